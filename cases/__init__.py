@@ -1,0 +1,1 @@
+"""What is right: operator specs, references, error bounds, generators and suites."""

@@ -1,0 +1,1 @@
+"""Runs: libraries, hosts, the store, findings, reports and the command line."""

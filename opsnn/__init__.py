@@ -1,0 +1,1 @@
+"""Our own operator library for the simulated NPU."""
