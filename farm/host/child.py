@@ -1,0 +1,187 @@
+"""The host process: loads one library and answers calls until the farm hangs up."""
+
+import faulthandler
+import importlib
+import importlib.util
+import os
+import resource
+import socket
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from farm.host import wire
+from farm.host.lifetime import die_with
+
+Header = dict[str, Any]
+MAX_MESSAGE = 2000
+
+
+class ProtocolError(TypeError):
+    """The library's answer does not have the form that the adapter protocol asks for."""
+
+
+def load(module: str, folder: str | None) -> ModuleType:
+    if folder is not None:
+        sys.path.insert(0, folder)
+    if folder is not None and module.endswith(".py"):
+        # By path, and under a name of its own: an adapter may be named after what it imports.
+        spec = importlib.util.spec_from_file_location("adapter_under_test", Path(folder, module))
+        assert spec is not None and spec.loader is not None
+        library = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(library)
+    else:
+        library = importlib.import_module(module)
+    if folder is not None and not Path(library.__file__ or "").is_relative_to(folder):
+        raise ImportError(f"{module} came from {library.__file__}, not from the snapshot")
+    if not callable(getattr(library, "run", None)):
+        raise ImportError(f"{module} has no function run(op, inputs, attrs)")
+    if module == "opsnn":
+        # The simulator compiles itself on first use, which must not count against a case's time.
+        with suppress(Exception):
+            library.run("relu", [np.zeros(1, np.float32)], {})
+    return library
+
+
+class Server:
+    """Answers calls on a loaded library. `farm repro --debug` uses one in the farm's own process."""
+
+    def __init__(self, library: ModuleType, folder: str | None) -> None:
+        self.library = library
+        self.folder = folder
+        self.prepare = getattr(library, "prepare", None)
+        self.last_report = getattr(library, "last_report", None)
+        self.options: Header | None = None
+        self.prepared: Callable[[list[Any]], Any] | None = None
+
+    def configure(self, options: Header) -> None:
+        if options != self.options and hasattr(self.library, "configure"):
+            self.options = self.prepared = None
+            self.library.configure(dict(options))
+        self.options = options
+
+    def answer(self, call: Header, body: bytearray) -> list[bytes]:
+        reply: Header = {}
+        outputs = wire.Body()
+        try:
+            self.configure(call["options"])
+            if call.get("profile"):
+                return wire.message({"report": self._profile(call)})
+            self._call(call, body, reply, outputs)
+        except Exception as error:
+            reply["error"] = describe(error, self.folder)
+        if self.last_report is not None:
+            try:
+                reply["report"] = self.last_report()
+            except Exception as error:
+                reply.setdefault("error", describe(error, self.folder))
+        return wire.message(reply, outputs)
+
+    def _profile(self, call: Header) -> Any:
+        if not hasattr(self.library, "profile"):
+            raise NotImplementedError("the library has no profile()")
+        return self.library.profile(call["op"], _signature(call["signature"]), call["attrs"])
+
+    def _call(self, call: Header, body: bytearray, reply: Header, outputs: wire.Body) -> None:
+        lent: list[tuple[int, wire.Array, bytearray]] = []
+
+        def argument(position: int, described: Any) -> Any:
+            if described is None:
+                return None
+            if isinstance(described, list):
+                return [argument(position, member) for member in described]
+            original = body[slice(*described["at"])]
+            storage = np.frombuffer(original, np.uint8).copy()
+            lent.append((position, storage, original))
+            return wire.array_over(storage, described)
+
+        inputs = [argument(position, described) for position, described in enumerate(call["inputs"])]
+        function = self._function(call, body)
+        start = time.perf_counter()
+        results = function(inputs)
+        reply["seconds"] = time.perf_counter() - start
+        if not isinstance(results, list | tuple):
+            raise ProtocolError(f"run() must return a list of arrays, not {type(results).__name__}")
+        reply["outputs"] = [outputs.add_dense(_checked(result)) for result in results]
+        changed = [position for position, storage, original in lent if original != storage.data]
+        if changed:
+            reply["changed"] = changed[0]
+
+    def _function(self, call: Header, body: bytearray) -> Callable[[list[Any]], Any]:
+        if self.prepare is None:
+            return lambda inputs: self.library.run(call["op"], inputs, call["attrs"])
+        if call["fresh"] or self.prepared is None:
+            self.prepared = None
+            prepare = self.prepare
+            if "model" in call:
+                prepare = partial(prepare, model=bytes(body[slice(*call["model"])]))
+            self.prepared = prepare(call["op"], _signature(call["signature"]), call["attrs"])
+        return self.prepared
+
+
+def _signature(described: Any) -> Any:
+    """JSON has no tuples; the protocol promises `(dtype, shape)`."""
+    if described is None:
+        return None
+    if described and isinstance(described[0], str):
+        return described[0], tuple(described[1])
+    return [_signature(member) for member in described]
+
+
+def _checked(result: Any) -> wire.Array:
+    if not isinstance(result, np.ndarray | np.generic):
+        raise ProtocolError(f"an output must be a numpy array, not {type(result).__name__}")
+    array = np.asarray(result)
+    if array.dtype.kind in "OSUMm" or array.dtype.names or array.dtype.type is np.void:
+        raise ProtocolError(f"an output must hold numbers, not {array.dtype}")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def describe(error: BaseException, folder: str | None) -> Header:
+    """The exception, and the library's own lines that led to it."""
+    prefix = f"{folder}{os.sep}"
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    return {
+        "unsupported": isinstance(error, NotImplementedError),
+        "type": type(error).__name__,
+        "message": str(error).replace(prefix, "")[:MAX_MESSAGE],
+        "lines": [f"{name.removeprefix(prefix)}:{line}" for name, line in frames if name.startswith(prefix)][-5:],
+    }
+
+
+def serve(channel: socket.socket) -> None:
+    stream = channel.makefile("rb", 1 << 16)
+    request, _ = wire.receive(stream)
+    # Unlike a cap on address space, this leaves room for what device drivers map and never touch.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_DATA, (request["memory"], request["memory"]))
+    try:
+        server = Server(load(request["module"], request["folder"]), request["folder"])
+        server.configure(request["options"])
+    except Exception as error:
+        channel.sendall(b"".join(wire.message({"error": describe(error, request["folder"])})))
+        return
+    offers = [name for name in ("prepare", "last_report", "profile", "prepare_graph") if hasattr(server.library, name)]
+    channel.sendall(b"".join(wire.message({"offers": offers})))
+    while True:
+        # The whole batch first: the farm does not read until it has finished writing.
+        batch = [wire.receive(stream) for _ in range(wire.receive(stream)[0]["calls"])]
+        batch.reverse()
+        while batch:
+            channel.sendall(b"".join(server.answer(*batch.pop())))
+
+
+def main(descriptor: int, parent: int) -> None:
+    die_with(parent)
+    faulthandler.enable()
+    os.set_inheritable(descriptor, False)
+    with suppress(EOFError, ConnectionError):
+        serve(socket.socket(fileno=descriptor))

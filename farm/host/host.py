@@ -1,0 +1,158 @@
+"""The farm's side of a host: sends calls in batches, and starts a new process when one is lost."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from farm.errors import LoadError
+from farm.host import wire
+from farm.host.calls import Answer, Call
+from farm.host.channel import Channel
+from farm.libraries.installing import Installation
+from farm.settings import Settings
+
+DEFAULT_TIMEOUT = 20.0
+LOAD_SECONDS = 300.0
+SECONDS_PER_MILLION_ELEMENTS = 5.0
+# Once an operator has hung, its later cases wait only this many times the slowest answer seen.
+PATIENCE_AFTER_A_HANG = 20
+SHORTEST_TIMEOUT = 1.0
+# What an operator or the kernel's memory killer sends: probably not the library's doing.
+OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
+
+
+def request(call: Call, module: str, options: dict[str, Any]) -> list[bytes]:
+    """The message for one call. NotImplementedError if it cannot be put to this library."""
+    inputs, body = call.encoded_inputs()
+    header = {
+        "op": call.op,
+        "signature": call.signature,
+        "attrs": call.attrs,
+        "inputs": inputs,
+        "fresh": call.fresh,
+        "options": options | call.options if call.options else options,
+    }
+    if call.inputs is None:
+        header["profile"] = True
+    if module != "farm.adapters.ort":
+        return wire.message(header, body)
+    # Old versions of onnxruntime run where there is no `onnx`, so the model is built here.
+    from cases.onnx import model_for
+
+    extra = wire.Body()
+    header["model"] = [body.size + at for at in extra.add_bytes(model_for(call.op, call.signature, call.attrs))]
+    return wire.message(header, body, extra)
+
+
+class Host:
+    def __init__(
+        self,
+        installation: Installation,
+        options: dict[str, Any],
+        settings: Settings,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        self.installation = installation
+        self.options = options
+        self.memory = int(settings.memory_gb * 2**30)
+        self.timeout = timeout
+        self._channel: Channel | None = None
+        self._offers: list[str] | None = None
+        self._hung: set[str] = set()
+        self._slowest = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> Channel:
+        """Begins loading without waiting for it, so that the caller can do its own work meanwhile."""
+        if self._channel is None:
+            folder = self.installation.folder
+            self._channel, self._offers = Channel(self.installation.python), None
+            hello = {
+                "module": self.installation.module,
+                "folder": folder and str(folder),
+                "options": self.options,
+                "memory": self.memory,
+            }
+            self._channel.send(wire.message(hello), LOAD_SECONDS)
+        return self._channel
+
+    def stop(self) -> None:
+        if self._channel is not None:
+            self._channel.stop()
+            self._channel = None
+
+    def offers(self, function: str) -> bool:
+        """Whether the library has this optional function of the adapter protocol."""
+        self._loaded()
+        return function in (self._offers or ())
+
+    def _loaded(self, *, retry: bool = True) -> Channel:
+        try:
+            channel = self.start()
+            if self._offers is not None:
+                return channel
+            reply, _ = channel.receive(LOAD_SECONDS)
+            if "offers" in reply:
+                self._offers = reply["offers"]
+                return channel
+            error = reply["error"]
+            why = f"{error['type']}: {error['message']}" + "".join(f" ({at})" for at in error["lines"][-1:])
+        except TimeoutError:
+            why = f"no answer in {LOAD_SECONDS:.0f} s"
+        except EOFError:
+            assert self._channel is not None
+            how, last_words = self._channel.ending()
+            if retry and how in OUTSIDE_SIGNALS:
+                self.stop()
+                return self._loaded(retry=False)
+            why = f"its process ended with {how}. {last_words}"
+        self.stop()
+        raise LoadError(f"{self.installation.title} does not load: {why}")
+
+    def run(self, calls: Sequence[Call]) -> list[Answer]:
+        """One answer for each call, whatever the library does."""
+        answers: dict[int, Answer] = {}
+        requests: dict[int, list[bytes]] = {}
+        for index, call in enumerate(calls):
+            try:
+                requests[index] = request(call, self.installation.module, self.options)
+            except NotImplementedError as error:
+                answers[index] = Answer(failure="unsupported", message=str(error))
+        retried = None
+        while requests:
+            channel = self._loaded()
+            index = next(iter(requests))
+            try:
+                parts = wire.message({"calls": len(requests)})
+                channel.send([*parts, *(part for one in requests.values() for part in one)], LOAD_SECONDS)
+                for index in list(requests):
+                    answer = answers[index] = Answer.from_reply(*channel.receive(self._limit(calls[index])))
+                    self._slowest = max(self._slowest, answer.seconds)
+                    del requests[index]
+                continue
+            except TimeoutError:
+                answers[index] = self._timed_out(calls[index])
+            except EOFError:
+                how, last_words = channel.ending()
+                message = f"the process ended with {how}" + (f"\n{last_words}" if last_words else "")
+                answers[index] = Answer(failure="crash", cause=how, message=message)
+            self.stop()
+            if answers[index].cause in OUTSIDE_SIGNALS and retried != index:
+                retried = index
+            else:
+                del requests[index]
+        return [answers[index] for index in range(len(calls))]
+
+    def _limit(self, call: Call) -> float:
+        limit = self.timeout
+        if call.op in self._hung:
+            limit = min(limit, max(SHORTEST_TIMEOUT, PATIENCE_AFTER_A_HANG * self._slowest))
+        return limit + call.cost * SECONDS_PER_MILLION_ELEMENTS / 1e6
+
+    def _timed_out(self, call: Call) -> Answer:
+        self._hung.add(call.op)
+        return Answer(failure="timeout", cause="timeout", message="no answer within the time limit")

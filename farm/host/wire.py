@@ -1,0 +1,94 @@
+"""Messages between the farm and a host: a JSON header, then raw buffers.
+
+Pickles would let a library run code in the farm, and do not cross numpy versions.
+"""
+
+import json
+import struct
+from functools import cache
+from io import BufferedReader
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_LENGTHS = struct.Struct("<QQ")
+_ALIGNMENT = 16
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
+_decode = json.JSONDecoder().decode
+
+
+@cache
+def dtype_named(name: str) -> np.dtype[Any]:
+    return np.dtype(getattr(ml_dtypes, name, name))
+
+
+@cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    return dtype.name
+
+
+class Body:
+    """The buffers of one message. Each `add` returns the description that goes in the header."""
+
+    def __init__(self) -> None:
+        self.parts: list[bytes] = []
+        self.size = 0
+
+    def add_bytes(self, content: bytes) -> list[int]:
+        start = self.size
+        padding = -len(content) % _ALIGNMENT
+        self.parts += (content, bytes(padding))
+        self.size += len(content) + padding
+        return [start, start + len(content)]
+
+    def add_dense(self, array: Array) -> dict[str, Any]:
+        return {"dtype": _name_of(array.dtype), "shape": array.shape, "at": self.add_bytes(array.tobytes())}
+
+    def add_argument(self, argument: Any) -> Any:
+        """An array keeps its strides, its offset and whatever lies between its elements."""
+        if argument is None:
+            return None
+        if not isinstance(argument, np.ndarray):
+            return [self.add_argument(member) for member in argument]
+        storage = owner = argument
+        while (owner := getattr(owner, "base", None)) is not None:  # type: ignore[assignment]
+            if isinstance(owner, np.ndarray):
+                storage = owner
+        if argument.size == 0 or (argument.flags.c_contiguous and argument.nbytes == storage.nbytes):
+            return self.add_dense(argument)
+        return {
+            "dtype": _name_of(argument.dtype),
+            "shape": argument.shape,
+            "at": self.add_bytes(storage.tobytes(order="A")),
+            "offset": argument.ctypes.data - storage.ctypes.data,
+            "strides": argument.strides,
+        }
+
+
+def array_over(buffer: Any, described: dict[str, Any], start: int = 0) -> Array:
+    offset = start + described.get("offset", 0)
+    dtype = dtype_named(described["dtype"])
+    return np.ndarray(described["shape"], dtype, buffer, offset, described.get("strides"))
+
+
+def message(header: dict[str, Any], *bodies: Body) -> list[bytes]:
+    text = _encode(header).encode()
+    parts = [_LENGTHS.pack(len(text), sum(body.size for body in bodies)), text]
+    for body in bodies:
+        parts += body.parts
+    return parts
+
+
+def receive(stream: BufferedReader) -> tuple[dict[str, Any], bytearray]:
+    lengths = stream.read(_LENGTHS.size)
+    if len(lengths) < _LENGTHS.size:
+        raise EOFError
+    text_size, body_size = _LENGTHS.unpack(lengths)
+    text, body = stream.read(text_size), bytearray(body_size)
+    if len(text) < text_size or stream.readinto(body) < body_size:
+        raise EOFError
+    return _decode(text.decode()), body

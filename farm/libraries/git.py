@@ -1,0 +1,63 @@
+"""Reads a package out of a git repository, local or remote, without touching a working tree."""
+
+import hashlib
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from farm.errors import UsageError
+from farm.libraries.snapshot import read_archive
+from farm.secrets import redact
+from farm.settings import Settings
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    time: float
+    depth: int
+    subject: str
+
+
+class Repository:
+    def __init__(self, place: str, settings: Settings) -> None:
+        self.name = redact(place)
+        self.folder = Path(place).expanduser()
+        if self.folder.is_dir():
+            self.name = str(self.folder.resolve())
+            return
+        if ":" not in place:
+            raise UsageError(f"{place}: no such folder")
+        self.folder = settings.folder("git", hashlib.sha256(self.name.encode()).hexdigest()[:16])
+        self._git("init", "--quiet", "--bare")
+        # Fetching by URL, with no remote, leaves no token in the cache's configuration.
+        refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/origin-head")
+        self._git("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", place, *refs)
+        self._git("update-ref", "--no-deref", "HEAD", "refs/origin-head")
+
+    def _git(self, *arguments: str, failure: str = "") -> bytes:
+        try:
+            done = subprocess.run(["git", "-C", self.folder, *arguments], capture_output=True)
+        except FileNotFoundError:
+            raise UsageError(f"{self.name}: git is not installed") from None
+        if done.returncode:
+            said = redact(done.stderr.decode(errors="replace").strip())
+            raise UsageError(f"{self.name}: " + " ".join(filter(None, [failure, said and f"({said})"])))
+        return done.stdout
+
+    def commit(self, ref: str) -> Commit:
+        arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+        commit = self._git(*arguments, failure=f"no commit, tag or branch {ref!r}").decode().strip()
+        time, _, subject = self._git("log", "-1", "--format=%ct %s", commit).partition(b" ")
+        depth = int(self._git("rev-list", "--count", commit))
+        return Commit(commit, float(time), depth, subject.decode(errors="replace").strip())
+
+    def commits_between(self, old: str, new: str) -> list[str]:
+        """The first-parent line from `old` to `new`, both included, oldest first."""
+        first, last = self.commit(old).id, self.commit(new).id
+        self._git("merge-base", "--is-ancestor", first, last, failure=f"{old} is not an ancestor of {new}")
+        return [first, *self._git("rev-list", "--first-parent", "--reverse", f"{first}..{last}").decode().split()]
+
+    def package(self, commit: str, name: str) -> dict[str, bytes]:
+        missing = f"commit {commit[:10]} holds no {name}/ package"
+        return read_archive(self.name, self._git("archive", "--format=zip", commit, name, failure=missing))

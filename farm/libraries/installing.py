@@ -1,0 +1,52 @@
+"""Makes a version importable on this machine."""
+
+import io
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from farm.errors import LoadError
+from farm.libraries import environments
+from farm.libraries.snapshot import Snapshot
+from farm.settings import Settings
+
+
+@dataclass(frozen=True)
+class Installation:
+    """All that a host needs in order to load one version."""
+
+    title: str
+    module: str
+    python: Path
+    folder: Path | None
+
+
+def install(snapshot: Snapshot, settings: Settings) -> Installation:
+    title = f"{snapshot.library} {snapshot.label or snapshot.digest[:8]}"
+    for name, digest in snapshot.installed.items():
+        if digest not in map(environments.installed_digest, metadata.distributions(name=name)):
+            advice = f"Name it as {name}=={snapshot.number}, so that each machine installs its own."
+            raise LoadError(f"{title} is not the {name} that this machine has installed. {advice}")
+    folder = _unpacked(snapshot.digest, snapshot.archive, settings) if snapshot.files else None
+    if not snapshot.requirements:
+        return Installation(title, snapshot.module, Path(sys.executable), folder)
+    wheels = [str(wheel) for wheel in folder.glob("*.whl")] if folder else []
+    python = environments.python_with([*wheels, *snapshot.requirements], settings)
+    return Installation(title, snapshot.module, python, None)
+
+
+def _unpacked(digest: str, archive: Callable[[], bytes], settings: Settings) -> Path:
+    parent = settings.folder("libraries")
+    folder = parent / digest
+    if not folder.is_dir():
+        with tempfile.TemporaryDirectory(dir=parent) as scratch:
+            # extractall drops `..` and leading slashes, and never makes links.
+            zipfile.ZipFile(io.BytesIO(archive())).extractall(Path(scratch, digest))
+            with suppress(OSError):  # Another process got there first.
+                Path(scratch, digest).rename(folder)
+    return folder

@@ -1,0 +1,43 @@
+"""Settings, read from `NPU_FARM_*` environment variables."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import Field, PositiveFloat, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from farm.errors import UsageError
+
+PREFIX = "NPU_FARM_"
+
+
+def _half_of_memory_gb() -> float:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**31
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True)
+
+    home: Path = Field(default_factory=lambda: user_data_path("npu-farm"))
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str = Field(default="redis://localhost:6379/0", repr=False)
+    # The memory cap of a host process. It also sets the largest case that is attempted.
+    memory_gb: PositiveFloat = Field(default_factory=_half_of_memory_gb)
+
+    def folder(self, *parts: str) -> Path:
+        """A folder below the data folder, created when first asked for."""
+        path = self.home.expanduser().resolve().joinpath(*parts)
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot create {path}: {error.strerror}. Set {PREFIX}HOME.") from None
+        return path
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{PREFIX}{str(first['loc'][0]).upper()}: {first['msg']}") from None
