@@ -17,11 +17,9 @@ STATUSES = (
 )
 CODE = {status: code for code, status in enumerate(STATUSES)}
 
+# From the mildest to the worst.
 FAILING = ("imprecise", "wrong", "hazard", "error", "crash", "timeout")
 UNCHECKED = ("unsupported", "skipped")
-
-# A case that moves up this scale has a new fault, though it failed before.
-SEVERITY = {"imprecise": 1, "wrong": 2, "hazard": 2, "error": 2, "crash": 3, "timeout": 3}
 
 OPEN_STATES = ("queued", "running")
 
@@ -41,3 +39,8 @@ def checked(counts: Mapping[str, int]) -> int:
 def in_order(counts: Mapping[str, int]) -> dict[str, int]:
     """The statuses that have cases, best first."""
     return {status: int(counts[status]) for status in STATUSES if counts.get(status)}
+
+
+def is_worse(status: str, before: str) -> bool:
+    """Whether a case that already failed now shows a new fault. Silent wrong values are always new."""
+    return FAILING.index(status) > FAILING.index(before) or (status, before) == ("wrong", "error")

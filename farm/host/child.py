@@ -153,7 +153,9 @@ def describe(error: BaseException, folder: str | None) -> Header:
         "unsupported": isinstance(error, NotImplementedError),
         "type": type(error).__name__,
         "message": str(error).replace(prefix, "")[:MAX_MESSAGE],
-        "lines": [f"{name.removeprefix(prefix)}:{line}" for name, line in frames if name.startswith(prefix)][-5:],
+        "lines": [f"{name.removeprefix(prefix)}:{line}" for name, line in frames if name.startswith(prefix)][
+            -5:
+        ],
     }
 
 
@@ -169,7 +171,11 @@ def serve(channel: socket.socket) -> None:
     except Exception as error:
         channel.sendall(b"".join(wire.message({"error": describe(error, request["folder"])})))
         return
-    offers = [name for name in ("prepare", "last_report", "profile", "prepare_graph") if hasattr(server.library, name)]
+    offers = [
+        name
+        for name in ("prepare", "last_report", "profile", "prepare_graph")
+        if hasattr(server.library, name)
+    ]
     channel.sendall(b"".join(wire.message({"offers": offers})))
     while True:
         # The whole batch first: the farm does not read until it has finished writing.

@@ -1,7 +1,7 @@
 """The farm's side of a host: sends calls in batches, and starts a new process when one is lost."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from farm.errors import LoadError
 from farm.host import wire
@@ -18,6 +18,10 @@ PATIENCE_AFTER_A_HANG = 20
 SHORTEST_TIMEOUT = 1.0
 # What an operator or the kernel's memory killer sends: probably not the library's doing.
 OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
+
+
+class Runner(Protocol):
+    def run(self, calls: Sequence[Call]) -> list[Answer]: ...
 
 
 def request(call: Call, module: str, options: dict[str, Any]) -> list[bytes]:
@@ -39,7 +43,9 @@ def request(call: Call, module: str, options: dict[str, Any]) -> list[bytes]:
     from cases.onnx import model_for
 
     extra = wire.Body()
-    header["model"] = [body.size + at for at in extra.add_bytes(model_for(call.op, call.signature, call.attrs))]
+    header["model"] = [
+        body.size + at for at in extra.add_bytes(model_for(call.op, call.signature, call.attrs))
+    ]
     return wire.message(header, body, extra)
 
 
@@ -49,12 +55,12 @@ class Host:
         installation: Installation,
         options: dict[str, Any],
         settings: Settings,
-        timeout: float = DEFAULT_TIMEOUT,
+        timeout: float | None = None,
     ) -> None:
         self.installation = installation
         self.options = options
         self.memory = int(settings.memory_gb * 2**30)
-        self.timeout = timeout
+        self.timeout = timeout or DEFAULT_TIMEOUT
         self._channel: Channel | None = None
         self._offers: list[str] | None = None
         self._hung: set[str] = set()
@@ -87,10 +93,10 @@ class Host:
 
     def offers(self, function: str) -> bool:
         """Whether the library has this optional function of the adapter protocol."""
-        self._loaded()
+        self.wait_until_loaded()
         return function in (self._offers or ())
 
-    def _loaded(self, *, retry: bool = True) -> Channel:
+    def wait_until_loaded(self, *, retry: bool = True) -> Channel:
         try:
             channel = self.start()
             if self._offers is not None:
@@ -108,7 +114,7 @@ class Host:
             how, last_words = self._channel.ending()
             if retry and how in OUTSIDE_SIGNALS:
                 self.stop()
-                return self._loaded(retry=False)
+                return self.wait_until_loaded(retry=False)
             why = f"its process ended with {how}. {last_words}"
         self.stop()
         raise LoadError(f"{self.installation.title} does not load: {why}")
@@ -124,7 +130,7 @@ class Host:
                 answers[index] = Answer(failure="unsupported", message=str(error))
         retried = None
         while requests:
-            channel = self._loaded()
+            channel = self.wait_until_loaded()
             index = next(iter(requests))
             try:
                 parts = wire.message({"calls": len(requests)})

@@ -56,7 +56,10 @@ class Repository:
         """The first-parent line from `old` to `new`, both included, oldest first."""
         first, last = self.commit(old).id, self.commit(new).id
         self._git("merge-base", "--is-ancestor", first, last, failure=f"{old} is not an ancestor of {new}")
-        return [first, *self._git("rev-list", "--first-parent", "--reverse", f"{first}..{last}").decode().split()]
+        return [
+            first,
+            *self._git("rev-list", "--first-parent", "--reverse", f"{first}..{last}").decode().split(),
+        ]
 
     def package(self, commit: str, name: str) -> dict[str, bytes]:
         missing = f"commit {commit[:10]} holds no {name}/ package"

@@ -1,0 +1,54 @@
+"""Hosts for stored versions, kept alive from one task to the next."""
+
+import json
+from typing import Self
+
+import cases
+from farm.host.host import Host
+from farm.libraries.installing import install
+from farm.request import RunOptions
+from farm.store import runs, versions
+from farm.store.database import Store
+from farm.store.tables import Run
+
+KEPT_HOSTS = 2
+
+
+class Hosts:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._kept: dict[str, Host] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        while self._kept:
+            self._kept.popitem()[1].stop()
+
+    def new(self, version_id: int, options: RunOptions) -> Host:
+        """A host of its own, which the caller stops."""
+        snapshot = versions.snapshot_of(self.store, versions.get(self.store, version_id))
+        return Host(
+            install(snapshot, self.store.settings), options.configure, self.store.settings, options.timeout
+        )
+
+    def of_run(self, run: Run) -> list[Host]:
+        """The host of the library under test, then the baseline's if there is one."""
+        options = RunOptions(**run.options)
+        sides = [run, runs.get(self.store, run.baseline_id)] if run.baseline_id else [run]
+        hosts = []
+        for side, one in enumerate(sides):
+            key = json.dumps([side, one.version_id, options.configure, options.timeout])
+            hosts.append(self._kept.pop(key, None) or self.new(one.version_id, options))
+            self._kept[key] = hosts[-1]
+        while len(self._kept) > KEPT_HOSTS:
+            self._kept.pop(next(iter(self._kept))).stop()
+        for host in hosts:
+            host.start()
+        for filename, source in options.specs.items():
+            cases.register_specs(source, filename)
+        return hosts

@@ -1,0 +1,44 @@
+"""What a user asks a run to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from farm.chips import DEFAULT_CHIP
+
+if TYPE_CHECKING:
+    from cases import Rule, Suite
+
+DEFAULT_CASES = 100
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which cases. An option that was not given is None, and the suite's own setting holds."""
+
+    suites: Sequence["Suite"] = ()
+    ops: Sequence[str] | None = None
+    dtypes: Sequence[str] | None = None
+    modes: Sequence[str] | None = None
+    cases: int | None = None
+    seed: int | None = None
+    max_elements: int | None = None
+    rule: "Rule | None" = None
+    invalid: bool = False
+    chip: str = DEFAULT_CHIP
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How the cases are run and judged. Stored with the run, as JSON."""
+
+    # For the library's `configure`.
+    configure: dict[str, Any] = field(default_factory=dict)
+    timeout: float | None = None
+    min_checked: float | None = None
+    search_seconds: float = 0
+    # The user's own operators: source code by file name.
+    specs: dict[str, str] = field(default_factory=dict)
+    waivers: list[dict[str, Any]] = field(default_factory=list)
+    # What the reader of the report should know, such as a tolerance that had to be assumed.
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,114 @@
+"""Writes and reads what became of a run's cases."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sqlalchemy import select as select_columns
+from sqlmodel import Session, col, insert, select
+
+from farm.statuses import CODE, FAILING, in_order
+from farm.store.database import Store
+from farm.store.packed import Results
+from farm.store.tables import Failure, Record, Run, Task
+
+
+@dataclass(frozen=True)
+class ShardResults:
+    results: Results
+    # Columns of Failure.
+    failures: list[dict[str, Any]]
+    replayed: bool
+
+
+class Failed(NamedTuple):
+    """A failure without its bulk, so that a million can be grouped in memory."""
+
+    id: int
+    key: int
+    status: str
+    symptom: str
+    dtype: str
+    elements: int
+    replayed: bool
+
+
+def write(session: Session, run: Run, task: Task, shard: ShardResults) -> None:
+    counts = shard.results.counts()
+    common = {"run_id": run.id, "op": task.op, "replayed": shard.replayed}
+    record = common | {"task_id": task.id, "counts": counts, "packed": shard.results.pack()}
+    session.connection().execute(insert(Record), record)
+    if shard.failures:
+        session.connection().execute(insert(Failure), [failure | common for failure in shard.failures])
+    if not shard.replayed:
+        run.counts = in_order(Counter(run.counts) + Counter(counts))
+
+
+def mark_waived(session: Session, run: Run, op: str, keys: Collection[int]) -> None:
+    for record in session.exec(select(Record).filter_by(run_id=run.id, op=op)):
+        results = Results.unpack(record.packed)
+        results.rows["status"][np.isin(results.rows["key"], list(keys)) & results.having(*FAILING)] = CODE[
+            "waived"
+        ]
+        if not record.replayed:
+            run.counts = in_order(Counter(run.counts) - Counter(record.counts) + Counter(results.counts()))
+        record.counts, record.packed = results.counts(), results.pack()
+
+
+def counts_by_op(store: Store, run_id: int, *, replayed: bool = False) -> dict[str, dict[str, int]]:
+    totals: dict[str, Counter[str]] = {}
+    query = select(Record.op, Record.counts).filter_by(run_id=run_id, replayed=replayed)
+    with store.read() as session:
+        for op, counts in session.exec(query):
+            totals.setdefault(op, Counter()).update(counts)
+    return {op: in_order(totals[op]) for op in sorted(totals)}
+
+
+def ops_of(store: Store, run_id: int) -> list[str]:
+    with store.read() as session:
+        return sorted(session.exec(select(Record.op).filter_by(run_id=run_id).distinct()))
+
+
+def of_op(store: Store, run_id: int, op: str, *, replays: bool = False) -> Results:
+    query = select(Record.packed).filter_by(run_id=run_id, op=op).order_by(col(Record.task_id))
+    with store.read() as session:
+        return Results.joined(
+            map(Results.unpack, session.exec(query if replays else query.filter_by(replayed=False)))
+        )
+
+
+def shards_of(store: Store, run: Run, op: str | None = None) -> Iterator[tuple[Task, Results]]:
+    """Each completed shard with its results, which are in the order of its cases."""
+    query = select(Record.task_id).filter_by(run_id=run.id).order_by(col(Record.task_id))
+    with store.read() as session:
+        task_ids = session.exec(query if op is None else query.filter_by(op=op)).all()
+    for task_id in task_ids:
+        with store.read() as session:
+            task, record = session.get_one(Task, task_id), session.get_one(Record, (run.id, task_id))
+        yield task, Results.unpack(record.packed)
+
+
+def failed_of(store: Store, run_id: int, op: str) -> list[Failed]:
+    """Smallest first, in an order that does not depend on which worker finished when."""
+    query = select_columns(*(getattr(Failure, name) for name in Failed._fields)).filter_by(
+        run_id=run_id, op=op
+    )
+    with store.read() as session:
+        rows = session.connection().execute(query.order_by(col(Failure.elements), col(Failure.key)))
+        return [Failed(*row) for row in rows]
+
+
+def failures(store: Store, ids: Sequence[int]) -> list[Failure]:
+    with store.read() as session:
+        found = {row.id: row for row in session.exec(select(Failure).where(col(Failure.id).in_(ids)))}
+    return [found[one] for one in ids]
+
+
+def all_failures(store: Store, run_id: int, op: str | None = None) -> Iterator[Failure]:
+    query = select(Failure).filter_by(run_id=run_id).order_by(col(Failure.op), col(Failure.key))
+    with store.read() as session:
+        yield from session.exec(
+            (query if op is None else query.filter_by(op=op)).execution_options(yield_per=1000)
+        )

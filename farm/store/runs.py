@@ -1,0 +1,91 @@
+"""The life of a run: created, perhaps cancelled or resumed, ended."""
+
+import time
+from collections.abc import Iterable
+
+from sqlmodel import Session, col, insert, or_, select, update
+
+from farm.errors import UsageError
+from farm.identity import farm_version
+from farm.statuses import OPEN_STATES
+from farm.store.database import Store
+from farm.store.tables import Run, Task, Version
+
+MAX_ID = 2**31 - 1
+
+
+def create(store: Store, run: Run, baseline: Version | None, tasks: Iterable[Task]) -> Run:
+    with store.write() as session:
+        session.add(run)
+        session.flush()
+        if baseline is not None:
+            twin = Run(
+                **run.model_dump(exclude={"id", "version_id", "serves_id"}),
+                version_id=baseline.id,
+                serves_id=run.id,
+            )
+            session.add(twin)
+            session.flush()
+            run.baseline_id = twin.id
+        add_tasks(session, run.id, tasks)
+    return run
+
+
+def add_tasks(session: Session, run_id: int, tasks: Iterable[Task]) -> None:
+    rows = [task.model_dump(exclude={"id"}) | {"run_id": run_id} for task in tasks]
+    if rows:
+        session.connection().execute(insert(Task), rows)
+
+
+def get(store: Store, run_id: int) -> Run:
+    with store.read() as session:
+        run = session.get(Run, run_id) if 0 < run_id <= MAX_ID else None
+    if run is None:
+        raise UsageError(f"there is no run {run_id}: `farm runs` lists them")
+    return run
+
+
+def newest(store: Store, limit: int) -> list[tuple[Run, Version]]:
+    query = select(Run, Version).join(Version).where(col(Run.serves_id).is_(None))
+    with store.read() as session:
+        return list(session.exec(query.order_by(col(Run.id).desc()).limit(limit)))
+
+
+def set_state(
+    session: Session, run_id: int, state: str, *, only_from: Iterable[str], error: str = ""
+) -> bool:
+    """Moves a run, with its baseline's, to another state. False if it was in none of `only_from`."""
+    change = update(Run).where(or_(Run.id == run_id, Run.serves_id == run_id), col(Run.state).in_(only_from))
+    change = change.values(
+        state=state, error=error, finished_at=None if state in OPEN_STATES else time.time()
+    )
+    if state == "running":
+        change = change.values(started_at=time.time())
+    return session.connection().execute(change).rowcount > 0
+
+
+def fail(store: Store, run_id: int, error: str) -> None:
+    with store.write() as session:
+        set_state(session, run_id, "failed", only_from=OPEN_STATES, error=error)
+
+
+def cancel(store: Store, run_id: int) -> bool:
+    """False if the run had already ended."""
+    run = get(store, run_id)
+    with store.write() as session:
+        return set_state(session, run.serves_id or run.id, "cancelled", only_from=OPEN_STATES)
+
+
+def reopen(store: Store, run_id: int) -> Run:
+    """Takes up an unfinished run on this machine; the shards that it completed are kept."""
+    run = get(store, run_id)
+    if run.state == "done" or run.serves_id:
+        raise UsageError(f"run {run_id} has nothing left to do: see `farm report {run.serves_id or run_id}`")
+    if run.farm_version != farm_version():
+        raise UsageError(f"run {run_id} was begun by another version of the farm, whose cases may differ")
+    with store.write() as session:
+        set_state(session, run_id, "queued", only_from=(*OPEN_STATES, "cancelled", "failed"))
+        session.exec(update(Run).where(col(Run.id) == run_id).values(local=True))
+        unfinished = update(Task).where(col(Task.run_id) == run_id, col(Task.state) != "done")
+        session.exec(unfinished.values(state="pending", attempts=0, lease_until=None))
+    return get(store, run_id)

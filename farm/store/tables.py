@@ -1,0 +1,187 @@
+"""Every table. A change here needs a migration; times are seconds since the epoch."""
+
+import time
+from typing import Any
+
+from sqlalchemy import BigInteger, Double, Index, LargeBinary, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+from farm.store.columns import AnyText, Json, PackedJson
+
+
+def _id() -> Any:
+    return Field(default=None, primary_key=True)
+
+
+def _text(default: str | None = "", **options: Any) -> Any:
+    return Field(default=default, sa_type=AnyText, **options)
+
+
+def _json(empty: type) -> Any:
+    return Field(default_factory=empty, sa_type=Json)
+
+
+def _real() -> Any:
+    return Field(default=None, sa_type=Double)
+
+
+def _now() -> Any:
+    return Field(default_factory=time.time, sa_type=Double)
+
+
+def _of_run(**options: Any) -> Any:
+    return Field(foreign_key="run.id", ondelete="CASCADE", **options)
+
+
+class Archive(SQLModel, table=True):
+    """The zipped files of a version, kept so that any worker can fetch them."""
+
+    digest: str = _text(primary_key=True)
+    content: bytes = Field(sa_type=LargeBinary)
+
+
+class Version(SQLModel, table=True):
+    __table_args__ = (UniqueConstraint("library", "digest", "label"),)
+
+    id: int = _id()
+    library: str = _text()
+    digest: str = _text()
+    label: str = _text()
+    # The other fields of its Snapshot.
+    recipe: dict[str, Any] = _json(dict)
+    created_at: float = _now()
+
+    @property
+    def title(self) -> str:
+        return self.label or self.digest[:8]
+
+
+class Run(SQLModel, table=True):
+    """One version's results on one set of cases."""
+
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: int = _id()
+    name: str = _text()
+    version_id: int = Field(foreign_key="version.id", index=True)
+    # A baseline's results are a run of their own, filled by the tasks of the run that it serves.
+    baseline_id: int | None = None
+    serves_id: int | None = None
+    state: str = _text("queued", index=True)
+    phase: str = _text("shards")
+    # A local run is worked by the command that made it, and never sent to workers.
+    local: bool = False
+    priority: int = 0
+    tags: list[str] = _json(list)
+    farm_version: str = _text()
+    chip: str = _text()
+    fingerprint: str = _text()
+    # The fields of farm.request.RunOptions.
+    options: dict[str, Any] = _json(dict)
+    cases: int = 0
+    counts: dict[str, int] = _json(dict)
+    comparison: dict[str, Any] = _json(dict)
+    error: str = _text()
+    created_at: float = _now()
+    started_at: float | None = _real()
+    finished_at: float | None = _real()
+
+
+class Task(SQLModel, table=True):
+    """A leased piece of a run: a shard of cases, the grouping of failures, or the study of one finding."""
+
+    __table_args__ = (Index("ix_task_state_run", "state", "run_id"), {"sqlite_autoincrement": True})
+
+    id: int = _id()
+    run_id: int = _of_run(index=True)
+    kind: str = _text()
+    op: str = _text()
+    payload: dict[str, Any] = Field(default_factory=dict, sa_type=PackedJson)
+    cost: float = Field(default=0, sa_type=Double)
+    state: str = _text("pending")
+    attempts: int = 0
+    worker: str = _text()
+    lease_until: float | None = _real()
+    published_at: float | None = _real()
+    last_error: str = _text()
+
+
+class Record(SQLModel, table=True):
+    """The results of one shard, packed: see farm.store.packed."""
+
+    __table_args__ = (Index("ix_record_run_op", "run_id", "op"),)
+
+    run_id: int = _of_run(primary_key=True)
+    task_id: int = Field(primary_key=True)
+    op: str = _text()
+    replayed: bool = False
+    counts: dict[str, int] = _json(dict)
+    packed: bytes = Field(sa_type=LargeBinary)
+
+
+class Failure(SQLModel, table=True):
+    __table_args__ = (Index("ix_failure_run_op", "run_id", "op"),)
+
+    id: int = _id()
+    run_id: int = _of_run()
+    op: str = _text()
+    key: int = Field(sa_type=BigInteger)
+    replayed: bool = False
+    status: str = _text()
+    symptom: str = _text()
+    dtype: str = _text()
+    elements: int = Field(sa_type=BigInteger)
+    message: str = _text()
+    lines: list[str] = _json(list)
+    case: dict[str, Any] = _json(dict)
+
+
+class Summary(SQLModel, table=True):
+    """What a finished run says of one operator and dtype, small enough to read across a long history."""
+
+    run_id: int = _of_run(primary_key=True)
+    op: str = _text(primary_key=True)
+    dtype: str = _text(primary_key=True)
+    counts: dict[str, int] = _json(dict)
+    measures: dict[str, Any] = _json(dict)
+
+
+class Finding(SQLModel, table=True):
+    """One cause of failures, as one run saw it."""
+
+    run_id: int = _of_run(primary_key=True)
+    id: str = _text(primary_key=True, index=True)
+    op: str = _text()
+    kind: str = _text()
+    change: str | None = _text(None)
+    cases: int = 0
+    # The statuses and symptoms that this cause shows, the commonest first.
+    symptoms: list[list[str]] = _json(list)
+    condition: str = _text()
+    message: str = _text()
+    lines: list[str] = _json(list)
+    example: dict[str, Any] = _json(dict)
+    # Expected beside actual values, hazards, or times: whatever shows this kind best.
+    evidence: dict[str, Any] = _json(dict)
+    waiver: str | None = _text(None)
+
+    @property
+    def summary(self) -> str:
+        return ": ".join(filter(None, [self.condition, self.message.partition("\n")[0]]))
+
+
+class Waiver(SQLModel, table=True):
+    library: str = _text(primary_key=True)
+    finding: str = _text(primary_key=True)
+    op: str = _text()
+    reason: str = _text()
+    until: str | None = _text(None)
+    created_at: float = _now()
+
+
+class Worker(SQLModel, table=True):
+    name: str = _text(primary_key=True)
+    tags: list[str] = _json(list)
+    farm_version: str = _text()
+    seen_at: float = _now()
+    task_id: int | None = None
