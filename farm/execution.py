@@ -9,6 +9,7 @@ from typing import Any, Self
 from sqlmodel import Session
 
 from cases import Case
+from farm import poison
 from farm.checking import Outcome, check
 from farm.errors import LoadError, StoreError
 from farm.findings import phase
@@ -21,7 +22,7 @@ from farm.store.database import Store
 from farm.store.packed import PIPES, Results
 from farm.store.tables import Run, Task
 
-RENEW_SECONDS = 3.0
+RENEWALS_PER_LEASE = 8
 MAX_NOTE = 200
 _NOT_REPORTED = (math.nan,) * (1 + len(PIPES))
 
@@ -44,6 +45,8 @@ class Executor:
     def execute(self, task: Task) -> bool:
         """Whether this call wrote the task's results. An exception is the farm's or the machine's fault."""
         run = runs.get(self.store, task.run_id)
+        if write := poison.instead_of_running(task, run):
+            return tasks.complete(self.store, task, write)
         try:
             with self._leased(task) as lost:
                 if task.kind == "shard":
@@ -53,6 +56,8 @@ class Executor:
         except _AbandonedError:
             return False
         except LoadError as error:
+            if not run.local:
+                raise  # It may load on another machine.
             runs.fail(self.store, run.id, redact(str(error)))
             return False
         except BaseException:
@@ -65,7 +70,7 @@ class Executor:
         over, lost = threading.Event(), threading.Event()
 
         def keep() -> None:
-            while not over.wait(RENEW_SECONDS):
+            while not over.wait(self.store.settings.lease_seconds / RENEWALS_PER_LEASE):
                 with suppress(StoreError):  # The database may be back before the lease ends.
                     if not tasks.renew(self.store, task):
                         lost.set()
@@ -80,7 +85,7 @@ class Executor:
         shard, hosts = Shard.from_task(task), self.hosts.of_run(run)
         rows: list[list[Any]] = [[] for _ in hosts]
         failures: list[list[dict[str, Any]]] = [[] for _ in hosts]
-        for case, outcomes in check(_until(lost, shard.cases()), hosts):
+        for case, outcomes in check(_until(lost, shard.cases()), poison.without_suspects(task, hosts)):
             key = result_key(case)
             for side, outcome in enumerate(outcomes):
                 rows[side].append(_row(key, case, outcome))

@@ -24,6 +24,8 @@ class Settings(BaseSettings):
     broker_url: str = Field(default="redis://localhost:6379/0", repr=False)
     # The memory cap of a host process. It also sets the largest case that is attempted.
     memory_gb: PositiveFloat = Field(default_factory=_half_of_memory_gb)
+    # How long a worker may be silent before its task goes to another.
+    lease_seconds: PositiveFloat = 20.0
 
     def folder(self, *parts: str) -> Path:
         """A folder below the data folder, created when first asked for."""

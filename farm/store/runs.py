@@ -87,5 +87,5 @@ def reopen(store: Store, run_id: int) -> Run:
         set_state(session, run_id, "queued", only_from=(*OPEN_STATES, "cancelled", "failed"))
         session.exec(update(Run).where(col(Run.id) == run_id).values(local=True))
         unfinished = update(Task).where(col(Task.run_id) == run_id, col(Task.state) != "done")
-        session.exec(unfinished.values(state="pending", attempts=0, lease_until=None))
+        session.exec(unfinished.values(state="pending", lease_until=None, losses=0, failed_on=[]))
     return get(store, run_id)

@@ -82,6 +82,8 @@ class Run(SQLModel, table=True):
     counts: dict[str, int] = _json(dict)
     comparison: dict[str, Any] = _json(dict)
     error: str = _text()
+    # Its per-case results are gone; its counts, summaries and findings remain.
+    pruned: bool = False
     created_at: float = _now()
     started_at: float | None = _real()
     finished_at: float | None = _real()
@@ -90,7 +92,7 @@ class Run(SQLModel, table=True):
 class Task(SQLModel, table=True):
     """A leased piece of a run: a shard of cases, the grouping of failures, or the study of one finding."""
 
-    __table_args__ = (Index("ix_task_state_run", "state", "run_id"), {"sqlite_autoincrement": True})
+    __table_args__ = (Index("ix_task_state_run", "state", "run_id", "id"), {"sqlite_autoincrement": True})
 
     id: int = _id()
     run_id: int = _of_run(index=True)
@@ -102,7 +104,11 @@ class Task(SQLModel, table=True):
     attempts: int = 0
     worker: str = _text()
     lease_until: float | None = _real()
-    published_at: float | None = _real()
+    finished_at: float | None = _real()
+    # How often its worker died or fell silent.
+    losses: int = 0
+    # The worker of each attempt that ended in a fault of the farm or of the machine.
+    failed_on: list[str] = _json(list)
     last_error: str = _text()
 
 
@@ -180,8 +186,15 @@ class Waiver(SQLModel, table=True):
 
 
 class Worker(SQLModel, table=True):
+    """A running service: its role is `worker` or `dispatcher`."""
+
     name: str = _text(primary_key=True)
+    role: str = _text("worker")
     tags: list[str] = _json(list)
     farm_version: str = _text()
     seen_at: float = _now()
-    task_id: int | None = None
+    # What last went wrong, until something goes right.
+    problem: str = _text()
+
+    def can_take(self, run: Run) -> bool:
+        return not run.local and run.farm_version == self.farm_version and set(run.tags) <= set(self.tags)

@@ -1,0 +1,93 @@
+"""A Celery worker with one slot: it claims the task that a message names and executes it."""
+
+import logging
+import threading
+import time
+
+from celery import signals
+
+from farm.errors import LoadError, StoreError
+from farm.execution import Executor
+from farm.secrets import redact
+from farm.store import tasks
+from farm.store.tables import Task, Worker
+from farm.workers.broker import EXECUTE, celery_app, queue_name
+from farm.workers.heartbeat import present
+
+LONGEST_REST = 8.0
+
+log = logging.getLogger(__name__)
+
+
+class Slot:
+    def __init__(self, executor: Executor, member: Worker) -> None:
+        self.executor = executor
+        self.store = executor.store
+        self.member = member
+        self.stopping = threading.Event()
+        self._rest = 0.0
+
+    def take(self, task_id: int) -> None:
+        """Safe to call with any id, any number of times."""
+        try:
+            task = tasks.claim(self.store, self.member.name, task_id=task_id, accepts=self.member.can_take)
+            if task:
+                self._execute(task)
+        except Exception as error:
+            self._recover(error, task_id)
+
+    def _execute(self, task: Task) -> None:
+        about = {
+            "run": task.run_id,
+            "task": task.id,
+            "kind": task.kind,
+            "op": task.op,
+            "attempt": task.attempts,
+        }
+        log.info("task started", extra=about)
+        started = time.monotonic()
+        written = self.executor.execute(task)
+        about["seconds"] = round(time.monotonic() - started, 3)
+        log.info("task done" if written else "task dropped", extra=about)
+        self.member.problem, self._rest = "", 0.0
+
+    def _recover(self, error: Exception, task_id: int) -> None:
+        expected = isinstance(error, LoadError | StoreError)
+        problem = self.member.problem = redact(str(error) if expected else f"{type(error).__name__}: {error}")
+        log.error("task failed", extra={"task": task_id, "error": problem}, exc_info=not expected)
+        while not self._released(problem, passing=isinstance(error, StoreError)):
+            if self.stopping.wait(1):
+                return
+        # A broken machine fails fast. Resting lets the sound ones have the task.
+        self._rest = min(LONGEST_REST, 2 * self._rest or 0.5)
+        self.stopping.wait(self._rest)
+
+    def _released(self, problem: str, *, passing: bool) -> bool:
+        try:
+            tasks.release(self.store, self.member.name, problem, passing=passing)
+        except StoreError:
+            return False
+        return True
+
+
+def work(executor: Executor, member: Worker) -> None:
+    """Takes tasks until SIGTERM or SIGINT, and then finishes the one in hand."""
+    slot = Slot(executor, member)
+    app = celery_app(executor.store.settings.broker_url)
+    app.task(name=EXECUTE, shared=False)(lambda task_id: slot.take(task_id))
+    # Having a receiver stops Celery from setting up logs of its own.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_shutting_down.connect(lambda **_: slot.stopping.set(), weak=False)
+    # A restarted container has its old name, and need not wait for its old lease to lapse.
+    tasks.expire(executor.store, member.name)
+    with present(executor.store, member):
+        app.Worker(
+            hostname=member.name,
+            queues=[queue_name(member.farm_version, member.tags)],
+            pool_cls="solo",
+            concurrency=1,
+            quiet=True,
+            without_gossip=True,
+            without_heartbeat=True,
+            without_mingle=True,
+        ).start()
