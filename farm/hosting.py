@@ -49,6 +49,11 @@ class Hosts:
             self._kept.pop(next(iter(self._kept))).stop()
         for host in hosts:
             host.start()
-        for filename, source in options.specs.items():
-            cases.register_specs(source, filename)
+        use_specs_of(run)
         return hosts
+
+
+def use_specs_of(run: Run) -> None:
+    """Makes the user's own operators of this run known in this process."""
+    for filename, source in run.options["specs"].items():
+        cases.register_specs(source, filename)

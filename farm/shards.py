@@ -38,6 +38,11 @@ class Shard:
             return self.generation.cases(self.start, self.stop)
         return (case for _, case in self.listed)
 
+    def case(self, index: int) -> Case:
+        if self.generation:
+            return next(self.generation.cases(self.start + index, self.start + index + 1))
+        return self.listed[index][1]
+
     def to_task(self) -> Task:
         payload: dict[str, Any] = {"replayed": self.replayed}
         if self.generation:

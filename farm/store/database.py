@@ -104,6 +104,7 @@ def _engine(settings: Settings) -> Engine:
             "tcp_user_timeout": 15_000,
             "keepalives_idle": 10,
             "keepalives_interval": 2,
+            "options": "-c idle_in_transaction_session_timeout=20000",
         }
         return create_engine(
             url.set(drivername="postgresql+psycopg"),

@@ -2,14 +2,14 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.statuses import CODE, STATUSES, in_order
+from farm.statuses import CODE, FAILING, STATUSES, in_order
 
 PIPES = ("scalar", "vector", "cube", "mte1", "mte2", "mte3", "fixpipe")
 CELL = ("dtype", "shape", "values", "layout", "mode")
@@ -49,6 +49,10 @@ class Results:
 
     def having(self, *statuses: str) -> NDArray[np.bool_]:
         return np.isin(self.rows["status"], [CODE[status] for status in statuses])
+
+    def waive(self, keys: Collection[int]) -> None:
+        covered = np.isin(self.rows["key"], np.fromiter(keys, np.int64)) & self.having(*FAILING)
+        self.rows["status"][covered] = CODE["waived"]
 
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.rows["status"], minlength=len(STATUSES))

@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, insert, select
 
-from farm.statuses import CODE, FAILING, in_order
+from farm.statuses import in_order
 from farm.store.database import Store
 from farm.store.packed import Results
 from farm.store.tables import Failure, Record, Run, Task
@@ -49,9 +48,7 @@ def write(session: Session, run: Run, task: Task, shard: ShardResults) -> None:
 def mark_waived(session: Session, run: Run, op: str, keys: Collection[int]) -> None:
     for record in session.exec(select(Record).filter_by(run_id=run.id, op=op)):
         results = Results.unpack(record.packed)
-        results.rows["status"][np.isin(results.rows["key"], list(keys)) & results.having(*FAILING)] = CODE[
-            "waived"
-        ]
+        results.waive(keys)
         if not record.replayed:
             run.counts = in_order(Counter(run.counts) - Counter(record.counts) + Counter(results.counts()))
         record.counts, record.packed = results.counts(), results.pack()
@@ -106,9 +103,13 @@ def failures(store: Store, ids: Sequence[int]) -> list[Failure]:
     return [found[one] for one in ids]
 
 
-def all_failures(store: Store, run_id: int, op: str | None = None) -> Iterator[Failure]:
-    query = select(Failure).filter_by(run_id=run_id).order_by(col(Failure.op), col(Failure.key))
+def messages_of(store: Store, run_id: int, op: str, keys: Sequence[int]) -> dict[int, str]:
+    query = select(Failure.key, Failure.message).filter_by(run_id=run_id, op=op)
     with store.read() as session:
-        yield from session.exec(
-            (query if op is None else query.filter_by(op=op)).execution_options(yield_per=1000)
-        )
+        return dict(session.exec(query.where(col(Failure.key).in_(keys))).all())
+
+
+def failed_cases(store: Store, run_id: int) -> Sequence[dict[str, Any]]:
+    query = select(Failure.case).filter_by(run_id=run_id).order_by(col(Failure.op), col(Failure.key))
+    with store.read() as session:
+        return session.exec(query).all()

@@ -1,0 +1,143 @@
+"""Options that several commands take, and their meaning."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from farm.errors import UsageError
+
+if TYPE_CHECKING:
+    from farm.request import Selection
+
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
+Lib = Annotated[
+    str,
+    Option(
+        "--lib",
+        metavar="LIB",
+        help="opsnn, a folder, PATH@REF, onnxruntime, torch, requirements, a wheel or an adapter file.",
+    ),
+]
+Jobs = Annotated[
+    int | None, Option("--jobs", min=1, max=1024, help="Local processes. Default: the machine's cores.")
+]
+RunId = Annotated[int, Argument(metavar="RUN", help="A run's id, as `farm runs` lists it.")]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Lets a command take a dataclass of options as one parameter, so that each is declared once."""
+    own = inspect.signature(command).parameters
+    groups = {name: one.annotation for name, one in own.items() if dataclasses.is_dataclass(one.annotation)}
+    flat = [
+        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, one in own.items()
+        for member in (inspect.signature(groups[name]).parameters.values() if name in groups else [one])
+    ]
+
+    @functools.wraps(command)
+    def gathering(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field.name: given.pop(field.name) for field in dataclasses.fields(group)})
+        command(**given)
+
+    gathering.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {one.name: one.annotation for one in flat}
+    return gathering
+
+
+def names_in(option: str, given: list[str] | None) -> list[str] | None:
+    """The names of an option that may be repeated, or may list several with commas."""
+    if not given:
+        return None
+    names = list(dict.fromkeys(name for text in given for name in text.replace(",", " ").split()))
+    if not names:
+        raise UsageError(f"{option} names nothing")
+    return names
+
+
+def read_specs(files: list[Path] | None) -> dict[str, str]:
+    """Registers the user's own operators, and returns their source for the workers."""
+    import cases
+
+    sources = {}
+    for path in files or ():
+        try:
+            sources[path.name] = path.read_text(encoding="utf-8-sig")
+        except (OSError, ValueError) as error:
+            raise UsageError(f"cannot read {path}: {error}") from None
+        cases.register_specs(sources[path.name], path.name)
+    return sources
+
+
+Specs = Annotated[
+    list[Path] | None, Option("--spec", metavar="FILE", help="A Python file with your own operators.")
+]
+
+
+@dataclass
+class CaseOptions:
+    suites: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[SUITE]...",
+            help="smoke, nightly, a YAML or JSON suite, an ops-nn case file, or a folder.",
+        ),
+    ] = None
+    op: Annotated[list[str] | None, Option("--op", metavar="A,B", help="Operators, families or globs.")] = (
+        None
+    )
+    dtype: Annotated[list[str] | None, Option("--dtype", metavar="A,B", help="Only these dtypes.")] = None
+    mode: Annotated[list[str] | None, Option("--mode", metavar="A,B", help="static, dynamic, or both.")] = (
+        None
+    )
+    cases: Annotated[
+        int | None, Option("--cases", min=1, help="Generated cases per operator. Default: 100.")
+    ] = None
+    seed: Annotated[int | None, Option("--seed", help="The same seed gives the same cases. Default: 0.")] = (
+        None
+    )
+    max_elements: Annotated[
+        int | None,
+        Option("--max-elements", min=1, help="The largest tensor; larger listed cases are skipped."),
+    ] = None
+    rule: Annotated[
+        str | None, Option("--rule", metavar="NAME", help="The tolerance rule, over a file's own.")
+    ] = None
+    chip: Annotated[str, Option("--chip", metavar="NAME", help="The simulated chip, or a chip file.")] = (
+        "910b2"
+    )
+    invalid: Annotated[bool, Option("--invalid", help="Also generate calls that must be refused.")] = False
+    spec: Specs = None
+
+    @functools.cached_property
+    def specs(self) -> dict[str, str]:
+        return read_specs(self.spec)
+
+    def selection(self) -> "Selection":
+        import cases
+        from cases.case import MODES
+        from farm.request import Selection
+
+        _ = self.specs  # The suites may name these operators.
+        dtypes, modes = names_in("--dtype", self.dtype), names_in("--mode", self.mode)
+        modes = modes and [mode.lower() for mode in modes]
+        for mode in set(modes or ()).difference(MODES):
+            raise UsageError(cases.unknown("mode", mode, MODES))
+        return Selection(
+            suites=[cases.load_suite(name) for name in self.suites or ()],
+            ops=names_in("--op", self.op),
+            dtypes=dtypes and [cases.dtype_named(name) for name in dtypes],
+            modes=modes,
+            cases=self.cases,
+            seed=self.seed,
+            max_elements=self.max_elements,
+            rule=None if self.rule is None else cases.parse_rule(self.rule),
+            invalid=self.invalid,
+            chip=self.chip,
+        )

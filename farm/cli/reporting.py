@@ -1,0 +1,95 @@
+"""`farm runs`, `farm report`, `farm compare` and `farm dashboard`."""
+
+import os
+from datetime import datetime
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from farm import statuses
+from farm.cli.options import Json, RunId, with_groups
+from farm.cli.output import Output, print_json, print_table
+
+app = typer.Typer()
+
+
+@app.command()
+def runs(
+    json: Json = False, limit: Annotated[int, Option("--limit", min=1, max=10**6, help="How many.")] = 50
+) -> None:
+    """List runs, newest first."""
+    from farm.store.database import Store
+    from farm.store.runs import newest
+
+    entries: list[dict[str, Any]] = [
+        {
+            "run": run.id,
+            "name": run.name,
+            "state": run.state,
+            "library": {"name": version.library, "version": version.title, "digest": version.digest},
+            "created": datetime.fromtimestamp(run.created_at).astimezone().isoformat(timespec="seconds"),
+            "cases": run.cases,
+            "counts": run.counts,
+        }
+        for run, version in newest(Store.open(), limit)
+    ]
+    if json:
+        print_json({"runs": entries})
+    elif not entries:
+        print("No runs yet. Try: farm run smoke")
+    else:
+        print_table(
+            ["run", "when", "library", "suite", "state", "pass", "fail", "unchecked"],
+            [
+                [
+                    str(one["run"]),
+                    one["created"][5:16].replace("T", " "),
+                    "{name} {version}".format(**one["library"]),
+                    one["name"],
+                    one["state"],
+                    one["counts"].get("pass", 0),
+                    statuses.failed(one["counts"]),
+                    statuses.unchecked(one["counts"]),
+                ]
+                for one in entries
+            ],
+        )
+
+
+@app.command(epilog="Example: farm report 12 --junit results.xml")
+@with_groups
+def report(run: RunId, output: Output) -> None:
+    """Show a stored run's report, and end with its exit status."""
+    from farm.reports.document import report_of
+    from farm.store.database import Store
+
+    store = Store.open()
+    output.emit(store, report_of(store, run))
+
+
+@app.command(epilog="Examples:\n\n\b\nfarm compare 11 12\nfarm compare v1.2 v1.3")
+@with_groups
+def compare(
+    old: Annotated[str, Argument(help="A run's id, or a version's label, commit or digest.")],
+    new: Annotated[str, Argument(help="The same.")],
+    output: Output,
+) -> None:
+    """Show what is new, known and fixed between two stored runs or versions."""
+    from farm.reports import comparing
+    from farm.store.database import Store
+
+    store = Store.open()
+    output.emit(store, comparing.compare(store, old, new))
+
+
+@app.command()
+def dashboard(
+    port: Annotated[int, Option("--port", min=1, max=65535)] = 8501,
+    address: Annotated[str, Option("--address", help="It has no login: keep it on loopback.")] = "127.0.0.1",
+) -> None:
+    """Serve the dashboard alone."""
+    from farm.dashboard_server import command
+
+    arguments = command(address, port)
+    os.execv(arguments[0], arguments)

@@ -1,0 +1,179 @@
+"""`farm run`, `farm submit` and `farm cancel`."""
+
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from farm.cli.options import CaseOptions, Jobs, Lib, RunId, names_in, with_groups
+from farm.cli.output import Output
+from farm.errors import StoreError
+
+if TYPE_CHECKING:
+    from farm.store.database import Store
+    from farm.store.tables import Run
+
+app = typer.Typer()
+POLL_SECONDS = 0.5
+DATABASE_PATIENCE_SECONDS = 300
+
+
+@dataclass
+class Subject:
+    lib: Lib = "opsnn"
+    baseline: Annotated[
+        str | None, Option("--baseline", metavar="LIB", help="Run this too; only what is new fails the run.")
+    ] = None
+    label: Annotated[str | None, Option("--label", help="What people call this version.")] = None
+    name: Annotated[
+        str | None,
+        Option("--name", help="The library whose history this version joins. Default: its own name."),
+    ] = None
+    device: Annotated[str | None, Option("--device", help="Passed to the library, such as torch's npu.")] = (
+        None
+    )
+    timeout: Annotated[
+        float | None,
+        Option("--timeout", min=0.25, metavar="SECONDS", help="For one small case. Default: 20."),
+    ] = None
+    min_checked: Annotated[
+        float | None,
+        Option(
+            "--min-checked", min=0, max=100, metavar="PERCENT", help="Exit 3 if fewer cases were checked."
+        ),
+    ] = None
+    failures_of: Annotated[
+        int | None, Option("--failures-of", metavar="RUN", help="Run the cases that failed in that run.")
+    ] = None
+
+    def submit(self, store: "Store", which: CaseOptions, **columns: Any) -> "Run":
+        from farm import planning
+        from farm.libraries.naming import snapshot_of
+        from farm.request import RunOptions
+        from farm.store import versions
+
+        selection, specs = which.selection(), which.specs
+        if self.failures_of is not None:
+            selection, specs = planning.with_failures_of(store, self.failures_of, selection, specs)
+        registered = []
+        for text, label in [(self.lib, self.label), (self.baseline, None)]:
+            if text is not None:
+                snapshot = snapshot_of(text, store.settings)
+                named = replace(
+                    snapshot, label=label or snapshot.label, library=self.name or snapshot.library
+                )
+                registered.append(versions.register(store, named))
+        options = RunOptions(
+            configure={"device": self.device} if self.device else {},
+            timeout=self.timeout,
+            min_checked=self.min_checked,
+            specs=specs,
+        )
+        baseline = registered[1] if self.baseline is not None else None
+        return planning.submit(store, selection, registered[0], baseline, options, **columns)
+
+
+@app.command(
+    epilog="Examples:\n\n\b\n"
+    "farm run smoke\n"
+    "farm run --lib . --baseline .@main --op softmax --cases 500\n"
+    "farm run ops-nn/activation --max-elements 1000000 --csv results.csv"
+)
+@with_groups
+def run(
+    which: CaseOptions,
+    subject: Subject,
+    output: Output,
+    jobs: Jobs = None,
+    resume: Annotated[
+        int | None, Option("--resume", metavar="RUN", help="Finish an interrupted run.")
+    ] = None,
+) -> None:
+    """Test a library on this machine."""
+    from farm import local
+    from farm.cli.progress import progress
+    from farm.reports.document import report_of
+    from farm.store import runs
+    from farm.store.database import Store
+
+    store = Store.open()
+    created = subject.submit(store, which, local=True) if resume is None else runs.reopen(store, resume)
+    with progress() as watch:
+        ended = local.work(store, created.id, jobs or local.cores(), watch)
+    if ended.state == "cancelled":
+        print(f"To finish it later: farm run --resume {ended.id}", file=sys.stderr)
+    output.emit(store, report_of(store, created.id))
+
+
+@app.command(
+    epilog="Examples:\n\n\b\nfarm submit nightly --lib .@main\nfarm submit smoke --priority 10 --wait"
+)
+@with_groups
+def submit(
+    which: CaseOptions,
+    subject: Subject,
+    output: Output,
+    wait: Annotated[bool, Option("--wait", help="Follow the run, and end as `farm run` does.")] = False,
+    priority: Annotated[int, Option("--priority", min=-1000, max=1000, help="Higher runs go first.")] = 0,
+    tag: Annotated[
+        list[str] | None, Option("--tag", metavar="A,B", help="Only workers with these tags.")
+    ] = None,
+) -> None:
+    """Queue a run for the workers and print its id."""
+    from farm.cli.output import print_json
+    from farm.errors import UsageError
+    from farm.reports.document import report_of
+    from farm.statuses import OPEN_STATES
+    from farm.store.database import Store
+
+    if not wait and any(output.files()):
+        raise UsageError("report files need --wait, or `farm report RUN` when the run has ended")
+    store = Store.open()
+    created = subject.submit(store, which, priority=priority, tags=names_in("--tag", tag) or [])
+    if wait:
+        print(f"Queued run {created.id}.", file=sys.stderr)
+        with suppress(KeyboardInterrupt):
+            _follow(store, created.id)
+    if wait or created.state not in OPEN_STATES:
+        output.emit(store, report_of(store, created.id))
+    elif output.json:
+        print_json(report_of(store, created.id))
+    else:
+        print(created.id)
+
+
+def _follow(store: "Store", run_id: int) -> None:
+    from farm.cli.progress import progress
+    from farm.statuses import OPEN_STATES
+    from farm.store import runs
+
+    heard = time.monotonic()
+    with progress() as watch:
+        while True:
+            try:
+                current, heard = runs.get(store, run_id), time.monotonic()
+                if current.state not in OPEN_STATES:
+                    return
+                watch(current)
+            except StoreError:
+                # A restart of the database does not end the run, so it does not end the wait.
+                if time.monotonic() - heard > DATABASE_PATIENCE_SECONDS:
+                    raise
+            time.sleep(POLL_SECONDS)
+
+
+@app.command()
+def cancel(run: RunId) -> None:
+    """Stop a run. What it has checked is kept."""
+    from farm.store import runs
+    from farm.store.database import Store
+
+    store = Store.open()
+    stopped = runs.cancel(store, run)
+    print(
+        f"Cancelled run {run}." if stopped else f"Run {run} had already ended: {runs.get(store, run).state}."
+    )

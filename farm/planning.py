@@ -1,0 +1,178 @@
+"""Turns a request into a stored run and its shards."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any, TypeVar
+
+import cases
+from cases import Case, Generation
+from farm import chips
+from farm.errors import UsageError
+from farm.hosting import use_specs_of
+from farm.identity import farm_version, simulator_fingerprint
+from farm.request import DEFAULT_CASES, RunOptions, Selection
+from farm.settings import Settings
+from farm.shards import Shard, generated_shards, listed_shards
+from farm.store import findings, results, runs
+from farm.store.database import Store
+from farm.store.tables import Run, Version
+
+MAX_CASES = 50_000_000
+# What checking one element of a case's largest tensor may need, in the farm and in the host.
+BYTES_PER_ELEMENT = 128
+
+T = TypeVar("T")
+
+
+def _first(*given: T | None) -> T | None:
+    return next((value for value in given if value is not None), None)
+
+
+def _narrowed(own: Sequence[str] | None, wanted: Sequence[str] | None) -> tuple[str, ...] | None:
+    if own is None or wanted is None:
+        either = _first(own, wanted)
+        return None if either is None else tuple(either)
+    return tuple(name for name in own if name in wanted)
+
+
+def generations(selection: Selection) -> list[Generation]:
+    """What the selection generates: one entry for each operator of each `generate` block."""
+    ops = None if selection.ops is None else cases.select_ops(selection.ops)
+    boundaries = chips.boundaries_of(selection.chip)
+    blocks = [(block, suite.seed) for suite in selection.suites for block in suite.generate]
+    found = []
+    for block, seed in blocks if selection.suites else [(cases.Generate(tuple(cases.specs())), None)]:
+        dtypes, modes = _narrowed(block.dtypes, selection.dtypes), _narrowed(block.modes, selection.modes)
+        if dtypes == () or modes == ():
+            continue
+        limits = [limit for limit in (selection.max_elements, block.max_elements) if limit is not None]
+        found += [
+            Generation(
+                op=op,
+                seed=_first(selection.seed, seed) or 0,
+                count=_first(selection.cases, block.cases, DEFAULT_CASES) or 0,
+                dtypes=dtypes,
+                modes=modes,
+                max_elements=min(limits, default=None),
+                rule=selection.rule or block.rule,
+                invalid=selection.invalid or bool(block.invalid),
+                boundaries=boundaries,
+                **block.filters,
+            )
+            for op in _narrowed(block.ops, ops) or ()
+        ]
+    found = [generation for generation in found if generation.possible]
+    total = sum(generation.count for generation in found)
+    if total > MAX_CASES:
+        raise UsageError(f"{total:,} cases are more than the {MAX_CASES:,} that one run may have: split it")
+    return found
+
+
+def listed(selection: Selection, settings: Settings | None = None) -> list[Case]:
+    """The suites' own cases, filtered and set up as the options say. With settings, limited by memory."""
+    ops = None if selection.ops is None else set(cases.select_ops(selection.ops))
+    found = []
+    for suite in selection.suites:
+        for case in suite.cases:
+            if (ops is not None and case.op not in ops) or not _has_dtype(case, selection.dtypes):
+                continue
+            if case.chip and case.chip not in chips.bundled_chips():
+                raise UsageError(f"{case.source}: {cases.unknown('chip', case.chip, chips.bundled_chips())}")
+            if selection.rule:
+                case = replace(case, rule=selection.rule)
+            case = _within_limits(case, selection.max_elements, settings)
+            found += [_in_mode(case, mode) for mode in selection.modes or [case.mode]]
+    return found
+
+
+def _has_dtype(case: Case, dtypes: Sequence[str] | None) -> bool:
+    return dtypes is None or not {tensor.dtype for tensor in case.tensors[:1]}.isdisjoint(dtypes)
+
+
+def _in_mode(case: Case, mode: str) -> Case:
+    return case if mode == case.mode else replace(case, mode=mode, before=())
+
+
+def _within_limits(case: Case, max_elements: int | None, settings: Settings | None) -> Case:
+    if case.excuse and max_elements is None:
+        return case
+    elements = max(call.elements for call in (case, *case.earlier()))
+    if max_elements is not None and elements > max_elements:
+        return replace(case, excuse=("skipped", f"larger than --max-elements {max_elements}"))
+    if settings and not case.excuse:
+        stored = max(elements, sum(tensor.storage for tensor in case.tensors) // 3)
+        if stored * BYTES_PER_ELEMENT > settings.memory_gb * 2**30:
+            why = f"too large for {settings.memory_gb:.3g} GB of memory: raise NPU_FARM_MEMORY_GB"
+            return replace(case, excuse=("skipped", why))
+    return case
+
+
+def _replays(store: Store, library: str, wanted: Sequence[Generation]) -> Iterator[Case]:
+    """Earlier findings' examples that the run's filters admit."""
+    for example in findings.examples_to_replay(store, library, {generation.op for generation in wanted}):
+        case = Case.from_json(example)
+        for generation in wanted:
+            if (
+                generation.op == case.op
+                and (generation.dtypes is None or {t.dtype for t in case.tensors} <= {*generation.dtypes})
+                and (generation.modes is None or case.mode in generation.modes)
+                and (generation.max_elements is None or case.elements <= generation.max_elements)
+                and (generation.invalid or not case.invalid)
+            ):
+                # Judged as this run judges, on this run's chip.
+                yield _within_limits(replace(case, rule=generation.rule, chip=None), None, store.settings)
+                break
+
+
+def shards_of(store: Store, selection: Selection, library: str) -> list[Shard]:
+    wanted = generations(selection)
+    shards = [shard for generation in wanted for shard in generated_shards(generation)]
+    shards += listed_shards(listed(selection, store.settings))
+    return [*shards, *listed_shards(dict.fromkeys(_replays(store, library, wanted)), replayed=True)]
+
+
+def submit(
+    store: Store,
+    selection: Selection,
+    library: Version,
+    baseline: Version | None = None,
+    options: RunOptions | None = None,
+    **columns: Any,
+) -> Run:
+    """Stores a run. `columns` are further fields of Run, such as `local`, `priority` and `tags`."""
+    shards = shards_of(store, selection, library.library)
+    options = options or RunOptions()
+    noted = (case.rule.options.get("note") for shard in shards for _, case in shard.listed if case.rule)
+    options = replace(
+        options,
+        configure={"chip": chips.chip_option(selection.chip)} | options.configure,
+        waivers=[waiver for suite in selection.suites for waiver in suite.waivers],
+        notes=sorted({note for note in noted if note}),
+    )
+    chip = chips.read_chip(selection.chip)
+    run = Run(
+        name=", ".join(suite.name for suite in selection.suites) or "generated",
+        version_id=library.id,
+        farm_version=farm_version(),
+        chip=selection.chip.lower() if isinstance(options.configure["chip"], str) else selection.chip,
+        fingerprint=simulator_fingerprint(chip),
+        options=asdict(options),
+        cases=sum(len(shard) for shard in shards if not shard.replayed),
+        **columns,
+    )
+    if not run.cases:
+        run.state, run.error = "failed", "no case matches the suites and the filters"
+    return runs.create(store, run, baseline, [shard.to_task() for shard in shards if run.cases])
+
+
+def with_failures_of(
+    store: Store, run_id: int, selection: Selection, specs: dict[str, str]
+) -> tuple[Selection, dict[str, str]]:
+    """The selection with an earlier run's failing cases as one more suite, and the specs that they need."""
+    earlier = runs.get(store, run_id)
+    use_specs_of(earlier)
+    suite = cases.Suite(
+        f"failures of run {run_id}",
+        cases=[Case.from_json(one) for one in results.failed_cases(store, run_id)],
+    )
+    return replace(selection, suites=[*selection.suites, suite]), earlier.options["specs"] | specs
