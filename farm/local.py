@@ -40,7 +40,7 @@ def work(store: Store, run_id: int, jobs: int, watch: Callable[[Run], None] = la
         while (run := runs.get(store, run_id)).state in OPEN_STATES:
             for child in [child for child in children if not child.is_alive()]:
                 children.remove(child)
-                tasks.release(store, _name(child.pid), f"a farm process ended with status {child.exitcode}")
+                _note_death(store, child)
             store.engine.dispose()  # A connection must not cross a fork.
             while len(children) < jobs:
                 children.append(context.Process(target=_child, args=(store, run_id, os.getpid())))
@@ -56,6 +56,13 @@ def work(store: Store, run_id: int, jobs: int, watch: Callable[[Run], None] = la
         for child in children:
             child.join()
     return run
+
+
+def _note_death(store: Store, child: BaseProcess) -> None:
+    if child.exitcode and child.exitcode < 0:
+        tasks.expire(store, _name(child.pid))  # A signal: the task in hand may be what kills its worker.
+    else:
+        tasks.release(store, _name(child.pid), f"a farm process ended with status {child.exitcode}")
 
 
 def _child(store: Store, run_id: int, parent: int) -> None:

@@ -54,6 +54,7 @@ def _check(url: str) -> None:
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
+        int(parts.path.strip("/") or 0)
     except ValueError:
         valid = False
     if not valid:

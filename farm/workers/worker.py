@@ -3,13 +3,15 @@
 import logging
 import threading
 import time
+from collections.abc import Iterable
 
 from celery import signals
 
 from farm.errors import LoadError, StoreError
 from farm.execution import Executor
 from farm.secrets import redact
-from farm.store import tasks
+from farm.store import tasks, workers
+from farm.store.database import Store
 from farm.store.tables import Task, Worker
 from farm.workers.broker import EXECUTE, celery_app, queue_name
 from farm.workers.heartbeat import present
@@ -70,17 +72,18 @@ class Slot:
         return True
 
 
-def work(executor: Executor, member: Worker) -> None:
+def work(store: Store, tags: Iterable[str]) -> None:
     """Takes tasks until SIGTERM or SIGINT, and then finishes the one in hand."""
-    slot = Slot(executor, member)
-    app = celery_app(executor.store.settings.broker_url)
+    app = celery_app(store.settings.broker_url)
+    member = workers.this_process("worker", tags)
+    slot = Slot(Executor(store), member)
     app.task(name=EXECUTE, shared=False)(lambda task_id: slot.take(task_id))
     # Having a receiver stops Celery from setting up logs of its own.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_shutting_down.connect(lambda **_: slot.stopping.set(), weak=False)
     # A restarted container has its old name, and need not wait for its old lease to lapse.
-    tasks.expire(executor.store, member.name)
-    with present(executor.store, member):
+    tasks.expire(store, member.name)
+    with slot.executor, present(store, member):
         app.Worker(
             hostname=member.name,
             queues=[queue_name(member.farm_version, member.tags)],
