@@ -1,0 +1,1 @@
+"""What the dashboard shows: every query and every judgement behind its pages."""
