@@ -6,12 +6,18 @@ from typing import Self
 import cases
 from farm.host.host import Host
 from farm.libraries.installing import install
+from farm.libraries.snapshot import Snapshot
 from farm.request import RunOptions
+from farm.settings import Settings
 from farm.store import runs, versions
 from farm.store.database import Store
 from farm.store.tables import Run
 
 KEPT_HOSTS = 2
+
+
+def new_host(snapshot: Snapshot, options: RunOptions, settings: Settings) -> Host:
+    return Host(install(snapshot, settings), options.configure, settings, options.timeout)
 
 
 class Hosts:
@@ -32,9 +38,7 @@ class Hosts:
     def new(self, version_id: int, options: RunOptions) -> Host:
         """A host of its own, which the caller stops."""
         snapshot = versions.snapshot_of(self.store, versions.get(self.store, version_id))
-        return Host(
-            install(snapshot, self.store.settings), options.configure, self.store.settings, options.timeout
-        )
+        return new_host(snapshot, options, self.store.settings)
 
     def of_run(self, run: Run) -> list[Host]:
         """The host of the library under test, then the baseline's if there is one."""

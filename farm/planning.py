@@ -8,6 +8,7 @@ import cases
 from cases import Case, Generation
 from farm import chips
 from farm.errors import UsageError
+from farm.findings.search import search_tasks
 from farm.hosting import use_specs_of
 from farm.identity import farm_version, simulator_fingerprint
 from farm.request import DEFAULT_CASES, RunOptions, Selection
@@ -162,7 +163,12 @@ def submit(
     )
     if not run.cases:
         run.state, run.error = "failed", "no case matches the suites and the filters"
-    return runs.create(store, run, baseline, [shard.to_task() for shard in shards if run.cases])
+    tasks = [shard.to_task() for shard in shards if run.cases]
+    if options.search_seconds:
+        tasks += search_tasks(
+            [shard.generation for shard in shards if shard.generation], options.search_seconds
+        )
+    return runs.create(store, run, baseline, tasks)
 
 
 def with_failures_of(

@@ -33,6 +33,10 @@ class Output:
     json: Json = False
     junit: Annotated[Path | None, Option("--junit", metavar="FILE", help="Write JUnit XML, for CI.")] = None
     csv: Annotated[Path | None, Option("--csv", metavar="FILE", help="Write a row for each case.")] = None
+    html: Annotated[Path | None, Option("--html", metavar="FILE", help="Write a self-contained page.")] = None
+    markdown: Annotated[
+        Path | None, Option("--markdown", metavar="FILE", help="Write a summary for a pull request.")
+    ] = None
 
     def __post_init__(self) -> None:
         # Found out now, and not after an hour's run.
@@ -42,7 +46,7 @@ class Output:
                 raise UsageError(f"cannot write the file {path}")
 
     def files(self) -> list[Path | None]:
-        return [self.junit, self.csv]
+        return [self.junit, self.csv, self.html, self.markdown]
 
     def emit(self, store: "Store", report: dict[str, Any]) -> None:
         """Ends the command with the report's exit status."""
@@ -57,6 +61,11 @@ class Output:
                 path.parent.mkdir(parents=True, exist_ok=True)
             if self.junit:
                 self.junit.write_bytes(junit.junit(report))
+            for path, template in [(self.html, "report.html"), (self.markdown, "report.md")]:
+                if path:
+                    from farm.reports.pages import render
+
+                    path.write_text(render(template, report), encoding="utf-8")
             if self.csv:
                 from farm.reports.spreadsheet import write_csv
 

@@ -46,6 +46,10 @@ class Subject:
             "--min-checked", min=0, max=100, metavar="PERCENT", help="Exit 3 if fewer cases were checked."
         ),
     ] = None
+    search: Annotated[
+        float,
+        Option("--search", min=0, max=86_400, metavar="SECONDS", help="Also climb toward the largest error."),
+    ] = 0
     failures_of: Annotated[
         int | None, Option("--failures-of", metavar="RUN", help="Run the cases that failed in that run.")
     ] = None
@@ -71,6 +75,7 @@ class Subject:
             configure={"device": self.device} if self.device else {},
             timeout=self.timeout,
             min_checked=self.min_checked,
+            search_seconds=self.search,
             specs=specs,
         )
         baseline = registered[1] if self.baseline is not None else None

@@ -11,7 +11,7 @@ from farm.findings.changes import Pair
 from farm.findings.sampling import cases_with
 from farm.findings.waivers import Waivers
 from farm.statuses import is_worse
-from farm.store import results, versions
+from farm.store import results
 from farm.store.database import Store
 from farm.store.packed import Results
 from farm.store.results import Failed
@@ -23,13 +23,14 @@ class Grouping:
     findings: list[Finding] = field(default_factory=list)
     # Keys of the failing cases that a waiver covers, by operator.
     waived: dict[str, set[int]] = field(default_factory=dict)
+    # Operators that pass on both versions and have only a wall-clock time.
+    unsimulated: list[str] = field(default_factory=list)
     # What the report says beside the findings.
     comparison: dict[str, Any] = field(default_factory=dict)
 
 
 def group(store: Store, run: Run, baseline: Run | None) -> Grouping:
-    library = versions.get(store, run.version_id).library
-    grouper = _Grouper(store, run, Waivers.of(store, library, run.options["waivers"]))
+    grouper = _Grouper(store, run, Waivers.of(store, run))
     ops = results.ops_of(store, run.id)
     if baseline is None:
         for op in ops:
@@ -70,7 +71,9 @@ class _Grouper:
             notes["errors_grew"] += pair.grown_errors()
             if gained := pair.gained_support():
                 notes["gained"][op] = gained
-            if comparable and (ratio := pair.time_ratio()):
+            if (ratio := pair.time_ratio()) is None and pair.passing.any():
+                self.done.unsimulated.append(op)
+            elif ratio and comparable:
                 notes["time_ratio"][op] = ratio
         unpaired = [max(0, sum(one.counts.values()) - notes["paired"]) for one in (self.run, baseline)]
         self.done.comparison = notes | {

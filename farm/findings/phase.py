@@ -1,17 +1,26 @@
-"""The tasks that follow a run's shards: one that groups the failures, then one for each finding."""
+"""The tasks of a run that are not shards. After those, one groups the failures and makes the rest."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import groupby
+from statistics import geometric_mean
 
 from sqlmodel import Session, update
 
 from farm.chips import DEFAULT_CHIP
+from farm.findings import wall_clock
 from farm.findings.grouping import Grouping, group
+from farm.findings.search import search_operator
 from farm.findings.study import Study
+from farm.findings.waivers import Waivers
 from farm.hosting import Hosts, use_specs_of
+from farm.request import RunOptions
 from farm.statuses import FAILING
 from farm.store import findings, results, runs, summaries
 from farm.store.tables import Finding, Run, Task
 from farm.store.tasks import Write
+
+OPERATORS_PER_TIMING = 25
 
 
 def group_failures(hosts: Hosts, run: Run, _task: Task) -> Write:
@@ -28,6 +37,13 @@ def group_failures(hosts: Hosts, run: Run, _task: Task) -> Write:
         Task(kind="study", op=finding.op, payload={"finding": finding.id})
         for finding in groupings[run.id].findings
         if finding.kind in FAILING and not finding.waiver
+    ]
+
+    untimed = groupings[run.id].unsimulated
+    starts = range(0, len(untimed), OPERATORS_PER_TIMING)
+    studies += [
+        Task(kind="timing", payload={"ops": untimed[at : at + OPERATORS_PER_TIMING], "tasks": len(starts)})
+        for at in starts
     ]
 
     def write(session: Session, _run: Run) -> None:
@@ -65,4 +81,39 @@ def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
     return write
 
 
-STEPS: dict[str, Callable[[Hosts, Run, Task], Write]] = {"group": group_failures, "study": study_finding}
+def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
+    store, options = hosts.store, RunOptions(**run.options)
+    use_specs_of(run)
+    baseline = runs.get(store, run.baseline_id or 0)
+    todo = [
+        case for op in task.payload["ops"] for case in wall_clock.cases_to_time(store, run, baseline.id, op)
+    ]
+    old, new = (partial(hosts.new, one.version_id, options) for one in (baseline, run))
+    timings = wall_clock.time_cases(todo, old, new, len(todo) * task.payload["tasks"])
+    by_op = {op: list(ones) for op, ones in groupby(timings, key=lambda one: one.case.op)}
+    waivers = Waivers.of(store, run)
+
+    def write(session: Session, run: Run) -> None:
+        ratios = {op: geometric_mean(one.ratio for one in ones) for op, ones in by_op.items()}
+        run.comparison = run.comparison | {"wall_ratio": run.comparison.get("wall_ratio", {}) | ratios}
+        for op, ones in by_op.items():
+            if finding := wall_clock.finding_of(run, op, ones):
+                finding.waiver = waivers.covering(op, finding.id, finding.kind)
+                session.add(finding)
+        needed = [waivers.entries[index] for index in waivers.used]
+        stale = [
+            one
+            for one in run.comparison["stale_waivers"]
+            if not any(one.items() >= entry.items() for entry in needed)
+        ]
+        run.comparison = run.comparison | {"stale_waivers": stale}
+
+    return write
+
+
+STEPS: dict[str, Callable[[Hosts, Run, Task], Write]] = {
+    "search": search_operator,
+    "group": group_failures,
+    "study": study_finding,
+    "timing": time_operators,
+}

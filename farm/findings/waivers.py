@@ -5,8 +5,9 @@ from datetime import date
 from fnmatch import fnmatchcase
 from typing import Any
 
-from farm.store import findings
+from farm.store import findings, versions
 from farm.store.database import Store
+from farm.store.tables import Run
 
 
 @dataclass
@@ -17,10 +18,13 @@ class Waivers:
     used: set[int] = field(default_factory=set)
 
     @classmethod
-    def of(cls, store: Store, library: str, from_suites: list[dict[str, Any]]) -> "Waivers":
-        stored = findings.waivers(store, library)
+    def of(cls, store: Store, run: Run) -> "Waivers":
+        stored = findings.waivers(store, versions.get(store, run.version_id).library)
         return cls(
-            [*from_suites, *(one.model_dump(include={"op", "finding", "reason", "until"}) for one in stored)]
+            [
+                *run.options["waivers"],
+                *(one.model_dump(include={"op", "finding", "reason", "until"}) for one in stored),
+            ]
         )
 
     def covering(self, op: str, finding_id: str | None, kind: str, dtype: str | None = None) -> str | None:

@@ -44,10 +44,6 @@ def load(module: str, folder: str | None) -> ModuleType:
         raise ImportError(f"{module} came from {library.__file__}, not from the snapshot")
     if not callable(getattr(library, "run", None)):
         raise ImportError(f"{module} has no function run(op, inputs, attrs)")
-    if module == "opsnn":
-        # The simulator compiles itself on first use, which must not count against a case's time.
-        with suppress(Exception):
-            library.run("relu", [np.zeros(1, np.float32)], {})
     return library
 
 
@@ -159,6 +155,13 @@ def describe(error: BaseException, folder: str | None) -> Header:
     }
 
 
+def _warm_up(library: ModuleType) -> None:
+    """The simulator compiles itself on first use, which must not count against a case's time."""
+    if library.__name__ == "opsnn":
+        with suppress(Exception):
+            library.run("relu", [np.zeros(1, np.float32)], {})
+
+
 def serve(channel: socket.socket) -> None:
     stream = channel.makefile("rb", 1 << 16)
     request, _ = wire.receive(stream)
@@ -168,6 +171,7 @@ def serve(channel: socket.socket) -> None:
     try:
         server = Server(load(request["module"], request["folder"]), request["folder"])
         server.configure(request["options"])
+        _warm_up(server.library)
     except Exception as error:
         channel.sendall(b"".join(wire.message({"error": describe(error, request["folder"])})))
         return

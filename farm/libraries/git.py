@@ -16,7 +16,6 @@ class Commit:
     id: str
     time: float
     depth: int
-    subject: str
 
 
 class Repository:
@@ -48,18 +47,19 @@ class Repository:
     def commit(self, ref: str) -> Commit:
         arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         commit = self._git(*arguments, failure=f"no commit, tag or branch {ref!r}").decode().strip()
-        time, _, subject = self._git("log", "-1", "--format=%ct %s", commit).partition(b" ")
+        time = float(self._git("log", "-1", "--no-show-signature", "--format=%ct", commit))
         depth = int(self._git("rev-list", "--count", commit))
-        return Commit(commit, float(time), depth, subject.decode(errors="replace").strip())
+        return Commit(commit, time, depth)
 
-    def commits_between(self, old: str, new: str) -> list[str]:
-        """The first-parent line from `old` to `new`, both included, oldest first."""
-        first, last = self.commit(old).id, self.commit(new).id
-        self._git("merge-base", "--is-ancestor", first, last, failure=f"{old} is not an ancestor of {new}")
-        return [
-            first,
-            *self._git("rev-list", "--first-parent", "--reverse", f"{first}..{last}").decode().split(),
-        ]
+    def commits_between(self, old: str | None, new: str) -> list[str]:
+        """The first-parent line from `old` (or the root) to `new`, both included, oldest first."""
+        last, first = self.commit(new).id, [self.commit(old).id] if old else []
+        if first:
+            self._git(
+                "merge-base", "--is-ancestor", *first, last, failure=f"{old} is not an ancestor of {new}"
+            )
+        later = self._git("rev-list", "--first-parent", "--reverse", last, "--not", *first)
+        return [*first, *later.decode().split()]
 
     def package(self, commit: str, name: str) -> dict[str, bytes]:
         missing = f"commit {commit[:10]} holds no {name}/ package"

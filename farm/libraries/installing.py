@@ -50,3 +50,16 @@ def _unpacked(digest: str, archive: Callable[[], bytes], settings: Settings) -> 
             with suppress(OSError):  # Another process got there first.
                 Path(scratch, digest).rename(folder)
     return folder
+
+
+def working_folder(snapshot: Snapshot) -> Path | None:
+    """The folder that the snapshot was taken from, if its files are still the same there."""
+    origin = Path(snapshot.origin)
+    folder = origin.parent if origin.suffix == ".py" else origin
+    paths = {folder / name: content for name, content in snapshot.files.items()}
+    same = (
+        origin.is_absolute()
+        and paths
+        and all(path.is_file() and path.read_bytes() == content for path, content in paths.items())
+    )
+    return folder if same else None

@@ -30,7 +30,12 @@ def finding_entry(finding: Finding) -> dict[str, Any]:
         "symptom": finding.symptoms[0][1],
         "repro": f"farm repro {finding.id}",
     }
-    return entry | ({"waiver": finding.waiver} if finding.waiver else {})
+    optional = {
+        "waiver": finding.waiver,
+        "since": finding.evidence.get("since"),
+        "shapes": finding.evidence.get("shapes"),
+    }
+    return entry | {name: value for name, value in optional.items() if value}
 
 
 def _unchecked(store: Store, run: Run, by_op: dict[str, dict[str, int]]) -> list[dict[str, Any]]:
@@ -108,31 +113,31 @@ def exit_status(report: Report) -> int:
     return 3 if shortfall(report) else 1 if to_fix(report) else 0
 
 
-def _several(count: int, noun: str) -> str:
+def several(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def verdict(report: Report) -> str:
     """The outcome in one sentence."""
     counts = report["counts"]
-    tally = f"{counts.get('pass', 0):,} of {_several(statuses.checked(counts), 'checked case')} passed"
+    tally = f"{counts.get('pass', 0):,} of {several(statuses.checked(counts), 'checked case')} passed"
     if unchecked := statuses.unchecked(counts):
         tally += f"; {unchecked:,} not checked"
     if why := shortfall(report):
         return f"No verdict: {why.rstrip('.')}."
     noun = "new finding" if report["baseline"] else "finding"
-    return f"{_several(len(to_fix(report)), noun) if to_fix(report) else f'No {noun}s'}: {tally}."
+    return f"{several(len(to_fix(report)), noun) if to_fix(report) else f'No {noun}s'}: {tally}."
 
 
 def remarks(report: Report) -> list[str]:
     """What a reader should know that is not a finding."""
     lines = list(report["notes"])
     if replayed := report["replayed"]:
-        lines.append(f"Replayed {_several(sum(replayed.values()), 'example')} of earlier findings.")
+        lines.append(f"Replayed {several(sum(replayed.values()), 'example')} of earlier findings.")
     if comparison := report["comparison"]:
         if comparison["unpaired"] or comparison["baseline_unpaired"]:
             lines.append(
-                f"Compared {_several(comparison['paired'], 'case')}; {comparison['unpaired']:,} of the new run "
+                f"Compared {several(comparison['paired'], 'case')}; {comparison['unpaired']:,} of the new run "
                 f"and {comparison['baseline_unpaired']:,} of the old had no partner."
             )
         if not comparison["times_comparable"]:
@@ -140,7 +145,7 @@ def remarks(report: Report) -> list[str]:
                 "Times were not compared: the simulator or the chip differs. Use `farm run --baseline`."
             )
         lines += [
-            f"{op}: {_several(count, 'case')} newly supported." for op, count in comparison["gained"].items()
+            f"{op}: {several(count, 'case')} newly supported." for op, count in comparison["gained"].items()
         ]
         lines += [
             f"{one['op']}, {one['dtype']}: still passes, but its error grew from {one['old']:.0%} "
@@ -148,7 +153,7 @@ def remarks(report: Report) -> list[str]:
             for one in comparison["errors_grew"]
         ]
     lines += [
-        f"Waived {one['id']} ({_several(one['cases'], 'case')}): {one['waiver']}" for one in report["waived"]
+        f"Waived {one['id']} ({several(one['cases'], 'case')}): {one['waiver']}" for one in report["waived"]
     ]
     lines += [
         f"Waiver for {one.get('finding') or one.get('op')} ({one['reason']}): {one['why']}."

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from cases import Case
 from farm import statuses
-from farm.reports.document import Report, exit_status, remarks, verdict
+from farm.reports.document import Report, exit_status, remarks, several, verdict
 from farm.reports.text import printable
 
 OPERATORS_SHOWN = 30
@@ -93,14 +93,19 @@ def _show_unchecked(report: Report, out: Console) -> None:
 
 def finding_details(finding: dict[str, Any]) -> list[tuple[str, str]]:
     example = Case.from_json(finding["example"]).describe() if finding["example"] else ""
-    details = [("example", example), ("at", ", ".join(finding["lines"])), ("replay", finding["repro"])]
+    details = [
+        ("example", example),
+        ("at", ", ".join(finding["lines"])),
+        ("since", finding.get("since", "")),
+        ("replay", finding["repro"]),
+    ]
     return [(label, text) for label, text in details if text]
 
 
 def show_finding(finding: dict[str, Any], out: Console) -> None:
     kind = " ".join(filter(None, [finding["change"], finding["kind"]]))
     style = {"fixed": "green", "known": "yellow"}.get(finding["change"], "red")
-    cases = f"{finding['cases']:,} case{'' if finding['cases'] == 1 else 's'}"
+    cases = several(finding["cases"], "case")
     out.print(Text.assemble("\n", (printable(finding["id"]), "bold"), "  ", (kind, style), f", {cases}"))
     for line in [finding["summary"], *(f"{label}: {text}" for label, text in finding_details(finding))]:
         out.print(Padding(Text(printable(line)), (0, 0, 0, 2), expand=False))

@@ -37,6 +37,14 @@ def latest(store: Store, finding_id: str, run_id: int | None = None) -> tuple[Fi
     raise UsageError(f"no finding {finding_id!r}{f' in run {run_id}' if run_id else ''}.{hint}")
 
 
+def note_origin(store: Store, finding: Finding, version: str) -> None:
+    """Keeps what bisecting found, for the report and the dashboard."""
+    with store.write() as session:
+        session.get_one(Finding, (finding.run_id, finding.id)).evidence = finding.evidence | {
+            "since": version
+        }
+
+
 def examples_to_replay(store: Store, library: str, ops: Collection[str]) -> list[dict[str, Any]]:
     query = (
         select(Finding.id, Finding.example)

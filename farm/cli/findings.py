@@ -1,0 +1,200 @@
+"""`farm repro`, `farm bisect`, `farm waive` and `farm waivers`: what to do with one finding."""
+
+import re
+import sys
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from farm.cli.options import Json
+from farm.cli.output import print_json, print_table
+from farm.errors import UsageError
+
+if TYPE_CHECKING:
+    from farm.findings.probe import Reading
+    from farm.findings.subject import Subject
+    from farm.libraries.snapshot import Snapshot
+
+app = typer.Typer()
+FindingId = Annotated[str, Argument(metavar="FINDING", help="A finding's id, such as softmax-3fa9c1.")]
+OfRun = Annotated[
+    int | None, Option("--run", min=1, max=2**31 - 1, help="Default: the newest run that has it.")
+]
+
+
+@app.command(
+    epilog="Examples:\n\n\b\n"
+    "farm repro softmax-3fa9c1\n"
+    "farm repro softmax-3fa9c1 --lib . --debug\n"
+    "farm repro softmax-3fa9c1 --pytest test_tail.py"
+)
+def repro(
+    finding: FindingId,
+    lib: Annotated[
+        str | None, Option("--lib", metavar="LIB", help="Default: the version that had it.")
+    ] = None,
+    run: OfRun = None,
+    pytest: Annotated[
+        Path | None, Option("--pytest", metavar="FILE", help="Write a standalone test.")
+    ] = None,
+    debug: Annotated[bool, Option("--debug", help="Run in this process, so that breakpoints stop.")] = False,
+    json: Json = False,
+) -> None:
+    """Replay one finding. Exits 1 if the example fails."""
+    from cases import Case
+    from farm.findings.probe import Probe
+    from farm.findings.study import evidence_of
+    from farm.findings.subject import Subject
+    from farm.libraries.naming import snapshot_of
+    from farm.reports.text import printable
+    from farm.store.database import Store
+
+    subject = Subject.of(Store.open(), finding, run)
+    snapshot = subject.bad if lib is None else snapshot_of(lib, subject.store.settings)
+    if pytest:
+        from farm.reports.standalone import write_test
+
+        write_test(subject, snapshot, pytest)
+        print(f"Wrote {pytest}.", file=sys.stderr)
+    reference = subject.hosts_of(subject.good) if subject.good else None
+    reading = (
+        _debug(subject, snapshot)
+        if debug
+        else Probe(subject.finding, reference).read(subject.hosts_of(snapshot))
+    )
+    outcome, title = reading.outcome, f"{snapshot.library} {snapshot.label or snapshot.digest[:8]}"
+    evidence = evidence_of(outcome) if outcome and reading.present is not False else {}
+    if json:
+        facts = {
+            "finding": finding,
+            "library": title,
+            "reproduced": bool(reading.present),
+            "message": reading.text,
+        }
+        print_json(
+            facts | {"status": outcome and outcome.status, "example": subject.finding.example} | evidence
+        )
+    else:
+        print(printable(f"{Case.from_json(subject.finding.example).describe()}\n{reading.text}"))
+        for line in outcome.lines if outcome else ():
+            print(printable(f"  at {line}"))
+        _print_values(evidence.get("values", {}))
+        said = {True: "Reproduced on {}.", False: "Not reproduced on {}.", None: "{} fails in another way."}
+        print(printable(said[reading.present].format(title)))
+    unchecked = outcome is not None and outcome.status in ("unsupported", "skipped")
+    raise typer.Exit(1 if reading.present is not False else 3 if unchecked else 0)
+
+
+def _print_values(values: dict[str, Any]) -> None:
+    if worst := values.get("worst"):
+        print_table(list(worst[0]), [[str(cell) for cell in row.values()] for row in worst])
+
+
+def _debug(subject: "Subject", snapshot: "Snapshot") -> "Reading":
+    from farm.findings.probe import replay
+    from farm.host.in_process import InProcess
+    from farm.libraries.installing import install, working_folder
+
+    if subject.finding.kind == "slower":
+        raise UsageError("--debug replays failures; for a slowdown use `farm profile`")
+    installation = install(snapshot, subject.store.settings)
+    # An editor's breakpoints are set in the user's own files, not in the snapshot's copies.
+    installation = replace(installation, folder=working_folder(snapshot) or installation.folder)
+    return replay(subject.finding, InProcess(installation, subject.options.configure))
+
+
+@app.command(
+    epilog="Examples:\n\n\b\n"
+    "farm bisect softmax-3fa9c1\n"
+    "farm bisect softmax-3fa9c1 --good v1.0 --bad main\n"
+    "farm bisect clamp-52e0aa --versions 1.17.3,1.18.1,1.19.2"
+)
+def bisect(
+    finding: FindingId,
+    good: Annotated[
+        str | None,
+        Option("--good", "--baseline", metavar="[PATH@]REF", help="Default: the baseline, or the root."),
+    ] = None,
+    bad: Annotated[
+        str | None, Option("--bad", "--lib", metavar="[PATH@]REF", help="Default: the version that had it.")
+    ] = None,
+    versions: Annotated[
+        list[str] | None,
+        Option("--versions", metavar="A,B", help="Libraries or release numbers, oldest first."),
+    ] = None,
+    run: OfRun = None,
+    json: Json = False,
+) -> None:
+    """Find the commit or version that brought a finding. Exits 3 if it cannot be told."""
+    from farm.findings import bisection
+    from farm.findings.subject import Subject
+    from farm.reports.text import printable
+    from farm.store import findings
+    from farm.store.database import Store
+
+    subject = Subject.of(Store.open(), finding, run)
+    if versions:
+        # A comma before an operator belongs to a requirement, as in numpy>=1.20,<2.
+        names = [
+            name.strip() for text in versions for name in re.split(r",(?!\s*[<>=!~])", text) if name.strip()
+        ]
+        line = bisection.named_versions(subject, names)
+    else:
+        line = bisection.history_of(subject, good, bad)
+    found = bisection.bisect(subject, line, lambda step: print(printable(step), file=sys.stderr))
+    if found["first_bad"] and found["last_good"]:
+        findings.note_origin(subject.store, subject.finding, found["first_bad"])
+        said = f"First bad: {found['first_bad']}\nLast good: {found['last_good']}"
+    elif found["first_bad"]:
+        said = f"It is already in {found['first_bad']}, the oldest version that could be tried."
+    else:
+        said = "None of these versions has it."
+    if found["undecided"]:
+        said += f"\nCould not be tried, and may be the cause: {', '.join(found['undecided'])}"
+    if json:
+        print_json(found)
+    else:
+        print(printable(said))
+    raise typer.Exit(0 if found["first_bad"] and found["last_good"] else 3)
+
+
+@app.command(
+    epilog='Example: farm waive softmax-3fa9c1 --reason "fixed in the next release" --until 2030-01-31'
+)
+def waive(
+    finding: FindingId,
+    reason: Annotated[str, Option("--reason", help="Why it may stay.")] = "",
+    until: Annotated[datetime | None, Option("--until", formats=["%Y-%m-%d"], help="Its last day.")] = None,
+    remove: Annotated[bool, Option("--remove", help="Take the waiver back.")] = False,
+    run: OfRun = None,
+) -> None:
+    """Let a finding stay: in later runs of its library, its cases count as waived."""
+    from farm.store import findings
+    from farm.store.database import Store
+
+    if remove:
+        findings.unwaive(Store.open(), finding)
+        print(f"{finding} is no longer waived.")
+    else:
+        waiver = findings.waive(Store.open(), finding, reason, until.date() if until else None, run)
+        print(
+            f"{finding} is waived in later runs of {waiver.library}{f' until {waiver.until}' if until else ''}."
+        )
+
+
+@app.command()
+def waivers(json: Json = False) -> None:
+    """List the stored waivers."""
+    from farm.store import findings
+    from farm.store.database import Store
+
+    columns = ["library", "finding", "until", "reason"]
+    found = [one.model_dump(include=set(columns)) for one in findings.waivers(Store.open())]
+    if json:
+        print_json({"waivers": found})
+    else:
+        print_table(columns, [[one[name] or "" for name in columns] for one in found])

@@ -1,0 +1,45 @@
+"""A stored finding with the versions around it, ready to be run again."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from farm.errors import UsageError
+from farm.findings.wall_clock import NewHost
+from farm.hosting import new_host, use_specs_of
+from farm.libraries.snapshot import Snapshot
+from farm.request import RunOptions
+from farm.store import findings, runs, versions
+from farm.store.database import Store
+from farm.store.tables import Finding, Run
+
+
+@dataclass(frozen=True)
+class Subject:
+    store: Store
+    finding: Finding
+    run: Run
+    # The version that has the fault, and an earlier one that does not, if the run knew one.
+    bad: Snapshot
+    good: Snapshot | None
+
+    @classmethod
+    def of(cls, store: Store, finding_id: str, run_id: int | None = None) -> "Subject":
+        finding, run = findings.latest(store, finding_id, run_id)
+        if not finding.example:
+            raise UsageError(f"{finding_id} has no example to run")
+        use_specs_of(run)
+
+        def snapshot(of_run: int) -> Snapshot:
+            return versions.snapshot_of(store, versions.get(store, runs.get(store, of_run).version_id))
+
+        if run.baseline_id and finding.change == "fixed":
+            return cls(store, finding, run, snapshot(run.baseline_id), None)
+        good = snapshot(run.baseline_id) if run.baseline_id and finding.change == "new" else None
+        return cls(store, finding, run, snapshot(run.id), good)
+
+    @property
+    def options(self) -> RunOptions:
+        return RunOptions(**self.run.options)
+
+    def hosts_of(self, snapshot: Snapshot) -> NewHost:
+        return partial(new_host, snapshot, self.options, self.store.settings)

@@ -1,0 +1,41 @@
+"""A library loaded into the farm's own process, where a debugger can stop in it."""
+
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from farm.errors import LoadError, UsageError
+from farm.host import child, wire
+from farm.host.calls import Answer, Call
+from farm.host.host import request
+from farm.libraries.installing import Installation
+
+
+def _received(parts: list[bytes]) -> tuple[dict[str, Any], bytearray]:
+    return wire.receive(io.BufferedReader(io.BytesIO(b"".join(parts))))
+
+
+class InProcess:
+    def __init__(self, installation: Installation, options: dict[str, Any]) -> None:
+        if installation.python != Path(sys.executable):
+            raise UsageError(
+                f"{installation.title} has an environment of its own, so it cannot run in this process"
+            )
+        folder = str(installation.folder) if installation.folder else None
+        try:
+            self.server = child.Server(child.load(installation.module, folder), folder)
+        except Exception as error:
+            raise LoadError(f"{installation.title} does not load: {error!r}") from None
+        self.module, self.options = installation.module, options
+
+    def run(self, calls: Sequence[Call]) -> list[Answer]:
+        return [self._answer(call) for call in calls]
+
+    def _answer(self, call: Call) -> Answer:
+        try:
+            asked = _received(request(call, self.module, self.options))
+        except NotImplementedError as error:
+            return Answer(failure="unsupported", message=str(error))
+        return Answer.from_reply(*_received(self.server.answer(*asked)))

@@ -1,0 +1,46 @@
+"""The report as a self-contained HTML page, and as Markdown for a pull request."""
+
+import re
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from farm.reports import document
+from farm.reports.terminal import finding_details, title_of
+from farm.reports.text import printable
+
+_PUNCTUATION = re.compile(r"[!#$&*<>@\[\\\]_`|~]|:(?=\S)|(?<=www)\.|^[-+=]")
+
+
+def _as_markdown(value: object) -> str:
+    """Entities, because a backslash does not stop GitHub from making links and mentions."""
+    return _PUNCTUATION.sub(lambda found: f"&#{ord(found[0])};", " ".join(printable(value).split()))
+
+
+def _as_code(value: object) -> str:
+    return "`{}`".format(" ".join(printable(value).replace("`", "'").split()))
+
+
+class _Verbatim(str):
+    """Markdown that is already safe."""
+
+
+def render(template: str, report: document.Report) -> str:
+    is_html = template.endswith(".html")
+    escape = printable if is_html else _as_markdown
+    environment = Environment(
+        loader=PackageLoader("farm.reports"),
+        autoescape=is_html,
+        finalize=lambda value: value if isinstance(value, _Verbatim) else escape(value),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"title_of": title_of, "details": finding_details, "several": document.several}
+    environment.filters["code"] = lambda value: _Verbatim(_as_code(value))
+    return environment.get_template(template).render(
+        report=report,
+        verdict=document.verdict(report),
+        status=document.exit_status(report),
+        remarks=document.remarks(report),
+    )
