@@ -181,9 +181,8 @@ def waive(
         print(f"{finding} is no longer waived.")
     else:
         waiver = findings.waive(Store.open(), finding, reason, until.date() if until else None, run)
-        print(
-            f"{finding} is waived in later runs of {waiver.library}{f' until {waiver.until}' if until else ''}."
-        )
+        expiry = f" until {waiver.until}" if until else ""
+        print(f"{finding} is waived in later runs of {waiver.library}{expiry}.")
 
 
 @app.command()

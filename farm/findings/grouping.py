@@ -83,7 +83,7 @@ class _Grouper:
         }
 
     def _add_changed(self, op: str, baseline: Run, new: Results, old: Results) -> None:
-        """New or known is decided case by case, before grouping, so that a known fault cannot mask a new one."""
+        """New or known is decided for each case before grouping, or a known fault would mask a new one."""
         failed, failed_before = (results.failed_of(self.store, one.id, op) for one in (self.run, baseline))
         if not failed and not failed_before:
             return

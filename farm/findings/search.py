@@ -1,4 +1,4 @@
-"""`--search`: Hypothesis climbs toward the largest error, and what it finds joins the run as one more shard."""
+"""`--search`: Hypothesis climbs toward the largest error, and what it finds joins the run as a shard."""
 
 import heapq
 import math

@@ -104,7 +104,7 @@ def _measure(timing: Timing, old: Host, new: Host) -> None:
 
 
 def time_cases(todo: Sequence[Case], old: NewHost, new: NewHost, tests: int) -> list[Timing]:
-    """Times each case until it is cleared or shown to be slower. `tests` is the whole run's number of cases."""
+    """Times each case until it is cleared or shown to be slower. `tests` counts the run's timed cases."""
     timings = undecided = [Timing(case) for case in todo]
     for count in range(1, LOOKS[-1] + 1):
         if not undecided:

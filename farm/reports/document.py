@@ -141,9 +141,7 @@ def remarks(report: Report) -> list[str]:
                 f"and {comparison['baseline_unpaired']:,} of the old had no partner."
             )
         if not comparison["times_comparable"]:
-            lines.append(
-                "Times were not compared: the simulator or the chip differs. Use `farm run --baseline`."
-            )
+            lines.append("Times were not compared: the simulator or chip differs. Use `farm run --baseline`.")
         lines += [
             f"{op}: {several(count, 'case')} newly supported." for op, count in comparison["gained"].items()
         ]

@@ -1,0 +1,72 @@
+"""Writes a finding as a pytest file that holds its tensors and needs nothing of the farm's store."""
+
+import base64
+import json
+import textwrap
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader
+
+import cases
+from cases import Case
+from farm.checking import call_of
+from farm.errors import UsageError
+from farm.findings.subject import Subject
+from farm.host import wire
+from farm.host.host import request
+from farm.libraries.installing import install, working_folder
+from farm.libraries.snapshot import Snapshot
+
+
+def _packed(header: Any, body: bytes) -> list[str]:
+    content = zlib.compress(json.dumps(header).encode() + b"\n" + body, 9)
+    return textwrap.wrap(base64.b64encode(content).decode(), 100)
+
+
+def _call(case: Case, module: str, options: dict[str, Any]) -> list[str]:
+    """The call as a host would get it."""
+    _, header, *buffers = request(call_of(case, cases.make_inputs(case)), module, options)
+    return _packed(json.loads(header), b"".join(buffers))
+
+
+def _limits(case: Case) -> list[str]:
+    body = wire.Body()
+    described = [
+        {
+            "dtype": one.dtype,
+            **{name: body.add_dense(np.asarray(getattr(one, name))) for name in ("low", "high", "nan")},
+        }
+        for one in cases.expect(case, cases.make_inputs(case)).limits()
+    ]
+    return _packed(described, b"".join(body.parts))
+
+
+def write_test(subject: Subject, snapshot: Snapshot, path: Path) -> None:
+    finding, case = subject.finding, Case.from_json(subject.finding.example)
+    if finding.kind == "slower":
+        raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
+    if path.exists():
+        raise UsageError(f"{path} exists: name a new file")
+    # The user's own folder where there is one, so that the test passes once the fault is mended.
+    folder = working_folder(snapshot) or install(snapshot, subject.store.settings).folder
+    template = Environment(loader=PackageLoader("farm.reports"), trim_blocks=True, keep_trailing_newline=True)
+    template.filters["repr"] = repr
+    source = template.get_template("standalone.py.jinja").render(
+        about=[
+            line
+            for text in (finding.id, finding.summary, case.describe())
+            for line in textwrap.wrap(text, 96)
+        ],
+        requirements=" ".join(snapshot.requirements),
+        folder=str(folder) if folder and not snapshot.requirements else "",
+        module=snapshot.module.removesuffix(".py"),
+        calls=[_call(one, snapshot.module, subject.options.configure) for one in (*case.earlier(), case)],
+        limits=None if case.invalid else _limits(case),
+    )
+    try:
+        path.write_text(source, encoding="utf-8")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,113 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.farm.findings.faults import BAD_NAN, GENERATED, TAIL
+
+
+def test_one_fault_is_one_finding_with_a_condition_and_a_small_example(farm, adapter, tmp_path):
+    library = adapter(TAIL)
+    ran = farm("run --cases 1500", GENERATED, "--lib", library)
+    finding = ran.finding
+    assert (ran.status, finding["kind"], finding["change"]) == (1, "wrong", None)
+    assert finding["cases"] == ran.json["cases"] - ran.json["counts"]["pass"] > 100
+    assert "float16" in finding["condition"]
+    assert "multiple of 16" in finding["condition"]
+    assert finding["example"]["inputs"][0]["shape"] == [17]
+    (tmp_path / "example.json").write_text(json.dumps({"cases": [finding["example"]]}))
+    assert farm("run example.json --json --lib", library).json["counts"] == {"wrong": 1}
+
+
+def test_a_findings_id_does_not_depend_on_the_seed(farm, adapter):
+    ids = {
+        farm(f"run --cases 300 --seed {seed}", GENERATED, "--lib", adapter(TAIL)).finding["id"]
+        for seed in (1, 2, 3)
+    }
+    assert len(ids) == 1
+
+
+def test_two_faults_of_one_operator_are_two_findings(farm, adapter):
+    found = farm("run --cases 1500", GENERATED, "--lib", adapter(TAIL + BAD_NAN)).json["findings"]
+    assert sorted(one["example"]["inputs"][0]["dtype"] for one in found) == ["float16", "float32"]
+
+
+def test_a_fault_that_comes_and_goes_is_flaky(farm, adapter, suite):
+    library = adapter("if next(calls) % 2: y += 1", extra="import itertools\ncalls = itertools.count()")
+    ran = farm("run", suite(*range(1, 9)), "--json --lib", library)
+    assert (ran.status, ran.finding["kind"]) == (1, "flaky")
+
+
+def test_examples_are_replayed_so_that_a_fault_cannot_return_unseen(farm, adapter, suite):
+    rare = "if x.size == 4321: y += 1"
+    name = farm("run", suite(4321), "--json --lib", adapter(rare)).finding["id"]
+    mended = farm("run --op relu --cases 4 --json --dtype float32 --lib", adapter()).json
+    assert (mended["counts"], mended["replayed"], mended["findings"]) == ({"pass": 4}, {"pass": 1}, [])
+    back = farm("run --op relu --cases 4 --json --dtype float32 --lib", adapter(rare))
+    assert (back.status, back.json["counts"], back.finding["id"]) == (1, {"pass": 4}, name)
+    for outside in ("--op sigmoid", "--op relu --dtype float16", "--op relu --max-elements 100"):
+        assert farm("run --cases 4 --json --lib lib.py", outside).json["replayed"] == {}
+
+
+def test_a_stored_waiver_covers_its_finding_and_is_reported_when_stale(farm, adapter, suite):
+    run = ("run", suite(1, 2), "--json --lib lib.py")
+    adapter("if x.size == 2: y += 1")
+    name = farm(*run).finding["id"]
+    assert farm("waive", name).status == 2
+    assert farm("waive", name, "--reason later --until 2999-01-01").status == 0
+    waived = farm(*run)
+    assert (waived.status, waived.json["counts"]) == (0, {"pass": 1, "waived": 1})
+    assert (waived.json["findings"], waived.json["waived"][0]["waiver"]) == ([], "later")
+    adapter("if x.size == 2: raise ValueError")
+    other = farm(*run)
+    assert (other.status, other.json["stale_waivers"][0]["finding"]) == (1, name)
+    farm("waive --remove", name)
+    assert farm("waivers --json").json == {"waivers": []}
+
+
+@pytest.mark.parametrize(
+    ("waiver", "status"),
+    [({}, "waived"), ({"until": "2001-01-01"}, "error"), ({"dtype": "float16"}, "error")],
+)
+def test_a_suites_waiver_holds_only_where_and_while_it_says(farm, adapter, suite, waiver, status):
+    path = suite(1, waivers=[{"op": "relu", "reason": "known", **waiver}])
+    assert farm("run", path, "--json --lib", adapter("raise ValueError")).json["counts"] == {status: 1}
+
+
+def test_repro_uses_the_stored_version_or_another(farm, adapter):
+    name = farm("run --cases 100", GENERATED, "--lib", adapter(TAIL)).finding["id"]
+    adapter()
+    again = farm("repro", name)
+    assert (again.status, "Reproduced" in again.out) == (1, True)
+    mended = farm("repro", name, "--lib lib.py --json")
+    assert (mended.status, mended.json["reproduced"]) == (0, False)
+
+
+def test_the_standalone_test_fails_until_the_fault_is_mended(farm, adapter):
+    farm(
+        "repro",
+        farm("run --cases 100", GENERATED, "--lib", adapter(TAIL)).finding["id"],
+        "--pytest test_it.py",
+    )
+    command = [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:npu_farm", "test_it.py"]
+    assert subprocess.run(command, capture_output=True).returncode == 1
+    adapter()
+    assert subprocess.run(command, capture_output=True).returncode == 0
+
+
+def test_debug_stops_at_a_breakpoint_in_the_users_own_file(farm, adapter, suite):
+    name = farm("run", suite(3), "--json --lib", adapter("y += 1")).finding["id"]
+    library = adapter("breakpoint()\ny += 1")
+    command = [sys.executable, "-m", "farm", "repro", name, "--lib", library, "--debug"]
+    done = subprocess.run(command, input="p ('seen', x.shape)\nc\n", capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "('seen', (1,))" in done.stdout
+    assert str(library) in done.stdout
+
+
+def test_search_adds_the_worst_cases_that_it_finds(farm, adapter):
+    report = farm("run --cases 4 --search 2", GENERATED, "--lib", adapter("if x.size > 40: y += 1")).json
+    assert report["cases"] == sum(report["counts"].values()) > 4
+    assert report["counts"]["wrong"] > 4
+    assert "Search tried" in report["notes"][0]
