@@ -175,7 +175,7 @@ def with_failures_of(
     store: Store, run_id: int, selection: Selection, specs: dict[str, str]
 ) -> tuple[Selection, dict[str, str]]:
     """The selection with an earlier run's failing cases as one more suite, and the specs that they need."""
-    earlier = runs.get(store, run_id)
+    earlier = runs.require_cases(runs.get(store, run_id))
     use_specs_of(earlier)
     suite = cases.Suite(
         f"failures of run {run_id}",

@@ -155,8 +155,9 @@ def _follow(store: "Store", run_id: int) -> None:
     from farm.cli.progress import progress
     from farm.statuses import OPEN_STATES
     from farm.store import runs
+    from farm.workers.status import why_waiting
 
-    heard = time.monotonic()
+    heard, told = time.monotonic(), None
     with progress() as watch:
         while True:
             try:
@@ -164,6 +165,8 @@ def _follow(store: "Store", run_id: int) -> None:
                 if current.state not in OPEN_STATES:
                     return
                 watch(current)
+                if (why := why_waiting(store, current)) != told and (told := why):
+                    print(f"Run {run_id} waits: {why}", file=sys.stderr)
             except StoreError:
                 # A restart of the database does not end the run, so it does not end the wait.
                 if time.monotonic() - heard > DATABASE_PATIENCE_SECONDS:

@@ -37,7 +37,7 @@ def compare(store: Store, old_name: str, new_name: str) -> Report:
     olds, news = _runs_named(store, old_name), _runs_named(store, new_name)
     # Runs of the same suite and size are the likeliest to share their cases.
     alike = ((old, new) for new in news for old in olds if (old.name, old.cases) == (new.name, new.cases))
-    old, new = next(alike, (olds[0], news[0]))
+    old, new = map(runs.require_cases, next(alike, (olds[0], news[0])))
     if old.state != "done":
         raise UsageError(f"run {old.id} is {old.state}, so it cannot be a baseline")
     use_specs_of(new)

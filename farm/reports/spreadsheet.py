@@ -28,7 +28,7 @@ def _number(value: float) -> str:
 
 
 def _rows(store: Store, run_id: int) -> Iterator[list[str]]:
-    run = runs.get(store, run_id)
+    run = runs.require_cases(runs.get(store, run_id))
     use_specs_of(run)
     # Shards are cut by operator, so listed cases are put back into their files' order.
     listed: dict[int, list[str]] = {}

@@ -45,6 +45,12 @@ def get(store: Store, run_id: int) -> Run:
     return run
 
 
+def require_cases(run: Run) -> Run:
+    if run.pruned:
+        raise UsageError(f"run {run.id} was pruned: its report and findings are kept, but not its cases")
+    return run
+
+
 def newest(store: Store, limit: int) -> list[tuple[Run, Version]]:
     query = select(Run, Version).join(Version).where(col(Run.serves_id).is_(None))
     with store.read() as session:
@@ -78,7 +84,7 @@ def cancel(store: Store, run_id: int) -> bool:
 
 def reopen(store: Store, run_id: int) -> Run:
     """Takes up an unfinished run on this machine; the shards that it completed are kept."""
-    run = get(store, run_id)
+    run = require_cases(get(store, run_id))
     if run.state == "done" or run.serves_id:
         raise UsageError(f"run {run_id} has nothing left to do: see `farm report {run.serves_id or run_id}`")
     if run.farm_version != farm_version():
