@@ -47,7 +47,7 @@ class Hosts:
         hosts = []
         for side, one in enumerate(sides):
             key = json.dumps([side, one.version_id, options.configure, options.timeout])
-            hosts.append(self._kept.pop(key, None) or self.new(one.version_id, options))
+            hosts.append(self._kept.pop(key) if key in self._kept else self.new(one.version_id, options))
             self._kept[key] = hosts[-1]
         while len(self._kept) > KEPT_HOSTS:
             self._kept.pop(next(iter(self._kept))).stop()

@@ -33,7 +33,9 @@ RunId = Annotated[int, Argument(metavar="RUN", help="A run's id, as `farm runs` 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Lets a command take a dataclass of options as one parameter, so that each is declared once."""
     own = inspect.signature(command).parameters
-    groups = {name: one.annotation for name, one in own.items() if dataclasses.is_dataclass(one.annotation)}
+    groups: dict[str, Any] = {
+        name: one.annotation for name, one in own.items() if dataclasses.is_dataclass(one.annotation)
+    }
     flat = [
         member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for name, one in own.items()

@@ -61,11 +61,11 @@ class Output:
                 path.parent.mkdir(parents=True, exist_ok=True)
             if self.junit:
                 self.junit.write_bytes(junit.junit(report))
-            for path, template in [(self.html, "report.html"), (self.markdown, "report.md")]:
-                if path:
+            for page, template in [(self.html, "report.html"), (self.markdown, "report.md")]:
+                if page:
                     from farm.reports.pages import render
 
-                    path.write_text(render(template, report), encoding="utf-8")
+                    page.write_text(render(template, report), encoding="utf-8")
             if self.csv:
                 from farm.reports.spreadsheet import write_csv
 

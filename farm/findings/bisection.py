@@ -103,7 +103,7 @@ def bisect(subject: Subject, line: Sequence[Candidate], tell: Callable[[str], No
     if high is not None:
         half_way = math.sqrt(readings[high].ratio)
         while untried := [place for place in range(low + 1, high) if place not in readings]:
-            middle = min(untried, key=lambda place: abs(2 * place - low - high))
+            middle = untried[len(untried) // 2]
             low, high = {True: (low, middle), False: (middle, high), None: (low, high)}[present(middle)]
     return {
         "finding": subject.finding.id,

@@ -65,7 +65,9 @@ class Pair:
 
     def _ratios(self, column: str) -> NDArray[np.float64]:
         new, old = self.new.rows[column].astype(float), self.old.rows[column].astype(float)
-        return np.divide(new, old, out=np.full(len(new), np.nan), where=self.passing & (old > 0) & (new > 0))
+        ratios = np.full(len(new), np.nan)
+        np.divide(new, old, out=ratios, where=self.passing & (old > 0) & (new > 0))
+        return ratios
 
     def time_ratio(self) -> float | None:
         """The geometric mean of new over old simulated time."""

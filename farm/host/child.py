@@ -163,7 +163,7 @@ def _warm_up(library: ModuleType) -> None:
 
 
 def serve(channel: socket.socket) -> None:
-    stream = channel.makefile("rb", 1 << 16)
+    stream = channel.makefile("rb")
     request, _ = wire.receive(stream)
     # Unlike a cap on address space, this leaves room for what device drivers map and never touch.
     with suppress(ValueError, OSError):

@@ -6,7 +6,7 @@ Pickles would let a library run code in the farm, and do not cross numpy version
 import json
 import struct
 from functools import cache
-from io import BufferedReader
+from io import BufferedIOBase
 from typing import Any
 
 import ml_dtypes
@@ -83,7 +83,7 @@ def message(header: dict[str, Any], *bodies: Body) -> list[bytes]:
     return parts
 
 
-def receive(stream: BufferedReader) -> tuple[dict[str, Any], bytearray]:
+def receive(stream: BufferedIOBase) -> tuple[dict[str, Any], bytearray]:
     lengths = stream.read(_LENGTHS.size)
     if len(lengths) < _LENGTHS.size:
         raise EOFError

@@ -137,8 +137,8 @@ def remarks(report: Report) -> list[str]:
     if comparison := report["comparison"]:
         if comparison["unpaired"] or comparison["baseline_unpaired"]:
             lines.append(
-                f"Compared {several(comparison['paired'], 'case')}; {comparison['unpaired']:,} of the new run "
-                f"and {comparison['baseline_unpaired']:,} of the old had no partner."
+                f"Compared {several(comparison['paired'], 'case')}; {comparison['unpaired']:,} of the "
+                f"new run and {comparison['baseline_unpaired']:,} of the old had no partner."
             )
         if not comparison["times_comparable"]:
             lines.append("Times were not compared: the simulator or chip differs. Use `farm run --baseline`.")

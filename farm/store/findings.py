@@ -59,7 +59,7 @@ def examples_to_replay(store: Store, library: str, ops: Collection[str]) -> list
         for finding_id, example in session.exec(query):
             kept = examples.setdefault(finding_id, [])
             if len(kept) < REPLAYS_PER_FINDING and example not in kept:
-                kept.append(example)
+                kept.append(dict(example))
     return [example for kept in examples.values() for example in kept]
 
 

@@ -45,7 +45,7 @@ class Results:
 
     def text(self, column: str) -> NDArray[Any]:
         """One of WORD_COLUMNS, as strings."""
-        return np.array(self.words, dtype=object)[self.rows[column]]
+        return np.array(self.words, dtype=object).take(self.rows[column])
 
     def having(self, *statuses: str) -> NDArray[np.bool_]:
         return np.isin(self.rows["status"], [CODE[status] for status in statuses])

@@ -1,7 +1,7 @@
 """Writes and reads what became of a run's cases."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -109,7 +109,7 @@ def messages_of(store: Store, run_id: int, op: str, keys: Sequence[int]) -> dict
         return dict(session.exec(query.where(col(Failure.key).in_(keys))).all())
 
 
-def failed_cases(store: Store, run_id: int) -> Sequence[dict[str, Any]]:
+def failed_cases(store: Store, run_id: int) -> Sequence[Mapping[str, Any]]:
     query = select(Failure.case).filter_by(run_id=run_id).order_by(col(Failure.op), col(Failure.key))
     with store.read() as session:
         return session.exec(query).all()

@@ -48,7 +48,7 @@ def snapshot_of(store: Store, version: Version) -> Snapshot:
         content = session.get_one(Archive, version.digest).content
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
-    recipe = version.recipe | {"requirements": tuple(version.recipe["requirements"])}
+    recipe: dict[str, Any] = version.recipe | {"requirements": tuple(version.recipe["requirements"])}
     snapshot = Snapshot(library=version.library, label=version.label, files=files, **recipe)
     if snapshot.digest != version.digest:
         raise StoreError(f"the stored files of {version.library} {version.title} do not match their digest")
