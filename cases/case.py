@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from cases.shapes import Output
 
 Number = int | float
 Shape = tuple[int, ...]
@@ -217,6 +222,25 @@ class Case:
     def tensors(self) -> tuple[Tensor, ...]:
         return tuple(tensors_of(self.inputs))
 
+    @cached_property
+    def inferred(self) -> tuple[Sequence[Output], Excuse | None]:
+        """The dtypes and shapes of its outputs, or why it has none."""
+        return _measures().infer(self)  # type: ignore[no-any-return]
+
+    @cached_property
+    def elements(self) -> int:
+        """The size of its largest tensor, outputs included."""
+        return int(_measures().elements(self))
+
+    @property
+    def cost(self) -> int:
+        """A rough estimate of the work, in elements."""
+        return int(_measures().cost(self))
+
+    @cached_property
+    def cell(self) -> Cell:
+        return _measures().cell(self)  # type: ignore[no-any-return]
+
     def signature(self) -> list[Any]:
         """`[dtype, shape]` for each input, a list of those for a list, None for an absent one."""
 
@@ -285,6 +309,12 @@ class Case:
         if "excuse" in data:
             given["excuse"] = tuple(data["excuse"])
         return cls(**given)
+
+
+@cache
+def _measures() -> ModuleType:
+    """Imported late: it needs numpy and every spec, which reading a stored case does not."""
+    return import_module("cases.measures")
 
 
 def _identity(item: Input) -> Any:

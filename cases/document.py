@@ -1,0 +1,83 @@
+"""A YAML or JSON file as plain data, within limits, and the line on which any part of it stands."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from cases.errors import SuiteError
+
+Path = Sequence[str | int]
+
+MAX_YAML_CHARACTERS = 8_000_000  # JSON reads a hundred times faster, and may be larger
+MAX_DEPTH = 32
+MAX_ALIASED = 2_000_000  # values that aliases may add
+
+
+def _children(node: Node) -> list[Node]:
+    if isinstance(node, MappingNode):
+        return [child for pair in node.value for child in pair]
+    return list(node.value) if isinstance(node, SequenceNode) else []
+
+
+class Document:
+    def __init__(self, text: str, filename: str) -> None:
+        self.filename, self._text = filename, text
+        self._root: Node | None = None
+        try:
+            self.data = self._load()
+        except RecursionError:
+            raise SuiteError(f"nested more than {MAX_DEPTH} levels deep", filename) from None
+
+    def _load(self) -> Any:
+        try:
+            return json.loads(self._text)
+        except ValueError as error:
+            if self.filename.lower().endswith(".json") and self._text.strip():
+                line, problem = getattr(error, "lineno", None), getattr(error, "msg", error)
+                raise SuiteError(f"not valid JSON: {problem}", self.filename, line) from None
+        if len(self._text) > MAX_YAML_CHARACTERS:
+            problem = f"a YAML suite may have {MAX_YAML_CHARACTERS:,} characters: split it, or write it as JSON"
+            raise SuiteError(problem, self.filename)
+        reader = YAML(typ="safe", pure=True)
+        try:
+            self._root = reader.compose(self._text)
+            if self._root is None:
+                return None
+            sizes: dict[int, int] = {}
+            if self._expanded(self._root, sizes, 0) > len(sizes) + MAX_ALIASED:
+                raise SuiteError(f"its aliases stand for more than {MAX_ALIASED:,} values", self.filename)
+            return reader.constructor.construct_document(self._root)
+        except SuiteError:
+            raise
+        except (YAMLError, ValueError, TypeError) as error:
+            mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
+            raise SuiteError(f"not valid YAML: {problem!s:.200}", self.filename, mark and mark.line + 1) from None
+
+    def _expanded(self, node: Node, sizes: dict[int, int], depth: int) -> int:
+        """How many values a node stands for once its aliases are written out."""
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        if id(node) not in sizes:
+            sizes[id(node)] = 1 + sum(self._expanded(child, sizes, depth + 1) for child in _children(node))
+        return sizes[id(node)]
+
+    def line(self, path: Path) -> int | None:
+        """The line of the deepest part of `path` that exists. JSON is read again, as YAML, to find it."""
+        if self._root is None and len(self._text) <= MAX_YAML_CHARACTERS // 8:
+            with suppress(YAMLError, RecursionError):
+                self._root = YAML(typ="safe", pure=True).compose(self._text.replace("\t", " "))
+        node = marked = self._root
+        for step in path:
+            if isinstance(node, MappingNode):
+                marked, node = next((pair for pair in node.value if pair[0].value == step), (marked, None))
+            elif isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
+                marked = node = node.value[step]
+        return None if marked is None else int(marked.start_mark.line) + 1
+
+    def error(self, path: Path, problem: str) -> SuiteError:
+        place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+        return SuiteError(f"{place}: {problem}" if place else problem, self.filename, self.line(path))

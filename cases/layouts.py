@@ -1,0 +1,51 @@
+"""Layout classes: the ways in which a tensor can be a view of a larger or rearranged buffer."""
+
+from collections.abc import Callable, Sequence
+
+from cases.case import Shape, Tensor
+
+LAYOUTS = {"dense": 12, "transposed": 2, "sliced": 2, "offset": 1, "expanded": 1}  # and how often
+
+
+def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> Shape:
+    """Strides without gaps, with the axes in `order` from outermost to innermost."""
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(range(len(shape)) if order is None else order):
+        strides[axis] = step
+        step *= max(shape[axis], 1)
+    return tuple(strides)
+
+
+def layout_class(tensor: Tensor) -> str:
+    if tensor.strides is not None and tensor.size > 1:
+        steps = [(stride, n) for stride, n in zip(tensor.strides, tensor.shape, strict=True) if n > 1]
+        if any(stride == 0 for stride, _ in steps):
+            return "expanded"
+        if tensor.storage - tensor.offset != tensor.size:
+            return "sliced"
+        if steps != sorted(steps, reverse=True):
+            return "transposed"
+    return "offset" if tensor.offset else "dense"
+
+
+def view(layout: str, shape: Shape, integer: Callable[[int, int], int]) -> tuple[Shape | None, int]:
+    """Strides and an offset of the class, as far as the shape allows. Always draws two integers."""
+    pick, gap = integer(0, 59), integer(1, 9)
+    wide = [axis for axis, n in enumerate(shape) if n > 1]
+    if layout == "offset":
+        return None, gap
+    if not wide or 0 in shape:
+        return None, 0
+    axis, changed = wide[pick % len(wide)], list(shape)
+    if layout == "transposed":
+        moved = wide[pick % max(len(wide) - 1, 1)]
+        order = [*(other for other in range(len(shape)) if other != moved), moved]
+        return (dense_strides(shape, order) if len(wide) > 1 else None), 0
+    if layout == "expanded":
+        changed[axis] = 1
+        return tuple(s * (at != axis) for at, s in enumerate(dense_strides(changed))), 0
+    if axis != wide[0] and gap % 2:  # the front of each longer row
+        changed[axis] += gap
+        return dense_strides(changed), gap // 2
+    changed[axis] *= 2  # every other element
+    return tuple(s * (1 + (at == axis)) for at, s in enumerate(dense_strides(changed))), gap // 5

@@ -1,0 +1,1 @@
+"""The operators' specs, a module for each family."""

@@ -1,0 +1,89 @@
+"""Defining operators and finding them. Every module of `cases.ops` is searched, so there is no list."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any, TypeVar
+
+from cases import ops
+from cases.case import Number
+from cases.draw import Call, Draw
+from cases.errors import SuiteError, unknown
+from cases.shapes import Output, promoted
+from cases.spec import Spec
+
+Reference = TypeVar("Reference", bound=Callable[..., Any])
+Range = tuple[Number, Number]
+
+_SPECS: dict[str, Spec] = {}
+
+
+def operator(
+    family: str,
+    *,
+    outputs: Callable[..., Output | Sequence[Output]],
+    draw: Callable[[Draw], Call],
+    name: str = "",
+    **options: Any,
+) -> Callable[[Reference], Reference]:
+    """Make the decorated function an operator's reference. `options` are further fields of `Spec`."""
+
+    def register(reference: Reference) -> Reference:
+        spec = Spec(name or reference.__name__.rstrip("_"), family, reference, outputs, draw, **options)
+        if spec.name in _SPECS:
+            raise SuiteError(f"the operator {spec.name!r} is defined twice")
+        _SPECS[spec.name] = spec
+        return reference
+
+    return register
+
+
+def elementwise(
+    family: str,
+    *,
+    outputs: Callable[..., Output | Sequence[Output]] = promoted,
+    usual: Mapping[str, Range] | None = None,
+    within: Mapping[str, Range] | None = None,
+    broadcasts: bool = True,
+    promotes: bool = True,
+    **options: Any,
+) -> Callable[[Reference], Reference]:
+    """An operator that works element by element. `usual` and `within` give ranges by input name."""
+
+    def draw(d: Draw) -> Call:
+        names = [parameter.name for parameter in d.spec.inputs]
+        shape = d.shape()
+        shapes = d.broadcasting(shape, len(names)) if broadcasts else [shape] * len(names)
+        dtypes = [d.dtype, *[d.partner_dtype() if promotes else d.dtype for _ in names[1:]]]
+        inputs = [
+            d.tensor(shape, dtype, usual=(usual or {}).get(name), within=(within or {}).get(name))
+            for name, shape, dtype in zip(names, shapes, dtypes, strict=True)
+        ]
+        given = [x if p.required else d.optional(x) for p, x in zip(d.spec.inputs, inputs, strict=True)]
+        return d.call(*given)
+
+    return operator(family, outputs=outputs, pointwise=True, promotes=promotes, **{"draw": draw, **options})
+
+
+@cache
+def specs() -> Mapping[str, Spec]:
+    """Every operator, by name."""
+    for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
+        importlib.import_module(module.name)
+    return _SPECS
+
+
+def select_ops(patterns: Iterable[str]) -> list[str]:
+    """The operators that names, families and globs stand for. A name wins over a family of that name."""
+    every = specs()
+    selected: dict[str, None] = {}
+    for pattern in patterns:
+        text = pattern.strip().lower()
+        found = [name for name, spec in every.items() if spec.family == text or fnmatchcase(name, text)]
+        if not found:
+            valid = {*every, *(spec.family for spec in every.values())}
+            raise SuiteError(unknown("operator or family", pattern, valid))
+        selected.update(dict.fromkeys([text] if text in every else sorted(found)))
+    return list(selected)

@@ -1,0 +1,220 @@
+"""The seeded sampler that drives an operator's generator through the coverage cells."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from itertools import product
+from random import Random
+from typing import Any
+
+from cases.case import MODES, Case, Cell, Input, Inputs, Tensor, tensors_of
+from cases.draw import Aim, Draw
+from cases.dtypes import is_float
+from cases.generation import SEQUENCE_BLOCK, Generation
+from cases.layouts import LAYOUTS
+from cases.registry import specs
+from cases.schedule import Wheel
+from cases.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements
+from cases.spec import Spec
+from cases.values import classes_for
+
+# The calls of one block, as runs of (mode, length).
+_BLOCKS = {
+    ("static",): [("static", 1)] * SEQUENCE_BLOCK,
+    ("dynamic",): [("dynamic", 3), ("dynamic", 2), ("dynamic", 3)],
+    MODES: [("static", 1), ("dynamic", 3), *[("static", 1)] * 4],
+}
+_CHIP_DTYPES = ("float16", "bfloat16", "float32")  # generated three times as often as the others
+_ATTEMPTS = 12  # at the very cell, before any legal case will do
+_PATIENCE = 400
+_NO_VIEW = {"empty": set(LAYOUTS) - {"dense"}} | {
+    name: set(LAYOUTS) - {"dense", "offset"} for name in ("scalar", "single")
+}
+
+
+def _chosen(weights: Mapping[str, int], wanted: Collection[str] | None) -> dict[str, int]:
+    return {name: weight for name, weight in weights.items() if wanted is None or name in wanted}
+
+
+def drawn_case(draw: Draw, seed: int = 0, **labels: Any) -> Case | None:
+    """The case that the operator's generator makes of a draw, if that is legal and small enough."""
+    inputs, attrs = draw.spec.draw(draw)
+    case = Case(draw.spec.name, inputs, attrs, seed, draw.cell.mode, **labels)
+    return case if case.inferred[1] is None and case.elements <= draw.most else None
+
+
+@lru_cache(maxsize=4096)
+def _reaches(spec: Spec, cell: Cell, side: str, most: int) -> bool:
+    """Whether the generator can make the cell's class on one side. Found by trying, so no spec lists it."""
+    uniform = Random(0).random
+    aim = Aim(cell, (cell.dtype,), most, Boundaries())
+    tries = (drawn_case(Draw(spec, aim, uniform, uniform)) for _ in range(2 * _ATTEMPTS))
+    return any(case and getattr(case.cell, side) == getattr(cell, side) for case in tries)
+
+
+class Sampler:
+    def __init__(self, generation: Generation) -> None:
+        self.generation = generation
+        self.spec = spec = specs()[generation.op]
+        self.most = 2 * LARGE if generation.max_elements is None else generation.max_elements
+        self.modes = tuple(mode for mode in MODES if mode in (generation.modes or MODES))
+        rng = Random(f"{generation.seed} {spec.name}")
+        self._base = rng.getrandbits(64) << 64
+        starts = {side: rng.random() for side in Cell._fields}
+
+        dtypes = _chosen({name: 1 + 2 * (name in _CHIP_DTYPES) for name in spec.dtypes}, generation.dtypes)
+        self.partners = tuple(dtypes)
+        values = {dtype: _chosen(self._value_classes(dtype), generation.values) for dtype in dtypes}
+        dtypes = {dtype: weight for dtype, weight in dtypes.items() if values[dtype]}
+        shapes = self._reached("shape", _chosen(SHAPE_CLASSES, generation.shapes)) if dtypes else {}
+        shapes = {name: weight for name, weight in shapes.items() if self._suits_filters(name)}
+        layouts = self._reached("layout", _chosen(LAYOUTS, generation.layouts)) if shapes else {}
+        self.possible = bool(layouts and self.modes)
+        self.dtypes = Wheel("dtype", dtypes, starts["dtype"])
+        self.shapes = Wheel("shape", shapes, starts["shape"])
+        self.layouts = Wheel("layout", layouts, starts["layout"])
+        self.values = {dtype: Wheel("values", values[dtype], starts["values"]) for dtype in dtypes}
+
+    def _value_classes(self, dtype: str) -> dict[str, int]:
+        # Beside a float's limit nearly every sum overflows, and nothing could be checked.
+        barred = (*self.spec.without, *["limits"] * (is_float(dtype) and not self.spec.pointwise))
+        return {name: weight for name, weight in classes_for(dtype).items() if name not in barred}
+
+    def _reached(self, side: str, weights: dict[str, int]) -> dict[str, int]:
+        plain = Cell(self.partners[0], "ragged", "ordinary", "dense", "static")
+        return {
+            name: weight
+            for name, weight in weights.items()
+            if (side != "shape" or least_elements(name) <= self.most)
+            and (name == "dense" or _reaches(self.spec, plain._replace(**{side: name}), side, self.most))
+        }
+
+    def _suits_filters(self, shape: str) -> bool:
+        layouts, values = self.generation.layouts, self.generation.values
+        if shape == "empty" and values is not None and "ordinary" not in values:
+            return False
+        return bool(set(layouts or LAYOUTS) - _NO_VIEW.get(shape, set()))
+
+    def _settled(self, cell: Cell) -> Cell:
+        """The cell without what its shape class cannot have."""
+        if cell.layout in _NO_VIEW.get(cell.shape, ()):
+            others = [name for name in self.layouts.names if name not in _NO_VIEW[cell.shape]]
+            cell = cell._replace(layout=others[0] if others else "dense")
+        return cell._replace(values="ordinary") if cell.shape == "empty" else cell
+
+    def cells(self) -> list[Cell]:
+        every = (
+            Cell(dtype, *rest)
+            for dtype, values in self.values.items()
+            for rest in product(self.shapes.names, values.names, self.layouts.names, self.modes)
+        )
+        return list(dict.fromkeys(map(self._settled, every)))
+
+    def aim(self, index: int, turn: int, mode: str) -> Aim:
+        """Shapes change with every case; the other sides with every turn, which a whole sequence shares."""
+        dtype = self.dtypes.at(turn)
+        cell = Cell(dtype, self.shapes.at(index), self.values[dtype].at(turn), self.layouts.at(turn), mode)
+        return Aim(self._settled(cell), self.partners, self.most, self.generation.boundaries)
+
+    def cases(self, start: int, stop: int) -> Iterator[Case]:
+        if not self.possible:
+            return
+        runs = _BLOCKS[self.modes]
+        for block in range(start // SEQUENCE_BLOCK, -(-stop // SEQUENCE_BLOCK)):
+            index = block * SEQUENCE_BLOCK
+            for turn, (mode, length) in enumerate(runs, block * len(runs)):
+                if start < index + length and index < stop:
+                    calls = self._run(index, self.aim(index, turn, mode), length)
+                    yield from calls[max(start - index, 0) : stop - index]
+                index += length
+
+    def _run(self, index: int, aim: Aim, length: int) -> list[Case]:
+        """One static case, or the calls of one dynamic sequence."""
+        rng = Random(self._base + index)
+        seed = int(rng.random() * 2**31)
+        first, draw, choices = self._first(aim, rng, seed)
+        if aim.cell.mode == "static":
+            return [first]
+        calls = [first.inputs]
+        for later in range(index + 1, index + length):
+            calls.append(self._later(first, draw, choices, aim._replace(later=self.shapes.at(later)), rng))
+        calls = _with_open_axes(calls, every_axis=rng.random() < 0.5)
+        return [
+            Case(first.op, inputs, first.attrs, seed, "dynamic", tuple(calls[:at]), rule=first.rule)
+            for at, inputs in enumerate(calls)
+        ]
+
+    def _first(self, aim: Aim, rng: Random, seed: int) -> tuple[Case, Draw, list[float]]:
+        """A case, its draw, and the random numbers behind all its choices but the extents."""
+        choices: list[float] = []
+
+        def recorded() -> float:
+            choices.append(rng.random())
+            return choices[-1]
+
+        uniform = rng.random if aim.cell.mode == "static" else recorded
+        for attempt in range(_PATIENCE):
+            choices.clear()
+            if attempt >= _PATIENCE // 2:  # this dtype may not have the shape class under the size limit
+                aim = aim._replace(cell=aim.cell._replace(shape=self.shapes.at(attempt)))
+            draw = Draw(self.spec, aim, uniform, rng.random)
+            case = drawn_case(draw, seed, rule=self.generation.rule)
+            if case and (
+                (case.cell.shape == aim.cell.shape and case.cell.layout == aim.cell.layout)
+                or (attempt >= _ATTEMPTS and self._admits(case.cell))
+                or attempt >= _PATIENCE * 3 // 4
+            ):
+                return case, draw, choices
+        raise RuntimeError(f"the generator of {self.spec.name} makes no legal case for {aim.cell}")
+
+    def _admits(self, cell: Cell) -> bool:
+        shapes, layouts = self.generation.shapes, self.generation.layouts
+        return cell.shape in (shapes or (cell.shape,)) and cell.layout in (layouts or (cell.layout,))
+
+    def _later(self, first: Case, drawn: Draw, choices: list[float], aim: Aim, rng: Random) -> Inputs:
+        """The first call with other extents: all new, or as many as leave its attributes the same."""
+        for attempt in range(6):
+            keep = _keeper(drawn.extents, attempt, rng)
+            replay = iter(choices)
+            draw = Draw(self.spec, aim, lambda: next(replay, 0.0), rng.random, keep)  # noqa: B023
+            inputs, attrs = self.spec.draw(draw)
+            if attrs == first.attrs and _kinds(inputs) == _kinds(first.inputs):
+                case = Case(first.op, inputs, attrs)
+                filtered = self.generation.shapes or self.generation.layouts
+                legal = case.inferred[1] is None and case.elements <= self.most
+                if legal and (not filtered or self._admits(case.cell)):
+                    return inputs
+        return first.inputs
+
+
+def _keeper(extents: list[int], attempt: int, rng: Random) -> Callable[[int, int], int]:
+    """Change every extent at the first attempt, the leading one at the second, then any few."""
+
+    def keep(position: int, drawn: int) -> int:
+        changes = attempt == 0 or (position == 0 if attempt == 1 else rng.random() < 0.4)
+        return drawn if changes or position >= len(extents) else extents[position]
+
+    return keep
+
+
+def _kinds(inputs: Inputs) -> list[object]:
+    """What all the calls of a sequence share."""
+    lengths = [len(item) if isinstance(item, tuple) else item is None for item in inputs]
+    return [lengths, *[(tensor.dtype, len(tensor.shape)) for tensor in tensors_of(inputs)]]
+
+
+def _with_open_axes(calls: list[Inputs], *, every_axis: bool) -> list[Inputs]:
+    """Leave open only the axes that change, unless `every_axis` is to be or none changes."""
+    if every_axis:
+        return calls
+    changing = [
+        tuple(axis for axis, extents in enumerate(zip(*[t.shape for t in column], strict=True)) if len(set(extents)) > 1)
+        for column in zip(*map(tensors_of, calls), strict=True)
+    ]
+
+    def marked(item: Input, axes: Iterator[tuple[int, ...]]) -> Any:
+        if isinstance(item, Tensor):
+            return replace(item, dynamic=next(axes))
+        return item and tuple(marked(tensor, axes) for tensor in item)
+
+    return [marked(inputs, iter(changing)) for inputs in calls] if any(changing) else calls  # type: ignore[arg-type]

@@ -1,0 +1,130 @@
+"""Shape classes, and sizes that lie at the boundaries of a chip, where tiling goes wrong."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+from cases.case import Shape
+
+Uniform = Callable[[], float]  # a source of numbers in [0, 1)
+
+SMALL, MEDIUM, LARGE = 4096, 65536, 1_300_000
+BLOCK_BYTES = 32
+HIGH_RANK = 5
+
+# How often each class is generated. The dear ones are rare, so that the mean cost stays low.
+SHAPE_CLASSES = {
+    "ragged": 30,  # up to 4,096 elements, and rows that end inside a 32-byte block
+    "aligned": 16,  # rows of whole blocks
+    "narrow": 14,  # rows shorter than a block
+    "high_rank": 6,
+    "single": 3,
+    "scalar": 3,
+    "empty": 6,
+    "medium": 12,  # up to 65,536 elements
+    "large": 2,
+    "long": 2,  # one axis beyond 16 bits
+}
+_TOTALS = {"medium": (SMALL + 1, MEDIUM - 1), "large": (MEDIUM + 1, LARGE), "long": (MEDIUM, 4 * MEDIUM)}
+
+
+@dataclass(frozen=True)
+class Boundaries:
+    """The sizes of a chip that generated shapes aim at."""
+
+    vector_cores: int = 48
+    cube_cores: int = 24
+    block_bytes: int = BLOCK_BYTES
+    repeat_bytes: int = 256
+    ub_bytes: int = 192 * 1024
+
+
+def shape_class(shape: Shape, itemsize: int) -> str:
+    size = math.prod(shape)
+    if size <= 1:
+        return "empty" if size == 0 else "single" if shape else "scalar"
+    if size > SMALL:
+        return "long" if max(shape) >= MEDIUM else "large" if size > MEDIUM else "medium"
+    if len(shape) >= HIGH_RANK:
+        return "high_rank"
+    row = shape[-1] * itemsize
+    return "narrow" if row < BLOCK_BYTES else "ragged" if row % BLOCK_BYTES else "aligned"
+
+
+def least_elements(name: str) -> int:
+    return _TOTALS[name][0] if name in _TOTALS else int(name != "empty")
+
+
+@cache
+def _units(chip: Boundaries, itemsize: int) -> tuple[int, ...]:
+    """Counts of elements at whose multiples a kernel may change its path."""
+    units = {16, chip.vector_cores, chip.cube_cores, 255, 1024, 4096, MEDIUM}
+    for width in (itemsize, 4):  # narrow floats are computed in float32
+        block, repeat, buffer = (n // width for n in (chip.block_bytes, chip.repeat_bytes, chip.ub_bytes))
+        tiles = [buffer // share for share in (1, 2, 4, 6, 8)]
+        units |= {block, repeat, 255 * repeat, *tiles}
+        units |= {chip.vector_cores * n for n in (block, repeat, *tiles)}
+    return tuple(sorted(units - {0}))
+
+
+class Sizes:
+    """Draws extents and shapes from one source of random numbers."""
+
+    def __init__(self, uniform: Uniform, chip: Boundaries, itemsize: int) -> None:
+        self.uniform = uniform
+        self.units = _units(chip, itemsize)
+        self.block = max(BLOCK_BYTES // itemsize, 1)
+
+    def spread(self, low: int, high: int) -> int:
+        """Uniform in the logarithm."""
+        return min(int(low * ((high + 1) / low) ** self.uniform()), high) if high > low else low
+
+    def extent(self, low: int, high: int) -> int:
+        """More often than not, within one of a multiple of a boundary."""
+        size = self.spread(low, high)
+        near = [unit for unit in self.units if size // 8 <= unit <= size]
+        if near and self.uniform() < 0.7:
+            unit = near[int(self.uniform() * len(near))]
+            edge = round(size / unit) * unit + int(self.uniform() * 3) - 1
+            return edge if low <= edge <= high else size
+        return size
+
+    def _row(self, name: str, most: int) -> int:
+        """A last extent of the class."""
+        if name == "narrow":
+            return self.spread(1, min(self.block - 1, most))
+        row = self.extent(min(self.block, most), most)
+        if name == "aligned":
+            return row - row % self.block or row
+        return row if row % self.block else row + 1 if row < most else max(row - 1, 1)
+
+    def _share(self, shape: list[int], axes: list[int], room: int) -> None:
+        """Give `axes` extents whose product is at most `room`."""
+        while axes:
+            axis = axes.pop(int(self.uniform() * len(axes)))
+            shape[axis] = self.extent(1, max(room >> len(axes), 1) if len(axes) < 3 else min(room, 4))
+            room //= shape[axis]
+
+    def shape(self, name: str, rank: int, most: int, focus: int) -> list[int]:
+        """A shape of the class, as far as `rank` and `most` elements allow. `focus` is its telling axis."""
+        shape = [1] * rank
+        if not rank or name in ("single", "scalar"):
+            return shape
+        others = [axis for axis in range(rank) if axis != focus]
+        if name in _TOTALS and most >= _TOTALS[name][0]:
+            low, high = _TOTALS[name]
+            size = self.extent(low, min(high, most))
+            # What is not on the telling axis: little beside a long one, else anything up to nearly all.
+            self._share(shape, others, size // (MEDIUM if name == "long" else 2))
+            rest = math.prod(shape)
+            shape[focus] = min(-(-size // rest), most // rest)
+        elif name in ("ragged", "aligned", "narrow"):
+            most = min(most, SMALL)
+            shape[-1] = self._row(name, max(most >> (rank - 1), min(most, 2 * self.block)))
+            self._share(shape, list(range(rank - 1)), most // shape[-1])
+        else:
+            self._share(shape, list(range(rank)), min(most, SMALL if name == "high_rank" else 256))
+            if name == "empty":
+                shape[int(self.uniform() * rank)] = 0
+        return shape

@@ -1,0 +1,101 @@
+"""Reading the errors of an output: what they look like, where they lie, and what tends to cause them."""
+
+from typing import Any
+
+import numpy as np
+
+from cases.case import encode
+from cases.dtypes import Array, is_float
+from cases.target import Target
+
+LIKELY_CAUSES = {
+    "accepted": "an argument check is missing",
+    "count": "the operator returns another set of outputs than its definition",
+    "shape": "shape inference mishandles an attribute, a negative axis or an empty tensor",
+    "dtype": "type promotion differs from PyTorch's, or the result is not cast back",
+    "tail": "a last partial block or tile is not copied or computed",
+    "slice": "one core or tile has a wrong offset or length, or never runs",
+    "nan": "an intermediate overflows (Inf - Inf, 0 * Inf), or memory is read before it is written",
+    "overflow": "an intermediate is kept in too narrow a dtype, or the formula is not the stable one",
+    "lost_nan": "a comparison, minimum or maximum drops NaN, or a result saturates",
+    "zeros": "the output is never written, or a bound or mask is taken as zero",
+    "factor": "a scale or count is wrong, missing or applied twice",
+    "rounding": "a narrow accumulator, an approximate instruction or an extra rounding",
+    "values": "a wrong formula, index, stride or attribute",
+}
+_MAP_ROWS, _MAP_COLUMNS, _WORST = 32, 64, 10
+
+
+def _place(shape: tuple[int, ...], bad: Array) -> tuple[str, str] | None:
+    """A symptom for errors that keep to one region."""
+    where = bad.nonzero()[0]
+    first, last = int(where[0]), int(where[-1])
+    # Some elements of a spoiled region are right by chance, such as the zeros of relu.
+    if first and 2 * where.size >= (span := bad.size - first) and bad.size - last <= 1 + span // 4:
+        return "tail", f"the last {span} of {bad.size} elements are wrong"
+    if len(shape) > 1:
+        columns = bad.reshape(-1, shape[-1]).mean(axis=0)
+        start = int(columns.nonzero()[0][0])
+        if start and where.size > 1 and columns[start:].mean() >= 0.5:
+            return "tail", f"the last {shape[-1] - start} of each row's {shape[-1]} elements are wrong"
+    if 8 <= (span := last - first + 1) <= min(2 * where.size, bad.size * 3 // 4):
+        return "slice", f"elements {first} to {last} of {bad.size} are wrong"
+    return None
+
+
+def _kind(got: Array, due: Array, *, slight: bool) -> tuple[str, str]:
+    """A symptom for the wrong elements' values."""
+    if np.isnan(got).any():
+        return "nan", "NaN where none is due"
+    if np.isinf(got[np.isfinite(due)]).any():
+        return "overflow", "Inf where a finite value is due"
+    if not np.isfinite(due).any():
+        return "lost_nan", "NaN or Inf is lost"
+    if slight:
+        return "rounding", "rounding errors exceed the bound"
+    if not got.any():
+        return "zeros", "zeros where none are due"
+    ratios = got / due
+    if np.unique(due).size >= 4 and np.ptp(ratios) <= 0.02 * abs(factor := np.median(ratios)) < np.inf:
+        return "factor", f"values are {factor:.4g} times what is due"
+    return "values", "wrong values"
+
+
+def _element(target: Target, actual: Array, at: int) -> dict[str, Any]:
+    number = float if is_float(target.dtype) else int
+    return {
+        "index": [int(i) for i in np.unravel_index(at, target.shape)],
+        "expected": number(target.value[at]),
+        "actual": number(actual[at]),
+        "bound": 0.0 if target.bound is None else float(target.bound[at]),
+    }
+
+
+def read(target: Target, actual: Array, bad: Array, shares: Array, *, slight: bool) -> tuple[str, str]:
+    """The symptom of a flat output whose `bad` elements fail, and a sentence with the worst of them."""
+    got, due = actual[bad].astype(np.float64), target.value[bad].astype(np.float64)
+    symptom, words = _kind(got, due, slight=slight)
+    if symptom not in ("rounding", "lost_nan") and (place := _place(target.shape, bad)):
+        symptom, words = place[0], place[1] + {"zeros": " (zero)", "nan": " (NaN)"}.get(symptom, "")
+    else:
+        words += f" in {got.size} of {bad.size} elements"
+    worst = _element(target, actual, int(shares.argmax()))
+    style = ".9g" if is_float(target.dtype) and target.dtype != "float64" else ""
+    slack = f" ± {worst['bound']:.2g}" if worst["bound"] and np.isfinite(worst["expected"]) else ""
+    found = f"expected {worst['expected']:{style}}{slack}, got {worst['actual']:{style}}"
+    return symptom, f"{words}; at {worst['index']} {found}"
+
+
+def picture(target: Target, actual: Array, shares: Array) -> dict[str, Any]:
+    """The worst elements, and the share of failing ones in each patch of the output seen as rows."""
+    order = np.argsort(-shares, kind="stable")[:_WORST]
+    worst = [{**_element(target, actual, int(at)), "share": float(shares[at])} for at in order]
+    patches: Array = np.zeros((0, 0))
+    if shares.size:
+        patches = (shares > 1).reshape(-1, target.shape[-1] if target.shape else 1).astype(np.float32)
+        for axis, most in enumerate((_MAP_ROWS, _MAP_COLUMNS)):
+            extent = patches.shape[axis]
+            edges = np.linspace(0, extent, min(most, extent) + 1).astype(int)
+            patches = np.add.reduceat(patches, edges[:-1], axis) / np.expand_dims(np.diff(edges), 1 - axis)
+    failing = int(np.count_nonzero(shares > 1))
+    return {"shape": list(target.shape), "failing": failing, "worst": encode(worst), "map": patches.tolist()}

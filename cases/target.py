@@ -1,0 +1,100 @@
+"""One expected output, and the distance of an actual one from it."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cases.approx import Approx, peak
+from cases.dtypes import NUMPY, Array, is_float, limits
+
+CHUNK = 16384  # elements at a time, so that temporaries stay in the cache
+_VAGUE = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing
+
+
+class AnyOf(NamedTuple):
+    """An output with several right answers, such as the indices of equal elements."""
+
+    example: Approx
+    accepts: Callable[[Array], Array]  # from the actual output to a mask of its right elements
+
+
+class Target(NamedTuple):
+    dtype: str
+    shape: tuple[int, ...]
+    value: Array  # flat; float64, or of the dtype itself for integers
+    bound: Array | None  # flat; NaN admits anything; None admits only the value
+    vague: int = 0  # elements whose bound admits almost anything
+    accepts: Callable[[Array], Array] | None = None
+
+    @classmethod
+    def of(cls, result: Approx | AnyOf, dtype: str) -> "Target":
+        if isinstance(result, AnyOf):
+            return cls.of(result.example, dtype)._replace(accepts=result.accepts)
+        if not is_float(dtype):
+            value = np.ravel(result.value).astype(NUMPY[dtype])
+            if result.is_exact:
+                return cls(dtype, result.shape, value, None)
+            bound = result.errors.ravel()
+            return cls(dtype, result.shape, value, bound, _count_vague(bound - (dtype != "bool"), value))
+        x, out = result.real(), limits(dtype)
+        half_ulp = out.eps / (2 + out.eps) * (1 + 1e-12)
+        bound = x.magnitude * (x.ulps * x.precision.ulp + half_ulp)
+        bound += max(out.subnormal * 0.500001, 5e-324) + (x.precision.tiny if x.ulps else 0)
+        vague = 0
+        if x.carried is not None:
+            bound += x.carried
+            vague = _count_vague(bound, x.magnitude)
+        return cls(dtype, x.shape, x.value.ravel(), bound.ravel(), vague)
+
+    def shares(self, actual: Array, part: slice = slice(None)) -> Array:
+        """Each error of a flat output, or of a `part` of it, as a share of its bound. Never NaN."""
+        if self.accepts:
+            return np.where(np.ravel(self.accepts(actual.reshape(self.shape)))[part], 0.0, math.inf)
+        value, actual = self.value[part], actual[part]
+        if self.bound is None:
+            return np.where(actual == value, 0.0, math.inf)
+        bound, got = self.bound[part], actual.astype(np.float64)
+        shares: Array = np.abs(got - value)
+        if not is_float(self.dtype):
+            return np.where((actual == value) | np.isnan(bound), 0.0, np.maximum(shares, 1) / bound)
+        shares /= bound
+        if not peak(shares) <= 1:
+            odd = (~(shares <= 1)).nonzero()[0]
+            settled = self.excused(got[odd], value[odd], bound[odd])
+            shares[odd] = np.where(settled, 0.0, np.fmin(shares[odd], math.inf))
+        return shares
+
+    def excused(self, got: Array, value: Array, bound: Array) -> Array:
+        """A mask of what is right at any distance: the same NaN or Inf, a due overflow, a flushed subnormal."""
+        out = limits(self.dtype)
+        same = (got == value) | (np.isnan(got) & np.isnan(value)) | np.isnan(bound)
+        overflowed = np.isinf(got) & (value * np.sign(got) + bound > out.high * (1 + out.eps / 2))
+        return same | overflowed | ((got == 0) & (np.abs(value) - bound < out.tiny))  # type: ignore[no-any-return]
+
+    def worst_share(self, actual: Array) -> float:
+        if self.bound is None and not self.accepts:
+            return 0.0 if np.array_equal(actual, self.value) else math.inf
+        if actual.size <= CHUNK or self.accepts:
+            return peak(self.shares(actual))
+        return max(peak(self.shares(actual, slice(at, at + CHUNK))) for at in range(0, actual.size, CHUNK))
+
+    def near(self, actual: Array, share_of_scale: float) -> Array:
+        """A mask of the elements within a few bounds, and a share of the output's scale, of the value."""
+        if self.bound is None:
+            return np.zeros(actual.shape, bool)
+        size = np.abs(self.value.astype(np.float64))
+        distance = np.abs(actual.astype(np.float64) - self.value)
+        if not is_float(self.dtype):
+            return distance <= (self.dtype != "bool")  # type: ignore[no-any-return]
+        finite = size[np.isfinite(size)]
+        typical = np.quantile(finite, 0.75, method="lower") if finite.size else 0.0
+        allowed = 8 * self.bound + share_of_scale * np.maximum(size, typical)
+        return (distance <= allowed) & (distance < math.inf)  # type: ignore[no-any-return]
+
+
+def _count_vague(bound: Array, size: Array) -> int:
+    if peak(bound) <= _VAGUE:
+        return 0
+    return int(bound.size - np.count_nonzero(bound <= _VAGUE * np.maximum(np.abs(size), 1)))
