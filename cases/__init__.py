@@ -32,8 +32,32 @@ _LAZY = {
 }
 
 __all__ = [
-    "LIKELY_CAUSES", "RULE_NAMES", "SEQUENCE_BLOCK", "Boundaries", "Case", "Cell", "Expectation", "Generate", "Generation", "Rule", "Spec", "Suite", "SuiteError", "Tensor", "Verdict",
-    "bundled_suites", "dtype_named", "expect", "load_suite", "make_inputs", "parse_rule", "parse_suite", "possible_cells", "select_ops", "specs", "unknown",
+    "LIKELY_CAUSES",
+    "RULE_NAMES",
+    "SEQUENCE_BLOCK",
+    "Boundaries",
+    "Case",
+    "Cell",
+    "Expectation",
+    "Generate",
+    "Generation",
+    "Rule",
+    "Spec",
+    "Suite",
+    "SuiteError",
+    "Tensor",
+    "Verdict",
+    "bundled_suites",
+    "dtype_named",
+    "expect",
+    "load_suite",
+    "make_inputs",
+    "parse_rule",
+    "parse_suite",
+    "possible_cells",
+    "select_ops",
+    "specs",
+    "unknown",
 ]
 
 

@@ -22,7 +22,7 @@ DIVISION_ULPS = 2.5
 
 def peak(array: Any) -> float:
     """The largest element, NaN if there is one, 0 if empty. Quicker than `max` on small arrays."""
-    return array.item(array.argmax()) if array.size else 0.0  # type: ignore[no-any-return]
+    return array.item(array.argmax()) if array.size else 0.0
 
 
 def plus(first: Any, second: Any) -> Any:
@@ -221,7 +221,9 @@ class Approx:
         spread = a.error if b.is_exact else plus(a.error, quotient.magnitude * b.error)
         least = np.abs(b.value) if b.is_exact else np.abs(b.value) - b.error
         quotient.carried = spread / np.where(least > 0, least, np.inf)
-        if peak(least <= 0):  # a zero divisor gives a sure Inf only if it is sure and the dividend is not zero
+        if peak(
+            least <= 0
+        ):  # a zero divisor gives a sure Inf only if it is sure and the dividend is not zero
             return quotient.undefined(b.may_be_zero() | ((least <= 0) & a.may_be_zero()))
         return quotient
 
@@ -249,16 +251,16 @@ class Approx:
         unsure = ((np.abs(a.value - b.value) <= slack) & (slack > 0)) | np.isnan(slack)
         return self.like(test(a.value, b.value), unsure.astype(np.float64) if unsure.any() else None)
 
-    def __lt__(self, other: Operand) -> Approx:
+    def __lt__(self, other: Approx | float) -> Approx:
         return self.compare(np.less, other)
 
-    def __le__(self, other: Operand) -> Approx:
+    def __le__(self, other: Approx | float) -> Approx:
         return self.compare(np.less_equal, other)
 
-    def __gt__(self, other: Operand) -> Approx:
+    def __gt__(self, other: Approx | float) -> Approx:
         return self.compare(np.greater, other)
 
-    def __ge__(self, other: Operand) -> Approx:
+    def __ge__(self, other: Approx | float) -> Approx:
         return self.compare(np.greater_equal, other)
 
     def __and__(self, other: Approx) -> Approx:

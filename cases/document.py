@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from cases.errors import SuiteError
@@ -40,7 +41,9 @@ class Document:
                 line, problem = getattr(error, "lineno", None), getattr(error, "msg", error)
                 raise SuiteError(f"not valid JSON: {problem}", self.filename, line) from None
         if len(self._text) > MAX_YAML_CHARACTERS:
-            problem = f"a YAML suite may have {MAX_YAML_CHARACTERS:,} characters: split it, or write it as JSON"
+            problem = (
+                f"a YAML suite may have {MAX_YAML_CHARACTERS:,} characters: split it, or write it as JSON"
+            )
             raise SuiteError(problem, self.filename)
         reader = YAML(typ="safe", pure=True)
         try:
@@ -55,7 +58,9 @@ class Document:
             raise
         except (YAMLError, ValueError, TypeError) as error:
             mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
-            raise SuiteError(f"not valid YAML: {problem!s:.200}", self.filename, mark and mark.line + 1) from None
+            raise SuiteError(
+                f"not valid YAML: {problem!s:.200}", self.filename, mark and mark.line + 1
+            ) from None
 
     def _expanded(self, node: Node, sizes: dict[int, int], depth: int) -> int:
         """How many values a node stands for once its aliases are written out."""

@@ -168,7 +168,9 @@ class Draw:
         """An input of ordinary values whatever the cell's class: a weight, a scale, a variance, a mask."""
         return self._described(shape, dtype or self.dtype, range=within)
 
-    def indices(self, shape: Sequence[int], extent: int, dtype: str = "int64", *, distinct: bool = False) -> Tensor:
+    def indices(
+        self, shape: Sequence[int], extent: int, dtype: str = "int64", *, distinct: bool = False
+    ) -> Tensor:
         """Valid indices into an axis of `extent`. Distinct ones repeat only after all have been used."""
         span = (0, max(extent - 1, 0))
         if distinct:

@@ -108,7 +108,9 @@ def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
     except Exception as error:  # a faulty spec, perhaps a user's, must cost one case and not the run
         return Expectation(case, excuse=("unsupported", f"the reference failed: {error!r:.200}"))
     expectation = Expectation(case, targets)
-    vague = sum(_unchecked(target, expectation._rule(at)) for at, target in enumerate(targets) if target.vague)
+    vague = sum(
+        _unchecked(target, expectation._rule(at)) for at, target in enumerate(targets) if target.vague
+    )
     if vague and 2 * vague > sum(target.value.size for target in targets):
         expectation.excuse = "skipped", "ill-conditioned: sound implementations may give almost anything"
     return expectation

@@ -44,7 +44,9 @@ def _evaluate(spec: Spec, case: Case, arrays: Sequence[Any], outputs: Sequence[O
     return [Target.of(result, out.dtype) for result, out in zip(results, outputs, strict=True)]
 
 
-def _in_chunks(spec: Spec, case: Case, arrays: Sequence[Array | None], outputs: Sequence[Output]) -> list[Target]:
+def _in_chunks(
+    spec: Spec, case: Case, arrays: Sequence[Array | None], outputs: Sequence[Output]
+) -> list[Target]:
     """An element-wise reference a piece at a time, which keeps its temporaries small and quick."""
     shape = outputs[0].shape or ()
     size = math.prod(shape)

@@ -76,12 +76,19 @@ def specs() -> Mapping[str, Spec]:
 
 
 def select_ops(patterns: Iterable[str]) -> list[str]:
-    """The operators that names, families and globs stand for. A name wins over a family of that name."""
+    """The operators that names, families and globs stand for.
+
+    A name wins over a family of that name, which is then written `matmul/*`.
+    """
     every = specs()
     selected: dict[str, None] = {}
     for pattern in patterns:
         text = pattern.strip().lower()
-        found = [name for name, spec in every.items() if spec.family == text or fnmatchcase(name, text)]
+        found = [
+            name
+            for name, spec in every.items()
+            if spec.family == text or fnmatchcase(f"{spec.family}/{name}" if "/" in text else name, text)
+        ]
         if not found:
             valid = {*every, *(spec.family for spec in every.values())}
             raise SuiteError(unknown("operator or family", pattern, valid))

@@ -23,7 +23,9 @@ def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:
     """The worst share of the rule that a flat output uses, and each element's."""
     derived = target.shares(actual)
     if rule.name == "quant" and not is_float(target.dtype) and not target.accepts:
-        derived = np.minimum(derived, np.maximum(np.abs(actual.astype(np.float64) - target.value), 1) / _OFF_BY_ONE)
+        derived = np.minimum(
+            derived, np.maximum(np.abs(actual.astype(np.float64) - target.value), 1) / _OFF_BY_ONE
+        )
     if rule.name not in STANDARDS or target.bound is None or target.accepts or not is_float(target.dtype):
         return peak(derived), derived
     got, nearest = actual.astype(np.float64), rounded(target.value, target.dtype)
@@ -36,10 +38,12 @@ def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:
     def gross() -> Array:
         return ~(target.near(actual, _GROSS) | (derived <= 1))[finite]
 
-    sides = (side[finite] for side in (got, target.value, distance, target.bound))
+    compared = Compared(
+        target.dtype, got[finite], target.value[finite], distance[finite], target.bound[finite], gross
+    )
     options = {name: value for name, value in rule.options.items() if name != "note"}
     unmatched = peak(shares)
-    share, shares[finite] = STANDARDS[rule.name](Compared(target.dtype, *sides, gross=gross), **options)  # type: ignore[misc]
+    share, shares[finite] = STANDARDS[rule.name](compared, **options)
     return max(share, unmatched), shares
 
 

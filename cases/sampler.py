@@ -208,7 +208,11 @@ def _with_open_axes(calls: list[Inputs], *, every_axis: bool) -> list[Inputs]:
     if every_axis:
         return calls
     changing = [
-        tuple(axis for axis, extents in enumerate(zip(*[t.shape for t in column], strict=True)) if len(set(extents)) > 1)
+        tuple(
+            axis
+            for axis, extents in enumerate(zip(*[t.shape for t in column], strict=True))
+            if len(set(extents)) > 1
+        )
         for column in zip(*map(tensors_of, calls), strict=True)
     ]
 

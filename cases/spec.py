@@ -79,7 +79,9 @@ class Spec:
 
     def _parameters(self, *, keyword: bool) -> list[Parameter]:
         every = inspect.signature(self.reference, eval_str=True).parameters.values()
-        return [Parameter(p.name, p.annotation, p.default) for p in every if (p.kind is p.KEYWORD_ONLY) == keyword]
+        return [
+            Parameter(p.name, p.annotation, p.default) for p in every if (p.kind is p.KEYWORD_ONLY) == keyword
+        ]
 
     @cached_property
     def inputs(self) -> list[Parameter]:

@@ -43,7 +43,12 @@ _CANN = {
     "float8_e4m3fn": _Cann(2**-3, 2**-4, 2**-6, 2**-2, 2**-4, 4),
     "float8_e5m2": _Cann(2**-2, 2**-3, 2**-5, 2**-1, 2**-3, 8),
 }
-_TORCH = {"float16": (1e-3, 1e-5), "bfloat16": (1.6e-2, 1e-5), "float32": (1.3e-6, 1e-5), "float64": (1e-7, 1e-7)}
+_TORCH = {
+    "float16": (1e-3, 1e-5),
+    "bfloat16": (1.6e-2, 1e-5),
+    "float32": (1.3e-6, 1e-5),
+    "float64": (1e-7, 1e-7),
+}
 _DUAL_LEVELS = {"L0": (10, 2, 2), "L1": (5, 1.5, 1.5), "L2": (2, 1.2, 1.2)}
 
 
@@ -60,7 +65,7 @@ def _ratio(amount: Array | float, allowed: Array | float) -> Array:
 
 
 def _relative(c: Compared, distance: Array) -> Array:
-    return distance / (np.abs(c.golden) + 1e-7)  # type: ignore[no-any-return]
+    return distance / (np.abs(c.golden) + 1e-7)
 
 
 def _forgiving(c: Compared, shares: Array, forgiven: float) -> Shares:
@@ -89,7 +94,9 @@ def close(c: Compared, *, rtol: float | None = None, ptol: float | None = None, 
     return _forgiving(c, allclose(c, rtol=_given(rtol, usual), atol=atol)[1], _given(ptol, usual))
 
 
-def mixed(c: Compared, *, rtol: float | None = None, atol: float | None = None, limit: float | None = None) -> Shares:
+def mixed(
+    c: Compared, *, rtol: float | None = None, atol: float | None = None, limit: float | None = None
+) -> Shares:
     """CANN's mixed tolerance: 99% of the elements within atol and rtol, and all within a hard limit."""
     usual = _cann(c.dtype)
     close_enough = allclose(c, rtol=_given(rtol, usual.rtol), atol=_given(atol, usual.atol))[1]
@@ -119,13 +126,15 @@ def dual_benchmark(
     usual, ratios = _cann(c.dtype), _DUAL_LEVELS[level]
     other, small = c.bound / 2, np.abs(c.golden) < usual.small_value
     shares = _ratio(c.distance, np.maximum(usual.small_error, c.bound))
-    off, other_off = (np.count_nonzero(small & (error > usual.small_error)) for error in (c.distance, other))
+    off, other_off = (int(np.sum(small & (error > usual.small_error))) for error in (c.distance, other))
     measures = [off / max(other_off, 1) / 2, peak(shares[small & c.gross()])]
     if not small.all():
         mine, its = (_relative(c, error)[~small] for error in (c.distance, other))
         shares[~small] = _ratio(mine, _given(max_ratio, ratios[0]) * max(its.max(), usual.small_value))
         mean = _ratio(mine.mean(), _given(mean_ratio, ratios[1]) * max(its.mean(), usual.small_value))
-        rms, its_rms = (np.hypot.reduce(error[~small]) / math.sqrt(mine.size) for error in (c.distance, other))
+        rms, its_rms = (
+            np.hypot.reduce(error[~small]) / math.sqrt(mine.size) for error in (c.distance, other)
+        )
         root = _ratio(rms, _given(rms_ratio, ratios[2]) * max(its_rms, usual.small_value))
         measures += [peak(shares[~small]), float(mean), float(root)]
     return max(measures), shares
@@ -154,5 +163,6 @@ def binary(c: Compared) -> Shares:
 
 
 STANDARDS: dict[str, Callable[..., Shares]] = {
-    rule.__name__: rule for rule in (allclose, torch, close, mixed, mere_mare, dual_benchmark, ulp, cosine, binary)
+    rule.__name__: rule
+    for rule in (allclose, torch, close, mixed, mere_mare, dual_benchmark, ulp, cosine, binary)
 }

@@ -44,7 +44,6 @@ def bundled_suites() -> list[str]:
 
 def _parse(data: bytes, filename: str, *, in_folder: bool) -> Suite | None:
     """The suite; None for a file in a folder that is plainly something else."""
-    from cases import opsnn_files
     from cases.document import Document
 
     if len(data) > MAX_BYTES:
@@ -52,18 +51,25 @@ def _parse(data: bytes, filename: str, *, in_folder: bool) -> Suite | None:
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise SuiteError("not UTF-8 text: save it as UTF-8", filename, data.count(b"\n", 0, error.start) + 1) from None
+        raise SuiteError(
+            "not UTF-8 text: save it as UTF-8", filename, data.count(b"\n", 0, error.start) + 1
+        ) from None
     name = Path(filename).stem
     if not text.strip():
         raise SuiteError("the file is empty", filename)
     if filename.lower().endswith(".csv"):
-        rows = opsnn_files.read_ttk(text, filename)
+        from cases.opsnn_files import read_ttk
+
+        rows = read_ttk(text, filename)
         if rows is None and not in_folder:
             raise SuiteError("not a TTK case file: it has no header with `testcase_name`", filename)
         return None if rows is None else Suite(name, cases=rows)
     document = Document(text, filename)
-    if opsnn_files.is_atk(document.data):
-        return Suite(name, cases=opsnn_files.read_atk(document.data, filename))
+    if isinstance(document.data, list):
+        from cases.opsnn_files import is_atk, read_atk
+
+        if is_atk(document.data):
+            return Suite(name, cases=read_atk(document.data, filename))
     if in_folder and not (isinstance(document.data, dict) and _looks_like_ours(document.data)):
         return None
     from cases.suite_format import read_suite  # late: pydantic is slow to import

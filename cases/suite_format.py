@@ -6,7 +6,15 @@ from dataclasses import replace
 from datetime import date
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+)
 
 from cases.case import MODES, Case, Input, Inputs, Number, Rule, Tensor, decode
 from cases.document import Document, Path
@@ -21,7 +29,17 @@ from cases.suite import Generate, Suite
 from cases.values import ANY_DTYPE_FILLS, FILLS, classes_for
 
 MAX_LISTED, MAX_GENERATED, MAX_RANK, MAX_CALLS_BEFORE = 500_000, 50_000_000, 32, 64
-FAILURE_KINDS = ("imprecise", "wrong", "hazard", "error", "crash", "timeout", "slower", "flaky", "unsupported")
+FAILURE_KINDS = (
+    "imprecise",
+    "wrong",
+    "hazard",
+    "error",
+    "crash",
+    "timeout",
+    "slower",
+    "flaky",
+    "unsupported",
+)
 
 
 def _one_of(kind: str, valid: Collection[str]) -> AfterValidator:
@@ -199,8 +217,12 @@ class _Reader:
             else:
                 tensor = now.resized(self.tensor({"dtype": now.dtype, "shape": data}, path).shape)
             fixed = [] if now.dynamic is None else [at for at in range(now.ndim) if at not in now.dynamic]
-            if (tensor.dtype, tensor.ndim) != (now.dtype, now.ndim) or any(tensor.shape[at] != now.shape[at] for at in fixed):
-                raise self.document.error(path, "the calls of a sequence must share dtypes, ranks and fixed axes")
+            if (tensor.dtype, tensor.ndim) != (now.dtype, now.ndim) or any(
+                tensor.shape[at] != now.shape[at] for at in fixed
+            ):
+                raise self.document.error(
+                    path, "the calls of a sequence must share dtypes, ranks and fixed axes"
+                )
             return replace(tensor, dynamic=now.dynamic)
         if now is None and data is None:
             return None
@@ -241,20 +263,26 @@ class _Reader:
         spec = specs()[case.op]
         for name in case.attrs:
             if name not in spec.attrs:
-                raise self.document.error([*path, "attrs", name], unknown(f"attribute of {case.op}", name, spec.attrs))
+                raise self.document.error(
+                    [*path, "attrs", name], unknown(f"attribute of {case.op}", name, spec.attrs)
+                )
         calls = [(inputs, [*path, "before", at]) for at, inputs in enumerate(case.before)]
         for inputs, place in calls if case.invalid else [(case.inputs, [*path]), *calls]:
             try:
                 spec.check(inputs, case.attrs)
             except InvalidCallError as error:
-                raise self.document.error(place, f"{error}. If it is to be refused, add `invalid: true`") from None
+                raise self.document.error(
+                    place, f"{error}. If it is to be refused, add `invalid: true`"
+                ) from None
             except NotCoveredError:
                 pass  # counted as unsupported when it runs
 
     def generate(self, data: Any, path: Path) -> Generate:
         given = self.read(_Generate, data, path)
         keys: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in given if v is not None}
-        filters = {side: keys.pop(side) for side in ("shapes", "values", "layouts") if side in keys}
+        filters: dict[str, Any] = {
+            side: keys.pop(side) for side in ("shapes", "values", "layouts") if side in keys
+        }
         return Generate(**{"ops": tuple(specs()), "rule": self.suite.rule, **keys}, filters=filters)
 
     def waiver(self, data: Any, path: Path) -> dict[str, Any]:

@@ -80,7 +80,7 @@ def matmul(a: Approx, b: Approx) -> Approx:
 
 def total(x: Approx, axes: Axes = None, keepdims: bool = False, *, exact: bool = True) -> Approx:
     over = _axes(x, axes)
-    return linear(lambda array: np.add.reduce(array, over, keepdims=keepdims), x, count(x, over), exact=exact)
+    return linear(lambda array: array.sum(over, keepdims=keepdims), x, count(x, over), exact=exact)
 
 
 def mean(x: Approx, axes: Axes = None, keepdims: bool = False) -> Approx:
@@ -96,7 +96,7 @@ def largest(x: Approx, axes: Axes = None, keepdims: bool = False) -> Approx:
     carried = None
     if not x.is_exact:
         reach = x.errors - np.fmax(value - x.value, 0)
-        carried = np.maximum.reduce(reach, over, keepdims=keepdims, initial=0)
+        carried = reach.max(over, keepdims=keepdims, initial=0)
     return x.like(value if keepdims else np.squeeze(value, over), carried)
 
 

@@ -67,7 +67,7 @@ class Target(NamedTuple):
         return shares
 
     def excused(self, got: Array, value: Array, bound: Array) -> Array:
-        """A mask of what is right at any distance: the same NaN or Inf, a due overflow, a flushed subnormal."""
+        """What is right at any distance: the same NaN or Inf, a due overflow, a flushed subnormal."""
         out = limits(self.dtype)
         same = (got == value) | (np.isnan(got) & np.isnan(value)) | np.isnan(bound)
         overflowed = np.isinf(got) & (value * np.sign(got) + bound > out.high * (1 + out.eps / 2))
@@ -87,7 +87,7 @@ class Target(NamedTuple):
         size = np.abs(self.value.astype(np.float64))
         distance = np.abs(actual.astype(np.float64) - self.value)
         if not is_float(self.dtype):
-            return distance <= (self.dtype != "bool")  # type: ignore[no-any-return]
+            return distance <= (self.dtype != "bool")
         finite = size[np.isfinite(size)]
         typical = np.quantile(finite, 0.75, method="lower") if finite.size else 0.0
         allowed = 8 * self.bound + share_of_scale * np.maximum(size, typical)

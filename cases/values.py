@@ -46,7 +46,9 @@ def classes_for(dtype: str) -> dict[str, int]:
         return _REAL_CLASSES
     if dtype == "bool":
         return _TRUTH_CLASSES
-    return {name: weight for name, weight in _WHOLE_CLASSES.items() if name != "negative" or limits(dtype).low}
+    return {
+        name: weight for name, weight in _WHOLE_CLASSES.items() if name != "negative" or limits(dtype).low
+    }
 
 
 def _pick(rng: Generator, *options: Any) -> Any:
@@ -94,7 +96,7 @@ def _magnitudes(rng: Generator, count: int, least: float, most: float) -> Array:
     values = np.abs(signed)
     values *= 2 * (math.log(most) - math.log(least))
     values += math.log(least)
-    return np.copysign(np.exp(values, out=values), signed, out=values)  # type: ignore[no-any-return]
+    return np.copysign(np.exp(values, out=values), signed, out=values)
 
 
 def _exact(rng: Generator, tensor: Tensor) -> Array:

@@ -17,7 +17,9 @@ def draw_row_norm(d: Draw) -> Call:
     return d.call(x, *parameters, normalized_shape=row)
 
 
-def row_norm_output(x: Tensor, *parameters: Tensor | None, normalized_shape: list[int], eps: float | None) -> Output:
+def row_norm_output(
+    x: Tensor, *parameters: Tensor | None, normalized_shape: list[int], eps: float | None
+) -> Output:
     row = tuple(normalized_shape)
     require(row and x.shape[-len(row) :] == row, "normalized_shape must be the trailing axes of x")
     for parameter in parameters:
@@ -49,7 +51,9 @@ def layer_norm(
     return affine(centred * inverse_rms(centred, axes, eps), weight, bias)
 
 
-@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices={"eps": (1e-6, 1e-6, 1e-5, 1e-3, 0.1, None)})
+@operator(
+    "norm", outputs=row_norm_output, draw=draw_row_norm, choices={"eps": (1e-6, 1e-6, 1e-5, 1e-3, 0.1, None)}
+)
 def rms_norm(
     x: Approx, weight: Approx | None = None, *, normalized_shape: list[int], eps: float | None = None
 ) -> Approx:

@@ -6,8 +6,6 @@ import scipy.special
 
 import cases
 
-CORE = "sigmoid relu silu gelu add mul softmax sum amax layer_norm rms_norm matmul".split()
-
 
 def failures(op, run, count=200, **filters):
     """The generated cases on which `run(case, inputs)` fails, each with its verdict."""
