@@ -152,6 +152,13 @@ class Summary(SQLModel, table=True):
     measures: dict[str, Any] = _json(dict)
 
 
+class Outline(SQLModel, table=True):
+    """A finished run by operator, in one row, for pages that read a whole history."""
+
+    run_id: int = _of_run(primary_key=True)
+    ops: dict[str, Any] = Field(default_factory=dict, sa_type=PackedJson)
+
+
 class Finding(SQLModel, table=True):
     """One cause of failures, as one run saw it."""
 

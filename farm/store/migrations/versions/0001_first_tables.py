@@ -38,10 +38,10 @@ def upgrade() -> None:
     op.create_table(
         "worker",
         sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
         sa.Column("tags", sa.Text(), nullable=False),
         sa.Column("farm_version", sa.Text(), nullable=False),
         sa.Column("seen_at", sa.Double(), nullable=False),
-        sa.Column("role", sa.Text(), nullable=False),
         sa.Column("problem", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
@@ -115,6 +115,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("run_id", "id"),
     )
     op.create_index("ix_finding_id", "finding", ["id"])
+    op.create_table(
+        "outline",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("ops", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["run.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("run_id"),
+    )
     op.create_table(
         "record",
         sa.Column("run_id", sa.Integer(), nullable=False),
