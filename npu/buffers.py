@@ -1,0 +1,101 @@
+"""Local memory: plain buffers, and queues that hand buffers from one pipe to the next."""
+
+from collections import deque
+from typing import NamedTuple
+
+from npu import cores
+from npu.dtypes import BLOCK, DType
+from npu.isa import DENSE, LOCAL_BUFFERS, Fault, Memory, Op, Pipe
+from npu.log import issue
+from npu.tensor import LocalTensor, local_tensor
+
+_DECLARE, _ALLOC, _ENQUE, _DEQUE, _FREE = Op.DECLARE_LOCAL, Op.ALLOC, Op.ENQUE, Op.DEQUE, Op.FREE
+
+
+class TPosition(NamedTuple):
+    """Where a buffer lives, which pipe fills it, and which pipe then reads it."""
+
+    memory: Memory
+    producer: Pipe
+    consumer: Pipe
+
+
+VECIN = TPosition(Memory.UB, Pipe.MTE2, Pipe.V)
+VECOUT = TPosition(Memory.UB, Pipe.V, Pipe.MTE3)
+VECCALC = TPosition(Memory.UB, Pipe.V, Pipe.V)
+VECPASS = TPosition(Memory.UB, Pipe.MTE2, Pipe.MTE3)  # in and straight out again (`TQueBind`)
+A1 = B1 = C1 = TPosition(Memory.L1, Pipe.MTE2, Pipe.MTE1)
+SCALE1 = TPosition(Memory.L1, Pipe.MTE2, Pipe.FIX)  # scales for fixpipe
+A2 = TPosition(Memory.L0A, Pipe.MTE1, Pipe.M)
+B2 = TPosition(Memory.L0B, Pipe.MTE1, Pipe.M)
+C2 = TPosition(Memory.BT, Pipe.MTE1, Pipe.M)
+CO1 = TPosition(Memory.L0C, Pipe.M, Pipe.FIX)
+
+
+def _reserve(memory: Memory, dtype: DType, count: int) -> tuple[LocalTensor, int]:
+    launch = cores.running()
+    core = launch.core
+    size = -(-count * dtype.size // BLOCK) * BLOCK
+    core.used[memory] += size
+    capacity = launch.machine.capacity[core.is_cube][memory]
+    if size < 0:
+        launch.fail(Fault.ILLEGAL_INSTRUCTION, f"a buffer cannot hold {count} elements")
+    if core.used[memory] > capacity:
+        kind = "cube" if core.is_cube else "vector"
+        what = f"buffers take {core.used[memory]} bytes of {memory.name}, and a {kind} core has {capacity}"
+        launch.fail(Fault.BUFFER_OVERFLOW, what)
+    if core.buffers == LOCAL_BUFFERS:
+        launch.fail(Fault.BUFFER_OVERFLOW, f"a kernel may have at most {LOCAL_BUFFERS} buffers")
+    core.buffers += 1
+    return local_tensor(core.buffers - 1, dtype, 0, DENSE, 1), size
+
+
+def local(dtype: DType, count: int, position: TPosition = VECCALC) -> LocalTensor:
+    """A buffer of `count` elements that lasts until the kernel ends (`TBuf`). It orders nothing."""
+    tensor, size = _reserve(position.memory, dtype, count)
+    issue(_DECLARE, tensor.cell, size, 0, position.memory)
+    return tensor
+
+
+class TQue:
+    """`slots` buffers of `count` elements each. Two slots give double buffering."""
+
+    __slots__ = ("_consumer", "_free", "_producer", "_queued", "_slots")
+
+    def __init__(self, position: TPosition, dtype: DType, count: int, slots: int = 2) -> None:
+        memory, self._producer, self._consumer = position
+        self._slots: dict[int, LocalTensor] = {}
+        for _ in range(slots):
+            tensor, size = _reserve(memory, dtype, count)
+            issue(_DECLARE, tensor.cell, size, 1, memory)
+            self._slots[tensor.buffer] = tensor
+        self._free = deque(self._slots.values())
+        self._queued: deque[LocalTensor] = deque()
+
+    def alloc_tensor(self) -> LocalTensor:
+        """A slot with nothing written in it. The producer waits until its last reader is done."""
+        if not self._free:
+            cores.running().fail(Fault.DEADLOCK, "alloc_tensor waits for ever: no slot of the queue is free")
+        tensor = self._free.popleft()
+        issue(_ALLOC, tensor.cell, 0, 0, self._producer)
+        return tensor
+
+    def enque(self, tensor: LocalTensor) -> None:
+        """Signal that the producer's instructions so far fill the tensor."""
+        self._queued.append(tensor)
+        issue(_ENQUE, tensor.cell, 0, 0, self._producer)
+
+    def deque(self) -> LocalTensor:
+        """The oldest enqueued tensor. The consumer waits until it is filled."""
+        if not self._queued:
+            cores.running().fail(Fault.DEADLOCK, "deque waits for ever: the queue is empty")
+        tensor = self._queued.popleft()
+        issue(_DEQUE, tensor.cell, 0, 0, self._consumer)
+        return tensor
+
+    def free_tensor(self, tensor: LocalTensor) -> None:
+        """Give the slot back, once the consumer's instructions so far are done."""
+        if tensor.buffer not in self._slots:
+            cores.running().fail(Fault.QUEUE_MISUSE, "free_tensor was given another queue's tensor")
+        self._free.append(self._slots[tensor.buffer])
+        issue(_FREE, tensor.cell, 0, 0, self._consumer)

@@ -1,0 +1,95 @@
+"""The cube's path: global memory, L1, L0A and L0B, the cube, L0C, and out through fixpipe.
+
+C0 is the number of elements in 32 bytes. A matrix in L1 is NZ: groups of C0 columns, each holding all
+the rows. A tensor's pitch there is the distance between groups, by default `rows` rounded up to 16,
+times C0. An NC1HWC0 image is such a matrix with a row for each pixel, and FRACTAL_Z weights are one with
+a row for each output channel. L0 tensors take m and n rounded up to 16, and k rounded up to C0.
+"""
+
+from typing import NamedTuple
+
+from npu.isa import Op
+from npu.log import issue, pack_cell
+from npu.tensor import GlobalTensor, LocalTensor
+
+
+class Window(NamedTuple):
+    """How a convolution's window slides over the image in L1. Pairs are (down, across)."""
+
+    image: tuple[int, int]
+    kernel: tuple[int, int]
+    stride: tuple[int, int]
+    dilation: tuple[int, int]
+    padding: tuple[int, int]  # above and to the left; whatever else lies outside the image is padding too
+    output_width: int
+
+
+def data_copy_nd2nz(dst: LocalTensor, src: GlobalTensor, rows: int, columns: int) -> None:
+    """Copy a row-major matrix into L1 as NZ. Its last group of columns is filled out with zeros."""
+    issue(Op.ND2NZ, dst.cell + src.cell, columns, rows)
+
+
+def load_data(dst: LocalTensor, src: LocalTensor, rows: int, columns: int, transpose: bool = False) -> None:
+    """Load `rows` x `columns` of an NZ matrix, or their transpose, as A (m x k) or B (k x n)."""
+    issue(Op.LOAD_DATA, dst.cell + src.cell, columns, rows, transpose)
+
+
+def load_im2col(
+    dst: LocalTensor, src: LocalTensor, window: Window, m: int, k: int, m_start: int = 0, k_start: int = 0
+) -> None:
+    """Load part of a [C1, H, W, C0] image's im2col matrix as A (`Load3D`), with zeros for padding.
+
+    Rows are output pixels; columns run over (C1, kernel row, kernel column, C0), so `k` and `k_start`
+    are multiples of C0. Planes lie H * W * C0 apart unless `src` is strided.
+    """
+    geometry = pack_cell(*window.image, *window.kernel, window.output_width)
+    geometry += pack_cell(*window.stride, *window.dilation, m_start) + pack_cell(
+        *window.padding, k_start, 0, 0
+    )
+    issue(Op.IM2COL, dst.cell + src.cell + geometry, k, m)
+
+
+def load_bias(dst: LocalTensor, src: LocalTensor, n: int) -> None:
+    """Load the bias table from L1: float32 from float32 or float16, or int32 from int32."""
+    issue(Op.LOAD_BIAS, dst.cell + src.cell, n, 1)
+
+
+def mmad(
+    c: LocalTensor,
+    a: LocalTensor,
+    b: LocalTensor,
+    m: int,
+    k: int,
+    n: int,
+    *,
+    accumulate: bool = False,
+    bias: LocalTensor | None = None,
+    hf32: bool = False,
+) -> None:
+    """C = A x B, plus the old C if `accumulate`, or else a row of `bias`. C is float32, or int32 for int8.
+
+    Small products into one C (under ten 16 x 16 fractals) need `pipe_barrier(Pipe.M)` between them.
+    """
+    cells = c.cell + a.cell + b.cell + pack_cell(k, hf32, 0, 0, 0) + (bias.cell if bias else b"")
+    issue(Op.MMAD, cells, n, m, accumulate)
+
+
+def fixpipe(
+    dst: GlobalTensor,
+    src: LocalTensor,
+    m: int,
+    n: int,
+    *,
+    relu: bool = False,
+    scale: LocalTensor | float = 1.0,
+    nz: bool = False,
+) -> None:
+    """Store m x n of C, scaled and converted to dst's type. A tensor `scale` is n float32 values in L1.
+
+    dst is row-major; with `nz` it is groups of 16 columns, m * 16 apart unless it is strided.
+    """
+    cells = dst.cell + src.cell + pack_cell(relu, nz, 0, 0, 0)
+    if isinstance(scale, LocalTensor):
+        issue(Op.FIXPIPE, cells + scale.cell, n, m, 0, 1.0)
+    else:
+        issue(Op.FIXPIPE, cells, n, m, 0, scale)

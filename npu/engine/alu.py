@@ -1,0 +1,156 @@
+"""The inner loops: a formula over a run of blocks, a reduction of one row, and the cube's product."""
+
+import math
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+
+from npu.dtypes import BLOCK, float16, float32
+from npu.engine import formulas
+from npu.engine.jit import generated, inlined, linked
+from npu.engine.lanes import FLOAT, I32, I64, Lanes, decode, encode, load
+from npu.isa import FRACTAL, Op
+
+PRODUCT_ROWS = 8  # rows of C that the product keeps in registers
+
+
+@inlined
+def formula_key(op: int, mode: int, result: int, source: int) -> int:
+    return ((op * 32 + mode) * 16 + result) * 16 + source
+
+
+def _switch(builder: Any, key: Any, cases: dict[int, Any]) -> Any:
+    """Run the body that `key` picks. The result says whether there was one."""
+    end = builder.append_basic_block()
+    arrivals = [(I64(0), builder.block)]
+    switch = builder.switch(key, end)
+    for number, body in cases.items():
+        builder.position_at_end(builder.append_basic_block())
+        switch.add_case(I64(number), builder.block)
+        body()
+        arrivals.append((I64(1), builder.block))
+        builder.branch(end)
+    builder.position_at_end(end)
+    found = builder.phi(I64)
+    for value, block in arrivals:
+        found.add_incoming(value, block)
+    return found
+
+
+def _step(builder: Any, address: Any, index: Any, stride: Any) -> Any:
+    return builder.add(address, builder.mul(index, stride))
+
+
+def _build_apply(builder: Any, key: Any, blocks: Any, *places: Any) -> Any:
+    def loop(entry: formulas.Entry) -> None:
+        op, _, result, source, sources, formula = entry
+        count = BLOCK // max(result.size, source.size)
+        with cgutils.for_range(builder, blocks) as turn:
+            dst, *inputs = (_step(builder, places[i], turn.index, places[4 + i]) for i in range(sources + 1))
+            values = [decode(load(builder, at, ir.IntType(8 * source.size), count), source) for at in inputs]
+            if op == Op.SELECT:
+                bits = load(builder, inputs[2], ir.IntType(count), 1).value
+                values[2] = Lanes(builder, builder.bitcast(bits, ir.VectorType(ir.IntType(1), count)))
+            value = formula(*values)
+            if op == Op.COMPARE:
+                value = value.new(builder.bitcast(value.value, ir.VectorType(ir.IntType(count), 1)))
+            encode(value, result).store(dst)
+
+    cases = {formula_key(e[0], e[1], e[2].code, e[3].code): lambda e=e: loop(e) for e in formulas.entries()}
+    return _switch(builder, key, cases)
+
+
+def _build_fold(builder: Any, key: Any, dst: Any, src: Any, width: Any) -> Any:
+    def fold(dtype: Any, combine: formulas.Formula, neutral: float) -> None:
+        def rounded(a: Lanes, b: Lanes) -> Lanes:
+            return decode(encode(combine(a, b), dtype), dtype)
+
+        count = dtype.per_block
+        lane = Lanes(builder, ir.Constant(ir.VectorType(I32, count), [I32(i) for i in range(count)]))
+        start = lane.as_float().like(neutral)
+        total = cgutils.alloca_once(builder, start.value.type)
+        builder.store(start.value, total)
+        with cgutils.for_range_slice(builder, I64(0), width, I64(count)) as (at, _):
+            stored = load(
+                builder, _step(builder, src, at, I64(dtype.size)), ir.IntType(8 * dtype.size), count
+            )
+            left = builder.insert_element(lane.value, builder.trunc(builder.sub(width, at), I32), I32(0))
+            x = decode(stored, dtype).unless(lane >= lane.new(left).shuffle([0] * count), neutral)
+            builder.store(rounded(lane.new(builder.load(total)), x).value, total)
+        x = lane.new(builder.load(total))
+        while x.count > 1:
+            x = rounded(x.shuffle(list(range(x.count // 2))), x.shuffle(list(range(x.count // 2, x.count))))
+        encode(x, dtype).store(dst)
+
+    kinds = {
+        Op.ADD: (operator.add, 0.0),
+        Op.MAX: (formulas.maximum, -math.inf),
+        Op.MIN: (formulas.minimum, math.inf),
+    }
+    cases = {
+        formula_key(Op.REDUCE, op, dtype.code, dtype.code): lambda dtype=dtype, how=how: fold(dtype, *how)
+        for op, how in kinds.items()
+        for dtype in (float16, float32)
+    }
+    return _switch(builder, key, cases)
+
+
+def _build_product(
+    builder: Any, integers: Any, c: Any, a: Any, b: Any, k: Any, a_pitch: Any, pitch: Any
+) -> Any:
+    def product(element: Any) -> None:
+        zero = ir.Constant(ir.VectorType(element, FRACTAL), None)
+        sums = [cgutils.alloca_once_value(builder, zero) for _ in range(PRODUCT_ROWS)]
+        with cgutils.for_range(builder, k) as turn:
+            right = load(builder, _step(builder, b, turn.index, pitch), element, FRACTAL)
+            column = _step(builder, a, turn.index, I64(4))
+            for row, total in enumerate(sums):
+                left = load(builder, _step(builder, column, I64(row), a_pitch), element, 1).shuffle(
+                    [0] * FRACTAL
+                )
+                old = right.new(builder.load(total))
+                builder.store(
+                    (left.call("fma", right, old) if left.is_float else left * right + old).value, total
+                )
+        for row, total in enumerate(sums):
+            at = _step(builder, c, I64(row), pitch)
+            old, more = load(builder, at, element, FRACTAL), Lanes(builder, builder.load(total))
+            (old + more if old.is_float else old.call("sadd.sat", more)).store(at)
+
+    return _switch(builder, integers, {0: lambda: product(FLOAT), 1: lambda: product(I32)})
+
+
+_apply = generated(types.int64, 10, _build_apply)
+_fold = generated(types.int64, 4, _build_fold)
+_product = generated(types.int64, 7, _build_product)
+
+
+@linked
+def apply(
+    key: int,
+    blocks: int,
+    dst: int,
+    a: int,
+    b: int,
+    c: int,
+    dst_step: int,
+    a_step: int,
+    b_step: int,
+    c_step: int,
+) -> int:
+    """Apply a formula to whole blocks of its widest type. Gives 0 if the chip has no such formula."""
+    return int(_apply(key, blocks, dst, a, b, c, dst_step, a_step, b_step, c_step))
+
+
+@linked
+def fold(key: int, dst: int, src: int, width: int) -> int:
+    """Reduce `width` elements to one. Gives 0 if the chip has no such reduction."""
+    return int(_fold(key, dst, src, width))
+
+
+@linked
+def add_product(integers: int, c: int, a: int, b: int, k: int, a_pitch: int, pitch: int) -> None:
+    """Add A x B to 8 x 16 elements of C. All are 32-bit and row-major; B and C share a pitch."""
+    _product(integers, c, a, b, k, a_pitch, pitch)

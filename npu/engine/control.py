@@ -1,0 +1,216 @@
+"""Rows that move no data: queues, flags, barriers, and the start and end of buffers, cores and launches."""
+
+from npu.engine.access import describe, forget_contents, next_access, require_written
+from npu.engine.clocks import ALL_PIPES, signal, wait
+from npu.engine.jit import clear, f64, inlined, linked
+from npu.engine.state import BUFFER_BYTES, HELD, IDLE, PIPES, PLAIN, QUEUED, TAKEN, Row, State
+from npu.engine.tables import (
+    CORE_BYTES,
+    SLOT_BYTES,
+    TOTALS_HEAD,
+    buffer_at,
+    buffer_entry,
+    buffer_of,
+    core_at,
+    costs_at,
+    fail,
+    item_size,
+    operand,
+    refuse,
+    round_up,
+    slot_of,
+    this_core,
+    totals_at,
+)
+from npu.isa import BUFFER_SLOTS, FLAG_SLOTS, LOCAL_BUFFERS, MESSAGE_SLOTS, SLOTS, Fault, Memory, Op
+
+SLACK = 64  # bytes after each local buffer, since the arithmetic reads and restores whole blocks
+_DRAIN_SLOT = ALL_PIPES  # where a barrier's signal goes
+_ALLOC = Op.ALLOC.value
+
+
+@inlined
+def _issue(s: State) -> None:
+    scalar, cycles = slot_of(s, s.core, 0), costs_at(s.costs).issue
+    scalar.free += cycles
+    scalar.busy += cycles
+
+
+@linked
+def run_queue(s: State, row: Row) -> None:
+    x = operand(s, 0)
+    buffer, step = buffer_of(s, x), row.op - _ALLOC
+    # A tensor may be freed without passing through the queue.
+    if buffer.phase != (IDLE, HELD, QUEUED, TAKEN)[step] and not (row.op == Op.FREE and buffer.phase == HELD):
+        fail(s, Fault.QUEUE_MISUSE, x.buffer, 0, buffer.size)
+        return
+    buffer.phase = (HELD, QUEUED, TAKEN, IDLE)[step]
+    _issue(s)
+    if row.op == Op.ENQUE or row.op == Op.FREE:
+        signal(s, row.mode, s.core, BUFFER_SLOTS + x.buffer, costs_at(s.costs).flag)
+    else:
+        wait(s, row.mode, s.core, BUFFER_SLOTS + x.buffer)
+    if row.op == Op.ALLOC:
+        forget_contents(s, x.buffer)
+
+
+@inlined
+def _blame_set(s: State, slot: int) -> None:
+    flag = slot_of(s, s.core, slot)
+    s.other_file, s.other_line = flag.file, flag.line
+    refuse(s, Fault.UNPAIRED_FLAG)
+
+
+@linked
+def run_sync(s: State, row: Row) -> None:
+    costs, core, slot = costs_at(s.costs), this_core(s), row.width
+    flag = slot_of(s, s.core, slot)
+    _issue(s)
+    if row.op == Op.SET_FLAG:
+        if flag.raised:
+            _blame_set(s, slot)
+        flag.raised, flag.file, flag.line = 1, row.file, row.line
+        core.flags += 1
+        signal(s, row.mode, s.core, slot, costs.flag)
+    elif row.op == Op.WAIT_FLAG:
+        if not flag.raised:
+            refuse(s, Fault.DEADLOCK)
+        flag.raised = 0
+        core.flags -= 1
+        wait(s, row.mode, s.core, slot)
+    elif row.op == Op.BARRIER:
+        # Each pipe drains through a slot of its own, or one pipe's barrier would order another's.
+        drain = _DRAIN_SLOT if row.mode == ALL_PIPES else row.mode
+        signal(s, row.mode, s.core, drain, 0.0)
+        wait(s, row.mode, s.core, drain)
+    else:
+        s.crossed = 1
+        if row.op == Op.SEND:
+            signal(s, row.mode, s.core, slot, costs.cross_core)
+        elif row.op == Op.ARRIVE:
+            signal(s, ALL_PIPES, 0, slot, costs.cross_core)
+        else:
+            wait(s, ALL_PIPES, row.rows, slot)
+
+
+@linked
+def _declare(s: State, row: Row) -> None:
+    number, size, totals = operand(s, 0).buffer, row.width, totals_at(s.totals)
+    clear(buffer_entry(s, number), BUFFER_BYTES)
+    buffer = buffer_at(buffer_entry(s, number))
+    buffer.size, buffer.file, buffer.line, buffer.phase = size, row.file, row.line, PLAIN
+    if row.op == Op.DECLARE_LOCAL:
+        core = this_core(s)
+        buffer.address, buffer.memory, buffer.writable = core.top, row.mode, 1
+        buffer.shadow = core.top + size + SLACK
+        buffer.phase = IDLE if row.rows else PLAIN
+        core.top = round_up(buffer.shadow + size // 8 + 8, SLACK)
+        core.declared += 1
+        core.local_bytes += size
+        totals.local_bytes = max(totals.local_bytes, core.local_bytes)
+    else:
+        buffer.address, buffer.memory, buffer.writable = row.rows, Memory.GM.value, row.mode
+        buffer.shadow = round_up(buffer.address + size, 8) if buffer.writable and buffer.address else 0
+        totals.peak_bytes += size
+    if buffer.shadow:
+        forget_contents(s, number)
+
+
+@inlined
+def _start_core(s: State, row: Row) -> None:
+    s.core = row.width
+    clear(s.core_table + s.core * CORE_BYTES, CORE_BYTES)
+    clear(s.slot_table + s.core * SLOTS * SLOT_BYTES, SLOTS * SLOT_BYTES)
+    core = this_core(s)
+    core.buffers, core.is_cube = s.banks + row.rows * s.bank_bytes, row.mode
+    core.top = core.buffers + round_up(LOCAL_BUFFERS * BUFFER_BYTES, SLACK)
+    core.started = (s.core - s.vector_cores * core.is_cube) * costs_at(s.costs).core_start
+    slot_of(s, s.core, 0).free = core.started
+
+
+@inlined
+def _end_core(s: State) -> None:
+    core = this_core(s)
+    for slot in range(FLAG_SLOTS, MESSAGE_SLOTS if core.flags else 0):
+        if slot_of(s, s.core, slot).raised:
+            _blame_set(s, slot)
+    for number in range(core.declared):
+        buffer = buffer_at(buffer_entry(s, number))
+        if buffer.phase == QUEUED:  # its flag would leak into the next kernel
+            fail(s, Fault.QUEUE_MISUSE, number, 0, buffer.size)
+    if core.atomic or core.saturate:
+        refuse(s, Fault.MODE_LEFT_ON)
+    signal(s, ALL_PIPES, s.core, _DRAIN_SLOT, 0.0)
+
+
+@linked
+def _end_launch(s: State) -> None:
+    """Add the launch to the totals. A pipe's figures are those of the core where it was busiest."""
+    totals, cores = totals_at(s.totals), s.vector_cores + s.cube_cores
+    end = slowest = work = 0.0
+    for core in range(cores):
+        done = slot_of(s, core, _DRAIN_SLOT).done
+        own = done - core_at(s.core_table + core * CORE_BYTES).started
+        end, slowest, work = max(end, done), max(slowest, own), work + own
+    for pipe in range(ALL_PIPES):
+        busy = stalled = 0.0
+        for core in range(cores):
+            unit = slot_of(s, core, pipe)
+            if unit.busy > busy:
+                busy, stalled = (
+                    unit.busy,
+                    unit.free - unit.busy - core_at(s.core_table + core * CORE_BYTES).started,
+                )
+        f64(s.totals + TOTALS_HEAD)[pipe] += busy
+        f64(s.totals + TOTALS_HEAD)[PIPES + pipe] += stalled
+    totals.cycles += end
+    totals.core_cycles += work
+    totals.slowest_core_cycles += slowest
+    totals.mean_core_cycles += work / cores
+
+
+@inlined
+def _begin_launch(s: State, row: Row) -> None:
+    costs, totals = costs_at(s.costs), totals_at(s.totals)
+    s.launch, s.vector_cores, s.cube_cores, s.crossed, s.access_count = s.stamp, row.width, row.rows, 0, 1
+    overhead = costs.launch + (costs.host_call if s.synchronous else 0.0)
+    totals.cycles += overhead
+    totals.launch_cycles += overhead
+    totals.launches += 1
+    totals.vector_cores = max(totals.vector_cores, s.vector_cores)
+    totals.cube_cores = max(totals.cube_cores, s.cube_cores)
+
+
+@inlined
+def _check_download(s: State, row: Row) -> None:
+    x = operand(s, 0)
+    buffer, end = buffer_of(s, x), x.offset + row.width * item_size(x.dtype)
+    if x.offset < 0 or end > buffer.size:
+        fail(s, Fault.OUT_OF_BOUNDS, x.buffer, x.offset, end)
+    elif buffer.shadow and row.width:
+        describe(next_access(s), x.offset, end - x.offset, 0, 1)
+        require_written(s, x.buffer, next_access(s))
+        if s.fault:
+            s.fault = Fault.UNWRITTEN_OUTPUT.value
+
+
+@linked
+def run_bookkeeping(s: State, row: Row) -> None:
+    if row.op == Op.DECLARE_LOCAL or row.op == Op.DECLARE_GLOBAL:
+        _declare(s, row)
+    elif row.op == Op.START_CORE:
+        _start_core(s, row)
+    elif row.op == Op.RESUME_CORE:
+        s.core = row.width
+    elif row.op == Op.END_CORE:
+        _end_core(s)
+    elif row.op == Op.LAUNCH:
+        _begin_launch(s, row)
+    elif row.op == Op.END_LAUNCH:
+        _end_launch(s)
+    elif row.op == Op.DOWNLOAD:
+        _check_download(s, row)
+    elif row.op == Op.SET_ATOMIC:
+        this_core(s).atomic = row.mode
+    else:
+        this_core(s).saturate = row.mode

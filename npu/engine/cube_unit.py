@@ -1,0 +1,280 @@
+"""The cube's path. L1 holds real NZ; no instruction can see the order within L0, so that is row-major."""
+
+from npu.engine.access import require, store_kind, touch
+from npu.engine.alu import PRODUCT_ROWS, add_product, formula_key
+from npu.engine.clocks import clock
+from npu.engine.copy_unit import store_row
+from npu.engine.cross_lane import transpose
+from npu.engine.jit import clear, f32, i64, inlined, linked, move
+from npu.engine.state import READ, WRITE, Row, State
+from npu.engine.tables import (
+    BLOCK,
+    FLOAT16,
+    FLOAT32,
+    INT8,
+    INT32,
+    address_of,
+    buffer_of,
+    ceil_div,
+    cell,
+    cell_count,
+    costs_at,
+    executes,
+    item_size,
+    operand,
+    pitch_of,
+    refuse,
+    round_up,
+    run_dense,
+    scratch,
+    totals_at,
+)
+from npu.engine.timing import occupy, transfer_cycles
+from npu.isa import FRACTAL, Fault, Memory, Op, Pipe
+
+FRACTAL_BYTES = FRACTAL * BLOCK
+SELF_ORDERING_FRACTALS = 10  # a product with this many fractals of C is long enough to need no barrier
+_CAST, _WIDEN = Op.CAST.value, Op.WIDEN.value
+
+
+@inlined
+def _require_same_type(s: State) -> None:
+    if operand(s, 0).dtype != operand(s, 1).dtype:
+        refuse(s, Fault.UNSUPPORTED_DTYPE)
+
+
+@linked
+def run_nd2nz(s: State, row: Row) -> None:
+    dst, src, costs = operand(s, 0), operand(s, 1), costs_at(s.costs)
+    length = row.width * item_size(src.dtype)
+    pitch, group_pitch = pitch_of(src, length), pitch_of(dst, round_up(row.rows, FRACTAL) * BLOCK)
+    _require_same_type(s)
+    require(s, src, Memory.GM, 1, 0)
+    require(s, dst, Memory.L1, BLOCK, group_pitch)
+    cycles = costs.copy_startup + transfer_cycles(s, src, length, pitch, row.rows, costs.l1_read_rate, 0)
+    occupy(s, Pipe.MTE2, 1, cycles, costs.read_latency)
+    touch(s, src, 0, length, pitch, row.rows, READ)
+    touch(s, dst, 0, row.rows * BLOCK, group_pitch, ceil_div(length, BLOCK), WRITE)
+    whole, tail = length // BLOCK, length % BLOCK
+    for r in range(row.rows if executes(s) else 0):
+        target, source = address_of(s, dst) + r * BLOCK, address_of(s, src) + r * pitch
+        for group in range(whole):
+            move(target + group * group_pitch, source + group * BLOCK, BLOCK)
+        if tail:
+            clear(target + whole * group_pitch, BLOCK)
+            move(target + whole * group_pitch, source + whole * BLOCK, tail)
+
+
+@linked
+def _begin_load(s: State, rows: int, columns: int) -> int:
+    """Check and time the loading of a matrix into L0A or L0B, and clear its padding. Gives its pitch."""
+    dst, costs = operand(s, 0), costs_at(s.costs)
+    size, is_b = item_size(dst.dtype), buffer_of(s, dst).memory == Memory.L0B
+    pitch = round_up(columns, FRACTAL) * size if is_b else round_up(columns * size, BLOCK)
+    total = pitch * round_up(rows, BLOCK // size if is_b else FRACTAL)
+    _require_same_type(s)
+    require(s, dst, Memory.L0B if is_b else Memory.L0A, FRACTAL_BYTES, 0)
+    occupy(s, Pipe.MTE1, 1, costs.cube_startup + total / (costs.l0b_rate if is_b else costs.l0a_rate), 0.0)
+    touch(s, dst, 0, total, 0, 1, WRITE)
+    if executes(s) and total != rows * columns * size:
+        clear(address_of(s, dst), total)
+    return pitch
+
+
+@linked
+def run_load_data(s: State, row: Row) -> None:
+    dst, src, size, rows = operand(s, 0), operand(s, 1), item_size(operand(s, 1).dtype), row.rows
+    length, group_pitch = row.width * size, pitch_of(src, round_up(rows, FRACTAL) * BLOCK)
+    pitch = _begin_load(s, row.width, rows) if row.mode else _begin_load(s, rows, row.width)
+    whole, tail = length // BLOCK, length % BLOCK
+    require(s, src, Memory.L1, BLOCK, group_pitch)
+    touch(s, src, 0, rows * BLOCK, group_pitch, whole, READ)
+    touch(s, src, whole * group_pitch, tail, BLOCK, rows, READ)
+    for group in range(ceil_div(length, BLOCK) if executes(s) else 0):
+        target, source = address_of(s, dst), address_of(s, src) + group * group_pitch
+        if row.mode:
+            columns = (BLOCK if group < whole else tail) // size
+            transpose(target + group * (BLOCK // size) * pitch, pitch, source, BLOCK, columns, rows, size)
+        elif group < whole:
+            for r in range(rows):
+                move(target + r * pitch + group * BLOCK, source + r * BLOCK, BLOCK)
+        else:
+            for r in range(rows):
+                move(target + r * pitch + group * BLOCK, source + r * BLOCK, tail)
+
+
+@linked
+def run_im2col(s: State, row: Row) -> None:
+    dst, src, given = operand(s, 0), operand(s, 1), i64(cell(s, 2))
+    height, width, kernel_height, kernel_width, output_width = (
+        given[0],
+        given[1],
+        given[2],
+        given[3],
+        given[4],
+    )
+    stride_down, stride_across, dilation_down, dilation_across = given[5], given[6], given[7], given[8]
+    m_start, above, left, k_start = given[9], given[10], given[11], given[12]
+    lanes, taps = BLOCK // item_size(src.dtype), kernel_height * kernel_width
+    plane_pitch = pitch_of(src, height * width * BLOCK)
+    if (
+        min(kernel_height, kernel_width, output_width) < 1
+        or min(height, width, m_start, k_start) < 0
+        or (k_start | row.width) % lanes
+    ):
+        refuse(s, Fault.ILLEGAL_INSTRUCTION)
+        return
+    pitch = _begin_load(s, row.rows, row.width)
+    first, groups = k_start // lanes, row.width // lanes
+    planes = (first + groups - 1) // taps - first // taps + 1
+    require(s, dst, Memory.L0A, FRACTAL_BYTES, 0)
+    require(s, src, Memory.L1, BLOCK, plane_pitch)
+    touch(s, src, first // taps * plane_pitch, height * width * BLOCK, plane_pitch, planes, READ)
+    for group in range(groups if executes(s) else 0):
+        plane, tap = address_of(s, src) + (first + group) // taps * plane_pitch, (first + group) % taps
+        down, across = (
+            tap // kernel_width * dilation_down - above,
+            tap % kernel_width * dilation_across - left,
+        )
+        target, out_y, out_x = (
+            address_of(s, dst) + group * BLOCK,
+            m_start // output_width,
+            m_start % output_width,
+        )
+        for r in range(row.rows):
+            y, x = out_y * stride_down + down, out_x * stride_across + across
+            if 0 <= y < height and 0 <= x < width:
+                move(target + r * pitch, plane + (y * width + x) * BLOCK, BLOCK)
+            else:
+                clear(target + r * pitch, BLOCK)
+            out_y, out_x = (out_y + 1, 0) if out_x + 1 == output_width else (out_y, out_x + 1)
+
+
+@linked
+def _widen(s: State, part: int, src: int, count: int, dtype: int, hf32: int) -> int:
+    """The address of these elements as float32 or int32: a part of the scratch space, if they are not yet."""
+    if item_size(dtype) == 4 and not hf32:
+        return src
+    key = formula_key(_CAST, 0, FLOAT32, dtype)
+    if item_size(dtype) != 2:
+        key = (
+            formula_key(_WIDEN, 0, INT32, INT8) if dtype == INT8 else formula_key(_WIDEN, 1, FLOAT32, FLOAT32)
+        )
+    run_dense(key, count, scratch(s, part), 4, src, 0, item_size(dtype))
+    return scratch(s, part)
+
+
+@linked
+def run_load_bias(s: State, row: Row) -> None:
+    dst, src = operand(s, 0), operand(s, 1)
+    if dst.dtype != (FLOAT32 if src.dtype == FLOAT16 else src.dtype) or dst.dtype not in (FLOAT32, INT32):
+        refuse(s, Fault.UNSUPPORTED_DTYPE)
+    require(s, src, Memory.L1, BLOCK, 0)
+    require(s, dst, Memory.BT, 2 * BLOCK, 0)
+    occupy(s, Pipe.MTE1, 1, costs_at(s.costs).cube_startup + 4 * row.width / BLOCK, 0.0)
+    touch(s, src, 0, row.width * item_size(src.dtype), 0, 1, READ)
+    touch(s, dst, 0, row.width * 4, 0, 1, WRITE)
+    if executes(s):
+        move(address_of(s, dst), _widen(s, 0, address_of(s, src), row.width, src.dtype, 0), 4 * row.width)
+
+
+@linked
+def run_mmad(s: State, row: Row) -> None:
+    c, a, b, given = operand(s, 0), operand(s, 1), operand(s, 2), i64(cell(s, 3))
+    size, biased, totals = item_size(a.dtype), cell_count(s) == 5 and not row.mode, totals_at(s.totals)
+    m, n, k = round_up(row.rows, FRACTAL), round_up(row.width, FRACTAL), round_up(given[0], BLOCK // size)
+    hf32 = given[1] != 0 and a.dtype == FLOAT32
+    if k <= 0:
+        return
+    if not s.cube_dtypes >> a.dtype & 1 or b.dtype != a.dtype or c.dtype != (INT32 if size == 1 else FLOAT32):
+        refuse(s, Fault.UNSUPPORTED_DTYPE)
+    fractals, depth = m * n // FRACTAL**2, 4 if size == 4 and not hf32 else BLOCK // size
+    occupy(s, Pipe.M, 1, costs_at(s.costs).cube_startup + fractals * k / depth, 0.0)
+    totals.useful_macs += row.rows * row.width * given[0]
+    totals.issued_macs += m * n * k
+    require(s, a, Memory.L0A, FRACTAL_BYTES, 0)
+    require(s, b, Memory.L0B, FRACTAL_BYTES, 0)
+    require(s, c, Memory.L0C, 2 * FRACTAL_BYTES, 0)
+    touch(s, a, 0, m * k * size, 0, 1, READ)
+    touch(s, b, 0, k * n * size, 0, 1, READ)
+    if biased:
+        require(s, operand(s, 4), Memory.BT, 2 * BLOCK, 0)
+        touch(s, operand(s, 4), 0, 4 * row.width, 0, 1, READ)
+    touch(s, c, 0, 4 * m * n * row.mode, 0, 1, READ)
+    touch(s, c, 0, 4 * m * n, 0, 1, WRITE)
+    if fractals >= SELF_ORDERING_FRACTALS:
+        i64(clock(s, s.core, s.pipe, s.core))[s.pipe] = s.stamp
+    if not executes(s):
+        return
+    target = address_of(s, c)
+    if not row.mode:
+        clear(target, 4 * m * n)
+    for r in range(row.rows if biased else 0):
+        move(target + 4 * r * n, address_of(s, operand(s, 4)), 4 * row.width)
+    left, right = (
+        _widen(s, 0, address_of(s, a), m * k, a.dtype, hf32),
+        _widen(s, 1, address_of(s, b), k * n, b.dtype, hf32),
+    )
+    for r in range(0, row.rows, PRODUCT_ROWS):
+        for column in range(0, n, FRACTAL):
+            at = target + 4 * (r * n + column)
+            add_product(size == 1, at, left + 4 * r * k, right + 4 * column, given[0], 4 * k, 4 * n)
+
+
+@linked
+def _convert_row(s: State, row: Row, source: int, relu: int) -> int:
+    """One row of C after fixpipe's scale, ReLU and conversion. Gives its address."""
+    result, kind, work, width = operand(s, 0).dtype, operand(s, 1).dtype, scratch(s, 0), row.width
+    if kind == INT32 and result != INT32:
+        run_dense(formula_key(_CAST, 0, FLOAT32, INT32), width, work, 4, source, 0, 4)
+        source, kind = work, FLOAT32
+    if cell_count(s) == 4 or row.scalar != 1:
+        scales = address_of(s, operand(s, 3)) if cell_count(s) == 4 else scratch(s, 1)
+        run_dense(formula_key(Op.MUL.value, 0, FLOAT32, FLOAT32), width, work, 4, source, scales, 4)
+        source = work
+    if relu:
+        run_dense(formula_key(Op.RELU.value, 0, kind, kind), width, work, 4, source, 0, 4)
+        source = work
+    if result != kind:
+        key = formula_key(_WIDEN if result == INT8 else _CAST, 0, result, FLOAT32)
+        run_dense(key, width, work, item_size(result), source, 0, 4)
+        source = work
+    return source
+
+
+@linked
+def run_fixpipe(s: State, row: Row) -> None:
+    dst, src, given, costs = operand(s, 0), operand(s, 1), i64(cell(s, 2)), costs_at(s.costs)
+    size, n, nz = item_size(dst.dtype), round_up(row.width, FRACTAL), given[1]
+    scaled = cell_count(s) == 4 or row.scalar != 1
+    from_floats = src.dtype == FLOAT32 and dst.dtype <= INT8
+    from_integers = src.dtype == INT32 and (
+        dst.dtype in (FLOAT16, INT8) or (dst.dtype == INT32 and not scaled)
+    )
+    if not (from_floats or from_integers) or (cell_count(s) == 4 and operand(s, 3).dtype != FLOAT32):
+        refuse(s, Fault.UNSUPPORTED_DTYPE)
+    if nz and n != row.width:
+        refuse(s, Fault.ILLEGAL_INSTRUCTION)
+    length, runs = (row.rows * FRACTAL * size, n // FRACTAL) if nz else (row.width * size, row.rows)
+    pitch = pitch_of(dst, length)
+    require(s, dst, Memory.GM, 1, 0)
+    require(s, src, Memory.L0C, 2 * BLOCK, 0)
+    cycles = costs.copy_startup + transfer_cycles(s, dst, length, pitch, runs, costs.fixpipe_rate, 1)
+    occupy(s, Pipe.FIX, 1, cycles, costs.write_latency)
+    if cell_count(s) == 4:
+        require(s, operand(s, 3), Memory.L1, BLOCK, 0)
+        touch(s, operand(s, 3), 0, 4 * row.width, 0, 1, READ)
+    touch(s, src, 0, 4 * n * row.rows, 0, 1, READ)
+    touch(s, dst, 0, length, pitch, runs, store_kind(s))
+    if not executes(s):
+        return
+    for column in range(row.width):
+        f32(scratch(s, 1))[column] = row.scalar
+    target, piece = address_of(s, dst), FRACTAL * size
+    for r in range(row.rows):
+        source = _convert_row(s, row, address_of(s, src) + 4 * r * n, given[0])
+        if nz:
+            for group in range(runs):
+                store_row(s, target + group * pitch + r * piece, source + group * piece, piece, dst.dtype)
+        else:
+            store_row(s, target + r * pitch, source, length, dst.dtype)

@@ -1,0 +1,72 @@
+"""Hazards as data: what went wrong, at which lines of the kernel, and the usual cure."""
+
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from types import FrameType
+
+from npu.isa import Fault
+
+_SIMULATOR = str(Path(__file__).parent / "_")[:-1]
+_ORDER = "Order the two with enque and deque, set_flag and wait_flag, or pipe_barrier; across cores, sync_all"
+CURES = {
+    Fault.OUT_OF_BOUNDS: "Check the count and offset of the last tile, and the size of the buffer",
+    Fault.MISALIGNED: "Start local operands and their rows on 32-byte blocks; see DType.align",
+    Fault.UNWRITTEN_READ: "Write it first. data_copy drops a tail short of 32 bytes; data_copy_pad keeps it",
+    Fault.UNWRITTEN_OUTPUT: "Check the last tile, and the remainder of the split over cores",
+    Fault.INPUT_OVERWRITTEN: "Write to an output or a workspace",
+    Fault.USE_AFTER_FREE: "Call free_tensor after the last instruction that uses the tensor",
+    Fault.BUFFER_OVERFLOW: "Use smaller tiles or fewer buffers",
+    Fault.RACE_RAW: _ORDER,
+    Fault.RACE_WAR: _ORDER,
+    Fault.RACE_WAW: _ORDER,
+    Fault.OPERAND_OVERLAP: "Make source and destination coincide exactly, or keep them apart",
+    Fault.UNPAIRED_FLAG: "Follow each set with exactly one wait",
+    Fault.QUEUE_MISUSE: "Take each tensor through alloc_tensor, enque, deque and free_tensor, in that order",
+    Fault.DEADLOCK: "Give each wait its set, each deque its enque, and each alloc_tensor a free slot",
+    Fault.UNSUPPORTED_DTYPE: "Cast to a type that the unit has",
+    Fault.ILLEGAL_INSTRUCTION: "Check the instruction's counts, and which memories and pipes it may use",
+    Fault.MODE_LEFT_ON: "Switch atomics and saturation off before the kernel ends",
+}
+
+
+@dataclass(frozen=True)
+class Hazard:
+    kind: str
+    message: str
+    lines: list[str]
+
+    @classmethod
+    def of(cls, fault: Fault, what: str, lines: list[str]) -> "Hazard":
+        return cls(fault.name.lower().replace("_", "-"), f"{what}. {CURES[fault]}.", lines)
+
+
+class HazardError(RuntimeError):
+    """A sanitizer fired. The launch stops there, as a chip does at a trap."""
+
+    def __init__(self, hazard: Hazard) -> None:
+        super().__init__(hazard)
+        self.hazard = hazard
+
+    def __str__(self) -> str:
+        where = f" at {' and '.join(self.hazard.lines)}" if self.hazard.lines else ""
+        return f"{self.hazard.kind}{where}: {self.hazard.message}"
+
+
+@cache
+def source_line(path: str, line: int) -> str:
+    """`package/module.py:12`: the same wherever the package lies."""
+    file = Path(path)
+    root = file.parent
+    while (root / "__init__.py").exists():
+        root = root.parent
+    return f"{file.relative_to(root).as_posix()}:{line}"
+
+
+def kernel_line() -> str:
+    """The innermost line on the stack that is not the simulator's."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_SIMULATOR):
+        frame = frame.f_back
+    return source_line(frame.f_code.co_filename, frame.f_lineno)

@@ -1,0 +1,60 @@
+"""The instruction log. An instruction only appends a row here; the engine runs the rows later."""
+
+import struct
+from collections.abc import Callable
+from functools import wraps
+from sys import _getframe
+from typing import Any, ParamSpec
+
+from npu.isa import DENSE, SCALAR_OPERAND
+
+P = ParamSpec("P")
+
+# These mirror `Row` and `Operand` in engine/state.py.
+_pack_row = struct.Struct("7qd").pack
+pack_cell = struct.Struct("5q").pack
+SCALAR = pack_cell(SCALAR_OPERAND, 0, 0, DENSE, 0)
+
+
+class _FileNumbers(dict[str, int]):
+    def __missing__(self, path: str) -> int:
+        self[path] = len(self)
+        return self[path]
+
+
+files = _FileNumbers()
+pending: list[bytes] = []
+recorded: dict[tuple[Any, ...], bytes] = {}
+
+
+def issue(op: int, cells: bytes, width: int = 0, rows: int = 0, mode: int = 0, scalar: float = 0.0) -> None:
+    """Log one instruction, under the line that called the caller: the kernel's."""
+    frame = _getframe(2)
+    file = files[frame.f_code.co_filename]
+    pending.append(_pack_row(op, mode, len(cells), file, frame.f_lineno, width, rows, scalar) + cells)
+
+
+def note(op: int, cells: bytes = b"", width: int = 0, rows: int = 0, mode: int = 0) -> None:
+    """Log a row of the simulator's own bookkeeping, which has no source line."""
+    pending.append(_pack_row(op, mode, len(cells), -1, 0, width, rows, 0.0) + cells)
+
+
+def routine(function: Callable[P, None]) -> Callable[P, None]:
+    """Let a run of instructions skip Python when a launch repeats it with the same arguments.
+
+    The instructions are still checked, timed and executed each time. The function must depend only on
+    its arguments, which are hashable, and must not allocate, use queues, wait for cores or read values.
+    """
+
+    @wraps(function)
+    def replay(*args: P.args, **kwargs: P.kwargs) -> None:
+        key = (function, args, *kwargs.items())
+        rows = recorded.get(key)
+        if rows is None:
+            start = len(pending)
+            function(*args, **kwargs)
+            recorded[key] = b"".join(pending[start:])
+        else:
+            pending.append(rows)
+
+    return replay

@@ -1,0 +1,93 @@
+"""Tensors as kernels see them: a place in a buffer and an element type, never the values."""
+
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from npu import cores
+from npu.dtypes import DType
+from npu.isa import DENSE, Op
+from npu.log import issue, pack_cell
+
+
+class _Tensor:
+    """`t[n:]` starts n elements later. A tensor has no length: each instruction says how much it takes."""
+
+    __slots__ = ("block_stride", "buffer", "cell", "dtype", "offset", "pitch")
+
+    def __init__(
+        self, buffer: int, dtype: DType, offset: int = 0, pitch: int = DENSE, block_stride: int = 1
+    ) -> None:
+        self.buffer = buffer
+        self.dtype = dtype
+        self.offset = offset  # in bytes, as is the pitch
+        self.pitch = pitch
+        self.block_stride = block_stride
+        self.cell = pack_cell(buffer, dtype.code, offset, pitch, block_stride)
+
+    def _make(self, dtype: DType, offset: int, pitch: int, block_stride: int) -> Self:
+        return type(self)(self.buffer, dtype, offset, pitch, block_stride)
+
+    def __getitem__(self, start: slice) -> Self:
+        if start.stop is not None:
+            raise IndexError("a tensor has no end: write t[start:], and give the instruction a count")
+        dtype = self.dtype
+        return self._make(dtype, self.offset + start.start * dtype.size, self.pitch, self.block_stride)
+
+    def strided(self, pitch: int, block_stride: int = 1) -> Self:
+        """Rows that start `pitch` elements apart; within a row, blocks `block_stride` blocks apart."""
+        return self._make(self.dtype, self.offset, pitch * self.dtype.size, block_stride)
+
+    def view(self, dtype: DType) -> Self:
+        """The same bytes as another element type (`ReinterpretCast`)."""
+        return self._make(dtype, self.offset, self.pitch, self.block_stride)
+
+    def get_value(self, index: int = 0) -> Any:
+        """Read one element on the scalar pipe, which waits for it."""
+        issue(Op.GET_VALUE, self[index:].cell, 1, 1)
+        return cores.running().fetch(self.dtype, 1).item()
+
+    def get_values(self, count: int) -> list[Any]:
+        """A scalar loop of `get_value` over the first `count` elements."""
+        issue(Op.GET_VALUE, self.cell, count, 1)
+        return list(cores.running().fetch(self.dtype, count).tolist())
+
+
+class GlobalTensor(_Tensor):
+    """A place in global memory, which all cores share."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"GlobalTensor({self.dtype}, buffer {self.buffer}, byte {self.offset})"
+
+
+class LocalTensor(_Tensor):
+    """A place in one core's own memory. Equal places are one object, so they key a `routine` cheaply."""
+
+    __slots__ = ()
+
+    def _make(self, dtype: DType, offset: int, pitch: int, block_stride: int) -> "LocalTensor":
+        return local_tensor(self.buffer, dtype, offset, pitch, block_stride)
+
+    def per_row(self) -> "LocalTensor":
+        """Block r stands for the whole of row r: how to read what `brcb` wrote."""
+        return self.strided(self.dtype.per_block, 0)
+
+    def set_value(self, index: int, value: float) -> None:
+        """Write one element on the scalar pipe."""
+        bits = int.from_bytes(np.array(value, self.dtype.numpy).tobytes(), "little", signed=True)
+        issue(Op.SET_VALUE, self[index:].cell, 1, 1, bits)
+
+    def peek(self) -> NDArray[Any]:
+        """For a debugger: the rest of the buffer as it is now, with unwritten elements masked."""
+        return cores.running().peek(self.buffer, self.offset, self.dtype)
+
+    def __repr__(self) -> str:
+        values = f", {self.peek()}" if cores.can_peek() else ""
+        return f"LocalTensor({self.dtype}, buffer {self.buffer}, byte {self.offset}{values})"
+
+
+local_tensor = lru_cache(maxsize=1 << 14)(LocalTensor)

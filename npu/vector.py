@@ -1,0 +1,159 @@
+"""Instructions of the vector unit, on tensors in UB. The destination comes first.
+
+Each takes `width` elements from each of `repeats` rows. An operand's rows start `width` apart, rounded
+up to a block, unless it is `strided`. A row longer than one hardware repeat, or more than 255 rows,
+stands for the loop of hardware instructions that covers them, and costs what that loop costs.
+"""
+
+from typing import Protocol
+
+from npu.isa import Compare, Op, RoundMode
+from npu.log import SCALAR, issue
+from npu.tensor import LocalTensor as T
+
+
+class Unary(Protocol):
+    def __call__(self, dst: T, src: T, width: int, repeats: int = 1) -> None: ...
+
+
+class Binary(Protocol):
+    def __call__(self, dst: T, a: T, b: T, width: int, repeats: int = 1) -> None: ...
+
+
+class WithScalar(Protocol):
+    def __call__(self, dst: T, src: T, scalar: float, width: int, repeats: int = 1) -> None: ...
+
+
+def _unary(op: Op) -> Unary:
+    def instruction(dst: T, src: T, width: int, repeats: int = 1) -> None:
+        issue(op, dst.cell + src.cell, width, repeats)
+
+    return instruction
+
+
+def _binary(op: Op) -> Binary:
+    def instruction(dst: T, a: T, b: T, width: int, repeats: int = 1) -> None:
+        issue(op, dst.cell + a.cell + b.cell, width, repeats)
+
+    return instruction
+
+
+def _with_scalar(op: Op) -> WithScalar:
+    def instruction(dst: T, src: T, scalar: float, width: int, repeats: int = 1) -> None:
+        issue(op, dst.cell + src.cell + SCALAR, width, repeats, 0, scalar)
+
+    return instruction
+
+
+add, adds = _binary(Op.ADD), _with_scalar(Op.ADD)
+mul, muls = _binary(Op.MUL), _with_scalar(Op.MUL)
+maximum, maxs = _binary(Op.MAX), _with_scalar(Op.MAX)
+minimum, mins = _binary(Op.MIN), _with_scalar(Op.MIN)
+sub = _binary(Op.SUB)
+div = _binary(Op.DIV)
+absolute = _unary(Op.ABS)
+relu = _unary(Op.RELU)
+leaky_relu = _with_scalar(Op.LEAKY_RELU)
+exp = _unary(Op.EXP)
+ln = _unary(Op.LN)
+sqrt = _unary(Op.SQRT)
+rsqrt = _unary(Op.RSQRT)  # about 9 bits
+reciprocal = _unary(Op.RECIPROCAL)  # about 9 bits
+bitwise_and = _binary(Op.AND)
+bitwise_or = _binary(Op.OR)
+bitwise_not = _unary(Op.NOT)
+shift_left = _with_scalar(Op.SHIFT_LEFT)
+shift_right = _with_scalar(Op.SHIFT_RIGHT)  # arithmetic for signed types, logical for unsigned ones
+copy = _unary(Op.MOVE)
+
+
+def mul_add_dst(dst: T, a: T, b: T, width: int, repeats: int = 1) -> None:
+    """dst += a * b, rounded once."""
+    issue(Op.MUL_ADD, dst.cell + a.cell + b.cell + dst.cell, width, repeats)
+
+
+def fused_mul_add(dst: T, a: T, b: T, width: int, repeats: int = 1) -> None:
+    """dst = dst * a + b, rounded once."""
+    issue(Op.MUL_ADD, dst.cell + dst.cell + a.cell + b.cell, width, repeats)
+
+
+def axpy(dst: T, src: T, scalar: float, width: int, repeats: int = 1) -> None:
+    """dst += src * scalar, rounded once."""
+    issue(Op.MUL_ADD, dst.cell + src.cell + SCALAR + dst.cell, width, repeats, 0, scalar)
+
+
+def duplicate(dst: T, scalar: float, width: int, repeats: int = 1) -> None:
+    """Fill with a number."""
+    issue(Op.MOVE, dst.cell + SCALAR, width, repeats, 0, scalar)
+
+
+def cast(dst: T, src: T, width: int, repeats: int = 1, mode: RoundMode = RoundMode.RINT) -> None:
+    """Convert to dst's type; float32 to float32 rounds to a whole number.
+
+    Floats clamp to an integer type's range, and NaN becomes 0. Integers wrap.
+    """
+    issue(Op.CAST, dst.cell + src.cell, width, repeats, mode)
+
+
+def compare(mask: T, a: T, b: T | float, mode: Compare, width: int, repeats: int = 1) -> None:
+    """Write one bit for each element into `mask`, a uint8 tensor."""
+    if isinstance(b, T):
+        issue(Op.COMPARE, mask.cell + a.cell + b.cell, width, repeats, mode)
+    else:
+        issue(Op.COMPARE, mask.cell + a.cell + SCALAR, width, repeats, mode, b)
+
+
+def select(dst: T, mask: T, a: T, b: T | float, width: int, repeats: int = 1) -> None:
+    """`a` where the mask's bit is set, and `b` elsewhere."""
+    if isinstance(b, T):
+        issue(Op.SELECT, dst.cell + a.cell + b.cell + mask.cell, width, repeats)
+    else:
+        issue(Op.SELECT, dst.cell + a.cell + SCALAR + mask.cell, width, repeats, 0, b)
+
+
+def reduce_sum(dst: T, src: T, width: int, repeats: int = 1) -> None:
+    """dst[r] = the sum of row r, added as a tree in the tensors' own type. dst needs no alignment."""
+    issue(Op.REDUCE, dst.cell + src.cell, width, repeats, Op.ADD)
+
+
+def reduce_max(dst: T, src: T, width: int, repeats: int = 1, index: T | None = None) -> None:
+    """dst[r] = the largest of row r, or NaN if it has one; index[r] (int32) = where it first occurs."""
+    issue(Op.REDUCE, dst.cell + src.cell + (index.cell if index else b""), width, repeats, Op.MAX)
+
+
+def reduce_min(dst: T, src: T, width: int, repeats: int = 1, index: T | None = None) -> None:
+    """As `reduce_max`, for the smallest."""
+    issue(Op.REDUCE, dst.cell + src.cell + (index.cell if index else b""), width, repeats, Op.MIN)
+
+
+def brcb(dst: T, src: T, count: int) -> None:
+    """Fill block i of dst with src[i]. Read the result through `dst.per_row()`."""
+    issue(Op.BRCB, dst.cell + src.cell, count, 1)
+
+
+def arange(dst: T, first: float, count: int) -> None:
+    """dst[i] = first + i, in int32 or float32 (`CreateVecIndex`)."""
+    issue(Op.ARANGE, dst.cell, count, 1, 0, first)
+
+
+def gather(dst: T, src: T, index: T, width: int, repeats: int = 1) -> None:
+    """dst[r, i] = src[r, index[r, i]], with int32 indices that count elements.
+
+    Unless `src` is strided, all its rows are the same one.
+    """
+    issue(Op.GATHER, dst.cell + src.cell + index.cell, width, repeats)
+
+
+def scatter(dst: T, src: T, index: T, width: int, repeats: int = 1) -> None:
+    """dst[r, index[r, i]] = src[r, i]; the last of equal indices wins. The mirror of `gather`."""
+    issue(Op.SCATTER, src.cell + dst.cell + index.cell, width, repeats)
+
+
+def transpose(dst: T, src: T, width: int, rows: int) -> None:
+    """dst[c, r] = src[r, c]: a loop of 16 x 16 transposes (`TransDataTo5HD`)."""
+    issue(Op.TRANSPOSE, dst.cell + src.cell, width, rows)
+
+
+def sort(dst: T, index: T, src: T, width: int, repeats: int = 1) -> None:
+    """Sort float32 rows, largest first, stably, NaN before all (`Sort32`, `MrgSort`); index is int32."""
+    issue(Op.SORT, dst.cell + src.cell + index.cell, width, repeats)
