@@ -7,26 +7,38 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cases.case import Case, Cell, Rule, Tensor
-from cases.errors import SuiteError, unknown
+from cases.errors import SuiteError, require, unknown
 from cases.generation import SEQUENCE_BLOCK, Generation, possible_cells
 from cases.sizes import Boundaries
 from cases.suite import Generate, Suite, bundled_suites, load_suite, parse_suite
 
 if TYPE_CHECKING:
+    from cases.approx import Approx
+    from cases.conditions import Condition, condition
+    from cases.draw import Call, Draw
     from cases.dtypes import dtype_named
     from cases.expectation import Expectation, Verdict, expect
     from cases.inputs import make_inputs
-    from cases.registry import select_ops, specs
+    from cases.registry import elementwise, operator, register_specs, select_ops, specs
     from cases.rules import RULE_NAMES, parse_rule
+    from cases.searching import search
+    from cases.shapes import Output
+    from cases.shrinking import shrink
     from cases.spec import Spec
     from cases.symptoms import LIKELY_CAUSES
 
 _LAZY = {
+    "approx": ["Approx"],
+    "conditions": ["Condition", "condition"],
+    "draw": ["Call", "Draw"],
     "dtypes": ["dtype_named"],
     "expectation": ["Expectation", "Verdict", "expect"],
     "inputs": ["make_inputs"],
-    "registry": ["select_ops", "specs"],
+    "registry": ["elementwise", "operator", "register_specs", "select_ops", "specs"],
     "rules": ["RULE_NAMES", "parse_rule"],
+    "searching": ["search"],
+    "shapes": ["Output"],
+    "shrinking": ["shrink"],
     "spec": ["Spec"],
     "symptoms": ["LIKELY_CAUSES"],
 }
@@ -35,12 +47,17 @@ __all__ = [
     "LIKELY_CAUSES",
     "RULE_NAMES",
     "SEQUENCE_BLOCK",
+    "Approx",
     "Boundaries",
+    "Call",
     "Case",
     "Cell",
+    "Condition",
+    "Draw",
     "Expectation",
     "Generate",
     "Generation",
+    "Output",
     "Rule",
     "Spec",
     "Suite",
@@ -48,14 +65,21 @@ __all__ = [
     "Tensor",
     "Verdict",
     "bundled_suites",
+    "condition",
     "dtype_named",
+    "elementwise",
     "expect",
     "load_suite",
     "make_inputs",
+    "operator",
     "parse_rule",
     "parse_suite",
     "possible_cells",
+    "register_specs",
+    "require",
+    "search",
     "select_ops",
+    "shrink",
     "specs",
     "unknown",
 ]

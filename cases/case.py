@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from hashlib import blake2b
@@ -121,6 +121,13 @@ def tensors_of(inputs: Inputs) -> Iterator[Tensor]:
             yield from item
         elif item is not None:
             yield item
+
+
+def mapped(inputs: Inputs, change: Callable[[Tensor], Tensor]) -> Inputs:
+    """The inputs with every tensor changed, in order."""
+    return tuple(
+        tuple(map(change, item)) if isinstance(item, tuple) else item and change(item) for item in inputs
+    )
 
 
 def _input_to_json(item: Input) -> Any:

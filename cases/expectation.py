@@ -11,6 +11,7 @@ from cases import symptoms
 from cases.case import Case, Excuse, Rule
 from cases.dtypes import NUMPY, Array
 from cases.errors import InvalidCallError, NotCoveredError
+from cases.intervals import Intervals, intervals
 from cases.measures import excuse_for
 from cases.reference import targets_of
 from cases.registry import specs
@@ -78,6 +79,11 @@ class Expectation:
         if rule.name != "default":
             message += f" (rule {rule.name})"
         return Verdict("imprecise" if slight else "wrong", share, symptom, self._naming(position, message))
+
+    def limits(self) -> list[Intervals]:
+        """For each output, the interval in which each element is right."""
+        with np.errstate(all="ignore"):
+            return [intervals(target, self._rule(at)) for at, target in enumerate(self.targets)]
 
     def explain(self, outputs: Sequence[Array]) -> dict[str, Any]:
         """For people: the verdict, and for the worst output its worst elements and a map of its errors."""

@@ -2,9 +2,13 @@
 
 import importlib
 import pkgutil
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
+from pathlib import Path
+from traceback import extract_tb
+from types import ModuleType
 from typing import Any, TypeVar
 
 from cases import ops
@@ -18,6 +22,8 @@ Reference = TypeVar("Reference", bound=Callable[..., Any])
 Range = tuple[Number, Number]
 
 _SPECS: dict[str, Spec] = {}
+_USERS_OPS: set[str] = set()
+_USER_MODULE = "user_specs"
 
 
 def operator(
@@ -33,7 +39,7 @@ def operator(
     def register(reference: Reference) -> Reference:
         spec = Spec(name or reference.__name__.rstrip("_"), family, reference, outputs, draw, **options)
         if spec.name in _SPECS:
-            raise SuiteError(f"the operator {spec.name!r} is defined twice")
+            raise SuiteError(f"the operator {spec.name!r} is already defined: choose another name")
         _SPECS[spec.name] = spec
         return reference
 
@@ -73,6 +79,33 @@ def specs() -> Mapping[str, Spec]:
     for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
         importlib.import_module(module.name)
     return _SPECS
+
+
+def register_specs(source: str, filename: str) -> list[str]:
+    """Run a user's file of specs, and name the operators that it defines.
+
+    They replace those of any user's file that was registered before, never the farm's own.
+    """
+    specs()
+    module = ModuleType(f"{_USER_MODULE}_{Path(filename).stem}")
+    kept = dict(_SPECS)
+    earlier = {name: _SPECS.pop(name) for name in _USERS_OPS}
+    try:
+        sys.modules[module.__name__] = module
+        exec(compile(source, filename, "exec"), vars(module))
+        added = [name for name in _SPECS if name not in kept or name in earlier]
+        if not added:
+            raise SuiteError("it defines no operator: decorate a reference with `elementwise` or `operator`")
+    except Exception as error:
+        _SPECS.clear()
+        _SPECS.update(kept)
+        lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == filename]
+        line = error.lineno if isinstance(error, SyntaxError) else lines[-1] if lines else None
+        problem = str(error) if isinstance(error, SuiteError) else f"{type(error).__name__}: {error}"
+        raise SuiteError(problem, filename, line) from None
+    _SPECS.update({name: spec for name, spec in earlier.items() if name not in added})
+    _USERS_OPS.update(added)
+    return added
 
 
 def select_ops(patterns: Iterable[str]) -> list[str]:

@@ -19,6 +19,22 @@ _GROSS = 2.0**-4  # of the output's scale
 _OFF_BY_ONE = 1.000001
 
 
+def _apply(rule: Rule, compared: Compared) -> Shares:
+    return STANDARDS[rule.name](compared, **{k: v for k, v in rule.options.items() if k != "note"})
+
+
+def tolerances(rule: Rule, target: Target) -> Array:
+    """The distance at which each element of a float output uses up its share of the rule."""
+    assert target.bound is not None
+    if rule.name not in STANDARDS or not target.value.size:
+        return target.bound
+    golden, probe = np.nan_to_num(target.value, posinf=0, neginf=0), np.nan_to_num(target.bound, nan=1)
+    compared = Compared(
+        target.dtype, golden + probe, golden, probe, probe, lambda: np.zeros(probe.size, bool)
+    )
+    return target.bound / _apply(rule, compared)[1]
+
+
 def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:
     """The worst share of the rule that a flat output uses, and each element's."""
     derived = target.shares(actual)
@@ -41,9 +57,8 @@ def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:
     compared = Compared(
         target.dtype, got[finite], target.value[finite], distance[finite], target.bound[finite], gross
     )
-    options = {name: value for name, value in rule.options.items() if name != "note"}
     unmatched = peak(shares)
-    share, shares[finite] = STANDARDS[rule.name](compared, **options)
+    share, shares[finite] = _apply(rule, compared)
     return max(share, unmatched), shares
 
 

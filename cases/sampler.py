@@ -7,10 +7,11 @@ from itertools import product
 from random import Random
 from typing import Any
 
-from cases.case import MODES, Case, Cell, Input, Inputs, Tensor, tensors_of
+from cases.case import MODES, Case, Cell, Inputs, mapped, tensors_of
 from cases.draw import Aim, Draw
 from cases.dtypes import is_float
 from cases.generation import SEQUENCE_BLOCK, Generation
+from cases.invalid import broken
 from cases.layouts import LAYOUTS
 from cases.registry import specs
 from cases.schedule import Wheel
@@ -95,7 +96,7 @@ class Sampler:
             return False
         return bool(set(layouts or LAYOUTS) - _NO_VIEW.get(shape, set()))
 
-    def _settled(self, cell: Cell) -> Cell:
+    def settled(self, cell: Cell) -> Cell:
         """The cell without what its shape class cannot have."""
         if cell.layout in _NO_VIEW.get(cell.shape, ()):
             others = [name for name in self.layouts.names if name not in _NO_VIEW[cell.shape]]
@@ -108,13 +109,17 @@ class Sampler:
             for dtype, values in self.values.items()
             for rest in product(self.shapes.names, values.names, self.layouts.names, self.modes)
         )
-        return list(dict.fromkeys(map(self._settled, every)))
+        return list(dict.fromkeys(map(self.settled, every)))
 
     def aim(self, index: int, turn: int, mode: str) -> Aim:
         """Shapes change with every case; the other sides with every turn, which a whole sequence shares."""
         dtype = self.dtypes.at(turn)
         cell = Cell(dtype, self.shapes.at(index), self.values[dtype].at(turn), self.layouts.at(turn), mode)
-        return Aim(self._settled(cell), self.partners, self.most, self.generation.boundaries)
+        if cell.shape in ("large", "long") and turn % 3 and not self.spec.pointwise:
+            # On other values, the bound of a long sum is wide enough to hide a lost term.
+            telling = [name for name in ("exact", "spikes") if name in self.values[dtype].names]
+            cell = cell._replace(values=telling[turn % 3 % len(telling)]) if telling else cell
+        return Aim(self.settled(cell), self.partners, self.most, self.generation.boundaries)
 
     def cases(self, start: int, stop: int) -> Iterator[Case]:
         if not self.possible:
@@ -125,6 +130,8 @@ class Sampler:
             for turn, (mode, length) in enumerate(runs, block * len(runs)):
                 if start < index + length and index < stop:
                     calls = self._run(index, self.aim(index, turn, mode), length)
+                    if self.generation.invalid and (index + length) % SEQUENCE_BLOCK == 0:
+                        calls[-1] = broken(calls[-1], Random(self._base - index), self.most) or calls[-1]
                     yield from calls[max(start - index, 0) : stop - index]
                 index += length
 
@@ -161,13 +168,13 @@ class Sampler:
             case = drawn_case(draw, seed, rule=self.generation.rule)
             if case and (
                 (case.cell.shape == aim.cell.shape and case.cell.layout == aim.cell.layout)
-                or (attempt >= _ATTEMPTS and self._admits(case.cell))
+                or (attempt >= _ATTEMPTS and self.admits(case.cell))
                 or attempt >= _PATIENCE * 3 // 4
             ):
                 return case, draw, choices
         raise RuntimeError(f"the generator of {self.spec.name} makes no legal case for {aim.cell}")
 
-    def _admits(self, cell: Cell) -> bool:
+    def admits(self, cell: Cell) -> bool:
         shapes, layouts = self.generation.shapes, self.generation.layouts
         return cell.shape in (shapes or (cell.shape,)) and cell.layout in (layouts or (cell.layout,))
 
@@ -182,7 +189,7 @@ class Sampler:
                 case = Case(first.op, inputs, attrs)
                 filtered = self.generation.shapes or self.generation.layouts
                 legal = case.inferred[1] is None and case.elements <= self.most
-                if legal and (not filtered or self._admits(case.cell)):
+                if legal and (not filtered or self.admits(case.cell)):
                     return inputs
         return first.inputs
 
@@ -216,9 +223,8 @@ def _with_open_axes(calls: list[Inputs], *, every_axis: bool) -> list[Inputs]:
         for column in zip(*map(tensors_of, calls), strict=True)
     ]
 
-    def marked(item: Input, axes: Iterator[tuple[int, ...]]) -> Any:
-        if isinstance(item, Tensor):
-            return replace(item, dynamic=next(axes))
-        return item and tuple(marked(tensor, axes) for tensor in item)
+    def marked(inputs: Inputs) -> Inputs:
+        axes = iter(changing)
+        return mapped(inputs, lambda tensor: replace(tensor, dynamic=next(axes)))
 
-    return [marked(inputs, iter(changing)) for inputs in calls] if any(changing) else calls  # type: ignore[arg-type]
+    return list(map(marked, calls)) if any(changing) else calls

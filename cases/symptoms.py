@@ -23,6 +23,7 @@ LIKELY_CAUSES = {
     "rounding": "a narrow accumulator, an approximate instruction or an extra rounding",
     "values": "a wrong formula, index, stride or attribute",
 }
+_LEAST_BLOCK = 4  # elements; errors that begin sooner are not in a tail
 _MAP_ROWS, _MAP_COLUMNS, _WORST = 32, 64, 10
 
 
@@ -31,12 +32,16 @@ def _place(shape: tuple[int, ...], bad: Array) -> tuple[str, str] | None:
     where = bad.nonzero()[0]
     first, last = int(where[0]), int(where[-1])
     # Some elements of a spoiled region are right by chance, such as the zeros of relu.
-    if first and 2 * where.size >= (span := bad.size - first) and bad.size - last <= 1 + span // 4:
+    if (
+        first >= _LEAST_BLOCK
+        and 2 * where.size >= (span := bad.size - first)
+        and bad.size - last <= 1 + span // 4
+    ):
         return "tail", f"the last {span} of {bad.size} elements are wrong"
     if len(shape) > 1:
         columns = bad.reshape(-1, shape[-1]).mean(axis=0)
         start = int(columns.nonzero()[0][0])
-        if start and where.size > 1 and columns[start:].mean() >= 0.5:
+        if start >= _LEAST_BLOCK and where.size > 1 and columns[start:].mean() >= 0.5:
             return "tail", f"the last {shape[-1] - start} of each row's {shape[-1]} elements are wrong"
     if 8 <= (span := last - first + 1) <= min(2 * where.size, bad.size * 3 // 4):
         return "slice", f"elements {first} to {last} of {bad.size} are wrong"

@@ -1,0 +1,114 @@
+"""The simplest condition that tells failing cases from passing ones."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from math import comb
+from typing import NamedTuple
+
+from cases.case import Case
+from cases.traits import Traits, traits
+
+_MOST_CLAUSES = 3
+_COVERED = 0.97  # of the failing cases; a few may fail for another reason
+_CHANCE = 0.01  # a clause that the failing cases would all meet by luck more often than this says nothing
+_MULTIPLES = (2, 4, 8, 16, 32, 64, 128, 256, 512)
+
+_traits = lru_cache(maxsize=8192)(traits)
+
+
+class _Clause(NamedTuple):
+    text: str
+    holds: Callable[[Traits], bool]
+    freedom: int = 1  # among how many like it this one was picked
+
+
+@dataclass(frozen=True)
+class Condition:
+    clauses: tuple[_Clause, ...] = ()
+
+    @property
+    def text(self) -> str:
+        """Empty if nothing tells the failing cases apart."""
+        return ", ".join(clause.text for clause in self.clauses)
+
+    def holds(self, case: Case) -> bool:
+        return all(clause.holds(_traits(case)) for clause in self.clauses)
+
+
+def _says(subject: str, phrases: Sequence[str], found: Traits) -> bool:
+    return found.words.get(subject) in phrases
+
+
+def _counts(name: str, test: Callable[[int], bool], found: Traits) -> bool:
+    return name in found.counts and test(found.counts[name])
+
+
+def _count_clauses(name: str, counts: list[int]) -> Iterator[_Clause]:
+    def clause(words: str, test: Callable[[int], bool], freedom: int = 1) -> _Clause:
+        return _Clause(f"{name} {words}", partial(_counts, name, test), 16 * freedom)
+
+    least, most = min(counts), max(counts)
+    if least == most:
+        yield clause(f"= {least:,}", least.__eq__, 4)
+    for unit in _MULTIPLES if name != "rank" else ():
+        yield clause(f"not a multiple of {unit}", lambda n, unit=unit: n % unit > 0)  # type: ignore[misc]
+        yield clause(f"a multiple of {unit}", lambda n, unit=unit: n % unit == 0)  # type: ignore[misc]
+    # Limits in kernels are mostly powers of two, so the round figure is tried before the observed one.
+    if least > 1:
+        power = 1 << (least - 1).bit_length() - 1
+        yield clause(f"above {power:,}", power.__lt__, 2)
+    yield clause(f"at least {least:,}", least.__le__, 4)
+    power = 1 << most.bit_length()
+    yield clause(f"below {power:,}", power.__gt__, 2)
+    yield clause(f"at most {most:,}", most.__ge__, 4)
+
+
+def _clauses(failing: Sequence[Traits]) -> Iterator[_Clause]:
+    """All that might hold of the failing cases, plainest first."""
+    for subject in failing[0].words:
+        seen = [
+            phrase for phrase, _ in Counter(one.words.get(subject) for one in failing).most_common() if phrase
+        ]
+        for count in range(1, min(len(seen), 3) + 1):
+            phrases = sorted(seen[:count])
+            yield _Clause(" or ".join(phrases), partial(_says, subject, phrases), 4 ** (count - 1))
+    for name in failing[0].counts:
+        yield from _count_clauses(name, [one.counts[name] for one in failing if name in one.counts])
+
+
+def _members(clause: _Clause, found: Sequence[Traits]) -> set[int]:
+    return {at for at, one in enumerate(found) if clause.holds(one)}
+
+
+def condition(failing: Sequence[Case], passing: Sequence[Case]) -> Condition:
+    """A few clauses that nearly all failing cases meet, and as few passing ones as may be."""
+    if all(case.cell.shape != "empty" for case in failing):
+        passing = [case for case in passing if case.cell.shape != "empty"]  # nothing in them could be wrong
+    if not failing or not passing:
+        return Condition()
+    bad, good = list(map(_traits, failing)), list(map(_traits, passing))
+    common = [clause for clause in _clauses(bad) if len(_members(clause, bad)) >= _COVERED * len(bad)]
+    admitted = [_members(clause, good) for clause in common]
+    everything = set(range(len(good)))
+    chosen: list[int] = []
+
+    def left(clauses: Sequence[int]) -> set[int]:
+        return everything.intersection(*(admitted[at] for at in clauses))
+
+    def telling(at: int, others: Sequence[int]) -> bool:
+        before, after = len(left(others)), len(left([*others, at]))
+        luck = comb(after + len(bad), after) / comb(before + len(bad), before) * common[at].freedom
+        return before - after >= max(0.2 * before, 0.05 * min(len(bad), len(good))) and luck < _CHANCE
+
+    while len(chosen) < _MOST_CLAUSES:
+        remaining = {at: len(left([*chosen, at])) for at in range(len(common)) if telling(at, chosen)}
+        if not remaining:
+            break
+        near_best = min(remaining.values()) + len(left(chosen)) // 50
+        chosen.append(next(at for at, count in remaining.items() if count <= near_best))
+        for at in chosen[:-1]:  # a sharper clause can make an earlier one needless
+            if not telling(at, [other for other in chosen if other != at]):
+                chosen.remove(at)
+    return Condition(tuple(common[at] for at in sorted(chosen)))
