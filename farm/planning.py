@@ -50,7 +50,7 @@ def generations(selection: Selection) -> list[Generation]:
         found += [
             Generation(
                 op=op,
-                seed=_first(selection.seed, seed) or 0,
+                seed=_first(selection.seed, block.seed, seed) or 0,
                 count=_first(selection.cases, block.cases, DEFAULT_CASES) or 0,
                 dtypes=dtypes,
                 modes=modes,
