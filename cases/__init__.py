@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from cases.case import Case, Cell, Rule, Tensor
 from cases.errors import SuiteError, require, unknown
-from cases.generation import SEQUENCE_BLOCK, Generation, possible_cells
+from cases.generation import Generation, possible_cells
+from cases.schedule import SEQUENCE_BLOCK
 from cases.sizes import Boundaries
 from cases.suite import Generate, Suite, bundled_suites, load_suite, parse_suite
 

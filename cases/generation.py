@@ -13,8 +13,6 @@ from cases.sizes import Boundaries
 if TYPE_CHECKING:
     from cases.sampler import Sampler
 
-SEQUENCE_BLOCK = 8  # no dynamic sequence straddles a multiple of this
-
 
 @dataclass(frozen=True)
 class Generation:

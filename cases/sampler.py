@@ -10,22 +10,17 @@ from typing import Any
 from cases.case import MODES, Case, Cell, Inputs, mapped, tensors_of
 from cases.draw import Aim, Draw
 from cases.dtypes import is_float
-from cases.generation import SEQUENCE_BLOCK, Generation
+from cases.generation import Generation
 from cases.invalid import broken
 from cases.layouts import LAYOUTS
 from cases.registry import specs
-from cases.schedule import Wheel
+from cases.schedule import SEQUENCE_BLOCK, Run, Schedule, Wheel
 from cases.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements
 from cases.spec import Spec
 from cases.values import classes_for
 
-# The calls of one block, as runs of (mode, length).
-_BLOCKS = {
-    ("static",): [("static", 1)] * SEQUENCE_BLOCK,
-    ("dynamic",): [("dynamic", 3), ("dynamic", 2), ("dynamic", 3)],
-    MODES: [("static", 1), ("dynamic", 3), *[("static", 1)] * 4],
-}
 _CHIP_DTYPES = ("float16", "bfloat16", "float32")  # generated three times as often as the others
+_DEAR = {"large", "long"}
 _ATTEMPTS = 12  # at the very cell, before any legal case will do
 _PATIENCE = 400
 _NO_VIEW = {"empty": set(LAYOUTS) - {"dense"}} | {
@@ -59,9 +54,7 @@ class Sampler:
         self.spec = spec = specs()[generation.op]
         self.most = 2 * LARGE if generation.max_elements is None else generation.max_elements
         self.modes = tuple(mode for mode in MODES if mode in (generation.modes or MODES))
-        rng = Random(f"{generation.seed} {spec.name}")
-        self._base = rng.getrandbits(64) << 64
-        starts = {side: rng.random() for side in Cell._fields}
+        self._base = Random(f"{generation.seed} {spec.name}").getrandbits(64) << 64
 
         dtypes = _chosen({name: 1 + 2 * (name in _CHIP_DTYPES) for name in spec.dtypes}, generation.dtypes)
         self.partners = tuple(dtypes)
@@ -71,10 +64,11 @@ class Sampler:
         shapes = {name: weight for name, weight in shapes.items() if self._suits_filters(name)}
         layouts = self._reached("layout", _chosen(LAYOUTS, generation.layouts)) if shapes else {}
         self.possible = bool(layouts and self.modes)
-        self.dtypes = Wheel("dtype", dtypes, starts["dtype"])
-        self.shapes = Wheel("shape", shapes, starts["shape"])
-        self.layouts = Wheel("layout", layouts, starts["layout"])
-        self.values = {dtype: Wheel("values", values[dtype], starts["values"]) for dtype in dtypes}
+        self.dtypes, self.shapes, self.layouts = Wheel(dtypes), Wheel(shapes), Wheel(layouts)
+        self.values = {dtype: Wheel(values[dtype]) for dtype in dtypes}
+        self._schedule = Schedule(
+            self._base + 2**63, self.modes, self.shapes, self.dtypes, self.values, self.layouts
+        )
 
     def _value_classes(self, dtype: str) -> dict[str, int]:
         # Beside a float's limit nearly every sum overflows, and nothing could be checked.
@@ -111,41 +105,33 @@ class Sampler:
         )
         return list(dict.fromkeys(map(self.settled, every)))
 
-    def aim(self, index: int, turn: int, mode: str) -> Aim:
-        """Shapes change with every case; the other sides with every turn, which a whole sequence shares."""
-        dtype = self.dtypes.at(turn)
-        cell = Cell(dtype, self.shapes.at(index), self.values[dtype].at(turn), self.layouts.at(turn), mode)
-        if cell.shape in ("large", "long") and turn % 3 and not self.spec.pointwise:
-            # On other values, the bound of a long sum is wide enough to hide a lost term.
-            telling = [name for name in ("exact", "spikes") if name in self.values[dtype].names]
-            cell = cell._replace(values=telling[turn % 3 % len(telling)]) if telling else cell
+    def _aim(self, run: Run, rng: Random) -> Aim:
+        cell = run.cell
+        if not _DEAR.isdisjoint((cell.shape, *run.later)) and rng.random() < 0.7:
+            # Large cases are few, so most get values that show a misplaced tile or one term lost from a sum.
+            wanted = ("ordinary",) if self.spec.pointwise else ("exact", "spikes", "ordinary")
+            telling = [name for name in wanted if name in self.values[cell.dtype].names] or [cell.values]
+            cell = cell._replace(values=telling[int(rng.random() ** 2 * len(telling))])
         return Aim(self.settled(cell), self.partners, self.most, self.generation.boundaries)
 
     def cases(self, start: int, stop: int) -> Iterator[Case]:
-        if not self.possible:
-            return
-        runs = _BLOCKS[self.modes]
-        for block in range(start // SEQUENCE_BLOCK, -(-stop // SEQUENCE_BLOCK)):
-            index = block * SEQUENCE_BLOCK
-            for turn, (mode, length) in enumerate(runs, block * len(runs)):
-                if start < index + length and index < stop:
-                    calls = self._run(index, self.aim(index, turn, mode), length)
-                    if self.generation.invalid and (index + length) % SEQUENCE_BLOCK == 0:
-                        calls[-1] = broken(calls[-1], Random(self._base - index), self.most) or calls[-1]
-                    yield from calls[max(start - index, 0) : stop - index]
-                index += length
+        for block in range(start // SEQUENCE_BLOCK, -(-stop // SEQUENCE_BLOCK)) if self.possible else ():
+            for run in self._schedule.block(block):
+                end = run.start + 1 + len(run.later)
+                if start < end and run.start < stop:
+                    rng = Random(self._base + run.start)
+                    calls = self._calls(run, rng)
+                    if self.generation.invalid and end % SEQUENCE_BLOCK == 0:
+                        calls[-1] = broken(calls[-1], rng, self.most) or calls[-1]
+                    yield from calls[max(start - run.start, 0) : stop - run.start]
 
-    def _run(self, index: int, aim: Aim, length: int) -> list[Case]:
-        """One static case, or the calls of one dynamic sequence."""
-        rng = Random(self._base + index)
-        seed = int(rng.random() * 2**31)
+    def _calls(self, run: Run, rng: Random) -> list[Case]:
+        aim, seed = self._aim(run, rng), int(rng.random() * 2**31)
         first, draw, choices = self._first(aim, rng, seed)
-        if aim.cell.mode == "static":
+        if not run.later:
             return [first]
-        calls = [first.inputs]
-        for later in range(index + 1, index + length):
-            calls.append(self._later(first, draw, choices, aim._replace(later=self.shapes.at(later)), rng))
-        calls = _with_open_axes(calls, every_axis=rng.random() < 0.5)
+        later = [self._later(first, draw, choices, aim._replace(later=shape), rng) for shape in run.later]
+        calls = _with_open_axes([first.inputs, *later], every_axis=rng.random() < 0.5)
         return [
             Case(first.op, inputs, first.attrs, seed, "dynamic", tuple(calls[:at]), rule=first.rule)
             for at, inputs in enumerate(calls)
@@ -163,7 +149,7 @@ class Sampler:
         for attempt in range(_PATIENCE):
             choices.clear()
             if attempt >= _PATIENCE // 2:  # this dtype may not have the shape class under the size limit
-                aim = aim._replace(cell=aim.cell._replace(shape=self.shapes.at(attempt)))
+                aim = aim._replace(cell=aim.cell._replace(shape=self._schedule.shape(attempt)))
             draw = Draw(self.spec, aim, uniform, rng.random)
             case = drawn_case(draw, seed, rule=self.generation.rule)
             if case and (

@@ -1,24 +1,103 @@
 """Which coverage cell each generated case aims at.
 
-Every side of a cell follows its own sequence frac(start + i * step), with steps that are independent
-irrationals. So every prefix holds each class, and each pair of classes, close to its share.
+Shape classes follow the golden-ratio sequence, which gives every stretch of cases its share of each.
+For the first cases, the other sides are chosen to pair classes that have not yet met, within their
+shares. Later ones are sampled, so that a shard far into a run need not replay those choices.
 """
 
 from bisect import bisect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
+from random import Random
+from typing import NamedTuple
 
-STEPS = {"shape": (5**0.5 - 1) / 2, "dtype": 2**0.5 - 1, "values": 3**0.5 - 1, "layout": (13**0.5 - 3) / 2}
+from cases.case import MODES, Cell
+
+SEQUENCE_BLOCK = 8  # no dynamic sequence straddles a multiple of this
+PAIRED_BLOCKS = 48
+_GOLDEN = (5**0.5 - 1) / 2
+
+# The calls of one block, as runs of (mode, length).
+_BLOCKS = {
+    ("static",): [("static", 1)] * SEQUENCE_BLOCK,
+    ("dynamic",): [("dynamic", 3), ("dynamic", 2), ("dynamic", 3)],
+    MODES: [("static", 1), ("dynamic", 3), *[("static", 1)] * 4],
+}
+
+
+class Run(NamedTuple):
+    """One static case, or one dynamic sequence."""
+
+    start: int
+    cell: Cell  # of its first call
+    later: Sequence[str]  # the shape classes of its other calls
 
 
 class Wheel:
-    """The classes of one side, each with a share of the circle."""
+    """The classes of one side of a cell, each with its share of the cases."""
 
-    def __init__(self, side: str, weights: Mapping[str, int], start: float) -> None:
-        self.names = list(weights)
+    def __init__(self, weights: Mapping[str, int]) -> None:
         whole = sum(weights.values())
+        self.names = list(weights)
+        self.shares = {name: weight / whole for name, weight in weights.items()}
         self._ends = [end / whole for end in accumulate(weights.values())]
-        self._start, self._step = start, STEPS[side]
 
-    def at(self, turn: int) -> str:
-        return self.names[bisect(self._ends, (self._start + turn * self._step) % 1)]
+    def at(self, fraction: float) -> str:
+        return self.names[bisect(self._ends, fraction)]
+
+
+class Schedule:
+    def __init__(
+        self,
+        seed: int,
+        modes: tuple[str, ...],
+        shapes: Wheel,
+        dtypes: Wheel,
+        values: Mapping[str, Wheel],
+        layouts: Wheel,
+    ) -> None:
+        self._seed, self._runs = seed, _BLOCKS[modes]
+        self._shapes, self._dtypes, self._values, self._layouts = shapes, dtypes, values, layouts
+        rng = Random(seed)
+        self._start = rng.random()
+        # How many cases each class is owed, and which classes it has met. No two sides share a name.
+        self._owed = {
+            name: rng.random() for wheel in (dtypes, *values.values(), layouts) for name in wheel.names
+        }
+        self._met: dict[str, set[str]] = {name: set() for name in (*self._owed, *shapes.names, *modes)}
+        self._paired: list[list[Run]] = []
+
+    def shape(self, index: int) -> str:
+        return self._shapes.at((self._start + index * _GOLDEN) % 1)
+
+    def _pair(self, wheel: Wheel, beside: list[str]) -> str:
+        """The class that is owed most, counting each pair that it would newly make as a case owed."""
+        best, most, others = "", -1e9, set(beside)
+        for name, share in wheel.shares.items():
+            owed = self._owed[name] = self._owed[name] + share
+            if (claim := owed + len(others - self._met[name])) > most:
+                best, most = name, claim
+        self._owed[best] -= 1
+        self._met[best] |= others
+        return best
+
+    def _plan(self, block: int) -> list[Run]:
+        rng = Random(self._seed + block) if block >= PAIRED_BLOCKS else None
+        runs, start = [], block * SEQUENCE_BLOCK
+        for mode, length in self._runs:
+            shapes = [self.shape(index) for index in range(start, start + length)]
+            chosen = [mode, *shapes]
+            for side in range(3):
+                wheel = self._values[chosen[-1]] if side == 1 else self._layouts if side else self._dtypes
+                chosen.append(wheel.at(rng.random()) if rng else self._pair(wheel, chosen))
+            dtype, values, layout = chosen[-3:]
+            runs.append(Run(start, Cell(dtype, shapes[0], values, layout, mode), shapes[1:]))
+            start += length
+        return runs
+
+    def block(self, block: int) -> list[Run]:
+        if block >= PAIRED_BLOCKS:
+            return self._plan(block)
+        while len(self._paired) <= block:
+            self._paired.append(self._plan(len(self._paired)))
+        return self._paired[block]

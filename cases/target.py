@@ -45,7 +45,7 @@ class Target(NamedTuple):
         vague = 0
         if x.carried is not None:
             bound += x.carried
-            vague = _count_vague(bound, x.magnitude)
+            vague = _count_vague(bound, x.value)
         return cls(dtype, x.shape, x.value.ravel(), bound.ravel(), vague)
 
     def shares(self, actual: Array, part: slice = slice(None)) -> Array:
@@ -94,7 +94,7 @@ class Target(NamedTuple):
         return (distance <= allowed) & (distance < math.inf)  # type: ignore[no-any-return]
 
 
-def _count_vague(bound: Array, size: Array) -> int:
+def _count_vague(bound: Array, value: Array) -> int:
     if peak(bound) <= _VAGUE:
         return 0
-    return int(bound.size - np.count_nonzero(bound <= _VAGUE * np.maximum(np.abs(size), 1)))
+    return int(np.count_nonzero(np.isnan(bound) | (bound > _VAGUE * np.maximum(np.abs(value), 1))))

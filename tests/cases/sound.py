@@ -103,3 +103,40 @@ def in_torch(case, inputs):
     else:
         y = function(x, *rest, **case.attrs)
     return [y.view(torch.int16).numpy().view(ml_dtypes.bfloat16) if y.dtype == torch.bfloat16 else y.numpy()]
+
+
+_ONNX_NODES = {"sigmoid": "Sigmoid", "gelu": "Gelu", "softmax": "Softmax", "sum": "ReduceSum"}
+_ONNX_NODES |= {"matmul": "MatMul", "layer_norm": "LayerNormalization", "rms_norm": "RMSNormalization"}
+
+
+def in_onnxruntime(case, inputs):
+    """Its own kernel for float32 tensors with elements and axes; numpy for the rest."""
+    import onnxruntime
+    from onnx import TensorProto, helper
+
+    x, attrs = inputs[0], case.attrs
+    if not all(tensor.size and tensor.ndim for tensor in case.tensors):
+        return in_numpy()(case, inputs)
+    arrays, options = [array for array in inputs if array is not None], {}
+    if case.op.endswith("norm"):
+        row = attrs["normalized_shape"]
+        weight = inputs[1] if len(inputs) > 1 and inputs[1] is not None else np.ones(row, np.float32)
+        arrays = [x, weight, *(bias for bias in inputs[2:] if bias is not None)]
+        eps = attrs.get("eps", 1e-5 if case.op == "layer_norm" else None) or 2.0**-23
+        options = {"axis": -len(row), "epsilon": eps}
+    elif case.op == "sum":
+        arrays += [np.array(attrs.get("dim", range(x.ndim)), np.int64).reshape(-1)]
+        options = {"keepdims": int(attrs.get("keepdim", False))}
+    elif case.op in ("softmax", "gelu"):
+        options = {"axis": attrs["dim"]} if case.op == "softmax" else attrs
+    feeds = {f"x{at}": np.ascontiguousarray(array) for at, array in enumerate(arrays)}
+    if case.op == "silu":
+        nodes = [helper.make_node("Sigmoid", ["x0"], ["s"]), helper.make_node("Mul", ["x0", "s"], ["y"])]
+    else:
+        nodes = [helper.make_node(_ONNX_NODES[case.op], list(feeds), ["y"], **options)]
+    given = [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for name, a in feeds.items()]
+    graph = helper.make_graph(nodes, "g", given, [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)], ir_version=10)
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), settings).run(None, feeds)
