@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import cases
 from farm import statuses
 from farm.store import findings, results, runs, versions
 from farm.store.database import Store
@@ -31,6 +32,7 @@ def finding_entry(finding: Finding) -> dict[str, Any]:
         "repro": f"farm repro {finding.id}",
     }
     optional = {
+        "likely_cause": cases.LIKELY_CAUSES.get(finding.symptoms[0][1]),
         "waiver": finding.waiver,
         "since": finding.evidence.get("since"),
         "shapes": finding.evidence.get("shapes"),

@@ -94,6 +94,7 @@ def _show_unchecked(report: Report, out: Console) -> None:
 def finding_details(finding: dict[str, Any]) -> list[tuple[str, str]]:
     example = Case.from_json(finding["example"]).describe() if finding["example"] else ""
     details = [
+        ("likely cause", finding.get("likely_cause", "")),
         ("example", example),
         ("at", ", ".join(finding["lines"])),
         ("since", finding.get("since", "")),
