@@ -57,25 +57,35 @@ def linear(f: Callable[[Array], Array], x: Approx, terms: int, *, exact: bool = 
     return _summed(x, f(x.value), f(x.magnitude), carried, terms, exact and _whole_numbers(x))
 
 
-def bilinear(f: Callable[[Array, Array], Array], a: Approx, b: Approx, terms: int) -> Approx:
-    """Any function that adds up at most `terms` products of an element of `a` and one of `b`."""
+def bilinear(
+    f: Callable[[Array, Array], Array], a: Approx, b: Approx, terms: int, start: Approx | None = None
+) -> Approx:
+    """Any function that adds up at most `terms` products of an element of `a` and one of `b`.
+
+    `start`, such as a bias, is one more term of each sum.
+    """
     a, b = a.paired(b)
     carried = None if a.is_exact else f(a.errors, plus(b.magnitude, b.error))
     if not b.is_exact:
         carried = plus(carried, f(a.magnitude, b.errors))
+    value = f(a.value, b.value)
+    if start is not None:
+        value, carried = value + start.value, plus(carried, start.error)
     if not a.is_real:
-        return a.like(f(a.value, b.value), carried)
+        return a.like(value, carried)
     mass, narrowing = f(a.magnitude, b.magnitude), a.precision.factor
     if narrowing:
         carried = plus(carried, mass * (2 * narrowing))
         if max(peak(a.magnitude), peak(b.magnitude)) > a.precision.largest:
             carried = carried + np.nan
     whole = not narrowing and _whole_numbers(a) and _whole_numbers(b)
-    return _summed(a, f(a.value, b.value), mass, carried, terms + 1, whole)
+    if start is not None:
+        mass, terms, whole = mass + start.magnitude, terms + 1, whole and _whole_numbers(start)
+    return _summed(a, value, mass, carried, terms + 1, whole)
 
 
-def matmul(a: Approx, b: Approx) -> Approx:
-    return bilinear(np.matmul, a, b, a.shape[-1])
+def matmul(a: Approx, b: Approx, start: Approx | None = None) -> Approx:
+    return bilinear(np.matmul, a, b, a.shape[-1], start)
 
 
 def total(x: Approx, axes: Axes = None, keepdims: bool = False, *, exact: bool = True) -> Approx:
