@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from npu import log
 from npu.chip import Chip, load_chip
-from npu.cores import Launch
+from npu.cores import Launch, NeedsValuesError
 from npu.dtypes import BY_NUMPY, DType
 from npu.engine.machine import machine_for
 from npu.hazards import Hazard, HazardError
@@ -89,7 +89,7 @@ class Device:
         """`count` elements of a tensor made by `empty`. Any that no kernel wrote is a hazard."""
         storage = self._storage[tensor.buffer - LOCAL_BUFFERS]
         if storage is None:
-            raise ValueError("this device only keeps time, so it has no values to download")
+            raise NeedsValuesError("this device only keeps time, so it has no values to download")
         log.note(Op.DOWNLOAD, tensor.cell, count)
         self._machine.flush()
         return np.ndarray(count, tensor.dtype.numpy, storage.data, tensor.offset)

@@ -13,9 +13,9 @@ class DType:
 
     def __init__(self, scalar_type: Any) -> None:
         self.numpy: np.dtype[Any] = np.dtype(scalar_type)
-        self.name = self.numpy.name
-        self.size = self.numpy.itemsize
-        self.per_block = BLOCK // self.size
+        self.name: str = self.numpy.name
+        self.size: int = self.numpy.itemsize
+        self.per_block: int = BLOCK // self.size
         self.is_float = "float" in self.name
         self.code = len(DTYPES)
         DTYPES.append(self)

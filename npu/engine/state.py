@@ -1,7 +1,7 @@
 """The engine's memory, as C structures that Python and compiled code both read."""
 
 import ctypes
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from npu.dtypes import DTYPES
 
@@ -21,7 +21,7 @@ R = TypeVar("R", bound=Record)
 
 def record(cls: type[R]) -> type[R]:
     """Lay a structure out from its annotations, eight bytes to a field."""
-    kinds = {int: ctypes.c_int64, float: ctypes.c_double}
+    kinds: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
     cls._fields_ = [(name, kinds[kind]) for name, kind in cls.__annotations__.items()]
     cls.SIZE = ctypes.sizeof(cls)
     return cls

@@ -1,0 +1,150 @@
+"""Calls from outside: arrays go to the device, an operator runs, and arrays and a report come back."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import npu
+from opsnn import registry
+from opsnn.context import Context
+from opsnn.dtypes import named
+from opsnn.rearrange import clone
+from opsnn.tensor import Tensor
+from opsnn.tiling import Overrides
+
+Array = NDArray[Any]
+Attrs = Mapping[str, Any]
+MOST_STAND_IN_ELEMENTS = 1 << 28
+
+
+@dataclass
+class Settings:
+    chip: npu.Chip = field(default_factory=npu.load_chip)
+    tiling: Overrides = field(default_factory=Overrides)
+    trace: bool = False
+    synchronous: bool = False
+
+
+_settings = Settings()
+_last_device: npu.Device | None = None
+
+
+def configure(options: Mapping[str, Any]) -> None:
+    """Set `chip`, `tiling`, `trace` and `synchronous`. What is left out returns to its default."""
+    global _settings
+    _settings = Settings(
+        npu.load_chip(options["chip"]) if options.get("chip") else npu.load_chip(),
+        Overrides.of(options.get("tiling") or {}),
+        bool(options.get("trace")),
+        bool(options.get("synchronous")),
+    )
+
+
+def last_report() -> dict[str, Any]:
+    """Hazards, modelled time and traffic of the last call, also if it raised."""
+    if _last_device is None:
+        with session():
+            pass
+    assert _last_device
+    return _last_device.report()
+
+
+@contextmanager
+def session(dynamic: bool = False, values: bool = True) -> Iterator[Context]:
+    """A fresh device as configured, whose report becomes the last one."""
+    global _last_device
+    chip, trace, synchronous = _settings.chip, _settings.trace, _settings.synchronous
+    with npu.Device(chip, values=values, trace=trace, synchronous=synchronous) as _last_device:
+        yield Context(_last_device, _settings.tiling, dynamic)
+
+
+def run(op: str, inputs: Sequence[Any], attrs: Attrs) -> list[Array]:
+    """Run an operator with tiling made for these shapes. A hazard raises `npu.HazardError`."""
+    return _run(op, inputs, attrs, None, False)
+
+
+def prepare(op: str, signature: Sequence[Any], attrs: Attrs) -> Callable[[Sequence[Any]], list[Array]]:
+    """A function of the inputs. If any dimension is None, it takes the operator's general path."""
+    global _last_device
+    _last_device = None
+    registry.find(op)
+    dynamic = any(None in shape for _, shape in _members(signature))
+    return lambda inputs: _run(op, inputs, attrs, signature, dynamic)
+
+
+def profile(op: str, signature: Sequence[Any], attrs: Attrs) -> dict[str, Any]:
+    """The report of a call, without its arrays. A kernel that reads values is given zeros."""
+    with suppress(npu.HazardError):
+        try:
+            with session(values=False) as ctx:
+                inputs = _map_signature(signature, lambda dtype, shape: ctx.placeholder(named(dtype), shape))
+                for output in registry.find(op)(ctx, inputs, attrs):
+                    _dense(ctx, output)
+        except npu.NeedsValuesError as error:
+            if sum(math.prod(shape) for _, shape in _members(signature)) > MOST_STAND_IN_ELEMENTS:
+                raise NotImplementedError(
+                    f"{op} reads values, and these inputs are too large to make"
+                ) from error
+            run(
+                op, _map_signature(signature, lambda dtype, shape: np.zeros(shape, named(dtype).numpy)), attrs
+            )
+    return last_report()
+
+
+def _run(
+    op: str, inputs: Sequence[Any], attrs: Attrs, signature: Sequence[Any] | None, dynamic: bool
+) -> list[Array]:
+    with session(dynamic) as ctx:
+        operator = registry.find(op)
+        tensors = [_upload(ctx, given, operator.input_name(i)) for i, given in enumerate(inputs)]
+        if signature is not None:
+            _check_signature(list(_members(tensors)), list(_members(signature)))
+        return [download(ctx, output) for output in operator(ctx, tensors, attrs)]
+
+
+def _upload(ctx: Context, given: Any, name: str) -> Any:
+    if isinstance(given, list | tuple):
+        return [_upload(ctx, member, f"{name}[{i}]") for i, member in enumerate(given)]
+    return None if given is None else ctx.upload(given, name)
+
+
+def _dense(ctx: Context, output: Tensor) -> Tensor:
+    """An output in storage of its own: a view has moved no data so far."""
+    return output if output.is_contiguous and ctx.owns(output) else clone(ctx, output)
+
+
+def download(ctx: Context, output: Tensor) -> Array:
+    return ctx.read(_dense(ctx, output))
+
+
+def _is_list(entry: Any) -> bool:
+    return isinstance(entry, list | tuple) and not (entry and isinstance(entry[0], str))
+
+
+def _members(entries: Sequence[Any]) -> Iterator[Any]:
+    """Each tensor, or `(dtype, shape)`, of the inputs, with lists opened and absent ones left out."""
+    for entry in entries:
+        if _is_list(entry):
+            yield from _members(entry)
+        elif entry is not None:
+            yield entry
+
+
+def _map_signature(entries: Sequence[Any], make: Callable[[str, Any], Any]) -> list[Any]:
+    return [_map_signature(entry, make) if _is_list(entry) else entry and make(*entry) for entry in entries]
+
+
+def _check_signature(tensors: list[Tensor], promised: list[Any]) -> None:
+    if len(tensors) != len(promised):
+        raise ValueError(f"inputs: prepared for {len(promised)} tensors, and given {len(tensors)}")
+    for tensor, (dtype, shape) in zip(tensors, promised, strict=True):
+        fits = len(shape) == tensor.ndim and all(
+            n in (None, m) for n, m in zip(shape, tensor.shape, strict=True)
+        )
+        if not fits or dtype != tensor.dtype.name:
+            raise ValueError(f"inputs: prepared for {dtype}{list(shape)}, and given {tensor}")

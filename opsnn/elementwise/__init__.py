@@ -1,0 +1,20 @@
+"""The element-wise family: an operator is a formula over `Value`s, and the rest is done here."""
+
+from opsnn.elementwise.define import Job, elementwise, map_elements, run_jobs
+from opsnn.elementwise.program import Program, compile_formula
+from opsnn.elementwise.value import Value, fma, maximum, minimum, polynomial, where
+
+__all__ = [
+    "Job",
+    "Program",
+    "Value",
+    "compile_formula",
+    "elementwise",
+    "fma",
+    "map_elements",
+    "maximum",
+    "minimum",
+    "polynomial",
+    "run_jobs",
+    "where",
+]

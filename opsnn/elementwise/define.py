@@ -1,0 +1,81 @@
+"""Running formulas over tensors, and making operators of them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from npu import DType, bool_
+from opsnn.checks import broadcast
+from opsnn.context import Context
+from opsnn.dtypes import FLOATS, promoted
+from opsnn.elementwise.program import Formula, compile_formula
+from opsnn.elementwise.tiling import Task, launch
+from opsnn.registry import F, register
+from opsnn.tensor import Tensor
+
+
+class Job(NamedTuple):
+    """A formula over inputs that broadcast together. See `compile_formula` for `operands`."""
+
+    formula: Formula
+    inputs: Sequence[Tensor | None]
+    output_dtypes: Sequence[DType]
+    attrs: Mapping[str, Any] | None = None
+    operands: DType | None = None
+
+
+def run_jobs(ctx: Context, jobs: Sequence[Job]) -> list[list[Tensor]]:
+    """Each job's outputs. Jobs with the same dtypes share a launch, which is what foreach is for."""
+    launches: defaultdict[tuple[object, ...], list[Task]] = defaultdict(list)
+    results = []
+    for job in jobs:
+        inputs = [x for x in job.inputs if x is not None]
+        shape = broadcast(*[x.shape for x in inputs])
+        dtypes = (*[x.dtype for x in inputs], *job.output_dtypes)
+        ctx.require_arithmetic(*dtypes)
+        given = [x.dtype if x else None for x in job.inputs]
+        program = compile_formula(job.formula, given, job.output_dtypes, job.attrs, job.operands)
+        outputs = [ctx.empty(dtype, shape) for dtype in job.output_dtypes]
+        results.append(outputs)
+        if outputs[0].size:
+            launches[len(inputs), dtypes].append(Task(program, outputs, inputs))
+    for tasks in launches.values():
+        launch(ctx, tasks)
+    return results
+
+
+def map_elements(
+    ctx: Context, formula: Formula, inputs: Sequence[Tensor | None], dtype: DType, **attrs: Any
+) -> Tensor:
+    """One formula with one output, as a step of another operator. Inputs keep their own working types."""
+    return run_jobs(ctx, [Job(formula, inputs, [dtype], attrs)])[0][0]
+
+
+def elementwise(
+    name: str = "",
+    *,
+    takes: Collection[DType] = FLOATS,
+    result: Callable[..., DType | Sequence[DType]] = promoted,
+    promotes: bool = True,
+) -> Callable[[F], F]:
+    """Define an operator by its formula, which is returned unchanged.
+
+    The inputs' promoted dtype must be among `takes`. `result(*tensors, **attrs)` gives the dtype of each
+    output. If the operator `promotes`, inputs are converted as for its first output, or to their
+    promoted dtype where that output is a truth value.
+    """
+
+    def define(formula: F) -> F:
+        def host(ctx: Context, *inputs: Tensor | None, **attrs: Any) -> list[Tensor]:
+            common = promoted(*inputs)
+            if common not in takes:
+                raise TypeError(f"{name or formula.__name__}: the inputs cannot be {common}")
+            dtypes = result(*inputs, **attrs)
+            outputs = [dtypes] if isinstance(dtypes, DType) else dtypes
+            operands = common if outputs[0] is bool_ else outputs[0]
+            return run_jobs(ctx, [Job(formula, inputs, outputs, attrs, operands if promotes else None)])[0]
+
+        register(name or formula.__name__, host, formula, strided=True)
+        return formula
+
+    return define

@@ -1,0 +1,78 @@
+"""The element-wise kernel: each core copies its tiles in, runs a program on them, and copies them out."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import npu
+from npu import DType, GlobalTensor, LocalTensor
+from opsnn.elementwise.program import Program
+
+
+class Stream(NamedTuple):
+    """How one tensor runs through a tile's rows."""
+
+    gm: GlobalTensor
+    pitch: int  # 0 if every row is the same one
+    varies_in_row: bool
+
+
+class Tile(NamedTuple):
+    program: Program
+    outputs: Sequence[Stream]
+    inputs: Sequence[Stream]
+    output_start: int
+    input_starts: Sequence[int]
+    width: int
+    rows: int
+
+
+class Tiling(NamedTuple):
+    tiles: Sequence[Tile]
+    split: Callable[[int], range]  # which tiles a core takes
+    capacity: int  # elements in each buffer
+    slots: int
+    output_dtypes: Sequence[DType]
+    input_dtypes: Sequence[DType]
+    temporaries: int
+
+
+def elementwise_kernel(tiling: Tiling) -> None:
+    capacity, slots = tiling.capacity, tiling.slots
+    incoming = [npu.TQue(npu.VECIN, dtype, capacity, slots) for dtype in tiling.input_dtypes]
+    outgoing = [npu.TQue(npu.VECOUT, dtype, capacity, slots) for dtype in tiling.output_dtypes]
+    temporaries = [npu.local(npu.float32, capacity) for _ in range(tiling.temporaries)]
+    for index in tiling.split(len(tiling.tiles)):
+        tile = tiling.tiles[index]
+        sources = copy_in(tile, incoming)
+        results = [queue.alloc_tensor() for queue in outgoing]
+        tile.program((*results, *map(_broadcast, sources, tile.inputs), *temporaries), tile.width, tile.rows)
+        for queue, source in zip(incoming, sources, strict=True):
+            queue.free_tensor(source)
+        copy_out(tile, outgoing, results)
+
+
+def copy_in(tile: Tile, queues: list[npu.TQue]) -> list[LocalTensor]:
+    """What is broadcast comes in once: one row for all rows, and one block for a whole row."""
+    sources = []
+    for queue, stream, start in zip(queues, tile.inputs, tile.input_starts, strict=True):
+        source = queue.alloc_tensor()
+        width = tile.width if stream.varies_in_row else 1
+        npu.data_copy_pad(source, stream.gm[start:], width, tile.rows if stream.pitch else 1)
+        queue.enque(source)
+        source = queue.deque()
+        sources.append(source)
+    return sources
+
+
+def _broadcast(source: LocalTensor, stream: Stream) -> LocalTensor:
+    if stream.varies_in_row:
+        return source if stream.pitch else source.strided(0)
+    return source.per_row() if stream.pitch else source.strided(0, 0)
+
+
+def copy_out(tile: Tile, queues: list[npu.TQue], results: list[LocalTensor]) -> None:
+    for queue, stream, result in zip(queues, tile.outputs, results, strict=True):
+        queue.enque(result)
+        result = queue.deque()
+        npu.data_copy_pad(stream.gm[tile.output_start :], result, tile.width, tile.rows)
+        queue.free_tensor(result)

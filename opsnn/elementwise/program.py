@@ -1,0 +1,136 @@
+"""From a formula to a list of instructions over as few temporary buffers as it needs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import npu
+from npu import DType, LocalTensor
+from opsnn.elementwise.conversions import narrow, stored_as, widen
+from opsnn.elementwise.value import Instruction, Value, accumulate
+
+Formula = Callable[..., Any]
+MOST_PROGRAMS = 4096
+
+
+class Place(NamedTuple):
+    """One of a program's tensors, as some type: its outputs come first, then inputs, then temporaries."""
+
+    number: int
+    dtype: DType
+
+
+class Program:
+    """Straight-line vector code. Each temporary takes four bytes of UB for each element of a tile."""
+
+    def __init__(self, results: Sequence[Value], inputs: Sequence[Value]) -> None:
+        self.temporaries = 0
+        self._places: dict[Place, int] = {}
+        self._constants: list[Any] = []
+        # Each step's arguments are positions in the places, or from the end, in the constants.
+        self._steps: list[tuple[Instruction, list[int]]] = []
+        self._allocate(_in_order(results, inputs), results, inputs)
+
+    def allocate(self, count: int) -> tuple[LocalTensor, ...]:
+        """In a kernel: temporaries for tiles of `count` elements, with rows padded to 8."""
+        return tuple([npu.local(npu.float32, count) for _ in range(self.temporaries)])
+
+    @npu.routine
+    def __call__(self, tensors: tuple[LocalTensor, ...], width: int, repeats: int = 1) -> None:
+        """In a kernel: compute one tile. `tensors` are the outputs, the inputs, then the temporaries."""
+        operands = [
+            tensors[number] if tensors[number].dtype is dtype else tensors[number].view(dtype)
+            for number, dtype in self._places
+        ]
+        operands += self._constants
+        for instruction, arguments in self._steps:
+            instruction(*[operands[position] for position in arguments], width, repeats)
+
+    def _position(self, argument: Any, homes: dict[int, int]) -> int:
+        if isinstance(argument, Value):
+            place = Place(homes[id(argument)], stored_as(argument.dtype))
+            return self._places.setdefault(place, len(self._places))
+        self._constants.insert(0, argument)
+        return -len(self._constants)
+
+    def _allocate(self, values: list[Value], results: Sequence[Value], inputs: Sequence[Value]) -> None:
+        homes = {id(value): number for number, value in enumerate([*results, *inputs])}
+        first_temporary, free = len(homes), list[int]()
+        last_use = {id(source): value for value in values for source in _sources(value)}
+        for value in values:
+            ending = {id(x): x for x in _sources(value) if last_use[id(x)] is value}
+            ending = {key: x for key, x in ending.items() if homes[key] >= first_temporary}
+            if id(value) not in homes:
+                reusable = [key for key, x in ending.items() if _may_overwrite(value, x)]
+                if reusable:
+                    homes[id(value)] = homes[reusable[0]]
+                    del ending[reusable[0]]
+                elif free:
+                    homes[id(value)] = free.pop()
+                else:
+                    homes[id(value)] = first_temporary + self.temporaries
+                    self.temporaries += 1
+            free += [homes[key] for key in ending]
+            self._steps.append(
+                (value.instruction, [self._position(x, homes) for x in (value, *value.arguments)])
+            )
+
+
+def _sources(value: Value) -> list[Value]:
+    return [argument for argument in value.arguments if isinstance(argument, Value)]
+
+
+def _may_overwrite(value: Value, source: Value) -> bool:
+    if value.instruction is accumulate and source is not value.arguments[0]:
+        return False
+    is_mask = (value.dtype is npu.bool_, source.dtype is npu.bool_)
+    return is_mask[0] == is_mask[1] and value.dtype.size == source.dtype.size
+
+
+def _in_order(results: Sequence[Value], inputs: Sequence[Value]) -> list[Value]:
+    """Every value that the results need, each after its sources."""
+    seen, ordered = {id(value) for value in inputs}, []
+    stack = [(value, False) for value in reversed(results)]
+    while stack:
+        value, sources_done = stack.pop()
+        if sources_done:
+            ordered.append(value)
+        elif id(value) not in seen:
+            seen.add(id(value))
+            stack += [(value, True), *[(source, False) for source in reversed(_sources(value))]]
+    return ordered
+
+
+_programs: dict[tuple[Any, ...], Program] = {}
+
+
+def compile_formula(
+    formula: Formula,
+    inputs: Sequence[DType | None],
+    outputs: Sequence[DType],
+    attrs: Mapping[str, Any] | None = None,
+    operands: DType | None = None,
+) -> Program:
+    """The program for tiles of these dtypes. An input of None is absent, and has no tensor in the program.
+
+    The formula gets each input in the working type of `operands`, or else in that of its own dtype.
+    """
+    key = (formula, *inputs, operands, *outputs, len(outputs), repr(attrs))
+    if key not in _programs:
+        if len(_programs) == MOST_PROGRAMS:
+            _programs.clear()
+        stored = [Value(stored_as(dtype), npu.copy) if dtype else None for dtype in inputs]
+        given = [
+            None if x is None or dtype is None else widen(x, operands or dtype)
+            for x, dtype in zip(stored, inputs, strict=True)
+        ]
+        sources = [x for x in stored if x is not None]
+        computed = formula(*given, **attrs or {})
+        results: list[Value] = []
+        for x, dtype in zip(
+            computed if isinstance(computed, list | tuple) else [computed], outputs, strict=True
+        ):
+            x = narrow(x, dtype)
+            has_a_home = any(x is other for other in (*sources, *results))
+            results.append(Value(x.dtype, npu.copy, x) if has_a_home else x)
+        _programs[key] = Program(results, sources)
+    return _programs[key]
