@@ -91,7 +91,15 @@ def repro(
 
 def _print_values(values: dict[str, Any]) -> None:
     if worst := values.get("worst"):
-        print_table(list(worst[0]), [[str(cell) for cell in row.values()] for row in worst])
+        columns = {"expected": ".9g", "actual": ".9g", "bound": ".2g"}
+        rows = [
+            [
+                row["index"],
+                *(format(row[name], style * isinstance(row[name], float)) for name, style in columns.items()),
+            ]
+            for row in worst
+        ]
+        print_table(["index", *columns], rows)
 
 
 def _debug(subject: "Subject", snapshot: "Snapshot") -> "Reading":

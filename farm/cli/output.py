@@ -23,9 +23,9 @@ def print_json(document: Any) -> None:
 
 
 def print_table(columns: list[str], rows: list[list[Any]]) -> None:
-    from farm.reports import terminal
+    from farm.reports.text import console, table
 
-    terminal.console().print(terminal.table(columns, rows))
+    console().print(table(columns, rows))
 
 
 @dataclass
@@ -50,12 +50,12 @@ class Output:
 
     def emit(self, store: "Store", report: dict[str, Any]) -> None:
         """Ends the command with the report's exit status."""
-        from farm.reports import document, junit, terminal
+        from farm.reports import document, junit, terminal, text
 
         if self.json:
             print_json(report)
         else:
-            terminal.show(report, terminal.console())
+            terminal.show(report, text.console())
         try:
             for path in filter(None, self.files()):
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from farm import statuses
-from farm.reports.terminal import console
+from farm.reports.text import console
 from farm.store.tables import Run
 
 # Where there is no terminal, such as in a CI log.

@@ -51,7 +51,7 @@ def python_with(requirements: Sequence[str], settings: Settings) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not ready.exists():
             _uv("venv", "--clear", "--python", sys.executable, folder)
-            _uv("pip", "install", "--python", python, "--no-deps", "--", *requirements)
+            _uv("pip", "install", "--python", python, "--no-deps", "--compile-bytecode", "--", *requirements)
             ready.touch()
     return python
 

@@ -1,40 +1,21 @@
 """The report for a person at a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from cases import Case
 from farm import statuses
 from farm.reports.document import Report, exit_status, remarks, several, verdict
-from farm.reports.text import printable
+from farm.reports.text import printable, table
 
 OPERATORS_SHOWN = 30
 FINDINGS_SHOWN = 25
 REASONS_SHOWN = 10
 _STYLE = {0: "bold green", 1: "bold red", 3: "bold yellow"}
-
-
-def console(*, stderr: bool = False) -> Console:
-    """With markup off, so that brackets in shapes and messages are only brackets."""
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-
-
-def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """Columns of numbers are set to the right."""
-    rows = list(rows)
-    grid = Table(box=None, pad_edge=False, header_style="bold")
-    for index, name in enumerate(columns):
-        numeric = any(isinstance(row[index], int | float) for row in rows)
-        grid.add_column(name, justify="right" if numeric else "left", overflow="fold")
-    for row in rows:
-        grid.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else printable(cell)) for cell in row))
-    return grid
 
 
 def title_of(library: dict[str, Any]) -> str:
@@ -76,7 +57,7 @@ def _show_operators(report: Report, out: Console) -> None:
     rows = [[op, *(operators[op].get(status, "") for status in present)] for op in shown]
     if len(operators) > 1:
         rows.append([f"all {len(operators)}", *report["counts"].values()])
-    out.print(Padding(table(["operator", *present], rows), (1, 0, 0, 0), expand=False))
+    out.print("", table(["operator", *present], rows))
 
 
 def _show_unchecked(report: Report, out: Console) -> None:
@@ -88,7 +69,7 @@ def _show_unchecked(report: Report, out: Console) -> None:
         if len(reasons) > REASONS_SHOWN:
             rest = reasons.total() - sum(count for _, count in reasons.most_common(REASONS_SHOWN))
             rows.append([rest, "", f"{len(reasons) - REASONS_SHOWN} other reasons: see --json or --csv"])
-        out.print(Padding(table(["cases", "not checked", "why"], rows), (1, 0, 0, 0), expand=False))
+        out.print("", table(["cases", "not checked", "why"], rows))
 
 
 def finding_details(finding: dict[str, Any]) -> list[tuple[str, str]]:

@@ -1,7 +1,13 @@
 """Keeps users' text harmless where it is shown."""
 
 import re
+from collections.abc import Iterable, Sequence
 
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+UNWRAPPED = 10_000
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -14,3 +20,23 @@ def spreadsheet_text(text: str) -> str:
     """A cell that starts like a formula gets the apostrophe that makes spreadsheets show it as text."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith("\t") else text
+
+
+def console(*, stderr: bool = False) -> Console:
+    """With markup off, so that brackets in shapes and messages are only brackets."""
+    out = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not out.is_terminal:
+        out.width = UNWRAPPED  # In a log or a pipe, a line that was wrapped cannot be searched for.
+    return out
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """Columns of numbers are set to the right."""
+    rows = list(rows)
+    grid = Table(box=None, pad_edge=False, header_style="bold")
+    for index, name in enumerate(columns):
+        numeric = any(isinstance(row[index], int | float) for row in rows)
+        grid.add_column(name, justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(f"{cell:,}" if isinstance(cell, int) else printable(cell)) for cell in row))
+    return grid
