@@ -1,0 +1,160 @@
+"""Gradients of activations, with aten's arguments: the gradient of the output comes first."""
+
+import math
+from functools import partial
+
+from cases import maths
+from cases.approx import Approx
+from cases.case import Tensor
+from cases.draw import Call, Draw
+from cases.dtypes import NUMBERS
+from cases.errors import require
+from cases.operands import draw_number, promoted_numbers
+from cases.ops import activation
+from cases.ops.activation import Approximation
+from cases.registry import elementwise
+from cases.shapes import Output, promoted
+
+gradient = partial(elementwise, "gradient", broadcasts=False, promotes=False)
+
+
+def _unspecified_at_nan(result: Approx, x: Approx) -> Approx:
+    """Libraries, and PyTorch's own scalar and vector loops, take different branches for NaN."""
+    return result.undefined(x.value != x.value)
+
+
+@gradient(usual={"output": (0, 1)})
+def sigmoid_backward(grad_output: Approx, output: Approx) -> Approx:
+    """The gradient of sigmoid, from its output"""
+    return grad_output * (1 - output) * output
+
+
+@gradient(usual={"output": (-1, 1)})
+def tanh_backward(grad_output: Approx, output: Approx) -> Approx:
+    """The gradient of tanh, from its output"""
+    return grad_output * (1 - output * output)
+
+
+def _draw_threshold(d: Draw) -> Call:
+    shape = d.shape()
+    return d.call(d.tensor(shape), d.tensor(shape), threshold=draw_number(d))
+
+
+@gradient(dtypes=NUMBERS, outputs=promoted_numbers, draw=_draw_threshold)
+def threshold_backward(grad_output: Approx, x: Approx, *, threshold: float) -> Approx:
+    """The gradient of threshold and of relu"""
+    return maths.where(x <= (float(threshold) if x.is_real else threshold), 0, grad_output)
+
+
+def _leaky_relu_output(grad: Tensor, x: Tensor, *, negative_slope: float, self_is_result: bool) -> Output:
+    require(not (self_is_result and negative_slope < 0), "negative_slope must not be negative for a result")
+    return promoted(grad, x)
+
+
+@gradient(outputs=_leaky_relu_output, choices={"negative_slope": activation.SLOPES})
+def leaky_relu_backward(
+    grad_output: Approx, x: Approx, *, negative_slope: float, self_is_result: bool
+) -> Approx:
+    """The gradient of leaky_relu"""
+    return maths.where(x > 0, grad_output, grad_output * negative_slope)
+
+
+@gradient(choices=activation.ELU_CHOICES)
+def elu_backward(
+    grad_output: Approx, x: Approx, *, alpha: float, scale: float, input_scale: float, is_result: bool
+) -> Approx:
+    """The gradient of elu, from its input or, with is_result, its output"""
+    reach = x.lift(float(alpha)) * scale
+    below = x + reach if is_result else maths.exp(x * input_scale) * reach
+    return _unspecified_at_nan(maths.where(x <= 0, grad_output * input_scale * below, grad_output * scale), x)
+
+
+def swish_slope(steep: Approx) -> Approx:
+    """The derivative of x * sigmoid(beta * x), from beta * x."""
+    return maths.sigmoid(steep) * (1 + steep * maths.sigmoid(-steep))
+
+
+@gradient()
+def silu_backward(grad_output: Approx, x: Approx) -> Approx:
+    """The gradient of silu"""
+    return grad_output * swish_slope(x)
+
+
+@gradient(choices={"beta": activation.BETAS})
+def swish_backward(grad_output: Approx, x: Approx, *, beta: float = 1.0) -> Approx:
+    """The gradient of swish"""
+    return grad_output * swish_slope(x * beta)
+
+
+def gelu_slope(x: Approx, approximate: Approximation) -> Approx:
+    if approximate == "none":
+        return maths.normal_cdf(x) + x * (maths.exp(x * x * -0.5) * (1 / math.sqrt(2 * math.pi)))
+    logit = activation.gelu_logit(x)
+    share = maths.sigmoid(logit)
+    growth = (1 + x * x * (3 * activation.TANH_CUBIC)) * activation.TANH_SCALE
+    return share + x * (share * maths.sigmoid(-logit)) * growth
+
+
+@gradient()
+def gelu_backward(grad_output: Approx, x: Approx, *, approximate: Approximation = "none") -> Approx:
+    """The gradient of gelu"""
+    return grad_output * gelu_slope(x, approximate)
+
+
+@gradient()
+def mish_backward(grad_output: Approx, x: Approx) -> Approx:
+    """The gradient of mish"""
+    soft = activation.log_one_plus_exp(x)
+    gate = maths.tanh(soft)
+    flatness = 4 * maths.sigmoid(2 * soft) * maths.sigmoid(-2 * soft)  # 1 - gate squared
+    return grad_output * (gate + x * maths.sigmoid(x) * flatness)
+
+
+@gradient(choices=activation.SOFTPLUS_CHOICES)
+def softplus_backward(grad_output: Approx, x: Approx, *, beta: float, threshold: float) -> Approx:
+    """The gradient of softplus"""
+    steep = x * float(beta)
+    return maths.where(steep > threshold, grad_output, grad_output * maths.sigmoid(steep))
+
+
+@gradient()
+def log_sigmoid_backward(grad_output: Approx, x: Approx) -> Approx:
+    """The gradient of logsigmoid; it needs no buffer from the forward pass"""
+    return grad_output * maths.sigmoid(-x)
+
+
+@gradient(choices={"lambd": activation.LAMBDAS})
+def softshrink_backward(grad_output: Approx, x: Approx, *, lambd: float) -> Approx:
+    """The gradient of softshrink and of hardshrink"""
+    inside = (x >= -float(lambd)) & (x <= float(lambd))
+    return _unspecified_at_nan(maths.where(inside, 0.0, grad_output), x)
+
+
+@gradient(choices=activation.HARDTANH_CHOICES)
+def hardtanh_backward(grad_output: Approx, x: Approx, *, min_val: float, max_val: float) -> Approx:
+    """The gradient of hardtanh"""
+    outside = (x <= float(min_val)) | (x >= float(max_val))
+    return _unspecified_at_nan(maths.where(outside, 0.0, grad_output), x)
+
+
+@gradient()
+def hardsigmoid_backward(grad_output: Approx, x: Approx) -> Approx:
+    """The gradient of hardsigmoid"""
+    return maths.where(abs(x) < 3, grad_output / 6, 0.0)
+
+
+@gradient()
+def hardswish_backward(grad_output: Approx, x: Approx) -> Approx:
+    """The gradient of hardswish"""
+    rising = maths.where(x < 3, grad_output * (x / 3 + 0.5), grad_output)
+    return _unspecified_at_nan(maths.where(x <= -3, 0.0, rising), x)
+
+
+@gradient(usual={"x": (0, 1)}, choices={"eps": (None, 1e-3, 0.25)})
+def logit_backward(grad_output: Approx, x: Approx, *, eps: float | None = None) -> Approx:
+    """The gradient of logit: 0 where eps clamps, and without eps NaN outside [0, 1]"""
+    clamps = eps is not None and eps >= 0
+    edge = float(eps or 0) if clamps else 0.0
+    outside = (x < edge) | (x > 1 - edge)
+    inside = grad_output / (x * (1 - x))
+    return _unspecified_at_nan(maths.where(outside, 0.0 if clamps else math.nan, inside), x)
