@@ -1,0 +1,42 @@
+"""What the charts share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from dashboard.formats import clipped
+from farm.queries.history import Tested
+
+# Readable on both backgrounds, and apart for the colour-blind.
+BLUE, ORANGE, RED, GREY, GREEN = "#3b7dd8", "#e08a1e", "#e0475b", "#8a92a0", "#2e9e6b"
+_AXIS_LABELS = 10
+
+
+def chart(rows: Sequence[dict[str, Any]] | pd.DataFrame) -> alt.Chart:
+    return alt.Chart(pd.DataFrame(rows))
+
+
+def version_axis(versions: Sequence[Tested]) -> alt.X:
+    """Over a field `version` of titles. A long history is labelled here and there, always at its end."""
+    titles = [one.title for one in versions]
+    labelled = titles[:: -(len(titles) // _AXIS_LABELS + 1)][::-1]
+    flat = sum(len(clipped(title, 20)) for title in labelled) < 45
+    axis = alt.Axis(values=labelled, labelAngle=0 if flat else -30, labelLimit=130, labelOverlap=False)
+    return alt.X("version:N", scale=alt.Scale(domain=titles), axis=axis, title="version, oldest first")
+
+
+def series(field: str, colours: dict[str, str]) -> dict[str, Any]:
+    """The encodings that tell series apart, by shape as well as by colour."""
+    legend = alt.Legend(orient="top", title=None)
+    shapes = ["circle", "triangle-up", "square", "diamond", "triangle-down"][: len(colours)]
+    return {
+        "color": alt.Color(field, scale=alt.Scale(domain=list(colours), range=list(colours.values())), legend=legend),
+        "shape": alt.Shape(field, scale=alt.Scale(domain=list(colours), range=shapes), legend=legend),
+    }
+
+
+def draw(drawn: Any, description: str, height: int = 260) -> None:
+    st.altair_chart(drawn, height=height, alt=description)

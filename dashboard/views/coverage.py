@@ -1,0 +1,128 @@
+"""What was tested, as a heat map that opens into classes, and what was not."""
+
+from collections import Counter
+
+import streamlit as st
+
+from dashboard import controls, formats
+from dashboard.formats import view
+from dashboard.markup import Html, heading, link, remark, show, show_table, square, strip, tag, title
+from farm import statuses
+from farm.queries import coverage
+from farm.queries.coverage import Coverage, Gap
+from farm.queries.history import Counts, Tested, added
+from farm.reports.document import several
+from farm.store.database import Store
+
+LOOKS = {
+    "passing": ("good", "✓"),
+    "failing": ("bad", "✗"),
+    "waived": ("warn", "!"),
+    "unsupported": ("quiet", "⊘"),
+    "skipped": ("warn", "»"),
+    "never tested": ("blank", "?"),
+}
+SIDES = {"shape": "Shape class", "values": "Value class", "layout": "Layout", "mode": "Static or dynamic"}
+GAPS_SHOWN = 30
+
+
+def page(store: Store) -> None:
+    bar = controls.toolbar()
+    with bar:
+        _, tested = controls.subject(store)
+        op = controls.optional("Operator", "op", sorted({*coverage.operators(), *tested.outlines.by_op}), width=200)
+    found = Coverage(tested, op or None)
+    if op:
+        _operator(found, tested, op)
+        return
+    with bar:
+        text = controls.search("Search", "name or family")
+        state = controls.optional("With a cell that is", "state", list(LOOKS))
+    ops = [
+        name
+        for name, row in found.squares.items()
+        if coverage.matching(name, text) and (not state or any(one.state == state for one in row.values()))
+    ]
+    _map(found, tested, ops)
+
+
+def _cell(counts: Counts, href: str) -> Html:
+    state = coverage.state_of(counts)
+    tone, sign = LOOKS[state]
+    count = {"failing": statuses.failed(counts), "passing": counts.get("pass"), "waived": counts.get("waived")}
+    text = f"{sign} {count[state]:,}" if state in count else sign
+    return square(tone, text, href, f"{state}: {formats.tally(counts)}")
+
+
+def _legend(states: Counter[str]) -> None:
+    keys = (square(tone, f"{sign} {state}: {states[state]:,}") for state, (tone, sign) in LOOKS.items())
+    show(strip(keys))
+
+
+def _map(found: Coverage, tested: Tested, ops: list[str]) -> None:
+    gaps = found.gaps(ops)
+    heading("Operators × dtypes", "A cell gives its failing cases, or else its passing ones, and opens into classes.")
+    with controls.toolbar():
+        _legend(Counter(one.state for op in ops for one in found.squares[op].values()))
+        _fill_button(tested, gaps)
+    dtypes = coverage.in_dtype_order({dtype for op in ops for dtype in found.squares[op]})
+    rows = []
+    for op in sorted(ops, key=found.urgency):
+        href, squares = view("coverage", tested, op=op), found.squares[op]
+        cells = [_cell(squares[dtype].counts, href) if dtype in squares else None for dtype in dtypes]
+        counts = added(one.counts for one in squares.values())
+        rows.append([link(op, href), *cells, formats.rate(counts), formats.duration(found.time_us(op))])
+    names = [dtype.replace("float8_", "") or "none" for dtype in dtypes]
+    show_table(["Operator", *names, ">Pass rate", ">Simulated time, mean"], rows, "map")
+    remark(f"An empty place is a dtype for which the farm has no reference. {formats.SIMULATED}")
+    _gaps(tested, gaps)
+
+
+def _operator(found: Coverage, tested: Tested, op: str) -> None:
+    squares = [found.squares[op][dtype] for dtype in coverage.in_dtype_order(set(found.squares[op]))]
+    counts = added(one.counts for one in squares)
+    title(op, formats.tally(counts), " · ", link("cases", view("cases", tested, op=op)), " · ", link("all operators", view("coverage", tested)))
+    rows: list[list[object]] = [
+        [tag("b", "All cases"), *(_cell(one.counts, view("cases", tested, op=op, dtype=one.dtype)) for one in squares)]
+    ]
+    states: Counter[str] = Counter()
+    for side, label in SIDES.items():
+        classes = {one.dtype: one.classes(side) for one in squares}
+        states.update(coverage.state_of(counts) for own in classes.values() for counts in own.values())
+        rows.append([tag("b", label), *[None] * len(squares)])
+        for name in dict.fromkeys(name for own in classes.values() for name in own):
+            cells = (
+                _cell(own[name], view("cases", tested, None, op=op, dtype=dtype, **{side: name})) if name in own else None
+                for dtype, own in classes.items()
+            )
+            rows.append([name.replace("_", " "), *cells])
+    gaps = found.gaps([op])
+    with controls.toolbar():
+        _legend(states)
+        _fill_button(tested, gaps)
+    show_table(["Class", *(one.dtype for one in squares)], rows, "map")
+    _gaps(tested, gaps)
+
+
+def _fill_button(tested: Tested, gaps: list[Gap]) -> None:
+    if gaps and st.button(f"Make a suite for {several(len(gaps), 'gap')}", type="primary"):
+        st.session_state["written-suite"] = formats.as_yaml(coverage.suite_for(gaps))
+        controls.go_to("Submit", version=str(tested.id), source="written")
+
+
+def _gaps(tested: Tested, gaps: list[Gap]) -> None:
+    if not gaps:
+        heading("Gaps", "None: every class of every supported dtype has a case.")
+        return
+    heading("Gaps", "What the generators can make, and no run of this version has tried.")
+    show_table(
+        ["Operator", "dtype", "Never tested"],
+        (
+            [
+                link(gap.op, view("coverage", tested, op=gap.op)),
+                gap.dtype,
+                "; ".join(f"{side}: {', '.join(names)}" for side, names in gap.classes.items()) or "everything",
+            ]
+            for gap in gaps[controls.paged("coverage", len(gaps), GAPS_SHOWN)]
+        ),
+    )

@@ -1,0 +1,161 @@
+"""One finding: its cause, its evidence, its history, and its waiver."""
+
+from datetime import date
+from typing import Any
+
+import altair as alt
+import streamlit as st
+
+import cases
+from dashboard import charts, controls, formats
+from dashboard.formats import view
+from dashboard.markup import heading, joined, link, notice, remark, show, show_table, square, strip, tag, title, toned, url
+from farm.errors import UsageError
+from farm.queries import findings, sources
+from farm.queries.findings import Life, Seen
+from farm.queries.history import History, Tested
+from farm.reports.document import several
+from farm.store import findings as stored
+
+MESSAGE_SHOWN = 4000
+
+
+def page(history: History, tested: Tested, finding_id: str) -> None:
+    life = findings.life_of(history, finding_id, tested)
+    if life is None:
+        raise UsageError(f"{history.library} has no finding {finding_id!r}.")
+    seen, finding = life.shown, life.shown.finding
+    run = seen.run.serves_id or seen.run.id
+    failing = view("cases", seen.tested, op=finding.op, status=None if seen.is_relative else "failing")
+    facts = [
+        link(several(finding.cases, "case"), failing),
+        f"in {seen.tested.name}",
+        f"since {life.since.title}",
+        link(f"run {run}", url("runs", run=run)),
+    ]
+    title(finding.id, joined(facts, " · "))
+    if seen.tested is not tested:
+        remark(f"It was not found in {tested.title}. This is how {seen.tested.title} has it.")
+    cause = cases.LIKELY_CAUSES.get(finding.symptoms[0][1])
+    notice(
+        "warn" if seen.waiver else "bad",
+        f"{finding.op}, {finding.kind}: {finding.condition or 'under no simpler condition'}",
+        tag("code", formats.clipped(finding.message, MESSAGE_SHOWN)),
+        *([f"Likely cause: {cause}."] if cause else []),
+        *([f"Waived: {seen.waiver}"] if seen.waiver else []),
+    )
+    _example(seen)
+    if finding.evidence.get("values", {}).get("worst"):
+        _values(finding.evidence["values"])
+    if finding.evidence.get("shapes"):
+        _growth(finding.evidence)
+    _source_lines(seen)
+    _versions(life)
+    _waiver(seen)
+
+
+def _example(seen: Seen) -> None:
+    finding = seen.finding
+    example, replay = st.columns(2, gap="medium")
+    with example:
+        heading("Worst case" if finding.kind == "slower" else "Smallest case", "As a suite lists it.")
+        st.code(formats.as_yaml({"cases": [finding.example]}), language="yaml", wrap_lines=True)
+    with replay:
+        heading("Replay", "Run it again, or find the version that brought it.")
+        st.code("\n".join(findings.commands_for(seen)), language="bash", wrap_lines=True)
+
+
+def _values(values: dict[str, Any]) -> None:
+    worst, where = st.columns(2, gap="medium")
+    with worst:
+        heading("Expected beside actual", f"The worst elements of output {values['output']}, of shape {values['shape']}.")
+        show_table(
+            ["Index", ">Expected", ">Actual", ">Error allowed", "Verdict"],
+            (
+                [
+                    one["index"],
+                    *(f"{one[name]:.8g}" if isinstance(one[name], float) else one[name] for name in ("expected", "actual")),
+                    f"{float(one['bound']):.2g}",
+                    toned("bad", "✗ outside") if float(one["share"]) > 1 else toned("quiet", "within"),
+                ]
+                for one in values["worst"]
+            ),
+        )
+    with where:
+        heading("Where the errors lie", f"{several(values['failing'], 'failing element')}, with the output laid out in rows.")
+        _error_map(findings.patches_of(values))
+
+
+def _error_map(patches: list[dict[str, float]]) -> None:
+    def axis(end: str, name: str, **scale: Any) -> dict[str, Any]:
+        extent = max(patch[end] for patch in patches)
+        ticks = alt.Axis(format="d", tickMinStep=1, grid=False, tickCount=min(int(extent), 8))
+        return {"title": name, "axis": ticks, "scale": alt.Scale(domain=[0, extent], nice=False, **scale)}
+
+    shade = alt.Scale(domain=[0, 1e-9, 1], range=["#8a92a033", "#f0a0a8", "#c62835"])
+    drawn = charts.chart(patches).mark_rect().encode(
+        x=alt.X("column:Q", **axis("to column", "index in the last axis")),
+        x2="to column:Q",
+        y=alt.Y("row:Q", **axis("to row", "row", reverse=True)),
+        y2="to row:Q",
+        color=alt.Color("failing:Q", scale=shade, legend=alt.Legend(format="%", title="failing")),
+        tooltip=["row:Q", "column:Q", alt.Tooltip("failing:Q", format=".1%")],
+    )
+    charts.draw(drawn, "The share of failing elements in each patch of the output", 250)
+
+
+def _growth(evidence: dict[str, Any]) -> None:
+    measures = {"time_us": "Simulated time", "wall_us": "Wall-clock time", "peak_bytes": "Peak device memory"}
+    written = "{:,.0f} B".format if evidence["measure"] == "peak_bytes" else formats.duration
+    heading(measures[evidence["measure"]], "The cases that grew most against the run's baseline.")
+    show_table(
+        ["Case", ">Before", ">After", ">Change"],
+        (
+            [tag("code", one["case"]), written(one["old"]), written(one["new"]), formats.time_change(one["new"] / one["old"])]
+            for one in evidence["shapes"]
+        ),
+    )
+
+
+def _source_lines(seen: Seen) -> None:
+    excerpts = sources.excerpts(seen.tested.store, seen.tested.version, seen.finding.lines)
+    if excerpts:
+        heading("Source lines", "As this version has them.")
+    for excerpt in excerpts:
+        numbered = (
+            tag("mark", f"▶{at:5}  {text}") if at == excerpt.line else f"{at:6}  {text}"
+            for at, text in excerpt.text.items()
+        )
+        show(tag("code", excerpt.place), tag("pre", joined(numbered, "\n")) if excerpt.text else None)
+
+
+def _versions(life: Life) -> None:
+    heading("Versions", "Oldest first. ✗ has it, with its cases; ✓ the operator was checked without it; ? not checked.")
+    squares = []
+    for tested, count in life.cases.items():
+        name = formats.clipped(tested.title, 30)
+        if count:
+            squares.append(square("bad", f"✗ {name}: {count:,}", view("findings", tested, id=life.shown.finding.id)))
+        else:
+            tone, sign = ("blank", "?") if count is None else ("good", "✓")
+            squares.append(square(tone, f"{sign} {name}", view("cases", tested, op=life.shown.finding.op)))
+    show(strip(squares))
+
+
+def _waiver(seen: Seen) -> None:
+    store, library, finding = seen.tested.store, seen.tested.version.library, seen.finding
+    heading("Waiver", f"A waived finding no longer fails the runs of {library}, or holds back a release.")
+    waiver = next((one for one in stored.waivers(store, library) if one.finding == finding.id), None)
+    if waiver:
+        show(tag("p", f"Waived {f'until {waiver.until}' if waiver.until else 'with no end'}: {waiver.reason}"))
+        if st.button("Remove the waiver"):
+            stored.unwaive(store, finding.id, library)
+            st.rerun()
+        return
+    with st.form("waive", border=False), controls.toolbar():
+        reason = st.text_input("Reason", max_chars=500)
+        until = st.date_input("Until (optional)", None, min_value=date.today(), format="YYYY-MM-DD", width=170)
+        sent = st.form_submit_button("Waive")
+    if sent:
+        stored.waive(store, finding.id, reason, until, finding.run_id)
+        st.rerun()

@@ -1,0 +1,212 @@
+"""Time across versions, and for one operator by case, by mode and by pipe."""
+
+import altair as alt
+import pandas as pd
+import streamlit as st
+
+from dashboard import charts, controls, formats
+from dashboard.formats import view
+from dashboard.markup import heading, link, notice, remark, show_table, title
+from dashboard.views.cases import show_cases
+from farm.queries import case_lists, timing
+from farm.queries.comparison import OperatorChange, compare
+from farm.queries.history import History, Tested
+from farm.queries.trends import ChangePoint, Trend, trends_of
+from farm.store.database import Store
+
+ROWS_SHOWN = 10
+CHANGE_POINTS_SHOWN = 25
+POINTS_SHOWN = 600
+MODES = {"static": charts.BLUE, "dynamic": charts.ORANGE}
+
+
+def page(store: Store) -> None:
+    with controls.toolbar():
+        history, new = controls.subject(store)
+        old = controls.against(history, new)
+        op = controls.optional("Operator", "op", history.operators_of(new), width=200)
+    if op:
+        _operator(history, new, old, op)
+    else:
+        _all_operators(history, new, old)
+
+
+def show_slowdowns(slow: list[OperatorChange], new: Tested, old: Tested) -> None:
+    show_table(
+        ["Operator", ">Simulated time, mean", ">Worst case", ">Slower cases", ">Cases that need more memory"],
+        (
+            [
+                link(one.op, view("performance", new, old, op=one.op)),
+                formats.time_change(one.ratio),
+                formats.time_change(one.worst_ratio),
+                link(f"{one.slower:,} of {one.shared:,}", view("cases", new, old, op=one.op, change="slower")),
+                link(f"{one.larger:,}", view("cases", new, old, op=one.op, change="larger")),
+            ]
+            for one in slow
+        ),
+    )
+
+
+def show_change_points(points: list[ChangePoint]) -> None:
+    show_table(
+        ["Operator", "Kind", "From", "To", ">Change"],
+        (
+            [
+                link(one.op, view("performance", one.end, one.start, op=one.op)),
+                f"{one.kind} in {one.clock} time",
+                *(formats.clipped(tested.title, 40) for tested in (one.start, one.end)),
+                formats.time_change(one.ratio),
+            ]
+            for one in points
+        ),
+    )
+
+
+def _all_operators(history: History, new: Tested, old: Tested | None) -> None:
+    if old and (slow := compare(old, new).slowdowns):
+        heading(f"Slower than in {old.title}", f"On the cases that both versions pass. {formats.SIMULATED}")
+        show_slowdowns(slow, new, old)
+    elif old and any(one.ratio for one in compare(old, new).operators):
+        notice("good", f"No shared case is slower in simulated time than in {old.title}.", formats.SIMULATED)
+    trends = trends_of(history.up_to(new))
+    if not trends:
+        notice("quiet", "No trend yet.", "It needs two versions that pass some of the same cases. Choose an operator to see this version's times.")
+        return
+    points = [point for trend in trends.values() for point in trend.changes]
+    points.sort(key=lambda one: (history.versions.index(one.end), one.ratio), reverse=True)
+    heading("Change points", "Where an operator's mean time stepped or crept, newest first." if points else "None.")
+    if points:
+        show_change_points(points[controls.paged("performance", len(points), CHANGE_POINTS_SHOWN)])
+    heading("Every operator", "Each version is measured against the one before it, on the cases that they share.")
+    show_table(
+        ["Operator", "Clock", "Since", ">Change since then", ">Change points"],
+        (
+            [
+                link(trend.op, view("performance", new, old, op=trend.op)),
+                trend.clock,
+                formats.clipped(trend.since.title, 40),
+                (formats.time_change if trend.clock == "simulated" else formats.growth)(trend.points[-1].ratio),
+                len(trend.changes),
+            ]
+            for trend in sorted(trends.values(), key=lambda trend: (trend.clock, -trend.points[-1].level))
+        ),
+    )
+
+
+def _operator(history: History, new: Tested, old: Tested | None, op: str) -> None:
+    title(op, link("cases", view("cases", new, op=op)), " · ", link("all operators", view("performance", new, old)))
+    if trend := trends_of(history.versions, op).get(op):
+        _trend(history, trend)
+    own = case_lists.table_of(new, op)
+    pairs = case_lists.table_of(new, op, old).dropna(subset="ratio") if old else own[:0]
+    if old and len(pairs):
+        left, right = st.columns(2, gap="medium")
+        with left:
+            _ratios(pairs, new, old, op)
+        with right:
+            _pipes(timing.pipe_cycles(pairs), new, old)
+        heading("The cases that slowed most", "Each opens into its pipeline timeline.")
+        show_cases(new, old, op, pairs[:ROWS_SHOWN])
+    means = timing.by_mode(own)
+    if means.empty:
+        remark("This version's cases were pruned." if new.pruned else "No case of it has a simulated time in this version.")
+        return
+    _modes(means, new, op)
+    if not len(pairs):
+        heading("The longest cases", "Each opens into its pipeline timeline.")
+        show_cases(new, None, op, own.nlargest(ROWS_SHOWN, "time_us"))
+
+
+def _trend(history: History, trend: Trend) -> None:
+    caveat = formats.SIMULATED if trend.clock == "simulated" else "It is noisy, and differs between machines."
+    heading(f"{trend.clock.capitalize()} time across versions", f"Chained from the cases that neighbours share. {caveat}")
+    changes = {one.end: one for one in trend.changes}
+    rows = [
+        {
+            "version": point.tested.title,
+            "time": point.ratio,
+            "stretch": point.stretch,
+            "against": point.against.title if point.against else "nothing: the line starts here",
+            "shared cases": point.cases,
+            "change": f"{change.kind} {formats.growth(change.ratio)}" if (change := changes.get(point.tested)) else "",
+            "href": view("performance", point.tested, point.against, op=trend.op),
+        }
+        for point in trend.points
+    ]
+    ratios = [point.ratio for point in trend.points]
+    margin = max(0.02, (max(ratios) - min(ratios)) / 6)
+    scale = alt.Scale(domain=[min(ratios) - margin, max(ratios) + margin], nice=False)
+    base = charts.chart(rows).encode(
+        x=charts.version_axis(history.versions),
+        y=alt.Y("time:Q", title="of the line's first version", scale=scale, axis=alt.Axis(format="~%")),
+        tooltip=["version:N", alt.Tooltip("time:Q", format=".1%"), "against:N", "shared cases:Q"],
+        href="href:N",
+    )
+    marked = base.transform_filter(alt.datum.change != "")
+    drawn = alt.layer(
+        base.mark_line(point=True, color=charts.BLUE).encode(detail="stretch:N"),
+        marked.mark_point(shape="diamond", size=220, color=charts.ORANGE, strokeWidth=2),
+        marked.mark_text(dy=-17, color=charts.ORANGE, fontWeight="bold", fontSize=12).encode(text="change:N"),
+    )
+    charts.draw(drawn, f"{trend.clock} time by version, with change points marked", 290)
+
+
+def _ratios(pairs: pd.DataFrame, new: Tested, old: Tested, op: str) -> None:
+    heading("Case by case", f"Simulated time against {old.title}. A point opens its case.")
+    # They are sorted by ratio, so thinning keeps the worst.
+    shown = pairs[:: len(pairs) // POINTS_SHOWN + 1]
+    points = shown[["dtype", "shape", "mode", "old_time_us"]].astype(object)
+    points = points.assign(
+        change=shown["ratio"] - 1, href=[view("cases", new, old, op=op, key=key) for key in shown["key"]]
+    )
+    scale = alt.Scale(domain=[min(-0.02, points["change"].min()), max(0.02, points["change"].max())])
+    drawn = charts.chart(points).mark_point(filled=True, size=45, opacity=0.7).encode(
+        x=alt.X("old_time_us:Q", scale=alt.Scale(type="log", nice=False, padding=10), title="simulated µs before"),
+        y=alt.Y("change:Q", axis=alt.Axis(format="+~%"), scale=scale, title="change"),
+        tooltip=["dtype:N", "shape:N", "mode:N", alt.Tooltip("change:Q", format="+.1%")],
+        href="href:N",
+        **charts.series("mode:N", MODES),
+    )
+    charts.draw(drawn, "The change in simulated time of each case", 300)
+
+
+def _pipes(cycles: dict[str, tuple[float, float]], new: Tested, old: Tested) -> None:
+    heading("Pipes, before and after", "Busy cycles over the same cases. If none grew but time did, they overlap less.")
+    rows = [
+        {"pipe": pipe, "side": side, "version": tested.title, "cycles": count, "label": label}
+        for pipe, (before, after) in cycles.items()
+        for side, tested, count, label in (
+            ("before", old, before, "before"),
+            ("after", new, after, f"after: {formats.growth(after / before) if before else 'newly used'}"),
+        )
+    ]
+    if not rows:
+        return
+    sides = alt.Scale(domain=["before", "after"], range=[charts.GREY, charts.BLUE])
+    base = charts.chart(rows).encode(
+        x=alt.X("cycles:Q", title="simulated cycles", axis=alt.Axis(format="~s"), scale=alt.Scale(domainMax=1.3 * max(map(max, cycles.values())))),
+        y=alt.Y("pipe:N", sort=list(cycles), title=None),
+        yOffset=alt.YOffset("side:N", sort=["before", "after"]),
+        color=alt.Color("side:N", scale=sides, legend=None),
+        tooltip=["pipe:N", "version:N", alt.Tooltip("cycles:Q", format=",.0f")],
+    )
+    drawn = base.mark_bar() + base.mark_text(align="left", dx=4, fontSize=12).encode(text="label:N")
+    charts.draw(drawn, "Busy cycles of each pipe in both versions", 300)
+
+
+def _modes(means: pd.DataFrame, tested: Tested, op: str) -> None:
+    heading(
+        "Static against dynamic",
+        "Mean simulated time by shape class. The two modes have different cases; a case's timeline gives one call both ways.",
+    )
+    links = [
+        view("cases", tested, op=op, shape=shape, mode=mode) for shape, mode in zip(means["shape"], means["mode"], strict=True)
+    ]
+    drawn = charts.chart(means.astype(object).assign(href=links)).mark_point(filled=True, size=110).encode(
+        x=alt.X("shape:N", sort=alt.EncodingSortField("time_us", "mean"), title="shape class", axis=alt.Axis(labelAngle=0)),
+        y=alt.Y("time_us:Q", scale=alt.Scale(type="log", nice=False, padding=12), title="simulated µs"),
+        tooltip=["shape:N", "mode:N", "cases:Q", alt.Tooltip("time_us:Q", format=".2f", title="simulated µs")],
+        href="href:N",
+        **charts.series("mode:N", MODES),
+    )
+    charts.draw(drawn, "Simulated time by shape class, static and dynamic", 280)

@@ -1,0 +1,133 @@
+"""Runs: live progress, workers, cancelling and downloads."""
+
+from datetime import timedelta
+
+import streamlit as st
+
+from dashboard import controls, formats
+from dashboard.markup import Html, heading, joined, lines, link, notice, remark, show_table, tag, title, toned, url
+from farm.errors import UsageError
+from farm.queries import runs
+from farm.reports import document
+from farm.statuses import OPEN_STATES
+from farm.store import runs as stored
+from farm.store.database import Store
+from farm.store.tables import Run
+from farm.workers.status import FarmStatus, QueuedRun, farm_status
+
+REFRESH_SECONDS = 2
+PAGE_SIZE = 30
+FINDINGS_SHOWN = 100
+STATES = {"done": "quiet", "failed": "bad", "cancelled": "warn", "queued": "warn", "running": "warn"}
+FORMS = {"html": "HTML", "json": "JSON", "csv": "CSV", "xml": "JUnit", "md": "Markdown"}
+
+
+def page(store: Store) -> None:
+    asked = st.query_params.get("run")
+    if asked is None:
+        _all_runs(store)
+    elif asked.isdecimal() and len(asked) < 12:
+        run = stored.get(store, int(asked))
+        _one_run(store, stored.get(store, run.serves_id) if run.serves_id else run)
+    else:
+        raise UsageError(f"there is no run {asked!r}")
+
+
+def _progress(queued: QueuedRun) -> Html:
+    left = f", about {timedelta(seconds=round(queued.seconds_left))} left" if queued.seconds_left else ""
+    bar = tag("progress", value=queued.cases_done, max=queued.cases)
+    waiting = queued.waiting_for and f"Waiting: {queued.waiting_for}."
+    return lines(joined([bar, f" {queued.cases_done:,} of {queued.cases:,} cases{left}"]), waiting)
+
+
+@st.fragment(run_every=REFRESH_SECONDS)
+def _all_runs(store: Store) -> None:
+    with controls.errors_shown():
+        status, total = farm_status(store), runs.count(store)
+        _workers(status)
+        if not total:
+            raise controls.NothingYetError
+        heading("Runs", "Newest first. This page keeps itself up to date.")
+        versions, queue = runs.registered(store), {one.run: one for one in status.queue}
+        show_table(
+            ["Run", "Suite", "Version", "Baseline", "State", "Progress or pass rate", "Created"],
+            (
+                [
+                    link(f"run {run.id}", url("runs", run=run.id)),
+                    formats.clipped(run.name, 60),
+                    *(one and formats.clipped(versions[one.version_id].name, 60) for one in (run, baseline)),
+                    toned(STATES[run.state], run.state),
+                    _progress(queue[run.id]) if run.id in queue else formats.rate(run.counts),
+                    formats.moment(run.created_at),
+                ]
+                for run, baseline in runs.listed(store, controls.paged("runs", total, PAGE_SIZE))
+            ),
+        )
+
+
+def _workers(status: FarmStatus) -> None:
+    if not status.workers:
+        heading("Workers", "None is running. A submitted run waits for ", tag("code", "farm worker"), " and ", tag("code", "farm serve"), ".")
+        return
+    heading("Workers", f"{len(status.workers):,} running, with {document.several(len(status.dispatchers), 'dispatcher')}.")
+    show_table(
+        ["Worker", "Tags", "Farm version", "Doing", "Last problem"],
+        (
+            [
+                one.name,
+                ", ".join(one.tags),
+                one.farm_version,
+                link(f"run {one.run}: {one.doing}", url("runs", run=one.run)) if one.run else "idle",
+                formats.clipped(one.problem or ""),
+            ]
+            for one in status.workers
+        ),
+    )
+
+
+def _one_run(store: Store, run: Run) -> None:
+    version, name = runs.registered(store)[run.version_id]
+    facts = [link(name, url("", lib=version.library, version=version.id)), f"chip {run.chip}", formats.moment(run.created_at)]
+    title(f"Run {run.id}: {run.name}", joined([*facts, link("all runs", url("runs"))], " · "))
+    if run.state in OPEN_STATES:
+        _live(store, run.id)
+        if st.button("Cancel this run"):
+            stored.cancel(store, run.id)
+            st.rerun()
+        return
+    report = document.report_of(store, run.id)
+    tone = {0: "good", 1: "bad", 3: "warn"}[document.exit_status(report)]
+    notice(tone, document.verdict(report), formats.tally(report["counts"]), *document.remarks(report)[:FINDINGS_SHOWN])
+    with controls.toolbar():
+        for extension, make in runs.downloads(store, run).items():
+            st.download_button(f"Download {FORMS[extension]}", make, f"run-{run.id}.{extension}", on_click="ignore")
+    if report["findings"]:
+        heading("Findings", f"The first {FINDINGS_SHOWN}." if len(report["findings"]) > FINDINGS_SHOWN else "")
+        show_table(
+            ["Finding", "Kind", "Change", ">Cases", "Condition and symptom"],
+            (
+                [
+                    link(one["id"], url("findings", lib=version.library, version=version.id, id=one["id"])),
+                    one["kind"],
+                    one["change"] or formats.NOTHING,
+                    f"{one['cases']:,}",
+                    formats.clipped(one["summary"]),
+                ]
+                for one in report["findings"][:FINDINGS_SHOWN]
+            ),
+        )
+    if unchecked := report["unchecked"]:
+        heading("Not checked", "By reason, the commonest first.")
+        shown = unchecked[controls.paged("runs", len(unchecked), PAGE_SIZE)]
+        rows = ([one["op"], one["status"], f"{one['cases']:,}", one["reason"]] for one in shown)
+        show_table(["Operator", "Status", ">Cases", "Reason"], rows)
+
+
+@st.fragment(run_every=REFRESH_SECONDS)
+def _live(store: Store, run_id: int) -> None:
+    with controls.errors_shown():
+        queued = next((one for one in farm_status(store).queue if one.run == run_id), None)
+        if queued is None:
+            st.rerun()
+        notice("quiet", f"The run is {queued.state}.", _progress(queued))
+        remark(f"So far: {formats.tally(stored.get(store, run_id).counts)}.")

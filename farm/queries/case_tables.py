@@ -1,0 +1,122 @@
+"""A version's cases as a table, and two versions' cases side by side."""
+
+import zlib
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sqlmodel import col, select
+
+from farm.findings.changes import MORE_MEMORY, MORE_MEMORY_BYTES, SLOWER
+from farm.queries.history import Tested
+from farm.statuses import CODE, FAILING, STATUSES, UNCHECKED, is_worse
+from farm.store.packed import PIPES, ROW, WORD_COLUMNS, Results
+from farm.store.tables import Record
+
+TIMES = ["time_us", "peak_bytes", *PIPES]
+# Where two runs disagree on a case, the later of these holds.
+_GRAVITY = np.array([(*UNCHECKED, "pass", "waived", *FAILING).index(status) for status in STATUSES])
+
+
+def _is_new_fault(status: str, before: str) -> bool:
+    return before != "waived" and (before not in FAILING or is_worse(status, before))
+
+
+def _change(before: str, status: str) -> str:
+    if status in FAILING:
+        return "new" if _is_new_fault(status, before) else "known"
+    if status == "pass" and before in (*FAILING, "waived"):
+        return "fixed"
+    if (before, status) == ("pass", "unsupported"):
+        return "lost"
+    return "gained" if (before, status) == ("unsupported", "pass") else "same"
+
+
+CHANGES = ("same", "new", "known", "fixed", "lost", "gained")
+# By the codes of the old status and the new.
+CHANGE = np.array([[CHANGES.index(_change(before, status)) for status in STATUSES] for before in STATUSES])
+
+
+def having(status: "pd.Series[int]", *names: str) -> NDArray[np.bool_]:
+    return np.isin(status.to_numpy(), [CODE[name] for name in names])
+
+
+def salt(setting: str) -> int:
+    """Mixed into a key, it keeps apart the results of one case on two chips or two simulators."""
+    return zlib.crc32(setting.encode())
+
+
+def all_results(tested: Tested, op: str | None = None) -> pd.DataFrame:
+    """A row for each result of the runs that speak for a version, pruned runs aside."""
+    wanted = {
+        (run, name)
+        for name, runs in tested.outlines.comparable.items()
+        for run in runs
+        if op in (None, name) and not tested.done[run].pruned
+    }
+    query = select(Record.run_id, Record.op, Record.replayed, Record.packed)
+    query = query.where(col(Record.run_id).in_({run for run, _ in wanted}))
+    query = query.order_by(col(Record.run_id).desc(), col(Record.task_id))
+    with tested.store.read() as session:
+        found = session.exec(query if op is None else query.where(Record.op == op)).all()
+    records = [record for record in found if record[:2] in wanted]
+    parts = [Results.unpack(record[3]) for record in records]
+    joined, lengths = Results.joined(parts), [len(part) for part in parts]
+    runs, ops = [tested.done[record[0]] for record in records], pd.Categorical([one[1] for one in records])
+
+    def each(values: list[int]) -> NDArray[np.int64]:
+        return np.repeat(np.array(values, np.int64), lengths)
+
+    words = pd.CategoricalDtype(pd.Index(joined.words, dtype=object))
+    return pd.DataFrame(
+        {name: joined.rows[name] for name in ROW.names or ()}
+        | {name: pd.Categorical.from_codes(joined.rows[name], dtype=words) for name in WORD_COLUMNS}
+        | {
+            "op": ops.repeat(lengths),
+            "run": each([run.id for run in runs]),
+            "replayed": each([record[2] for record in records]).astype(bool),
+            "on_chip": joined.rows["key"] ^ each([salt(run.chip) for run in runs]),
+            "on_simulator": joined.rows["key"] ^ each([salt(run.fingerprint) for run in runs]),
+        }
+    )
+
+
+def one_per_case(table: pd.DataFrame) -> pd.DataFrame:
+    """Each case once on each chip, with its worst result."""
+    if table["on_chip"].is_unique:
+        return table
+    order = np.lexsort((table["replayed"], -_GRAVITY[table["status"]]))
+    return table.iloc[order].drop_duplicates("on_chip").sort_index()
+
+
+def _timed(table: pd.DataFrame) -> pd.DataFrame:
+    timed = having(table["status"], "pass") & (table["time_us"] > 0)
+    return table.loc[timed, ["on_chip", "on_simulator", *TIMES]]
+
+
+def side_by_side(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """Of two tables from `all_results`: the new cases that the old has too, with `old_` columns.
+
+    Times are there only where both passed under one simulator.
+    """
+    before = one_per_case(old)[["on_chip", "run", "status", "share", "wall_us"]].set_index("on_chip")
+    pairs = one_per_case(new).drop(columns=TIMES).join(before.add_prefix("old_"), "on_chip", how="inner")
+    old_times = _timed(old).drop_duplicates("on_simulator").set_index("on_simulator")[TIMES]
+    times = _timed(new).join(old_times.add_prefix("old_"), "on_simulator", how="inner")
+    times = times.drop_duplicates("on_chip").set_index("on_chip").drop(columns="on_simulator")
+    pairs = pairs.join(times, "on_chip")
+    passing = having(pairs["status"], "pass") & having(pairs["old_status"], "pass")
+    ratio = (pairs["time_us"].astype(float) / pairs["old_time_us"]).where(passing)
+    added_bytes = pairs["peak_bytes"] - pairs["old_peak_bytes"]
+    change = CHANGE[pairs["old_status"].to_numpy(int), pairs["status"].to_numpy(int)]
+    return pairs.assign(
+        **{name: change == code for code, name in enumerate(CHANGES) if code},
+        passing=passing,
+        ratio=ratio,
+        slower=ratio >= SLOWER,
+        faster=ratio <= 1 / SLOWER,
+        larger=(pairs["peak_bytes"] / pairs["old_peak_bytes"] >= MORE_MEMORY)
+        & (pairs["old_peak_bytes"] > 0)
+        & (added_bytes >= MORE_MEMORY_BYTES)
+        & passing,
+    )

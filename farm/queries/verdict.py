@@ -1,0 +1,124 @@
+"""Can this version be released?"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from farm import statuses
+from farm.findings.causes import finding_id
+from farm.findings.waivers import Waivers
+from farm.queries import findings
+from farm.queries.comparison import Comparison, OperatorChange, compare
+from farm.queries.findings import Seen
+from farm.queries.history import Tested
+from farm.reports.document import several
+
+Answer = Literal["yes", "no", "unknown"]
+
+
+@dataclass
+class Verdict:
+    answer: Answer
+    sentence: str
+    # Why the evidence is not whole. With any of these the answer is never "yes".
+    doubts: list[str]
+    findings: list[Seen]
+    # Slower or larger in simulation, and not waived.
+    slowdowns: list[OperatorChange]
+    comparison: Comparison | None
+
+    def count(self, state: str) -> int:
+        return sum(one.state == state for one in self.findings)
+
+
+def verdict_on(new: Tested, old: Tested | None) -> Verdict:
+    comparison = compare(old, new) if old else None
+    found = [
+        one
+        for one in findings.of_version(new, old)
+        # A slowdown against some other baseline says nothing about these two versions.
+        if not (old and one.is_relative and one.state == "uncompared")
+    ]
+    slowdowns, lost = _unwaived_changes(new, comparison)
+    doubts = _doubts_about_runs(new) + (_doubts_about_comparison(old, new, comparison) if old and comparison else [])
+    verdict = Verdict("no", "", doubts, found, slowdowns, comparison)
+    if untested := verdict.count("not retested"):
+        doubts.append(f"{several(untested, 'earlier finding')} not seen to be fixed")
+    if faults := _faults(verdict, lost, old):
+        verdict.sentence = f"Do not release {new.name}: {', '.join(faults)}{f' against {old.title}' if old else ''}."
+    elif doubts:
+        verdict.answer, verdict.sentence = "unknown", f"No verdict on {new.name}: {doubts[0]}."
+    else:
+        known = f", with {several(verdict.count('known'), 'known finding')}" if verdict.count("known") else ""
+        why = f"nothing is worse than in {old.title}" if old else "it has no findings"
+        verdict.answer, verdict.sentence = "yes", f"{new.name} can be released{known}: {why}."
+    return verdict
+
+
+def _unwaived_changes(new: Tested, comparison: Comparison | None) -> tuple[list[OperatorChange], set[str]]:
+    """The operators that became slower or larger, and the names of those that lost support."""
+    from_suites = [entry for run in new.done.values() for entry in run.options["waivers"]]
+    waivers = Waivers.of(new.store, new.version.library, from_suites)
+
+    def stands(one: OperatorChange, cases: int, kind: str, symptom: str) -> bool:
+        return bool(cases) and not waivers.covering(one.op, finding_id(one.op, kind, symptom), kind)
+
+    if comparison is None:
+        return [], set()
+    slowdowns = [
+        one
+        for one in comparison.slowdowns
+        if stands(one, one.slower, "slower", "time_us") or stands(one, one.larger, "slower", "peak_bytes")
+    ]
+    lost = {one.op for one in comparison.operators if stands(one, one.lost, "unsupported", "lost")}
+    return slowdowns, lost
+
+
+def _faults(verdict: Verdict, lost: set[str], old: Tested | None) -> list[str]:
+    pressing = [one for one in verdict.findings if one.state in ("new", "uncompared")]
+    slower = {one.op for one in verdict.slowdowns}
+    slower |= {one.finding.op for one in pressing if one.finding.kind == "slower"}
+    lost = lost | {one.finding.op for one in pressing if one.finding.kind == "unsupported"}
+    failures = [one.state for one in pressing if not one.is_relative]
+    faults = [
+        (failures.count("new"), "new finding"),
+        (failures.count("uncompared"), "uncompared finding" if old else "finding"),
+        (len(slower), "slower operator"),
+        (len(lost), "less supported operator"),
+    ]
+    return [several(count, noun) for count, noun in faults if count]
+
+
+def _doubts_about_runs(tested: Tested) -> list[str]:
+    doubts = []
+    for run in tested.runs:
+        name = f"run {run.serves_id or run.id}"
+        redone = any(
+            one.id > run.id and one.name == run.name and one.cases >= run.cases for one in tested.done.values()
+        )
+        if run.state in statuses.OPEN_STATES and not redone:
+            doubts.append(f"{name} is {run.state}")
+        elif run.state != "done" and not redone and (failed := statuses.failed(run.counts)):
+            doubts.append(f"{name} was not finished, and has {several(failed, 'failing case')}")
+        elif run.state == "failed" and not redone and run.cases and not run.serves_id:
+            doubts.append(f"{name} failed ({run.error.partition(chr(10))[0][:200]})")
+        elif run.state == "done" and (least := run.options["min_checked"]) is not None:
+            enough = 100 * statuses.checked(run.counts) >= least * sum(run.counts.values())
+            doubts += [] if enough or redone else [f"{name} checked less than the {least:g}% that it asked for"]
+    return doubts if statuses.checked(tested.counts) else [*doubts, "no case has been checked"]
+
+
+def _doubts_about_comparison(old: Tested, new: Tested, comparison: Comparison) -> list[str]:
+    if not statuses.checked(new.counts):
+        return []
+    doubts = []
+    if old.pruned or new.pruned:
+        doubts.append("cases were pruned, so they cannot all be compared")
+    elif not comparison.checked_by_both:
+        doubts.append(f"it has no checked case in common with {old.title}")
+    now = new.outlines.checked_dtypes
+    if skipped := [op for op, dtypes in old.outlines.checked_dtypes.items() if dtypes - now.get(op, set())]:
+        names = ", ".join(skipped[:3]) + (", …" if len(skipped) > 3 else "")
+        doubts.append(f"{several(len(skipped), 'operator')} not checked in every dtype that {old.title} was ({names})")
+    if comparison.times_incomparable:
+        doubts.append(f"{old.title} was timed by another simulator, so slowdowns cannot be seen")
+    return doubts
