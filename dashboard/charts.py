@@ -33,7 +33,9 @@ def series(field: str, colours: dict[str, str]) -> dict[str, Any]:
     legend = alt.Legend(orient="top", title=None)
     shapes = ["circle", "triangle-up", "square", "diamond", "triangle-down"][: len(colours)]
     return {
-        "color": alt.Color(field, scale=alt.Scale(domain=list(colours), range=list(colours.values())), legend=legend),
+        "color": alt.Color(
+            field, scale=alt.Scale(domain=list(colours), range=list(colours.values())), legend=legend
+        ),
         "shape": alt.Shape(field, scale=alt.Scale(domain=list(colours), range=shapes), legend=legend),
     }
 

@@ -25,7 +25,11 @@ def errors_shown() -> Iterator[None]:
     try:
         yield
     except NothingYetError:
-        notice("quiet", "No runs yet.", "Test a library on this machine, queue a suite, or fill the farm with a demo:")
+        notice(
+            "quiet",
+            "No runs yet.",
+            "Test a library on this machine, queue a suite, or fill the farm with a demo:",
+        )
         st.code("farm run smoke\nfarm submit nightly --lib path/to/your/library\nfarm demo", language="bash")
         remark("Under compose, put ", tag("code", "docker compose exec farm"), " in front of each.")
     except StoreError as error:
@@ -45,7 +49,9 @@ def _bound(name: str, value: object, resets: tuple[str, ...]) -> dict[str, objec
     st.session_state[key] = value
 
     def write() -> None:
-        kept = {other: text for other, text in st.query_params.items() if other not in (name, "page", *resets)}
+        kept = {
+            other: text for other, text in st.query_params.items() if other not in (name, "page", *resets)
+        }
         chosen = st.session_state[key]
         st.query_params.from_dict(kept | ({name: "1" if chosen is True else chosen} if chosen else {}))
 
@@ -71,7 +77,9 @@ def choice(
     return value
 
 
-def optional(label: str, name: str, values: list[str], *, resets: tuple[str, ...] = (), width: int = 170) -> str:
+def optional(
+    label: str, name: str, values: list[str], *, resets: tuple[str, ...] = (), width: int = 170
+) -> str:
     return choice(label, name, {"": "all"} | {value: value for value in values}, resets=resets, width=width)
 
 

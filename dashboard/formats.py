@@ -58,7 +58,9 @@ def rate(counts: Mapping[str, int]) -> Html:
 
 
 def tally(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {status}" for status, count in statuses.in_order(counts).items()) or "no cases"
+    return (
+        ", ".join(f"{count:,} {status}" for status, count in statuses.in_order(counts).items()) or "no cases"
+    )
 
 
 def status(name: str) -> Html:
@@ -76,4 +78,6 @@ def as_yaml(document: Any) -> str:
 
 def view(page: str, tested: Tested, against: Tested | None = None, **parameters: object) -> str:
     """The URL of a page about a version."""
-    return url(page, lib=tested.version.library, version=tested.id, against=against and against.id, **parameters)
+    return url(
+        page, lib=tested.version.library, version=tested.id, against=against and against.id, **parameters
+    )

@@ -27,7 +27,9 @@ def joined(parts: Iterable[object], separator: object = "") -> Html:
 
 def tag(name: str, *children: object, css: str | None = None, **attributes: object) -> Html:
     given = {"class": css, **attributes}
-    written = "".join(f' {key}="{escape(printable(value))}"' for key, value in given.items() if value is not None)
+    written = "".join(
+        f' {key}="{escape(printable(value))}"' for key, value in given.items() if value is not None
+    )
     return Html(f"<{name}{written}>{''.join(map(_markup, children))}</{name}>")
 
 
@@ -75,7 +77,8 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]], css: st
     styles = ["number" if name.startswith(">") else None for name in columns]
     head = (tag("th", name.removeprefix(">"), css=style) for name, style in zip(columns, styles, strict=True))
     body = (
-        tag("tr", *(tag("td", cell, css=style) for cell, style in zip(row, styles, strict=True))) for row in rows
+        tag("tr", *(tag("td", cell, css=style) for cell, style in zip(row, styles, strict=True)))
+        for row in rows
     )
     show(tag("table", tag("thead", tag("tr", *head)), tag("tbody", *body), css=css))
 

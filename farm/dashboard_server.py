@@ -26,4 +26,12 @@ def command(address: str, port: int) -> list[str]:
         "theme.dark.primaryColor": "#4d8fe8",
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
-    return [sys.executable, "-P", "-m", "dashboard", "run", str(package_folder("dashboard") / "app.py"), *flags]
+    return [
+        sys.executable,
+        "-P",
+        "-m",
+        "dashboard",
+        "run",
+        str(package_folder("dashboard") / "app.py"),
+        *flags,
+    ]

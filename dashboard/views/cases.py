@@ -7,7 +7,20 @@ import streamlit as st
 from cases import Case
 from dashboard import charts, controls, formats
 from dashboard.formats import view
-from dashboard.markup import heading, joined, lines, link, notice, remark, show_table, show_tiles, tag, tile, title, toned
+from dashboard.markup import (
+    heading,
+    joined,
+    lines,
+    link,
+    notice,
+    remark,
+    show_table,
+    show_tiles,
+    tag,
+    tile,
+    title,
+    toned,
+)
 from farm.queries import case_lists, timing
 from farm.queries.case_lists import Listed
 from farm.queries.history import Tested
@@ -33,13 +46,19 @@ def page(store: Store) -> None:
     else:
         table = case_lists.filtered(table, _filters(table, compared=old is not None))
     if new.pruned or (old and old.pruned):
-        notice("warn", "Cases were pruned.", "Their counts, findings and trends remain; they cannot be listed.")
+        notice(
+            "warn", "Cases were pruned.", "Their counts, findings and trends remain; they cannot be listed."
+        )
     if table.empty:
         notice("quiet", "No such case was run on both versions." if old else "No such case was run.")
     elif key:
         _one_case(new, old, op, table[:1])
     else:
-        title(f"{op}: {several(len(table), 'case')}", "Failures first, then by ", "slowdown." if old else "error.")
+        title(
+            f"{op}: {several(len(table), 'case')}",
+            "Failures first, then by ",
+            "slowdown." if old else "error.",
+        )
         show_cases(new, old, op, table[controls.paged("cases", len(table), PAGE_SIZE)])
 
 
@@ -47,7 +66,9 @@ def _filters(table: pd.DataFrame, *, compared: bool) -> dict[str, str]:
     with controls.toolbar():
         wanted = {"status": controls.optional("Status", "status", list(case_lists.STATUS_GROUPS), width=150)}
         if compared:
-            wanted["change"] = controls.choice("Change", "change", {"": "all"} | case_lists.CHANGES, width=180)
+            wanted["change"] = controls.choice(
+                "Change", "change", {"": "all"} | case_lists.CHANGES, width=180
+            )
         for side in CELL:
             # A class that was never tested is a fair thing to ask for.
             names = sorted({*table[side].unique(), st.query_params.get(side, "")} - {""})
@@ -67,13 +88,19 @@ def show_cases(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) ->
         return [*cells, formats.time_change(one.ratio)] if old and simulated else cells
 
     columns = ["Case", *(["Before", "After"] if old else ["Status"]), ">Error, of its bound"]
-    columns += [">Simulated time" if simulated else ">Wall-clock time", *([">Change"] if old and simulated else [])]
+    columns += [
+        ">Simulated time" if simulated else ">Wall-clock time",
+        *([">Change"] if old and simulated else []),
+    ]
     show_table(columns, map(row, case_lists.described(new, op, table)))
 
 
 def _one_case(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) -> None:
     [one] = case_lists.described(new, op, table)
-    title(f"A case of {op}", joined([", ".join(one.cell), link("all its cases", view("cases", new, old, op=op))], " · "))
+    title(
+        f"A case of {op}",
+        joined([", ".join(one.cell), link("all its cases", view("cases", new, old, op=op))], " · "),
+    )
     show_cases(new, old, op, table)
     if one.case is None:
         remark("Its description cannot be made again here: the generator has changed, or is the user's own.")
@@ -87,7 +114,9 @@ def _one_case(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) -> 
     if wanted:
         sides = [(tested, run) for tested, run in ((old, one.old_run), (new, one.run)) if tested and run]
         with st.spinner("Loading the library"):
-            timelines = {tested: timing.timeline(tested.store, tested.done[run], one.case) for tested, run in sides}
+            timelines = {
+                tested: timing.timeline(tested.store, tested.done[run], one.case) for tested, run in sides
+            }
         _timelines(timelines, one.case)
 
 
@@ -110,13 +139,21 @@ def _timelines(timelines: dict[Tested, timing.Timeline], case: Case) -> None:
     pipes = [pipe for pipe in PIPES if any(one["pipe"] == pipe for one in every)]
     for tested, own in events.items():
         total = timelines[tested].totals.get(core, 0)
-        remark(f"{tested.title}, {case.mode}: {len(own):,} of the {several(total, 'instruction')} of core {core}.")
+        remark(
+            f"{tested.title}, {case.mode}: {len(own):,} of {several(total, 'instruction')} on {core}."
+        )
         rows = [one | {"end": one["start"] + one["cycles"]} for one in own]
         if rows:
-            drawn = charts.chart(rows).mark_bar(color=charts.BLUE, stroke="#9cc2f5", strokeWidth=0.6).encode(
-                x=alt.X("start:Q", title="simulated cycles", scale=alt.Scale(domain=span, nice=False)),
-                x2="end:Q",
-                y=alt.Y("pipe:N", title=None, scale=alt.Scale(domain=pipes)),
-                tooltip=["instruction:N", "line:N", alt.Tooltip("cycles:Q", format=",.0f")],
+            drawn = (
+                charts.chart(rows)
+                .mark_bar(color=charts.BLUE, stroke="#9cc2f5", strokeWidth=0.6)
+                .encode(
+                    x=alt.X("start:Q", title="simulated cycles", scale=alt.Scale(domain=span, nice=False)),
+                    x2="end:Q",
+                    y=alt.Y("pipe:N", title=None, scale=alt.Scale(domain=pipes)),
+                    tooltip=["instruction:N", "line:N", alt.Tooltip("cycles:Q", format=",.0f")],
+                )
             )
-            charts.draw(drawn.interactive(bind_y=False), "Each pipe's instructions over time", 80 + 30 * len(pipes))
+            charts.draw(
+                drawn.interactive(bind_y=False), "Each pipe's instructions over time", 80 + 30 * len(pipes)
+            )

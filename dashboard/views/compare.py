@@ -29,21 +29,37 @@ def page(store: Store) -> None:
         text = controls.search("Operator", "name or family")
         only_regressions = controls.switch("Regressions only", "regressions")
     if old is None:
-        notice("quiet", f"Nothing to compare {new.name} with.", "Choose a version under Against, or run another one.")
+        notice(
+            "quiet",
+            f"Nothing to compare {new.name} with.",
+            "Choose a version under Against, or run another one.",
+        )
         return
     comparison = compare(old, new)
     _summary(comparison, new, old)
     shown = [
-        one for one in comparison.operators if matching(one.op, text) and (one.regressed or not only_regressions)
+        one
+        for one in comparison.operators
+        if matching(one.op, text) and (one.regressed or not only_regressions)
     ]
     if not shown:
-        remark("No operator regressed on the shared cases." if only_regressions and not text else "No operator matches.")
+        remark(
+            "No operator regressed on the shared cases."
+            if only_regressions and not text
+            else "No operator matches."
+        )
         return
     simulated = any(one.ratio for one in comparison.operators)
     clock = "Simulated time" if simulated else "Wall-clock time (noisy)"
     names = [formats.clipped(one.title if one in history.versions else one.name, 30) for one in (old, new)]
     show_table(
-        ["Operator", "What changed, in cases", f">{clock}", ">Shared cases", *(f">Pass rate, {name}" for name in names)],
+        [
+            "Operator",
+            "What changed, in cases",
+            f">{clock}",
+            ">Shared cases",
+            *(f">Pass rate, {name}" for name in names),
+        ],
         (
             [
                 link(one.op, view("cases", new, old, op=one.op)),
@@ -63,18 +79,32 @@ def _summary(comparison: Comparison, new: Tested, old: Tested) -> None:
     if old.pruned or new.pruned:
         notice("warn", "Some cases were pruned, and cannot be compared.", "Their counts and findings remain.")
     elif not comparison.total("shared"):
-        notice("warn", "These versions have no case in common.", "Run one suite and seed on both, or use --baseline.")
+        notice(
+            "warn",
+            "These versions have no case in common.",
+            "Run one suite and seed on both, or use --baseline.",
+        )
     if comparison.times_incomparable:
-        notice("warn", "Times are not compared: the simulator differs.", "Run the two together with --baseline.")
+        notice(
+            "warn", "Times are not compared: the simulator differs.", "Run the two together with --baseline."
+        )
     shared = comparison.total("shared")
     alone = [max(0, sum(one.counts.values()) - shared) for one in (old, new)]
     regressed = sum(one.regressed for one in comparison.operators)
 
     def cases(label: str, name: str, note: str) -> Html:
-        return tile(label, f"{comparison.total(name):,}", note, tone=MARKS[name][0] if comparison.total(name) else "")
+        return tile(
+            label, f"{comparison.total(name):,}", note, tone=MARKS[name][0] if comparison.total(name) else ""
+        )
 
     show_tiles(
-        tile("Operators that regressed", f"{regressed:,}", f"of {len(comparison.operators):,}", view("compare", new, old, regressions=1), "bad" if regressed else ""),
+        tile(
+            "Operators that regressed",
+            f"{regressed:,}",
+            f"of {len(comparison.operators):,}",
+            view("compare", new, old, regressions=1),
+            "bad" if regressed else "",
+        ),
         cases("Newly failing cases", "new", f"{comparison.total('lost'):,} more lost support"),
         cases("Fixed cases", "fixed", f"{comparison.total('known'):,} still fail"),
         cases("Slower cases", "slower", f"{comparison.total('faster'):,} faster, in simulated time"),
@@ -84,7 +114,10 @@ def _summary(comparison: Comparison, new: Tested, old: Tested) -> None:
 
 def _changes(one: OperatorChange, new: Tested, old: Tested) -> Html:
     parts = [
-        link(toned(tone, f"{sign} {getattr(one, name):,} {CHANGES[name]}"), view("cases", new, old, op=one.op, change=name))
+        link(
+            toned(tone, f"{sign} {getattr(one, name):,} {CHANGES[name]}"),
+            view("cases", new, old, op=one.op, change=name),
+        )
         for name, (tone, sign) in MARKS.items()
         if getattr(one, name)
     ]

@@ -30,7 +30,9 @@ def page(store: Store) -> None:
     bar = controls.toolbar()
     with bar:
         _, tested = controls.subject(store)
-        op = controls.optional("Operator", "op", sorted({*coverage.operators(), *tested.outlines.by_op}), width=200)
+        op = controls.optional(
+            "Operator", "op", sorted({*coverage.operators(), *tested.outlines.by_op}), width=200
+        )
     found = Coverage(tested, op or None)
     if op:
         _operator(found, tested, op)
@@ -49,7 +51,11 @@ def page(store: Store) -> None:
 def _cell(counts: Counts, href: str) -> Html:
     state = coverage.state_of(counts)
     tone, sign = LOOKS[state]
-    count = {"failing": statuses.failed(counts), "passing": counts.get("pass"), "waived": counts.get("waived")}
+    count = {
+        "failing": statuses.failed(counts),
+        "passing": counts.get("pass"),
+        "waived": counts.get("waived"),
+    }
     text = f"{sign} {count[state]:,}" if state in count else sign
     return square(tone, text, href, f"{state}: {formats.tally(counts)}")
 
@@ -61,7 +67,10 @@ def _legend(states: Counter[str]) -> None:
 
 def _map(found: Coverage, tested: Tested, ops: list[str]) -> None:
     gaps = found.gaps(ops)
-    heading("Operators × dtypes", "A cell gives its failing cases, or else its passing ones, and opens into classes.")
+    heading(
+        "Operators × dtypes",
+        "A cell gives its failing cases, or else its passing ones, and opens into classes.",
+    )
     with controls.toolbar():
         _legend(Counter(one.state for op in ops for one in found.squares[op].values()))
         _fill_button(tested, gaps)
@@ -81,9 +90,19 @@ def _map(found: Coverage, tested: Tested, ops: list[str]) -> None:
 def _operator(found: Coverage, tested: Tested, op: str) -> None:
     squares = [found.squares[op][dtype] for dtype in coverage.in_dtype_order(set(found.squares[op]))]
     counts = added(one.counts for one in squares)
-    title(op, formats.tally(counts), " · ", link("cases", view("cases", tested, op=op)), " · ", link("all operators", view("coverage", tested)))
+    title(
+        op,
+        formats.tally(counts),
+        " · ",
+        link("cases", view("cases", tested, op=op)),
+        " · ",
+        link("all operators", view("coverage", tested)),
+    )
     rows: list[list[object]] = [
-        [tag("b", "All cases"), *(_cell(one.counts, view("cases", tested, op=op, dtype=one.dtype)) for one in squares)]
+        [
+            tag("b", "All cases"),
+            *(_cell(one.counts, view("cases", tested, op=op, dtype=one.dtype)) for one in squares),
+        ]
     ]
     states: Counter[str] = Counter()
     for side, label in SIDES.items():
@@ -92,7 +111,9 @@ def _operator(found: Coverage, tested: Tested, op: str) -> None:
         rows.append([tag("b", label), *[None] * len(squares)])
         for name in dict.fromkeys(name for own in classes.values() for name in own):
             cells = (
-                _cell(own[name], view("cases", tested, None, op=op, dtype=dtype, **{side: name})) if name in own else None
+                _cell(own[name], view("cases", tested, None, op=op, dtype=dtype, **{side: name}))
+                if name in own
+                else None
                 for dtype, own in classes.items()
             )
             rows.append([name.replace("_", " "), *cells])
@@ -121,7 +142,8 @@ def _gaps(tested: Tested, gaps: list[Gap]) -> None:
             [
                 link(gap.op, view("coverage", tested, op=gap.op)),
                 gap.dtype,
-                "; ".join(f"{side}: {', '.join(names)}" for side, names in gap.classes.items()) or "everything",
+                "; ".join(f"{side}: {', '.join(names)}" for side, names in gap.classes.items())
+                or "everything",
             ]
             for gap in gaps[controls.paged("coverage", len(gaps), GAPS_SHOWN)]
         ),

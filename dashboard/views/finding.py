@@ -9,7 +9,21 @@ import streamlit as st
 import cases
 from dashboard import charts, controls, formats
 from dashboard.formats import view
-from dashboard.markup import heading, joined, link, notice, remark, show, show_table, square, strip, tag, title, toned, url
+from dashboard.markup import (
+    heading,
+    joined,
+    link,
+    notice,
+    remark,
+    show,
+    show_table,
+    square,
+    strip,
+    tag,
+    title,
+    toned,
+    url,
+)
 from farm.errors import UsageError
 from farm.queries import findings, sources
 from farm.queries.findings import Life, Seen
@@ -68,13 +82,19 @@ def _example(seen: Seen) -> None:
 def _values(values: dict[str, Any]) -> None:
     worst, where = st.columns(2, gap="medium")
     with worst:
-        heading("Expected beside actual", f"The worst elements of output {values['output']}, of shape {values['shape']}.")
+        heading(
+            "Expected beside actual",
+            f"The worst elements of output {values['output']}, of shape {values['shape']}.",
+        )
         show_table(
             ["Index", ">Expected", ">Actual", ">Error allowed", "Verdict"],
             (
                 [
                     one["index"],
-                    *(f"{one[name]:.8g}" if isinstance(one[name], float) else one[name] for name in ("expected", "actual")),
+                    *(
+                        f"{one[name]:.8g}" if isinstance(one[name], float) else one[name]
+                        for name in ("expected", "actual")
+                    ),
                     f"{float(one['bound']):.2g}",
                     toned("bad", "✗ outside") if float(one["share"]) > 1 else toned("quiet", "within"),
                 ]
@@ -82,7 +102,10 @@ def _values(values: dict[str, Any]) -> None:
             ),
         )
     with where:
-        heading("Where the errors lie", f"{several(values['failing'], 'failing element')}, with the output laid out in rows.")
+        heading(
+            "Where the errors lie",
+            f"{several(values['failing'], 'failing element')}, with the output laid out in rows.",
+        )
         _error_map(findings.patches_of(values))
 
 
@@ -93,13 +116,17 @@ def _error_map(patches: list[dict[str, float]]) -> None:
         return {"title": name, "axis": ticks, "scale": alt.Scale(domain=[0, extent], nice=False, **scale)}
 
     shade = alt.Scale(domain=[0, 1e-9, 1], range=["#8a92a033", "#f0a0a8", "#c62835"])
-    drawn = charts.chart(patches).mark_rect().encode(
-        x=alt.X("column:Q", **axis("to column", "index in the last axis")),
-        x2="to column:Q",
-        y=alt.Y("row:Q", **axis("to row", "row", reverse=True)),
-        y2="to row:Q",
-        color=alt.Color("failing:Q", scale=shade, legend=alt.Legend(format="%", title="failing")),
-        tooltip=["row:Q", "column:Q", alt.Tooltip("failing:Q", format=".1%")],
+    drawn = (
+        charts.chart(patches)
+        .mark_rect()
+        .encode(
+            x=alt.X("column:Q", **axis("to column", "index in the last axis")),
+            x2="to column:Q",
+            y=alt.Y("row:Q", **axis("to row", "row", reverse=True)),
+            y2="to row:Q",
+            color=alt.Color("failing:Q", scale=shade, legend=alt.Legend(format="%", title="failing")),
+            tooltip=["row:Q", "column:Q", alt.Tooltip("failing:Q", format=".1%")],
+        )
     )
     charts.draw(drawn, "The share of failing elements in each patch of the output", 250)
 
@@ -111,7 +138,12 @@ def _growth(evidence: dict[str, Any]) -> None:
     show_table(
         ["Case", ">Before", ">After", ">Change"],
         (
-            [tag("code", one["case"]), written(one["old"]), written(one["new"]), formats.time_change(one["new"] / one["old"])]
+            [
+                tag("code", one["case"]),
+                written(one["old"]),
+                written(one["new"]),
+                formats.time_change(one["new"] / one["old"]),
+            ]
             for one in evidence["shapes"]
         ),
     )
@@ -130,12 +162,17 @@ def _source_lines(seen: Seen) -> None:
 
 
 def _versions(life: Life) -> None:
-    heading("Versions", "Oldest first. ✗ has it, with its cases; ✓ the operator was checked without it; ? not checked.")
+    heading(
+        "Versions",
+        "Oldest first. ✗ has it, with its cases; ✓ the operator was checked without it; ? not checked.",
+    )
     squares = []
     for tested, count in life.cases.items():
         name = formats.clipped(tested.title, 30)
         if count:
-            squares.append(square("bad", f"✗ {name}: {count:,}", view("findings", tested, id=life.shown.finding.id)))
+            squares.append(
+                square("bad", f"✗ {name}: {count:,}", view("findings", tested, id=life.shown.finding.id))
+            )
         else:
             tone, sign = ("blank", "?") if count is None else ("good", "✓")
             squares.append(square(tone, f"{sign} {name}", view("cases", tested, op=life.shown.finding.op)))
@@ -147,14 +184,18 @@ def _waiver(seen: Seen) -> None:
     heading("Waiver", f"A waived finding no longer fails the runs of {library}, or holds back a release.")
     waiver = next((one for one in stored.waivers(store, library) if one.finding == finding.id), None)
     if waiver:
-        show(tag("p", f"Waived {f'until {waiver.until}' if waiver.until else 'with no end'}: {waiver.reason}"))
+        show(
+            tag("p", f"Waived {f'until {waiver.until}' if waiver.until else 'with no end'}: {waiver.reason}")
+        )
         if st.button("Remove the waiver"):
             stored.unwaive(store, finding.id, library)
             st.rerun()
         return
     with st.form("waive", border=False), controls.toolbar():
         reason = st.text_input("Reason", max_chars=500)
-        until = st.date_input("Until (optional)", None, min_value=date.today(), format="YYYY-MM-DD", width=170)
+        until = st.date_input(
+            "Until (optional)", None, min_value=date.today(), format="YYYY-MM-DD", width=170
+        )
         sent = st.form_submit_button("Waive")
     if sent:
         stored.waive(store, finding.id, reason, until, finding.run_id)

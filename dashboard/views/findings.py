@@ -39,7 +39,9 @@ def page(store: Store) -> None:
         kind = controls.optional("Kind", "kind", list(findings.KINDS))
     found = findings.of_library(history) if state == EVER else findings.of_version(new, old)
     shown = [
-        one for one in found if state in ("", EVER, one.state) and kind in ("", one.finding.kind) and one.matches(text)
+        one
+        for one in found
+        if state in ("", EVER, one.state) and kind in ("", one.finding.kind) and one.matches(text)
     ]
     if shown:
         show_findings(shown[controls.paged("findings", len(shown), PAGE_SIZE)], by_version=state == EVER)
@@ -50,7 +52,11 @@ def page(store: Store) -> None:
 
 
 def _state(seen: Seen, by_version: bool) -> Html:
-    return link(formats.clipped(seen.tested.title, 30), view("", seen.tested)) if by_version else toned(*STATES[seen.state])
+    return (
+        link(formats.clipped(seen.tested.title, 30), view("", seen.tested))
+        if by_version
+        else toned(*STATES[seen.state])
+    )
 
 
 def show_findings(found: list[Seen], *, by_version: bool = False) -> None:

@@ -57,14 +57,25 @@ def _tiles(verdict: Verdict, new: Tested, old: Tested | None) -> None:
             findings("New findings", "new", f"{verdict.count('uncompared'):,} more uncompared", "bad"),
             findings("Fixed", "fixed", f"{verdict.count('not retested'):,} more not retested", "good"),
             findings("Known", "known", f"{verdict.count('waived'):,} more waived", "warn"),
-            tile("Slower operators", f"{slow:,}", "in simulated time or memory", view("performance", new, old), "bad" if slow else ""),
+            tile(
+                "Slower operators",
+                f"{slow:,}",
+                "in simulated time or memory",
+                view("performance", new, old),
+                "bad" if slow else "",
+            ),
         ]
     covered, possible = coverage.pairs_checked(new)
     checked = f"of {statuses.checked(new.counts):,}; {statuses.unchecked(new.counts):,} not checked"
     show_tiles(
         *tiles,
         tile("Pass rate", percent(pass_rate(new.counts)), checked, view("compare", new, old)),
-        tile("Coverage", percent(covered / possible), f"{covered:,} of {possible:,} operator × dtype", view("coverage", new)),
+        tile(
+            "Coverage",
+            percent(covered / possible),
+            f"{covered:,} of {possible:,} operator × dtype",
+            view("coverage", new),
+        ),
     )
 
 

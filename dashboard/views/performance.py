@@ -39,7 +39,9 @@ def show_slowdowns(slow: list[OperatorChange], new: Tested, old: Tested) -> None
                 link(one.op, view("performance", new, old, op=one.op)),
                 formats.time_change(one.ratio),
                 formats.time_change(one.worst_ratio),
-                link(f"{one.slower:,} of {one.shared:,}", view("cases", new, old, op=one.op, change="slower")),
+                link(
+                    f"{one.slower:,} of {one.shared:,}", view("cases", new, old, op=one.op, change="slower")
+                ),
                 link(f"{one.larger:,}", view("cases", new, old, op=one.op, change="larger")),
             ]
             for one in slow
@@ -70,14 +72,24 @@ def _all_operators(history: History, new: Tested, old: Tested | None) -> None:
         notice("good", f"No shared case is slower in simulated time than in {old.title}.", formats.SIMULATED)
     trends = trends_of(history.up_to(new))
     if not trends:
-        notice("quiet", "No trend yet.", "It needs two versions that pass some of the same cases. Choose an operator to see this version's times.")
+        notice(
+            "quiet",
+            "No trend yet.",
+            "It needs two versions that pass some of the same cases.",
+            "Choose an operator to see this version's times.",
+        )
         return
     points = [point for trend in trends.values() for point in trend.changes]
     points.sort(key=lambda one: (history.versions.index(one.end), one.ratio), reverse=True)
-    heading("Change points", "Where an operator's mean time stepped or crept, newest first." if points else "None.")
+    heading(
+        "Change points",
+        "Where an operator's mean time stepped or crept, newest first." if points else "None.",
+    )
     if points:
         show_change_points(points[controls.paged("performance", len(points), CHANGE_POINTS_SHOWN)])
-    heading("Every operator", "Each version is measured against the one before it, on the cases that they share.")
+    heading(
+        "Every operator", "Each version is measured against the one before it, on the cases that they share."
+    )
     show_table(
         ["Operator", "Clock", "Since", ">Change since then", ">Change points"],
         (
@@ -85,7 +97,9 @@ def _all_operators(history: History, new: Tested, old: Tested | None) -> None:
                 link(trend.op, view("performance", new, old, op=trend.op)),
                 trend.clock,
                 formats.clipped(trend.since.title, 40),
-                (formats.time_change if trend.clock == "simulated" else formats.growth)(trend.points[-1].ratio),
+                (formats.time_change if trend.clock == "simulated" else formats.growth)(
+                    trend.points[-1].ratio
+                ),
                 len(trend.changes),
             ]
             for trend in sorted(trends.values(), key=lambda trend: (trend.clock, -trend.points[-1].level))
@@ -94,7 +108,12 @@ def _all_operators(history: History, new: Tested, old: Tested | None) -> None:
 
 
 def _operator(history: History, new: Tested, old: Tested | None, op: str) -> None:
-    title(op, link("cases", view("cases", new, op=op)), " · ", link("all operators", view("performance", new, old)))
+    title(
+        op,
+        link("cases", view("cases", new, op=op)),
+        " · ",
+        link("all operators", view("performance", new, old)),
+    )
     if trend := trends_of(history.versions, op).get(op):
         _trend(history, trend)
     own = case_lists.table_of(new, op)
@@ -109,7 +128,11 @@ def _operator(history: History, new: Tested, old: Tested | None, op: str) -> Non
         show_cases(new, old, op, pairs[:ROWS_SHOWN])
     means = timing.by_mode(own)
     if means.empty:
-        remark("This version's cases were pruned." if new.pruned else "No case of it has a simulated time in this version.")
+        remark(
+            "This version's cases were pruned."
+            if new.pruned
+            else "No case of it has a simulated time in this version."
+        )
         return
     _modes(means, new, op)
     if not len(pairs):
@@ -119,7 +142,10 @@ def _operator(history: History, new: Tested, old: Tested | None, op: str) -> Non
 
 def _trend(history: History, trend: Trend) -> None:
     caveat = formats.SIMULATED if trend.clock == "simulated" else "It is noisy, and differs between machines."
-    heading(f"{trend.clock.capitalize()} time across versions", f"Chained from the cases that neighbours share. {caveat}")
+    heading(
+        f"{trend.clock.capitalize()} time across versions",
+        f"Chained from the cases that neighbours share. {caveat}",
+    )
     changes = {one.end: one for one in trend.changes}
     rows = [
         {
@@ -128,7 +154,9 @@ def _trend(history: History, trend: Trend) -> None:
             "stretch": point.stretch,
             "against": point.against.title if point.against else "nothing: the line starts here",
             "shared cases": point.cases,
-            "change": f"{change.kind} {formats.growth(change.ratio)}" if (change := changes.get(point.tested)) else "",
+            "change": f"{change.kind} {formats.growth(change.ratio)}"
+            if (change := changes.get(point.tested))
+            else "",
             "href": view("performance", point.tested, point.against, op=trend.op),
         }
         for point in trend.points
@@ -160,18 +188,29 @@ def _ratios(pairs: pd.DataFrame, new: Tested, old: Tested, op: str) -> None:
         change=shown["ratio"] - 1, href=[view("cases", new, old, op=op, key=key) for key in shown["key"]]
     )
     scale = alt.Scale(domain=[min(-0.02, points["change"].min()), max(0.02, points["change"].max())])
-    drawn = charts.chart(points).mark_point(filled=True, size=45, opacity=0.7).encode(
-        x=alt.X("old_time_us:Q", scale=alt.Scale(type="log", nice=False, padding=10), title="simulated µs before"),
-        y=alt.Y("change:Q", axis=alt.Axis(format="+~%"), scale=scale, title="change"),
-        tooltip=["dtype:N", "shape:N", "mode:N", alt.Tooltip("change:Q", format="+.1%")],
-        href="href:N",
-        **charts.series("mode:N", MODES),
+    drawn = (
+        charts.chart(points)
+        .mark_point(filled=True, size=45, opacity=0.7)
+        .encode(
+            x=alt.X(
+                "old_time_us:Q",
+                scale=alt.Scale(type="log", nice=False, padding=10),
+                title="simulated µs before",
+            ),
+            y=alt.Y("change:Q", axis=alt.Axis(format="+~%"), scale=scale, title="change"),
+            tooltip=["dtype:N", "shape:N", "mode:N", alt.Tooltip("change:Q", format="+.1%")],
+            href="href:N",
+            **charts.series("mode:N", MODES),
+        )
     )
     charts.draw(drawn, "The change in simulated time of each case", 300)
 
 
 def _pipes(cycles: dict[str, tuple[float, float]], new: Tested, old: Tested) -> None:
-    heading("Pipes, before and after", "Busy cycles over the same cases. If none grew but time did, they overlap less.")
+    heading(
+        "Pipes, before and after",
+        "Busy cycles over the same cases. If none grew but time did, they overlap less.",
+    )
     rows = [
         {"pipe": pipe, "side": side, "version": tested.title, "cycles": count, "label": label}
         for pipe, (before, after) in cycles.items()
@@ -184,7 +223,12 @@ def _pipes(cycles: dict[str, tuple[float, float]], new: Tested, old: Tested) -> 
         return
     sides = alt.Scale(domain=["before", "after"], range=[charts.GREY, charts.BLUE])
     base = charts.chart(rows).encode(
-        x=alt.X("cycles:Q", title="simulated cycles", axis=alt.Axis(format="~s"), scale=alt.Scale(domainMax=1.3 * max(map(max, cycles.values())))),
+        x=alt.X(
+            "cycles:Q",
+            title="simulated cycles",
+            axis=alt.Axis(format="~s"),
+            scale=alt.Scale(domainMax=1.3 * max(map(max, cycles.values()))),
+        ),
         y=alt.Y("pipe:N", sort=list(cycles), title=None),
         yOffset=alt.YOffset("side:N", sort=["before", "after"]),
         color=alt.Color("side:N", scale=sides, legend=None),
@@ -197,16 +241,32 @@ def _pipes(cycles: dict[str, tuple[float, float]], new: Tested, old: Tested) -> 
 def _modes(means: pd.DataFrame, tested: Tested, op: str) -> None:
     heading(
         "Static against dynamic",
-        "Mean simulated time by shape class. The two modes have different cases; a case's timeline gives one call both ways.",
+        "Mean simulated time by shape class. "
+        "The two modes have different cases here; a case's timeline gives one call both ways.",
     )
     links = [
-        view("cases", tested, op=op, shape=shape, mode=mode) for shape, mode in zip(means["shape"], means["mode"], strict=True)
+        view("cases", tested, op=op, shape=shape, mode=mode)
+        for shape, mode in zip(means["shape"], means["mode"], strict=True)
     ]
-    drawn = charts.chart(means.astype(object).assign(href=links)).mark_point(filled=True, size=110).encode(
-        x=alt.X("shape:N", sort=alt.EncodingSortField("time_us", "mean"), title="shape class", axis=alt.Axis(labelAngle=0)),
-        y=alt.Y("time_us:Q", scale=alt.Scale(type="log", nice=False, padding=12), title="simulated µs"),
-        tooltip=["shape:N", "mode:N", "cases:Q", alt.Tooltip("time_us:Q", format=".2f", title="simulated µs")],
-        href="href:N",
-        **charts.series("mode:N", MODES),
+    drawn = (
+        charts.chart(means.astype(object).assign(href=links))
+        .mark_point(filled=True, size=110)
+        .encode(
+            x=alt.X(
+                "shape:N",
+                sort=alt.EncodingSortField("time_us", "mean"),
+                title="shape class",
+                axis=alt.Axis(labelAngle=0),
+            ),
+            y=alt.Y("time_us:Q", scale=alt.Scale(type="log", nice=False, padding=12), title="simulated µs"),
+            tooltip=[
+                "shape:N",
+                "mode:N",
+                "cases:Q",
+                alt.Tooltip("time_us:Q", format=".2f", title="simulated µs"),
+            ],
+            href="href:N",
+            **charts.series("mode:N", MODES),
+        )
     )
     charts.draw(drawn, "Simulated time by shape class, static and dynamic", 280)

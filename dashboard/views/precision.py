@@ -13,7 +13,9 @@ from farm.queries.history import History, Tested
 from farm.queries.precision import Errors
 from farm.store.database import Store
 
-MEANING = "A case's error is that of its worst element, as a share of what its rule allows: above 100% it fails."
+MEANING = (
+    "A case's error is that of its worst element, as a share of what its rule allows: above 100% it fails."
+)
 SERIES = {"worst": charts.ORANGE, "mean": charts.BLUE}
 
 
@@ -48,17 +50,29 @@ def _all_operators(errors: dict[str, dict[str, Errors]], new: Tested, old: Teste
             ),
         )
     heading("The worst error of each operator and dtype", MEANING)
-    show(strip([square("good", "worst passing case"), square("warn", "▲ grew, still passes"), square("bad", "✗ cases beyond the bound")]))
+    show(
+        strip(
+            [
+                square("good", "worst passing case"),
+                square("warn", "▲ grew, still passes"),
+                square("bad", "✗ cases beyond the bound"),
+            ]
+        )
+    )
 
     def cell(op: str, dtype: str) -> Html | None:
         if dtype not in errors[op]:
             return None
         own, href = errors[op][dtype], view("precision", new, old, op=op, dtype=dtype)
-        hint = f"{sum(own.histogram):,} cases; of those that pass, mean {percent(own.mean)}, worst {percent(own.worst)}"
+        hint = f"{sum(own.histogram):,} cases; passing: mean {percent(own.mean)}, worst {percent(own.worst)}"
         if own.beyond:
             return square("bad", f"✗ {own.beyond:,}", href, hint)
         text = percent(own.worst) if own.worst else "exact"
-        return square("warn", f"▲ {text}", href, hint) if dtype in grown.get(op, ()) else square("good", text, href, hint)
+        return (
+            square("warn", f"▲ {text}", href, hint)
+            if dtype in grown.get(op, ())
+            else square("good", text, href, hint)
+        )
 
     def urgency(op: str) -> tuple[int, bool]:
         return -sum(one.beyond for one in errors[op].values()), op not in grown
@@ -73,7 +87,13 @@ def _all_operators(errors: dict[str, dict[str, Errors]], new: Tested, old: Teste
 
 def _operator(history: History, tested: Tested, op: str, dtype: str, errors: Errors) -> None:
     listed = view("cases", tested, op=op, dtype=dtype)
-    title(f"{op}, {dtype}", f"{MEANING} ", link("Its cases, worst first", listed), " · ", link("all operators", view("precision", tested)))
+    title(
+        f"{op}, {dtype}",
+        f"{MEANING} ",
+        link("Its cases, worst first", listed),
+        " · ",
+        link("all operators", view("precision", tested)),
+    )
     left, right = st.columns(2, gap="medium")
     with left:
         heading("Distribution", f"In {tested.title}.")
@@ -82,12 +102,18 @@ def _operator(history: History, tested: Tested, op: str, dtype: str, errors: Err
             for name, count in zip(precision.BINS, errors.histogram, strict=True)
         ]
         base = charts.chart(rows).encode(
-            x=alt.X("error:N", sort=precision.BINS, title="share of the bound", axis=alt.Axis(labelAngle=-30)),
+            x=alt.X(
+                "error:N", sort=precision.BINS, title="share of the bound", axis=alt.Axis(labelAngle=-30)
+            ),
             y=alt.Y("cases:Q", axis=alt.Axis(tickMinStep=1)),
             href="href:N",
         )
-        colour = alt.condition(alt.datum.error == precision.BINS[-1], alt.value(charts.RED), alt.value(charts.BLUE))
-        drawn = base.mark_bar().encode(color=colour) + base.mark_text(dy=-7, color=charts.GREY).encode(text="cases:Q")
+        colour = alt.condition(
+            alt.datum.error == precision.BINS[-1], alt.value(charts.RED), alt.value(charts.BLUE)
+        )
+        drawn = base.mark_bar().encode(color=colour) + base.mark_text(dy=-7, color=charts.GREY).encode(
+            text="cases:Q"
+        )
         charts.draw(drawn, "Cases by their error's share of the bound", 340)
     with right:
         _trend(history, op, dtype)
@@ -112,12 +138,23 @@ def _trend(history: History, op: str, dtype: str) -> None:
     series = charts.series("error:N", SERIES)
     base = charts.chart(rows).encode(
         x=charts.version_axis(history.versions),
-        y=alt.Y("share:Q", title="share of the bound", axis=alt.Axis(format="%"), scale=alt.Scale(domain=[0, highest])),
+        y=alt.Y(
+            "share:Q",
+            title="share of the bound",
+            axis=alt.Axis(format="%"),
+            scale=alt.Scale(domain=[0, highest]),
+        ),
         color=series["color"],
     )
     points = base.mark_point(filled=True, size=55, opacity=1).encode(
         shape=series["shape"],
-        tooltip=["version:N", "error:N", alt.Tooltip("share:Q", format=".1%"), "cases:Q", "beyond the bound:Q"],
+        tooltip=[
+            "version:N",
+            "error:N",
+            alt.Tooltip("share:Q", format=".1%"),
+            "cases:Q",
+            "beyond the bound:Q",
+        ],
         href="href:N",
     )
     charts.draw(base.mark_line() + points, "The mean and the worst error by version", 340)

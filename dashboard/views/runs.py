@@ -5,7 +5,20 @@ from datetime import timedelta
 import streamlit as st
 
 from dashboard import controls, formats
-from dashboard.markup import Html, heading, joined, lines, link, notice, remark, show_table, tag, title, toned, url
+from dashboard.markup import (
+    Html,
+    heading,
+    joined,
+    lines,
+    link,
+    notice,
+    remark,
+    show_table,
+    tag,
+    title,
+    toned,
+    url,
+)
 from farm.errors import UsageError
 from farm.queries import runs
 from farm.reports import document
@@ -67,9 +80,19 @@ def _all_runs(store: Store) -> None:
 
 def _workers(status: FarmStatus) -> None:
     if not status.workers:
-        heading("Workers", "None is running. A submitted run waits for ", tag("code", "farm worker"), " and ", tag("code", "farm serve"), ".")
+        heading(
+            "Workers",
+            "None is running. A submitted run waits for ",
+            tag("code", "farm worker"),
+            " and ",
+            tag("code", "farm serve"),
+            ".",
+        )
         return
-    heading("Workers", f"{len(status.workers):,} running, with {document.several(len(status.dispatchers), 'dispatcher')}.")
+    heading(
+        "Workers",
+        f"{len(status.workers):,} running, with {document.several(len(status.dispatchers), 'dispatcher')}.",
+    )
     show_table(
         ["Worker", "Tags", "Farm version", "Doing", "Last problem"],
         (
@@ -87,7 +110,11 @@ def _workers(status: FarmStatus) -> None:
 
 def _one_run(store: Store, run: Run) -> None:
     version, name = runs.registered(store)[run.version_id]
-    facts = [link(name, url("", lib=version.library, version=version.id)), f"chip {run.chip}", formats.moment(run.created_at)]
+    facts = [
+        link(name, url("", lib=version.library, version=version.id)),
+        f"chip {run.chip}",
+        formats.moment(run.created_at),
+    ]
     title(f"Run {run.id}: {run.name}", joined([*facts, link("all runs", url("runs"))], " · "))
     if run.state in OPEN_STATES:
         _live(store, run.id)
@@ -97,12 +124,21 @@ def _one_run(store: Store, run: Run) -> None:
         return
     report = document.report_of(store, run.id)
     tone = {0: "good", 1: "bad", 3: "warn"}[document.exit_status(report)]
-    notice(tone, document.verdict(report), formats.tally(report["counts"]), *document.remarks(report)[:FINDINGS_SHOWN])
+    notice(
+        tone,
+        document.verdict(report),
+        formats.tally(report["counts"]),
+        *document.remarks(report)[:FINDINGS_SHOWN],
+    )
     with controls.toolbar():
         for extension, make in runs.downloads(store, run).items():
-            st.download_button(f"Download {FORMS[extension]}", make, f"run-{run.id}.{extension}", on_click="ignore")
+            st.download_button(
+                f"Download {FORMS[extension]}", make, f"run-{run.id}.{extension}", on_click="ignore"
+            )
     if report["findings"]:
-        heading("Findings", f"The first {FINDINGS_SHOWN}." if len(report["findings"]) > FINDINGS_SHOWN else "")
+        heading(
+            "Findings", f"The first {FINDINGS_SHOWN}." if len(report["findings"]) > FINDINGS_SHOWN else ""
+        )
         show_table(
             ["Finding", "Kind", "Change", ">Cases", "Condition and symptom"],
             (

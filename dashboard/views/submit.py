@@ -75,12 +75,17 @@ def page(store: Store) -> None:
     versions = {str(key): one for key, one in runs.registered(store).items()}
     if not versions:
         raise controls.NothingYetError
-    title("Submit a suite", "To a version that the farm already has. A new version comes in through farm submit or farm run.")
+    title(
+        "Submit a suite",
+        "To a version that the farm already has. A new version comes in through farm submit or farm run.",
+    )
     names = {key: one.name for key, one in versions.items()}
     with controls.toolbar():
         version = controls.choice("Version", "version", names, width=280)
         baseline = controls.choice("Baseline", "baseline", {"": "none"} | names, width=280)
-        chip = controls.choice("Chip", "chip", {name: name for name in bundled_chips()}, DEFAULT_CHIP, width=140)
+        chip = controls.choice(
+            "Chip", "chip", {name: name for name in bundled_chips()}, DEFAULT_CHIP, width=140
+        )
         source = controls.choice("The suite is", "source", {name: name for name in SOURCES}, width=160)
     heading("Cases")
     read = SOURCES[source]()

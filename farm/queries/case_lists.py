@@ -53,7 +53,9 @@ def table_of(tested: Tested, op: str, old: Tested | None = None) -> pd.DataFrame
     table = one_per_case(table) if old is None else side_by_side(all_results(old, op), table)
     table = table[~table["replayed"]]
     severity = table["share" if old is None else "ratio"].fillna(0)
-    return table.iloc[np.lexsort((-severity, having(table["status"], *UNCHECKED), ~having(table["status"], *FAILING)))]
+    return table.iloc[
+        np.lexsort((-severity, having(table["status"], *UNCHECKED), ~having(table["status"], *FAILING)))
+    ]
 
 
 def filtered(table: pd.DataFrame, wanted: Mapping[str, str]) -> pd.DataFrame:

@@ -125,7 +125,9 @@ class Coverage:
 
     def time_us(self, op: str) -> float | None:
         """The geometric mean of the simulated times of its passing cases, in the newest run that has any."""
-        timed = [one for square in self.squares[op].values() for one in square.summaries if one.measures["timed"]]
+        timed = [
+            one for square in self.squares[op].values() for one in square.summaries if one.measures["timed"]
+        ]
         if not timed:
             return None
         newest = max(one.run_id for one in timed)

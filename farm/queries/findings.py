@@ -59,7 +59,9 @@ def _stored(tested: list[Tested], finding_id: str | None = None) -> list[Seen]:
     owners = {run: one for one in tested for run in one.done}
     if not owners:
         return []
-    query = select(Finding).where(col(Finding.run_id).in_(owners), col(Finding.change).is_distinct_from("fixed"))
+    query = select(Finding).where(
+        col(Finding.run_id).in_(owners), col(Finding.change).is_distinct_from("fixed")
+    )
     query = query.filter_by(id=finding_id) if finding_id else query.options(defer(Finding.evidence))  # type: ignore[arg-type]
     with tested[0].store.read() as session:
         return [Seen(finding, owners[finding.run_id]) for finding in session.exec(query)]
@@ -103,7 +105,9 @@ def of_version(new: Tested, old: Tested | None) -> list[Seen]:
     by_id: dict[str, Seen] = {}
     for state in reversed(STATES):
         by_id |= _best([one for one in (*sightings, *gone) if one.state == state])
-    return sorted(by_id.values(), key=lambda one: (STATES.index(one.state), -one.finding.cases, one.finding.id))
+    return sorted(
+        by_id.values(), key=lambda one: (STATES.index(one.state), -one.finding.cases, one.finding.id)
+    )
 
 
 class _Failures:
@@ -137,7 +141,9 @@ def _state_now(seen: Seen, old: Tested, had_it: bool, failures: _Failures, compa
         return seen.finding.change
     if seen.is_relative:
         return "uncompared"
-    changes = {CHANGES[CHANGE[before, now]] for now, before in failures.elsewhere(seen, comparison.old_statuses)}
+    changes = {
+        CHANGES[CHANGE[before, now]] for now, before in failures.elsewhere(seen, comparison.old_statuses)
+    }
     # Case by case, as in a run: one case that used to pass makes it new, whatever else was known.
     return "new" if "new" in changes else "known" if changes or had_it else "uncompared"
 
@@ -146,7 +152,9 @@ def _is_fixed(seen: Seen, failures: _Failures, comparison: Comparison) -> bool:
     """Some of its cases, or its replayed example, were checked again, and they all passed."""
     now = {statuses.STATUSES[code] for _, code in failures.elsewhere(seen, comparison.statuses)}
     if seen.finding.example:
-        replayed = comparison.statuses.get(result_key(Case.from_json(seen.finding.example)) ^ salt(seen.run.chip))
+        replayed = comparison.statuses.get(
+            result_key(Case.from_json(seen.finding.example)) ^ salt(seen.run.chip)
+        )
         now |= set() if replayed is None else {statuses.STATUSES[replayed]}
     return now - set(statuses.UNCHECKED) == {"pass"}
 
@@ -190,7 +198,9 @@ def life_of(history: History, finding_id: str, tested: Tested) -> Life | None:
     cases: dict[Tested, int | None] = {}
     for version in history.versions:
         checked = statuses.checked(version.outlines.by_op.get(shown.finding.op, {}))
-        cases[version] = max((one.finding.cases for one in sightings.get(version, [])), default=0 if checked else None)
+        cases[version] = max(
+            (one.finding.cases for one in sightings.get(version, [])), default=0 if checked else None
+        )
     since = tested
     for version in reversed(history.up_to(tested)):
         if cases[version] == 0:

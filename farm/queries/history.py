@@ -79,7 +79,9 @@ class Outlines:
 
     @cached_property
     def by_op(self) -> dict[str, Counts]:
-        return {op: added(self.by_run[run][op]["counts"] for run in runs) for op, runs in self.counted.items()}
+        return {
+            op: added(self.by_run[run][op]["counts"] for run in runs) for op, runs in self.counted.items()
+        }
 
     @cached_property
     def counts(self) -> Counts:

@@ -26,6 +26,8 @@ def excerpts(store: Store, version: Version, places: list[str]) -> list[Excerpt]
         match = _PLACE.match(place)
         content, line = (files.get(match[1], b""), int(match[2])) if match else (b"", 0)
         numbered = enumerate(content.splitlines(), 1)
-        near = {at: redact(text.decode(errors="replace")) for at, text in numbered if abs(at - line) <= CONTEXT}
+        near = {
+            at: redact(text.decode(errors="replace")) for at, text in numbered if abs(at - line) <= CONTEXT
+        }
         found.append(Excerpt(place, line, near))
     return found

@@ -59,12 +59,17 @@ def timeline(store: Store, run: Run, case: Case) -> Timeline:
         answers = dict(zip(MODES, host.run(calls), strict=True))
     if answers[case.mode].failure:
         raise UsageError(redact(f"the library could not profile this case: {answers[case.mode].message}"))
-    reports = {mode: answer.report for mode, answer in answers.items() if answer.report and not answer.failure}
+    reports = {
+        mode: answer.report for mode, answer in answers.items() if answer.report and not answer.failure
+    }
     by_core: dict[str, list[dict[str, Any]]] = {}
     for event in reports.get(case.mode, {}).get("trace", []):
         by_core.setdefault(event["core"], []).append(event)
     return Timeline(
         {mode: report["time_us"] for mode, report in reports.items() if report.get("time_us")},
-        {core: sorted(events, key=lambda one: one["start"])[:EVENTS_SHOWN] for core, events in by_core.items()},
+        {
+            core: sorted(events, key=lambda one: one["start"])[:EVENTS_SHOWN]
+            for core, events in by_core.items()
+        },
         {core: len(events) for core, events in by_core.items()},
     )

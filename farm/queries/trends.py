@@ -49,7 +49,9 @@ class Trend:
         for _, members in groupby(sorted(self.points, key=lambda one: one.stretch), lambda one: one.stretch):
             points = list(members)
             found += [
-                ChangePoint(self.op, self.clock, one.kind, points[one.start].tested, points[one.end].tested, one.ratio)
+                ChangePoint(
+                    self.op, self.clock, one.kind, points[one.start].tested, points[one.end].tested, one.ratio
+                )
                 for one in find([point.level for point in points])
             ]
         return found
@@ -93,6 +95,8 @@ def trends_of(versions: list[Tested], op: str | None = None) -> dict[str, Trend]
             points: dict[int, Point] = {}
             for later, (earlier, cases, log_ratio) in sorted(by_op[name].items()):
                 base = points.get(earlier) or points.setdefault(earlier, Point(versions[earlier], 0, earlier))
-                points[later] = Point(versions[later], base.level + log_ratio, base.stretch, base.tested, cases)
+                points[later] = Point(
+                    versions[later], base.level + log_ratio, base.stretch, base.tested, cases
+                )
             trends[name] = Trend(name, CLOCKS[clock], [points[place] for place in sorted(points)])
     return trends

@@ -39,12 +39,16 @@ def verdict_on(new: Tested, old: Tested | None) -> Verdict:
         if not (old and one.is_relative and one.state == "uncompared")
     ]
     slowdowns, lost = _unwaived_changes(new, comparison)
-    doubts = _doubts_about_runs(new) + (_doubts_about_comparison(old, new, comparison) if old and comparison else [])
+    doubts = _doubts_about_runs(new) + (
+        _doubts_about_comparison(old, new, comparison) if old and comparison else []
+    )
     verdict = Verdict("no", "", doubts, found, slowdowns, comparison)
     if untested := verdict.count("not retested"):
         doubts.append(f"{several(untested, 'earlier finding')} not seen to be fixed")
     if faults := _faults(verdict, lost, old):
-        verdict.sentence = f"Do not release {new.name}: {', '.join(faults)}{f' against {old.title}' if old else ''}."
+        verdict.sentence = (
+            f"Do not release {new.name}: {', '.join(faults)}{f' against {old.title}' if old else ''}."
+        )
     elif doubts:
         verdict.answer, verdict.sentence = "unknown", f"No verdict on {new.name}: {doubts[0]}."
     else:
@@ -93,7 +97,8 @@ def _doubts_about_runs(tested: Tested) -> list[str]:
     for run in tested.runs:
         name = f"run {run.serves_id or run.id}"
         redone = any(
-            one.id > run.id and one.name == run.name and one.cases >= run.cases for one in tested.done.values()
+            one.id > run.id and one.name == run.name and one.cases >= run.cases
+            for one in tested.done.values()
         )
         if run.state in statuses.OPEN_STATES and not redone:
             doubts.append(f"{name} is {run.state}")
@@ -103,7 +108,9 @@ def _doubts_about_runs(tested: Tested) -> list[str]:
             doubts.append(f"{name} failed ({run.error.partition(chr(10))[0][:200]})")
         elif run.state == "done" and (least := run.options["min_checked"]) is not None:
             enough = 100 * statuses.checked(run.counts) >= least * sum(run.counts.values())
-            doubts += [] if enough or redone else [f"{name} checked less than the {least:g}% that it asked for"]
+            doubts += (
+                [] if enough or redone else [f"{name} checked less than the {least:g}% that it asked for"]
+            )
     return doubts if statuses.checked(tested.counts) else [*doubts, "no case has been checked"]
 
 
@@ -118,7 +125,9 @@ def _doubts_about_comparison(old: Tested, new: Tested, comparison: Comparison) -
     now = new.outlines.checked_dtypes
     if skipped := [op for op, dtypes in old.outlines.checked_dtypes.items() if dtypes - now.get(op, set())]:
         names = ", ".join(skipped[:3]) + (", …" if len(skipped) > 3 else "")
-        doubts.append(f"{several(len(skipped), 'operator')} not checked in every dtype that {old.title} was ({names})")
+        doubts.append(
+            f"{several(len(skipped), 'operator')} not checked in every dtype that {old.title} was ({names})"
+        )
     if comparison.times_incomparable:
         doubts.append(f"{old.title} was timed by another simulator, so slowdowns cannot be seen")
     return doubts

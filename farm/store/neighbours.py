@@ -47,7 +47,7 @@ class Neighbours:
         query = select(Run).join(Version).where(Version.library == library, ~col(Run.pruned))
         query = query.where(Run.fingerprint == self.run.fingerprint, col(Run.state).in_(("running", "done")))
         with self.store.read() as session:
-            # A run that is still grouping its failures counts, or two that end together would miss each other.
+            # A run that is still grouping failures counts, or two that end together would miss each other.
             found = [run for run in session.exec(query) if sum(run.counts.values()) >= run.cases]
 
         def likeness(run: Run) -> tuple[bool, bool, int, int]:

@@ -34,7 +34,10 @@ def summarise(store: Store, run_id: int, waived: Mapping[str, Collection[int]]) 
             counts = part.counts()
             checked_dtypes += [dtype] if checked(counts) else []
             measures = {"classes": _classes(part)} | _times(part) | _errors(part)
-            yield Summary, {"run_id": run_id, "op": op, "dtype": dtype, "counts": counts, "measures": measures}
+            yield (
+                Summary,
+                {"run_id": run_id, "op": op, "dtype": dtype, "counts": counts, "measures": measures},
+            )
         outline[op] = {
             "counts": stored.counts(),
             "dtypes": checked_dtypes,
