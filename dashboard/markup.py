@@ -88,7 +88,7 @@ def title(text: object, *explanation: object) -> None:
 
 
 def heading(text: str, *explanation: object) -> None:
-    show(tag("h2", text), tag("p", *explanation, css="quiet"))
+    show(tag("header", tag("h2", text), tag("p", *explanation, css="quiet")))
 
 
 def remark(*parts: object) -> None:

@@ -139,9 +139,7 @@ def _timelines(timelines: dict[Tested, timing.Timeline], case: Case) -> None:
     pipes = [pipe for pipe in PIPES if any(one["pipe"] == pipe for one in every)]
     for tested, own in events.items():
         total = timelines[tested].totals.get(core, 0)
-        remark(
-            f"{tested.title}, {case.mode}: {len(own):,} of {several(total, 'instruction')} on {core}."
-        )
+        remark(f"{tested.title}, {case.mode}: {len(own):,} of {several(total, 'instruction')} on {core}.")
         rows = [one | {"end": one["start"] + one["cycles"]} for one in own]
         if rows:
             drawn = (

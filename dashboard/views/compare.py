@@ -105,7 +105,7 @@ def _summary(comparison: Comparison, new: Tested, old: Tested) -> None:
             view("compare", new, old, regressions=1),
             "bad" if regressed else "",
         ),
-        cases("Newly failing cases", "new", f"{comparison.total('lost'):,} more lost support"),
+        cases("Newly failing cases", "new", f"{comparison.total('lost'):,} no longer supported"),
         cases("Fixed cases", "fixed", f"{comparison.total('known'):,} still fail"),
         cases("Slower cases", "slower", f"{comparison.total('faster'):,} faster, in simulated time"),
         tile("Shared cases", f"{shared:,}", f"no partner: {alone[0]:,} old, {alone[1]:,} new"),

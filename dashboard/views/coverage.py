@@ -40,12 +40,18 @@ def page(store: Store) -> None:
     with bar:
         text = controls.search("Search", "name or family")
         state = controls.optional("With a cell that is", "state", list(LOOKS))
+        listing_gaps = controls.switch("List the gaps", "gaps")
     ops = [
         name
         for name, row in found.squares.items()
         if coverage.matching(name, text) and (not state or any(one.state == state for one in row.values()))
     ]
-    _map(found, tested, ops)
+    if listing_gaps:
+        gaps = found.gaps(ops)
+        _fill_button(tested, gaps)
+        _gaps(tested, gaps)
+    else:
+        _map(found, tested, ops)
 
 
 def _cell(counts: Counts, href: str) -> Html:
@@ -66,14 +72,13 @@ def _legend(states: Counter[str]) -> None:
 
 
 def _map(found: Coverage, tested: Tested, ops: list[str]) -> None:
-    gaps = found.gaps(ops)
     heading(
         "Operators × dtypes",
         "A cell gives its failing cases, or else its passing ones, and opens into classes.",
     )
     with controls.toolbar():
         _legend(Counter(one.state for op in ops for one in found.squares[op].values()))
-        _fill_button(tested, gaps)
+        _fill_button(tested, found.gaps(ops))
     dtypes = coverage.in_dtype_order({dtype for op in ops for dtype in found.squares[op]})
     rows = []
     for op in sorted(ops, key=found.urgency):
@@ -84,7 +89,6 @@ def _map(found: Coverage, tested: Tested, ops: list[str]) -> None:
     names = [dtype.replace("float8_", "") or "none" for dtype in dtypes]
     show_table(["Operator", *names, ">Pass rate", ">Simulated time, mean"], rows, "map")
     remark(f"An empty place is a dtype for which the farm has no reference. {formats.SIMULATED}")
-    _gaps(tested, gaps)
 
 
 def _operator(found: Coverage, tested: Tested, op: str) -> None:

@@ -5,7 +5,7 @@ import streamlit as st
 
 from dashboard import charts, controls, formats
 from dashboard.formats import percent, view
-from dashboard.markup import heading, link, notice, remark, show_tiles, tile
+from dashboard.markup import Html, heading, link, notice, remark, show_tiles, tile
 from dashboard.views.findings import show_findings
 from dashboard.views.performance import show_change_points, show_slowdowns
 from farm import statuses
@@ -17,7 +17,7 @@ from farm.reports.document import several
 from farm.store.database import Store
 
 TONES = {"yes": "good", "no": "bad", "unknown": "warn"}
-ROWS_SHOWN = 8
+ROWS_SHOWN = 6
 
 
 def page(store: Store) -> None:
@@ -45,18 +45,19 @@ def page(store: Store) -> None:
 
 
 def _tiles(verdict: Verdict, new: Tested, old: Tested | None) -> None:
-    def findings(label: str, state: str, note: str, tone: str) -> str:
+    def findings(label: str, state: str, tone: str, note: str, beside: str) -> Html:
         count = verdict.count(state)
+        note = f"and {verdict.count(beside):,} {beside}" if verdict.count(beside) else note
         return tile(label, f"{count:,}", note, view("findings", new, old, state=state), tone if count else "")
 
     if old is None:
-        tiles = [findings("Findings", "uncompared", f"{verdict.count('waived'):,} more waived", "bad")]
+        tiles = [findings("Findings", "uncompared", "bad", "compared with no version", "waived")]
     else:
         slow = len(verdict.slowdowns)
         tiles = [
-            findings("New findings", "new", f"{verdict.count('uncompared'):,} more uncompared", "bad"),
-            findings("Fixed", "fixed", f"{verdict.count('not retested'):,} more not retested", "good"),
-            findings("Known", "known", f"{verdict.count('waived'):,} more waived", "warn"),
+            findings("New findings", "new", "bad", "in this version", "uncompared"),
+            findings("Fixed findings", "fixed", "good", "their cases now pass", "not retested"),
+            findings("Known findings", "known", "warn", "in both versions", "waived"),
             tile(
                 "Slower operators",
                 f"{slow:,}",
@@ -104,7 +105,9 @@ def _across_versions(versions: list[Tested]) -> None:
     rate, unchecked, covering = st.columns(3, gap="medium")
     with rate:
         heading("Pass rate", "Of each version's checked cases.")
-        y = alt.Y("rate:Q", title=None, axis=alt.Axis(format="~%"), scale=alt.Scale(domain=[lowest, 1]))
+        y = alt.Y(
+            "rate:Q", title=None, axis=alt.Axis(format="~%"), scale=alt.Scale(domain=[lowest, 1], nice=True)
+        )
         line = base.mark_line(point=True, color=charts.BLUE).encode(y=y, tooltip=tooltip, href="href:N")
         charts.draw(line, "Pass rate by version")
     with unchecked:

@@ -226,7 +226,7 @@ def _pipes(cycles: dict[str, tuple[float, float]], new: Tested, old: Tested) -> 
         x=alt.X(
             "cycles:Q",
             title="simulated cycles",
-            axis=alt.Axis(format="~s"),
+            axis=alt.Axis(format="~s", tickCount=6),
             scale=alt.Scale(domainMax=1.3 * max(map(max, cycles.values()))),
         ),
         y=alt.Y("pipe:N", sort=list(cycles), title=None),

@@ -9,7 +9,7 @@ import pandas as pd
 from farm.findings.changes import ERROR_GROWTH, ERROR_GROWTH_SHARE, SLOWER
 from farm.queries.case_tables import all_results, having, one_per_case, side_by_side
 from farm.queries.history import Counts, Outlines, Tested
-from farm.statuses import UNCHECKED
+from farm.statuses import UNCHECKED, failed
 
 _TALLIED = ["new", "known", "fixed", "lost", "gained", "slower", "faster", "larger"]
 
@@ -48,10 +48,9 @@ class OperatorChange:
     @property
     def badness(self) -> tuple[float, ...]:
         slowdown = (self.ratio or 0) if self.slower else 0
-        unpaired_failures = sum(self.counts.values()) - self.counts.get("pass", 0)
         return (
             *(self.new, self.lost, slowdown, self.larger, len(self.errors_grew)),
-            *(self.known, self.fixed, self.gained, self.faster, unpaired_failures),
+            *(failed(self.counts), self.fixed, self.gained, self.faster),
         )
 
 

@@ -73,13 +73,18 @@ def _best(sightings: list[Seen]) -> dict[str, Seen]:
     return {one.finding.id: one for one in ranked}
 
 
-def _apply_waivers(sightings: Collection[Seen], tested: Tested) -> None:
+def _apply_waivers(sightings: Collection[Seen]) -> None:
     """A waiver in the store holds from when it is given until it ends, whenever the run was."""
-    stored = Waivers.of(tested.store, tested.version.library, [])
+    waivers: dict[int, Waivers] = {}
     for one in sightings:
-        finding = one.finding
-        from_suite = any(entry["reason"] == finding.waiver for entry in one.run.options["waivers"])
-        one.waiver = finding.waiver if from_suite else stored.covering(finding.op, finding.id, finding.kind)
+        finding, run = one.finding, one.run
+        if run.id not in waivers:
+            waivers[run.id] = Waivers.of(one.tested.store, run)
+        # A suite's waiver may be for one dtype, which the finding no longer tells.
+        from_suite = any(entry["reason"] == finding.waiver for entry in run.options["waivers"])
+        one.waiver = (
+            finding.waiver if from_suite else waivers[run.id].covering(finding.op, finding.id, finding.kind)
+        )
         if one.waiver and one.state != "fixed":
             one.state = "waived"
 
@@ -88,7 +93,7 @@ def of_version(new: Tested, old: Tested | None) -> list[Seen]:
     """The findings of `new`, and those of `old` that it lacks, the most pressing first."""
     sightings = _stored([new])
     # A suite's waiver speaks for that suite's run, and must not hide what another run found.
-    _apply_waivers(sightings, new)
+    _apply_waivers(sightings)
     active = [one for one in sightings if not one.waiver]
     gone: list[Seen] = []
     if old is not None:
@@ -101,7 +106,7 @@ def of_version(new: Tested, old: Tested | None) -> list[Seen]:
             one.state = _state_now(one, old, one.finding.id in earlier, failures, comparison)
         for one in gone:
             one.state = "fixed" if _is_fixed(one, failures, comparison) else "not retested"
-        _apply_waivers(gone, new)
+        _apply_waivers(gone)
     by_id: dict[str, Seen] = {}
     for state in reversed(STATES):
         by_id |= _best([one for one in (*sightings, *gone) if one.state == state])
@@ -170,7 +175,7 @@ def of_library(history: History) -> list[Seen]:
             last[finding_id] = max(last.get(finding_id, 0), places.get(version, 0))
     sightings = _stored([history.versions[place] for place in set(last.values())])
     found = _best([one for one in sightings if last.get(one.finding.id) == places[one.tested.id]]).values()
-    _apply_waivers(found, history.versions[-1])
+    _apply_waivers(found)
     return sorted(found, key=lambda one: (-places[one.tested.id], -one.finding.cases, one.finding.id))
 
 
@@ -194,7 +199,7 @@ def life_of(history: History, finding_id: str, tested: Tested) -> Life | None:
         return None
     tested = tested if tested in sightings else max(sightings, key=history.versions.index)
     shown = _best(sightings[tested])[finding_id]
-    _apply_waivers([shown], tested)
+    _apply_waivers([shown])
     cases: dict[Tested, int | None] = {}
     for version in history.versions:
         checked = statuses.checked(version.outlines.by_op.get(shown.finding.op, {}))

@@ -1,6 +1,7 @@
 """Can this version be released?"""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 from farm import statuses
@@ -60,11 +61,12 @@ def verdict_on(new: Tested, old: Tested | None) -> Verdict:
 
 def _unwaived_changes(new: Tested, comparison: Comparison | None) -> tuple[list[OperatorChange], set[str]]:
     """The operators that became slower or larger, and the names of those that lost support."""
-    from_suites = [entry for run in new.done.values() for entry in run.options["waivers"]]
-    waivers = Waivers.of(new.store, new.version.library, from_suites)
+    waivers = cache(lambda run: Waivers.of(new.store, new.done[run]))
 
     def stands(one: OperatorChange, cases: int, kind: str, symptom: str) -> bool:
-        return bool(cases) and not waivers.covering(one.op, finding_id(one.op, kind, symptom), kind)
+        name = finding_id(one.op, kind, symptom)
+        runs = new.outlines.comparable[one.op] if cases else []
+        return any(not waivers(run).covering(one.op, name, kind) for run in runs)
 
     if comparison is None:
         return [], set()

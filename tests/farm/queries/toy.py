@@ -27,8 +27,8 @@ def run(op, inputs, attrs):
         raise RuntimeError(RAISES[op])
     wide = x.astype(np.float64)
     with np.errstate(all="ignore"):
-        y = wide * inputs[1] if op == "mul" else np.maximum(wide, 0) if op == "relu" else 1 / (1 + np.exp(-wide))
-        y = np.array(y, x.dtype, order="C")
+        y = np.maximum(wide, 0) if op == "relu" else 1 / (1 + np.exp(-wide))
+        y = np.array(wide * inputs[1] if op == "mul" else y, x.dtype, order="C")
     if x.dtype.name in TAIL.get(op, ()) and y.size > 16 and y.size % 16:
         y.reshape(-1)[-(y.size % 16) :] = 77
     cycles = 2000 + y.size
