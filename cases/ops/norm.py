@@ -1,30 +1,36 @@
-"""Normalisation over the trailing axes."""
+"""Normalisation over the trailing axes, alone and fused with what comes before or after it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from cases import maths, sums
 from cases.approx import Approx
-from cases.case import Tensor
+from cases.case import Shape, Tensor
 from cases.draw import Call, Draw
-from cases.dtypes import limits
+from cases.dtypes import is_float, limits
 from cases.errors import require
 from cases.registry import operator
-from cases.shapes import Output
+from cases.shapes import Output, broadcast, same_dtype
+
+EPS = {"eps": (1e-5, 1e-5, 1e-6, 1e-3, 0.1)}
+RMS_EPS = {"eps": (1e-6, 1e-6, 1e-5, 1e-3, 0.1, None)}
 
 
-def draw_row_norm(d: Draw) -> Call:
-    x = d.tensor(d.shape(min_rank=1))
-    row = x.shape[-d.choice((1, 1, d.integer(1, x.ndim))) :]
-    parameters = [d.optional(d.plain(row)) for _ in d.spec.inputs[1:]]
-    return d.call(x, *parameters, normalized_shape=row)
+class Standardised(NamedTuple):
+    x: Approx
+    mean: Approx
+    variance: Approx
+    rstd: Approx
 
 
-def row_norm_output(
-    x: Tensor, *parameters: Tensor | None, normalized_shape: list[int], eps: float | None
-) -> Output:
-    row = tuple(normalized_shape)
-    require(row and x.shape[-len(row) :] == row, "normalized_shape must be the trailing axes of x")
-    for parameter in parameters:
-        require(parameter is None or parameter.shape == row, "weight and bias must have normalized_shape")
-    return Output(x.dtype, x.shape)
+def standardise(x: Approx, axes: Sequence[int], eps: float) -> Standardised:
+    mean = sums.mean(x, axes, keepdims=True)
+    centred = x - mean
+    variance = sums.mean(centred * centred, axes, keepdims=True)
+    rstd = maths.rsqrt(variance + eps)
+    return Standardised(centred * rstd, mean, variance, rstd)
 
 
 def affine(x: Approx, weight: Approx | None, bias: Approx | None = None) -> Approx:
@@ -32,11 +38,78 @@ def affine(x: Approx, weight: Approx | None, bias: Approx | None = None) -> Appr
     return x if bias is None else x + bias
 
 
-def inverse_rms(x: Approx, axes: range, eps: float) -> Approx:
-    return maths.rsqrt(sums.mean(x * x, axes, keepdims=True) + eps)
+def trailing(count: int) -> range:
+    return range(-count, 0)
 
 
-@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices={"eps": (1e-5, 1e-5, 1e-6, 1e-3, 0.1)})
+def statistic_dtype(x: Tensor) -> str:
+    return "float64" if x.dtype == "float64" else "float32"
+
+
+def parameter_dtype(d: Draw) -> str:
+    """Mixed-precision models keep their parameters in float32."""
+    return "float32" if d.chance(0.2) and d.dtype != "float64" else d.dtype
+
+
+def require_parameters(shape: Shape, *parameters: Tensor | None) -> None:
+    for parameter in filter(None, parameters):
+        require(parameter.shape == shape, f"a parameter must have the shape {list(shape)}")
+        require(is_float(parameter.dtype), "a parameter must be of a floating type")
+
+
+def require_alike(*tensors: Tensor | None) -> None:
+    same_dtype(*tensors)
+    require(len({x.shape for x in tensors if x is not None}) == 1, "the data inputs must have one shape")
+
+
+def row_statistic(x: Tensor, row: Sequence[int], *parameters: Tensor | None) -> Output:
+    """Checks a row's shape and parameters, and describes a result that each row has one of."""
+    row = tuple(row)
+    require(row and x.shape[-len(row) :] == row, "the normalised shape must be the trailing axes of x")
+    require_parameters(row, *parameters)
+    return Output(statistic_dtype(x), x.shape[: -len(row)] + (1,) * len(row))
+
+
+def draw_rows(d: Draw) -> tuple[Tensor, Shape]:
+    x = d.tensor(d.shape(min_rank=1))
+    return x, x.shape[-d.choice((1, 1, d.integer(1, x.ndim))) :]
+
+
+def draw_row_norm(d: Draw) -> Call:
+    x, row = draw_rows(d)
+    parameters = [d.optional(d.plain(row)) for _ in d.spec.inputs[1:]]
+    return d.call(x, *parameters, normalized_shape=row)
+
+
+def row_norm_output(
+    x: Tensor, *parameters: Tensor | None, normalized_shape: list[int], **_: object
+) -> Output:
+    row_statistic(x, normalized_shape, *parameters)
+    return Output(x.dtype, x.shape)
+
+
+def native_layer_norm_outputs(
+    x: Tensor, *parameters: Tensor | None, normalized_shape: list[int], eps: float
+) -> list[Output]:
+    return [Output(x.dtype, x.shape), *[row_statistic(x, normalized_shape, *parameters)] * 2]
+
+
+@operator("norm", outputs=native_layer_norm_outputs, draw=draw_row_norm, choices=EPS)
+def native_layer_norm(
+    x: Approx,
+    weight: Approx | None = None,
+    bias: Approx | None = None,
+    *,
+    normalized_shape: list[int],
+    eps: float = 1e-5,
+) -> list[Approx]:
+    """layer_norm, with each row's mean and reciprocal standard deviation in float32"""
+    rows = standardise(x, trailing(len(normalized_shape)), eps)
+    empty = 0 in normalized_shape  # libraries differ on the statistics of no elements
+    return [affine(rows.x, weight, bias), rows.mean.undefined(empty), rows.rstd.undefined(empty)]
+
+
+@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=EPS)
 def layer_norm(
     x: Approx,
     weight: Approx | None = None,
@@ -46,18 +119,148 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Approx:
     """(x - mean) / sqrt(variance + eps) * weight + bias"""
-    axes = range(-len(normalized_shape), 0)
-    centred = x - sums.mean(x, axes, keepdims=True)
-    return affine(centred * inverse_rms(centred, axes, eps), weight, bias)
+    return affine(standardise(x, trailing(len(normalized_shape)), eps).x, weight, bias)
 
 
-@operator(
-    "norm", outputs=row_norm_output, draw=draw_row_norm, choices={"eps": (1e-6, 1e-6, 1e-5, 1e-3, 0.1, None)}
-)
+def _inverse_rms(x: Approx, rank: int, eps: float) -> Approx:
+    return maths.rsqrt(sums.mean(x * x, trailing(rank), keepdims=True) + eps)
+
+
+@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=RMS_EPS)
 def rms_norm(
     x: Approx, weight: Approx | None = None, *, normalized_shape: list[int], eps: float | None = None
 ) -> Approx:
     """x / sqrt(mean(x * x) + eps) * weight"""
     if eps is None:  # PyTorch takes the epsilon of the dtype that it computes in
         eps = limits("float64" if x.dtype == "float64" else "float32").eps
-    return affine(x * inverse_rms(x, range(-len(normalized_shape), 0), eps), weight)
+    return affine(x * _inverse_rms(x, len(normalized_shape), eps), weight)
+
+
+def draw_weighted(d: Draw) -> Call:
+    x, row = draw_rows(d)
+    return d.call(x, d.plain(row, parameter_dtype(d)))
+
+
+def weighted_outputs(x: Tensor, weight: Tensor, *, eps: float) -> list[Output]:
+    return [Output(x.dtype, x.shape), row_statistic(x, weight.shape, weight)]
+
+
+@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS)
+def rms_norm_with_rstd(x: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
+    """rms_norm over the weight's axes, with each row's reciprocal root mean square"""
+    rstd = _inverse_rms(x, weight.ndim, eps)
+    return [x * rstd * weight, rstd]
+
+
+@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS)
+def gemma_rms_norm(x: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
+    """rms_norm_with_rstd, with 1 + weight for the weight"""
+    return rms_norm_with_rstd(x, weight + 1, eps=eps)
+
+
+def draw_residual(d: Draw) -> Call:
+    """x, a residual, a weight, and as the operator has them a bias and a further addend."""
+    x, row = draw_rows(d)
+    dtype = parameter_dtype(d)
+    addend = d.optional(d.plain(d.choice((row, x.shape))))
+    inputs = [x, d.plain(x.shape), d.plain(row, dtype), d.plain(row, dtype), addend]
+    return d.call(*inputs[: len(d.spec.inputs)])
+
+
+def add_rms_norm_outputs(x: Tensor, residual: Tensor, weight: Tensor, *, eps: float) -> list[Output]:
+    require_alike(x, residual)
+    return [*weighted_outputs(x, weight, eps=eps), Output(x.dtype, x.shape)]
+
+
+@operator("norm", outputs=add_rms_norm_outputs, draw=draw_residual, choices=EPS)
+def add_rms_norm(x: Approx, residual: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
+    """rms_norm_with_rstd of x + residual, and that sum"""
+    total = x + residual
+    return [*rms_norm_with_rstd(total.stored(x.dtype), weight, eps=eps), total]
+
+
+def deep_norm_outputs(x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor, **_: float) -> list[Output]:
+    require_alike(x, residual)
+    return [Output(x.dtype, x.shape), *[row_statistic(x, weight.shape, weight, bias)] * 2]
+
+
+@operator("norm", outputs=deep_norm_outputs, draw=draw_residual, choices=EPS | {"alpha": (0.3, 1.0, 2.5)})
+def deep_norm(
+    x: Approx, residual: Approx, weight: Approx, bias: Approx, *, alpha: float = 0.3, eps: float = 1e-6
+) -> list[Approx]:
+    """native_layer_norm of alpha * x + residual"""
+    return native_layer_norm(x * alpha + residual, weight, bias, normalized_shape=list(weight.shape), eps=eps)
+
+
+def add_layer_norm_outputs(
+    x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor, addend: Tensor | None, *, eps: float
+) -> list[Output]:
+    require(addend is None or addend.shape in (x.shape, weight.shape), "addend must be shaped as x or weight")
+    same_dtype(x, addend)
+    return [*deep_norm_outputs(x, residual, weight, bias), Output(x.dtype, x.shape)]
+
+
+@operator("norm", outputs=add_layer_norm_outputs, draw=draw_residual, choices=EPS)
+def add_layer_norm(
+    x: Approx,
+    residual: Approx,
+    weight: Approx,
+    bias: Approx,
+    addend: Approx | None = None,
+    *,
+    eps: float = 1e-5,
+) -> list[Approx]:
+    """native_layer_norm of x + residual + addend, and that sum"""
+    total = x + residual if addend is None else x + residual + addend
+    return [*native_layer_norm(total, weight, bias, normalized_shape=list(weight.shape), eps=eps), total]
+
+
+def draw_adaptive(d: Draw) -> Call:
+    x = d.tensor(d.shape(min_rank=2))
+    per_sequence, row = (*x.shape[:-2], 1, x.shape[-1]), x.shape[-1:]
+    parameters = d.optional(d.plain(row)), d.optional(d.plain(row))
+    return d.call(x, d.plain(per_sequence), d.plain(per_sequence), *parameters)
+
+
+def adaptive_output(
+    x: Tensor, scale: Tensor, shift: Tensor, *parameters: Tensor | None, eps: float
+) -> Output:
+    row_statistic(x, x.shape[-1:], *parameters)
+    same_dtype(x, scale, shift)
+    require(broadcast(x.shape, scale.shape, shift.shape) == x.shape, "scale and shift must broadcast to x")
+    return Output(x.dtype, x.shape)
+
+
+@operator("norm", outputs=adaptive_output, draw=draw_adaptive, choices=EPS)
+def ada_layer_norm(
+    x: Approx,
+    scale: Approx,
+    shift: Approx,
+    weight: Approx | None = None,
+    bias: Approx | None = None,
+    *,
+    eps: float = 1e-5,
+) -> Approx:
+    """layer_norm over the last axis, times 1 + scale, plus shift"""
+    return affine(layer_norm(x, weight, bias, normalized_shape=[x.shape[-1]], eps=eps), scale + 1, shift)
+
+
+def dynamic_quant_outputs(x: Tensor) -> list[Output]:
+    require(x.ndim and x.shape[-1], "x must have a last axis with elements")
+    return [Output("int8", x.shape), Output("float32", x.shape[:-1])]
+
+
+@operator(
+    "quant",
+    dtypes=("float16", "bfloat16", "float32"),
+    outputs=dynamic_quant_outputs,
+    draw=lambda d: d.call(d.tensor(d.shape(min_rank=1))),
+    without=("special",),
+)
+def dynamic_quant(x: Approx) -> list[Approx]:
+    """round(x / scale) as int8, and scale = max|x| / 127, for each row of the last axis"""
+    top = sums.largest(abs(x), -1, keepdims=True)
+    scale = top / 127
+    steps = x / maths.where(x.like(top.value == 0), 1.0, scale)
+    levels = maths.clamp(maths.step(np.rint, steps), -128, 127).undefined(~np.isfinite(top.value))
+    return [levels, scale.reshape(x.shape[:-1])]

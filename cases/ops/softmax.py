@@ -1,16 +1,18 @@
 """Softmax and its relatives."""
 
+from collections.abc import Sequence
+
 from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Tensor
 from cases.draw import Call, Draw
+from cases.errors import require
+from cases.ops.reduction import draw_along_axis
 from cases.registry import operator
-from cases.shapes import Output, axes_of, axis_of
+from cases.shapes import Output, axes_of, axis_of, broadcast, same_dtype
 
-
-def draw_along_axis(d: Draw) -> Call:
-    x = d.tensor(d.shape())
-    return d.call(x, dim=d.axis(x.ndim))
+MASKED_LOGIT = -10000.0
+SCALES = {"scale": (1.0, 1.0, 0.125, 0.3, 2.0)}
 
 
 def along_axis_output(x: Tensor, *, dim: int) -> Output:
@@ -24,3 +26,99 @@ def softmax(x: Approx, *, dim: int) -> Approx:
     axes = axes_of(dim, x.ndim)
     powers = maths.exp(x - sums.largest(x, axes, keepdims=True))
     return powers / sums.total(powers, axes, keepdims=True)
+
+
+@operator("activation", outputs=along_axis_output, draw=draw_along_axis)
+def log_softmax(x: Approx, *, dim: int) -> Approx:
+    """x - log(sum(exp(x))) along an axis"""
+    axes = axes_of(dim, x.ndim)
+    shifted = x - sums.largest(x, axes, keepdims=True)
+    return shifted - maths.log(sums.total(maths.exp(shifted), axes, keepdims=True))
+
+
+def gradient_output(grad_output: Tensor, output: Tensor, *, dim: int) -> Output:
+    require(grad_output.shape == output.shape, "grad_output and output must have one shape")
+    same_dtype(grad_output, output)
+    return along_axis_output(output, dim=dim)
+
+
+def _draw_gradient(d: Draw, outputs_within: tuple[float, float]) -> Call:
+    grad = d.tensor(d.shape())
+    return d.call(grad, d.plain(grad.shape, within=outputs_within), dim=d.axis(grad.ndim))
+
+
+@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (0, 1)))
+def softmax_backward(grad_output: Approx, output: Approx, *, dim: int) -> Approx:
+    """The gradient of softmax, from its output"""
+    return output * (grad_output - sums.total(grad_output * output, axes_of(dim, output.ndim), keepdims=True))
+
+
+@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (-8, 0)))
+def log_softmax_backward(grad_output: Approx, output: Approx, *, dim: int) -> Approx:
+    """The gradient of log_softmax, from its output"""
+    return grad_output - maths.exp(output) * sums.total(grad_output, axes_of(dim, output.ndim), keepdims=True)
+
+
+def _laid_over(x: Tensor, others: Sequence[Tensor | None], names: str) -> Output:
+    require(x.ndim, "x must have a dimension")
+    shapes = [other.shape for other in others if other is not None]
+    require(broadcast(x.shape, *shapes) == x.shape, f"{names} must broadcast to the shape of x")
+    return Output(x.dtype, x.shape)
+
+
+def _draw_mask(d: Draw, x: Tensor) -> Tensor:
+    return d.plain(d.broadcastable(x.shape), "bool", (0, 1))
+
+
+def draw_masked(d: Draw) -> Call:
+    x = d.tensor(d.shape(min_rank=1))
+    return d.call(x, _draw_mask(d, x))
+
+
+def masked_output(x: Tensor, mask: Tensor, *, scale: float) -> Output:
+    require(mask.dtype == "bool", "mask must be bool")
+    return _laid_over(x, [mask], "mask")
+
+
+@operator("activation", outputs=masked_output, draw=draw_masked, choices=SCALES, without=("huge", "limits"))
+def scaled_masked_softmax(x: Approx, mask: Approx, *, scale: float = 1.0) -> Approx:
+    """Softmax over the last axis of x * scale, with -10000 where the mask is set"""
+    return softmax(maths.where(mask.broadcast_to(x.shape), MASKED_LOGIT, x * scale), dim=-1)
+
+
+def draw_masked_gradient(d: Draw) -> Call:
+    grad = d.tensor(d.shape(min_rank=1))
+    return d.call(grad, d.plain(grad.shape, within=(0, 1)), _draw_mask(d, grad))
+
+
+def masked_gradient_output(grad_output: Tensor, output: Tensor, mask: Tensor, *, scale: float) -> Output:
+    gradient_output(grad_output, output, dim=-1)
+    return masked_output(output, mask, scale=scale)
+
+
+@operator("activation", outputs=masked_gradient_output, draw=draw_masked_gradient, choices=SCALES)
+def scaled_masked_softmax_backward(
+    grad_output: Approx, output: Approx, mask: Approx, *, scale: float = 1.0
+) -> Approx:
+    """The gradient of scaled_masked_softmax, from its output"""
+    gradient = softmax_backward(grad_output, output, dim=-1) * scale
+    return maths.where(mask.broadcast_to(output.shape), 0.0, gradient)
+
+
+def draw_biased(d: Draw) -> Call:
+    x = d.tensor(d.shape(min_rank=1))
+    return d.call(x, d.optional(d.plain(d.broadcastable(x.shape))), d.plain(d.broadcastable(x.shape)))
+
+
+def biased_output(x: Tensor, mask: Tensor | None, bias: Tensor, *, scale: float) -> Output:
+    same_dtype(x, mask, bias)
+    return _laid_over(x, [mask, bias], "mask and bias")
+
+
+@operator("activation", outputs=biased_output, draw=draw_biased, choices=SCALES, without=("huge", "limits"))
+def masked_softmax_with_rel_pos_bias(
+    x: Approx, mask: Approx | None, bias: Approx, *, scale: float = 1.0
+) -> Approx:
+    """Softmax over the last axis of x * scale + mask + bias"""
+    logits = x * scale if mask is None else x * scale + mask
+    return softmax(logits + bias, dim=-1)

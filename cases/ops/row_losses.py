@@ -1,0 +1,292 @@
+"""Losses over a row of class scores, their gradients, and the distance between sets of points."""
+
+from typing import Literal
+
+import numpy as np
+
+from cases import maths, sums
+from cases.approx import Approx
+from cases.case import Shape, Tensor
+from cases.draw import Call, Draw
+from cases.dtypes import Array, is_float
+from cases.errors import NotCoveredError, require
+from cases.ops.norm import require_alike, require_parameters
+from cases.ops.reduction import position_of_largest
+from cases.ops.softmax import log_softmax, softmax
+from cases.registry import operator
+from cases.shapes import Output, reduced
+from cases.target import AnyOf
+
+Reduction = Literal["none", "mean", "sum"]
+SMOOTHING = {"label_smoothing": (0.0, 0.0, 0.1, 0.6)}
+WEIGHTS = (0.1, 2)
+
+
+def _class_axis(rank: int) -> int:
+    return min(rank - 1, 1)
+
+
+def _samples(x: Tensor, target: Tensor, weight: Tensor | None = None) -> Shape:
+    """Checks scores, class indices and class weights, and gives the shape of the samples."""
+    require(x.ndim and x.shape[_class_axis(x.ndim)], "x must have an axis of classes, with at least one")
+    samples = reduced(x.shape, [_class_axis(x.ndim)], False)
+    require(target.dtype in ("int64", "int32", "uint8"), "target must hold class indices")
+    require(target.shape == samples, "target must have the shape of x without the classes")
+    require_parameters((x.shape[_class_axis(x.ndim)],), weight)
+    return samples
+
+
+def _draw_classes(d: Draw, x: Tensor) -> tuple[Tensor, Tensor | None, int]:
+    """A target, a weight and an index to ignore."""
+    axis = _class_axis(x.ndim)
+    target = d.indices(reduced(x.shape, [axis], False), x.shape[axis])
+    return target, d.optional(d.plain([x.shape[axis]], within=WEIGHTS)), d.choice((-100, -100, 0, 1))
+
+
+def draw_class_loss(d: Draw) -> Call:
+    x = d.tensor(d.shape(min_rank=1))
+    target, weight, ignored = _draw_classes(d, x)
+    return d.call(x, target, weight, ignore_index=ignored)
+
+
+def class_loss_output(
+    x: Tensor, target: Tensor, weight: Tensor | None, *, reduction: str, **_: float
+) -> Output:
+    samples = _samples(x, target, weight)
+    return Output(x.dtype, samples if reduction == "none" else ())
+
+
+class Labels:
+    """The targets of some scores. Every array keeps the axis of classes, so that it broadcasts over them."""
+
+    def __init__(self, x: Approx, target: Approx, weight: Approx | None, ignore_index: int | None) -> None:
+        self.axis = _class_axis(x.ndim)
+        classes, given = x.shape[self.axis], np.expand_dims(target.value, self.axis)
+        along = [classes if axis == self.axis else 1 for axis in range(x.ndim)]
+        self.kept = x.like(given != ignore_index)
+        self._index = np.where(self.kept.value, given, 0)
+        require(((self._index >= 0) & (self._index < classes)).all(), "a target is not a class")
+        self.chosen = x.like(np.arange(classes).reshape(along) == given) & self.kept
+        self.class_weights = x.like(np.ones(along)) if weight is None else weight.reshape(along)
+        self.weights = self.of_kept(self.pick(self.class_weights.broadcast_to(x.shape)))
+
+    def pick(self, scores: Approx) -> Approx:
+        return scores.moved(lambda array: np.take_along_axis(array, self._index, self.axis))
+
+    def of_kept(self, values: Approx) -> Approx:
+        return maths.where(self.kept, values, 0.0)
+
+    def reduce(self, losses: Approx, reduction: Reduction) -> Approx:
+        losses = self.of_kept(losses)
+        if reduction == "none":
+            return losses.moved(lambda array: array.squeeze(self.axis))
+        if reduction == "mean" and not self.kept.value.any():
+            return losses.like(np.asarray(np.nan))
+        return sums.total(losses) / sums.total(self.weights) if reduction == "mean" else sums.total(losses)
+
+    def spread(self, grad_output: Approx, reduction: Reduction) -> Approx:
+        return grad_output.reshape(self.kept.shape if reduction == "none" else ())
+
+
+@operator("loss", outputs=class_loss_output, draw=draw_class_loss)
+def nll_loss(
+    x: Approx,
+    target: Approx,
+    weight: Approx | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+) -> Approx:
+    """-weight[target] * x[target]; the mean is weighted"""
+    labels = Labels(x, target, weight, ignore_index)
+    return labels.reduce(-labels.pick(x) * labels.weights, reduction)
+
+
+def cross_entropy_output(
+    x: Tensor, target: Tensor, weight: Tensor | None, *, reduction: str, label_smoothing: float, **_: int
+) -> Output:
+    if is_float(target.dtype) and target.shape == x.shape:
+        raise NotCoveredError("the farm has no reference for cross_entropy with probabilities as targets")
+    require(0 <= label_smoothing <= 1, "label_smoothing must be between 0 and 1")
+    return class_loss_output(x, target, weight, reduction=reduction)
+
+
+@operator("loss", outputs=cross_entropy_output, draw=draw_class_loss, choices=SMOOTHING)
+def cross_entropy(
+    x: Approx,
+    target: Approx,
+    weight: Approx | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+    label_smoothing: float = 0.0,
+) -> Approx:
+    """nll_loss of log_softmax, with a share of each target spread over all classes"""
+    labels = Labels(x, target, weight, ignore_index)
+    surprise = -log_softmax(x, dim=labels.axis)
+    losses = labels.pick(surprise) * labels.weights
+    if label_smoothing:
+        everywhere = sums.mean(surprise * labels.class_weights, labels.axis, keepdims=True)
+        losses = losses * (1 - label_smoothing) + everywhere * label_smoothing
+    return labels.reduce(losses, reduction)
+
+
+def draw_class_gradient(d: Draw) -> Call:
+    x, reduction = d.plain(d.shape(min_rank=1), within=(-8, 0)), d.choice(("none", "mean", "sum"))
+    target, weight, ignored = _draw_classes(d, x)
+    inputs = [
+        d.tensor(target.shape if reduction == "none" else ()),
+        x,
+        target,
+        weight,
+        d.plain((), None, WEIGHTS),
+    ]
+    return d.call(*inputs[: len(d.spec.inputs)], reduction=reduction, ignore_index=ignored)
+
+
+def class_gradient_output(
+    grad_output: Tensor,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    *scalars: Tensor,
+    reduction: str,
+    **_: float,
+) -> Output:
+    require_parameters(class_loss_output(x, target, weight, reduction=reduction).shape or (), grad_output)
+    require_parameters((), *scalars)
+    return Output(x.dtype, x.shape)
+
+
+@operator("loss", outputs=class_gradient_output, draw=draw_class_gradient)
+def nll_loss_backward(
+    grad_output: Approx,
+    x: Approx,
+    target: Approx,
+    weight: Approx | None,
+    total_weight: Approx,
+    *,
+    reduction: Reduction = "mean",
+    ignore_index: int = -100,
+) -> Approx:
+    """The gradient of nll_loss, given the sum of the targets' weights"""
+    labels = Labels(x, target, weight, ignore_index)
+    grad = labels.spread(grad_output, reduction)
+    grad = (grad / total_weight).stored(x.dtype) if reduction == "mean" else grad  # as PyTorch keeps it
+    return maths.where(labels.chosen, -grad * labels.weights, 0.0)
+
+
+@operator("loss", outputs=class_gradient_output, draw=draw_class_gradient, choices=SMOOTHING)
+def cross_entropy_backward(
+    grad_output: Approx,
+    log_probs: Approx,
+    target: Approx,
+    weight: Approx | None = None,
+    *,
+    reduction: Reduction = "mean",
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+) -> Approx:
+    """The gradient of cross_entropy, from the log_softmax of its scores"""
+    labels, probabilities = Labels(log_probs, target, weight, ignore_index), maths.exp(log_probs)
+    slope = (probabilities - labels.chosen) * labels.weights
+    if label_smoothing:
+        even = labels.class_weights / log_probs.shape[labels.axis]
+        slope = slope * (1 - label_smoothing) + (probabilities * sums.total(even) - even) * label_smoothing
+    grad = labels.spread(grad_output, reduction)
+    grad = grad / sums.total(labels.weights) if reduction == "mean" else grad
+    return labels.of_kept(grad * slope)
+
+
+def _loss_and_gradient(x: Tensor) -> list[Output]:
+    require(x.ndim == 2 and x.shape[1], "x must be [samples, classes], with at least one class")
+    return [Output(x.dtype, x.shape[:1]), Output(x.dtype, x.shape)]
+
+
+def draw_soft_labels(d: Draw) -> Call:
+    x = d.tensor(d.shape(2, 2))
+    return d.call(x, d.plain(x.shape, within=(0.01, 1)))
+
+
+def soft_labels_outputs(x: Tensor, labels: Tensor) -> list[Output]:
+    require_alike(x, labels)
+    return _loss_and_gradient(x)
+
+
+@operator("loss", outputs=soft_labels_outputs, draw=draw_soft_labels)
+def softmax_cross_entropy_with_logits(x: Approx, labels: Approx) -> list[Approx]:
+    """-sum(labels * log_softmax(x)) for each row, and softmax(x) - labels"""
+    return [-sums.total(labels * log_softmax(x, dim=1), 1), softmax(x, dim=1) - labels]
+
+
+def draw_sparse_labels(d: Draw) -> Call:
+    x = d.tensor(d.shape(2, 2))
+    return d.call(x, d.indices(x.shape[:1], x.shape[1], d.choice(("int64", "int32"))))
+
+
+def sparse_labels_outputs(x: Tensor, target: Tensor) -> list[Output]:
+    _samples(x, target)
+    return _loss_and_gradient(x)
+
+
+@operator("loss", outputs=sparse_labels_outputs, draw=draw_sparse_labels)
+def sparse_softmax_cross_entropy_with_logits(x: Approx, target: Approx) -> list[Approx]:
+    """-log_softmax(x)[target] for each row, and its gradient"""
+    labels = Labels(x, target, None, None)
+    return [labels.reduce(-labels.pick(log_softmax(x, dim=1)), "none"), softmax(x, dim=1) - labels.chosen]
+
+
+def draw_max_sum(d: Draw) -> Call:
+    logits = d.tensor(d.shape(2, 2), usual=(-5, 5), within=(-60, 60))
+    return d.call(
+        *[d.plain(logits.shape[:1], "float32", span) for span in ((-5, 5), (1, 9), (-5, 0))], logits
+    )
+
+
+def max_sum_outputs(top: Tensor, sum_exp: Tensor, predicted: Tensor, logits: Tensor | None) -> list[Output]:
+    require(top.ndim == 1, "logits_max must have one element for each row")
+    require_alike(top, sum_exp, predicted)
+    if logits is None:
+        return [Output(top.dtype, top.shape)]
+    require(logits.ndim == 2 and logits.shape[:1] == top.shape, "logits must have a row for each maximum")
+    return [Output(top.dtype, top.shape), Output(top.dtype, logits.shape)]
+
+
+@operator(
+    "loss", outputs=max_sum_outputs, draw=draw_max_sum, data=3, dtypes=("float16", "bfloat16", "float32")
+)
+def fused_cross_entropy_with_max_sum(
+    logits_max: Approx, sum_exp: Approx, predicted: Approx, logits: Approx | None = None
+) -> list[Approx]:
+    """The loss, and the softmax of any logits, from each row's maximum and sum over all devices"""
+    loss = maths.log(sum_exp) - predicted
+    return [loss] if logits is None else [loss, maths.exp(logits - logits_max[:, None]) / sum_exp[:, None]]
+
+
+def draw_point_sets(d: Draw) -> Call:
+    batch, points = d.shape(2, 2, most=min(d.most // 2, 1200))
+    return d.call(d.tensor([2, batch, points]), d.plain([2, batch, points]))
+
+
+def point_sets_outputs(first: Tensor, second: Tensor) -> list[Output]:
+    require_alike(first, second)
+    require(first.ndim == 3 and first.shape[0] == 2, "the points must be [2, batch, count]")
+    return [Output(dtype, first.shape[1:]) for dtype in (first.dtype, first.dtype, "int32", "int32")]
+
+
+@operator(
+    "loss",
+    outputs=point_sets_outputs,
+    draw=draw_point_sets,
+    work=lambda first, _: first.size * first.shape[-1] // 2,
+    without=("limits",),
+)
+def chamfer_distance(first: Approx, second: Approx) -> list[Approx | AnyOf]:
+    """For each point of two sets in the plane, the squared distance to the other's nearest, and its index"""
+    if not first.size:
+        nothing: Array = np.zeros(first.shape[1:], np.int64)
+        return [first[0], first[0], first.like(nothing), first.like(nothing)]
+    across, up = (first[plane, :, :, None] - second[plane, :, None, :] for plane in range(2))
+    squares = across * across + up * up
+    nearest = [position_of_largest(-squares, axis, False) for axis in (2, 1)]
+    return [sums.smallest(squares, 2), sums.smallest(squares, 1), *nearest]
