@@ -1,6 +1,6 @@
 """The element-wise kernel: each core copies its tiles in, runs a program on them, and copies them out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import npu
@@ -28,7 +28,7 @@ class Tile(NamedTuple):
 
 class Tiling(NamedTuple):
     tiles: Sequence[Tile]
-    split: Callable[[int], range]  # which tiles a core takes
+    split: Callable[[int], Iterable[int]]  # which tiles a core takes
     capacity: int  # elements in each buffer
     slots: int
     output_dtypes: Sequence[DType]

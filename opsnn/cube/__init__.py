@@ -1,0 +1,6 @@
+"""Kernels on the cube: products and convolutions, each with an epilogue."""
+
+from opsnn.cube.epilogue import Epilogue
+from opsnn.cube.product import multiply
+
+__all__ = ["Epilogue", "multiply"]

@@ -1,0 +1,197 @@
+"""Launching the blocks of a result on the cube cores, with an epilogue.
+
+Blocks are dealt out in turn, so that cores which run together read neighbouring data. Where the epilogue
+needs the vector unit, a cube core hands each block to its vector cores through two slots of a workspace.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import npu
+from npu import FRACTAL, DType, GlobalTensor, LocalTensor, Pipe
+from opsnn.context import Context
+from opsnn.cube.epilogue import NOTHING, Epilogue
+from opsnn.cube.pipeline import Buffers, Pipeline, accumulator_of
+from opsnn.elementwise import compile_formula
+from opsnn.elementwise.kernel import Stream, Tile, Tiling, elementwise_kernel
+from opsnn.rearrange import contiguous
+from opsnn.tensor import Tensor
+from opsnn.tiling import ceil_div, in_turn, offset_of, round_up
+
+_FILLED, _EMPTIED = 0, 1  # cross-core flags
+_HANDOVER_SLOTS = 2
+_GENERAL_BLOCK = 128
+_CYCLES_FOR_A_CORE = 1024  # less work than this is not worth starting another core
+_CYCLES_PER_LINE = 0.3  # to fetch a fractal's depth of one row of A or column of B, with all cores fetching
+
+
+class Block(NamedTuple):
+    """Rows and columns of one matrix of the result."""
+
+    plane: int
+    row: int
+    rows: int
+    column: int
+    columns: int
+
+
+class Work(NamedTuple):
+    blocks: Sequence[Block]
+    buffers: Buffers
+    cores: int
+    add_products: Callable[[Pipeline, Block], None]
+
+
+def block_shape(ctx: Context, planes: int, m: int, k: int, n: int) -> tuple[int, int, int]:
+    """The rows and columns of a block, and the number of cores.
+
+    Large blocks fetch least, but they must also come out even over the cores. Dynamic shapes get one size.
+    """
+    chip = ctx.chip
+    area = max(min(chip.l0c // 4, ctx.overrides.tile or chip.l0c), FRACTAL**2)
+    longest = min(chip.l0a, chip.l0b) // 128  # a line, in two halves of 64 bytes
+    widest = max(min(longest, chip.bt // 4, area // FRACTAL) // FRACTAL, 1) * FRACTAL
+
+    def tallest(columns: int) -> int:
+        return max(min(area // columns, longest) // FRACTAL, 1) * FRACTAL
+
+    if ctx.dynamic:
+        columns = min(_GENERAL_BLOCK, widest)
+        rows = min(_GENERAL_BLOCK, tallest(columns))
+        return rows, columns, ctx.cores(planes * ceil_div(m, rows) * ceil_div(n, columns), cube=True)
+
+    def cycles(rows: int, columns: int) -> float:
+        return max(rows * columns / FRACTAL**2, (rows + columns) * _CYCLES_PER_LINE) * (k / FRACTAL + 4)
+
+    worthwhile = int(planes * (cycles(m, n) + 200) / _CYCLES_FOR_A_CORE) + 1
+    cores = ctx.cores(ctx.overrides.cores or worthwhile, cube=True)
+    choices = []
+    for most in {min(max(widest >> halvings, FRACTAL), n) for halvings in range(3 if cores > 1 else 1)}:
+        columns = round_up(ceil_div(n, ceil_div(n, most)), FRACTAL)
+        strips, least_cuts = planes * ceil_div(n, columns), ceil_div(m, tallest(columns))
+        rounds = ceil_div(strips * least_cuts, cores)
+        rows = round_up(ceil_div(m, max(least_cuts, rounds * cores // strips)), FRACTAL)
+        choices.append(
+            (rounds * cycles(rows, columns), rows, columns, min(cores, strips * ceil_div(m, rows)))
+        )
+    return min(choices)[1:]
+
+
+def run_blocks(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue) -> None:
+    """Fill `y`, which is contiguous matrices. The epilogue's operands have its shape."""
+    sums, bias = accumulator_of(work.buffers.dtype), epilogue.bias
+    if bias and bias.dtype is npu.bfloat16:  # which the bias table does not take
+        bias = NOTHING.apply(ctx, bias, sums)
+    table = bias and contiguous(ctx, bias).gm
+    if epilogue.suits_fixpipe(sums, y.dtype):
+        scale = epilogue.scale and contiguous(ctx, epilogue.scale).gm
+        ctx.device.launch_cube(_cube_kernel, work.cores, work, table, y, epilogue.relu, scale)
+        return
+    cores = min(work.cores, ctx.chip.vector_cores)
+    handover = ctx.empty(sums, (cores, _HANDOVER_SLOTS, work.buffers.m, work.buffers.n), "a workspace")
+    tiling = _vector_tiling(ctx, work, y, epilogue._replace(bias=None), handover)
+    ctx.device.launch_mixed(
+        lambda: _handing_kernel(work, table, handover), lambda: elementwise_kernel(tiling), cores
+    )
+
+
+def _origin(block: Block, matrices: Tensor) -> int:
+    *batch, down, across = matrices.strides
+    return offset_of(block.plane, matrices.shape[:-2], batch) + block.row * down + block.column * across
+
+
+def _fetch(queue: npu.TQue, gm: GlobalTensor, block: Block) -> LocalTensor:
+    """A block's part of a vector with one value for each column."""
+    part = queue.alloc_tensor()
+    npu.data_copy_pad(part, gm[block.column :], block.columns)
+    queue.enque(part)
+    return queue.deque()
+
+
+def _summed_blocks(work: Work, pipeline: Pipeline, bias: GlobalTensor | None) -> Iterator[Block]:
+    """Each of this core's blocks, once its sums are in L0C."""
+    if bias:
+        staged = npu.TQue(npu.C1, bias.dtype, work.buffers.n)
+        tables = npu.TQue(npu.C2, accumulator_of(bias.dtype), work.buffers.n, slots=1)
+    for number in in_turn(len(work.blocks)):
+        block, table = work.blocks[number], None
+        if bias:
+            part, table = _fetch(staged, bias, block), tables.alloc_tensor()
+            npu.load_bias(table, part, block.columns)
+            staged.free_tensor(part)
+            tables.enque(table)
+            table = tables.deque()
+        pipeline.begin(block.rows, block.columns, table)
+        work.add_products(pipeline, block)
+        if table:
+            tables.free_tensor(table)
+        yield block
+    pipeline.close()
+
+
+def _cube_kernel(
+    work: Work, bias: GlobalTensor | None, y: Tensor, relu: bool, scale: GlobalTensor | None
+) -> None:
+    pipeline, rows = Pipeline(work.buffers), y.gm.strided(y.shape[-1])
+    if scale:
+        scales = npu.TQue(npu.SCALE1, scale.dtype, work.buffers.n)
+    for block in _summed_blocks(work, pipeline, bias):
+        dst = rows[(block.plane * y.shape[-2] + block.row) * y.shape[-1] + block.column :]
+        if scale:
+            part = _fetch(scales, scale, block)
+            pipeline.store(dst, relu, part)
+            scales.free_tensor(part)
+        else:
+            pipeline.store(dst, relu)
+
+
+def _handing_kernel(work: Work, bias: GlobalTensor | None, handover: Tensor) -> None:
+    pipeline, (per_core, per_slot, pitch, _) = Pipeline(work.buffers), handover.strides
+    slots = handover.gm[npu.get_block_idx() * per_core :].strided(pitch)
+    for turn, _block in enumerate(_summed_blocks(work, pipeline, bias)):
+        if turn >= _HANDOVER_SLOTS:
+            npu.cross_core_wait_flag(_EMPTIED)
+        pipeline.store(slots[turn % _HANDOVER_SLOTS * per_slot :])
+        npu.cross_core_set_flag(_FILLED, Pipe.FIX)
+
+
+def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, handover: Tensor) -> Tiling:
+    """The element-wise kernel's tiles: some rows of a block each, shared between its group's vector cores."""
+    job, cores = epilogue.job(handover, y.dtype), handover.shape[0]
+    program = compile_formula(job.formula, [x and x.dtype for x in job.inputs], [y.dtype], job.attrs)
+    operands = [_with_plain_rows(ctx, x.expand(*y.shape)) for x in job.inputs[1:] if x]
+    dtypes: list[DType] = [x.dtype for x in (handover, *operands)]
+    ctx.require_arithmetic(y.dtype, *dtypes)
+    bytes_each = ctx.slots * sum(dtype.size for dtype in (y.dtype, *dtypes)) + 4 * program.temporaries
+    helpers, width = max(ctx.chip.vector_cores // ctx.chip.cube_cores, 1), round_up(work.buffers.n, npu.BLOCK)
+    height = min(max(ctx.tile(bytes_each) // width, 1), ceil_div(work.buffers.m, helpers))
+    (per_core, per_slot, pitch, _), n = handover.strides, y.shape[-1]
+    outputs = [Stream(y.gm.strided(n), n, True)]
+    inputs = [
+        Stream(x.gm.strided(x.strides[-2]), x.strides[-2], x.strides[-1] == 1) for x in (handover, *operands)
+    ]
+    tiles: list[Tile] = []
+    firsts = [0]  # each block's first tile
+    for number, block in enumerate(work.blocks):
+        turn, core = divmod(number, cores)
+        slot = core * per_core + turn % _HANDOVER_SLOTS * per_slot
+        for row in range(0, block.rows, height):
+            piece = block._replace(row=block.row + row, rows=min(height, block.rows - row))
+            starts = [slot + row * pitch, *[_origin(piece, x) for x in operands]]
+            tiles.append(Tile(program, outputs, inputs, _origin(piece, y), starts, piece.columns, piece.rows))
+        firsts.append(len(tiles))
+
+    def as_they_arrive(_total: int) -> Iterator[int]:
+        core, helper = divmod(npu.get_block_idx(), helpers)
+        for number in range(core, len(work.blocks), cores):
+            npu.cross_core_wait_flag(_FILLED)
+            yield from range(firsts[number] + helper, firsts[number + 1], helpers)
+            if number + _HANDOVER_SLOTS * cores < len(work.blocks):
+                npu.cross_core_set_flag(_EMPTIED, Pipe.MTE2)
+
+    return Tiling(tiles, as_they_arrive, height * width, ctx.slots, [y.dtype], dtypes, program.temporaries)
+
+
+def _with_plain_rows(ctx: Context, x: Tensor) -> Tensor:
+    """Matrices whose rows are runs, or one element each."""
+    return x if x.strides[-1] in (0, 1) else Tensor(contiguous(ctx, x).gm, x.shape)

@@ -1,0 +1,119 @@
+"""Matrix products with an epilogue. Sums are kept in float32, or in int32 for integers.
+
+Static shapes get blocks made for them, read transposed and sliced factors in place, and join a batch that
+shares its right factor into one tall matrix. The general path copies such factors first, and uses one size.
+"""
+
+import math
+
+import numpy as np
+
+import npu
+from npu import DType
+from opsnn.checks import broadcast
+from opsnn.context import Context
+from opsnn.cube.blocks import Block, Work, block_shape, run_blocks
+from opsnn.cube.epilogue import NOTHING, Epilogue
+from opsnn.cube.pipeline import Buffers, Matrix, Pipeline, accumulator_of, require_cube
+from opsnn.cube.small_products import multiply_in_lanes, suits_lanes
+from opsnn.elementwise import Value, map_elements
+from opsnn.rearrange import contiguous
+from opsnn.tensor import Tensor, collapse
+from opsnn.tiling import offset_of
+
+LONGEST_INTEGER_SUM = 2**17 - 1  # more int8 products than this could saturate the cube's int32
+
+
+def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogue = NOTHING) -> Tensor:
+    """`epilogue(a @ b)` as `dtype`, for matrices `[..., m, k]` and `[..., k, n]` whose batches broadcast."""
+    require_cube(ctx, a.dtype if a.dtype.is_float else npu.int8)
+    if a.dtype.size > 4:
+        raise NotImplementedError(f"the chip has no {a.dtype} arithmetic")
+    (m, k), n = a.shape[-2:], b.shape[-1]
+    batch, sums = broadcast(a.shape[:-2], b.shape[:-2]), accumulator_of(a.dtype)
+    shape = (*batch, m, n)
+    if 0 in shape:
+        return ctx.empty(dtype, shape)
+    if k == 0:
+        return epilogue.apply(ctx, Tensor(ctx.table(np.zeros(1, sums.numpy)), ()).expand(*shape), dtype)
+    shares_b = math.prod(b.shape[:-2]) == 1 and a.is_contiguous and not (ctx.dynamic or epilogue.operands)
+    if shares_b and batch:
+        matrix = b.as_strided((k, n), b.strides[-2:])
+        return multiply(ctx, a.reshape(a.size // k, k), matrix, dtype, epilogue).reshape(*shape)
+    if suits_lanes(ctx, a.dtype, math.prod(batch), m, k, n):
+        is_final = epilogue == NOTHING and dtype.size <= sums.size
+        y = multiply_in_lanes(
+            ctx, a.expand(*batch, m, k), b.expand(*batch, k, n), dtype if is_final else sums
+        )
+        return y if is_final else epilogue.apply(ctx, y, dtype)
+    if not a.dtype.is_float and k > LONGEST_INTEGER_SUM:
+        raise NotImplementedError(f"integer sums of more than {LONGEST_INTEGER_SUM} products")
+    if a.dtype in (npu.int16, npu.int32):
+        return epilogue.apply(ctx, _multiply_by_digits(ctx, a, b), dtype)
+    if a.dtype is npu.uint8:  # the low byte of a sum of products is the same, signed or not
+        a, b = (Tensor(x.gm.view(npu.int8), x.shape, x.strides) for x in (a, b))
+    y = ctx.empty(dtype, shape)
+    _multiply_on_cube(ctx, y, a, b.movedim(-1, -2), epilogue)
+    return y
+
+
+def as_matrix(ctx: Context, x: Tensor) -> tuple[Tensor, Matrix]:
+    """How the cube reads `[..., lines, k]`: in place if it runs along either axis, or else from a copy."""
+    (lines, k), (down, across) = x.shape[-2:], x.strides[-2:]
+    if x.is_contiguous or x.movedim(-1, -2).is_contiguous or not ctx.dynamic:
+        if lines > 1 and down == 1 and (k == 1 or across >= lines):
+            return x, Matrix(x.gm, across if k > 1 else lines, False)
+        if (k == 1 or across == 1) and (lines == 1 or down >= k):
+            return x, Matrix(x.gm, down if lines > 1 else k, True)
+    x = contiguous(ctx, x)
+    return x, Matrix(x.gm, k, True)
+
+
+def _multiply_on_cube(ctx: Context, y: Tensor, a: Tensor, b: Tensor, epilogue: Epilogue) -> None:
+    """Both factors have k last."""
+    (*batch, m, n), k = y.shape, a.shape[-1]
+    (a, left), (b, right) = as_matrix(ctx, a), as_matrix(ctx, b)
+    planes, (a_steps, b_steps) = collapse(
+        batch, [a.expand(*batch, m, k).strides[:-2], b.expand(*batch, n, k).strides[:-2]]
+    )
+    rows, columns, cores = block_shape(ctx, math.prod(planes), m, k, n)
+    blocks = [
+        Block(plane, row, min(rows, m - row), column, min(columns, n - column))
+        for plane in range(math.prod(planes))
+        for row in range(0, m, rows)
+        for column in range(0, n, columns)
+    ]
+
+    def add_products(pipeline: Pipeline, block: Block) -> None:
+        a_origin = offset_of(block.plane, planes, a_steps) + left.line(block.row)
+        b_origin = offset_of(block.plane, planes, b_steps) + right.line(block.column)
+        pipeline.add_matrices(left, a_origin, right, b_origin, k)
+
+    run_blocks(
+        ctx, Work(blocks, Buffers.fitting(ctx, a.dtype, rows, k, columns), cores, add_products), y, epilogue
+    )
+
+
+def _digit(x: Value, to_top: Value) -> Value:
+    """One digit of x in base 256, between -128 and 127. The factor moves it to the top byte."""
+    return ((x + 0x80808080) * to_top >> 24) + 128
+
+
+def _from_digits(*products: Value, places: tuple[int, ...]) -> Value:
+    total = products[0]
+    for product, place in zip(products[1:], places[1:], strict=True):
+        total = total + (product << 8 * place)
+    return total
+
+
+def _multiply_by_digits(ctx: Context, a: Tensor, b: Tensor) -> Tensor:
+    """Wide integers, by long multiplication in int8. The sums are right modulo the factors' range."""
+    count, ones = a.dtype.size, [1] * max(a.ndim, b.ndim)
+    to_top = ctx.table(np.array([1 << 24 - 8 * place for place in range(count)], np.int32))
+    left = map_elements(ctx, _digit, [a, Tensor(to_top, (count, 1, *ones))], npu.int8)
+    right = map_elements(ctx, _digit, [b, Tensor(to_top, (1, count, *ones))], npu.int8)
+    table = multiply(ctx, left, right, npu.int32)
+    pairs = [(i, j) for i in range(count) for j in range(count - i)]
+    products = [table.narrow(0, i, 1).narrow(1, j, 1) for i, j in pairs]
+    total = map_elements(ctx, _from_digits, products, npu.int32, places=tuple(map(sum, pairs)))
+    return total.reshape(*table.shape[2:])
