@@ -1,0 +1,102 @@
+"""`farm mutate` and `farm demo`, which both seed faults into copies of opsnn."""
+
+import sys
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from farm.cli.options import CaseOptions, Jobs, Json, Lib, with_groups
+from farm.cli.output import print_json, print_table
+
+app = typer.Typer()
+
+
+@app.command(epilog="Example: farm mutate --op softmax,sum --cases 300 --mutants 100")
+@with_groups
+def mutate(
+    which: CaseOptions,
+    lib: Lib = "opsnn",
+    mutants: Annotated[int, Option("--mutants", min=1, help="How many faults to seed, one at a time.")] = 40,
+    live_cases: Annotated[
+        int, Option("--live-cases", min=0, help="Further cases that tell a survivor from a harmless change.")
+    ] = 2000,
+    jobs: Jobs = None,
+    json: Json = False,
+) -> None:
+    """Seed faults into opsnn's kernels and report the share that a suite catches. Exits 1 if any survives."""
+    from farm import local
+    from farm.libraries.naming import snapshot_of
+    from farm.mutation import campaign
+    from farm.reports.text import printable
+    from farm.settings import load_settings
+
+    settings, selection = load_settings(), which.selection()
+    # A removed argument check shows only on a call that should be refused.
+    selection = replace(selection, invalid=selection.invalid or not selection.suites)
+    print("Running the cases on the unchanged library, to see what they reach.", file=sys.stderr)
+    done = []
+    for trial in campaign.trials(
+        snapshot_of(lib, settings),
+        selection,
+        settings,
+        count=mutants,
+        live_cases=live_cases,
+        jobs=jobs or local.cores(),
+    ):
+        done.append(trial)
+        mutant = trial.mutant
+        print(f"{len(done)}: {trial.result}: {mutant.fault} at {mutant.path}:{mutant.line}", file=sys.stderr)
+    found = campaign.summary(done)
+    if json:
+        print_json(found)
+    else:
+        columns = ["mutants", "live", "caught"]
+        rows = [[name, *(score[one] for one in columns)] for name, score in found["categories"].items()]
+        print_table(["category", *columns], rows)
+        for one in found["survivors"]:
+            print(
+                printable(
+                    "\nSurvived: {fault} at {at}\n  was: {was}\n  now: {now}\n  differs on: {case}".format(
+                        **one
+                    )
+                )
+            )
+        share = f" ({found['share']:.1%})" if found["live"] else ""
+        print(f"\nCaught {found['caught']} of {found['live']} live mutants{share}.")
+    raise typer.Exit(1 if found["survivors"] else 0 if found["live"] else 3)
+
+
+@app.command()
+def demo(
+    port: Annotated[int, Option("--port", min=1, max=65535)] = 8501,
+    jobs: Jobs = None,
+    json: Annotated[bool, Option("--json", help="Print the runs' ids, and start no dashboard.")] = False,
+) -> None:
+    """Really test five demo versions of opsnn with seeded faults, then serve the dashboard."""
+    from farm import dashboard_server, local
+    from farm.cli.progress import progress
+    from farm.cli.reporting import dashboard
+    from farm.demo import submit_each
+    from farm.reports import document
+    from farm.store.database import Store
+
+    store, ids = Store.open(), []
+    for story, run in submit_each(store):
+        with progress() as watch:
+            local.work(store, run.id, jobs or local.cores(), watch)
+        report = document.report_of(store, run.id)
+        print(
+            f"Run {run.id}, {report['library']['version']} ({story}). {document.verdict(report)}",
+            file=sys.stderr,
+        )
+        if document.shortfall(report):
+            raise typer.Exit(3)
+        ids.append(run.id)
+    if json:
+        print_json({"runs": ids})
+    elif dashboard_server.is_serving(port):
+        print(f"Open http://127.0.0.1:{port}")
+    else:
+        dashboard(port)

@@ -1,0 +1,1 @@
+"""Measures a suite by the share of seeded faults that it catches."""

@@ -1,0 +1,259 @@
+"""Source transformations, one for each way in which operator libraries really go wrong.
+
+They know the kernel API's names, and nothing of any one operator.
+"""
+
+import ast
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+Function = ast.FunctionDef
+# The text that replaces a node of a function, or None where the fault does not apply.
+Rewrite = Callable[[ast.AST, Function], str | None]
+
+PERFORMANCE = "performance"
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    category: str
+    rewrite: Rewrite
+
+
+FAULTS: list[Fault] = []
+
+
+def fault(category: str) -> Callable[[Rewrite], Rewrite]:
+    def add(rewrite: Rewrite) -> Rewrite:
+        FAULTS.append(Fault(rewrite.__name__.replace("_", " "), category, rewrite))
+        return rewrite
+
+    return add
+
+
+def _arguments(node: ast.AST, *names: str) -> list[str]:
+    """The positional arguments, if the node calls a function or method of one of these names."""
+    return (
+        [ast.unparse(one) for one in node.args] if isinstance(node, ast.Call) and _calls(node, *names) else []
+    )
+
+
+def _calls(node: ast.AST, *names: str) -> bool:
+    return isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] in names
+
+
+def _with_argument(node: ast.AST, position: int, template: str, *names: str) -> str | None:
+    given = _arguments(node, *names)
+    if not isinstance(node, ast.Call) or len(given) <= position or any(one.startswith("*") for one in given):
+        return None
+    given[position] = template.format(f"({given[position]})")
+    return f"{ast.unparse(node.func)}({', '.join([*given, *map(ast.unparse, node.keywords)])})"
+
+
+def _without_statement(node: ast.AST, *names: str) -> str | None:
+    return "pass" if isinstance(node, ast.Expr) and _calls(node.value, *names) else None
+
+
+def _mentions(node: ast.AST, *words: str) -> bool:
+    return any(word in ast.unparse(node) for word in words)
+
+
+@fault("offset, tail or loop")
+def dropped_tail(node: ast.AST, _: Function) -> str | None:
+    return _with_argument(node, 2, "{0} // 16 * 16 or {0}", "data_copy_pad")
+
+
+@fault("offset, tail or loop")
+def count_rounded_down(node: ast.AST, _: Function) -> str | None:
+    given = _arguments(node, "ceil_div")
+    return "max(1, ({}) // ({}))".format(*given) if len(given) == 2 else None
+
+
+@fault("offset, tail or loop")
+def last_tile_not_shortened(node: ast.AST, _: Function) -> str | None:
+    if isinstance(node, ast.Call) and len(_arguments(node, "min")) == 2:
+        whole, rest = node.args
+        if isinstance(rest, ast.BinOp) and isinstance(rest.op, ast.Sub):
+            return f"({ast.unparse(whole)})"
+    return None
+
+
+@fault("offset, tail or loop")
+def loop_ends_early(node: ast.AST, _: Function) -> str | None:
+    return _with_argument(node, 1, "{} - 1", "range")
+
+
+@fault("offset, tail or loop")
+def offset_term_lost(node: ast.AST, _: Function) -> str | None:
+    is_sum = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
+    if (
+        is_sum
+        and isinstance(node, ast.BinOp)
+        and isinstance(node.left, ast.BinOp)
+        and isinstance(node.left.op, ast.Mult)
+    ):
+        return f"({ast.unparse(node.left)})"
+    return None
+
+
+@fault("argument checks")
+def check_removed(node: ast.AST, _: Function) -> str | None:
+    return _without_statement(node, "require", "require_dtype")
+
+
+@fault("argument checks")
+def check_too_strict(node: ast.AST, _: Function) -> str | None:
+    given = _arguments(node, "require")
+    if given and "<=" in given[0]:
+        return f"require({', '.join([given[0].replace('<=', '<', 1), *given[1:]])})"
+    return None
+
+
+@fault("wrong kernel variant")
+def condition_dropped(node: ast.AST, _: Function) -> str | None:
+    if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
+        return f"({' and '.join(f'({ast.unparse(one)})' for one in node.values[:-1])})"
+    return None
+
+
+@fault("wrong kernel variant")
+def branch_never_taken(node: ast.AST, _: Function) -> str | None:
+    return f"({ast.unparse(node.orelse)})" if isinstance(node, ast.IfExp) else None
+
+
+@fault("buffer size or lifetime")
+def buffer_too_small(node: ast.AST, _: Function) -> str | None:
+    shorter = "max(1, {} - 32)"
+    return _with_argument(node, 2, shorter, "TQue") or _with_argument(node, 1, shorter, "local")
+
+
+@fault("buffer size or lifetime")
+def host_forgets_a_buffer(node: ast.AST, _: Function) -> str | None:
+    return _with_argument(node, 0, "{} * 0.75", "tile")
+
+
+@fault("buffer size or lifetime")
+def padding_forgotten(node: ast.AST, _: Function) -> str | None:
+    given = _arguments(node, "round_up", "align")
+    return f"({given[0]})" if given else None
+
+
+@fault("buffer size or lifetime")
+def slot_never_freed(node: ast.AST, _: Function) -> str | None:
+    return _without_statement(node, "free_tensor")
+
+
+@fault("integer width")
+def offset_in_16_bits(node: ast.AST, _: Function) -> str | None:
+    if isinstance(node, ast.Slice) and node.lower and not node.upper and not node.step:
+        constant = isinstance(node.lower, ast.Constant | ast.UnaryOp)
+        return None if constant else f"({ast.unparse(node.lower)}) & 0xFFFF :"
+    return None
+
+
+@fault("attribute or dtype")
+def attribute_ignored(node: ast.AST, function: Function) -> str | None:
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+        for attribute, default in zip(function.args.kwonlyargs, function.args.kw_defaults, strict=True):
+            if attribute.arg == node.id and default is not None:
+                return f"({ast.unparse(default)})"
+    return None
+
+
+@fault("attribute or dtype")
+def negative_axis_kept(node: ast.AST, _: Function) -> str | None:
+    return _with_argument(node, 0, "abs{}", "axis_of")
+
+
+@fault("missing synchronisation")
+def missing_deque(node: ast.AST, _: Function) -> str | None:
+    return "pass" if isinstance(node, ast.Assign | ast.Expr) and _calls(node.value, "deque") else None
+
+
+@fault("missing synchronisation")
+def missing_wait(node: ast.AST, _: Function) -> str | None:
+    return _without_statement(node, "wait_flag", "pipe_barrier", "sync_all", "cross_core_wait_flag")
+
+
+@fault("splitting over cores")
+def remainder_lost(node: ast.AST, _: Function) -> str | None:
+    given = _arguments(node, "divmod")
+    if len(given) == 2 and _mentions(node, "get_block_num"):
+        return "(({}) // ({}), 0)".format(*given)
+    return _with_argument(node, 0, "{0} // npu.get_block_num() * npu.get_block_num()", "share", "in_turn")
+
+
+@fault("splitting over cores")
+def core_offset_missing(node: ast.AST, _: Function) -> str | None:
+    if _calls(node, "share", "in_turn"):
+        return f"range(len({ast.unparse(node)}))"
+    return "0" if _calls(node, "get_block_idx") else None
+
+
+@fault(PERFORMANCE)
+def double_buffering_lost(node: ast.AST, _: Function) -> str | None:
+    return _with_argument(node, 3, "1", "TQue")
+
+
+@fault(PERFORMANCE)
+def too_few_cores(node: ast.AST, _: Function) -> str | None:
+    return f"max(1, {ast.unparse(node)} // 4)" if _calls(node, "cores") else None
+
+
+@fault("non-contiguous tensors")
+def strides_ignored(node: ast.AST, _: Function) -> str | None:
+    if isinstance(node, ast.Attribute) and node.attr == "is_contiguous":
+        return "True"
+    given = _arguments(node, "contiguous")
+    return f"({given[1]})" if len(given) == 2 else None
+
+
+@fault("numerics")
+def reciprocal_for_div(node: ast.AST, function: Function) -> str | None:
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div) and _is_formula(function):
+        value = "__import__('opsnn.elementwise', fromlist=['Value']).Value"
+        reciprocal = (
+            f"{value}(__import__('npu').float32, __import__('npu').reciprocal, {ast.unparse(node.right)})"
+        )
+        return f"({reciprocal} * ({ast.unparse(node.left)}))" if _mentions(node.right, "(") else None
+    if len(given := _arguments(node, "div")) >= 4:
+        target, left, right, *extent = given
+        return f"(npu.reciprocal({', '.join([right, right, *extent])}), npu.mul({', '.join([target, left, right, *extent])}))"
+    return None
+
+
+@fault("numerics")
+def intermediate_in_float16(node: ast.AST, function: Function) -> str | None:
+    if _calls(node, "exp", "log", "sqrt") and _is_formula(function) and not _mentions(node, "math.", "npu."):
+        return f"{ast.unparse(node)}.to(__import__('npu').float16)"
+    return None
+
+
+@fault("numerics")
+def constant_cut_short(node: ast.AST, _: Function) -> str | None:
+    if isinstance(node, ast.Constant) and isinstance(node.value, float):
+        short = float(f"{node.value:.2g}")
+        return repr(short) if abs(short - node.value) > abs(node.value) * 1e-3 else None
+    return None
+
+
+@fault("empty tensors")
+def empty_guard_removed(node: ast.AST, _: Function) -> str | None:
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not) and ast.unparse(node).endswith(".size"):
+        return "False"
+    return None
+
+
+def _is_formula(function: Function) -> bool:
+    """Whether its arithmetic is on tiles, and so becomes instructions."""
+    return function.returns is not None and _mentions(function.returns, "Value")
+
+
+def nodes_of(function: Function) -> Iterator[ast.AST]:
+    """Its body's nodes, less those that only word an error."""
+    pending: list[ast.AST] = list(function.body)
+    for node in pending:
+        if not isinstance(node, ast.Raise | ast.JoinedStr | ast.arguments):
+            yield node
+            pending += ast.iter_child_nodes(node)

@@ -1,0 +1,78 @@
+"""Every place in a library's source where a fault can be seeded."""
+
+import ast
+import random
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import accumulate, zip_longest
+
+from farm.mutation.faults import FAULTS, Function, nodes_of
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """Bytes `start:stop` of a file, replaced."""
+
+    fault: str
+    category: str
+    path: str
+    function: str
+    line: int
+    start: int
+    stop: int
+    was: str
+    text: str
+    # The lines of the function, which a case must enter to meet the fault.
+    lines: range = field(compare=False)
+
+    def applied_to(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
+        source = files[self.path]
+        return {**files, self.path: source[: self.start] + self.text.encode() + source[self.stop :]}
+
+
+def _functions(tree: ast.Module | ast.ClassDef) -> Iterator[Function]:
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef):
+            yield from _functions(node)
+        elif isinstance(node, Function):
+            yield node
+
+
+def mutants_of(files: Mapping[str, bytes]) -> Iterator[Mutant]:
+    for path, source in sorted(files.items()):
+        if not path.endswith(".py"):
+            continue
+        line_starts = [0, 0, *accumulate(map(len, source.splitlines(keepends=True)))]
+        for function in _functions(ast.parse(source, path)):
+            first = min(one.lineno for one in (function, *function.decorator_list))
+            lines = range(first, (function.end_lineno or first) + 1)
+            for node in nodes_of(function):
+                if not isinstance(node, ast.expr | ast.stmt):
+                    continue
+                start = line_starts[node.lineno] + node.col_offset
+                stop = line_starts[node.end_lineno or 0] + (node.end_col_offset or 0)
+                for one in FAULTS:
+                    if text := one.rewrite(node, function):
+                        was = " ".join(source[start:stop].decode().split())
+                        yield Mutant(
+                            one.name,
+                            one.category,
+                            path,
+                            function.name,
+                            node.lineno,
+                            start,
+                            stop,
+                            was,
+                            text,
+                            lines,
+                        )
+
+
+def balanced_sample(mutants: Iterable[Mutant], count: int, seed: int) -> list[Mutant]:
+    """The categories take turns, so that the one with the most places does not decide the score."""
+    by_category: dict[str, list[Mutant]] = {}
+    for mutant in mutants:
+        by_category.setdefault(mutant.category, []).append(mutant)
+    for members in by_category.values():
+        random.Random(seed).shuffle(members)
+    return [mutant for turn in zip_longest(*by_category.values()) for mutant in turn if mutant][:count]

@@ -1,0 +1,133 @@
+"""Tries one mutant: does the suite catch it, and if not, does it differ from the original at all?"""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import cases
+from cases import Case, Generation
+from farm.checking import Outcome, call_of, check
+from farm.findings.changes import SLOWER
+from farm.host.calls import Answer, Call
+from farm.host.host import Host
+from farm.mutation.faults import PERFORMANCE
+from farm.mutation.mutants import Mutant
+from farm.statuses import FAILING
+
+# Operators take turns in steps of this many cases, since most mutants fall to one of the first few.
+STEP = 48
+OTHER_SEED = 1_000_003
+
+
+@dataclass
+class Original:
+    """What the unchanged library did on the suite's cases of one operator."""
+
+    cases: list[Case]
+    statuses: list[str] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+    # The first lines of the functions that were entered, by file.
+    entered: dict[str, set[int]] = field(default_factory=dict)
+
+    def meets(self, mutant: Mutant) -> bool:
+        return any(line in mutant.lines for line in self.entered.get(mutant.path, ()))
+
+
+@dataclass(frozen=True)
+class Trial:
+    mutant: Mutant
+    # caught, survived (it is live, and the suite passed it) or equivalent.
+    result: str
+    # The case that caught it, or on which it differs.
+    witness: str = ""
+
+
+class _Variant:
+    """The host, running the library as `mutation` says."""
+
+    def __init__(self, host: Host, **mutation: Any) -> None:
+        self.host = host
+        self.options = {"mutation": host.options["mutation"] | mutation}
+
+    def run(self, calls: Sequence[Call]) -> list[Answer]:
+        return self.host.run([replace(call, options=(call.options or {}) | self.options) for call in calls])
+
+
+def observe(host: Host, op: str, todo: list[Case]) -> Original:
+    original = Original(todo)
+    for _, [outcome] in check(todo, [_Variant(host, trace=op)]):
+        original.statuses.append(outcome.status)
+        original.times.append(outcome.report.get("time_us") or 0)
+        for path, line in outcome.report.get("entered", ()):
+            original.entered.setdefault(path, set()).add(line)
+    return original
+
+
+class Trials:
+    """`host` runs the mutants and `unchanged` the original, whose answers are kept from one to the next."""
+
+    def __init__(
+        self,
+        host: Host,
+        unchanged: Host,
+        originals: dict[str, Original],
+        generations: Sequence[Generation],
+        live_cases: int,
+    ) -> None:
+        self.host, self.unchanged, self.originals, self.live_cases = host, unchanged, originals, live_cases
+        self.others = {one.op: replace(one, seed=one.seed + OTHER_SEED) for one in generations}
+        self._known: dict[tuple[str, int], list[tuple[Any, float]]] = {}
+
+    def __call__(self, mutant: Mutant) -> Trial:
+        edit = {name: getattr(mutant, name) for name in ("path", "start", "stop", "text")}
+        variant = _Variant(self.host, edit=edit)
+        ops = [op for op, original in self.originals.items() if original.meets(mutant)]
+        if witness := self._catch(mutant, variant, ops):
+            return Trial(mutant, "caught", witness)
+        if witness := self._difference(mutant, variant, [op for op in ops if op in self.others]):
+            return Trial(mutant, "survived", witness)
+        return Trial(mutant, "equivalent")
+
+    def _catch(self, mutant: Mutant, variant: _Variant, ops: list[str]) -> str | None:
+        for start in range(0, max(len(self.originals[op].cases) for op in ops), STEP):
+            for original in (self.originals[op] for op in ops):
+                for at, (case, [outcome]) in enumerate(
+                    check(original.cases[start : start + STEP], [variant]), start
+                ):
+                    if how := _noticed(mutant, outcome, original.statuses[at], original.times[at]):
+                        return f"{how}: {case.describe()}"
+        return None
+
+    def _difference(self, mutant: Mutant, variant: _Variant, ops: list[str]) -> str | None:
+        for start in range(0, -(-self.live_cases // max(1, len(ops))), STEP):
+            for op in ops:
+                todo = list(self.others[op].cases(start, start + STEP))
+                calls = [call_of(case, cases.make_inputs(case)) for case in todo]
+                if (op, start) not in self._known:
+                    self._known[op, start] = list(_traces(self.unchanged.run(calls)))
+                for case, old, new in zip(
+                    todo, self._known[op, start], _traces(variant.run(calls)), strict=True
+                ):
+                    if old[0] != new[0] or (mutant.category == PERFORMANCE and new[1] >= old[1] * SLOWER > 0):
+                        return case.describe()
+        return None
+
+
+def _noticed(mutant: Mutant, outcome: Outcome, status: str, time_us: float) -> str | None:
+    """What a run against the original would report as new."""
+    if status not in FAILING and outcome.status in FAILING:
+        return outcome.status
+    if status == "pass" and outcome.status == "unsupported":
+        return "unsupported"
+    slower = (outcome.report.get("time_us") or 0) >= time_us * SLOWER > 0
+    return "slower" if mutant.category == PERFORMANCE and slower else None
+
+
+def _traces(answers: Iterable[Answer]) -> Iterator[tuple[Any, float]]:
+    """The output bits and hazards of each answer, and its simulated time."""
+    for answer in answers:
+        report = answer.report or {}
+        bits = [(one.dtype, one.shape, zlib.crc32(one.tobytes())) for one in answer.outputs or ()]
+        hazards = [hazard["kind"] for hazard in report.get("hazards", ())]
+        yield (answer.failure, bits, hazards), report.get("time_us") or 0
