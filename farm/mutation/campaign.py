@@ -58,7 +58,11 @@ def trials(
     installation = install(snapshot, settings)
     options = {"chip": chips.chip_option(selection.chip), "mutation": {"folder": str(installation.folder)}}
     new_host = partial(
-        Host, replace(installation, module="farm.adapters.mutated", folder=None), options, settings, TIMEOUT
+        Host,
+        replace(installation, module="farm.mutation.mutated_opsnn", folder=None),
+        options,
+        settings,
+        TIMEOUT,
     )
     with Host(installation, options, settings) as plain:
         plain.wait_until_loaded()  # It must load as it is, and this compiles the simulator.

@@ -55,8 +55,8 @@ def _without_statement(node: ast.AST, *names: str) -> str | None:
     return "pass" if isinstance(node, ast.Expr) and _calls(node.value, *names) else None
 
 
-def _mentions(node: ast.AST, *words: str) -> bool:
-    return any(word in ast.unparse(node) for word in words)
+def _instruction(node: ast.AST) -> str | None:
+    return node.attr if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "npu" else None
 
 
 @fault("offset, tail or loop")
@@ -179,7 +179,7 @@ def missing_wait(node: ast.AST, _: Function) -> str | None:
 @fault("splitting over cores")
 def remainder_lost(node: ast.AST, _: Function) -> str | None:
     given = _arguments(node, "divmod")
-    if len(given) == 2 and _mentions(node, "get_block_num"):
+    if len(given) == 2 and "get_block_num" in given[1]:
         return "(({}) // ({}), 0)".format(*given)
     return _with_argument(node, 0, "{0} // npu.get_block_num() * npu.get_block_num()", "share", "in_turn")
 
@@ -210,24 +210,26 @@ def strides_ignored(node: ast.AST, _: Function) -> str | None:
 
 
 @fault("numerics")
-def reciprocal_for_div(node: ast.AST, function: Function) -> str | None:
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div) and _is_formula(function):
-        value = "__import__('opsnn.elementwise', fromlist=['Value']).Value"
-        reciprocal = (
-            f"{value}(__import__('npu').float32, __import__('npu').reciprocal, {ast.unparse(node.right)})"
-        )
-        return f"({reciprocal} * ({ast.unparse(node.left)}))" if _mentions(node.right, "(") else None
-    if len(given := _arguments(node, "div")) >= 4:
-        target, left, right, *extent = given
-        return f"(npu.reciprocal({', '.join([right, right, *extent])}), npu.mul({', '.join([target, left, right, *extent])}))"
-    return None
+def reciprocal_for_div(node: ast.AST, _: Function) -> str | None:
+    if _instruction(node) != "div":
+        return None
+    return "(lambda d, a, b, *n: (npu.reciprocal(t := b if d is a else d, b, *n), npu.mul(d, a, t, *n)))"
 
 
 @fault("numerics")
-def intermediate_in_float16(node: ast.AST, function: Function) -> str | None:
-    if _calls(node, "exp", "log", "sqrt") and _is_formula(function) and not _mentions(node, "math.", "npu."):
-        return f"{ast.unparse(node)}.to(__import__('npu').float16)"
-    return None
+def result_kept_to_11_bits(node: ast.AST, _: Function) -> str | None:
+    """What a float16 accumulator or intermediate does."""
+    name = _instruction(node)
+    if name not in ("add", "exp", "sqrt", "reduce_sum"):
+        return None
+    operands = "d, a, b" if name == "add" else "d, a"
+    extent = "r" if name == "reduce_sum" else "w, r"
+    shifts = ", ".join(
+        f"npu.shift_{way}(i := d.view(npu.int32), i, 13, {extent})" for way in ("right", "left")
+    )
+    return (
+        f"(lambda {operands}, w, r=1: (npu.{name}({operands}, w, r), d.dtype is npu.float32 and ({shifts})))"
+    )
 
 
 @fault("numerics")
@@ -243,11 +245,6 @@ def empty_guard_removed(node: ast.AST, _: Function) -> str | None:
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not) and ast.unparse(node).endswith(".size"):
         return "False"
     return None
-
-
-def _is_formula(function: Function) -> bool:
-    """Whether its arithmetic is on tiles, and so becomes instructions."""
-    return function.returns is not None and _mentions(function.returns, "Value")
 
 
 def nodes_of(function: Function) -> Iterator[ast.AST]:
