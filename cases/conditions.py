@@ -89,7 +89,8 @@ def condition(failing: Sequence[Case], passing: Sequence[Case]) -> Condition:
     if not failing or not passing:
         return Condition()
     bad, good = list(map(_traits, failing)), list(map(_traits, passing))
-    common = [clause for clause in _clauses(bad) if len(_members(clause, bad)) >= _COVERED * len(bad)]
+    coverage = {clause: len(_members(clause, bad)) / len(bad) for clause in _clauses(bad)}
+    common = [clause for clause, covered in coverage.items() if covered >= _COVERED]
     admitted = [_members(clause, good) for clause in common]
     everything = set(range(len(good)))
     chosen: list[int] = []
@@ -100,14 +101,17 @@ def condition(failing: Sequence[Case], passing: Sequence[Case]) -> Condition:
     def telling(at: int, others: Sequence[int]) -> bool:
         before, after = len(left(others)), len(left([*others, at]))
         luck = comb(after + len(bad), after) / comb(before + len(bad), before) * common[at].freedom
-        return before - after >= max(0.2 * before, 0.05 * min(len(bad), len(good))) and luck < _CHANCE
+        return before - after >= max(1, 0.2 * before, 0.05 * min(len(bad), len(good))) and luck < _CHANCE
 
     while len(chosen) < _MOST_CLAUSES:
-        remaining = {at: len(left([*chosen, at])) for at in range(len(common)) if telling(at, chosen)}
-        if not remaining:
+        misses = {
+            at: len(left([*chosen, at])) / len(left(chosen)) + 3 * (1 - coverage[clause])
+            for at, clause in enumerate(common)
+            if telling(at, chosen)
+        }
+        if not misses:
             break
-        near_best = min(remaining.values()) + len(left(chosen)) // 50
-        chosen.append(next(at for at, count in remaining.items() if count <= near_best))
+        chosen.append(next(at for at, missed in misses.items() if missed <= min(misses.values()) + 0.02))
         for at in chosen[:-1]:  # a sharper clause can make an earlier one needless
             if not telling(at, [other for other in chosen if other != at]):
                 chosen.remove(at)

@@ -49,7 +49,7 @@ class Document:
         try:
             self._root = reader.compose(self._text)
             if self._root is None:
-                return None
+                raise SuiteError("the file is empty", self.filename)
             sizes: dict[int, int] = {}
             if self._expanded(self._root, sizes, 0) > len(sizes) + MAX_ALIASED:
                 raise SuiteError(f"its aliases stand for more than {MAX_ALIASED:,} values", self.filename)

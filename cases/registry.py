@@ -89,7 +89,7 @@ def register_specs(source: str, filename: str) -> list[str]:
     specs()
     module = ModuleType(f"{_USER_MODULE}_{Path(filename).stem}")
     kept = dict(_SPECS)
-    earlier = {name: _SPECS.pop(name) for name in _USERS_OPS}
+    earlier = {name: _SPECS.pop(name) for name in _USERS_OPS if name in _SPECS}
     try:
         sys.modules[module.__name__] = module
         exec(compile(source, filename, "exec"), vars(module))

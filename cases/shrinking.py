@@ -43,7 +43,9 @@ def complexity(case: Case) -> tuple[float, ...]:
         len({tensor.dtype for tensor in tensors}),
         len(case.inputs) + sum(map(_weight, case.attrs.values())),
         sum(bool(t.fill) + bool(t.include) + bool(t.normal) for t in tensors),
-        sum(_weight(t.values) for t in tensors if t.values and t.size <= SHOWN),
+        sum(t.values is None and t.size <= SHOWN for t in tensors),
+        # Ones make a better example than zeros, which hide most mistakes.
+        sum(_weight(n) if n else 2.5 for t in tensors if t.values and t.size <= SHOWN for n in t.values),
     )
 
 
@@ -56,7 +58,9 @@ def _shortest(number: float, dtype: str) -> Number:
     return number
 
 
-def _written_out(case: Case, most: int) -> Case:
+def written_out(case: Case, most: int) -> Case:
+    """The same call, with the values of its tensors of up to `most` elements listed."""
+
     def written(position: int, tensor: Tensor) -> Tensor:
         if tensor.values is not None or tensor.size > most:
             return tensor
@@ -119,12 +123,12 @@ def shrink(case: Case, still_fails: Callable[[Case], bool], seconds: float = 10)
     passes: list[Pass] = [*simpler.PASSES, partial(_in_earlier_calls, simpler.extents)]
     described = shrinker.run(case, passes)
     # Values follow from the shape, so a fault that needs certain ones shrinks further once they are fixed.
-    start = _written_out(described, _SLICEABLE)
+    start = written_out(described, _SLICEABLE)
     sliced = shrinker.run(start, passes)
     grew = (
         any(t.values and t.size > SHOWN for t in sliced.tensors) and sliced.elements * 2 > described.elements
     )
-    best = _written_out(described if grew else sliced, SHOWN)
+    best = written_out(described if grew else sliced, SHOWN)
     best = shrinker.run(best, [simpler.values, *passes])
     if best.key == case.key:
         return case

@@ -61,6 +61,20 @@ def _number(value: Any) -> Number:
         raise ValueError(f"expected a number, not {value!r:.80}") from None
 
 
+def _no_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"expected a valid integer, not {value}")
+    return value
+
+
+def _attribute(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, list) and depth < 3:
+        return [_attribute(item, depth + 1) for item in value]
+    if not isinstance(value, int | float | str | None):
+        raise ValueError("expected a number, a word, true, false, null, or lists of them up to three deep")
+    return value
+
+
 def _listed(value: Any) -> Any:
     """One name, or names with commas, may stand for a list."""
     return [name for name in value.split(",") if name.strip()] if isinstance(value, str) else value
@@ -69,7 +83,8 @@ def _listed(value: Any) -> Any:
 T = TypeVar("T")
 Names = Annotated[list[T], BeforeValidator(_listed), Field(min_length=1)]
 Real = Annotated[Number, PlainValidator(_number)]
-Count = Annotated[int, Field(ge=0, lt=2**63)]
+Count = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_no_truth_value)]
+Positive = Annotated[int, Field(ge=1), BeforeValidator(_no_truth_value)]
 Counts = Annotated[tuple[Count, ...], Field(max_length=MAX_RANK)]
 Dtype = Annotated[str, AfterValidator(dtype_named)]
 Mode = Annotated[str, _one_of("mode", MODES)]
@@ -98,7 +113,7 @@ class _Tensor(_Keys):
 class _Case(_Keys):
     op: str
     inputs: list[Any]
-    attrs: dict[str, Any] | None = None
+    attrs: dict[str, Annotated[Any, PlainValidator(_attribute)]] | None = None
     seed: Count = 0
     mode: Mode | None = None
     before: Annotated[list[list[Any]], Field(max_length=MAX_CALLS_BEFORE)] = []
@@ -115,10 +130,10 @@ class _Generate(_Keys):
     ops: Annotated[Names[str], AfterValidator(select_ops)] | None = None
     dtypes: Names[Dtype] | None = None
     modes: Names[Mode] | None = None
-    cases: Annotated[int, Field(ge=1, le=MAX_GENERATED)] | None = None
+    cases: Annotated[Positive, Field(le=MAX_GENERATED)] | None = None
     rule: AnyRule | None = None
     invalid: bool | None = None
-    max_elements: Annotated[int, Field(ge=1)] | None = None
+    max_elements: Positive | None = None
     shapes: Names[Annotated[str, _one_of("shape class", SHAPE_CLASSES)]] | None = None
     values: Names[Annotated[str, _one_of("value class", classes_for("float32"))]] | None = None
     layouts: Names[Annotated[str, _one_of("layout", LAYOUTS)]] | None = None

@@ -7,17 +7,17 @@ import scipy.special
 import cases
 
 
+def verdict_on(case, run):
+    inputs = cases.make_inputs(case)
+    with np.errstate(all="ignore"):
+        outputs = [np.asarray(output) for output in run(case, inputs)]
+    return cases.expect(case, inputs).judge(outputs)
+
+
 def failures(op, run, count=200, **filters):
     """The generated cases on which `run(case, inputs)` fails, each with its verdict."""
-    found = []
-    for case in cases.Generation(op, count=count, **filters).cases():
-        inputs = cases.make_inputs(case)
-        with np.errstate(all="ignore"):
-            outputs = run(case, inputs)
-        verdict = cases.expect(case, inputs).judge([np.asarray(out) for out in outputs])
-        if verdict.status not in ("pass", "skipped"):
-            found.append((case, verdict))
-    return found
+    judged = ((case, verdict_on(case, run)) for case in cases.Generation(op, count=count, **filters).cases())
+    return [(case, verdict) for case, verdict in judged if verdict.status not in ("pass", "skipped")]
 
 
 def _softmax(x, dim):
@@ -134,8 +134,13 @@ def in_onnxruntime(case, inputs):
         nodes = [helper.make_node("Sigmoid", ["x0"], ["s"]), helper.make_node("Mul", ["x0", "s"], ["y"])]
     else:
         nodes = [helper.make_node(_ONNX_NODES[case.op], list(feeds), ["y"], **options)]
-    given = [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape) for name, a in feeds.items()]
-    graph = helper.make_graph(nodes, "g", given, [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)])
+    given = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(a.dtype), a.shape)
+        for name, a in feeds.items()
+    ]
+    graph = helper.make_graph(
+        nodes, "g", given, [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)]
+    )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 23)], ir_version=10)
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = 1

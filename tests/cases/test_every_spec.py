@@ -8,6 +8,7 @@ import pytest
 
 import cases
 from cases import Case, Generation
+from cases.shrinking import complexity
 
 pytestmark = pytest.mark.parametrize("op", sorted(cases.specs()))
 MOST = 2000
@@ -55,3 +56,24 @@ def test_a_dynamic_sequence_shares_its_signature(op):
             assert case.follows(calls[at - 1])
             assert case.signature() == calls[at - 1].signature()
             assert [call.key for call in case.earlier()] == [c.key for c in calls[at - len(case.before) : at]]
+
+
+def test_shrinking_offers_only_legal_cases_and_never_grows(op):
+    offered = []
+
+    def fails(candidate):
+        offered.append(candidate)
+        return True
+
+    for case in generated(op)[3:40:12]:
+        assert complexity(cases.shrink(case, fails, seconds=0.1)) <= complexity(case)
+    assert all(candidate.inferred[1] is None for candidate in offered)
+
+
+def test_invalid_calls_break_a_stated_condition(op):
+    mixed = Generation(op, seed=11, count=32, max_elements=MOST, invalid=True).cases()
+    for case, plain in zip(mixed, generated(op), strict=False):
+        if case.invalid:
+            assert case.inferred[1][1].startswith("not a legal call")
+        else:
+            assert case.key == plain.key

@@ -1,0 +1,34 @@
+import pytest
+
+from cases import Generation, condition
+
+
+def row(case):
+    return (case.inputs[0].shape or (16,))[-1]
+
+
+@pytest.mark.parametrize(
+    ("op", "fails", "text"),
+    [
+        (
+            "softmax",
+            lambda c: c.cell.dtype == "float16" and row(c) % 16,
+            "float16, last dimension not a multiple of 16",
+        ),
+        ("silu", lambda c: c.cell.dtype in ("float16", "bfloat16"), "bfloat16 or float16"),
+        ("gelu", lambda c: c.attrs.get("approximate") == "tanh", 'approximate = "tanh"'),
+        ("add", lambda c: c.attrs.get("alpha", 1) != 1, "alpha other than 1"),
+        ("softmax", lambda c: c.attrs["dim"] < 0 and not c.elements, "an empty tensor, negative dim"),
+        ("relu", lambda c: c.elements > 4096, "element count above 4,096"),
+        ("relu", lambda c: c.before, "after a call with other shapes"),
+        ("layer_norm", lambda c: len(c.inputs) > 2 and c.inputs[2], "with bias"),
+        ("relu", lambda c: c.key % 3 == 0, ""),
+        ("relu", lambda c: True, ""),
+    ],
+)
+def test_the_condition_names_the_cause(op, fails, text):
+    made = list(Generation(op, count=400).cases())
+    failing = [case for case in made if fails(case)]
+    found = condition(failing, [case for case in made if not fails(case)])
+    assert found.text == text
+    assert all(map(found.holds, failing))

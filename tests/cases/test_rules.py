@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+import cases
+from cases import RULE_NAMES, Case, Rule, SuiteError, Tensor, parse_rule
+from tests.cases.sound import failures, in_numpy, verdict_on
+
+
+def status(rule, spoil, dtype="float32"):
+    """The status of relu on 1,000 values in [1, 2], after `spoil` has changed its output."""
+    case = Case("relu", (Tensor(dtype, (1000,), range=(1, 2)),), rule=parse_rule(rule))
+    return verdict_on(case, lambda _, inputs: [spoil(inputs[0].astype(float)).astype(dtype)]).status
+
+
+def scaled(error, count=1000):
+    return lambda y: y * (1 + error * (np.arange(y.size) < count))
+
+
+@pytest.mark.parametrize(
+    ("rule", "admitted", "refused"),
+    [
+        ("allclose", scaled(8e-6), scaled(2e-5, 1)),
+        ("allclose:rtol=1e-3,atol=0", scaled(9e-4), scaled(1.1e-3, 1)),
+        ("torch", scaled(5e-6), scaled(2e-5, 1)),
+        ("close:rtol=1e-4,ptol=0.01", scaled(1e-3, 10), scaled(1e-3, 11)),
+        ("mixed", scaled(3e-3, 10), scaled(3e-3, 11)),
+        ("mixed", scaled(9e-4), scaled(0.02, 1)),
+        ("mere_mare", scaled(1e-4), scaled(1.3e-4)),
+        ("mere_mare", scaled(1.2e-3, 1), scaled(1.3e-3, 1)),
+        ("dual_benchmark", scaled(2.9e-4, 1), scaled(3.2e-4, 1)),
+        ("dual_benchmark:level=L0", scaled(5.9e-4, 1), scaled(1.3e-4)),
+        ("ulp:ulps=8", scaled(4e-7), scaled(1.1e-6)),
+        ("cosine:rtol=1e-5", scaled(0.03), scaled(0.03, 500)),
+        ("binary", scaled(0), scaled(1.3e-7, 1)),
+    ],
+)
+def test_each_rule_draws_its_line(rule, admitted, refused):
+    assert status(rule, admitted) == "pass"
+    assert status(rule, refused) != "pass"
+
+
+@pytest.mark.parametrize("rule", [*RULE_NAMES, "close:ptol=0.5"])
+@pytest.mark.parametrize("spoil", [scaled(-1, 1), scaled(1), lambda y: np.append(y[:-1], np.nan)])
+def test_no_rule_passes_a_gross_error(rule, spoil):
+    assert status(rule, spoil) == "wrong"
+
+
+@pytest.mark.parametrize("rule", RULE_NAMES)
+def test_every_rule_passes_right_outputs_of_any_kind(rule):
+    assert (
+        failures("relu", in_numpy(), 80, dtypes=("float16", "float32"), rule=Rule(rule), max_elements=99)
+        == []
+    )
+
+
+def test_quant_lets_integers_be_off_by_one():
+    assert status("quant", lambda y: y + 1, "int8") == "pass"
+    assert status("quant", lambda y: y + 2, "int8") == "wrong"
+    assert status("allclose:atol=5", lambda y: y + 1, "int8") == "wrong"
+
+
+def test_a_rule_per_dtype_and_operator():
+    rule = {"dtypes": {"fp32": "allclose:rtol=0.01"}, "ops": {"norm": "cosine"}}
+    assert status(rule, scaled(0.005)) == "pass"
+    assert status(rule, scaled(0.005), "float64") == "imprecise"
+    assert parse_rule(rule).applied_to("layer_norm", 0, "float32").name == "cosine"
+    assert Rule.from_json(parse_rule(rule).to_json()) == parse_rule(rule)
+
+
+def test_limits_follow_a_named_rule():
+    case = Case("relu", (Tensor("float32", (1,), values=(2,)),), rule=parse_rule("allclose:rtol=0.1,atol=0"))
+    [limits] = cases.expect(case, cases.make_inputs(case)).limits()
+    assert [limits.low[0], limits.high[0]] == pytest.approx([1.8, 2.2])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("alclose", "did you mean 'allclose'"),
+        ("allclose:rtoll=1", "did you mean 'rtol'"),
+        ("allclose:rtol=-1", "from 0 up"),
+        ("allclose:rtol=nan", "from 0 up"),
+        ("dual_benchmark:level=L7", "Valid: L0, L1, L2"),
+    ],
+)
+def test_a_bad_rule_says_why(text, words):
+    with pytest.raises(SuiteError, match=words):
+        parse_rule(text)
