@@ -37,6 +37,8 @@ def _lifted(array: Any, tensor: Any, precision: Precision, common: str | None) -
 def _evaluate(spec: Spec, case: Case, arrays: Sequence[Any], outputs: Sequence[Output]) -> list[Target]:
     precision = _working_precision(case, outputs)
     common = promote(case.tensors) if spec.promotes and len(case.tensors) > 1 else None
+    if common and not is_float(common) and is_float(outputs[0].dtype):
+        common = outputs[0].dtype  # as in a true division of integers
     operands = [_lifted(*pair, precision, common) for pair in zip(arrays, case.inputs, strict=True)]
     results = spec.reference(*spec.padded(operands), **case.attrs)
     if isinstance(results, Approx | AnyOf):
