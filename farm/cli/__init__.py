@@ -4,12 +4,14 @@ import os
 import sys
 
 from farm.errors import LoadError, StoreError, UsageError
+from farm.host.allocator import keep_freed_memory
 
 
 def main() -> None:
     # Each job is one process on one core; this must be set before numpy loads.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
+    keep_freed_memory()
     from cases.errors import SuiteError
     from farm.cli.app import app
 

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from farm.host import wire
+from farm.host.allocator import keep_freed_memory
 from farm.host.lifetime import die_with
 
 Header = dict[str, Any]
@@ -191,6 +192,7 @@ def serve(channel: socket.socket) -> None:
 
 def main(descriptor: int, parent: int) -> None:
     die_with(parent)
+    keep_freed_memory()
     faulthandler.enable()
     os.set_inheritable(descriptor, False)
     with suppress(EOFError, ConnectionError):
