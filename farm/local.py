@@ -47,6 +47,8 @@ def work(store: Store, run_id: int, jobs: int, watch: Callable[[Run], None] = la
                 children[-1].start()
             watch(run)
             wait([child.sentinel for child in children], WATCH_SECONDS)
+        for child in children if run.state == "done" else ():
+            child.join()  # It is stopping its hosts, which a signal would cut short.
     except KeyboardInterrupt:
         runs.cancel(store, run_id)
         run = runs.get(store, run_id)
