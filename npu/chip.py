@@ -57,6 +57,8 @@ def _build(given: Mapping[str, Any]) -> Chip:
     data = _overlay(_read(DEFAULT), {"name": "custom", **given}, "")
     memory = data.pop("memory")
     limits = {"vector_cores": MOST_CORES, "cube_cores": MOST_CORES}
+    if not isinstance(data["timing"]["burst"], int):
+        raise ValueError("chip: timing.burst must be a whole number of bytes")
     limits |= {f"memory.{name}": LARGEST_LOCAL_MEMORY for name in memory if name != "l2"}
     for key, limit in limits.items():
         value = (data | memory)[key.removeprefix("memory.")]

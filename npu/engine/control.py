@@ -22,7 +22,7 @@ from npu.engine.tables import (
     this_core,
     totals_at,
 )
-from npu.isa import BUFFER_SLOTS, FLAG_SLOTS, LOCAL_BUFFERS, MESSAGE_SLOTS, SLOTS, Fault, Memory, Op
+from npu.isa import BUFFER_SLOTS, FLAG_SLOTS, LOCAL_BUFFERS, MESSAGE_SLOTS, SLOTS, Fault, Memory, Op, Pipe
 
 SLACK = 64  # bytes after each local buffer, since the arithmetic reads and restores whole blocks
 _DRAIN_SLOT = ALL_PIPES  # where a barrier's signal goes
@@ -39,12 +39,12 @@ def _issue(s: State) -> None:
 @linked
 def run_queue(s: State, row: Row) -> None:
     x = operand(s, 0)
-    buffer, step = buffer_of(s, x), row.op - _ALLOC
+    buffer, step = buffer_of(s, x), row.op - _ALLOC  # the four instructions come in the order of the phases
     # A tensor may be freed without passing through the queue.
-    if buffer.phase != (IDLE, HELD, QUEUED, TAKEN)[step] and not (row.op == Op.FREE and buffer.phase == HELD):
+    if buffer.phase != step and not (row.op == Op.FREE and buffer.phase == HELD):
         fail(s, Fault.QUEUE_MISUSE, x.buffer, 0, buffer.size)
         return
-    buffer.phase = (HELD, QUEUED, TAKEN, IDLE)[step]
+    buffer.phase = IDLE if step == TAKEN else step + 1
     _issue(s)
     if row.op == Op.ENQUE or row.op == Op.FREE:
         signal(s, row.mode, s.core, BUFFER_SLOTS + x.buffer, costs_at(s.costs).flag)
@@ -146,7 +146,7 @@ def _end_core(s: State) -> None:
 @linked
 def _end_launch(s: State) -> None:
     """Add the launch to the totals. A pipe's figures are those of the core where it was busiest."""
-    totals, cores = totals_at(s.totals), s.vector_cores + s.cube_cores
+    costs, totals, cores = costs_at(s.costs), totals_at(s.totals), s.vector_cores + s.cube_cores
     end = slowest = work = 0.0
     for core in range(cores):
         done = slot_of(s, core, _DRAIN_SLOT).done
@@ -163,7 +163,14 @@ def _end_launch(s: State) -> None:
                 )
         f64(s.totals + TOTALS_HEAD)[pipe] += busy
         f64(s.totals + TOTALS_HEAD)[PIPES + pipe] += stalled
-    totals.cycles += end
+    # A launch lasts at least as long as the memory behind L2 needs for its traffic.
+    kept = min(1.0, s.l2_bytes / max(1, s.working_set))
+    memory_bytes = s.cold_bytes + (s.moved_bytes - s.cold_bytes) * (1 - kept)
+    starved = max(0.0, costs.read_latency + memory_bytes / costs.memory_rate - end) if memory_bytes else 0.0
+    totals.memory_bytes += int(memory_bytes)
+    totals.memory_wait_cycles += starved
+    f64(s.totals + TOTALS_HEAD)[Pipe.MTE2.value] += starved
+    totals.cycles += end + starved
     totals.core_cycles += work
     totals.slowest_core_cycles += slowest
     totals.mean_core_cycles += work / cores
@@ -173,6 +180,7 @@ def _end_launch(s: State) -> None:
 def _begin_launch(s: State, row: Row) -> None:
     costs, totals = costs_at(s.costs), totals_at(s.totals)
     s.launch, s.vector_cores, s.cube_cores, s.crossed, s.access_count = s.stamp, row.width, row.rows, 0, 1
+    s.working_set = s.cold_bytes = s.moved_bytes = 0
     overhead = costs.launch + (costs.host_call if s.synchronous else 0.0)
     totals.cycles += overhead
     totals.launch_cycles += overhead

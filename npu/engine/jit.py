@@ -1,20 +1,16 @@
-"""Compiling with numba: functions over raw addresses and records, cached on disk.
+"""Compiling with numba: functions over raw addresses and records.
 
-The engine uses no arrays, so its code needs no reference counts and compiles quickly.
+The engine uses no arrays and raises no exceptions, so its code runs without numba.
 """
 
-import hashlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
 import numpy as np
-import platformdirs
 from llvmlite import ir
-from numba.core import caching, cgutils, types
+from numba.core import cgutils, types
 from numba.core.types.containers import StarArgTuple
 from numba.core.types.misc import CPointer
 from numba.extending import intrinsic, register_jitable
@@ -24,23 +20,6 @@ from npu.engine.state import R
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 compiled: dict[str, Any] = {}
-
-
-@cache
-def _source_digest() -> str:
-    engine = Path(__file__).parent
-    sources = [*sorted(engine.glob("*.py")), engine.parent / "isa.py", engine.parent / "dtypes.py"]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-
-
-class SourceLocator(caching.UserWideCacheLocator):  # type: ignore[misc]
-    """Keys the cache by all the engine's source. numba's own key misses edits to a called function."""
-
-    def get_cache_path(self) -> str:
-        return str(platformdirs.user_cache_path("npu-farm") / "engine" / _source_digest())
-
-    def get_source_stamp(self) -> str:
-        return _source_digest()
 
 
 def _numba_type(annotation: Any) -> Any:
@@ -58,14 +37,7 @@ def linked(function: F) -> F:
     *arguments, result = map(_numba_type, function.__annotations__.values())
     signature = result(*arguments)
     symbol = f"{function.__module__}.{function.__name__}"
-    usual, numba.config.CACHE_LOCATOR_CLASSES = (
-        numba.config.CACHE_LOCATOR_CLASSES,
-        f"{__name__}.SourceLocator",
-    )
-    try:
-        compiled[symbol] = numba.cfunc(signature, cache=True, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_LOCATOR_CLASSES = usual
+    compiled[symbol] = numba.cfunc(signature, **_OPTIONS)(function)
     llvmlite.binding.add_symbol(symbol, compiled[symbol].address)
     return cast(F, types.ExternalFunction(symbol, signature))
 

@@ -4,7 +4,7 @@ import ctypes
 import mmap
 import struct
 import threading
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from npu import log
 from npu.chip import Chip
 from npu.dtypes import DType
 from npu.engine.diagnosis import buffer_record, diagnose, line_of
+from npu.engine.loader import load_engine
 from npu.engine.state import (
     BUFFER_BYTES,
     PIPES,
@@ -33,13 +34,6 @@ _in_use = threading.Lock()  # there is one log, so one device at a time
 _TOTAL_NAMES = list(Totals.__annotations__)
 _TOTALS = struct.Struct("".join("d" if kind is float else "q" for kind in Totals.__annotations__.values()))
 _PIPE_TOTALS = struct.Struct(f"{2 * PIPES}d")
-
-
-@cache
-def _entry_point() -> Any:
-    from npu.engine import interpreter, jit  # numba is slow to import, so it waits for the first launch
-
-    return jit.compiled[f"{interpreter.__name__}.advance"].ctypes
 
 
 class Machine:
@@ -69,6 +63,7 @@ class Machine:
             "events": state.event_capacity * Event.SIZE,
         }.items():
             self._allocate(name, size)
+        self._advance = load_engine()
         self._address = ctypes.addressof(state)
         self._names: list[str] = []
         self._error: HazardError | None = None
@@ -105,7 +100,7 @@ class Machine:
         log.pending.clear()
         start = ctypes.c_void_p.from_buffer(ctypes.c_char_p(rows)).value or 0
         end, state = start + len(rows), self.state
-        while (start := _entry_point()(self._address, start, end)) < end:
+        while (start := self._advance(self._address, start, end)) < end:
             if state.fault:
                 self._error = HazardError(diagnose(state, self._names))
                 raise self._error

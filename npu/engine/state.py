@@ -64,6 +64,7 @@ class Buffer(Record):
     launch: int  # the launch that its chains belong to
     chains: int  # a bit for each chain that is not empty
     cached: int  # bytes of it that have passed through L2
+    last_moved: int  # the last launch that copied any of it
     file: int
     line: int
     done: float  # when the last instruction that touched it ends
@@ -162,6 +163,7 @@ class Totals(Record):
     core_cycles: float  # summed over the cores
     slowest_core_cycles: float
     mean_core_cycles: float
+    memory_wait_cycles: float  # what launches took beyond their cores' work, for want of bandwidth
     launches: int
     vector_cores: int
     cube_cores: int
@@ -171,6 +173,7 @@ class Totals(Record):
     bytes_read: int
     bytes_written: int
     bus_bytes: int  # what the copies took on the bus, in whole bursts
+    memory_bytes: int  # what went past L2
     copies: int
     useful_macs: int
     issued_macs: int
@@ -211,6 +214,9 @@ class State(Record):
     launch: int
     vector_cores: int
     cube_cores: int
+    working_set: int  # bytes of the tensors that the launch has copied from or to
+    moved_bytes: int
+    cold_bytes: int  # those that were read for the first time
     crossed: int  # whether any core has heard from another
     # The instruction. Stamps only ever grow, so what an earlier launch left in a clock orders nothing.
     stamp: int

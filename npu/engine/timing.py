@@ -69,22 +69,25 @@ def repeat_cycles(op: int, size: int, tensors: int) -> float:
 def transfer_cycles(
     s: State, x: Operand, length: int, pitch: int, rows: int, rate: float, store: int
 ) -> float:
-    """Cycles to move rows between a core and global memory, whose bandwidth all cores share."""
+    """Cycles to move rows between a core and L2, whose bandwidth all cores share."""
     costs, totals, buffer = costs_at(s.costs), totals_at(s.totals), buffer_of(s, x)
     size = length * rows
     ragged = rows if length % BLOCK else 0
     if pitch == length:
         length, rows = size, 1
-    on_bus = round_up(length, int(costs.burst)) * rows
-    # L2 holds what fits in it and was moved before; the rest goes to or comes from the memory behind it.
-    missed = size if buffer.size > s.l2_bytes else max(0, min(size, buffer.size - buffer.cached))
+    burst = int(costs.burst)
+    on_bus = round_up(x.offset % burst + length, burst) * rows
+    if buffer.last_moved != s.launch:
+        buffer.last_moved = s.launch
+        s.working_set += buffer.size
+    s.moved_bytes += size
+    s.cold_bytes += 0 if store else max(0, min(size, buffer.size - buffer.cached))
     buffer.cached += size
-    shared = (s.vector_cores + s.cube_cores) * max(missed / costs.memory_rate, on_bus / costs.l2_rate)
     totals.bytes_written += size * store
     totals.bytes_read += size * (1 - store)
     totals.bus_bytes += on_bus
     totals.copies += 1
-    return max(on_bus / rate, shared) + ragged * costs.unaligned_row
+    return on_bus / min(rate, costs.l2_rate / (s.vector_cores + s.cube_cores)) + ragged * costs.unaligned_row
 
 
 @inlined

@@ -1,0 +1,75 @@
+"""Loads the engine's machine code from the user's cache, so that only the first run ever imports numba."""
+
+import ctypes
+import hashlib
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+import platformdirs
+
+ENTRY_POINT = "advance"
+_ENGINE = Path(__file__).parent
+_PYTHON_SIDE = ("diagnosis", "machine")
+
+
+def host_machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True
+    )
+
+
+def _cache_file() -> Path:
+    """Named after all that the code depends on: its source, the compiler and the processor."""
+    sources = [path for path in sorted(_ENGINE.glob("*.py")) if path.stem not in _PYTHON_SIDE]
+    sources += [_ENGINE.parent / "isa.py", _ENGINE.parent / "dtypes.py"]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
+    digest.update(
+        f"{llvmlite.__version__} {llvm.get_process_triple()} {llvm.get_host_cpu_features()}".encode()
+    )
+    return platformdirs.user_cache_path("npu-farm") / f"engine-{digest.hexdigest()[:20]}.o"
+
+
+def _compile() -> bytes:
+    # The linked program is optimised as a whole, so numba need not optimise each function first.
+    settings = {"PYTHONPATH": os.pathsep.join(sys.path), "NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0"}
+    command = [sys.executable, "-P", "-m", "npu.engine.build"]
+    done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"the simulator's engine does not compile:\n{done.stderr.decode()}")
+    return done.stdout
+
+
+def _object_code() -> bytes:
+    file = _cache_file()
+    with suppress(OSError):
+        checksum, _, code = file.read_bytes().partition(b"\n")
+        if checksum.decode("latin-1") == hashlib.sha256(code).hexdigest():  # else it is half written
+            return code
+    code = _compile()
+    with suppress(OSError):  # with nowhere to keep it, each process compiles it
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(hashlib.sha256(code).hexdigest().encode() + b"\n" + code)
+    return code
+
+
+@cache
+def _linker() -> Any:
+    linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host_machine())
+    linker.add_object_file(llvm.ObjectFileRef.from_data(_object_code()))
+    linker.finalize_object()
+    return linker
+
+
+def load_engine() -> Callable[[int, int, int], int]:
+    """The compiled `interpreter.advance`."""
+    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(_linker().get_function_address(ENTRY_POINT))

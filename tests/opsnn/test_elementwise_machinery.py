@@ -1,0 +1,74 @@
+import operator
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import npu
+from npu.dtypes import BY_NUMPY
+from opsnn import checks, context, registry, tensor, tiling
+from opsnn.elementwise import Job, compile_formula, fma, run_jobs, where
+
+RNG = np.random.default_rng(0)
+
+
+def compute(formula, inputs, dtypes, dynamic=False, tile=0):
+    with npu.Device() as device:
+        ctx = context.Context(device, tiling.Overrides(tile=tile), dynamic)
+        job = Job(formula, [ctx.upload(x, "x") for x in inputs], [BY_NUMPY[np.dtype(t)] for t in dtypes])
+        return [ctx.read(y) for y in run_jobs(ctx, [job])[0]]
+
+
+def several(a, b, c):
+    return [where(c, a, b), fma(a, b, a), (a < b) ^ c, a, 3]
+
+
+@pytest.mark.parametrize(("dynamic", "tile"), [(False, 0), (False, 128), (True, 0)])
+def test_inputs_of_three_dtypes_broadcast_into_five_outputs(dynamic, tile):
+    for _ in range(80):
+        shape = RNG.choice([1, 3, 17, 70, 150], RNG.integers(0, 4), p=[0.2, 0.3, 0.25, 0.2, 0.05])
+        shapes = [[n if RNG.random() < 0.7 else 1 for n in shape][RNG.integers(0, 2) :] for _ in range(3)]
+        a, b, c = (RNG.integers(-3, 4, s).astype(t) for s, t in zip(shapes, ["e", "b", "?"], strict=True))
+        got = compute(several, [a, b, c], ["f", "e", "?", "h", "B"], dynamic, tile)
+        expected = np.broadcast_arrays(np.where(c, a, b), a * b + a, (a < b) ^ c, a, 3)
+        for ours, numpys in zip(got, expected, strict=True):
+            assert_array_equal(ours, numpys)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32"])
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "xor", "lt", "le", "gt", "ge", "eq", "ne"])
+def test_integers_are_exact_and_wrap(name, dtype):
+    a, b = RNG.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, (2, 500), dtype, endpoint=True)
+    b[:100] = a[:100] + RNG.integers(-1, 2, 100).astype(dtype)
+    expected = getattr(operator, name)(a, b)
+    assert_array_equal(compute(getattr(operator, name), [a, b], [expected.dtype])[0], expected)
+
+
+def test_a_long_chain_reuses_one_temporary():
+    def chain(x):
+        for _ in range(30):
+            x = x * 2 + 1
+        return x
+
+    assert compile_formula(chain, [npu.float16], [npu.float16]).temporaries == 1
+
+
+def test_a_formula_cannot_branch_on_values():
+    with pytest.raises(TypeError, match="where"):
+        compile_formula(lambda x: x if x > 0 else -x, [npu.float32], [npu.float32])
+
+
+def test_the_manuals_row_sums_kernel_works():
+    manual = (Path(__file__).parents[2] / "docs" / "kernels.md").read_text()
+    names = {**vars(checks), **vars(tiling), "npu": npu, "Context": context.Context, "Tensor": tensor.Tensor}
+    exec(re.search(r"@operator\(\)\n(.*?)```", manual, re.S)[1], names)
+    x = RNG.integers(0, 9, (3000, 77)).astype("f")
+    with npu.Device() as device:
+        ctx = context.Context(device, tiling.Overrides(), False)
+        assert_array_equal(ctx.read(names["row_sums"](ctx, ctx.upload(x, "x"))), x.sum(1))
+
+
+def test_operators_are_found_without_a_list():
+    assert {"sigmoid", "add"} <= set(registry.names())
