@@ -1,10 +1,10 @@
 """The dtypes, their limits, and PyTorch's rules of promotion."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, reduce
+from importlib import import_module
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,10 +19,36 @@ NUMBERS = (*FLOATS, *INTEGERS)
 EVERY = (*NUMBERS, "bool")
 FLOAT8S = ("float8_e4m3fn", "float8_e5m2")
 
-NUMPY: dict[str, np.dtype[Any]] = {
-    name: np.dtype(getattr(ml_dtypes, name, name))
-    for name in (*EVERY, *FLOAT8S, "uint16", "uint32", "uint64")
-}
+_NAMES = (*EVERY, *FLOAT8S, "uint16", "uint32", "uint64")
+_BEYOND_NUMPY = ("bfloat16", *FLOAT8S)
+
+
+def _library_of(dtype: str) -> Any:
+    """ml_dtypes takes a quarter of a second to import, which a run without its types need not spend."""
+    return import_module("ml_dtypes") if dtype in _BEYOND_NUMPY else np
+
+
+class _NumpyTypes(Mapping[str, np.dtype[Any]]):
+    def __init__(self) -> None:
+        self._loaded: dict[str, np.dtype[Any] | None] = dict.fromkeys(_NAMES)
+
+    def __getitem__(self, name: str) -> np.dtype[Any]:
+        dtype = self._loaded[name]
+        if dtype is None:
+            dtype = self._loaded[name] = np.dtype(getattr(_library_of(name), name))
+        return dtype
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._loaded
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._loaded)
+
+    def __len__(self) -> int:
+        return len(self._loaded)
+
+
+NUMPY = _NumpyTypes()
 _ALIASES = {
     "fp16": "float16",
     "half": "float16",
@@ -59,7 +85,7 @@ def is_float(dtype: str) -> bool:
 @cache
 def limits(dtype: str) -> Limits:
     if is_float(dtype):
-        info = ml_dtypes.finfo(NUMPY[dtype])
+        info = _library_of(dtype).finfo(NUMPY[dtype])
         fields = info.min, info.max, info.eps, info.smallest_normal, info.smallest_subnormal
         return Limits(*map(float, fields))
     if dtype == "bool":

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from unicodedata import normalize
 
 
 class SuiteError(ValueError):
@@ -32,6 +33,6 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     names, text = sorted(valid), str(name)[:80]
     if not names:
         return f"unknown {kind} {text!r}: none is allowed here"
-    nearest = get_close_matches(text.lower(), names, n=1, cutoff=0)[0]
+    nearest = get_close_matches(normalize("NFKC", text).lower(), names, n=1, cutoff=0)[0]
     listing = f" Valid: {', '.join(names)}." if len(names) <= 16 else ""
     return f"unknown {kind} {text!r}: did you mean {nearest!r}?{listing}"

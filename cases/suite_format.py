@@ -204,6 +204,8 @@ class _Reader:
                 problem = unknown("key", error["loc"][-1], keys.model_fields)
             elif error["type"] == "value_error":
                 problem = str(error["ctx"]["error"])
+            elif error["type"].startswith("date_"):
+                problem = f"expected a date such as 2030-06-30, not {error['input']!r:.60}"
             elif error["type"] == "missing":
                 problem = "is missing"
             else:
