@@ -94,7 +94,8 @@ def places_of(x: Approx, largest: Approx, axes: Sequence[Windows]) -> AnyOf:
         right = (chosen == largest.value) | (chosen != chosen)
         if not largest.is_exact:
             right |= np.abs(chosen - largest.value) <= 2 * largest.errors
-        for axis, (windows, place) in enumerate(zip(axes, np.unravel_index(index, plane), strict=True)):
+        for axis, windows in enumerate(axes):
+            place = index // math.prod(plane[axis + 1 :]) % plane[axis]
             taps = windows.places.reshape((len(windows.places), *[1] * (len(axes) - axis - 1), -1))
             right &= (place[..., None] == taps).any(-1)
         return right & (index == actual)  # type: ignore[no-any-return]

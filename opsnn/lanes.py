@@ -26,7 +26,7 @@ class Port:
     """In a kernel: the queue, conversion and transposition between one tensor and its tiles."""
 
     def __init__(self, dtype: DType, capacity: int, slots: int, transposed: bool, *, outgoing: bool) -> None:
-        working = npu.int32 if dtype is npu.int64 else working_type(dtype)
+        working = working_type(dtype)
         self._queue = npu.TQue(npu.VECOUT if outgoing else npu.VECIN, dtype, capacity, slots)
         ends = ([working], [dtype]) if outgoing else ([dtype], [working])
         self._convert = None if dtype is working else compile_formula(_same, *ends, operands=working)

@@ -82,9 +82,9 @@ def run_blocks(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue) -> None:
     sums, bias = accumulator_of(work.buffers.dtype), epilogue.bias
     if bias and bias.dtype is npu.bfloat16:  # which the bias table does not take
         bias = NOTHING.apply(ctx, bias, sums)
-    table = bias and contiguous(ctx, bias).gm
+    table = contiguous(ctx, bias).gm if bias else None
     if epilogue.suits_fixpipe(sums, y.dtype):
-        scale = epilogue.scale and contiguous(ctx, epilogue.scale).gm
+        scale = contiguous(ctx, epilogue.scale).gm if epilogue.scale else None
         ctx.device.launch_cube(_cube_kernel, work.cores, work, table, y, epilogue.relu, scale)
         return
     cores = min(work.cores, ctx.chip.vector_cores)
@@ -158,7 +158,7 @@ def _handing_kernel(work: Work, bias: GlobalTensor | None, handover: Tensor) -> 
 def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, handover: Tensor) -> Tiling:
     """The element-wise kernel's tiles: some rows of a block each, shared between its group's vector cores."""
     job, cores = epilogue.job(handover, y.dtype), handover.shape[0]
-    program = compile_formula(job.formula, [x and x.dtype for x in job.inputs], [y.dtype], job.attrs)
+    program = compile_formula(job.formula, [x.dtype if x else None for x in job.inputs], [y.dtype], job.attrs)
     operands = [_with_plain_rows(ctx, x.expand(*y.shape)) for x in job.inputs[1:] if x]
     dtypes: list[DType] = [x.dtype for x in (handover, *operands)]
     ctx.require_arithmetic(y.dtype, *dtypes)

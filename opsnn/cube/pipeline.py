@@ -24,6 +24,11 @@ def require_cube(ctx: Context, dtype: DType) -> None:
         raise NotImplementedError(f"the cube of the {ctx.chip.name} cannot multiply {dtype}")
 
 
+def l1_slot(ctx: Context) -> int:
+    """Bytes of L1 for one tile of each factor, with room left for biases and scales."""
+    return (ctx.chip.l1 - 8 * ctx.chip.bt) // ctx.slots
+
+
 class Buffers(NamedTuple):
     """The sizes of a pipeline's buffers, in elements."""
 
@@ -42,7 +47,7 @@ class Buffers(NamedTuple):
         chip, grain = ctx.chip, grain_of(dtype)
         m, n, k = round_up(m, FRACTAL), round_up(n, FRACTAL), round_up(k, grain)
         rows, columns = round_up(m, grain), round_up(n, grain)
-        in_l1 = (chip.l1 - 8 * chip.bt) // (ctx.slots * (rows + columns))
+        in_l1 = l1_slot(ctx) // (rows + columns)
         step = (
             min(k * dtype.size, chip.l0a // (2 * m), chip.l0b // (2 * n), in_l1)
             // dtype.size
@@ -80,9 +85,10 @@ class Unfolded(NamedTuple):
 
     tile: LocalTensor
     window: npu.Window
+    skip: int  # windows before the first that is wanted
 
     def load(self, dst: LocalTensor, lines: int, start: int, depth: int, as_b: bool) -> None:
-        npu.load_im2col(dst, self.tile, self.window, lines, depth, k_start=start)
+        npu.load_im2col(dst, self.tile, self.window, lines, depth, self.skip, start)
 
 
 class Matrix(NamedTuple):

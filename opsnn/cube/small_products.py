@@ -14,8 +14,8 @@ from opsnn.rearrange import contiguous
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, round_up, share
 
-_FEWEST_PAIRS = 6
-_STEPS_FOR_A_PAIR = 12  # vector instructions that cost as much as one pair's trip through the cube
+_FEWEST_TRIPS = 4
+_STEPS_FOR_A_TRIP = 12  # vector instructions that cost as much as one pair's trip through the cube
 
 
 def _most_lanes(ctx: Context, dtype: DType, m: int, k: int, n: int) -> int:
@@ -25,9 +25,10 @@ def _most_lanes(ctx: Context, dtype: DType, m: int, k: int, n: int) -> int:
 
 
 def suits_lanes(ctx: Context, dtype: DType, pairs: int, m: int, k: int, n: int) -> bool:
-    if pairs < _FEWEST_PAIRS:
+    trips = 1 if dtype.is_float else dtype.size**2  # the cube takes a wide integer a byte at a time
+    if pairs * trips < _FEWEST_TRIPS:
         return False
-    return min(m, n) * k <= _STEPS_FOR_A_PAIR * min(pairs, _most_lanes(ctx, dtype, m, k, n))
+    return min(m, n) * k <= _STEPS_FOR_A_TRIP * trips * min(pairs, _most_lanes(ctx, dtype, m, k, n))
 
 
 def multiply_in_lanes(ctx: Context, a: Tensor, b: Tensor, dtype: DType) -> Tensor:

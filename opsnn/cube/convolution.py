@@ -1,0 +1,158 @@
+"""Convolution as a product on the cube, with an epilogue. Sums are kept in float32, or int32 for int8.
+
+Images lie in global memory with their channels last, or as NC1HWC0. A patch reaches L1 as NC1HWC0 and the
+filters as FRACTAL_Z, and the windows are unfolded on the way to L0A. Static shapes get blocks made for
+them, and 1 x 1 filters become a plain product. The general path has one size of block.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import npu
+from npu import FRACTAL, DType, GlobalTensor, LocalTensor
+from opsnn.context import Context
+from opsnn.cube.blocks import Block, Work, block_shape, run_blocks
+from opsnn.cube.depthwise import convolve_depthwise, suits_depthwise
+from opsnn.cube.epilogue import NOTHING, Epilogue
+from opsnn.cube.patches import Cut, Patch
+from opsnn.cube.pipeline import Buffers, Pipeline, Staged, Unfolded, l1_slot, require_cube
+from opsnn.cube.product import multiply
+from opsnn.rearrange import contiguous
+from opsnn.tensor import Tensor
+from opsnn.tiling import ceil_div, round_up
+from opsnn.windows import Sweep
+
+_FEWEST_PLANES = 4  # of C0 channels each: a pixel's share of a copy should fill a burst
+
+
+class Image(NamedTuple):
+    """A batch of images in global memory."""
+
+    gm: GlobalTensor
+    channels: int
+    pixels: int
+    blocked: bool  # NC1HWC0; or else the channels are last
+
+    def stage(self, tile: LocalTensor, number: int, patch: Patch, width: int, first: int, count: int) -> None:
+        """Copy `count` channels of a patch into L1."""
+        c0, image = self.gm.dtype.per_block, self.gm[number * self.pixels * self.channels :]
+        for here, there, length in patch.runs(width):
+            planes = tile[here * c0 :].strided(patch.pixels * c0)
+            if self.blocked:
+                source = image[first * self.pixels + there * c0 :].strided(self.pixels * c0)
+                npu.data_copy(planes, source, length * c0, count // c0)
+            else:
+                source = image[there * self.channels + first :].strided(self.channels)
+                npu.data_copy_nd2nz(planes, source, length, count)
+
+
+def channels_last(ctx: Context, x: Tensor, batch: int) -> Tensor:
+    """`[batch, channel, ...]` as `[batch, pixel, channel]`. What lies so already is not moved."""
+    return contiguous(ctx, x.movedim(1, -1)).reshape(batch, x.size // (batch * x.shape[1]), x.shape[1])
+
+
+def convolve(
+    ctx: Context,
+    parts: Sequence[Tensor],
+    weight: Tensor,
+    sweeps: Sequence[Sweep],
+    groups: int,
+    dtype: DType,
+    epilogue: Epilogue = NOTHING,
+) -> Tensor:
+    """`epilogue(conv(x, weight))` as `dtype`, where x is the `parts` joined along their channels.
+
+    Tensors have PyTorch's order of axes, the epilogue's operands too. The result is a view with its
+    channels last, which the next convolution reads in place. A part with one axis more is NC1HWC0.
+    """
+    require_cube(ctx, weight.dtype)
+    filters, extents = weight.shape[0], [sweep.steps for sweep in sweeps]
+    shape = (parts[0].shape[0], filters, *extents)
+    if 0 in shape:
+        return ctx.empty(dtype, shape)
+    is_blocked = any(x.ndim > weight.ndim for x in parts)
+    is_plain = len(parts) == 1 and not is_blocked
+    is_pointwise = all(sweep == Sweep(sweep.extent, sweep.extent) for sweep in sweeps)
+    batch, sweeps = shape[0], [sweep for sweep in sweeps if sweep != Sweep()]
+    if len(sweeps) < 2 and not is_blocked:  # images of one line each are the lines of one image
+        batch, sweeps = 1, [Sweep(batch, batch), *sweeps]
+    operands = [x and _as_pixels(ctx, x.expand(*shape), batch) for x in epilogue.operands]
+    epilogue = epilogue._replace(operands=operands)
+    if is_plain and suits_depthwise(weight, groups):
+        copies = parts[0].expand(filters // groups, *parts[0].shape).movedim(0, -1).movedim(1, -2)
+        x = contiguous(ctx, copies).reshape(batch, copies.size // (batch * filters), filters)
+        y = convolve_depthwise(ctx, x, weight, sweeps, dtype, epilogue)
+    elif is_plain and is_pointwise and groups == 1 and not ctx.dynamic:
+        matrix = weight.as_strided(weight.shape[:2], weight.strides[:2]).permute(1, 0)
+        y = multiply(ctx, channels_last(ctx, parts[0], batch), matrix, dtype, epilogue)
+    else:
+        y = ctx.empty(dtype, (batch, math.prod(sweep.steps for sweep in sweeps), filters))
+        pixels = math.prod(sweep.extent for sweep in sweeps)
+        images = [
+            Image(channels_last(ctx, x, batch).gm, x.shape[1], pixels, False)
+            if x.ndim == weight.ndim
+            else Image(contiguous(ctx, x).gm, x.shape[1] * x.shape[-1], pixels, True)
+            for x in parts
+        ]
+        work = _plan(ctx, y, images, channels_last(ctx, weight, filters), sweeps, groups)
+        run_blocks(ctx, work, y, epilogue)
+    return y.reshape(shape[0], *extents, filters).movedim(-1, 1)
+
+
+def _as_pixels(ctx: Context, x: Tensor, batch: int) -> Tensor:
+    """An operand of the epilogue, as something that broadcasts to `[batch, pixel, channel]`."""
+    if x.strides[0] or any(x.strides[2:]):
+        return channels_last(ctx, x, batch)
+    return x.as_strided(x.shape[1:2], x.strides[1:2])
+
+
+def _plan(
+    ctx: Context, y: Tensor, images: Sequence[Image], weight: Tensor, sweeps: Sequence[Sweep], groups: int
+) -> Work:
+    """`weight` is `[filter, tap, channel]`."""
+    (filters, taps, channels), dtype, c0 = weight.shape, weight.dtype, weight.dtype.per_block
+    n, layers = filters // groups, math.prod(sweep.steps for sweep in sweeps[:-2])
+    k = taps * dtype.align(channels)
+    rows, columns, cores = block_shape(ctx, y.shape[0] * layers * groups, y.shape[1] // layers, k, n)
+
+    def bytes_per_plane(cut: Cut) -> int:
+        return (cut.pixels + cut.taps * columns) * npu.BLOCK
+
+    cut = Cut.fitting(sweeps, rows, l1_slot(ctx), bytes_per_plane)
+    planes = ceil_div(channels, c0)
+    planes = min(planes, max(planes // 4, _FEWEST_PLANES), l1_slot(ctx) // bytes_per_plane(cut))
+    depth = planes * c0
+    buffers = Buffers.fitting(ctx, dtype, cut.rows, cut.taps * depth, columns)
+    buffers = buffers._replace(left=cut.pixels * depth, right=cut.taps * columns * depth)
+    # Runs of one group's channels: the image, the first channel there and in the filter, and how many.
+    sizes = [channels] if groups > 1 else [image.channels for image in images]
+    slices = [
+        (image, first, sum(sizes[:number]) + first, min(depth, size - first))
+        for number, (image, size) in enumerate(zip(images, sizes, strict=True))
+        for first in range(0, size, depth)
+    ]
+    blocks = [
+        Block(number, row, length, group * n + column, min(columns, n - column))
+        for number in range(y.shape[0])
+        for row, length in cut.blocks()
+        for group in range(groups)
+        for column in range(0, n, columns)
+    ]
+    filter_rows = weight.gm.strided(taps * channels)
+
+    def add_products(pipeline: Pipeline, block: Block) -> None:
+        group_start, fractals = block.column // n * channels, round_up(block.columns, FRACTAL) * c0
+        for patch in cut.patches(block.row, block.rows):
+            for image, first, in_filter, count in slices:
+                left, right = pipeline.lefts.alloc_tensor(), pipeline.rights.alloc_tensor()
+                image.stage(left, block.plane, patch, cut.across.extent, group_start + first, count)
+                origin = (block.column * taps + patch.tap) * channels + in_filter
+                by_plane = right.strided(patch.taps * fractals)
+                for tap in range(patch.taps):
+                    source = filter_rows[origin + tap * channels :]
+                    npu.data_copy_nd2nz(by_plane[tap * fractals :], source, block.columns, count)
+                windows = Unfolded(left, patch.window, patch.skip)
+                pipeline.add(windows, Staged(right, True), patch.taps * dtype.align(count))
+
+    return Work(blocks, buffers, min(cores, len(blocks)), add_products)
