@@ -2,11 +2,14 @@
 
 import gc
 
+from streamlit import net_util
 from streamlit.web.cli import main
 
 import dashboard.site  # noqa: F401
 from farm.queries import coverage
 
+# Streamlit would ask outside services for this machine's addresses, and has no option against it.
+vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
 for op in coverage.operators():
     coverage.possible_classes(op)
 # Streamlit collects garbage after every view. What is loaded by now need not be searched each time.

@@ -33,7 +33,7 @@ def _page(title: str) -> st.Page:
         with errors_shown():
             PAGES[title](_store())
         # Tells a browser test or a benchmark that the whole page has arrived.
-        st.html('<span id="page-end"></span>')
+        st.html(f'<span class="page-end {title}"></span>')
 
     return st.Page(
         draw,

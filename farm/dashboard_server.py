@@ -1,10 +1,13 @@
 """How the dashboard is started."""
 
+import os
 import sys
 
 from farm.identity import package_folder
 
 UPLOAD_MEGABYTES = 64
+# Streamlit's own variable: the names under which a proxy or another machine reaches the dashboard.
+ALLOWED_HOSTS = "STREAMLIT_SERVER_ALLOWED_HOSTS"
 
 
 def command(address: str, port: int) -> list[str]:
@@ -26,6 +29,15 @@ def command(address: str, port: int) -> list[str]:
         "theme.dark.primaryColor": "#4d8fe8",
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
+    # Any other name could be a web page's own, pointed at this machine so as to drive the dashboard.
+    hosts = [
+        "localhost",
+        "127.0.0.1",
+        "::1",
+        address,
+        *os.environ.get(ALLOWED_HOSTS, "").replace(",", " ").split(),
+    ]
+    flags += [f"--server.allowedHosts={host}" for host in hosts]
     return [
         sys.executable,
         "-P",

@@ -10,7 +10,6 @@ from cases.case import MODES
 from dashboard import controls
 from dashboard.markup import heading, title
 from farm.chips import DEFAULT_CHIP, bundled_chips
-from farm.errors import UsageError
 from farm.queries import coverage, runs
 from farm.request import DEFAULT_CASES, Selection
 from farm.store.database import Store
@@ -46,15 +45,12 @@ def _composed() -> Reader:
     return read
 
 
-def _uploaded() -> Reader:
+def _uploaded() -> Reader | None:
     files = st.file_uploader("YAML or JSON suites, or ATK and TTK case files", accept_multiple_files=True)
 
-    def read() -> Selection:
-        if not files:
-            raise UsageError("Choose a file first.")
-        return Selection([cases.parse_suite(file.getvalue(), file.name) for file in files])
-
-    return read
+    if not files:
+        return None
+    return lambda: Selection([cases.parse_suite(file.getvalue(), file.name) for file in files])
 
 
 def _written() -> Reader:
@@ -89,7 +85,7 @@ def page(store: Store) -> None:
         source = controls.choice("The suite is", "source", {name: name for name in SOURCES}, width=160)
     heading("Cases")
     read = SOURCES[source]()
-    if st.button("Submit", type="primary"):
+    if st.button("Submit", type="primary", disabled=read is None) and read:
         old = versions[baseline].version if baseline else None
         run = runs.submit(store, replace(read(), chip=chip), versions[version].version, old)
         controls.go_to("Runs", run=str(run.id))

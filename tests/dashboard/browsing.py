@@ -6,13 +6,14 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from farm import dashboard_server
 from tests.services import free_port, wait_for
 
 # Only ends a test that hangs.
-PATIENCE_MS = 90_000
+PATIENCE_MS = 20_000
+PAGES = ("Overview", "Compare", "Coverage", "Findings", "Performance", "Precision", "Runs", "Submit")
 LAPTOP = {"width": 1366, "height": 768}
 
 
@@ -45,13 +46,14 @@ def chromium():
 def new_tab(browser, address, **options):
     tab = browser.new_context(base_url=address, **{"viewport": LAPTOP} | options).new_page()
     tab.set_default_timeout(PATIENCE_MS)
+    expect.set_options(timeout=PATIENCE_MS)
     return tab
 
 
 def arrived(tab):
     """Waits for the whole page and its charts, and gives its text."""
     tab.wait_for_function(
-        """() => document.querySelector('#page-end, [data-testid=stException]')
+        """() => document.querySelector('.page-end, [data-testid=stException]')
             && document.querySelector('[data-test-script-state=notRunning]')
             && !document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
             && [...document.querySelectorAll('[data-testid=stVegaLiteChart]')]
@@ -64,4 +66,24 @@ def arrived(tab):
 
 def visit(tab, path):
     tab.goto(path)
+    return arrived(tab)
+
+
+def from_menu(tab, page):
+    tab.get_by_test_id("stHeader").get_by_role("link", name=page).click()
+    tab.locator(f".page-end.{page}, [data-testid=stException]").first.wait_for(state="attached")
+    return arrived(tab)
+
+
+def follow(tab, link):
+    with tab.expect_navigation():
+        link.click()
+    return arrived(tab)
+
+
+def choose(tab, label, option):
+    before = tab.url
+    tab.get_by_test_id("stSelectbox").filter(has_text=label).get_by_role("combobox").click()
+    tab.get_by_role("option", name=option, exact=True).click()
+    tab.wait_for_url(lambda url: url != before)
     return arrived(tab)
