@@ -108,7 +108,7 @@ def _one_case(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) -> 
     st.code(formats.as_yaml({"cases": [one.case.to_json()]}), language="yaml", wrap_lines=True)
     if not one.time_us > 0:
         return
-    heading("Pipeline timeline", f"The case is profiled anew, in a process of its own. {formats.SIMULATED}")
+    heading("Pipeline timeline", f"The case is run again, in a process of its own. {formats.SIMULATED}")
     with controls.toolbar():
         wanted = controls.switch("Show the timeline", "timeline")
     if wanted:

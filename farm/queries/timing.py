@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cases import Case
+from cases import Case, make_inputs
 from cases.case import MODES
 from farm.checking import call_of
 from farm.errors import UsageError
@@ -19,7 +19,7 @@ from farm.store.packed import PIPES
 from farm.store.tables import Run
 
 # A trace has an event for each instruction, so it grows with the case.
-MAX_TRACED_COST = 20_000_000
+MAX_TRACED_COST = 10_000_000
 EVENTS_SHOWN = 2000
 
 
@@ -47,18 +47,17 @@ class Timeline:
 
 
 def timeline(store: Store, run: Run, case: Case) -> Timeline:
-    """Profiles a case anew, in a host process of the version that the run tested."""
+    """Runs a case again, in a host process of the version that the run tested."""
     if case.cost > MAX_TRACED_COST:
         raise UsageError("this case is too large to trace here: use `farm profile`")
-    calls = [call_of(replace(case, mode=mode, before=()), None) for mode in MODES]
+    inputs = make_inputs(case)
+    calls = [call_of(replace(case, mode=mode, before=()), inputs) for mode in MODES]
     traced = calls[MODES.index(case.mode)]
     traced.options = (traced.options or {}) | {"trace": True}
     with Hosts(store).new(run.version_id, RunOptions(**run.options)) as host:
-        if not host.offers("profile"):
-            raise UsageError("this library has no `profile` function, so it gives no timeline")
         answers = dict(zip(MODES, host.run(calls), strict=True))
     if answers[case.mode].failure:
-        raise UsageError(redact(f"the library could not profile this case: {answers[case.mode].message}"))
+        raise UsageError(redact(f"the library could not trace this case: {answers[case.mode].message}"))
     reports = {
         mode: answer.report for mode, answer in answers.items() if answer.report and not answer.failure
     }

@@ -12,7 +12,7 @@ from farm import dashboard_server
 from tests.services import free_port, wait_for
 
 # Only ends a test that hangs.
-PATIENCE_MS = 20_000
+PATIENCE_MS = 90_000
 PAGES = ("Overview", "Compare", "Coverage", "Findings", "Performance", "Precision", "Runs", "Submit")
 LAPTOP = {"width": 1366, "height": 768}
 
@@ -77,7 +77,7 @@ def from_menu(tab, page):
 
 def follow(tab, link):
     with tab.expect_navigation():
-        link.click()
+        link.click(force=True)  # A chart's points may lie on one another.
     return arrived(tab)
 
 

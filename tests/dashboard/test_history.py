@@ -67,10 +67,7 @@ def test_a_point_of_a_chart_leads_to_its_cases(tab):
     text = visit(tab, "/performance?op=mul")
     assert "step +25.0%" in text and "Pipes, before and after" in text and "Static against dynamic" in text
     points = tab.get_by_test_id("stVegaLiteChart").nth(1).locator(".role-mark path")
-    with tab.context.expect_page() as opened:
-        points.last.click(force=True)
-    assert "A case of mul" in arrived(opened.value)
-    opened.value.close()
+    assert "A case of mul" in follow(tab, points.last)
 
 
 def test_precision_has_a_distribution_and_a_trend(tab):
@@ -94,7 +91,7 @@ def test_one_click_makes_a_suite_of_the_gaps(tab, store):
 
 def test_a_finding_is_waived_with_a_reason(tab):
     assert "No finding matches" in visit(tab, "/findings?q=softmax")
-    visit(tab, "/findings?q=float16")
+    visit(tab, "/findings?q=relu+wrong")
     assert "since 2.0" in follow(tab, tab.get_by_role("link", name="relu-"))
     tab.get_by_role("button", name="Waive").click()
     expect(tab.get_by_text("a waiver needs a reason")).to_be_visible()
