@@ -1,8 +1,11 @@
 PYTHON ?= python3
 PYTEST_FLAGS ?= --numprocesses auto --dist loadgroup
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --no-deps
+INSTALL := $(BIN)/python -m pip install --quiet --no-deps
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+
+# Without bytecode on disk, every process of the farm takes three times as long to start.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint format dev lock stand-in-images
 

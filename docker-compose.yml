@@ -3,12 +3,14 @@
 
 x-farm: &farm
   image: npu-farm
-  build: .
+  pull_policy: never # built here, by the service `setup`
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  environment:
+  environment: &settings
     NPU_FARM_SECRETS_DIR: /secrets
+    NPU_FARM_LEASE_SECONDS: ${NPU_FARM_LEASE_SECONDS:-}
+    NPU_FARM_MEMORY_GB: ${NPU_FARM_MEMORY_GB:-}
   volumes:
     - secrets:/secrets:ro
   logging: &logging
@@ -54,7 +56,7 @@ services:
     entrypoint: [farm]
     command: [--help]
     environment:
-      NPU_FARM_SECRETS_DIR: /secrets
+      <<: *settings
       # Writable for whichever user `--user` names.
       NPU_FARM_HOME: /tmp/farm
       NUMBA_CACHE_DIR: /tmp/numba
@@ -64,8 +66,10 @@ services:
     depends_on:
       postgres: {condition: service_healthy}
 
-  secrets:
+  # Builds the farm's image, and draws the passwords at the first start.
+  setup:
     <<: *farm
+    build: .
     command: [sh, /src/docker/write-secrets.sh]
     volumes:
       - secrets:/secrets
@@ -82,7 +86,7 @@ services:
       - database:/var/lib/postgresql/data
       - secrets:/secrets:ro
     depends_on:
-      secrets: {condition: service_completed_successfully}
+      setup: {condition: service_completed_successfully}
     healthcheck:
       # Over TCP, which the server does not answer while it sets up a new database.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=farm]
@@ -100,7 +104,7 @@ services:
     volumes:
       - secrets:/secrets:ro
     depends_on:
-      secrets: {condition: service_completed_successfully}
+      setup: {condition: service_completed_successfully}
     healthcheck:
       test: [CMD-SHELL, "REDISCLI_AUTH=$$(cat /secrets/redis_password) redis-cli ping | grep -q PONG"]
       interval: 5s

@@ -40,12 +40,13 @@ def worker(
     ] = None,
 ) -> None:
     """Run one Celery worker, on one core. On SIGTERM it finishes its shard and stops."""
+    from farm.execution import Executor
     from farm.store.database import Store
     from farm.workers.logs import log_as_json
     from farm.workers.worker import work
 
     log_as_json()
-    work(Store.open(), names_in("--tag", tag) or [])
+    work(Executor(Store.open()), names_in("--tag", tag) or [])
 
 
 @app.command()

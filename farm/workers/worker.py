@@ -11,7 +11,6 @@ from farm.errors import LoadError, StoreError
 from farm.execution import Executor
 from farm.secrets import redact
 from farm.store import tasks, workers
-from farm.store.database import Store
 from farm.store.tables import Task, Worker
 from farm.workers.broker import EXECUTE, celery_app, queue_name
 from farm.workers.heartbeat import present
@@ -72,18 +71,19 @@ class Slot:
         return True
 
 
-def work(store: Store, tags: Iterable[str]) -> None:
+def work(executor: Executor, tags: Iterable[str]) -> None:
     """Takes tasks until SIGTERM or SIGINT, and then finishes the one in hand."""
+    store = executor.store
     app = celery_app(store.settings.broker_url)
     member = workers.this_process("worker", tags)
-    slot = Slot(Executor(store), member)
-    app.task(name=EXECUTE, shared=False)(lambda task_id: slot.take(task_id))
+    slot = Slot(executor, member)
+    app.task(slot.take, name=EXECUTE, shared=False)
     # Having a receiver stops Celery from setting up logs of its own.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_shutting_down.connect(lambda **_: slot.stopping.set(), weak=False)
     # A restarted container has its old name, and need not wait for its old lease to lapse.
     tasks.expire(store, member.name)
-    with slot.executor, present(store, member):
+    with executor, present(store, member):
         app.Worker(
             hostname=member.name,
             queues=[queue_name(member.farm_version, member.tags)],
