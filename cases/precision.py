@@ -13,19 +13,15 @@ class Precision(NamedTuple):
     factor: float = 0.0  # the relative error of an operand on its way into a matrix product
 
 
-def _narrow(dtype: str) -> Precision:
-    """Arithmetic in a 16-bit float. Sums are still kept in float32."""
-    info = limits(dtype)
-    return Precision(info.eps, info.subnormal + SINGLE.tiny, info.high, SINGLE.accumulator, info.eps)
-
-
 SINGLE = Precision(2.0**-23, limits("float32").tiny, limits("float32").high, 2.0**-24)
 # Doubled, because the float64 reference loses as much as the implementation does.
 DOUBLE = Precision(2.0**-51, limits("float64").tiny, limits("float64").high, 2.0**-52)
 
-LOWER_PRECISIONS = {
-    "hf32": SINGLE._replace(factor=2.0**-10),
-    "tf32": SINGLE._replace(factor=2.0**-10),
-    "float16": _narrow("float16"),
-    "bfloat16": _narrow("bfloat16"),
-}
+LOWER_PRECISIONS = ("hf32", "tf32", "float16", "bfloat16")
+
+
+def lower_precision(name: str) -> Precision:
+    if name in ("hf32", "tf32"):
+        return SINGLE._replace(factor=2.0**-10)
+    info = limits(name)  # arithmetic in a 16-bit float, but with sums still kept in float32
+    return Precision(info.eps, info.subnormal + SINGLE.tiny, info.high, SINGLE.accumulator, info.eps)

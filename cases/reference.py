@@ -9,7 +9,7 @@ import numpy as np
 from cases.approx import Approx
 from cases.case import Case, Tensor
 from cases.dtypes import Array, is_float, promote, promote_pair
-from cases.precision import DOUBLE, LOWER_PRECISIONS, SINGLE, Precision
+from cases.precision import DOUBLE, SINGLE, Precision, lower_precision
 from cases.shapes import Output
 from cases.spec import Spec
 from cases.target import CHUNK, AnyOf, Target
@@ -19,7 +19,7 @@ def _working_precision(case: Case, outputs: Sequence[Output]) -> Precision:
     reals = [out.dtype for out in outputs if is_float(out.dtype)] or [t.dtype for t in case.tensors]
     if "float64" in reals:
         return DOUBLE
-    return LOWER_PRECISIONS[case.precision] if case.precision else SINGLE
+    return lower_precision(case.precision) if case.precision else SINGLE
 
 
 def _lifted(array: Any, tensor: Any, precision: Precision, common: str | None) -> Any:

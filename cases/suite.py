@@ -72,7 +72,7 @@ def _parse(data: bytes, filename: str, *, in_folder: bool) -> Suite | None:
             return Suite(name, cases=read_atk(document.data, filename))
     if in_folder and not (isinstance(document.data, dict) and _looks_like_ours(document.data)):
         return None
-    from cases.suite_format import read_suite  # late: pydantic is slow to import
+    from cases.suite_reader import read_suite  # late: pydantic is slow to import
 
     return read_suite(document, name)
 
