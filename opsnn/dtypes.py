@@ -42,6 +42,15 @@ def promoted(*tensors: Tensor | None, **_: object) -> DType:
     return max(reduce(promote_types, shaped), reduce(promote_types, scalars), key=_category)
 
 
+def with_numbers(dtype: DType, *numbers: float | None) -> DType:
+    """The dtype of a tensor combined with numbers, which count only if they are of a higher category."""
+    if dtype.is_float:
+        return dtype
+    if any(isinstance(number, float) for number in numbers):
+        return float32
+    return int64 if dtype is bool_ and any(type(number) is int for number in numbers) else dtype
+
+
 def floating(*tensors: Tensor | None, **_: object) -> DType:
     """The dtype of a real-valued function: integers give float32."""
     dtype = promoted(*tensors)

@@ -76,6 +76,14 @@ class Tensor:
         return f"{self.dtype}{list(self.shape)}"
 
 
+def along(vector: Tensor, axis: int, rank: int) -> Tensor:
+    """A vector as a view that broadcasts along one axis of a tensor; one element broadcasts everywhere."""
+    if vector.size == 1:
+        return Tensor(vector.gm, ())
+    ones = (1,) * (rank - 1 - axis)
+    return Tensor(vector.gm, vector.shape + ones, vector.strides + ones)
+
+
 def collapse(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> tuple[list[int], list[list[int]]]:
     """The fewest dimensions, at least one, that walk several tensors of one shape in the same order."""
     extents: list[int] = []

@@ -206,7 +206,8 @@ def erfinv(x: Approx) -> Approx:
 @_function((0, 1), choices={"eps": (None, None, 1e-3, 0.25)})
 def logit(x: Approx, *, eps: float | None = None) -> Approx:
     """log(x / (1 - x)), with x first kept within [eps, 1 - eps]"""
+    x = x.real()
     if eps is not None and eps >= 0:
-        x = maths.minimum(maths.maximum(x.real(), eps), 1 - x.lift(float(eps)))
+        x = maths.minimum(maths.maximum(x, eps), 1 - x.lift(float(eps)))
     odds = maths.log(x / (1 - x))
     return maths.where(x.like(np.isin(x.value, (0, 1)) & (x.errors == 0)), x.like(odds.value), odds)

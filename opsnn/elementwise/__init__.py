@@ -2,13 +2,14 @@
 
 from opsnn.elementwise.define import Job, elementwise, map_elements, run_jobs
 from opsnn.elementwise.program import Program, compile_formula
-from opsnn.elementwise.value import Value, fma, maximum, minimum, polynomial, where
+from opsnn.elementwise.value import Value, constant, fma, maximum, minimum, polynomial, where
 
 __all__ = [
     "Job",
     "Program",
     "Value",
     "compile_formula",
+    "constant",
     "elementwise",
     "fma",
     "map_elements",

@@ -21,8 +21,21 @@ def _cast(x: Value, *route: DType) -> Value:
     return x
 
 
+def wrapped(x: Value, dtype: DType) -> Value:
+    """An int32 result as a narrower integer type would hold it."""
+    if dtype in (int8, int16):
+        spare_bits = 32 - 8 * dtype.size
+        return x << spare_bits >> spare_bits
+    return x & 255 if dtype is uint8 else x
+
+
 def widen(stored: Value, wanted: DType) -> Value:
-    """A tile as it was copied in, in the working type of `wanted`."""
+    """A tile as it was copied in, in the working type of `wanted`. Integers wrap into that dtype."""
+    x = _to_working_type(stored, wanted)
+    return x if stored.dtype is wanted or stored.dtype.size < wanted.size else wrapped(x, wanted)
+
+
+def _to_working_type(stored: Value, wanted: DType) -> Value:
     source, target = stored.dtype, working_type(wanted)
     if source.is_float:
         return _cast(stored, float32).to(target)
@@ -50,7 +63,7 @@ def narrow(x: Value | float, dtype: DType) -> Value:
         return Value(int64, cast_with, x, RoundMode.TRUNC)
     x = x.to(int32)
     if dtype in (int8, uint8):
-        return _cast(x << 24 >> 24 if dtype is int8 else x & 255, float16, dtype)
+        return _cast(wrapped(x, dtype), float16, dtype)
     if dtype not in (int16, int32, int64):
         raise NotImplementedError(f"the chip cannot convert to {dtype}")
     return _cast(x, dtype)

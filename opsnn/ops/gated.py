@@ -1,0 +1,145 @@
+"""Gated activations. The two parts of the split axis are views, which the element-wise kernel reads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from opsnn.checks import axis_of, require, require_dtype
+from opsnn.context import Context
+from opsnn.dtypes import FLOATS
+from opsnn.elementwise import Job, Value, map_elements, minimum, run_jobs
+from opsnn.elementwise.program import Formula
+from opsnn.ops import activations
+from opsnn.ops.activation_gradients import gelu_backward, silu_backward
+from opsnn.ops.activations import Approximation, gelu, sigmoid, silu, swish
+from opsnn.ops.selection import between
+from opsnn.rearrange import contiguous, copy_views
+from opsnn.registry import operator
+from opsnn.tensor import Tensor
+
+
+def _halves(x: Tensor, dim: int) -> list[Tensor]:
+    require_dtype(x, "x", FLOATS)
+    require(x.ndim, "x must have an axis to split")
+    axis = axis_of(dim, x.ndim)
+    half, odd = divmod(x.shape[axis], 2)
+    require(not odd, f"x must have an even extent along dim {dim}, not {x.shape[axis]}")
+    return [x.narrow(axis, start, half) for start in (0, half)]
+
+
+def _gated(gate: Value, plain: Value, *, activation: Formula, **attrs: Any) -> Value:
+    return plain * activation(gate, **attrs)
+
+
+@operator(strided=True)
+def glu(ctx: Context, x: Tensor, *, dim: int = -1) -> Tensor:
+    return map_elements(ctx, _gated, _halves(x, dim)[::-1], x.dtype, activation=sigmoid)
+
+
+@operator(strided=True)
+def swiglu(ctx: Context, x: Tensor, *, dim: int = -1) -> Tensor:
+    return map_elements(ctx, _gated, _halves(x, dim), x.dtype, activation=silu)
+
+
+@operator(strided=True)
+def gelu_mul(ctx: Context, x: Tensor, *, approximate: Approximation = "none") -> Tensor:
+    return map_elements(ctx, _gated, _halves(x, -1), x.dtype, activation=gelu, approximate=approximate)
+
+
+@operator(strided=True)
+def fatrelu_mul(ctx: Context, x: Tensor, *, threshold: float = 0.0) -> Tensor:
+    activation = activations.threshold
+    return map_elements(
+        ctx, _gated, _halves(x, -1), x.dtype, activation=activation, threshold=threshold, value=0
+    )
+
+
+def _geglu(gate: Value, plain: Value, *, approximate: Approximation) -> list[Value]:
+    factor = gelu(gate, approximate=approximate)
+    return [plain * factor, factor]
+
+
+@operator(strided=True)
+def geglu(
+    ctx: Context,
+    x: Tensor,
+    *,
+    dim: int = -1,
+    approximate: Approximation = "tanh",
+    activate_left: bool = False,
+) -> list[Tensor]:
+    parts = _halves(x, dim)[:: 1 if activate_left else -1]
+    return run_jobs(ctx, [Job(_geglu, parts, [x.dtype] * 2, {"approximate": approximate})])[0]
+
+
+def _clipped_swiglu(gate: Value, plain: Value, *, alpha: float, limit: float, bias: float) -> Value:
+    return swish(minimum(gate, limit), beta=alpha) * (between(plain, -limit, limit) + bias)
+
+
+@operator(strided=True)
+def clipped_swiglu(
+    ctx: Context,
+    x: Tensor,
+    *,
+    dim: int = -1,
+    alpha: float = 1.702,
+    limit: float = 7.0,
+    bias: float = 1.0,
+    interleaved: bool = True,
+) -> Tensor:
+    parts = _halves(x, dim)
+    if interleaved:
+        pairs = contiguous(ctx, x).reshape(*parts[0].shape, 2)
+        parts = [pairs.as_strided(pairs.shape[:-1], pairs.strides[:-1], first) for first in (0, 1)]
+    return map_elements(ctx, _clipped_swiglu, parts, x.dtype, alpha=alpha, limit=limit, bias=bias)
+
+
+def _gradient(
+    ctx: Context,
+    formula: Formula,
+    x: Tensor,
+    others: Sequence[Tensor],
+    dim: int,
+    gate_first: bool,
+    **attrs: Any,
+) -> Tensor:
+    """`formula(gate, plain, *others)` gives the gradients of the two parts, which are then joined."""
+    order = 1 if gate_first else -1
+    parts = _halves(x, dim)[::order]
+    for other in others:
+        require_dtype(other, "each input", [x.dtype])
+        require(other.shape == parts[0].shape, f"grad_output must have the shape of half of x, not {other}")
+    gradients = run_jobs(ctx, [Job(formula, [*parts, *others], [x.dtype] * 2, attrs)])[0]
+    joined = ctx.empty(x.dtype, x.shape)
+    copy_views(ctx, list(zip(_halves(joined, dim)[::order], gradients, strict=True)))
+    return joined
+
+
+def _swiglu_gradients(gate: Value, plain: Value, grad: Value) -> list[Value]:
+    return [silu_backward(grad * plain, gate), grad * silu(gate)]
+
+
+@operator(strided=True)
+def swiglu_backward(ctx: Context, grad_output: Tensor, x: Tensor, *, dim: int = -1) -> Tensor:
+    return _gradient(ctx, _swiglu_gradients, x, [grad_output], dim, True)
+
+
+def _geglu_gradients(
+    gate: Value, plain: Value, grad: Value, factor: Value, *, approximate: Approximation
+) -> list[Value]:
+    return [gelu_backward(grad * plain, gate, approximate=approximate), grad * factor]
+
+
+@operator(strided=True)
+def geglu_backward(
+    ctx: Context,
+    grad_output: Tensor,
+    x: Tensor,
+    factor: Tensor,
+    *,
+    dim: int = -1,
+    approximate: Approximation = "tanh",
+    activate_left: bool = False,
+) -> Tensor:
+    return _gradient(
+        ctx, _geglu_gradients, x, [grad_output, factor], dim, activate_left, approximate=approximate
+    )

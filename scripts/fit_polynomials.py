@@ -1,0 +1,50 @@
+"""Fit the polynomials of opsnn's element-wise functions, and print them, highest power first."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Array = NDArray[np.float64]
+Function = Callable[[Array], Array]
+
+
+def fit(name: str, f: Function, low: float, high: float, terms: int, scale: Function | None = None) -> None:
+    """Minimise the largest error, as a share of `scale` or else of `f`, by Lawson's reweighting."""
+    x = (low + high) / 2 + (high - low) / 2 * np.cos(np.pi * (np.arange(600) + 0.5) / 600)
+    wanted, unit = f(x), np.abs((scale or f)(x))
+    weights = np.ones_like(x)
+    for _ in range(200):
+        coefficients = np.polyfit(x, wanted, terms - 1, w=np.sqrt(weights) / unit)
+        errors = np.abs(np.polyval(coefficients, x) - wanted) / unit
+        weights *= errors / (weights @ errors)
+    listed = ", ".join(str(np.float32(coefficient)) for coefficient in coefficients)
+    print(f"{name} = ({listed})  # {errors.max() * 2**23:.2f} ulp")
+
+
+def fit_odd(name: str, f: Function, reach: float, terms: int) -> None:
+    """f(x) = x P(x^2)"""
+    fit(name, lambda z: f(np.sqrt(z)) / np.sqrt(z), 0, reach**2, terms)
+
+
+def erfinv_over_x(w: Array) -> Array:
+    """At w = -log(1 - x^2)."""
+    x = np.sqrt(-np.expm1(-w))
+    return np.asarray(special.erfinv(x) / x)
+
+
+if __name__ == "__main__":
+    fit("_EXPM1", lambda x: np.expm1(x) / x, -0.5, 0.5, 7)
+    fit_odd("_SINH", np.sinh, 1, 4)
+    fit_odd("_TANH", np.tanh, 0.7, 6)
+    fit_odd("_SINE", lambda turns: np.sin(2 * np.pi * turns), 0.3, 5)
+    fit_odd("_NEAR_SINE", lambda turns: np.sin(2 * np.pi * turns), 0.175, 4)
+    fit("_NEAR_COSINE", lambda z: np.cos(2 * np.pi * np.sqrt(z)), 0, 0.175**2, 5)
+    fit_odd("_ASIN", np.arcsin, 0.5, 6)
+    fit_odd("_ATAN", np.arctan, 1, 9)
+    fit_odd("_ERF", special.erf, 1, 6)
+    fit("_LOG_ERFC", lambda x: np.log(special.erfc(x)), 1, 4, 6, lambda x: special.erf(x) / special.erfc(x))
+    fit("_ERFC", lambda t: special.erfcx(2 / t - 2) / t, 2 / 12.1, 1, 9)
+    fit("_ERFINV", lambda w: erfinv_over_x(w + 2.5), -2.5, 2.5, 9)
+    fit("_FAR_ERFINV", lambda root: erfinv_over_x((root + 3) ** 2), 5**0.5 - 3, 1, 8)
