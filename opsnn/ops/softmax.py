@@ -1,0 +1,101 @@
+"""Softmax, its relatives and their gradients."""
+
+from npu import bool_
+from opsnn.checks import axes_of, broadcast, require, require_dtype
+from opsnn.context import Context
+from opsnn.dtypes import FLOATS
+from opsnn.elementwise import Value, where
+from opsnn.elementwise.program import Formula
+from opsnn.registry import operator
+from opsnn.rowwise import largest, map_rows, total
+from opsnn.rowwise.checks import require_alike
+from opsnn.tensor import Tensor
+
+MASKED_LOGIT = -10000.0
+
+
+def probabilities(x: Value) -> Value:
+    powers = (x - largest(x)).exp()
+    return powers * (1 / total(powers))
+
+
+def log_probabilities(x: Value) -> Value:
+    shifted = x - largest(x)
+    return shifted - total(shifted.exp()).log()
+
+
+def _along(ctx: Context, formula: Formula, inputs: list[Tensor | None], dim: int, **attrs: float) -> Tensor:
+    x, *others = filter(None, inputs)
+    require_dtype(x, "x", FLOATS)
+    shape = broadcast(x.shape, *[other.shape for other in others])
+    require(shape == x.shape, f"the other inputs must broadcast to {x}")
+    return map_rows(ctx, formula, inputs, axes_of(dim, x.ndim), [x.dtype], (), **attrs)[0]
+
+
+@operator()
+def softmax(ctx: Context, x: Tensor, *, dim: int) -> Tensor:
+    return _along(ctx, probabilities, [x], dim)
+
+
+@operator()
+def log_softmax(ctx: Context, x: Tensor, *, dim: int) -> Tensor:
+    return _along(ctx, log_probabilities, [x], dim)
+
+
+def _softmax_gradient(grad: Value, y: Value) -> Value:
+    return (grad - total(grad * y)) * y
+
+
+def _log_softmax_gradient(grad: Value, y: Value) -> Value:
+    return grad - y.exp() * total(grad)
+
+
+@operator()
+def softmax_backward(ctx: Context, grad_output: Tensor, output: Tensor, *, dim: int) -> Tensor:
+    require_alike(grad_output=grad_output, output=output)
+    return _along(ctx, _softmax_gradient, [grad_output, output], dim)
+
+
+@operator()
+def log_softmax_backward(ctx: Context, grad_output: Tensor, output: Tensor, *, dim: int) -> Tensor:
+    require_alike(grad_output=grad_output, output=output)
+    return _along(ctx, _log_softmax_gradient, [grad_output, output], dim)
+
+
+def _masked(x: Value, mask: Value, *, scale: float) -> Value:
+    return probabilities(where(~mask, x * scale, MASKED_LOGIT))
+
+
+def _masked_gradient(grad: Value, y: Value, mask: Value, *, scale: float) -> Value:
+    return where(~mask, _softmax_gradient(grad, y) * scale, 0.0)
+
+
+@operator()
+def scaled_masked_softmax(ctx: Context, x: Tensor, mask: Tensor, *, scale: float = 1.0) -> Tensor:
+    require(x.ndim, "x must have a dimension")
+    require_dtype(mask, "mask", [bool_])
+    return _along(ctx, _masked, [x, mask], -1, scale=scale)
+
+
+@operator()
+def scaled_masked_softmax_backward(
+    ctx: Context, grad_output: Tensor, output: Tensor, mask: Tensor, *, scale: float = 1.0
+) -> Tensor:
+    require(output.ndim, "output must have a dimension")
+    require_alike(grad_output=grad_output, output=output)
+    require_dtype(mask, "mask", [bool_])
+    return _along(ctx, _masked_gradient, [grad_output, output, mask], -1, scale=scale)
+
+
+def _biased(x: Value, mask: Value | None, bias: Value, *, scale: float) -> Value:
+    return probabilities(x * scale + bias if mask is None else x * scale + mask + bias)
+
+
+@operator()
+def masked_softmax_with_rel_pos_bias(
+    ctx: Context, x: Tensor, mask: Tensor | None, bias: Tensor, *, scale: float = 1.0
+) -> Tensor:
+    require(x.ndim, "x must have a dimension")
+    require_dtype(bias, "bias", [x.dtype])
+    require_dtype(mask or x, "mask", [x.dtype])
+    return _along(ctx, _biased, [x, mask, bias], -1, scale=scale)
