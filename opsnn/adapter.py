@@ -28,6 +28,7 @@ class Settings:
     tiling: Overrides = field(default_factory=Overrides)
     trace: bool = False
     synchronous: bool = False
+    dynamic: bool = False  # take the general path even where shapes are known
 
 
 _settings = Settings()
@@ -35,13 +36,14 @@ _last_device: npu.Device | None = None
 
 
 def configure(options: Mapping[str, Any]) -> None:
-    """Set `chip`, `tiling`, `trace` and `synchronous`. What is left out returns to its default."""
+    """Set `chip`, `tiling`, `trace`, `synchronous` and `dynamic`. What is left out returns to its default."""
     global _settings
     _settings = Settings(
         npu.load_chip(options["chip"]) if options.get("chip") else npu.load_chip(),
         Overrides.of(options.get("tiling") or {}),
         bool(options.get("trace")),
         bool(options.get("synchronous")),
+        bool(options.get("dynamic")),
     )
 
 
@@ -60,7 +62,7 @@ def session(dynamic: bool = False, values: bool = True) -> Iterator[Context]:
     global _last_device
     chip, trace, synchronous = _settings.chip, _settings.trace, _settings.synchronous
     with npu.Device(chip, values=values, trace=trace, synchronous=synchronous) as _last_device:
-        yield Context(_last_device, _settings.tiling, dynamic)
+        yield Context(_last_device, _settings.tiling, dynamic or _settings.dynamic)
 
 
 def run(op: str, inputs: Sequence[Any], attrs: Attrs) -> list[Array]:
@@ -78,21 +80,20 @@ def prepare(op: str, signature: Sequence[Any], attrs: Attrs) -> Callable[[Sequen
 
 
 def profile(op: str, signature: Sequence[Any], attrs: Attrs) -> dict[str, Any]:
-    """The report of a call, without its arrays. A kernel that reads values is given zeros."""
-    with suppress(npu.HazardError):
-        try:
-            with session(values=False) as ctx:
-                inputs = _map_signature(signature, lambda dtype, shape: ctx.placeholder(named(dtype), shape))
-                for output in registry.find(op)(ctx, inputs, attrs):
-                    _dense(ctx, output)
-        except npu.NeedsValuesError as error:
-            if sum(math.prod(shape) for _, shape in _members(signature)) > MOST_STAND_IN_ELEMENTS:
-                raise NotImplementedError(
-                    f"{op} reads values, and these inputs are too large to make"
-                ) from error
+    """The report of a call, without its arrays. A kernel that reads values gets zeros: `assumed_values`."""
+    try:
+        with suppress(npu.HazardError), session(values=False) as ctx:
+            inputs = _map_signature(signature, lambda dtype, shape: ctx.placeholder(named(dtype), shape))
+            for output in registry.find(op)(ctx, inputs, attrs):
+                _dense(ctx, output)
+    except npu.NeedsValuesError as error:
+        if sum(math.prod(shape) for _, shape in _members(signature)) > MOST_STAND_IN_ELEMENTS:
+            raise NotImplementedError(f"{op} reads values, and these inputs are too large to make") from error
+        with suppress(npu.HazardError):
             run(
                 op, _map_signature(signature, lambda dtype, shape: np.zeros(shape, named(dtype).numpy)), attrs
             )
+        return last_report() | {"assumed_values": True}
     return last_report()
 
 

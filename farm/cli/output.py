@@ -28,6 +28,14 @@ def print_table(columns: list[str], rows: list[list[Any]]) -> None:
     console().print(table(columns, rows))
 
 
+def require_writable(paths: list[Path | None]) -> None:
+    """Found out now, and not after an hour's run."""
+    for path in filter(None, paths):
+        existing = next(one for one in (path, *path.absolute().parents) if one.exists())
+        if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
+            raise UsageError(f"cannot write the file {path}")
+
+
 @dataclass
 class Output:
     json: Json = False
@@ -39,11 +47,7 @@ class Output:
     ] = None
 
     def __post_init__(self) -> None:
-        # Found out now, and not after an hour's run.
-        for path in filter(None, self.files()):
-            existing = next(one for one in (path, *path.absolute().parents) if one.exists())
-            if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
-                raise UsageError(f"cannot write the file {path}")
+        require_writable(self.files())
 
     def files(self) -> list[Path | None]:
         return [self.junit, self.csv, self.html, self.markdown]

@@ -1,0 +1,120 @@
+"""`farm profile` and `farm tune`: simulated time, its causes, and tiling that takes less of it."""
+
+import sys
+from json import dumps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from farm.cli.options import CaseOptions, Json, Lib, with_groups
+from farm.cli.output import print_json, require_writable
+from farm.errors import UsageError
+
+if TYPE_CHECKING:
+    from farm.host.host import Host
+    from farm.profiling.measuring import Profile
+
+app = typer.Typer()
+COSTLIEST = 10
+LONGEST_TRACE = 500_000  # instructions
+
+
+@app.command(
+    epilog="Examples:\n\n\b\nfarm profile shapes.yaml\nfarm profile shapes.yaml --trace trace.json --csv op_summary.csv"
+)
+@with_groups
+def profile(
+    which: CaseOptions,
+    lib: Lib = "opsnn",
+    trace: Annotated[
+        Path | None, Option("--trace", metavar="FILE", help="Write the costliest case's trace, for Perfetto.")
+    ] = None,
+    csv: Annotated[
+        Path | None, Option("--csv", metavar="FILE", help="Write a row for each case, as msprof does.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Show the simulated time of cases of any size, and what holds each back."""
+    from farm import chips
+    from farm.profiling import diagnosis, exports, measuring, terminal
+
+    require_writable([trace, csv])
+    todo = measuring.selected_cases(which.selection())
+    with measuring.timing_host(lib, which.chip) as host:
+        profiles = list(measuring.measure(todo, measuring.Configured(host)))
+        timed = [index for index, one in enumerate(profiles) if one.time_us is not None]
+        timed.sort(key=lambda index: profiles[index].time_us or 0, reverse=True)
+        if trace and timed:
+            _write_trace([profiles[index] for index in timed], host, trace)
+    if csv:
+        csv.parent.mkdir(parents=True, exist_ok=True)
+        with csv.open("w", newline="", encoding="utf-8") as file:
+            exports.write_msprof_csv(profiles, file)
+    known = {name: chips.read_chip(name) for name in {case.chip or which.chip for case in todo}}
+    rows = [
+        _row(one) | one.report | diagnosis.figures(one.report, known[one.case.chip or which.chip])
+        for one in profiles
+    ]
+    total = sum(one.time_us or 0 for one in profiles)
+    document = {"chip": which.chip, "total_time_us": total, "costliest": timed[:COSTLIEST], "cases": rows}
+    (print_json if json else terminal.show_profile)(document)
+    raise typer.Exit(_exit_status(rows))
+
+
+def _write_trace(ranked: list["Profile"], host: "Host", path: Path) -> None:
+    from farm.profiling import exports, measuring
+    from farm.reports.text import printable
+
+    short = [one.case for one in ranked if one.report.get("instructions", 0) <= LONGEST_TRACE]
+    if not short:
+        raise UsageError(f"--trace takes a case of at most {LONGEST_TRACE:,} instructions: add a smaller one")
+    [traced] = measuring.measure(short[:1], measuring.Configured(host, {"trace": True}))
+    if "trace" not in traced.report:
+        raise UsageError("--trace: the library's report has no trace")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(dumps(exports.perfetto(traced)), encoding="utf-8")
+    print(printable(f"Wrote the trace of {traced.case.describe()} to {path}."), file=sys.stderr)
+
+
+@app.command(epilog="Example: farm tune shapes.yaml --lib .")
+@with_groups
+def tune(which: CaseOptions, lib: Lib = "opsnn", json: Json = False) -> None:
+    """Search tile size, buffer depth and core count for each case. Exits 1 if a tiling breaks a kernel."""
+    from rich.progress import track
+
+    from farm import chips
+    from farm.profiling import measuring, terminal, tuning
+    from farm.reports.text import console
+
+    todo, status = measuring.selected_cases(which.selection()), console(stderr=True)
+    rows = []
+    with measuring.timing_host(lib, which.chip) as host:
+        for case in track(todo, "tuning", console=status, transient=True, disable=not status.is_terminal):
+            tuned = tuning.tune(case, host, chips.read_chip(case.chip or which.chip))
+            found = {
+                name: getattr(tuned, name)
+                for name in ("time_us", "gain", "tiling", "check", "tried", "rejected")
+            }
+            rows.append(_row(tuned.own) | {"default_time_us": tuned.own.time_us} | found)
+    (print_json if json else terminal.show_tuning)({"chip": which.chip, "cases": rows})
+    raise typer.Exit(_exit_status(rows))
+
+
+def _row(one: "Profile") -> dict[str, Any]:
+    named = {"op": one.case.op, "name": one.case.name, "case": one.case.describe()}
+    return named | {
+        "time_us": None,
+        "cycles": one.report.get("cycles"),
+        "status": one.status or None,
+        "reason": one.reason or None,
+    }
+
+
+def _exit_status(rows: list[dict[str, Any]]) -> int:
+    from farm.statuses import UNCHECKED
+
+    if any(row.get("rejected") or row["status"] not in (None, *UNCHECKED) for row in rows):
+        return 1
+    return 0 if any(row["time_us"] is not None for row in rows) else 3

@@ -1,0 +1,61 @@
+"""Reads a timing report: the shares that follow from it, and in words what holds the call back."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+MEMORY_PIPES = ("mte2", "mte3", "fixpipe")
+UNITS = {
+    "vector": "the vector unit",
+    "cube": "the cube",
+    "scalar": "the scalar pipe",
+    "mte1": "loads into the cube",
+}
+SMALL_COPY_BYTES = 1024
+
+
+def figures(report: Mapping[str, Any], chip: Mapping[str, Any]) -> dict[str, Any]:
+    """Shares are of the cycles after launch costs. A library's own report may lack any count."""
+    count = defaultdict(int, report)
+    working = count["cycles"] - count["launch_cycles"]
+    shares = {
+        name: {pipe: cycles / working if working else 0.0 for pipe, cycles in report.get(key, {}).items()}
+        for name, key in (("busy", "pipes"), ("stalled", "stalls"))
+    }
+    derived = shares | {
+        "cube_use": count["useful_macs"] / count["issued_macs"] if count["issued_macs"] else None,
+        "bytes_moved": count["bytes_read"] + count["bytes_written"],
+    }
+    return derived | {"diagnosis": list(_diagnose(count | derived, working, chip))}
+
+
+def _diagnose(count: Mapping[str, Any], working: int, chip: Mapping[str, Any]) -> Iterator[str]:
+    if not working or not count["busy"]:
+        return
+    busy, moved = count["busy"], count["bytes_moved"]
+    busiest = max(busy, key=busy.__getitem__)
+    kind = "cube_cores" if count["cube_cores"] else "vector_cores"
+    many_copies = count["copies"] > 8 * (count["vector_cores"] + count["cube_cores"])
+    if count["launch_cycles"] > working:
+        yield f"bound by launch cost: starting kernels takes {count['launch_cycles'] / count['cycles']:.0%} of the time"
+        return
+    if busiest in MEMORY_PIPES:
+        limit = "the chip's bandwidth" if count["memory_wait_cycles"] else f"the {busiest} pipe"
+        yield f"bound by memory: {limit} is busy {busy[busiest]:.0%} of the time"
+    else:
+        yield f"bound by {UNITS.get(busiest, busiest)}: it is busy {busy[busiest]:.0%} of the time"
+    together = sum(share for pipe, share in busy.items() if pipe != "scalar")
+    if many_copies and busy[busiest] < 0.8 and together < 1.05:
+        yield "no overlap: copies and computing take turns; give the queues two slots"
+    if moved and count["bus_bytes"] > 1.25 * moved:
+        yield f"unaligned: copies take {count['bus_bytes'] / moved:.1f} times their bytes on the bus"
+    if many_copies and moved < SMALL_COPY_BYTES * count["copies"]:
+        yield f"small copies: {moved // count['copies']} bytes each on average; use larger tiles"
+    if 0 < count[kind] <= chip[kind] / 2:
+        yield f"too few cores: {count[kind]} of {chip[kind]}"
+    mixed = count["vector_cores"] and count["cube_cores"]  # the two kinds are not meant to do equal work
+    if not mixed and count["slowest_core_cycles"] > 1.3 * count["mean_core_cycles"]:
+        excess = count["slowest_core_cycles"] / count["mean_core_cycles"]
+        yield f"uneven split: the slowest core takes {excess:.1f} times the mean"
+    if count["cube_use"] is not None and count["cube_use"] < 0.75:
+        yield f"padding: only {count['cube_use']:.0%} of the cube's work is on real elements"

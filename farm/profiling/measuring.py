@@ -1,0 +1,102 @@
+"""Asks a library what cases cost. A case needs no arrays unless its values or strides steer the kernels."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+import cases
+from cases import Case
+from farm import checking, chips, planning
+from farm.errors import UsageError
+from farm.host.calls import Answer, Call
+from farm.host.host import Host
+from farm.hosting import new_host
+from farm.libraries.naming import snapshot_of
+from farm.request import RunOptions, Selection
+from farm.settings import Settings
+
+MOST_ELEMENTS_TO_RUN = 1 << 25
+
+
+@dataclass
+class Profile:
+    case: Case
+    report: dict[str, Any] = field(default_factory=dict)
+    # Why it has no time: a status and its reason.
+    status: str = ""
+    reason: str = ""
+
+    @property
+    def time_us(self) -> float | None:
+        return self.report.get("time_us")
+
+
+@dataclass
+class Configured:
+    """A host, with more options for its library's `configure`."""
+
+    host: Host
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def run(self, calls: Sequence[Call]) -> list[Answer]:
+        return self.host.run([replace(call, options=(call.options or {}) | self.options) for call in calls])
+
+
+def timing_host(library: str, chip: str) -> Host:
+    settings = Settings()
+    options = RunOptions(configure={"chip": chips.chip_option(chip)})
+    host = new_host(snapshot_of(library, settings), options, settings)
+    if not host.offers("profile"):
+        host.stop()
+        raise UsageError(f"{library} reports no simulated time: it has no profile() function")
+    return host
+
+
+def selected_cases(selection: Selection) -> list[Case]:
+    if not (selection.suites or selection.ops):
+        raise UsageError("name a suite, or operators with --op")
+    generated = (case for one in planning.generations(selection) for case in one.cases(0, one.count))
+    return [*generated, *planning.listed(selection)]
+
+
+def can_run(case: Case) -> bool:
+    """Whether it is small enough to be given real arrays."""
+    return max([case.elements, *(tensor.storage for tensor in case.tensors)]) <= MOST_ELEMENTS_TO_RUN
+
+
+def measure(todo: Iterable[Case], host: Configured) -> Iterator[Profile]:
+    remaining = iter(todo)
+    while batch := list(islice(remaining, checking.BATCH_CASES)):
+        answers = iter(host.run([_call_without_arrays(case) for case in batch if not _excuse(case)]))
+        for case in batch:
+            if excuse := _excuse(case):
+                yield Profile(case, {}, *excuse)
+                continue
+            answer = next(answers)
+            strided = any(tensor.strides for tensor in case.tensors)
+            # An error may come from values that the library had to assume.
+            assumed = answer.failure == "error" or (answer.report or {}).get("assumed_values")
+            if (strided or assumed) and can_run(case):
+                [answer] = host.run([replace(checking.call_of(case, cases.make_inputs(case)), fresh=True)])
+            yield _profile_of(case, answer)
+
+
+def _excuse(case: Case) -> tuple[str, str] | None:
+    return ("skipped", "it is an invalid call") if case.invalid else case.excuse
+
+
+def _call_without_arrays(case: Case) -> Call:
+    call = checking.call_of(replace(case, mode="static", before=()), None)
+    return replace(call, options=(call.options or {}) | {"dynamic": case.mode == "dynamic"})
+
+
+def _profile_of(case: Case, answer: Answer) -> Profile:
+    report = answer.report or {}
+    if hazards := report.get("hazards"):
+        return Profile(case, {}, "hazard", f"{hazards[0]['kind']}: {hazards[0]['message']}")
+    if answer.failure:
+        return Profile(case, {}, answer.failure, answer.message)
+    if report.get("time_us") is None:
+        return Profile(case, {}, "unsupported", "the library's report has no time_us")
+    return Profile(case, report)
