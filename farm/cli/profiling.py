@@ -22,7 +22,9 @@ LONGEST_TRACE = 500_000  # instructions
 
 
 @app.command(
-    epilog="Examples:\n\n\b\nfarm profile shapes.yaml\nfarm profile shapes.yaml --trace trace.json --csv op_summary.csv"
+    epilog="Examples:\n\n\b\n"
+    "farm profile shapes.yaml\n"
+    "farm profile shapes.yaml --trace trace.json --csv op_summary.csv"
 )
 @with_groups
 def profile(

@@ -37,20 +37,25 @@ def _diagnose(count: Mapping[str, Any], working: int, chip: Mapping[str, Any]) -
     kind = "cube_cores" if count["cube_cores"] else "vector_cores"
     many_copies = count["copies"] > 8 * (count["vector_cores"] + count["cube_cores"])
     if count["launch_cycles"] > working:
-        yield f"bound by launch cost: starting kernels takes {count['launch_cycles'] / count['cycles']:.0%} of the time"
+        share = count["launch_cycles"] / count["cycles"]
+        yield f"bound by launch cost: starting kernels takes {share:.0%} of the time"
         return
-    if busiest in MEMORY_PIPES:
-        limit = "the chip's bandwidth" if count["memory_wait_cycles"] else f"the {busiest} pipe"
-        yield f"bound by memory: {limit} is busy {busy[busiest]:.0%} of the time"
+    if count["memory_wait_cycles"] > 0.05 * working:
+        yield f"bound by memory: {count['memory_bytes'] / 1e6:,.0f} MB pass L2, at the chip's full bandwidth"
+    elif busy[busiest] < 0.4:
+        yield f"bound by waiting: even the {busiest} pipe is busy only {busy[busiest]:.0%} of the time"
+    elif busiest in MEMORY_PIPES:
+        yield f"bound by memory: the {busiest} pipe is busy {busy[busiest]:.0%} of the time"
     else:
         yield f"bound by {UNITS.get(busiest, busiest)}: it is busy {busy[busiest]:.0%} of the time"
-    together = sum(share for pipe, share in busy.items() if pipe != "scalar")
-    if many_copies and busy[busiest] < 0.8 and together < 1.05:
-        yield "no overlap: copies and computing take turns; give the queues two slots"
-    if moved and count["bus_bytes"] > 1.25 * moved:
-        yield f"unaligned: copies take {count['bus_bytes'] / moved:.1f} times their bytes on the bus"
+    loading, computing = busy.get("mte2", 0), max(busy.get("vector", 0), busy.get("cube", 0))
+    could_overlap = count["launches"] == 1 and not count["memory_wait_cycles"]
     if many_copies and moved < SMALL_COPY_BYTES * count["copies"]:
         yield f"small copies: {moved // count['copies']} bytes each on average; use larger tiles"
+    elif many_copies and could_overlap and busy[busiest] < 0.8 and loading + computing < 1:
+        yield "no overlap: loading and computing take turns; give the queues more slots"
+    if moved and count["bus_bytes"] > 1.25 * moved:
+        yield f"unaligned: copies take {count['bus_bytes'] / moved:.1f} times their bytes on the bus"
     if 0 < count[kind] <= chip[kind] / 2:
         yield f"too few cores: {count[kind]} of {chip[kind]}"
     mixed = count["vector_cores"] and count["cube_cores"]  # the two kinds are not meant to do equal work
