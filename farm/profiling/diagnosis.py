@@ -48,11 +48,11 @@ def _diagnose(count: Mapping[str, Any], working: int, chip: Mapping[str, Any]) -
         yield f"bound by memory: the {busiest} pipe is busy {busy[busiest]:.0%} of the time"
     else:
         yield f"bound by {UNITS.get(busiest, busiest)}: it is busy {busy[busiest]:.0%} of the time"
-    loading, computing = busy.get("mte2", 0), max(busy.get("vector", 0), busy.get("cube", 0))
+    together = sum(share for pipe, share in busy.items() if pipe != "scalar")
     could_overlap = count["launches"] == 1 and not count["memory_wait_cycles"]
     if many_copies and moved < SMALL_COPY_BYTES * count["copies"]:
         yield f"small copies: {moved // count['copies']} bytes each on average; use larger tiles"
-    elif many_copies and could_overlap and busy[busiest] < 0.8 and loading + computing < 1:
+    elif many_copies and could_overlap and busy[busiest] < 0.8 and together < 1.25:
         yield "no overlap: loading and computing take turns; give the queues more slots"
     if moved and count["bus_bytes"] > 1.25 * moved:
         yield f"unaligned: copies take {count['bus_bytes'] / moved:.1f} times their bytes on the bus"
