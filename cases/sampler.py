@@ -20,6 +20,7 @@ from cases.spec import Spec
 from cases.values import classes_for
 
 _CHIP_DTYPES = ("float16", "bfloat16", "float32")  # generated three times as often as the others
+_POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  # the last three aim at sums
 _DEAR = {"large", "long"}
 _ATTEMPTS = 12  # at the very cell, before any legal case will do
 _PATIENCE = 400
@@ -73,7 +74,12 @@ class Sampler:
     def _value_classes(self, dtype: str) -> dict[str, int]:
         # Beside a float's limit nearly every sum overflows, and nothing could be checked.
         barred = (*self.spec.without, *["limits"] * (is_float(dtype) and not self.spec.pointwise))
-        return {name: weight for name, weight in classes_for(dtype).items() if name not in barred}
+        instead = _POINTWISE_WEIGHTS if self.spec.pointwise else {}
+        return {
+            name: instead.get(name, weight)
+            for name, weight in classes_for(dtype).items()
+            if name not in barred
+        }
 
     def _reached(self, side: str, weights: dict[str, int]) -> dict[str, int]:
         plain = Cell(self.partners[0], "ragged", "ordinary", "dense", "static")

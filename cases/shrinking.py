@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from cases import simpler
 from cases.case import Case, Number, Tensor, tensors_of
 from cases.dtypes import NUMPY, is_float
@@ -53,7 +55,7 @@ def _shortest(number: float, dtype: str) -> Number:
     """The fewest digits that read back as the same number of the dtype."""
     for digits in range(1, 10):
         short = float(f"{number:.{digits}g}")
-        if abs(short) <= abs(number) * 1.01 and float(NUMPY[dtype].type(short)) == number:
+        if float(NUMPY[dtype].type(short)) == number:
             return short
     return number
 
@@ -73,7 +75,8 @@ def written_out(case: Case, most: int) -> Case:
             tensor, values=tuple(numbers), range=None, normal=None, constant=None, fill=None, include=()
         )
 
-    return simpler.each_tensor(case, written)
+    with np.errstate(all="ignore"):
+        return simpler.each_tensor(case, written)
 
 
 def _in_earlier_calls(shrink_pass: Pass, case: Case) -> Candidates:

@@ -32,6 +32,8 @@ _TRUTH_CLASSES = {"ordinary": 3, "constant_rows": 1}
 _SMALL_WHOLE = np.array([-3, -2, -1, 1, 2, 3])
 _SPECIALS = (
     (math.nan,),
+    (math.nan,),
+    (math.nan, 0.0, -0.0, 1.0),
     (math.inf,),
     (-math.inf,),
     (0.0, -0.0),
@@ -86,6 +88,7 @@ def _sprinkled(rng: Generator, tensor: Tensor, extras: tuple[Number, ...]) -> Ar
     places = _indices(rng, values.size, count)
     places[0] = _pick(rng, places[0], 0, -1)
     values[places] = np.array(extras, values.dtype)[_indices(rng, len(extras), count)]
+    values[places[0]] = _pick(rng, extras[0], values[places[0]])
     return values
 
 

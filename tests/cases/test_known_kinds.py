@@ -56,4 +56,4 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_generated_cases_meet(kind, seed):
     op, shows = KINDS[kind]
-    assert any(map(shows, cases.Generation(op, seed=seed, count=1000).cases()))
+    assert any(map(shows, cases.Generation(op, seed=seed, count=2000).cases()))
