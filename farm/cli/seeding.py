@@ -1,5 +1,6 @@
 """`farm mutate` and `farm demo`, which both seed faults into copies of opsnn."""
 
+import socket
 import sys
 from dataclasses import replace
 from typing import Annotated
@@ -75,7 +76,7 @@ def demo(
     json: Annotated[bool, Option("--json", help="Print the runs' ids, and start no dashboard.")] = False,
 ) -> None:
     """Really test five demo versions of opsnn with seeded faults, then serve the dashboard."""
-    from farm import dashboard_server, local
+    from farm import local
     from farm.cli.progress import progress
     from farm.cli.reporting import dashboard
     from farm.demo import submit_each
@@ -96,7 +97,9 @@ def demo(
         ids.append(run.id)
     if json:
         print_json({"runs": ids})
-    elif dashboard_server.is_serving(port):
-        print(f"Open http://127.0.0.1:{port}")
-    else:
-        dashboard(port)
+        return
+    with socket.socket() as probe:
+        if probe.connect_ex(("127.0.0.1", port)):
+            dashboard(port)
+    # Under compose the dashboard is up already.
+    print(f"Port {port} is in use. If the dashboard is what serves it, open http://127.0.0.1:{port}")

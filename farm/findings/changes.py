@@ -17,6 +17,8 @@ from farm.store.tables import Finding, Run
 
 # Simulated figures have no noise, so these say only what is worth a reader's time.
 SLOWER = 1.01
+# A version that was wrong may have been quick because it was wrong.
+SLOWER_WHEN_MENDED = 1.10
 MORE_MEMORY = 1.05
 MORE_MEMORY_BYTES = 4096
 ERROR_GROWTH = 1.5
@@ -77,7 +79,8 @@ class Pair:
 
     def slowdowns(self) -> Iterator[Finding]:
         ratios = self._ratios("time_us")
-        slower = ratios >= SLOWER
+        mended = (self.new.having("pass") & self.old.having(*FAILING)).any()
+        slower = ratios >= (SLOWER_WHEN_MENDED if mended else SLOWER)
         if slower.any():
             pipes = {
                 pipe: [

@@ -6,10 +6,10 @@ Pickles would let a library run code in the farm, and do not cross numpy version
 import json
 import struct
 from functools import cache
+from importlib import import_module
 from io import BufferedIOBase
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,7 +23,8 @@ _decode = json.JSONDecoder().decode
 
 @cache
 def dtype_named(name: str) -> np.dtype[Any]:
-    return np.dtype(getattr(ml_dtypes, name, name))
+    # ml_dtypes takes longer to import than numpy, and a float32 run has no use for it.
+    return np.dtype(name if name in np.sctypeDict else getattr(import_module("ml_dtypes"), name))
 
 
 @cache

@@ -7,9 +7,10 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-Function = ast.FunctionDef
-# The text that replaces a node of a function, or None where the fault does not apply.
-Rewrite = Callable[[ast.AST, Function], str | None]
+# A function, or a constant that the module's functions share.
+Scope = ast.FunctionDef | ast.Assign
+# The text that replaces a node of a scope, or None where the fault does not apply.
+Rewrite = Callable[[ast.AST, Scope], str | None]
 
 PERFORMANCE = "performance"
 
@@ -60,18 +61,28 @@ def _instruction(node: ast.AST) -> str | None:
 
 
 @fault("offset, tail or loop")
-def dropped_tail(node: ast.AST, _: Function) -> str | None:
+def dropped_tail(node: ast.AST, _: Scope) -> str | None:
     return _with_argument(node, 2, "{0} // 16 * 16 or {0}", "data_copy_pad")
 
 
 @fault("offset, tail or loop")
-def count_rounded_down(node: ast.AST, _: Function) -> str | None:
+def tail_not_reduced(node: ast.AST, _: Scope) -> str | None:
+    name = _instruction(node) or ""
+    return (
+        f"(lambda d, a, w, *n, **k: npu.{name}(d, a, w // 16 * 16 or w, *n, **k))"
+        if name.startswith("reduce_")
+        else None
+    )
+
+
+@fault("offset, tail or loop")
+def count_rounded_down(node: ast.AST, _: Scope) -> str | None:
     given = _arguments(node, "ceil_div")
     return "max(1, ({}) // ({}))".format(*given) if len(given) == 2 else None
 
 
 @fault("offset, tail or loop")
-def last_tile_not_shortened(node: ast.AST, _: Function) -> str | None:
+def last_tile_not_shortened(node: ast.AST, _: Scope) -> str | None:
     if isinstance(node, ast.Call) and len(_arguments(node, "min")) == 2:
         whole, rest = node.args
         if isinstance(rest, ast.BinOp) and isinstance(rest.op, ast.Sub):
@@ -80,12 +91,12 @@ def last_tile_not_shortened(node: ast.AST, _: Function) -> str | None:
 
 
 @fault("offset, tail or loop")
-def loop_ends_early(node: ast.AST, _: Function) -> str | None:
+def loop_ends_early(node: ast.AST, _: Scope) -> str | None:
     return _with_argument(node, 1, "{} - 1", "range")
 
 
 @fault("offset, tail or loop")
-def offset_term_lost(node: ast.AST, _: Function) -> str | None:
+def offset_term_lost(node: ast.AST, _: Scope) -> str | None:
     is_sum = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
     if (
         is_sum
@@ -98,12 +109,12 @@ def offset_term_lost(node: ast.AST, _: Function) -> str | None:
 
 
 @fault("argument checks")
-def check_removed(node: ast.AST, _: Function) -> str | None:
+def check_removed(node: ast.AST, _: Scope) -> str | None:
     return _without_statement(node, "require", "require_dtype")
 
 
 @fault("argument checks")
-def check_too_strict(node: ast.AST, _: Function) -> str | None:
+def check_too_strict(node: ast.AST, _: Scope) -> str | None:
     given = _arguments(node, "require")
     if given and "<=" in given[0]:
         return f"require({', '.join([given[0].replace('<=', '<', 1), *given[1:]])})"
@@ -111,41 +122,41 @@ def check_too_strict(node: ast.AST, _: Function) -> str | None:
 
 
 @fault("wrong kernel variant")
-def condition_dropped(node: ast.AST, _: Function) -> str | None:
+def condition_dropped(node: ast.AST, _: Scope) -> str | None:
     if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.And):
         return f"({' and '.join(f'({ast.unparse(one)})' for one in node.values[:-1])})"
     return None
 
 
 @fault("wrong kernel variant")
-def branch_never_taken(node: ast.AST, _: Function) -> str | None:
+def branch_never_taken(node: ast.AST, _: Scope) -> str | None:
     return f"({ast.unparse(node.orelse)})" if isinstance(node, ast.IfExp) else None
 
 
 @fault("buffer size or lifetime")
-def buffer_too_small(node: ast.AST, _: Function) -> str | None:
+def buffer_too_small(node: ast.AST, _: Scope) -> str | None:
     shorter = "max(1, {} - 32)"
     return _with_argument(node, 2, shorter, "TQue") or _with_argument(node, 1, shorter, "local")
 
 
 @fault("buffer size or lifetime")
-def host_forgets_a_buffer(node: ast.AST, _: Function) -> str | None:
+def host_forgets_a_buffer(node: ast.AST, _: Scope) -> str | None:
     return _with_argument(node, 0, "{} * 0.75", "tile")
 
 
 @fault("buffer size or lifetime")
-def padding_forgotten(node: ast.AST, _: Function) -> str | None:
+def padding_forgotten(node: ast.AST, _: Scope) -> str | None:
     given = _arguments(node, "round_up", "align")
     return f"({given[0]})" if given else None
 
 
 @fault("buffer size or lifetime")
-def slot_never_freed(node: ast.AST, _: Function) -> str | None:
+def slot_never_freed(node: ast.AST, _: Scope) -> str | None:
     return _without_statement(node, "free_tensor")
 
 
 @fault("integer width")
-def offset_in_16_bits(node: ast.AST, _: Function) -> str | None:
+def offset_in_16_bits(node: ast.AST, _: Scope) -> str | None:
     if isinstance(node, ast.Slice) and node.lower and not node.upper and not node.step:
         constant = isinstance(node.lower, ast.Constant | ast.UnaryOp)
         return None if constant else f"({ast.unparse(node.lower)}) & 0xFFFF :"
@@ -153,31 +164,31 @@ def offset_in_16_bits(node: ast.AST, _: Function) -> str | None:
 
 
 @fault("attribute or dtype")
-def attribute_ignored(node: ast.AST, function: Function) -> str | None:
-    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-        for attribute, default in zip(function.args.kwonlyargs, function.args.kw_defaults, strict=True):
+def attribute_ignored(node: ast.AST, scope: Scope) -> str | None:
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and isinstance(scope, ast.FunctionDef):
+        for attribute, default in zip(scope.args.kwonlyargs, scope.args.kw_defaults, strict=True):
             if attribute.arg == node.id and default is not None:
                 return f"({ast.unparse(default)})"
     return None
 
 
 @fault("attribute or dtype")
-def negative_axis_kept(node: ast.AST, _: Function) -> str | None:
+def negative_axis_kept(node: ast.AST, _: Scope) -> str | None:
     return _with_argument(node, 0, "abs{}", "axis_of")
 
 
 @fault("missing synchronisation")
-def missing_deque(node: ast.AST, _: Function) -> str | None:
+def missing_deque(node: ast.AST, _: Scope) -> str | None:
     return "pass" if isinstance(node, ast.Assign | ast.Expr) and _calls(node.value, "deque") else None
 
 
 @fault("missing synchronisation")
-def missing_wait(node: ast.AST, _: Function) -> str | None:
+def missing_wait(node: ast.AST, _: Scope) -> str | None:
     return _without_statement(node, "wait_flag", "pipe_barrier", "sync_all", "cross_core_wait_flag")
 
 
 @fault("splitting over cores")
-def remainder_lost(node: ast.AST, _: Function) -> str | None:
+def remainder_lost(node: ast.AST, _: Scope) -> str | None:
     given = _arguments(node, "divmod")
     if len(given) == 2 and "get_block_num" in given[1]:
         return "(({}) // ({}), 0)".format(*given)
@@ -185,24 +196,24 @@ def remainder_lost(node: ast.AST, _: Function) -> str | None:
 
 
 @fault("splitting over cores")
-def core_offset_missing(node: ast.AST, _: Function) -> str | None:
+def core_offset_missing(node: ast.AST, _: Scope) -> str | None:
     if _calls(node, "share", "in_turn"):
         return f"range(len({ast.unparse(node)}))"
     return "0" if _calls(node, "get_block_idx") else None
 
 
 @fault(PERFORMANCE)
-def double_buffering_lost(node: ast.AST, _: Function) -> str | None:
+def double_buffering_lost(node: ast.AST, _: Scope) -> str | None:
     return _with_argument(node, 3, "1", "TQue")
 
 
 @fault(PERFORMANCE)
-def too_few_cores(node: ast.AST, _: Function) -> str | None:
+def too_few_cores(node: ast.AST, _: Scope) -> str | None:
     return f"max(1, {ast.unparse(node)} // 4)" if _calls(node, "cores") else None
 
 
 @fault("non-contiguous tensors")
-def strides_ignored(node: ast.AST, _: Function) -> str | None:
+def strides_ignored(node: ast.AST, _: Scope) -> str | None:
     if isinstance(node, ast.Attribute) and node.attr == "is_contiguous":
         return "True"
     given = _arguments(node, "contiguous")
@@ -210,14 +221,14 @@ def strides_ignored(node: ast.AST, _: Function) -> str | None:
 
 
 @fault("numerics")
-def reciprocal_for_div(node: ast.AST, _: Function) -> str | None:
+def reciprocal_for_div(node: ast.AST, _: Scope) -> str | None:
     if _instruction(node) != "div":
         return None
     return "(lambda d, a, b, *n: (npu.reciprocal(t := b if d is a else d, b, *n), npu.mul(d, a, t, *n)))"
 
 
 @fault("numerics")
-def result_kept_to_11_bits(node: ast.AST, _: Function) -> str | None:
+def result_kept_to_11_bits(node: ast.AST, _: Scope) -> str | None:
     """What a float16 accumulator or intermediate does."""
     name = _instruction(node)
     if name not in ("add", "exp", "sqrt", "reduce_sum"):
@@ -233,7 +244,7 @@ def result_kept_to_11_bits(node: ast.AST, _: Function) -> str | None:
 
 
 @fault("numerics")
-def constant_cut_short(node: ast.AST, _: Function) -> str | None:
+def constant_cut_short(node: ast.AST, _: Scope) -> str | None:
     if isinstance(node, ast.Constant) and isinstance(node.value, float):
         short = float(f"{node.value:.2g}")
         return repr(short) if abs(short - node.value) > abs(node.value) * 1e-3 else None
@@ -241,15 +252,15 @@ def constant_cut_short(node: ast.AST, _: Function) -> str | None:
 
 
 @fault("empty tensors")
-def empty_guard_removed(node: ast.AST, _: Function) -> str | None:
+def empty_guard_removed(node: ast.AST, _: Scope) -> str | None:
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not) and ast.unparse(node).endswith(".size"):
         return "False"
     return None
 
 
-def nodes_of(function: Function) -> Iterator[ast.AST]:
+def nodes_of(scope: Scope) -> Iterator[ast.AST]:
     """Its body's nodes, less those that only word an error."""
-    pending: list[ast.AST] = list(function.body)
+    pending: list[ast.AST] = list(scope.body) if isinstance(scope, ast.FunctionDef) else [scope.value]
     for node in pending:
         if not isinstance(node, ast.Raise | ast.JoinedStr | ast.arguments):
             yield node

@@ -2,11 +2,12 @@
 
 import ast
 import random
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, zip_longest
 
-from farm.mutation.faults import FAULTS, Function, nodes_of
+from farm.mutation.faults import FAULTS, Scope, nodes_of
 
 
 @dataclass(frozen=True)
@@ -16,13 +17,13 @@ class Mutant:
     fault: str
     category: str
     path: str
-    function: str
+    scope: str
     line: int
     start: int
     stop: int
     was: str
     text: str
-    # The lines of the function, which a case must enter to meet the fault.
+    # A case meets the fault only if it enters a function that starts in these lines.
     lines: range = field(compare=False)
 
     def applied_to(self, files: Mapping[str, bytes]) -> dict[str, bytes]:
@@ -30,12 +31,16 @@ class Mutant:
         return {**files, self.path: source[: self.start] + self.text.encode() + source[self.stop :]}
 
 
-def _functions(tree: ast.Module | ast.ClassDef) -> Iterator[Function]:
+def _scopes(tree: ast.Module | ast.ClassDef) -> Iterator[tuple[Scope, str, range]]:
+    """Each with its name, and the lines in which a case may use it."""
     for node in tree.body:
         if isinstance(node, ast.ClassDef):
-            yield from _functions(node)
-        elif isinstance(node, Function):
-            yield node
+            yield from _scopes(node)
+        elif isinstance(node, ast.FunctionDef):
+            first = min(one.lineno for one in (node, *node.decorator_list))
+            yield node, node.name, range(first, (node.end_lineno or first) + 1)
+        elif isinstance(node, ast.Assign):
+            yield node, ast.unparse(node.targets[0]), range(sys.maxsize)
 
 
 def mutants_of(files: Mapping[str, bytes]) -> Iterator[Mutant]:
@@ -43,22 +48,20 @@ def mutants_of(files: Mapping[str, bytes]) -> Iterator[Mutant]:
         if not path.endswith(".py"):
             continue
         line_starts = [0, 0, *accumulate(map(len, source.splitlines(keepends=True)))]
-        for function in _functions(ast.parse(source, path)):
-            first = min(one.lineno for one in (function, *function.decorator_list))
-            lines = range(first, (function.end_lineno or first) + 1)
-            for node in nodes_of(function):
+        for scope, name, lines in _scopes(ast.parse(source, path)):
+            for node in nodes_of(scope):
                 if not isinstance(node, ast.expr | ast.stmt):
                     continue
                 start = line_starts[node.lineno] + node.col_offset
                 stop = line_starts[node.end_lineno or 0] + (node.end_col_offset or 0)
                 for one in FAULTS:
-                    if text := one.rewrite(node, function):
+                    if text := one.rewrite(node, scope):
                         was = " ".join(source[start:stop].decode().split())
                         yield Mutant(
                             one.name,
                             one.category,
                             path,
-                            function.name,
+                            name,
                             node.lineno,
                             start,
                             stop,
@@ -76,3 +79,8 @@ def balanced_sample(mutants: Iterable[Mutant], count: int, seed: int) -> list[Mu
     for members in by_category.values():
         random.Random(seed).shuffle(members)
     return [mutant for turn in zip_longest(*by_category.values()) for mutant in turn if mutant][:count]
+
+
+def seeded(files: Mapping[str, bytes], fault: str, path: str) -> dict[str, bytes]:
+    """The files with this fault at its first place in one of them."""
+    return next(one for one in mutants_of({path: files[path]}) if one.fault == fault).applied_to(files)

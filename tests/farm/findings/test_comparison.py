@@ -113,3 +113,11 @@ def test_runs_under_different_rules_share_no_case(farm, adapter, suite):
     for rule in ("default", "allclose"):
         farm("run", suite(1), "--rule", rule, "--lib", adapter())
     assert farm("compare 1 2").status == 3
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1.05, 0), (1.2, 1)])
+def test_mending_a_fault_may_cost_a_little_time(against, suite, factor, status):
+    ran = against(
+        "", "if x.size == 1: y += 1", suite(1, 50), new_report=modelled(time=f"(10 + n) * {factor}")
+    )
+    assert ran.status == status
