@@ -66,13 +66,16 @@ def search(
     generation: Generation, score: Callable[[Case], float], seconds: float
 ) -> tuple[Case, float] | None:
     """Try cases for that long. Returns the one that scored highest, and its score."""
-    deadline = time.monotonic() + seconds
+    deadline = math.inf
     scores: dict[Case, float] = {}
     errors: list[Exception] = []
 
     def climb(case: Case) -> None:
-        if scores and time.monotonic() > deadline:
+        nonlocal deadline
+        if time.monotonic() > deadline:
             raise _TimeIsUp
+        if not scores:  # Hypothesis takes a while to start, which a short search cannot spare
+            deadline = time.monotonic() + seconds
         try:
             if case not in scores:
                 scores[case] = score(case)
