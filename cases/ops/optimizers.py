@@ -1,0 +1,129 @@
+"""Optimiser steps. Each returns the updated tensors, where ops-nn's operators overwrite their inputs."""
+
+from collections.abc import Callable, Collection
+from inspect import signature
+from typing import Any
+
+from cases import maths
+from cases.approx import Approx
+from cases.case import Tensor
+from cases.draw import Call, Draw, Range
+from cases.errors import require
+from cases.ops.division import power
+from cases.registry import operator
+from cases.shapes import Output
+
+Reference = Callable[..., Any]
+# The inputs of these names have one element, in this range.
+_SETTINGS: dict[str, Range] = {
+    "beta1_power": (0.1, 0.9),
+    "beta2_power": (0.1, 0.99),
+    "lr": (0.001, 0.5),
+    "beta1": (0.5, 0.95),
+    "beta2": (0.9, 0.99),
+    "epsilon": (1e-4, 0.01),
+    "step": (1, 100),
+}
+_SQUARES = ("v", "max_v", "accum")
+
+
+def _draw(d: Draw) -> Call:
+    shape, inputs = d.shape(), []
+    for parameter in d.spec.inputs:
+        if parameter.name in _SETTINGS:
+            dtype = "int32" if parameter.name == "step" else d.choice((d.dtype, "float32"))
+            inputs.append(d.plain((1,) if shape else (), dtype, _SETTINGS[parameter.name]))
+        else:
+            inputs.append(d.plain(shape, within=(0.01, 2)) if parameter.name in _SQUARES else d.tensor(shape))
+    return d.call(*[x if p.required else d.optional(x) for p, x in zip(d.spec.inputs, inputs, strict=True)])
+
+
+def _optimizer(updated: Collection[str], **options: Any) -> Callable[[Reference], Reference]:
+    """The outputs are the new values of the `updated` inputs."""
+
+    def register(reference: Reference) -> Reference:
+        names = list(signature(reference).parameters)
+
+        def outputs(*tensors: Tensor | None, **_: Any) -> list[Output]:
+            given = {name: tensor for name, tensor in zip(names, tensors, strict=False) if tensor is not None}
+            for name, tensor in given.items():
+                if name in _SETTINGS:
+                    require(tensor.size == 1, f"{name} must have one element")
+                else:
+                    require(tensor.shape == given["var"].shape, f"{name} must have the shape of var")
+            return [Output(given[name].dtype, given[name].shape) for name in given if name in updated]
+
+        return operator("optimizer", outputs=outputs, draw=_draw, **options)(reference)
+
+    return register
+
+
+def _numbers(*settings: Approx) -> list[Approx]:
+    return [setting.reshape(()) for setting in settings]
+
+
+def _averaged(old: Approx, new: Approx, keep: Approx | float) -> Approx:
+    """A moving average, with the error of old + (1 - keep) * (new - old) as well as of the weighted sum."""
+    rest = 1 - old.lift(keep)
+    return (old * keep + new * rest).give_or_take(old.magnitude * (2 * old.precision.ulp))
+
+
+@_optimizer(["var"])
+def apply_gradient_descent(var: Approx, lr: Approx, grad: Approx) -> Approx:
+    """var - lr * grad"""
+    return var - lr.reshape(()) * grad
+
+
+@_optimizer(["var", "accum"])
+def apply_adagrad(var: Approx, accum: Approx, lr: Approx, grad: Approx, *, update_slots: bool = True) -> list[Approx]:
+    """A step of Adagrad: the new var and accum"""
+    accum = accum + grad * grad if update_slots else accum
+    return [var - lr.reshape(()) * grad / maths.sqrt(accum), accum]
+
+
+@_optimizer(["var", "m", "v"])
+def apply_adam(
+    var: Approx,
+    m: Approx,
+    v: Approx,
+    beta1_power: Approx,
+    beta2_power: Approx,
+    lr: Approx,
+    beta1: Approx,
+    beta2: Approx,
+    epsilon: Approx,
+    grad: Approx,
+    *,
+    use_nesterov: bool = False,
+) -> list[Approx]:
+    """A step of Adam as TensorFlow defines it: the new var, m and v"""
+    power1, power2, lr, beta1, beta2, epsilon = _numbers(beta1_power, beta2_power, lr, beta1, beta2, epsilon)
+    m, v = _averaged(m, grad, beta1), _averaged(v, grad * grad, beta2)
+    direction = _averaged(m, grad, beta1) if use_nesterov else m
+    rate = lr * maths.sqrt(1 - power2) / (1 - power1)
+    return [var - rate * direction / (maths.sqrt(v) + epsilon), m, v]
+
+
+@_optimizer(["var", "m", "v", "max_v"], choices={"lr": (0.001, 0.1), "beta1": (0.9, 0.5), "weight_decay": (0.01, 0.3)})
+def adamw(
+    var: Approx,
+    m: Approx,
+    v: Approx,
+    grad: Approx,
+    step: Approx,
+    max_v: Approx | None = None,
+    *,
+    lr: float = 0.001,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    weight_decay: float = 0.01,
+    eps: float = 1e-8,
+    maximize: bool = False,
+) -> list[Approx]:
+    """PyTorch's AdamW after `step` earlier steps: the new var, m and v, and with AMSGrad's max_v that too"""
+    grad, count = -grad if maximize else grad, step.reshape(()).real() + 1
+    m, v = _averaged(m, grad, beta1), _averaged(v, grad * grad, beta2)
+    squares = [v] if max_v is None else [v, maths.maximum(max_v, v)]
+    first, second = (1 - power(var.lift(float(beta)), count) for beta in (beta1, beta2))
+    change = m / first * lr / (maths.sqrt(squares[-1]) / maths.sqrt(second) + eps)
+    return [var * (1 - var.lift(lr * weight_decay)) - change, m, *squares]

@@ -1,0 +1,181 @@
+"""Quantisation with given scales, and its inverses. Scales for each channel broadcast as views."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from npu import DType, RoundMode, bool_, float32, int8, int16, int32, uint8
+from opsnn.checks import axis_of, broadcast, require, require_dtype
+from opsnn.context import Context
+from opsnn.dtypes import FLOATS, named
+from opsnn.elementwise import Job, Value, map_elements, run_jobs
+from opsnn.elementwise.program import Formula
+from opsnn.ops.selection import between
+from opsnn.registry import operator
+from opsnn.tensor import Tensor, along
+
+Real = Literal["float32", "float16", "bfloat16"]
+_MODES = {"round": RoundMode.RINT, "floor": RoundMode.FLOOR, "ceil": RoundMode.CEIL, "trunc": RoundMode.TRUNC}
+_RANGES = {"int4": (-8, 7), "int8": (-128, 127), "uint8": (0, 255), "int32": (None, None)}  # the cast saturates
+
+
+def _beside(x: Tensor, parameter: Tensor, axis: int) -> Tensor:
+    """A scale or an offset as a view that broadcasts with x. A vector lies along the axis."""
+    if parameter.size == 1:
+        return parameter.reshape()
+    if parameter.ndim == 1:
+        parameter = along(parameter, axis_of(axis, x.ndim, "axis"), x.ndim)
+    fits = broadcast(x.shape, parameter.shape) == x.shape
+    require(fits, "scale and offset must have one element, or one for each channel of x")
+    return parameter
+
+
+def _by_channel(
+    ctx: Context, formula: Formula, x: Tensor, parameters: Sequence[Tensor | None], axis: int, result: DType, **attrs: Any
+) -> Tensor:
+    """A formula of x, a scale and an offset, all as reals."""
+    inputs = [x, *[given and _beside(x, given, axis) for given in parameters]]
+    return run_jobs(ctx, [Job(formula, inputs, [result], attrs, float32)])[0][0]
+
+
+def _quantized(x: Value, scale: Value, zero: Value | None, *, dtype: str, real_zero: bool) -> Value:
+    steps = x / scale
+    if zero is not None:
+        steps = (steps if real_zero else steps.round()) + zero
+    return between(steps.round(), *_RANGES[dtype])
+
+
+@operator(strided=True)
+def quantize(
+    ctx: Context,
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    dtype: Literal["int8", "uint8", "int32"] = "int8",
+    axis: int = 1,
+) -> Tensor:
+    require_dtype(x, "x", FLOATS)
+    real_zero = zero_point is not None and zero_point.dtype.is_float
+    return _by_channel(ctx, _quantized, x, [scale, zero_point], axis, named(dtype), dtype=dtype, real_zero=real_zero)
+
+
+def _dequantized(x: Value, scale: Value, zero: Value | None) -> Value:
+    return (x if zero is None else x - zero) * scale
+
+
+@operator(strided=True)
+def dequantize(
+    ctx: Context, x: Tensor, scale: Tensor, zero_point: Tensor | None = None, *, dtype: Real = "float32", axis: int = 1
+) -> Tensor:
+    require_dtype(x, "x", [int8, uint8, int32])
+    return _by_channel(ctx, _dequantized, x, [scale, zero_point], axis, named(dtype))
+
+
+def _scaled(x: Value, scale: Value, twice: bool) -> Value:
+    return x * scale * scale if twice else x * scale
+
+
+def _ascend_quantized(x: Value, scale: Value, offset: Value | None, *, twice: bool, mode: str, dtype: str) -> Value:
+    y = _scaled(x, scale, twice)
+    return between((y if offset is None else y + offset).round(_MODES[mode]), *_RANGES[dtype])
+
+
+def _two_nibbles(two_bytes: Value) -> Value:
+    return two_bytes & 0x0F | two_bytes >> 4 & 0xF0
+
+
+@operator(strided=True)
+def ascend_quant(
+    ctx: Context,
+    x: Tensor,
+    scale: Tensor,
+    offset: Tensor | None = None,
+    *,
+    sqrt_mode: bool = False,
+    round_mode: Literal["round", "floor", "ceil", "trunc"] = "round",
+    dtype: Literal["int8", "int4"] = "int8",
+    axis: int = -1,
+) -> Tensor:
+    """For int4, a second launch packs each two bytes of the first one's result into one."""
+    require_dtype(x, "x", FLOATS)
+    require(dtype == "int8" or (x.ndim and x.shape[-1] % 8 == 0), "x must have rows of a multiple of 8 for int4")
+    attrs = {"twice": sqrt_mode, "mode": round_mode, "dtype": dtype}
+    y = _by_channel(ctx, _ascend_quantized, x, [scale, offset], axis, int8, **attrs)
+    if dtype == "int8":
+        return y
+    packed = map_elements(ctx, _two_nibbles, [Tensor(y.gm.view(int16), [y.size // 2])], uint8)
+    return Tensor(packed.gm.view(int32), [*x.shape[:-1], x.shape[-1] // 8])
+
+
+def _anti_quantized(x: Value, scale: Value, offset: Value | None, *, twice: bool) -> Value:
+    return _scaled(x if offset is None else x + offset, scale, twice)
+
+
+@operator(strided=True)
+def ascend_anti_quant(
+    ctx: Context,
+    x: Tensor,
+    scale: Tensor,
+    offset: Tensor | None = None,
+    *,
+    sqrt_mode: bool = False,
+    dtype: Real = "float16",
+    axis: int = -1,
+) -> Tensor:
+    require_dtype(x, "x", [int8])
+    return _by_channel(ctx, _anti_quantized, x, [scale, offset], axis, named(dtype), twice=sqrt_mode)
+
+
+def _dequantized_with_bias(x: Value, column_scale: Value, row_scale: Value | None, bias: Value | None) -> Value:
+    y = (x if bias is None or bias.is_float else x.to(float32) + bias) * column_scale
+    y = y if row_scale is None else y * row_scale
+    return y + bias if bias is not None and bias.is_float else y
+
+
+@operator(strided=True)
+def dequant_bias(
+    ctx: Context,
+    x: Tensor,
+    weight_scale: Tensor,
+    activation_scale: Tensor | None = None,
+    bias: Tensor | None = None,
+    *,
+    dtype: Real = "float16",
+) -> Tensor:
+    require_dtype(x, "x", [int32])
+    require(x.ndim == 2, "x must be a matrix")
+    vectors = {"weight_scale": (weight_scale, 1), "activation_scale": (activation_scale, 0), "bias": (bias, 1)}
+    inputs = [x, *[vector and _channels(vector, name, x, axis) for name, (vector, axis) in vectors.items()]]
+    return map_elements(ctx, _dequantized_with_bias, inputs, named(dtype))
+
+
+def _channels(vector: Tensor, name: str, x: Tensor, axis: int) -> Tensor:
+    require(vector.shape == (x.shape[axis],), f"{name} must be a vector of {x.shape[axis]} elements")
+    return along(vector, axis, x.ndim)
+
+
+def _faked(x: Value, scale: Value | float, zero: Value | float, *, low: int, high: int) -> list[Value]:
+    require(low <= high, "quant_min must not be above quant_max")
+    steps = (x / scale).round() + zero
+    kept = between(steps, low, high)
+    return [(kept - zero) * scale, kept == steps]
+
+
+@operator(strided=True)
+def fake_quantize_per_channel_affine_cachemask(
+    ctx: Context, x: Tensor, scale: Tensor, zero_point: Tensor, *, axis: int, quant_min: int, quant_max: int
+) -> list[Tensor]:
+    require_dtype(x, "x", FLOATS)
+    require(x.ndim, "x must have an axis of channels")
+    axis = axis_of(axis, x.ndim, "axis")
+    inputs = [x, _channels(scale, "scale", x, axis), _channels(zero_point, "zero_point", x, axis)]
+    return run_jobs(ctx, [Job(_faked, inputs, [x.dtype, bool_], {"low": quant_min, "high": quant_max}, float32)])[0]
+
+
+@operator(strided=True)
+def fake_quantize_per_tensor_affine_cachemask(
+    ctx: Context, x: Tensor, *, scale: float, zero_point: int, quant_min: int, quant_max: int
+) -> list[Tensor]:
+    require_dtype(x, "x", FLOATS)
+    attrs = {"scale": scale, "zero": zero_point, "low": quant_min, "high": quant_max}
+    return run_jobs(ctx, [Job(_faked, [x], [x.dtype, bool_], attrs)])[0]
