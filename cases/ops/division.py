@@ -23,7 +23,7 @@ def _draw_division(d: Draw, **attrs: Rounding) -> Call:
     """Integers are never divided by zero, which has no result."""
     x, y = draw_pair(d)
     common = promote([x, y])
-    if not is_float(common) and attrs.get("rounding_mode", "whole"):
+    if not is_float(common) and attrs != {"rounding_mode": None}:
         low, high = (
             max(limits(y.dtype).low, limits(common).low),
             min(limits(y.dtype).high, limits(common).high),

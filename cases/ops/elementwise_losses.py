@@ -12,14 +12,15 @@ from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Tensor
 from cases.draw import Call, Draw, Range
+from cases.dtypes import promote
 from cases.errors import NotCoveredError, require
 from cases.operands import widened
 from cases.ops.activation import log_one_plus_exp
 from cases.ops.arithmetic import sign
+from cases.ops.row_losses import Reduction
 from cases.registry import operator
 from cases.shapes import Output, broadcast, promoted
 
-Reduction = Literal["none", "mean", "sum"]
 BatchReduction = Literal["none", "mean", "sum", "batchmean"]
 Reference = Callable[..., Approx]
 _UNIT = (0, 1)
@@ -34,7 +35,7 @@ def _check_widths(beta: float = 0, delta: float = 1, **_: Any) -> None:
 
 def _loss_output(x: Tensor, target: Tensor, *weights: Tensor | None, reduction: str, **attrs: Any) -> Output:
     _check_widths(**attrs)
-    dtype, shape = promoted(x, target)
+    dtype, shape = promote([x, target]), broadcast(x.shape, target.shape)
     for weight in filter(None, weights):
         require(broadcast(shape, weight.shape) == shape, "a weight must broadcast to the shape of x")
     return Output(dtype, shape if reduction == "none" else ())
@@ -96,7 +97,9 @@ def mse_loss(x: Approx, target: Approx, *, reduction: Reduction = "mean") -> App
 
 
 @_loss()
-def mse_loss_backward(grad_output: Approx, x: Approx, target: Approx, *, reduction: Reduction) -> Approx:
+def mse_loss_backward(
+    grad_output: Approx, x: Approx, target: Approx, *, reduction: Reduction = "mean"
+) -> Approx:
     """The gradient of mse_loss"""
     return _chained((x - target) * 2, grad_output, reduction, x)
 
@@ -108,7 +111,9 @@ def l1_loss(x: Approx, target: Approx, *, reduction: Reduction = "mean") -> Appr
 
 
 @_loss()
-def l1_loss_backward(grad_output: Approx, x: Approx, target: Approx, *, reduction: Reduction) -> Approx:
+def l1_loss_backward(
+    grad_output: Approx, x: Approx, target: Approx, *, reduction: Reduction = "mean"
+) -> Approx:
     """The gradient of l1_loss"""
     return _chained(sign(_gap(x, target)), grad_output, reduction, x)
 
@@ -129,13 +134,13 @@ def _huber(gap: Approx, width: float) -> Approx:
 
 @_loss(choices={"beta": (1.0, 1.0, 0.5, 0.0, 3.0)})
 def smooth_l1_loss(x: Approx, target: Approx, *, reduction: Reduction = "mean", beta: float = 1.0) -> Approx:
-    """Half the squared error over beta within beta of the target, and the absolute error less half beta beyond"""
+    """The absolute error less beta / 2, with a parabola within beta of the target"""
     return _reduced(_huber(x - target, beta) / beta if beta else abs(x - target), reduction, x)
 
 
 @_loss(choices={"beta": (1.0, 1.0, 0.5, 3.0)})
 def smooth_l1_loss_backward(
-    grad_output: Approx, x: Approx, target: Approx, *, reduction: Reduction, beta: float
+    grad_output: Approx, x: Approx, target: Approx, *, reduction: Reduction = "mean", beta: float
 ) -> Approx:
     """The gradient of smooth_l1_loss"""
     slope = maths.clamp(x - target, -beta, beta) / beta if beta else sign(_gap(x, target))
@@ -163,7 +168,12 @@ def binary_cross_entropy(
 
 @_loss(within=_PROBABILITIES)
 def binary_cross_entropy_backward(
-    grad_output: Approx, x: Approx, target: Approx, weight: Approx | None = None, *, reduction: Reduction = "mean"
+    grad_output: Approx,
+    x: Approx,
+    target: Approx,
+    weight: Approx | None = None,
+    *,
+    reduction: Reduction = "mean",
 ) -> Approx:
     """The gradient of binary_cross_entropy"""
     slope = _gap(x, target) / maths.maximum((1 - x) * x, _LEAST_VARIANCE)
@@ -204,17 +214,26 @@ def binary_cross_entropy_with_logits_backward(
 
 
 @_loss(within={"target": _UNIT})
-def kl_div(x: Approx, target: Approx, *, reduction: BatchReduction = "mean", log_target: bool = False) -> Approx:
+def kl_div(
+    x: Approx, target: Approx, *, reduction: BatchReduction = "mean", log_target: bool = False
+) -> Approx:
     """The Kullback-Leibler divergence of the target from the distribution whose logarithm is x"""
     if log_target:
         return _reduced(maths.exp(target) * (target - x), reduction, x)
     nonzero = maths.where(x.like(target.value == 0), 1.0, target)
-    return _reduced(target * maths.log(nonzero) - target * x, reduction, x)
+    losses = target * maths.log(nonzero) - target * x
+    # With the target factored out, as is also sound, an infinite one gives Inf and not NaN.
+    return _reduced(losses.undefined(np.isinf(target.value)), reduction, x)
 
 
 @_loss(within={"target": _UNIT})
 def kl_div_backward(
-    grad_output: Approx, x: Approx, target: Approx, *, reduction: BatchReduction = "mean", log_target: bool = False
+    grad_output: Approx,
+    x: Approx,
+    target: Approx,
+    *,
+    reduction: BatchReduction = "mean",
+    log_target: bool = False,
 ) -> Approx:
     """The gradient of kl_div"""
     slope = widened(-(maths.exp(target) if log_target else target), x)
@@ -228,6 +247,8 @@ def soft_margin_loss(x: Approx, target: Approx, *, reduction: Reduction = "mean"
 
 
 @_loss(within={"target": (-1, 1)})
-def soft_margin_loss_backward(grad_output: Approx, x: Approx, target: Approx, *, reduction: Reduction) -> Approx:
+def soft_margin_loss_backward(
+    grad_output: Approx, x: Approx, target: Approx, *, reduction: Reduction = "mean"
+) -> Approx:
     """The gradient of soft_margin_loss"""
     return _chained(-target * maths.sigmoid(-(x * target)), grad_output, reduction, x)

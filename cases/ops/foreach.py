@@ -27,7 +27,9 @@ def _draw_shapes(d: Draw) -> list[Shape]:
     """The cell's shape among vectors that are no longer, and now and then an empty one."""
     main, count = d.shape(), d.choice(_LENGTHS)
     most = min(math.prod(main) or d.most, _OTHER_MEMBERS // count)
-    shapes = [(0,) if d.chance(0.02) else (d.size(most),) if main else () for _ in range(count - 1)]
+    shapes: list[Shape] = [
+        (0,) if d.chance(0.02) else (d.size(most),) if main else () for _ in range(count - 1)
+    ]
     shapes.insert(d.integer(0, count - 1), main)
     return shapes
 

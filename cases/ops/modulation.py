@@ -40,7 +40,9 @@ def _modulate_output(x: Tensor, *parameters: Tensor | None) -> Output:
     require(x.ndim == 3, "x must have three axes")
     batch, _, width = x.shape
     for parameter in filter(None, parameters):
-        require(parameter.shape in ((batch, width), (batch, 1, width)), "scale and shift must have a row a batch")
+        require(
+            parameter.shape in ((batch, width), (batch, 1, width)), "scale and shift must have a row a batch"
+        )
     return Output(x.dtype, x.shape)
 
 

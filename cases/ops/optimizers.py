@@ -75,7 +75,9 @@ def apply_gradient_descent(var: Approx, lr: Approx, grad: Approx) -> Approx:
 
 
 @_optimizer(["var", "accum"])
-def apply_adagrad(var: Approx, accum: Approx, lr: Approx, grad: Approx, *, update_slots: bool = True) -> list[Approx]:
+def apply_adagrad(
+    var: Approx, accum: Approx, lr: Approx, grad: Approx, *, update_slots: bool = True
+) -> list[Approx]:
     """A step of Adagrad: the new var and accum"""
     accum = accum + grad * grad if update_slots else accum
     return [var - lr.reshape(()) * grad / maths.sqrt(accum), accum]
@@ -104,7 +106,9 @@ def apply_adam(
     return [var - rate * direction / (maths.sqrt(v) + epsilon), m, v]
 
 
-@_optimizer(["var", "m", "v", "max_v"], choices={"lr": (0.001, 0.1), "beta1": (0.9, 0.5), "weight_decay": (0.01, 0.3)})
+@_optimizer(
+    ["var", "m", "v", "max_v"], choices={"lr": (0.001, 0.1), "beta1": (0.9, 0.5), "weight_decay": (0.01, 0.3)}
+)
 def adamw(
     var: Approx,
     m: Approx,

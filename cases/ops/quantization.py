@@ -118,7 +118,7 @@ def _packed(nibbles: Approx) -> AnyOf:
 
     def accepts(actual: Array) -> Array:
         unpacked = ((actual[..., None] >> _NIBBLES & 15) ^ 8) - 8
-        return ~(np.abs(unpacked - value) > errors).any(-1)  # type: ignore[no-any-return]
+        return np.asarray(~(np.abs(unpacked - value) > errors).any(-1))
 
     return AnyOf(nibbles.like(((value & 15) << _NIBBLES).sum(-1)), accepts)
 
@@ -156,10 +156,14 @@ def ascend_anti_quant(
     return scaled * scale if sqrt_mode else scaled
 
 
-def _dequant_bias_output(x: Tensor, scale: Tensor, row_scale: Tensor | None, bias: Tensor | None, *, dtype: str) -> Output:
+def _dequant_bias_output(
+    x: Tensor, scale: Tensor, row_scale: Tensor | None, bias: Tensor | None, *, dtype: str
+) -> Output:
     require(x.ndim == 2, "x must be a matrix")
     for vector, extent in ((scale, x.shape[1]), (row_scale, x.shape[0]), (bias, x.shape[1])):
-        require(vector is None or vector.shape == (extent,), "the scales and the bias must be vectors that fit x")
+        require(
+            vector is None or vector.shape == (extent,), "the scales and the bias must be vectors that fit x"
+        )
     return Output(dtype, x.shape)
 
 
@@ -179,13 +183,15 @@ def dequant_bias(
     *,
     dtype: Real = "float16",
 ) -> Approx:
-    """x times a scale for each column and one for each row; an integer bias is added before, a real one after"""
+    """x times a scale for each column and row; an integer bias is added before, a real one after"""
     y = (x.real() if bias is None or bias.is_real else x.real() + bias) * weight_scale
     y = y if activation_scale is None else y * activation_scale[:, None]
     return y + bias if bias is not None and bias.is_real else y
 
 
-def _fake_outputs(x: Tensor, *parameters: Tensor, quant_min: int, quant_max: int, axis: int = 0, **_: Any) -> Any:
+def _fake_outputs(
+    x: Tensor, *parameters: Tensor, quant_min: int, quant_max: int, axis: int = 0, **_: Any
+) -> Any:
     require(quant_min <= quant_max, "quant_min must not be above quant_max")
     for vector in parameters:
         fits = x.ndim > 0 and vector.shape == (x.shape[axis_of(axis, x.ndim)],)

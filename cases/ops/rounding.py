@@ -51,7 +51,7 @@ def round_(x: Approx) -> Approx:
 
 
 def _fraction(x: Array) -> Array:
-    return x - np.trunc(x)  # type: ignore[no-any-return]
+    return x - np.trunc(x)
 
 
 @elementwise("rounding", draw=_draw)

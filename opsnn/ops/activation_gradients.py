@@ -66,7 +66,7 @@ def swish_backward(grad_output: Value, x: Value, *, beta: float = 1.0) -> Value:
 def gelu_backward(grad_output: Value, x: Value, *, approximate: Approximation = "none") -> Value:
     square = x * x
     if approximate == "none":
-        return (normal_cdf(x) + (square * -0.5).exp() * (2 * math.pi) ** -0.5 * x) * grad_output
+        return (normal_cdf(x) + (square * -0.5).exp() * math.sqrt(0.5 / math.pi) * x) * grad_output
     share, slope = _sigmoid_and_slope((square * GELU_CUBIC + GELU_LINEAR) * x)
     return (share + slope * x * (square * (3 * GELU_CUBIC) + GELU_LINEAR)) * grad_output
 

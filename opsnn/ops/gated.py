@@ -1,6 +1,6 @@
 """Gated activations. The two parts of the split axis are views, which the element-wise kernel reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from opsnn.checks import axis_of, require, require_dtype
@@ -26,7 +26,7 @@ def _halves(x: Tensor, dim: int) -> list[Tensor]:
     return [x.narrow(axis, start, half) for start in (0, half)]
 
 
-def _gated(gate: Value, plain: Value, *, activation: Formula, **attrs: Any) -> Value:
+def _gated(gate: Value, plain: Value, *, activation: Callable[..., Value], **attrs: Any) -> Value:
     return plain * activation(gate, **attrs)
 
 

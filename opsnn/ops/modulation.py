@@ -17,7 +17,9 @@ def _rotated(x: Value, swapped: Value, cos: Value, sin: Value, sign: Value) -> V
 
 
 @operator()
-def rotary_embedding(ctx: Context, x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False) -> Tensor:
+def rotary_embedding(
+    ctx: Context, x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False
+) -> Tensor:
     """The pairs get an axis of their own, which a view with a negative stride swaps."""
     require_dtype(x, "x", FLOATS)
     require(x.ndim and x.shape[-1] % 2 == 0, "x must have a last axis of even extent")

@@ -50,7 +50,9 @@ def apply_gradient_descent(var: Value, lr: Value, grad: Value) -> Value:
 
 
 @_optimizer(["var", "accum"])
-def apply_adagrad(var: Value, accum: Value, lr: Value, grad: Value, *, update_slots: bool = True) -> list[Value]:
+def apply_adagrad(
+    var: Value, accum: Value, lr: Value, grad: Value, *, update_slots: bool = True
+) -> list[Value]:
     if update_slots:
         accum = fma(grad, grad, accum)
     return [var - lr * grad / accum.sqrt(), accum]

@@ -15,7 +15,12 @@ from opsnn.tensor import Tensor, along
 
 Real = Literal["float32", "float16", "bfloat16"]
 _MODES = {"round": RoundMode.RINT, "floor": RoundMode.FLOOR, "ceil": RoundMode.CEIL, "trunc": RoundMode.TRUNC}
-_RANGES = {"int4": (-8, 7), "int8": (-128, 127), "uint8": (0, 255), "int32": (None, None)}  # the cast saturates
+_RANGES = {
+    "int4": (-8, 7),
+    "int8": (-128, 127),
+    "uint8": (0, 255),
+    "int32": (None, None),
+}  # the cast saturates
 
 
 def _beside(x: Tensor, parameter: Tensor, axis: int) -> Tensor:
@@ -30,7 +35,13 @@ def _beside(x: Tensor, parameter: Tensor, axis: int) -> Tensor:
 
 
 def _by_channel(
-    ctx: Context, formula: Formula, x: Tensor, parameters: Sequence[Tensor | None], axis: int, result: DType, **attrs: Any
+    ctx: Context,
+    formula: Formula,
+    x: Tensor,
+    parameters: Sequence[Tensor | None],
+    axis: int,
+    result: DType,
+    **attrs: Any,
 ) -> Tensor:
     """A formula of x, a scale and an offset, all as reals."""
     inputs = [x, *[given and _beside(x, given, axis) for given in parameters]]
@@ -56,7 +67,9 @@ def quantize(
 ) -> Tensor:
     require_dtype(x, "x", FLOATS)
     real_zero = zero_point is not None and zero_point.dtype.is_float
-    return _by_channel(ctx, _quantized, x, [scale, zero_point], axis, named(dtype), dtype=dtype, real_zero=real_zero)
+    return _by_channel(
+        ctx, _quantized, x, [scale, zero_point], axis, named(dtype), dtype=dtype, real_zero=real_zero
+    )
 
 
 def _dequantized(x: Value, scale: Value, zero: Value | None) -> Value:
@@ -65,7 +78,13 @@ def _dequantized(x: Value, scale: Value, zero: Value | None) -> Value:
 
 @operator(strided=True)
 def dequantize(
-    ctx: Context, x: Tensor, scale: Tensor, zero_point: Tensor | None = None, *, dtype: Real = "float32", axis: int = 1
+    ctx: Context,
+    x: Tensor,
+    scale: Tensor,
+    zero_point: Tensor | None = None,
+    *,
+    dtype: Real = "float32",
+    axis: int = 1,
 ) -> Tensor:
     require_dtype(x, "x", [int8, uint8, int32])
     return _by_channel(ctx, _dequantized, x, [scale, zero_point], axis, named(dtype))
@@ -75,7 +94,9 @@ def _scaled(x: Value, scale: Value, twice: bool) -> Value:
     return x * scale * scale if twice else x * scale
 
 
-def _ascend_quantized(x: Value, scale: Value, offset: Value | None, *, twice: bool, mode: str, dtype: str) -> Value:
+def _ascend_quantized(
+    x: Value, scale: Value, offset: Value | None, *, twice: bool, mode: str, dtype: str
+) -> Value:
     y = _scaled(x, scale, twice)
     return between((y if offset is None else y + offset).round(_MODES[mode]), *_RANGES[dtype])
 
@@ -98,7 +119,9 @@ def ascend_quant(
 ) -> Tensor:
     """For int4, a second launch packs each two bytes of the first one's result into one."""
     require_dtype(x, "x", FLOATS)
-    require(dtype == "int8" or (x.ndim and x.shape[-1] % 8 == 0), "x must have rows of a multiple of 8 for int4")
+    require(
+        dtype == "int8" or (x.ndim and x.shape[-1] % 8 == 0), "x must have rows of a multiple of 8 for int4"
+    )
     attrs = {"twice": sqrt_mode, "mode": round_mode, "dtype": dtype}
     y = _by_channel(ctx, _ascend_quantized, x, [scale, offset], axis, int8, **attrs)
     if dtype == "int8":
@@ -126,7 +149,9 @@ def ascend_anti_quant(
     return _by_channel(ctx, _anti_quantized, x, [scale, offset], axis, named(dtype), twice=sqrt_mode)
 
 
-def _dequantized_with_bias(x: Value, column_scale: Value, row_scale: Value | None, bias: Value | None) -> Value:
+def _dequantized_with_bias(
+    x: Value, column_scale: Value, row_scale: Value | None, bias: Value | None
+) -> Value:
     y = (x if bias is None or bias.is_float else x.to(float32) + bias) * column_scale
     y = y if row_scale is None else y * row_scale
     return y + bias if bias is not None and bias.is_float else y
@@ -144,7 +169,11 @@ def dequant_bias(
 ) -> Tensor:
     require_dtype(x, "x", [int32])
     require(x.ndim == 2, "x must be a matrix")
-    vectors = {"weight_scale": (weight_scale, 1), "activation_scale": (activation_scale, 0), "bias": (bias, 1)}
+    vectors = {
+        "weight_scale": (weight_scale, 1),
+        "activation_scale": (activation_scale, 0),
+        "bias": (bias, 1),
+    }
     inputs = [x, *[vector and _channels(vector, name, x, axis) for name, (vector, axis) in vectors.items()]]
     return map_elements(ctx, _dequantized_with_bias, inputs, named(dtype))
 
@@ -169,7 +198,9 @@ def fake_quantize_per_channel_affine_cachemask(
     require(x.ndim, "x must have an axis of channels")
     axis = axis_of(axis, x.ndim, "axis")
     inputs = [x, _channels(scale, "scale", x, axis), _channels(zero_point, "zero_point", x, axis)]
-    return run_jobs(ctx, [Job(_faked, inputs, [x.dtype, bool_], {"low": quant_min, "high": quant_max}, float32)])[0]
+    return run_jobs(
+        ctx, [Job(_faked, inputs, [x.dtype, bool_], {"low": quant_min, "high": quant_max}, float32)]
+    )[0]
 
 
 @operator(strided=True)
