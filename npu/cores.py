@@ -1,8 +1,8 @@
-"""A launch and its cores. Each core is a greenlet that runs until it ends or waits for another core."""
+"""A launch and its cores. Cores run one after another; one that must wait lets a greenlet run the rest."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from greenlet import getcurrent, greenlet
@@ -16,6 +16,8 @@ from npu.isa import MEETING_SLOTS, MESSAGE_SLOTS, Fault, Op
 if TYPE_CHECKING:
     from npu.engine.machine import Machine
 
+Kernel = Callable[..., None]
+_LAUNCH, _START_CORE, _END_CORE, _END_LAUNCH = Op.LAUNCH, Op.START_CORE, Op.END_CORE, Op.END_LAUNCH
 LONGEST_LOG = 4096  # entries that may wait once a core has ended
 
 
@@ -26,8 +28,9 @@ class NeedsValuesError(RuntimeError):
 class Core:
     """What the kernel API tracks for one core."""
 
-    def __init__(self, launch: "Launch", number: int, index: int, count: int, is_cube: bool) -> None:
-        self.launch = launch
+    __slots__ = ("buffers", "count", "index", "is_cube", "meetings", "number", "used")
+
+    def __init__(self, number: int, index: int, count: int, is_cube: bool) -> None:
         self.number = number  # among all cores of the launch
         self.index = index  # among the `count` cores of its kind
         self.count = count
@@ -35,84 +38,103 @@ class Core:
         self.buffers = 0
         self.used = [0] * 7  # bytes, by Memory
         self.meetings = 0
-        self.can_go_on: Callable[[], bool] = _always
-        self.waits_at = ""
-
-    def wait_until(self, condition: Callable[[], bool]) -> None:
-        if not condition():
-            self.can_go_on, self.waits_at = condition, kernel_line()
-            getcurrent().parent.switch()
 
 
-def _always() -> bool:
-    return True
+class Waiter(NamedTuple):
+    greenlet: Any
+    can_go_on: Callable[[], bool]
+    line: str
 
 
 class Launch:
     """Runs one kernel on each of its cores, in an order that respects their waits."""
 
-    def __init__(self, machine: "Machine", vector_cores: int, cube_cores: int) -> None:
+    core: Core  # the one that is running
+
+    def __init__(
+        self, machine: "Machine", vector: tuple[Kernel, int], cube: tuple[Kernel, int], args: Any
+    ) -> None:
         self.machine = machine
-        self.vector_cores = vector_cores
-        self.cores = [Core(self, i, i, vector_cores, False) for i in range(vector_cores)]
-        self.cores += [Core(self, vector_cores + i, i, cube_cores, True) for i in range(cube_cores)]
-        self.core = self.cores[0]
+        (self._vector_kernel, self.vector_cores), (self._cube_kernel, self.cube_cores) = vector, cube
+        self.size = self.vector_cores + self.cube_cores
+        self._args = args
+        self._started = self._ended = 0
+        # Cores that do not overlap in time share one bank of local memory, which stays in the host's cache.
+        self._free_banks: list[int] = []
+        self._waiters: list[Waiter] = []
+        self._caller = getcurrent()
         self.flag_slots: dict[tuple[int, int, int], int] = {}
         self.arrivals = 0
         # (sender, receiver, flag) -> the sender's slots that hold sets not yet waited for
         self.mail: defaultdict[tuple[int, int, int], deque[int]] = defaultdict(deque)
 
-    def run(self, vector_kernel: Callable[..., None], cube_kernel: Callable[..., None], args: Any) -> None:
+    def run(self) -> None:
         global _running
         _running = self
-        log.note(Op.LAUNCH, width=self.vector_cores, rows=len(self.cores) - self.vector_cores)
+        log.note(_LAUNCH, b"", self.vector_cores, self.cube_cores)
         try:
-            self._schedule(vector_kernel, cube_kernel, args)
-            log.note(Op.END_LAUNCH)
+            self._run_cores()
+            if self._ended < self.size:
+                self._give_way(lambda: self._ended == self.size, "")
+            for (sender, _, flag), slots in self.mail.items():
+                if slots:
+                    self.fail(
+                        Fault.UNPAIRED_FLAG,
+                        f"core {sender} set cross-core flag {flag}, and no core waited",
+                        [],
+                    )
+            log.note(_END_LAUNCH)
         except Exception:
             self.machine.flush()  # a hazard that came before the exception is its likely cause
             raise
         finally:
+            self._waiters.clear()
             _running = None
             log.recorded.clear()
         self.machine.flush()
 
-    def _schedule(
-        self, vector_kernel: Callable[..., None], cube_kernel: Callable[..., None], args: Any
-    ) -> None:
-        # Cores that do not overlap in time share one bank of local memory, which stays in the host's cache.
-        banks = list(range(len(self.cores) - 1, -1, -1))
-        started: dict[Core, tuple[Any, int]] = {}
-        waiting = self.cores
-        while waiting:
-            ready = [core for core in waiting if core.can_go_on()]
-            if not ready:
-                self._deadlock(waiting)
-            for core in ready:
-                self.core = core
-                if core in started:
-                    log.note(Op.RESUME_CORE, width=core.number)
-                    started[core][0].switch()
-                else:
-                    started[core] = greenlet(cube_kernel if core.is_cube else vector_kernel), banks.pop()
-                    log.note(Op.START_CORE, b"", core.number, started[core][1], core.is_cube)
-                    started[core][0].switch(*args)
-                if started[core][0].dead:
-                    log.note(Op.END_CORE)
-                    banks.append(started[core][1])
-                    if len(log.pending) > LONGEST_LOG:
-                        self.machine.flush()
-            waiting = [core for core in waiting if not started[core][0].dead]
-        if any(self.mail.values()):
-            sender, _, flag = next(key for key, slots in self.mail.items() if slots)
-            self.fail(
-                Fault.UNPAIRED_FLAG, f"core {sender} set cross-core flag {flag}, and no core waited", []
-            )
+    def _run_cores(self) -> None:
+        while (number := self._started) < self.size:
+            bank = self._free_banks.pop() if self._free_banks else number - self._ended
+            self._started += 1
+            is_cube = number >= self.vector_cores
+            log.note(_START_CORE, b"", number, bank, is_cube)
+            if is_cube:
+                self.core = Core(number, number - self.vector_cores, self.cube_cores, True)
+                self._cube_kernel(*self._args)
+            else:
+                self.core = Core(number, number, self.vector_cores, False)
+                self._vector_kernel(*self._args)
+            log.note(_END_CORE)
+            self._ended += 1
+            self._free_banks.append(bank)
+            if len(log.pending) > LONGEST_LOG:
+                self.machine.flush()
 
-    def _deadlock(self, waiting: Sequence[Core]) -> NoReturn:
-        lines = list(dict.fromkeys(core.waits_at for core in waiting))
-        what = f"{len(waiting)} of {len(self.cores)} cores wait for a signal that no core will send"
-        self.fail(Fault.DEADLOCK, what, lines)
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        """Hold the running core, and run others, until the condition holds."""
+        if not condition():
+            core = self.core
+            self._give_way(condition, kernel_line())
+            self.core = core
+            log.note(Op.RESUME_CORE, b"", core.number)
+
+    def _give_way(self, condition: Callable[[], bool], line: str) -> None:
+        self._waiters.append(Waiter(getcurrent(), condition, line))
+        self._next_to_run().switch()
+
+    def _next_to_run(self) -> Any:
+        if self._started < self.size:
+            return greenlet(self._run_the_rest, self._caller)
+        ready = next((at for at, waiter in enumerate(self._waiters) if waiter.can_go_on()), None)
+        if ready is None:
+            what = f"{self.size - self._ended} of {self.size} cores wait for a signal that no core will send"
+            self.fail(Fault.DEADLOCK, what, list(dict.fromkeys(w.line for w in self._waiters if w.line)))
+        return self._waiters.pop(ready).greenlet
+
+    def _run_the_rest(self) -> None:
+        self._run_cores()
+        getcurrent().parent = self._next_to_run()  # a greenlet that ends resumes its parent
 
     def free_message_slot(self) -> int:
         sender = self.core.number

@@ -1,6 +1,5 @@
 """The host's side of the chip: global memory, launches, and the report on them."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 from types import TracebackType
 from typing import Any, Self
@@ -10,14 +9,12 @@ from numpy.typing import NDArray
 
 from npu import log
 from npu.chip import Chip, load_chip
-from npu.cores import Launch, NeedsValuesError
+from npu.cores import Kernel, Launch, NeedsValuesError
 from npu.dtypes import BY_NUMPY, DType
 from npu.engine.machine import machine_for
 from npu.hazards import Hazard, HazardError
 from npu.isa import GLOBAL_BUFFERS, LOCAL_BUFFERS, Op
 from npu.tensor import GlobalTensor
-
-Kernel = Callable[..., None]
 
 
 class Device:
@@ -97,18 +94,18 @@ class Device:
     def launch(self, kernel: Kernel, cores: int, *args: Any) -> None:
         """Run `kernel(*args)` on each of so many vector cores."""
         _check_cores(cores, self.chip.vector_cores)
-        Launch(self._machine, cores, 0).run(kernel, kernel, args)
+        Launch(self._machine, (kernel, cores), (kernel, 0), args).run()
 
     def launch_cube(self, kernel: Kernel, cores: int, *args: Any) -> None:
         """Run `kernel(*args)` on each of so many cube cores."""
         _check_cores(cores, self.chip.cube_cores)
-        Launch(self._machine, 0, cores).run(kernel, kernel, args)
+        Launch(self._machine, (kernel, 0), (kernel, cores), args).run()
 
     def launch_mixed(self, cube_kernel: Kernel, vector_kernel: Kernel, groups: int, *args: Any) -> None:
         """Run on groups of one cube core and its vector cores (two on the 910B2)."""
         _check_cores(groups, min(self.chip.cube_cores, self.chip.vector_cores))
         ratio = max(1, self.chip.vector_cores // self.chip.cube_cores)
-        Launch(self._machine, groups * ratio, groups).run(vector_kernel, cube_kernel, args)
+        Launch(self._machine, (vector_kernel, groups * ratio), (cube_kernel, groups), args).run()
 
     def report(self) -> dict[str, Any]:
         """Hazards, modelled time and traffic of all launches so far, as JSON values."""

@@ -49,7 +49,7 @@ def sync_all() -> None:
     core.meetings += 1
     launch.arrivals += 1
     issue(Op.ARRIVE, b"", slot)
-    core.wait_until(lambda: launch.arrivals >= core.meetings * len(launch.cores))
+    launch.wait_until(lambda: launch.arrivals >= core.meetings * launch.size)
     issue(Op.RECEIVE, b"", slot, 0)
 
 
@@ -57,7 +57,7 @@ def _partners(flag: int) -> list[int]:
     """A cube core's vector cores, or a vector core's cube core."""
     launch = cores.running()
     core, vectors = launch.core, launch.vector_cores
-    cubes = len(launch.cores) - vectors
+    cubes = launch.cube_cores
     if not (vectors and cubes and 0 <= flag < CROSS_CORE_IDS):
         what = f"cross-core flags need launch_mixed and an id below {CROSS_CORE_IDS}"
         launch.fail(Fault.ILLEGAL_INSTRUCTION, what)
@@ -71,7 +71,7 @@ def cross_core_set_flag(flag: int, pipe: Pipe) -> None:
     """Signal the other side of this core's group once `pipe` has finished its work so far."""
     launch = cores.running()
     boxes = [launch.mail[launch.core.number, partner, flag] for partner in _partners(flag)]
-    launch.core.wait_until(lambda: all(len(box) < MOST_PENDING_SETS for box in boxes))
+    launch.wait_until(lambda: all(len(box) < MOST_PENDING_SETS for box in boxes))
     slot = launch.free_message_slot()
     for box in boxes:
         box.append(slot)
@@ -83,7 +83,7 @@ def cross_core_wait_flag(flag: int) -> None:
     launch = cores.running()
     core = launch.core
     boxes = {partner: launch.mail[partner, core.number, flag] for partner in _partners(flag)}
-    core.wait_until(lambda: all(boxes.values()))
+    launch.wait_until(lambda: all(boxes.values()))
     for partner, box in boxes.items():
         issue(Op.RECEIVE, b"", box.popleft(), partner)
 

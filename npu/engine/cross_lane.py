@@ -92,9 +92,8 @@ def run_reduce(s: State, row: Row) -> None:
     length, pitch, indexed = row.width * size, _row_pitch(src, row.width), cell_count(s) == 3
     if length <= BLOCK and pitch == BLOCK:  # a block reduction takes eight rows in one repeat
         occupy_vector(s, BLOCK * row.rows, 1, 1.0 if size == 4 else REDUCE_CYCLES)
-    else:  # strips are combined lane by lane, and the last is reduced
-        strips = ceil_div(length, s.repeat_bytes)
-        occupy_vector(s, length, row.rows, (2.0 * (strips - 1) + REDUCE_CYCLES) / strips)
+    else:
+        occupy_vector(s, length, row.rows, REDUCE_CYCLES)
     key = formula_key(Op.REDUCE.value, row.mode, dst.dtype, src.dtype)
     _require_types(s, fold(key, scratch(s, 0), 0, 0) != 0 and (not indexed or operand(s, 2).dtype == INT32))
     _touch_tile(s, src, row.width, row.rows, READ)

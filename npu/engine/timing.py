@@ -57,9 +57,11 @@ def occupy_vector(s: State, row_bytes: int, rows: int, cycles_per_repeat: float)
 
 @inlined
 def repeat_cycles(op: int, size: int, tensors: int) -> float:
-    """Cycles for one repeat of a lane-by-lane instruction with so many tensor sources."""
+    """Cycles for one repeat of a lane-by-lane instruction with so many tensor sources, as profiled."""
     if op == Op.DIV:
         return 4.0
+    if op == Op.MUL_ADD and tensors == 3:
+        return 6.0
     if op == Op.EXP or op == Op.LN or op == Op.SQRT:
         return 8.0 / size
     return float(max(1, tensors))  # sources in one bank group are read in turn
