@@ -1,0 +1,264 @@
+"""Losses over a row of class scores, their gradients, and the distance between sets of points.
+
+A target picks its class by comparison with each position, so one that is no class picks nothing.
+"""
+
+from typing import Literal
+
+from npu import float32, int32, int64, uint8
+from opsnn.checks import require, require_dtype
+from opsnn.context import Context
+from opsnn.dtypes import FLOATS
+from opsnn.elementwise import Value, map_elements, where
+from opsnn.elementwise.program import Formula
+from opsnn.ops.reductions import first_place
+from opsnn.ops.row_norms import scaled
+from opsnn.ops.softmax import log_probabilities
+from opsnn.registry import operator
+from opsnn.rowwise import LENGTH, POSITION, largest, map_rows, mean, reduce_rows, smallest, total
+from opsnn.rowwise.checks import require_alike, require_shaped
+from opsnn.tensor import Tensor, along
+
+Reduction = Literal["none", "mean", "sum"]
+
+
+class Classes:
+    """A checked target and class weights, as views that broadcast over the scores."""
+
+    def __init__(self, x: Tensor, target: Tensor, weight: Tensor | None = None) -> None:
+        require_dtype(x, "x", FLOATS)
+        require_dtype(target, "target", (int64, int32, uint8))
+        axis = min(x.ndim - 1, 1)
+        require(x.ndim and x.shape[axis], f"x must have at least one class, not {x}")
+        before, after = x.shape[:axis], x.shape[axis + 1 :]
+        require(target.shape == before + after, f"target must have the shape of {x} without the classes")
+        require_shaped([x.shape[axis]], weight=weight)
+        self.axes = [axis]
+        self.samples = target.shape
+        self.target = target.reshape(*before, 1, *after)
+        self.weight = weight and along(weight, axis, x.ndim)
+
+    def gradient(self, grad_output: Tensor, reduction: Reduction) -> Tensor:
+        require_shaped(self.samples if reduction == "none" else (), grad_output=grad_output)
+        return grad_output.reshape(*self.target.shape) if reduction == "none" else grad_output
+
+
+def _picked(x: Value, target: Value) -> Value:
+    return total(where(target == POSITION, x, 0.0))
+
+
+def _weight_of(target: Value, weight: Value | None, *, ignored: int) -> Value:
+    return where(target != ignored, 1.0 if weight is None else _picked(weight, target), 0.0)
+
+
+def _sample_losses(
+    x: Value,
+    target: Value,
+    weight: Value | None,
+    *,
+    scores: Formula,
+    ignored: int,
+    smoothing: float,
+    weighed: bool,
+) -> list[Value]:
+    """Each sample's loss, and if it is `weighed` for a mean, its weight."""
+    weighted = scaled(scores(x), weight)
+    gain = _picked(weighted, target)
+    if smoothing:
+        gain = gain * (1 - smoothing) + mean(weighted) * smoothing
+    loss = where(target != ignored, -gain, 0.0)
+    return [loss, _weight_of(target, weight, ignored=ignored)] if weighed else [loss]
+
+
+def _as_given(x: Value) -> Value:
+    return x
+
+
+def _overall(losses: Value, weights: Value | None = None) -> Value:
+    return total(losses) if weights is None else total(losses) / total(weights)
+
+
+def _class_loss(ctx: Context, x: Tensor, classes: Classes, reduction: Reduction, **attrs: object) -> Tensor:
+    dtypes = {"none": [x.dtype], "sum": [float32], "mean": [float32] * 2}[reduction]
+    inputs, weighed = [x, classes.target, classes.weight], reduction == "mean"
+    samples = map_rows(ctx, _sample_losses, inputs, classes.axes, (), dtypes, weighed=weighed, **attrs)
+    if reduction == "none":
+        return samples[0].reshape(*classes.samples)
+    return reduce_rows(ctx, _overall, samples, range(x.ndim), x.dtype)
+
+
+@operator()
+def nll_loss(
+    ctx: Context,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+) -> Tensor:
+    classes = Classes(x, target, weight)
+    return _class_loss(ctx, x, classes, reduction, scores=_as_given, ignored=ignore_index, smoothing=0)
+
+
+@operator()
+def cross_entropy(
+    ctx: Context,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    if target.dtype.is_float and target.shape == x.shape:
+        raise NotImplementedError("cross_entropy takes class indices as targets, not probabilities")
+    require(0 <= label_smoothing <= 1, f"label_smoothing must lie between 0 and 1, not {label_smoothing}")
+    attrs = {"scores": log_probabilities, "ignored": ignore_index, "smoothing": label_smoothing}
+    return _class_loss(ctx, x, Classes(x, target, weight), reduction, **attrs)
+
+
+def _nll_gradient(
+    _x: Value, grad: Value, target: Value, weight: Value | None, divisor: Value | None, *, ignored: int
+) -> Value:
+    slope = -grad if divisor is None else -grad / divisor
+    return where((target == POSITION) & (target != ignored), scaled(slope, weight), 0.0)
+
+
+@operator()
+def nll_loss_backward(
+    ctx: Context,
+    grad_output: Tensor,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    total_weight: Tensor,
+    *,
+    reduction: Reduction = "mean",
+    ignore_index: int = -100,
+) -> list[Tensor]:
+    classes = Classes(x, target, weight)
+    require_shaped((), total_weight=total_weight)
+    divisor = total_weight if reduction == "mean" else None
+    inputs = [x, classes.gradient(grad_output, reduction), classes.target, classes.weight, divisor]
+    return map_rows(ctx, _nll_gradient, inputs, classes.axes, [x.dtype], ignored=ignore_index)
+
+
+def _cross_entropy_gradient(
+    logs: Value,
+    grad: Value,
+    target: Value,
+    weight: Value | None,
+    divisor: Value | None,
+    *,
+    ignored: int,
+    smoothing: float,
+) -> Value:
+    chances = logs.exp()
+    slope = where(target == POSITION, chances - 1, chances) * _weight_of(target, weight, ignored=ignored)
+    if smoothing:
+        even = chances - 1 / LENGTH if weight is None else chances * mean(weight) - weight / LENGTH
+        slope = slope * (1 - smoothing) + even * smoothing
+    return where(target != ignored, slope * (grad if divisor is None else grad / divisor), 0.0)
+
+
+@operator()
+def cross_entropy_backward(
+    ctx: Context,
+    grad_output: Tensor,
+    log_probs: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    reduction: Reduction = "mean",
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+) -> list[Tensor]:
+    classes, divisor = Classes(log_probs, target, weight), None
+    grad, labels = classes.gradient(grad_output, reduction), [classes.target, classes.weight]
+    if reduction == "mean":
+        weights = reduce_rows(ctx, _weight_of, labels, classes.axes, float32, ignored=ignore_index)
+        divisor = reduce_rows(ctx, total, [weights], range(weights.ndim), float32)
+    inputs, dtypes = [log_probs, grad, *labels, divisor], [log_probs.dtype]
+    return map_rows(
+        ctx,
+        _cross_entropy_gradient,
+        inputs,
+        classes.axes,
+        dtypes,
+        ignored=ignore_index,
+        smoothing=label_smoothing,
+    )
+
+
+def _gradient_and_loss(x: Value, labels: Value) -> list[Value]:
+    """`labels` are a row of probabilities, or the index of a class."""
+    shifted = x - largest(x)
+    powers = shifted.exp()
+    mass = total(powers)
+    chances = powers * (1 / mass)
+    if labels.is_float:
+        return [chances - labels, -total((shifted - mass.log()) * labels)]
+    return [where(labels == POSITION, chances - 1, chances), mass.log() - _picked(shifted, labels)]
+
+
+def _with_logits(ctx: Context, x: Tensor, labels: Tensor) -> list[Tensor]:
+    require(x.ndim == 2 and x.shape[1], f"x must be [samples, classes] with at least one class, not {x}")
+    gradient, loss = map_rows(ctx, _gradient_and_loss, [x, labels], [1], [x.dtype], [x.dtype])
+    return [loss.reshape(x.shape[0]), gradient]
+
+
+@operator()
+def softmax_cross_entropy_with_logits(ctx: Context, x: Tensor, labels: Tensor) -> list[Tensor]:
+    require_alike(x=x, labels=labels)
+    return _with_logits(ctx, x, labels)
+
+
+@operator()
+def sparse_softmax_cross_entropy_with_logits(ctx: Context, x: Tensor, target: Tensor) -> list[Tensor]:
+    return _with_logits(ctx, x, Classes(x, target).target)
+
+
+def _shared_loss(mass: Value, predicted: Value) -> Value:
+    return mass.log() - predicted
+
+
+def _shared_softmax(logits: Value, top: Value, mass: Value, predicted: Value) -> list[Value]:
+    return [(logits - top).exp() / mass, _shared_loss(mass, predicted)]
+
+
+@operator()
+def fused_cross_entropy_with_max_sum(
+    ctx: Context, logits_max: Tensor, sum_exp: Tensor, predicted: Tensor, logits: Tensor | None = None
+) -> list[Tensor]:
+    require(logits_max.ndim == 1, f"logits_max must have one element for each row, not {logits_max}")
+    require_alike(logits_max=logits_max, sum_exp=sum_exp, predicted=predicted)
+    rows, dtypes = logits_max.size, [logits_max.dtype]
+    if logits is None:
+        return [map_elements(ctx, _shared_loss, [sum_exp, predicted], logits_max.dtype)]
+    require_dtype(logits, "logits", FLOATS)
+    require(logits.ndim == 2 and logits.shape[0] == rows, f"logits must be [{rows}, classes], not {logits}")
+    per_row = [each.reshape(rows, 1) for each in (logits_max, sum_exp, predicted)]
+    chances, loss = map_rows(ctx, _shared_softmax, [logits, *per_row], [1], dtypes, dtypes)
+    return [loss.reshape(rows), chances]
+
+
+def _nearest(x: Value, y: Value, others_x: Value, others_y: Value) -> list[Value]:
+    across, up = others_x - x, others_y - y
+    squares = across * across + up * up
+    least = smallest(squares)
+    return [least, first_place(squares, least)]
+
+
+@operator()
+def chamfer_distance(ctx: Context, first: Tensor, second: Tensor) -> list[Tensor]:
+    require_alike(first=first, second=second)
+    require(first.ndim == 3 and first.shape[0] == 2, f"first must be [2, batch, points], not {first}")
+    _, batch, points = first.shape
+    found = []
+    for own, others in ((first, second), (second, first)):
+        planes = [own.narrow(0, at, 1).reshape(batch, points, 1) for at in range(2)]
+        planes += [others.narrow(0, at, 1).reshape(batch, 1, points) for at in range(2)]
+        found.append(map_rows(ctx, _nearest, planes, [2], (), [first.dtype, int32]))
+    return [each.reshape(batch, points) for pair in zip(*found, strict=True) for each in pair]
