@@ -1,22 +1,26 @@
 FROM python:3.11-slim-bookworm
 
+ENV HOME=/home/farm NPU_FARM_HOME=/data
+WORKDIR /work
+EXPOSE 8501
+CMD ["farm", "serve", "--address", "0.0.0.0"]
+
 COPY requirements.txt /src/
 # git reads libraries named as PATH@REF, from folders that another user has mounted.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends git \
     && rm -rf /var/lib/apt/lists/* \
     && git config --system safe.directory '*' \
-    && useradd --create-home --uid 1000 farm \
-    && install -d -o farm -g farm /data /secrets /work \
+    && useradd --uid 1000 farm \
+    && install -d -o farm -g farm /home/farm /data /secrets /work \
     && pip install --no-cache-dir --no-deps -r /src/requirements.txt
 
 COPY . /src
-# The smoke run leaves numba's compiled code in the user's cache. Findings (status 1) do not fail the build.
+# A first run leaves the simulator's compiled code in the home folder, for whichever user runs the image.
+# Findings (status 1) are no reason to fail the build.
 RUN pip install --no-cache-dir --no-deps /src \
-    && runuser -u farm -- sh -c 'cd && NPU_FARM_HOME=warm-up farm run smoke; [ $? -le 1 ] && rm -r warm-up'
+    && { NPU_FARM_HOME=/tmp/warm-up farm run smoke --op relu || [ $? = 1 ]; } \
+    && rm -r /tmp/warm-up \
+    && chmod -R a+rwX /home/farm
 
 USER farm
-WORKDIR /work
-ENV NPU_FARM_HOME=/data
-EXPOSE 8501
-CMD ["farm", "serve", "--address", "0.0.0.0"]

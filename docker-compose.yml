@@ -57,9 +57,7 @@ services:
     command: [--help]
     environment:
       <<: *settings
-      # Writable for whichever user `--user` names.
-      NPU_FARM_HOME: /tmp/farm
-      NUMBA_CACHE_DIR: /tmp/numba
+      NPU_FARM_HOME: /tmp/farm # writable for whichever user `--user` names
     volumes:
       - secrets:/secrets:ro
       - ${PWD:-.}:/work

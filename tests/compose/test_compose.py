@@ -36,8 +36,11 @@ def test_one_command_submits_a_suite_and_a_library_from_the_users_disk(stack, tm
     assert "<testsuite" in (tmp_path / "report.xml").read_text()
 
 
-def test_compiled_code_is_cached_for_the_containers_user(stack):
-    assert stack.compose("exec", "-T", "farm", "find", "/home/farm", "-name", "*.nbc", "-writable")
+def test_a_container_finds_the_simulator_already_compiled(stack):
+    script = "touch /tmp/start && farm run smoke --op relu --jobs 1 >&2 && find ~ -type f ! -newer /tmp/start"
+
+    assert stack.compose("exec", "-T", "farm", "sh", "-c", script)
+    assert stack.compose("exec", "-T", "farm", "find", "/home/farm", "-newer", "/tmp/start") == ""
 
 
 def test_no_process_is_root(stack):
