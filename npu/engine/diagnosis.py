@@ -11,6 +11,13 @@ _RACES = {
     Fault.RACE_WAR: ("writes", "read"),
     Fault.RACE_WAW: ("writes", "write"),
 }
+_PHASES = {
+    IDLE: "is not allocated",
+    HELD: "is allocated and not enqueued",
+    QUEUED: "is enqueued and not dequeued: a deque is missing",
+    TAKEN: "is dequeued and not freed",
+    PLAIN: "belongs to no queue",
+}
 _WORDS = {
     Fault.OUT_OF_BOUNDS: "{op} reaches {bytes}",
     Fault.MISALIGNED: "{op} has an operand or row that starts at byte {start} of {buffer}",
@@ -20,7 +27,7 @@ _WORDS = {
     Fault.USE_AFTER_FREE: "{op} uses {bytes} after free_tensor",
     Fault.OPERAND_OVERLAP: "{op} both reads and writes {bytes}, at different places in its operands",
     Fault.UNPAIRED_FLAG: "a flag is set, and not waited for before its next set or the kernel's end",
-    Fault.QUEUE_MISUSE: "{op} finds {buffer} at another step of its round",
+    Fault.QUEUE_MISUSE: "{op} finds that {buffer} {phase}",
     Fault.DEADLOCK: "wait_flag waits for ever: the flag is not set before it",
     Fault.UNSUPPORTED_DTYPE: "this chip has no {op} for {dtypes}",
     Fault.ILLEGAL_INSTRUCTION: "{op} cannot take {buffer}",
