@@ -1,0 +1,75 @@
+"""One case as a file lists it, before it is mapped to one of our operators."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from typing import Any, NamedTuple
+from zlib import crc32
+
+from cases.case import Excuse, Number, Rule, Shape, Tensor
+from cases.errors import NotCoveredError
+from cases.opsnn_files.recipes import cast
+
+MAX_DRAWN = 65_536  # elements of a tensor whose values a mapping asks for
+
+
+class Output(NamedTuple):
+    dtype: str
+    shape: Shape | None  # None where the file does not know it
+    rule: Rule | None = None
+
+
+@dataclass
+class Entry:
+    """A mapping that has a parameter named `entry` is given this."""
+
+    api: str
+    name: str
+    arguments: list[Any] = field(default_factory=list)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    outputs: list[Output | None] = field(default_factory=list)  # a list's members stand one by one
+    layout: str = "ND"  # of the first tensor that names one, such as NCHW or NHWC
+    rule: Rule | None = None
+    excuse: Excuse | None = None
+    is_kernel: bool = False  # a kernel's attribute may give the values of the input of that name
+
+    @property
+    def seed(self) -> int:
+        return crc32(f"{self.api} {self.name}".lower().encode(errors="replace"))
+
+    @cached_property
+    def random(self) -> Random:
+        """For what the file leaves open. It gives the same numbers every time the case is read."""
+        return Random(self.seed)
+
+    def refuse(self, reason: str) -> None:
+        self.excuse = self.excuse or ("unsupported", reason)
+
+    def numbers(self, operand: Any) -> list[Number]:
+        """The values of a small tensor, for an operator that takes them as an attribute."""
+        if not isinstance(operand, Tensor):
+            return list(operand) if isinstance(operand, list) else [operand]
+        if operand.size > MAX_DRAWN:
+            raise NotCoveredError(f"{self.api} with more than {MAX_DRAWN} values as an attribute")
+        if operand.values is not None:
+            return [cast(value, operand.dtype) for value in operand.values]
+        drawn = [*operand.include, *(self._draw(operand) for _ in range(operand.size))]
+        return [cast(value, operand.dtype) for value in drawn[: operand.size]]
+
+    def number(self, operand: Any) -> Number:
+        """The value of a one-element tensor, or of a scalar."""
+        numbers = self.numbers(operand)
+        if len(numbers) != 1:
+            raise NotCoveredError(f"{self.api} with a scalar of other than one element")
+        return numbers[0]
+
+    def _draw(self, tensor: Tensor) -> Number:
+        if tensor.constant is not None:
+            return tensor.constant
+        if tensor.normal:
+            return self.random.gauss(*tensor.normal)
+        low, high = tensor.range or (-2, 2)
+        if isinstance(cast(0, tensor.dtype), int):
+            return self.random.randint(int(low), int(high))
+        share = self.random.random()
+        return low * (1 - share) + high * share  # the difference of the ends may overflow

@@ -1,0 +1,123 @@
+"""From a listed case to a case of one of our operators, or to the reason why there is none."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import prod
+
+from cases.case import Case, Inputs, Rule, Tensor, tensors_of
+from cases.dtypes import NUMPY
+from cases.errors import InvalidCallError, NotCoveredError
+from cases.opsnn_files.binding import known_apis, plain
+from cases.opsnn_files.entry import Entry, Output
+from cases.opsnn_files.language import Call, choice, unsupported
+from cases.registry import specs
+from cases.shapes import Output as Inferred
+
+MISFIT = "arguments that do not fit"
+_CUBE_MATH = (None, "hf32", "float16", "hf32", None)  # 1 lets a 910B lower float32 to HF32
+_HF32_IMPL_MODE = 0x40
+
+
+def case_for(entry: Entry, source: str) -> Case:
+    """A case that is not run keeps its tensors, so that reports can still tell its size."""
+    op, inputs, attrs = entry.api, _listed_tensors(entry), {}
+    mode, precision, rule, excuse = "static", None, entry.rule, entry.excuse
+    try:
+        api = known_apis().get(entry.api.lower()) or unsupported(f"operator {entry.api}")
+        mode, precision = _take_settings(entry)
+        try:
+            call = api.call(entry)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            unsupported(f"{MISFIT} {entry.api} ({error})")
+        op, inputs, attrs = call.op, _checked_inputs(call, entry), call.attrs
+        rule = _rule_by_output(entry, call, _inferred_outputs(call))
+    except NotCoveredError as reason:
+        excuse = excuse or ("unsupported", str(reason))
+    if precision and not any(tensor.dtype == "float32" for tensor in tensors_of(inputs)):
+        precision = None
+    return Case(
+        op,
+        inputs,
+        attrs,
+        entry.seed,
+        mode,
+        rule=rule,
+        precision=precision,
+        name=entry.name,
+        source=source,
+        excuse=excuse,
+    )
+
+
+def _listed_tensors(entry: Entry) -> Inputs:
+    return tuple(
+        tuple(filter(None, item)) if isinstance(item, tuple) else item
+        for item in entry.arguments
+        if isinstance(item, Tensor | tuple)
+    )
+
+
+def _take_settings(entry: Entry) -> tuple[str, str | None]:
+    """Remove the attributes that say how to run, not what to compute: the mode and the working precision."""
+    mode, precision = "static", None
+    for name, value in list(entry.attributes.items()):
+        match plain(name):
+            case "dynamicshape":
+                mode = "dynamic" if value else mode
+            case "cubemathtype":
+                precision = choice(name, value, _CUBE_MATH) or precision
+            case "enablehf32":
+                precision = "hf32" if value else precision
+            case "opimplmode":
+                precision = "hf32" if value == _HF32_IMPL_MODE else precision
+            case _:
+                continue
+        del entry.attributes[name]
+    return mode, precision
+
+
+def _checked_inputs(call: Call, entry: Entry) -> Inputs:
+    for item in call.inputs:
+        if item is not None and not all(
+            isinstance(t, Tensor) for t in (item if type(item) is tuple else [item])
+        ):
+            unsupported(f"{MISFIT} {entry.api} (a tensor is expected)")
+    if any(isinstance(value, Tensor | tuple) for value in call.attrs.values()):
+        unsupported(f"{MISFIT} {entry.api} (a number or a list of numbers is expected)")
+    return call.inputs
+
+
+def _inferred_outputs(call: Call) -> Sequence[Inferred]:
+    spec = specs().get(call.op) or unsupported(f"operator {call.op}")
+    for tensor in tensors_of(call.inputs):
+        if tensor.dtype not in NUMPY:
+            unsupported(f"dtype {tensor.dtype}")
+    try:
+        return spec.check(call.inputs, call.attrs)
+    except InvalidCallError as problem:
+        unsupported(f"not a call that {call.op} allows: {problem}")
+
+
+def _rule_by_output(entry: Entry, call: Call, ours: Sequence[Inferred]) -> Rule | None:
+    """Check that our operator gives every output that the file lists, and pass each one's rule on."""
+    order = range(len(entry.outputs)) if call.order is None else call.order
+    rules: list[Rule | None] = [None] * len(ours)
+    for position, listed in enumerate(entry.outputs):
+        if listed is None:
+            continue
+        if position >= len(order) or order[position] >= len(ours):
+            unsupported(f"output {position + 1} of {entry.api}")
+        _check_output(listed, ours[order[position]], f"output {position + 1} of {entry.api}", position == 0)
+        rules[order[position]] = None if listed.rule == entry.rule else listed.rule
+    return replace(entry.rule, outputs=tuple(rules)) if entry.rule and any(rules) else entry.rule
+
+
+def _check_output(listed: Output, ours: Inferred, label: str, is_main: bool) -> None:
+    """Shapes may differ in the order of axes or in axes of one. Indices and statistics may be wider."""
+    if listed.shape is not None and ours.shape is not None and prod(listed.shape) != prod(ours.shape):
+        unsupported(f"{label} listed with a shape that its inputs do not give")
+    if listed.dtype != ours.dtype:
+        is_index = (listed.dtype, ours.dtype) == ("int32", "int64")
+        is_statistic = not is_main and listed.dtype in ("float16", "bfloat16") and ours.dtype == "float32"
+        if not (is_index or is_statistic):
+            unsupported(f"{label} in {listed.dtype}, where its inputs give {ours.dtype}")

@@ -1,0 +1,104 @@
+"""What both formats say about an operand (dtype, shape, range), turned into a `Tensor` or a number."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from cases import dtypes
+from cases.case import Number, Shape, Tensor
+from cases.errors import SuiteError
+from cases.opsnn_files.literals import quoted
+
+MAX_RANK = 32
+_SPELLINGS = {"int": "int64", "int64_t": "int64", "int8_t": "int8", "attr_bool": "bool"}
+
+
+def dtype_named(spelling: object) -> str:
+    """Our name for a dtype. One that we lack keeps its own, so that a report can give it."""
+    if not isinstance(spelling, str):
+        raise ValueError(f"{quoted(spelling)} is not the name of a dtype")
+    return _our_name(spelling)
+
+
+@lru_cache(maxsize=256)
+def _our_name(spelling: str) -> str:
+    name = spelling.strip().lower()
+    try:
+        return dtypes.dtype_named(_SPELLINGS.get(name, name))
+    except SuiteError:
+        return name
+
+
+def shape_from(extents: object) -> Shape:
+    if not isinstance(extents, list | tuple) or not all(type(n) is int and 0 <= n < 2**63 for n in extents):
+        raise ValueError(f"{quoted(extents)} is not a shape: a list of whole numbers, none negative")
+    if len(extents) > MAX_RANK:
+        raise ValueError(f"a shape has {len(extents)} axes, and the limit is {MAX_RANK}")
+    return tuple(extents)
+
+
+def number_from(value: object) -> Number:
+    """A number, also one written as text ("1e-6", "-inf")."""
+    if isinstance(value, int | float) and not (isinstance(value, int) and value.bit_length() > 1000):
+        return value
+    try:
+        return float(value if isinstance(value, str) else "")
+    except ValueError:
+        raise ValueError(f"{quoted(value)} is not a number") from None
+
+
+@lru_cache(maxsize=64)
+def _limits(dtype: str) -> tuple[Any, Any]:
+    return dtypes.limits(dtype)[:2] if dtype in dtypes.NUMPY else (-math.inf, math.inf)
+
+
+def cast(number: Number, dtype: str) -> Number:
+    """The value that a scalar of this dtype holds. Integers truncate and saturate, and NaN becomes 0."""
+    if dtype == "bool":
+        return bool(number)
+    low, high = _limits(dtype)
+    if isinstance(low, int):
+        return 0 if math.isnan(number) else int(min(max(number, low), high))
+    if dtype not in dtypes.NUMPY:
+        return number
+    with np.errstate(over="ignore"):
+        return float(dtypes.NUMPY[dtype].type(float(number)))
+
+
+def span(dtype: str, first: Number, second: Number) -> tuple[Number, Number]:
+    """The values of a dtype between two ends. An infinite end means as far as the dtype goes."""
+    low, high = sorted((first, second))
+    least, most = _limits(dtype)
+    if dtype == "bool":
+        return (0, 1) if low <= 0 <= high else (1, 1)
+    if isinstance(least, int):
+        return cast(low, dtype), cast(high, dtype)
+    return (least if low == -math.inf else low), (most if high == math.inf else high)
+
+
+@lru_cache(maxsize=4096)
+def uniform(dtype: str, shape: Shape, first: Number, second: Number, *include: Number) -> Tensor:
+    """A tensor uniform between two ends, in which the further values appear."""
+    if first == second or math.isnan(first) or math.isnan(second):
+        ends = [end for end in (first, second) if not math.isnan(end)]
+        if len(ends) != 1 and not include:
+            return Tensor(dtype, shape, constant=_element(first, dtype))
+        first, second, include = (ends or [0])[0], (ends or [0])[0], (first, second, *include)
+    wanted = tuple(_element(value, dtype) for value in include)
+    return Tensor(dtype, shape, range=span(dtype, first, second), include=wanted)
+
+
+def filled(tensor: Tensor, values: Sequence[Number]) -> Tensor:
+    """A tensor like this one that holds the given values, or one value throughout."""
+    elements = tuple(_element(value, tensor.dtype) for value in values)
+    if len(elements) == tensor.size:
+        return Tensor(tensor.dtype, tensor.shape, values=elements)
+    (only,) = elements
+    return Tensor(tensor.dtype, tensor.shape, constant=only)
+
+
+def _element(number: Number, dtype: str) -> Number:
+    return cast(number, dtype) + 0 if dtype == "bool" else cast(number, dtype)

@@ -1,0 +1,218 @@
+"""TTK's CSV case files: one call a row, of a kernel, an aclnn API or a torch function."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from typing import Any, TypeVar
+
+from cases.case import Case, Rule, Shape, Tensor
+from cases.errors import SuiteError
+from cases.opsnn_files.entry import Entry, Output
+from cases.opsnn_files.literals import parse_literal, quoted
+from cases.opsnn_files.mapping import case_for
+from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, uniform
+from cases.opsnn_files.table import NAME_COLUMN, Table
+from cases.opsnn_files.ttk_cells import Operand, is_pair, is_shape, is_word, members, operands_from, spread
+
+T = TypeVar("T")
+
+_DATA_FILES = ("manual_input_binaries", "manual_golden_binaries", "manual_tensor_binaries")
+_COLUMNS = (
+    *(NAME_COLUMN, "op_name", "api_name", "attributes", "is_enabled", "input_data_ranges"),
+    *("precision_tolerances", "absolute_precision", "output_shape_unknown_indexes", "output_inplace_indexes"),
+    *("input_shapes", "input_dtypes", "input_formats", "output_shapes", "output_dtypes"),
+    *("tensor_view_shapes", "tensor_dtypes", "tensor_formats", "tensor_view_strides", "tensor_view_offsets"),
+    *("output_tensor_indexes", *_DATA_FILES),
+)
+_SWITCH = {
+    "1": True,
+    "1.0": True,
+    "true": True,
+    "yes": True,
+    "0": False,
+    "0.0": False,
+    "false": False,
+    "no": False,
+}
+_PLAIN_FORMAT = re.compile(r"ND|[NCDHWL]+")  # a blocked one, such as NC1HWC0, has another shape in memory
+_DECIMAL_COMMA = re.compile(r"\d+,\d+([eE][-+]?\d+)?")
+_DEFAULT_RANGE = (-2, 2)
+
+
+def read_ttk(text: str, filename: str) -> list[Case] | None:
+    """One case for each row, or None if the text is no TTK case file (a file of results is not)."""
+    table = Table.find(text)
+    if table is None or "precision_status" in table.header:
+        return None
+    table.check_header(_COLUMNS, filename)
+    if "op_name" not in table.header and "api_name" not in table.header:
+        raise SuiteError("the header has neither 'op_name' nor 'api_name'", filename, table.header_line)
+    cases = []
+    for line, cells in table.rows(filename):
+        try:
+            entry = _Row(cells).entry(f"line {line}")
+        except ValueError as problem:
+            raise SuiteError(str(problem), filename, line) from None
+        cases.append(case_for(entry, filename))
+    return cases
+
+
+class _Row:
+    def __init__(self, cells: dict[str, str]) -> None:
+        self.cells = cells
+
+    def entry(self, fallback_name: str) -> Entry:
+        api = self.cells.get("op_name") or self.cells.get("api_name")
+        if not api:
+            raise ValueError("the row gives no operator in 'op_name' or 'api_name'")
+        entry = Entry(api, self.cells.get(NAME_COLUMN, fallback_name), is_kernel="op_name" in self.cells)
+        switch = self.cells.get("is_enabled", "1")
+        if switch.lower() not in _SWITCH:
+            raise ValueError(f"column 'is_enabled': {quoted(switch)} is neither true nor false")
+        if not _SWITCH[switch.lower()]:
+            entry.excuse = ("skipped", "disabled in its file")
+        if any(self.read(column, bool) for column in _DATA_FILES):
+            entry.refuse("tensors read from binary files")
+        entry.attributes = self.read("attributes", _attributes)
+        if entry.is_kernel:
+            self._add_kernel_operands(entry)
+        else:
+            self._add_api_operands(entry)
+        return entry
+
+    def read(self, column: str, convert: Callable[[Any], T]) -> T:
+        """Convert a cell's literal, which is None for an empty cell."""
+        text = self.cells.get(column, "None")
+        if _DECIMAL_COMMA.fullmatch(text) and column == "absolute_precision":
+            text = text.replace(",", ".")
+        try:
+            return convert(parse_literal(text))
+        except ValueError as problem:
+            reason = problem if column in self.cells else "it is empty or missing"
+            raise ValueError(f"column {column!r}: {reason}") from None
+
+    def each(
+        self,
+        column: str,
+        operands: list[Operand],
+        is_item: Callable[[Any], bool],
+        convert: Callable[[Any], T],
+    ) -> list[T]:
+        """One converted item of a cell for each tensor."""
+        return self.read(column, lambda cell: [convert(item) for item in spread(cell, operands, is_item)])
+
+    def _add_kernel_operands(self, entry: Entry) -> None:
+        inputs = self.read("input_shapes", operands_from)
+        entry.arguments = _regrouped(self._tensors(entry, inputs, "input"), inputs)
+        outputs = self.read("output_shapes", operands_from)
+        unknown = self.read("output_shape_unknown_indexes", _indexes)
+        dtypes = self._dtypes("output_dtypes", outputs)
+        listed = [
+            None if shape is None else Output(dtype, None if index in unknown else shape)
+            for index, (dtype, shape) in enumerate(zip(dtypes, members(outputs), strict=True))
+        ]
+        self._add_outputs(entry, listed, outputs)
+
+    def _add_api_operands(self, entry: Entry) -> None:
+        """Inputs and outputs stand together, in the order of the API."""
+        operands = self.read("tensor_view_shapes", operands_from)
+        strides = self.each("tensor_view_strides", operands, is_shape, lambda item: shape_from(item or ()))
+        offsets = self.each("tensor_view_offsets", operands, is_word, lambda item: shape_from([item or 0])[0])
+        views = map(_view, self._tensors(entry, operands, "tensor"), strides, offsets)
+        grouped = _regrouped(list(views), operands)
+        written = self.read("output_tensor_indexes", _indexes)
+        if not all(0 <= index < len(operands) for index in written):
+            raise ValueError(f"column 'output_tensor_indexes': the row has only {len(operands)} tensors")
+        in_place = self.read("output_inplace_indexes", _indexes)
+        entry.arguments = [item for i, item in enumerate(grouped) if i not in written or i in in_place]
+        tensors = [
+            t for i in written for t in (grouped[i] if isinstance(grouped[i], tuple) else [grouped[i]])
+        ]
+        listed = [tensor and Output(tensor.dtype, tensor.shape) for tensor in tensors]
+        self._add_outputs(entry, listed, [operands[index] for index in written])
+
+    def _dtypes(self, column: str, operands: list[Operand]) -> list[str]:
+        def names(cell: Any) -> list[str]:
+            pairs = zip(spread(cell, operands, is_word), members(operands), strict=True)
+            return ["" if shape is None else dtype_named(item) for item, shape in pairs]
+
+        return self.read(column, names)
+
+    def _tensors(self, entry: Entry, operands: list[Operand], prefix: str) -> list[Tensor | None]:
+        shapes = list(members(operands))
+        dtypes = self._dtypes(f"{prefix}_dtypes", operands)
+        ranges = self.each("input_data_ranges", operands, is_pair, _range)
+        formats = self.each(f"{prefix}_formats", operands, is_word, lambda item: str(item or "ND").upper())
+        for name, shape in zip(formats, shapes, strict=True):
+            if shape is not None and not _PLAIN_FORMAT.fullmatch(name):
+                entry.refuse(f"format {name[:40]}")
+            elif shape is not None and entry.layout == "ND":
+                entry.layout = name
+        return [
+            None if shape is None else uniform(dtype, shape, *ends)
+            for dtype, shape, ends in zip(dtypes, shapes, ranges, strict=True)
+        ]
+
+    def _add_outputs(self, entry: Entry, listed: list[Output | None], operands: list[Operand]) -> None:
+        operands = operands or [()]  # a torch function's row may list no output, and still has a tolerance
+        relative = self.each("precision_tolerances", operands, is_pair, _relative_tolerance)
+        absolute = self.each("absolute_precision", operands, is_word, _absolute_tolerance)
+        rules = [Rule("close", first | second) for first, second in zip(relative, absolute, strict=True)]
+        entry.rule = rules[0]
+        entry.outputs = [out and out._replace(rule=rule) for out, rule in zip(listed, rules, strict=False)]
+
+
+def _regrouped(tensors: list[Tensor | None], operands: list[Operand]) -> list[Any]:
+    rest = iter(tensors)
+    return [tuple(islice(rest, len(each))) if isinstance(each, list) else next(rest) for each in operands]
+
+
+def _view(tensor: Tensor | None, strides: Shape, offset: int) -> Tensor | None:
+    if tensor and strides and len(strides) != tensor.ndim:
+        raise ValueError(f"column 'tensor_view_strides': {strides} does not fit the shape {tensor.shape}")
+    return tensor and replace(tensor, strides=strides or None, offset=offset)
+
+
+def _attributes(cell: Any) -> dict[str, Any]:
+    if not isinstance(cell, dict | None):
+        raise ValueError(f"{quoted(cell)} is not a dict, such as {{'axis': 1}}")
+    return {name: _with_lists(value) for name, value in (cell or {}).items() if name[:1] not in ("#", "@")}
+
+
+def _with_lists(value: Any) -> Any:
+    return [_with_lists(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _indexes(cell: Any) -> list[int]:
+    indexes = [item for item in (cell if isinstance(cell, tuple) else [cell]) if item is not None]
+    if not all(type(index) is int for index in indexes):
+        raise ValueError(f"{quoted(cell)} is not a tuple of positions")
+    return indexes
+
+
+def _range(item: Any) -> list[int | float]:
+    """Two ends, then values that must appear."""
+    if item is None or item == ():
+        return list(_DEFAULT_RANGE)
+    if not isinstance(item, tuple) or len(item) < 2:
+        raise ValueError(f"{quoted(item)} is not a range, such as (-1, 1)")
+    ends = [default if end is None else end for end, default in zip(item, _DEFAULT_RANGE, strict=False)]
+    return [number_from(value) for value in (*ends, *item[2:]) if value is not None]
+
+
+def _relative_tolerance(item: Any) -> dict[str, float]:
+    if not isinstance(item, tuple | None):
+        raise ValueError(f"{quoted(item)} is not a pair (rtol, ptol)")
+    pairs = zip(("rtol", "ptol"), item or (), strict=False)
+    return {name: _tolerance(value) for name, value in pairs if value is not None}
+
+
+def _absolute_tolerance(item: Any) -> dict[str, float]:
+    return {} if item is None or item == () else {"atol": _tolerance(item)}
+
+
+def _tolerance(value: Any) -> float:
+    if not number_from(value) >= 0:
+        raise ValueError(f"the tolerance {quoted(value)} is not zero or more")
+    return float(value)
