@@ -2,7 +2,19 @@
 
 from npu import log
 from npu.dtypes import DTYPES
-from npu.engine.state import BUFFER_BYTES, Buffer, CoreState, Operand, Row, State
+from npu.engine.state import (
+    BUFFER_BYTES,
+    HELD,
+    IDLE,
+    PLAIN,
+    QUEUED,
+    TAKEN,
+    Buffer,
+    CoreState,
+    Operand,
+    Row,
+    State,
+)
 from npu.hazards import Hazard, source_line
 from npu.isa import LOCAL_BUFFERS, PIPE_NAMES, SCALAR_OPERAND, Fault, Memory, Op
 
@@ -79,7 +91,9 @@ def diagnose(state: State, names: list[str]) -> Hazard:
         )
     else:
         dtypes = _name_dtypes(state.row, row) if fault == Fault.UNSUPPORTED_DTYPE else ""
-        what = _WORDS[fault].format(op=op, bytes=place, buffer=buffer, start=state.fault_start, dtypes=dtypes)
+        phase = _PHASES[buffer_record(state, state.fault_buffer).phase] if state.fault_buffer >= 0 else ""
+        facts = {"bytes": place, "start": state.fault_start, "dtypes": dtypes, "phase": phase}
+        what = _WORDS[fault].format(op=op, buffer=buffer, **facts)
     if (
         not lines
         and state.fault_buffer >= 0

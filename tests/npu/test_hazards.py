@@ -189,7 +189,7 @@ def set_and_left(x, y):
     npu.set_flag(Pipe.V, Pipe.MTE3)  # here
 
 
-@fault("queue-misuse")
+@fault("queue-misuse", "enqueued and not dequeued")
 def enqueued_twice(x, y):
     queue = npu.TQue(npu.VECIN, float32, 8)
     tile = queue.alloc_tensor()
