@@ -1,0 +1,85 @@
+"""Quantisation with given scales, and its inverses."""
+
+from cases.case import Tensor
+from cases.opsnn_files.entry import Entry
+from cases.opsnn_files.language import DTYPE_CODES, Apis, Call, call, choice, unsupported
+
+_QUANTIZED = {
+    "int8": "int8",
+    "uint8": "uint8",
+    "int32": "int32",
+    "torch.qint8": "int8",
+    "torch.quint8": "uint8",
+    "torch.qint32": "int32",
+}
+_ASCEND_TYPES = {2: "int8", 3: "int4"}  # 3 is int32, which here holds eight int4
+_REALS = {code: DTYPE_CODES[code] for code in (0, 1, 27)}
+
+
+def ascend_quant(
+    x: Tensor,
+    scale: Tensor,
+    offset: Tensor | None = None,
+    sqrt_mode: bool = False,
+    round_mode: str = "round",
+    dst_type: int = 2,
+    axis: int = -1,
+) -> Call:
+    dtype = choice("dst_type", dst_type, _ASCEND_TYPES)
+    return call(
+        "ascend_quant",
+        x,
+        scale,
+        offset,
+        sqrt_mode=sqrt_mode,
+        round_mode=round_mode.lower(),
+        dtype=dtype,
+        axis=axis,
+    )
+
+
+def ascend_quant_kernel(
+    x: Tensor,
+    *,
+    scale: float,
+    offset: float,
+    sqrt_mode: bool = False,
+    round_mode: str = "round",
+    dst_type: int = 2,
+) -> Call:
+    scales, offsets = (Tensor("float32", (1,), constant=number) for number in (scale, offset))
+    return ascend_quant(x, scales, offsets, sqrt_mode, round_mode, dst_type)
+
+
+def fake_quantize(
+    x: Tensor, scale: Tensor, zero_point: Tensor, enabled: float, low: int, high: int, *, entry: Entry
+) -> Call:
+    if enabled < 1:
+        unsupported("fake quantisation that is switched off")
+    numbers = {"scale": entry.number(scale), "zero_point": entry.number(zero_point)}
+    return call("fake_quantize_per_tensor_affine_cachemask", x, **numbers, quant_min=low, quant_max=high)
+
+
+APIS: Apis = {
+    "aclnnQuantize quantize": lambda x, scales, zero_points=None, dtype="int8", axis=1: call(
+        "quantize", x, scales, zero_points, dtype=choice("dtype", dtype, _QUANTIZED), axis=axis
+    ),
+    "aclnnAscendQuant aclnnAscendQuantV3 ascend_quant_v2": ascend_quant,
+    "ascend_quant": ascend_quant_kernel,
+    "aclnnAscendAntiQuant": lambda x, scale, offset, dst_type, sqrt_mode: call(
+        "ascend_anti_quant", x, scale, offset, dtype=choice("dstType", dst_type, _REALS), sqrt_mode=sqrt_mode
+    ),
+    "aclnnDequantBias": lambda x, weight_scale, activation_scale, bias, dtype: call(
+        "dequant_bias", x, weight_scale, activation_scale, bias, dtype=choice("outputDtype", dtype, _REALS)
+    ),
+    "aclnnFakeQuantPerChannelAffineCachemask": lambda x, scale, zero_point, axis, low, high: call(
+        "fake_quantize_per_channel_affine_cachemask",
+        x,
+        scale,
+        zero_point,
+        axis=axis,
+        quant_min=low,
+        quant_max=high,
+    ),
+    "aclnnFakeQuantPerTensorAffineCachemask": fake_quantize,
+}
