@@ -37,7 +37,7 @@ def _scopes(tree: ast.Module | ast.ClassDef) -> Iterator[tuple[Scope, str, range
         if isinstance(node, ast.ClassDef):
             yield from _scopes(node)
         elif isinstance(node, ast.FunctionDef):
-            first = min(one.lineno for one in (node, *node.decorator_list))
+            first = min([node.lineno, *(one.lineno for one in node.decorator_list)])
             yield node, node.name, range(first, (node.end_lineno or first) + 1)
         elif isinstance(node, ast.Assign):
             yield node, ast.unparse(node.targets[0]), range(sys.maxsize)
@@ -82,5 +82,6 @@ def balanced_sample(mutants: Iterable[Mutant], count: int, seed: int) -> list[Mu
 
 
 def seeded(files: Mapping[str, bytes], fault: str, path: str) -> dict[str, bytes]:
-    """The files with this fault at its first place in one of them."""
-    return next(one for one in mutants_of({path: files[path]}) if one.fault == fault).applied_to(files)
+    """The files with this fault at its last place in one of them."""
+    *_, last = (one for one in mutants_of({path: files[path]}) if one.fault == fault)
+    return last.applied_to(files)

@@ -19,7 +19,7 @@ def run_on(farm, tmp_path):
         for name, content in files.items():
             (tmp_path / "copy" / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / "copy" / name).write_bytes(content)
-        return farm("run --lib copy --cases 64 --max-elements 70000 --json", arguments)
+        return farm("run --lib copy --cases 96 --json", arguments)
 
     return run
 
@@ -31,7 +31,7 @@ def run_on(farm, tmp_path):
         ("tail not reduced", "opsnn/rowwise/values.py", "sum", "wrong"),
         ("missing deque", "opsnn/elementwise/kernel.py", "relu", "hazard"),
         ("reciprocal for div", "opsnn/elementwise/value.py", "sigmoid", "imprecise"),
-        ("remainder lost", "opsnn/tiling.py", "sum", "hazard"),
+        ("remainder lost", "opsnn/tiling.py", "softmax", "hazard"),
     ],
 )
 def test_a_fault_seeded_into_a_kernel_is_caught(sources, run_on, fault, path, op, kind):
