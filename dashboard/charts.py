@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import quote
 
 import altair as alt
 import pandas as pd
 import streamlit as st
 
 from dashboard.formats import clipped
+from dashboard.markup import Html, tag
 from farm.queries.history import Tested
 
 # Readable on both backgrounds, and apart for the colour-blind.
 BLUE, ORANGE, RED, GREY, GREEN = "#3b7dd8", "#e08a1e", "#e0475b", "#8a92a0", "#2e9e6b"
 _AXIS_LABELS = 10
+_PIPE_JOBS = {"mte1": "mte1 (to L0)", "mte2": "mte2 (copy in)", "mte3": "mte3 (copy out)"}
+PIPE_AXIS = alt.Axis(labelExpr=f"{_PIPE_JOBS}[datum.value] || datum.value")
 
 
 def chart(rows: Sequence[dict[str, Any]] | pd.DataFrame) -> alt.Chart:
@@ -42,3 +46,16 @@ def series(field: str, colours: dict[str, str]) -> dict[str, Any]:
 
 def draw(drawn: Any, description: str, height: int = 260) -> None:
     st.altair_chart(drawn, height=height, alt=description)
+
+
+def sparkline(levels: Sequence[float], description: str) -> Html:
+    """Of logarithms. Its height spans at least 10%, so that a trifle looks like one."""
+    low, high, last = min(levels), max(levels), len(levels) - 1
+    points = " ".join(
+        f"{2 + 156 * at / max(last, 1):.0f},{10 - 16 * (level - (low + high) / 2) / max(high - low, 0.1):.1f}"
+        for at, level in enumerate(levels)
+        if at in (0, last) or not levels[at - 1] == level == levels[at + 1]
+    )
+    line = tag("polyline", points=points, fill="none", stroke=BLUE, css=None, **{"stroke-width": 1.6})
+    picture = tag("svg", line, xmlns="http://www.w3.org/2000/svg", width=160, height=20)
+    return tag("img", src=f"data:image/svg+xml,{quote(picture)}", alt=description, width=160, height=20)

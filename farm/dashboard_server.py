@@ -26,7 +26,11 @@ def command(address: str, port: int) -> list[str]:
         "runner.magicEnabled": "false",
         "theme.baseFontSize": 15,
         "theme.light.primaryColor": "#1f5fbf",
-        "theme.dark.primaryColor": "#4d8fe8",
+        "theme.light.backgroundColor": "#ffffff",
+        "theme.light.secondaryBackgroundColor": "#f2f4f7",
+        "theme.dark.primaryColor": "#3573c9",
+        "theme.dark.backgroundColor": "#0e1117",
+        "theme.dark.secondaryBackgroundColor": "#1d222c",
     }
     flags = [f"--{name}={value}" for name, value in options.items()]
     # Any other name could be a web page's own, pointed at this machine so as to drive the dashboard.

@@ -21,8 +21,10 @@ from dashboard.markup import (
     title,
     toned,
 )
-from farm.queries import case_lists, timing
+from dashboard.values import show_values
+from farm.queries import case_lists, reruns
 from farm.queries.case_lists import Listed
+from farm.queries.coverage import operators
 from farm.queries.history import Tested
 from farm.reports.document import several
 from farm.store.database import Store
@@ -105,22 +107,33 @@ def _one_case(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) -> 
     if one.case is None:
         remark("Its description cannot be made again here: the generator has changed, or is the user's own.")
         return
+    if one.status in ("wrong", "imprecise", "waived") and op in operators():
+        _values(new, one.run, one.case)
+    if one.time_us > 0 and op in operators():
+        heading("Pipeline timeline", f"The case is run again, in a process of its own. {formats.SIMULATED}")
+        if controls.switch("Show the timeline", "timeline"):
+            sides = [(side, run) for side, run in ((old, one.old_run), (new, one.run)) if side and run]
+            with st.spinner("Loading the library"):
+                timelines = {
+                    side: reruns.timeline_of(reruns.Rerun.of(side.store, side.done[run], one.case))
+                    for side, run in sides
+                }
+            _timelines(timelines, one.case)
+    heading("As a suite lists it")
     st.code(formats.as_yaml({"cases": [one.case.to_json()]}), language="yaml", wrap_lines=True)
-    if not one.time_us > 0:
+
+
+def _values(tested: Tested, run: int, case: Case) -> None:
+    if not controls.switch("Run it again, and show its values", "rerun"):
         return
-    heading("Pipeline timeline", f"The case is run again, in a process of its own. {formats.SIMULATED}")
-    with controls.toolbar():
-        wanted = controls.switch("Show the timeline", "timeline")
-    if wanted:
-        sides = [(tested, run) for tested, run in ((old, one.old_run), (new, one.run)) if tested and run]
-        with st.spinner("Loading the library"):
-            timelines = {
-                tested: timing.timeline(tested.store, tested.done[run], one.case) for tested, run in sides
-            }
-        _timelines(timelines, one.case)
+    with st.spinner("Loading the library"):
+        status, values = reruns.values_of(reruns.Rerun.of(tested.store, tested.done[run], case))
+    remark("This time: ", formats.status(status))
+    if values and values["worst"]:
+        show_values(values)
 
 
-def _timelines(timelines: dict[Tested, timing.Timeline], case: Case) -> None:
+def _timelines(timelines: dict[Tested, reruns.Timeline], case: Case) -> None:
     show_tiles(
         *(
             tile(f"With {mode} shapes", formats.duration(time), f"simulated, in {tested.title}")
@@ -146,9 +159,14 @@ def _timelines(timelines: dict[Tested, timing.Timeline], case: Case) -> None:
                 charts.chart(rows)
                 .mark_bar(color=charts.BLUE, stroke="#9cc2f5", strokeWidth=0.6)
                 .encode(
-                    x=alt.X("start:Q", title="simulated cycles", scale=alt.Scale(domain=span, nice=False)),
+                    x=alt.X(
+                        "start:Q",
+                        title="simulated cycles",
+                        axis=alt.Axis(tickCount=10),
+                        scale=alt.Scale(domain=span, nice=False),
+                    ),
                     x2="end:Q",
-                    y=alt.Y("pipe:N", title=None, scale=alt.Scale(domain=pipes)),
+                    y=alt.Y("pipe:N", title=None, axis=charts.PIPE_AXIS, scale=alt.Scale(domain=pipes)),
                     tooltip=["instruction:N", "line:N", alt.Tooltip("cycles:Q", format=",.0f")],
                 )
             )

@@ -3,11 +3,10 @@
 from datetime import date
 from typing import Any
 
-import altair as alt
 import streamlit as st
 
 import cases
-from dashboard import charts, controls, formats
+from dashboard import controls, formats
 from dashboard.formats import view
 from dashboard.markup import (
     heading,
@@ -21,9 +20,9 @@ from dashboard.markup import (
     strip,
     tag,
     title,
-    toned,
     url,
 )
+from dashboard.values import show_values
 from farm.errors import UsageError
 from farm.queries import findings, sources
 from farm.queries.findings import Life, Seen
@@ -53,14 +52,17 @@ def page(history: History, tested: Tested, finding_id: str) -> None:
     cause = cases.LIKELY_CAUSES.get(finding.symptoms[0][1])
     notice(
         "warn" if seen.waiver else "bad",
-        f"{finding.op}, {finding.kind}: {finding.condition or 'under no simpler condition'}",
+        ": ".join(filter(None, [f"{finding.op}, {finding.kind}", finding.condition])),
         tag("code", formats.clipped(finding.message, MESSAGE_SHOWN)),
         *([f"Likely cause: {cause}."] if cause else []),
         *([f"Waived: {seen.waiver}"] if seen.waiver else []),
     )
     _example(seen)
     if finding.evidence.get("values", {}).get("worst"):
-        _values(finding.evidence["values"])
+        show_values(finding.evidence["values"])
+        remark(
+            "Any of ", link("its failing cases", failing), " can be run again to see where its errors lie."
+        )
     if finding.evidence.get("shapes"):
         _growth(finding.evidence)
     _source_lines(seen)
@@ -75,60 +77,8 @@ def _example(seen: Seen) -> None:
         heading("Worst case" if finding.kind == "slower" else "Smallest case", "As a suite lists it.")
         st.code(formats.as_yaml({"cases": [finding.example]}), language="yaml", wrap_lines=True)
     with replay:
-        heading("Replay", "Run it again, or find the version that brought it.")
+        heading("Replay", "Run it again, or write it out as a test.")
         st.code("\n".join(findings.commands_for(seen)), language="bash", wrap_lines=True)
-
-
-def _values(values: dict[str, Any]) -> None:
-    worst, where = st.columns(2, gap="medium")
-    with worst:
-        heading(
-            "Expected beside actual",
-            f"The worst elements of output {values['output']}, of shape {values['shape']}.",
-        )
-        show_table(
-            ["Index", ">Expected", ">Actual", ">Error allowed", "Verdict"],
-            (
-                [
-                    one["index"],
-                    *(
-                        f"{one[name]:.8g}" if isinstance(one[name], float) else one[name]
-                        for name in ("expected", "actual")
-                    ),
-                    f"{float(one['bound']):.2g}",
-                    toned("bad", "✗ outside") if float(one["share"]) > 1 else toned("quiet", "within"),
-                ]
-                for one in values["worst"]
-            ),
-        )
-    with where:
-        heading(
-            "Where the errors lie",
-            f"{several(values['failing'], 'failing element')}, with the output laid out in rows.",
-        )
-        _error_map(findings.patches_of(values))
-
-
-def _error_map(patches: list[dict[str, float]]) -> None:
-    def axis(end: str, name: str, **scale: Any) -> dict[str, Any]:
-        extent = max(patch[end] for patch in patches)
-        ticks = alt.Axis(format="d", tickMinStep=1, grid=False, tickCount=min(int(extent), 8))
-        return {"title": name, "axis": ticks, "scale": alt.Scale(domain=[0, extent], nice=False, **scale)}
-
-    shade = alt.Scale(domain=[0, 1e-9, 1], range=["#8a92a033", "#f0a0a8", "#c62835"])
-    drawn = (
-        charts.chart(patches)
-        .mark_rect()
-        .encode(
-            x=alt.X("column:Q", **axis("to column", "index in the last axis")),
-            x2="to column:Q",
-            y=alt.Y("row:Q", **axis("to row", "row", reverse=True)),
-            y2="to row:Q",
-            color=alt.Color("failing:Q", scale=shade, legend=alt.Legend(format="%", title="failing")),
-            tooltip=["row:Q", "column:Q", alt.Tooltip("failing:Q", format=".1%")],
-        )
-    )
-    charts.draw(drawn, "The share of failing elements in each patch of the output", 250)
 
 
 def _growth(evidence: dict[str, Any]) -> None:

@@ -59,7 +59,7 @@ def _state(seen: Seen, by_version: bool) -> Html:
     )
 
 
-def show_findings(found: list[Seen], *, by_version: bool = False) -> None:
+def show_findings(found: list[Seen], *, by_version: bool = False, width: int = 220) -> None:
     show_table(
         ["Last seen in" if by_version else "State", "Finding", "Kind", ">Cases", "Condition and symptom"],
         (
@@ -68,7 +68,7 @@ def show_findings(found: list[Seen], *, by_version: bool = False) -> None:
                 link(one.finding.id, view("findings", one.tested, id=one.finding.id)),
                 one.finding.kind,
                 f"{one.finding.cases:,}",
-                formats.clipped(one.finding.summary),
+                formats.clipped(one.finding.summary, width),
             ]
             for one in found
         ),

@@ -5,7 +5,7 @@ import streamlit as st
 
 from dashboard import charts, controls, formats
 from dashboard.formats import percent, view
-from dashboard.markup import Html, heading, link, notice, remark, show_tiles, tile
+from dashboard.markup import Html, heading, link, notice, show_tiles, tile
 from dashboard.views.findings import show_findings
 from dashboard.views.performance import show_change_points, show_slowdowns
 from farm import statuses
@@ -25,23 +25,30 @@ def page(store: Store) -> None:
         history, new = controls.subject(store)
         old = controls.against(history, new)
     verdict = verdict_on(new, old)
-    doubts = [f"Mind that {doubt}." for doubt in verdict.doubts if doubt not in verdict.sentence]
+    doubts = [f"Also: {doubt}." for doubt in verdict.doubts if doubt not in verdict.sentence]
     notice(TONES[verdict.answer], verdict.sentence, *doubts, large=True)
     _tiles(verdict, new, old)
-    if verdict.findings:
-        heading("Findings", "Each is one cause, however many cases it fails.")
-        show_findings(verdict.findings[:ROWS_SHOWN])
-        if len(verdict.findings) > ROWS_SHOWN:
-            remark(link(f"All {len(verdict.findings):,} findings", view("findings", new, old)))
-    if old and verdict.slowdowns:
-        heading("Slowdowns", f"On the cases that both versions pass. {formats.SIMULATED}")
-        show_slowdowns(verdict.slowdowns[:ROWS_SHOWN], new, old)
-        if len(verdict.slowdowns) > ROWS_SHOWN:
-            remark(link(f"All {len(verdict.slowdowns):,} slowdowns", view("performance", new, old)))
+    # Whatever holds the release back comes first.
+    for section in (_findings, _slowdowns) if verdict.pressing else (_slowdowns, _findings):
+        section(verdict, new, old)
     _across_versions(history.versions)
     if creep := [trend.creep for trend in trends_of(history.up_to(new)).values() if trend.creep]:
         heading("Slow creep", "Simulated time that grew in steps too small for any one comparison to report.")
         show_change_points(sorted(creep, key=lambda one: -one.ratio)[:ROWS_SHOWN])
+
+
+def _findings(verdict: Verdict, new: Tested, old: Tested | None) -> None:
+    if found := verdict.findings:
+        every = link(f"All {len(found):,}", view("findings", new, old)) if len(found) > ROWS_SHOWN else None
+        heading("Findings", "Each is one cause, however many cases it fails. ", every)
+        show_findings(found[:ROWS_SHOWN], width=115)
+
+
+def _slowdowns(verdict: Verdict, new: Tested, old: Tested | None) -> None:
+    if old and (slow := verdict.slowdowns):
+        every = link(f"All {len(slow):,}", view("performance", new, old)) if len(slow) > ROWS_SHOWN else None
+        heading("Slowdowns", f"On the cases that both versions pass. {formats.SIMULATED} ", every)
+        show_slowdowns(slow[:ROWS_SHOWN], new, old)
 
 
 def _tiles(verdict: Verdict, new: Tested, old: Tested | None) -> None:
@@ -56,7 +63,7 @@ def _tiles(verdict: Verdict, new: Tested, old: Tested | None) -> None:
         slow = len(verdict.slowdowns)
         tiles = [
             findings("New findings", "new", "bad", "in this version", "uncompared"),
-            findings("Fixed findings", "fixed", "good", "their cases now pass", "not retested"),
+            findings("Fixed findings", "fixed", "good", "on the same cases", "not retested"),
             findings("Known findings", "known", "warn", "in both versions", "waived"),
             tile(
                 "Slower operators",

@@ -55,7 +55,7 @@ def show_change_points(points: list[ChangePoint]) -> None:
         (
             [
                 link(one.op, view("performance", one.end, one.start, op=one.op)),
-                f"{one.kind} in {one.clock} time",
+                f"{one.kind}, {one.clock} time",
                 *(formats.clipped(tested.title, 40) for tested in (one.start, one.end)),
                 formats.time_change(one.ratio),
             ]
@@ -83,7 +83,7 @@ def _all_operators(history: History, new: Tested, old: Tested | None) -> None:
     points.sort(key=lambda one: (history.versions.index(one.end), one.ratio), reverse=True)
     heading(
         "Change points",
-        "Where an operator's mean time stepped or crept, newest first." if points else "None.",
+        "Where the mean time stepped or crept, or single cases slowed. Newest first." if points else "None.",
     )
     if points:
         show_change_points(points[controls.paged("performance", len(points), CHANGE_POINTS_SHOWN)])
@@ -91,12 +91,13 @@ def _all_operators(history: History, new: Tested, old: Tested | None) -> None:
         "Every operator", "Each version is measured against the one before it, on the cases that they share."
     )
     show_table(
-        ["Operator", "Clock", "Since", ">Change since then", ">Change points"],
+        ["Operator", "Mean time by version", "Clock", "Since", ">Change since then", ">Change points"],
         (
             [
                 link(trend.op, view("performance", new, old, op=trend.op)),
+                charts.sparkline([point.level for point in trend.latest], f"The trend of {trend.op}"),
                 trend.clock,
-                formats.clipped(trend.since.title, 40),
+                formats.clipped(trend.latest[0].tested.title, 40),
                 (formats.time_change if trend.clock == "simulated" else formats.growth)(
                     trend.points[-1].ratio
                 ),
@@ -229,7 +230,7 @@ def _pipes(cycles: dict[str, tuple[float, float]], new: Tested, old: Tested) -> 
             axis=alt.Axis(format="~s", tickCount=6),
             scale=alt.Scale(domainMax=1.3 * max(map(max, cycles.values()))),
         ),
-        y=alt.Y("pipe:N", sort=list(cycles), title=None),
+        y=alt.Y("pipe:N", sort=list(cycles), title=None, axis=charts.PIPE_AXIS),
         yOffset=alt.YOffset("side:N", sort=["before", "after"]),
         color=alt.Color("side:N", scale=sides, legend=None),
         tooltip=["pipe:N", "version:N", alt.Tooltip("cycles:Q", format=",.0f")],

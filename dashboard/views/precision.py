@@ -120,7 +120,9 @@ def _operator(history: History, tested: Tested, op: str, dtype: str, errors: Err
 
 
 def _trend(history: History, op: str, dtype: str) -> None:
-    heading("Across versions", "Over each version's own passing cases, so another suite can move it too.")
+    heading(
+        "Across versions", "Over each version's own cases. A failing case counts as 100%, and is marked ✗."
+    )
     rows = [
         {
             "version": tested.title,
@@ -132,9 +134,8 @@ def _trend(history: History, op: str, dtype: str) -> None:
         }
         for tested, errors in precision.errors_of(history.versions, op).items()
         if (own := errors.get(op, {}).get(dtype))
-        for name, share in (("worst", own.worst), ("mean", own.mean))
+        for name, share in own.capped.items()
     ]
-    highest = max([1, *(row["share"] for row in rows if isinstance(row["share"], float))])
     series = charts.series("error:N", SERIES)
     base = charts.chart(rows).encode(
         x=charts.version_axis(history.versions),
@@ -142,7 +143,7 @@ def _trend(history: History, op: str, dtype: str) -> None:
             "share:Q",
             title="share of the bound",
             axis=alt.Axis(format="%"),
-            scale=alt.Scale(domain=[0, highest]),
+            scale=alt.Scale(domain=[0, 1.1]),
         ),
         color=series["color"],
     )
@@ -157,4 +158,6 @@ def _trend(history: History, op: str, dtype: str) -> None:
         ],
         href="href:N",
     )
-    charts.draw(base.mark_line() + points, "The mean and the worst error by version", 340)
+    failing = base.transform_filter(alt.datum.error == "worst", alt.datum["beyond the bound"] > 0)
+    marks = failing.mark_text(dy=-13, fontSize=14).encode(text=alt.value("✗"), color=alt.value(charts.RED))
+    charts.draw(base.mark_line() + points + marks, "The mean and the worst error by version", 340)

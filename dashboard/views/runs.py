@@ -60,7 +60,7 @@ def _all_runs(store: Store) -> None:
         _workers(status)
         if not total:
             raise controls.NothingYetError
-        heading("Runs", "Newest first. This page keeps itself up to date.")
+        heading("Runs", "Newest first, kept up to date. ", link("Submit a suite", url("submit")))
         versions, queue = runs.registered(store), {one.run: one for one in status.queue}
         show_table(
             ["Run", "Suite", "Version", "Baseline", "State", "Progress or pass rate", "Created"],

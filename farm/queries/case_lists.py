@@ -54,7 +54,14 @@ def table_of(tested: Tested, op: str, old: Tested | None = None) -> pd.DataFrame
     table = table[~table["replayed"]]
     severity = table["share" if old is None else "ratio"].fillna(0)
     return table.iloc[
-        np.lexsort((-severity, having(table["status"], *UNCHECKED), ~having(table["status"], *FAILING)))
+        np.lexsort(
+            (
+                -table["time_us"].fillna(0),
+                -severity,
+                having(table["status"], *UNCHECKED),
+                ~having(table["status"], *FAILING),
+            )
+        )
     ]
 
 

@@ -1,10 +1,8 @@
 """A version's findings: which are new against another version, and which versions have each."""
 
-import math
 import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -105,7 +103,8 @@ def of_version(new: Tested, old: Tested | None) -> list[Seen]:
         for one in active:
             one.state = _state_now(one, old, one.finding.id in earlier, failures, comparison)
         for one in gone:
-            one.state = "fixed" if _is_fixed(one, failures, comparison) else "not retested"
+            one.state = _state_of_gone(one, failures, comparison)
+        gone = [one for one in gone if one.state != "known"]
         _apply_waivers(gone)
     by_id: dict[str, Seen] = {}
     for state in reversed(STATES):
@@ -153,15 +152,19 @@ def _state_now(seen: Seen, old: Tested, had_it: bool, failures: _Failures, compa
     return "new" if "new" in changes else "known" if changes or had_it else "uncompared"
 
 
-def _is_fixed(seen: Seen, failures: _Failures, comparison: Comparison) -> bool:
-    """Some of its cases, or its replayed example, were checked again, and they all passed."""
+def _state_of_gone(seen: Seen, failures: _Failures, comparison: Comparison) -> str:
+    """By its cases and its replayed example. `known`: they fail as they did, under another finding."""
     now = {statuses.STATUSES[code] for _, code in failures.elsewhere(seen, comparison.statuses)}
     if seen.finding.example:
         replayed = comparison.statuses.get(
             result_key(Case.from_json(seen.finding.example)) ^ salt(seen.run.chip)
         )
         now |= set() if replayed is None else {statuses.STATUSES[replayed]}
-    return now - set(statuses.UNCHECKED) == {"pass"}
+    if now <= set(statuses.UNCHECKED):
+        return "not retested"
+    return (
+        "fixed" if now.isdisjoint(["waived", *(status for status, _ in seen.finding.symptoms)]) else "known"
+    )
 
 
 def of_library(history: History) -> list[Seen]:
@@ -215,20 +218,7 @@ def life_of(history: History, finding_id: str, tested: Tested) -> Life | None:
 
 
 def commands_for(seen: Seen) -> list[str]:
-    name = shlex.quote(seen.finding.id)
-    return [f"farm repro {name} --run {seen.run.id}", f"farm bisect {name}"]
-
-
-def patches_of(values: dict[str, Any]) -> list[dict[str, float]]:
-    """The error map of a finding's evidence, with each patch's place in the output seen as rows."""
-    *leading, last = values["shape"] or [1]
-    shares = values["map"]
-    rows, columns = (
-        list(pairwise(np.linspace(0, extent, count + 1).astype(int).tolist()))
-        for extent, count in ((math.prod(leading), len(shares)), (last, len(shares[0])))
-    )
-    return [
-        {"row": top, "to row": bottom, "column": left, "to column": right, "failing": share}
-        for (top, bottom), row in zip(rows, shares, strict=True)
-        for (left, right), share in zip(columns, row, strict=True)
-    ]
+    which = f"{shlex.quote(seen.finding.id)} --run {seen.run.id}"
+    commands = [f"farm repro {which}"]
+    commands += [] if seen.is_relative else [f"farm repro {which} --pytest test_finding.py"]
+    return [*commands, f"farm bisect {which}"] if seen.tested.version.recipe["commit"] else commands

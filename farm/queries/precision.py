@@ -24,6 +24,13 @@ class Errors:
     def beyond(self) -> int:
         return self.histogram[-1]
 
+    @property
+    def capped(self) -> dict[str, float]:
+        """A failing case counts as at its bound, or error would seem to fall as cases begin to fail."""
+        passing = sum(self.histogram[:-1])
+        mean = ((self.mean or 0) * passing + self.beyond) / (passing + self.beyond)
+        return {"worst": 1 if self.beyond else min(self.worst or 0, 1), "mean": min(mean, 1)}
+
     @classmethod
     def of(cls, summaries: list[Summary]) -> "Errors":
         parts = [one.measures for one in summaries]

@@ -10,6 +10,7 @@ from farm.queries.change_points import exact_changes, noisy_changes
 from farm.queries.history import Tested
 
 CLOCKS = {"time_us": "simulated", "wall_us": "wall-clock"}
+CASE_STEP = math.log(1.02)
 
 
 class Point(NamedTuple):
@@ -21,6 +22,8 @@ class Point(NamedTuple):
     # The version that it was measured against, and on how many cases.
     against: Tested | None = None
     cases: int = 0
+    # The logarithm of the ratio of the case that slowed most.
+    worst: float = 0
 
     @property
     def ratio(self) -> float:
@@ -54,20 +57,28 @@ class Trend:
                 )
                 for one in find([point.level for point in points])
             ]
+        if self.clock == "simulated":
+            # Most cases are small, so the mean hardly feels a fault that only large tensors meet.
+            stepped = {one.end for one in found if one.kind == "step" and one.ratio > 1}
+            found += [
+                ChangePoint(self.op, self.clock, "worst case", one.against, one.tested, math.exp(one.worst))
+                for one in self.points
+                if one.worst >= CASE_STEP and one.against and one.tested not in stepped
+            ]
         return found
 
     @property
-    def since(self) -> Tested:
-        """The version that the last point's level is measured from."""
-        return next(one.tested for one in self.points if one.stretch == self.points[-1].stretch)
+    def latest(self) -> list[Point]:
+        """The stretch that the last point is in."""
+        return [one for one in self.points if one.stretch == self.points[-1].stretch]
 
     @property
     def creep(self) -> ChangePoint | None:
         return next((one for one in reversed(self.changes) if one.kind == "creep"), None)
 
 
-# By operator and the place of the later version: the place of the earlier, the cases, the log ratio.
-_Steps = dict[str, dict[int, tuple[int, int, float]]]
+# By operator and the later version's place: the earlier's place, the cases, the mean and worst logs.
+_Steps = dict[str, dict[int, tuple[int, int, float, float]]]
 
 
 def _steps(versions: list[Tested], op: str | None) -> dict[str, _Steps]:
@@ -77,11 +88,13 @@ def _steps(versions: list[Tested], op: str | None) -> dict[str, _Steps]:
     for place, tested in enumerate(versions):
         for ops in tested.outlines.by_run.values():
             for name in ops if op is None else ops.keys() & {op}:
-                for other_run, clock, cases, log_ratio in ops[name]["links"]:
+                for other_run, clock, cases, mean, lowest, highest in ops[name]["links"]:
                     other = places.get(other_run, place)
                     if other != place:
                         later = max(place, other)
-                        step = (other, cases, log_ratio) if other < place else (place, cases, -log_ratio)
+                        step = (
+                            (other, cases, mean, highest) if other < place else (place, cases, -mean, -lowest)
+                        )
                         steps = by_clock[clock].setdefault(name, {})
                         steps[later] = max(step, steps.get(later, step))
     return by_clock
@@ -93,10 +106,10 @@ def trends_of(versions: list[Tested], op: str | None = None) -> dict[str, Trend]
     for clock, by_op in _steps(versions, op).items():
         for name in sorted(by_op.keys() - trends.keys()):
             points: dict[int, Point] = {}
-            for later, (earlier, cases, log_ratio) in sorted(by_op[name].items()):
+            for later, (earlier, cases, mean, worst) in sorted(by_op[name].items()):
                 base = points.get(earlier) or points.setdefault(earlier, Point(versions[earlier], 0, earlier))
                 points[later] = Point(
-                    versions[later], base.level + log_ratio, base.stretch, base.tested, cases
+                    versions[later], base.level + mean, base.stretch, base.tested, cases, worst
                 )
             trends[name] = Trend(name, CLOCKS[clock], [points[place] for place in sorted(points)])
     return trends

@@ -27,6 +27,11 @@ class Verdict:
     slowdowns: list[OperatorChange]
     comparison: Comparison | None
 
+    @property
+    def pressing(self) -> list[Seen]:
+        """The findings that hold the release back."""
+        return [one for one in self.findings if one.state in ("new", "uncompared")]
+
     def count(self, state: str) -> int:
         return sum(one.state == state for one in self.findings)
 
@@ -45,7 +50,7 @@ def verdict_on(new: Tested, old: Tested | None) -> Verdict:
     )
     verdict = Verdict("no", "", doubts, found, slowdowns, comparison)
     if untested := verdict.count("not retested"):
-        doubts.append(f"{several(untested, 'earlier finding')} not seen to be fixed")
+        doubts.append(f"{several(untested, 'earlier finding')} not retested")
     if faults := _faults(verdict, lost, old):
         verdict.sentence = (
             f"Do not release {new.name}: {', '.join(faults)}{f' against {old.title}' if old else ''}."
@@ -80,7 +85,7 @@ def _unwaived_changes(new: Tested, comparison: Comparison | None) -> tuple[list[
 
 
 def _faults(verdict: Verdict, lost: set[str], old: Tested | None) -> list[str]:
-    pressing = [one for one in verdict.findings if one.state in ("new", "uncompared")]
+    pressing = verdict.pressing
     slower = {one.op for one in verdict.slowdowns}
     slower |= {one.finding.op for one in pressing if one.finding.kind == "slower"}
     lost = lost | {one.finding.op for one in pressing if one.finding.kind == "unsupported"}

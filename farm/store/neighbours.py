@@ -25,8 +25,10 @@ class Link(NamedTuple):
     # The column of the results: time_us, or wall_us for a library that reports no simulated time.
     clock: str
     cases: int
-    # The mean of log(this run's time / the other's).
-    log_ratio: float
+    # Of log(this run's time / the other's), over those cases.
+    mean: float
+    lowest: float
+    highest: float
 
 
 class Neighbours:
@@ -74,7 +76,8 @@ class Neighbours:
         if not len(own):
             return None
         logs = np.log(own.rows[clock].astype(float) / theirs.rows[clock])
-        return Link(other.id, clock, len(own), round(float(logs.mean()), 6))
+        spread = (round(float(value), 6) for value in (logs.mean(), logs.min(), logs.max()))
+        return Link(other.id, clock, len(own), *spread)
 
 
 def _timed(stored: Results, clock: str) -> Results:

@@ -33,7 +33,7 @@ def store(farm):
 def test_the_overview_gives_the_verdict_and_its_reasons(tab):
     text = visit(tab, "/")
     assert "Do not release toy 2.0: 1 new finding, 1 slower operator against 1.3." in text
-    assert "▲ +25.0%" in text and "creep in simulated time" in text
+    assert "▲ +25.0%" in text and "creep, simulated time" in text
     assert re.search(r"Pass rate\s+[\d.]+%\s+of \d+; \d+ not checked", text)
 
 
@@ -61,6 +61,9 @@ def test_a_cell_opens_into_classes_and_then_into_cases(tab):
     cell = tab.locator("tr", has_text="ragged").locator("a.square.bad")
     failing = int(cell.inner_text().split()[1])
     assert follow(tab, cell).count("✗ wrong") == failing
+    follow(tab, tab.get_by_role("link", name="relu(").first)
+    tab.get_by_text("Run it again").click()
+    expect(tab.get_by_text("Where the errors lie")).to_be_visible()
 
 
 def test_a_point_of_a_chart_leads_to_its_cases(tab):

@@ -63,4 +63,11 @@ def test_a_line_breaks_where_no_case_is_shared(store):
     for label, seed, slow in [("1", 0, 1), ("2", 0, 1), ("3", 1, 5), ("4", 1, 5)]:
         toy.run(store, toy.register(store, label, slow={"mul": slow}), ops=["mul"], seed=seed, cases=16)
     trend = trends_of(toy.versions_of(store))["mul"]
-    assert (trend.changes, trend.since.title) == ([], "3")
+    assert (trend.changes, trend.latest[0].tested.title) == ([], "3")
+
+
+def test_a_slowdown_of_a_few_cases_is_a_change_point_in_the_later_version(store):
+    toy.run(store, toy.register(store, "2", slow={"empty": 1.05}), ops=["relu"], cases=96)
+    toy.run(store, toy.register(store, "1"), ops=["relu"], cases=96)
+    [change] = trends_of(toy.versions_of(store))["relu"].changes
+    assert (change.kind, change.end.title, round(change.ratio, 3)) == ("worst case", "2", 1.05)

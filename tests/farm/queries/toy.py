@@ -32,7 +32,7 @@ def run(op, inputs, attrs):
     if x.dtype.name in TAIL.get(op, ()) and y.size > 16 and y.size % 16:
         y.reshape(-1)[-(y.size % 16) :] = 77
     cycles = 2000 + y.size
-    slowed = cycles * SLOW.get(op, 1)
+    slowed = cycles * SLOW.get(op, 1) * (SLOW.get("empty", 1) if y.size == 0 else 1)
     last.update(time_us=slowed / 1800, pipes={"vector": slowed / 2, "mte2": cycles / 3}, peak_bytes=y.nbytes)
     return [y]
 
