@@ -93,9 +93,11 @@ def draw_image(d: Draw, shape: Shape, axes: int) -> Tensor:
     return image
 
 
-def draw_slides(d: Draw, extents: Shape, *, dilated: bool, ceil_mode: bool = False) -> list[Slide]:
+def draw_slides(
+    d: Draw, extents: Shape, *, dilated: bool, ceil_mode: bool = False, lopsided: bool = True
+) -> list[Slide]:
     """Mostly the small windows of real models; now and then one as long as its axis."""
-    square, lopsided, long_axis = d.chance(0.4), d.chance(0.2), d.integer(0, 8 * len(extents))
+    square, lopsided, long_axis = d.chance(0.4), d.chance(0.2) and lopsided, d.integer(0, 8 * len(extents))
     slides: list[Slide] = []
     for axis, extent in enumerate(extents):
         kernel, stride = d.choice((1, 2, 2, 3, 3, 3, 4, 5, 7)), d.choice((1, 1, 2, 2, 3, 0))

@@ -90,9 +90,14 @@ def conv_shape(x: Shape, weight: Shape, bias: Tensor | None, slides: Sequence[Sl
     return (*x[:channel], weight[0], *counts(slides))
 
 
-def draw_filters(d: Draw, shape: Shape, axes: int) -> tuple[Shape, Shape, list[Slide], int]:
+def draw_filters(
+    d: Draw, shape: Shape, axes: int, *, lopsided: bool = True
+) -> tuple[Shape, Shape, list[Slide], int]:
     """The shapes of an input like `shape` and of a weight, their windows, and the groups."""
-    channels, slides = max(shape[-axes - 1], 1), draw_slides(d, shape[-axes:], dilated=True)
+    channels, slides = (
+        max(shape[-axes - 1], 1),
+        draw_slides(d, shape[-axes:], dilated=True, lopsided=lopsided),
+    )
     groups = d.choice((1, 1, 1, 1, 2, 3, channels, channels))
     each = -(-channels // groups)
     pixels = max(math.prod(shape[: -axes - 1]) * math.prod(slide.windows for slide in slides), 1)

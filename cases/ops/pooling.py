@@ -26,6 +26,7 @@ from cases.windows import (
     slides_of,
 )
 
+DIVISORS = (None, None, None, 1, 7, -2)
 OutputSize = int | list[int | None]  # None keeps an axis as it is
 
 
@@ -78,13 +79,13 @@ def adaptive_windows(shape: Shape, pooled: Shape, axes: int) -> list[Windows]:
     return list(map(Windows.adaptive, shape[-axes:], pooled[-axes:]))
 
 
-def draw_pool_attrs(d: Draw, plane: Shape, *, adaptive: bool) -> dict[str, Any]:
+def draw_pool_attrs(d: Draw, plane: Shape, *, adaptive: bool, lopsided: bool = True) -> dict[str, Any]:
     """Those that the operator has, of the attributes that shape its windows."""
     if adaptive:
         sizes = [d.choice((1, 2, 7, n, d.integer(1, n), d.integer(1, min(n, 9) + 2))) for n in plane]
         return {"output_size": [1] * len(plane) if d.chance(0.2) else sizes}
     ceil_mode = d.chance(0.4)
-    slides = draw_slides(d, plane, dilated="dilation" in d.spec.attrs, ceil_mode=ceil_mode)
+    slides = draw_slides(d, plane, dilated="dilation" in d.spec.attrs, ceil_mode=ceil_mode, lopsided=lopsided)
     names = [name for name in ("kernel_size", "stride", "padding", "dilation") if name in d.spec.attrs]
     attrs = attrs_of(d, slides, *names)
     if d.chance(0.5) and attrs["stride"] == attrs["kernel_size"] and "stride" in d.spec.defaults:
@@ -164,7 +165,7 @@ def _pools(axes: int) -> None:
             outputs=outputs,
             draw=draw,
             work=lambda x, **attrs: pool_work(x.shape, axes, **attrs),
-            choices={"divisor_override": (None, None, None, 1, 7, -2)} if axes > 1 else {},
+            choices={"divisor_override": DIVISORS} if axes > 1 else {},
         )(reference)
 
 

@@ -11,7 +11,7 @@ import npu
 from npu import FRACTAL, DType, GlobalTensor, LocalTensor, Pipe
 from opsnn.context import Context
 from opsnn.cube.epilogue import NOTHING, Epilogue
-from opsnn.cube.pipeline import Buffers, Pipeline, accumulator_of
+from opsnn.cube.pipeline import Buffers, Pipeline, accumulator_of, vector_cores_per_cube
 from opsnn.elementwise import compile_formula
 from opsnn.elementwise.kernel import Stream, Tile, Tiling, elementwise_kernel
 from opsnn.rearrange import contiguous
@@ -163,7 +163,7 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
     dtypes: list[DType] = [x.dtype for x in (handover, *operands)]
     ctx.require_arithmetic(y.dtype, *dtypes)
     bytes_each = ctx.slots * sum(dtype.size for dtype in (y.dtype, *dtypes)) + 4 * program.temporaries
-    helpers, width = max(ctx.chip.vector_cores // ctx.chip.cube_cores, 1), round_up(work.buffers.n, npu.BLOCK)
+    helpers, width = vector_cores_per_cube(ctx), round_up(work.buffers.n, npu.BLOCK)
     height = min(max(ctx.tile(bytes_each) // width, 1), ceil_div(work.buffers.m, helpers))
     (per_core, per_slot, pitch, _), n = handover.strides, y.shape[-1]
     outputs = [Stream(y.gm.strided(n), n, True)]

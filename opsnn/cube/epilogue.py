@@ -49,7 +49,7 @@ NOTHING = Epilogue()
 @lru_cache(maxsize=1024)
 def _whole_formula(formula: Formula | None, relu: bool) -> Formula:
     def whole(
-        x: Value, bias: Value | None, scale: Value | None, *operands: Value | None, **attrs: Any
+        x: Value, bias: Value | None, scale: Value | None, /, *operands: Value | None, **attrs: Any
     ) -> Any:
         x = x if bias is None else x + bias
         x = x if scale is None else x * scale

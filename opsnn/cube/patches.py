@@ -84,7 +84,12 @@ class Cut(NamedTuple):
             for at in range(0, run, self.rows)
         ]
 
-    def patches(self, row: int, rows: int) -> Iterator[Patch]:
+    def patches(self, row: int, rows: int) -> list[Patch]:
+        """Those that hold more than padding, or else one that does not: the sums must start somewhere."""
+        every = list(self._patches(row, rows))
+        return [patch for patch in every if patch.pixels] or every[:1]
+
+    def _patches(self, row: int, rows: int) -> Iterator[Patch]:
         deep, down, across = self[:3]
         line, column = divmod(row, across.steps)
         layer, line = divmod(line, down.steps)
@@ -100,7 +105,7 @@ class Cut(NamedTuple):
                 for x in range(0, across.taps, self.taps_across):
                     taps_across = min(self.taps_across, across.taps - x)
                     left, width, margin = _clip(across, column, columns, x, taps_across)
-                    if whole_lines and not left:  # so that the patch is one run
+                    if whole_lines and width and not left:  # so that the patch is one run
                         width = across.extent
                     image, kernel = (height * layers, width), (taps_down, taps_across)
                     yield Patch(

@@ -24,6 +24,10 @@ def require_cube(ctx: Context, dtype: DType) -> None:
         raise NotImplementedError(f"the cube of the {ctx.chip.name} cannot multiply {dtype}")
 
 
+def vector_cores_per_cube(ctx: Context) -> int:
+    return max(ctx.chip.vector_cores // ctx.chip.cube_cores, 1)
+
+
 def l1_slot(ctx: Context) -> int:
     """Bytes of L1 for one tile of each factor, with room left for biases and scales."""
     return (ctx.chip.l1 - 8 * ctx.chip.bt) // ctx.slots

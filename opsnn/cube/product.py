@@ -35,7 +35,7 @@ def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogu
     if 0 in shape:
         return ctx.empty(dtype, shape)
     if k == 0:
-        return epilogue.apply(ctx, Tensor(ctx.table(np.zeros(1, sums.numpy)), ()).expand(*shape), dtype)
+        return epilogue.apply(ctx, constant(ctx, 0, sums).expand(*shape), dtype)
     shares_b = math.prod(b.shape[:-2]) == 1 and a.is_contiguous and not (ctx.dynamic or epilogue.operands)
     if shares_b and batch:
         matrix = b.as_strided((k, n), b.strides[-2:])
@@ -55,6 +55,10 @@ def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogu
     y = ctx.empty(dtype, shape)
     _multiply_on_cube(ctx, y, a, b.movedim(-1, -2), epilogue)
     return y
+
+
+def constant(ctx: Context, number: int, dtype: DType) -> Tensor:
+    return Tensor(ctx.table(np.full(1, number, dtype.numpy)), ())
 
 
 def as_matrix(ctx: Context, x: Tensor) -> tuple[Tensor, Matrix]:

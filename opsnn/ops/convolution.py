@@ -26,7 +26,13 @@ def conv_sweeps(
     return sweeps_of(extents, kernel, stride, 0 if isinstance(padding, str) else padding, dilation)
 
 
-def check_filters(x: Tensor, channels: int, weight: Tensor, bias: Tensor | None, groups: int) -> None:
+def as_batch(x: Tensor, weight: Tensor, axes: int) -> Tensor:
+    require(x.ndim - axes in (1, 2), f"x must have {axes + 1} or {axes + 2} dimensions, and is {x}")
+    require(weight.ndim == axes + 2, f"weight must have {axes + 2} dimensions, and is {weight}")
+    return x if x.ndim == weight.ndim else x.expand(1, *x.shape)
+
+
+def check_filters(x: Tensor, channels: int, weight: Tensor, groups: int) -> None:
     require_dtype(x, "x", FLOATS)
     require_dtype(weight, "weight", [x.dtype])
     require(weight.size, f"weight must not be empty, and is {weight}")
@@ -37,9 +43,12 @@ def check_filters(x: Tensor, channels: int, weight: Tensor, bias: Tensor | None,
         channels == weight.shape[1] * groups, f"x has {channels} channels, which do not fit weight {weight}"
     )
     require(x.size or not x.shape[0], f"only the batch of x may be empty, and x is {x}")
+
+
+def check_bias(bias: Tensor | None, x: Tensor, channels: int) -> None:
     if bias:
         require_dtype(bias, "bias", [x.dtype])
-        require(bias.shape == weight.shape[:1], f"bias must have one value for each filter, and is {bias}")
+        require(bias.shape == (channels,), f"bias must have {channels} values, and is {bias}")
 
 
 def _define(axes: int) -> None:
@@ -55,10 +64,9 @@ def _define(axes: int) -> None:
         dilation: Sizes = 1,
         groups: int = 1,
     ) -> Tensor:
-        require(x.ndim - axes in (1, 2), f"x must have {axes + 1} or {axes + 2} dimensions, and is {x}")
-        require(weight.ndim == axes + 2, f"weight must have {axes + 2} dimensions, and is {weight}")
-        batch = x if x.ndim == weight.ndim else x.expand(1, *x.shape)
-        check_filters(batch, batch.shape[1], weight, bias, groups)
+        batch = as_batch(x, weight, axes)
+        check_filters(batch, batch.shape[1], weight, groups)
+        check_bias(bias, x, weight.shape[0])
         sweeps = conv_sweeps(x.shape[-axes:], weight, stride, padding, dilation)
         y = convolve(ctx, [batch], weight, sweeps, groups, x.dtype, Epilogue(bias))
         return y.as_strided(y.shape[-x.ndim :], y.strides[-x.ndim :])
@@ -73,7 +81,8 @@ def conv_tbc(ctx: Context, x: Tensor, weight: Tensor, bias: Tensor, *, pad: int 
     """Time and batch are the two axes of one image, which then has its channels last."""
     require(x.ndim == weight.ndim == 3, f"x and weight must have 3 dimensions, and are {x} and {weight}")
     filters = weight.permute(2, 1, 0)
-    check_filters(x.permute(1, 2, 0), x.shape[2], filters, bias, 1)
+    check_filters(x.permute(1, 2, 0), x.shape[2], filters, 1)
+    check_bias(bias, x, filters.shape[0])
     (time,), batch = conv_sweeps(x.shape[:1], filters, 1, pad, 1), x.shape[1]
     image, upright = x.expand(1, *x.shape).movedim(3, 1), filters.expand(1, *filters.shape).movedim(0, 3)
     y = convolve(ctx, [image], upright, [time, Sweep(batch, batch)], 1, x.dtype, Epilogue(bias))

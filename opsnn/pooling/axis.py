@@ -1,6 +1,7 @@
 """The windows along one axis, and the runs of rows that a kernel combines to pool them."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +104,7 @@ class Axis:
         differs[1:] |= (steps[1:] != steps[:-1]) & ~differs[:-1]
         edges = [0, *(differs.nonzero()[0] + 1).tolist(), len(windows)]
         runs: list[Run] = []
-        for first, stop in zip(edges, edges[1:], strict=False):
+        for first, stop in pairwise(edges):
             start, count, weight = starts.item(first), taps.item(first), 1 / divisors.item(first)
             step = steps.item(first) if stop - first > 1 else 0
             if count <= stop - first:

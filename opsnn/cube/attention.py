@@ -1,0 +1,162 @@
+"""Flash attention: the scores of a block of queries exist for one block of keys at a time.
+
+For each such step a cube core makes the scores, its vector cores turn them into weights under a running
+maximum, the cube core multiplies those by the values, and the vector cores add that to a running float32
+sum. Each side starts the next step before it finishes this one, so neither waits for the other.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import npu
+from npu import FRACTAL, Pipe, float32
+from opsnn.context import Context
+from opsnn.cube.online_softmax import Masking, OnlineSoftmax, bytes_per_row
+from opsnn.cube.pipeline import Buffers, Matrix, Pipeline, vector_cores_per_cube
+from opsnn.cube.product import as_matrix
+from opsnn.tensor import Tensor
+from opsnn.tiling import ceil_div, in_turn, offset_of, round_up
+
+_SCORED, _WEIGHTED, _MULTIPLIED = range(3)  # cross-core flags
+_QUERIES, _KEYS, _GENERAL_KEYS, _COLUMNS = 128, 256, 128, 256  # the most in a block
+
+
+class Step(NamedTuple):
+    head: int
+    query: int
+    queries: int
+    column: int  # of the values
+    columns: int
+    key: int
+    keys: int
+    is_last: bool
+
+
+class Plan(NamedTuple):
+    y: Tensor
+    factors: list[tuple[Tensor, Matrix]]  # query, key and transposed value, each with all of y's heads
+    masking: Masking
+    block: tuple[int, int, int]  # queries, keys and columns
+    workspaces: list[Tensor]  # scores, weights and products: two slots for each core
+    buffers: Buffers
+    helpers: int
+
+    @property
+    def jobs(self) -> int:
+        (length, width), (queries, _, columns) = self.y.shape[-2:], self.block
+        return self.y.size // (length * width) * ceil_div(length, queries) * ceil_div(width, columns)
+
+    def steps(self, jobs: range) -> Iterator[Step]:
+        (length, width), (most_queries, most_keys, most_columns) = self.y.shape[-2:], self.block
+        for job in jobs:
+            job, column = divmod(job, ceil_div(width, most_columns))
+            head, query = divmod(job, ceil_div(length, most_queries))
+            query, column = query * most_queries, column * most_columns
+            place = head, query, min(most_queries, length - query), column, min(most_columns, width - column)
+            seen = self.factors[1][0].shape[-2]
+            if self.masking.is_causal:
+                seen = min(seen, query + place[2])
+            for key in range(0, seen, most_keys):
+                yield Step(*place, key, min(most_keys, seen - key), key + most_keys >= seen)
+
+    def slot(self, workspace: int, core: int, turn: int, row: int = 0) -> npu.GlobalTensor:
+        per_core, per_slot, pitch, _ = self.workspaces[workspace].strides
+        return (
+            self.workspaces[workspace]
+            .gm[core * per_core + turn % 2 * per_slot + row * pitch :]
+            .strided(pitch)
+        )
+
+
+def _head_start(x: Tensor, head: int) -> int:
+    return offset_of(head, x.shape[:-2], x.strides[:-2])
+
+
+def attend(ctx: Context, y: Tensor, query: Tensor, key: Tensor, value: Tensor, masking: Masking) -> None:
+    """Fill `y`. Static shapes get blocks that come out even; the general path has one size."""
+    (*heads, length, width), dtype, helpers = y.shape, y.dtype, vector_cores_per_cube(ctx)
+    factors = [as_matrix(ctx, x) for x in (query, key, value.movedim(-1, -2))]
+    factors = [(x.expand(*heads, *x.shape[-2:]), matrix) for x, matrix in factors]
+    keys = _GENERAL_KEYS if ctx.dynamic else _even_part(key.shape[-2], _KEYS, npu.BLOCK)
+    columns = _even_part(width, _COLUMNS, FRACTAL)
+    fitting = ctx.chip.ub // bytes_per_row(dtype, masking, keys, columns, ctx.slots) - 2
+    if fitting < 1:
+        raise NotImplementedError(f"the UB of the {ctx.chip.name} is too small for this kernel")
+    queries = min(fitting * helpers, _QUERIES, max((ctx.overrides.tile or ctx.chip.l0c) // keys, 1))
+    if not ctx.dynamic:
+        queries = _even_part(length, queries, 1)
+    buffers = Buffers.fitting(ctx, dtype, queries, max(query.shape[-1], 4 * keys), max(keys, columns))
+    plan = Plan(y, factors, masking, (queries, keys, columns), [], buffers, helpers)
+    cores = min(ctx.cores(plan.jobs, y.size * key.shape[-2] // FRACTAL, cube=True), ctx.chip.vector_cores)
+    for kind, pitch in ((float32, keys), (dtype, keys), (float32, columns)):
+        plan.workspaces.append(ctx.empty(kind, (cores, 2, queries, pitch), "a workspace"))
+    ctx.device.launch_mixed(_cube_kernel, _vector_kernel, cores, plan)
+
+
+def _even_part(total: int, most: int, grain: int) -> int:
+    return round_up(ceil_div(total, ceil_div(total, most)), grain)
+
+
+def _overlapped(steps: Iterator[Step]) -> Iterator[tuple[int, Step | None, Step | None]]:
+    """Each turn, with the step to begin and the one before it, to finish."""
+    every = list(steps)
+    return zip(range(len(every) + 1), [*every, None], [None, *every], strict=True)
+
+
+def _cube_kernel(plan: Plan) -> None:
+    (query, queries), (key, keys), (value, values) = plan.factors
+    pipeline, core = Pipeline(plan.buffers), npu.get_block_idx()
+    for turn, step, earlier in _overlapped(plan.steps(in_turn(plan.jobs))):
+        if step:
+            left = _head_start(query, step.head) + queries.line(step.query)
+            right = _head_start(key, step.head) + keys.line(step.key)
+            pipeline.begin(step.queries, step.keys)
+            pipeline.add_matrices(queries, left, keys, right, query.shape[-1])
+            pipeline.store(plan.slot(0, core, turn))
+            npu.cross_core_set_flag(_SCORED, Pipe.FIX)
+        if earlier:
+            npu.cross_core_wait_flag(_WEIGHTED)
+            weights = Matrix(plan.slot(1, core, turn - 1), plan.block[1], True)
+            right = _head_start(value, earlier.head) + values.line(earlier.column)
+            pipeline.begin(earlier.queries, earlier.columns)
+            pipeline.add_matrices(weights, 0, values, right + earlier.key * value.strides[-1], earlier.keys)
+            pipeline.store(plan.slot(2, core, turn - 1))
+            npu.cross_core_set_flag(_MULTIPLIED, Pipe.FIX)
+    pipeline.close()
+
+
+def _vector_kernel(plan: Plan) -> None:
+    """Each of a group's vector cores takes some of the block's queries."""
+    y, mask, (queries, keys, columns) = plan.y, plan.masking.mask, plan.block
+    core, helper = divmod(npu.get_block_idx(), plan.helpers)
+    softmax = OnlineSoftmax(
+        y.dtype, plan.masking, ceil_div(queries, plan.helpers), keys, columns, plan.buffers.slots
+    )
+
+    def my_rows(step: Step) -> range:
+        each = ceil_div(step.queries, plan.helpers)
+        return range(step.queries)[helper * each : (helper + 1) * each]
+
+    jobs = range(core, plan.jobs, npu.get_block_num() // plan.helpers)
+    for turn, step, earlier in _overlapped(plan.steps(jobs)):
+        if step:
+            npu.cross_core_wait_flag(_SCORED)
+            if rows := my_rows(step):
+                first, hiding = step.query + rows.start, None
+                if mask:
+                    down = mask.strides[-2]
+                    hiding = mask.gm[_head_start(mask, step.head) + first * down + step.key :].strided(down)
+                scores, weights = (plan.slot(workspace, core, turn, rows.start) for workspace in (0, 1))
+                softmax.weigh(
+                    weights, scores, hiding, turn, range(first, first + len(rows)), step.key, step.keys
+                )
+            npu.cross_core_set_flag(_WEIGHTED, Pipe.MTE3)
+        if earlier:
+            npu.cross_core_wait_flag(_MULTIPLIED)
+            if rows := my_rows(earlier):
+                products = plan.slot(2, core, turn - 1, rows.start)
+                softmax.add(products, turn - 1, len(rows), earlier.columns, is_first=earlier.key == 0)
+                if earlier.is_last:
+                    start = _head_start(y, earlier.head) + (earlier.query + rows.start) * y.shape[-1]
+                    dst = y.gm[start + earlier.column :].strided(y.shape[-1])
+                    softmax.finish(dst, turn - 1, len(rows), earlier.columns)

@@ -1,0 +1,113 @@
+"""Scaled dot-product attention."""
+
+import math
+
+import numpy as np
+
+from npu import bool_, float32
+from opsnn import pooling
+from opsnn.checks import broadcast, require, require_dtype
+from opsnn.context import Context
+from opsnn.cube import Epilogue, multiply
+from opsnn.cube.attention import attend
+from opsnn.cube.online_softmax import LOWEST, Masking, masked
+from opsnn.cube.pipeline import require_cube
+from opsnn.cube.product import constant
+from opsnn.dtypes import FLOATS
+from opsnn.elementwise import Value, map_elements, maximum
+from opsnn.rearrange import contiguous
+from opsnn.registry import operator
+from opsnn.tensor import Tensor
+from opsnn.windows import Sweep
+
+_FEW_SCORES = 1024  # a head with no more than these cannot fill the flash kernel's pipeline
+_MANY_HEADS = 8
+
+
+def _grouped(x: Tensor, groups: int) -> Tensor:
+    """`[..., head, row, column]` as `[..., group, head of the group, row, column]`."""
+    *outer, heads, rows, columns = x.shape
+    groups, strides = min(groups, heads), x.strides
+    split = (*strides[:-3], strides[-3] * (heads // groups), *strides[-3:])
+    return x.as_strided((*outer, groups, heads // groups, rows, columns), split)
+
+
+@operator(strided=True)
+def scaled_dot_product_attention(
+    ctx: Context,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    *,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    require_dtype(query, "query", FLOATS)
+    for name, x in (("query", query), ("key", key), ("value", value)):
+        require_dtype(x, name, [query.dtype])
+        require(x.ndim >= 2 + enable_gqa, f"{name} has too few dimensions: {x}")
+    require(query.shape[-1] == key.shape[-1], f"query {query} and key {key} differ in their last dimension")
+    require(key.shape[-2] == value.shape[-2], f"key {key} and value {value} differ in length")
+    heads = [x.shape[:-2] for x in (query, key, value)]
+    if enable_gqa:
+        divides = all(each[-1] and heads[0][-1] % each[-1] == 0 for each in heads[1:])
+        require(divides, f"the heads of key {key} and value {value} must divide those of query {query}")
+        heads = [(*each[:-1], heads[0][-1]) for each in heads]
+    rows, keys = (*broadcast(*heads), query.shape[-2]), key.shape[-2]
+    if attn_mask:
+        require_dtype(attn_mask, "attn_mask", {bool_, float32, query.dtype})
+        scores = (*broadcast(*heads[:2]), rows[-1], keys)
+        require(
+            broadcast(attn_mask.shape, scores) == scores, f"attn_mask {attn_mask} must broadcast to {scores}"
+        )
+        attn_mask = attn_mask.expand(*attn_mask.shape[:-1], keys)
+        attn_mask = (attn_mask if attn_mask.strides[-1] == 1 else contiguous(ctx, attn_mask)).expand(
+            *rows, keys
+        )
+    if dropout_p or not query.shape[-1] or (enable_gqa and key.shape[-3] != value.shape[-3]):
+        raise NotImplementedError("attention with dropout, heads of no width, or two sizes of group")
+    require_cube(ctx, query.dtype)
+    shape = (*rows, value.shape[-1])
+    if 0 in shape or not keys:
+        return constant(ctx, 0, query.dtype).expand(*shape)
+    if enable_gqa:
+        groups = key.shape[-3]
+        query, key, value = (_grouped(x, groups) for x in (query, key, value))
+        attn_mask = attn_mask and _grouped(attn_mask, groups)
+    masking = Masking(query.shape[-1] ** -0.5 if scale is None else scale, is_causal, attn_mask)
+    if rows[-1] * keys <= _FEW_SCORES and math.prod(rows[:-1]) >= _MANY_HEADS:
+        return _attend_to_few(ctx, query, key, value, masking).reshape(*shape)
+    y = ctx.empty(query.dtype, (*broadcast(*[x.shape[:-2] for x in (query, key, value)]), *shape[-2:]))
+    attend(ctx, y, query, key, value, masking)
+    return y.reshape(*shape)
+
+
+def _scores(products: Value, mask: Value | None, seen: Value | None, *, scale: float) -> Value:
+    scores = masked(products, mask, scale=scale)
+    return scores if seen is None else masked(scores, seen, scale=1)
+
+
+def _exponential(scores: Value, largest: Value) -> Value:
+    return (scores - maximum(largest, LOWEST)).exp()
+
+
+def _share(weights: Value, total: Value) -> Value:
+    return weights / maximum(total, 1)
+
+
+def _attend_to_few(ctx: Context, query: Tensor, key: Tensor, value: Tensor, masking: Masking) -> Tensor:
+    """Many heads with few scores each, which are all kept."""
+    queries, keys = query.shape[-2], key.shape[-2]
+    query = query.expand(*broadcast(query.shape[:-2], value.shape[:-2]), *query.shape[-2:])
+    seen = (
+        Tensor(ctx.table(np.tri(queries, keys, dtype=bool)), (queries, keys)) if masking.is_causal else None
+    )
+    epilogue = Epilogue(formula=_scores, operands=[masking.mask, seen], attrs={"scale": masking.scale})
+    scores = multiply(ctx, query, key.movedim(-1, -2), float32, epilogue)
+    row = {scores.ndim - 1: pooling.Axis.sliding(Sweep(keys, 1, keys))}
+    weights = map_elements(ctx, _exponential, [scores, pooling.largest(ctx, scores, row)], float32)
+    shares = map_elements(ctx, _share, [weights, pooling.average(ctx, weights, row)], query.dtype)
+    return multiply(ctx, shares, value, query.dtype)

@@ -1,0 +1,53 @@
+"""Gradients of pooling, in two and three dimensions."""
+
+from collections.abc import Mapping
+
+from opsnn import pooling
+from opsnn.checks import require, require_dtype
+from opsnn.context import Context
+from opsnn.dtypes import FLOATS
+from opsnn.ops.pooling import adaptive_axes, averaging_axes, pool_sweeps, pooled_dims
+from opsnn.pooling import Axis
+from opsnn.registry import register
+from opsnn.tensor import Tensor
+from opsnn.windows import Sizes
+
+
+def _check_grad(grad: Tensor, x: Tensor, axes: Mapping[int, Axis]) -> None:
+    require_dtype(x, "x", FLOATS)
+    require_dtype(grad, "grad", [x.dtype])
+    shape = tuple(axes[dim].target_extent if dim in axes else extent for dim, extent in enumerate(x.shape))
+    require(grad.shape == shape, f"grad must have the output's shape {list(shape)}, and is {grad}")
+
+
+def _spread_evenly(ctx: Context, grad: Tensor, x: Tensor, axes: Mapping[int, Axis]) -> Tensor:
+    _check_grad(grad, x, axes)
+    return pooling.average_gradient(ctx, grad, axes)
+
+
+def _define(axes: int) -> None:
+    def avg_pool(
+        ctx: Context,
+        grad: Tensor,
+        x: Tensor,
+        *,
+        kernel_size: Sizes,
+        stride: Sizes,
+        padding: Sizes,
+        ceil_mode: bool,
+        count_include_pad: bool,
+        divisor_override: int | None,
+    ) -> Tensor:
+        dims = pooled_dims(x, axes)
+        sweeps = pool_sweeps(x.shape[-axes:], kernel_size, stride, padding, 1, ceil_mode)
+        return _spread_evenly(ctx, grad, x, averaging_axes(dims, sweeps, count_include_pad, divisor_override))
+
+    def adaptive_avg_pool(ctx: Context, grad: Tensor, x: Tensor) -> Tensor:
+        return _spread_evenly(ctx, grad, x, adaptive_axes(x, axes, list(grad.shape[-axes:])))
+
+    for host in (avg_pool, adaptive_avg_pool):
+        register(f"{host.__name__}{axes}d_backward", host, host, strided=True)
+
+
+for _axes in (2, 3):
+    _define(_axes)
