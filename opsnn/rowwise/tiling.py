@@ -28,7 +28,7 @@ class Room:
     def __init__(self, ctx: Context, plan: Plan, streams: Sequence[Stream], transposed: bool) -> None:
         self.plan = plan
         kinds = [kind for kind, _ in plan.registers]
-        self._per_element = 4 * kinds.count(Register.TILE)
+        self._per_element = max(1, 4 * kinds.count(Register.TILE))
         self._per_row = 4 * len(kinds) + BLOCK * kinds.count(Register.SPREAD) * (not transposed)
         self._per_row += BLOCK * kinds.count(Register.TILE) * plan.folds
         self._per_column = (4 + BLOCK * transposed) * (Register.POSITION in kinds)
@@ -46,7 +46,7 @@ class Room:
         self._per_row += per_lane if transposed else per_line
         self._per_column += per_line if transposed else per_lane
         self._bytes = ctx.chip.ub - PADDING * (self._per_row + self._per_column + self._per_element)
-        self.elements = ctx.tile(max(self._per_element, 1), ctx.chip.ub - self._bytes)
+        self.elements = ctx.tile(self._per_element, ctx.chip.ub - self._bytes)
         if ctx.dynamic:
             self.elements = min(self.elements, ctx.overrides.tile or DYNAMIC_TILE)
         # A line is padded to a block of the narrowest type that a program may pass through.
