@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Shape, Tensor
@@ -122,6 +120,23 @@ def layer_norm(
     return affine(standardise(x, trailing(len(normalized_shape)), eps).x, weight, bias)
 
 
+def draw_weighted(d: Draw) -> Call:
+    (x, row), dtype = draw_rows(d), parameter_dtype(d)
+    return d.call(x, *[d.plain(row, dtype) for _ in d.spec.inputs[1:]])
+
+
+def moments_outputs(x: Tensor, weight: Tensor, bias: Tensor, *, eps: float) -> list[Output]:
+    statistic = row_statistic(x, weight.shape, weight, bias)
+    return [Output(x.dtype, x.shape), *[statistic._replace(dtype=weight.dtype)] * 2]
+
+
+@operator("norm", outputs=moments_outputs, draw=draw_weighted, choices=EPS)
+def layer_norm_moments(x: Approx, weight: Approx, bias: Approx, *, eps: float = 1e-5) -> list[Approx]:
+    """layer_norm over the weight's axes, with each row's mean and variance in the weight's dtype"""
+    rows = standardise(x, trailing(weight.ndim), eps)
+    return [affine(rows.x, weight, bias), rows.mean, rows.variance]
+
+
 def _inverse_rms(x: Approx, rank: int, eps: float) -> Approx:
     return maths.rsqrt(sums.mean(x * x, trailing(rank), keepdims=True) + eps)
 
@@ -134,11 +149,6 @@ def rms_norm(
     if eps is None:  # PyTorch takes the epsilon of the dtype that it computes in
         eps = limits("float64" if x.dtype == "float64" else "float32").eps
     return affine(x * _inverse_rms(x, len(normalized_shape), eps), weight)
-
-
-def draw_weighted(d: Draw) -> Call:
-    x, row = draw_rows(d)
-    return d.call(x, d.plain(row, parameter_dtype(d)))
 
 
 def weighted_outputs(x: Tensor, weight: Tensor, *, eps: float) -> list[Output]:
@@ -243,24 +253,3 @@ def ada_layer_norm(
 ) -> Approx:
     """layer_norm over the last axis, times 1 + scale, plus shift"""
     return affine(layer_norm(x, weight, bias, normalized_shape=[x.shape[-1]], eps=eps), scale + 1, shift)
-
-
-def dynamic_quant_outputs(x: Tensor) -> list[Output]:
-    require(x.ndim and x.shape[-1], "x must have a last axis with elements")
-    return [Output("int8", x.shape), Output("float32", x.shape[:-1])]
-
-
-@operator(
-    "quant",
-    dtypes=("float16", "bfloat16", "float32"),
-    outputs=dynamic_quant_outputs,
-    draw=lambda d: d.call(d.tensor(d.shape(min_rank=1))),
-    without=("special",),
-)
-def dynamic_quant(x: Approx) -> list[Approx]:
-    """round(x / scale) as int8, and scale = max|x| / 127, for each row of the last axis"""
-    top = sums.largest(abs(x), -1, keepdims=True)
-    scale = top / 127
-    steps = x / maths.where(x.like(top.value == 0), 1.0, scale)
-    levels = maths.clamp(maths.step(np.rint, steps), -128, 127).undefined(~np.isfinite(top.value))
-    return [levels, scale.reshape(x.shape[:-1])]

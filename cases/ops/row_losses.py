@@ -1,6 +1,6 @@
-"""Losses over a row of class scores, their gradients, and the distance between sets of points."""
+"""Losses over a row of class scores, and their gradients."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -8,14 +8,12 @@ from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Shape, Tensor
 from cases.draw import Call, Draw
-from cases.dtypes import Array, is_float
+from cases.dtypes import is_float
 from cases.errors import NotCoveredError, require
 from cases.ops.norm import require_alike, require_parameters
-from cases.ops.reduction import position_of_largest
 from cases.ops.softmax import log_softmax, softmax
 from cases.registry import operator
 from cases.shapes import Output, reduced
-from cases.target import AnyOf
 
 Reduction = Literal["none", "mean", "sum"]
 SMOOTHING = {"label_smoothing": (0.0, 0.0, 0.1, 0.6)}
@@ -100,6 +98,25 @@ def nll_loss(
     """-weight[target] * x[target]; the mean is weighted"""
     labels = Labels(x, target, weight, ignore_index)
     return labels.reduce(-labels.pick(x) * labels.weights, reduction)
+
+
+def with_total_weight(x: Tensor, *others: Any, reduction: str, **_: int) -> list[Output]:
+    return [class_loss_output(x, *others, reduction=reduction), Output(x.dtype, ())]
+
+
+@operator("loss", outputs=with_total_weight, draw=draw_class_loss)
+def nll_loss_forward(
+    x: Approx,
+    target: Approx,
+    weight: Approx | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+) -> list[Approx]:
+    """nll_loss, and the sum of the targets' weights, which is 0 if a batch is not reduced"""
+    loss = nll_loss(x, target, weight, ignore_index=ignore_index, reduction=reduction)
+    weights = sums.total(Labels(x, target, weight, ignore_index).weights)
+    return [loss, x.like(np.zeros(())) if reduction == "none" and x.ndim > 1 else weights]
 
 
 def cross_entropy_output(
@@ -261,32 +278,3 @@ def fused_cross_entropy_with_max_sum(
     """The loss, and the softmax of any logits, from each row's maximum and sum over all devices"""
     loss = maths.log(sum_exp) - predicted
     return [loss] if logits is None else [loss, maths.exp(logits - logits_max[:, None]) / sum_exp[:, None]]
-
-
-def draw_point_sets(d: Draw) -> Call:
-    batch, points = d.shape(2, 2, most=min(d.most // 2, 1200))
-    return d.call(d.tensor([2, batch, points]), d.plain([2, batch, points]))
-
-
-def point_sets_outputs(first: Tensor, second: Tensor) -> list[Output]:
-    require_alike(first, second)
-    require(first.ndim == 3 and first.shape[0] == 2, "the points must be [2, batch, count]")
-    return [Output(dtype, first.shape[1:]) for dtype in (first.dtype, first.dtype, "int32", "int32")]
-
-
-@operator(
-    "loss",
-    outputs=point_sets_outputs,
-    draw=draw_point_sets,
-    work=lambda first, _: first.size * first.shape[-1] // 2,
-    without=("limits",),
-)
-def chamfer_distance(first: Approx, second: Approx) -> list[Approx | AnyOf]:
-    """For each point of two sets in the plane, the squared distance to the other's nearest, and its index"""
-    if not first.size:
-        nothing: Array = np.zeros(first.shape[1:], np.int64)
-        return [first[0], first[0], first.like(nothing), first.like(nothing)]
-    across, up = (first[plane, :, :, None] - second[plane, :, None, :] for plane in range(2))
-    squares = across * across + up * up
-    nearest = [position_of_largest(-squares, axis, False) for axis in (2, 1)]
-    return [sums.smallest(squares, 2), sums.smallest(squares, 1), *nearest]

@@ -6,8 +6,10 @@ from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Tensor
 from cases.draw import Call, Draw
-from cases.errors import require
+from cases.dtypes import promote_pair
+from cases.errors import NotCoveredError, require
 from cases.ops.reduction import draw_along_axis
+from cases.ops.vector_norm import Real
 from cases.registry import operator
 from cases.shapes import Output, axes_of, axis_of, broadcast, same_dtype
 
@@ -15,21 +17,28 @@ MASKED_LOGIT = -10000.0
 SCALES = {"scale": (1.0, 1.0, 0.125, 0.3, 2.0)}
 
 
-def along_axis_output(x: Tensor, *, dim: int) -> Output:
+def along_axis_output(x: Tensor, *, dim: int, dtype: str | None = None) -> Output:
     axis_of(dim, x.ndim)
-    return Output(x.dtype, x.shape)
+    if dtype and promote_pair(x.dtype, dtype) != dtype:
+        raise NotCoveredError("the farm has no reference for a softmax that first narrows its input")
+    return Output(dtype or x.dtype, x.shape)
 
 
 @operator("activation", outputs=along_axis_output, draw=draw_along_axis)
-def softmax(x: Approx, *, dim: int) -> Approx:
+def softmax(x: Approx, *, dim: int, dtype: Real | None = None) -> Approx:
     """exp(x) / sum(exp(x)) along an axis"""
     axes = axes_of(dim, x.ndim)
     powers = maths.exp(x - sums.largest(x, axes, keepdims=True))
     return powers / sums.total(powers, axes, keepdims=True)
 
 
-@operator("activation", outputs=along_axis_output, draw=draw_along_axis)
-def log_softmax(x: Approx, *, dim: int) -> Approx:
+def draw_widened(d: Draw) -> Call:
+    x = d.tensor(d.shape())
+    return d.call(x, dim=d.axis(x.ndim), dtype="float32" if d.chance(0.1) and x.dtype != "float64" else None)
+
+
+@operator("activation", outputs=along_axis_output, draw=draw_widened)
+def log_softmax(x: Approx, *, dim: int, dtype: Real | None = None) -> Approx:
     """x - log(sum(exp(x))) along an axis"""
     axes = axes_of(dim, x.ndim)
     shifted = x - sums.largest(x, axes, keepdims=True)

@@ -8,7 +8,7 @@ from opsnn.checks import require
 from opsnn.context import Context
 from opsnn.elementwise import Value, where
 from opsnn.elementwise.program import Formula
-from opsnn.ops.row_norms import inverse_root, moments, normalised, normalised_alone, scaled
+from opsnn.ops.row_norms import inverse_root, moments, normalised, normalised_alone, scaled, with_moments
 from opsnn.registry import operator
 from opsnn.rowwise import LENGTH, map_rows, total
 from opsnn.rowwise.checks import require_channels, require_shaped
@@ -27,7 +27,7 @@ def over_channels(
     parameters: Sequence[Tensor | None],
     elements: Sequence[DType] = (),
     statistics: Sequence[DType] = (),
-    **attrs: float,
+    **attrs: object,
 ) -> list[Tensor]:
     """`map_rows` where each channel is a row. Parameters and statistics are vectors."""
     x = data[0]
@@ -40,7 +40,7 @@ def _by_rstd(x: Value, centre: Value, rstd: Value, weight: Value | None, bias: V
     return scaled(x - centre, scaled(rstd, weight), bias)
 
 
-def _by_variance(x: Value, centre: Value, variance: Value, *affine: Value | None, eps: float) -> Value:
+def by_variance(x: Value, centre: Value, variance: Value, *affine: Value | None, eps: float) -> Value:
     return _by_rstd(x, centre, inverse_root(variance, eps), *affine)
 
 
@@ -71,9 +71,7 @@ def batch_norm(
     _check_running(running_mean, running_var, training, _per_channel(x))
     if training:
         return over_channels(ctx, normalised_alone, [x], [weight, bias], [x.dtype], eps=eps)
-    return over_channels(
-        ctx, _by_variance, [x], [running_mean, running_var, weight, bias], [x.dtype], eps=eps
-    )
+    return over_channels(ctx, by_variance, [x], [running_mean, running_var, weight, bias], [x.dtype], eps=eps)
 
 
 def _with_update(
@@ -113,7 +111,7 @@ def _from_sums(
     centre = sums / LENGTH
     variance = squares / LENGTH - centre * centre
     unbiased = variance * where(LENGTH > 1, LENGTH / (LENGTH - 1), 0.0)
-    return [_by_variance(x, centre, variance, weight, bias, eps=eps), centre, variance, unbiased]
+    return [by_variance(x, centre, variance, weight, bias, eps=eps), centre, variance, unbiased]
 
 
 @operator()
@@ -200,7 +198,7 @@ def instance_norm(
 
 
 def _inferred(x: Value, centre: Value, variance: Value, *affine: Value | None, eps: float) -> list[Value]:
-    return [_by_variance(x, centre, variance, *affine, eps=eps), centre, variance]
+    return [by_variance(x, centre, variance, *affine, eps=eps), centre, variance]
 
 
 @operator()
@@ -271,16 +269,11 @@ def native_group_norm(
     return _over_groups(ctx, normalised, x, weight, bias, num_groups, [x.dtype] * 2, eps=eps)
 
 
-def _with_moments(x: Value, weight: Value, bias: Value, *, eps: float) -> list[Value]:
-    deviation, centre, variance = moments(x)
-    return [scaled(deviation * inverse_root(variance, eps), weight, bias), centre, variance]
-
-
 @operator()
 def group_norm_moments(
     ctx: Context, x: Tensor, weight: Tensor, bias: Tensor, *, num_groups: int, eps: float = 1e-5
 ) -> list[Tensor]:
-    return _over_groups(ctx, _with_moments, x, weight, bias, num_groups, [weight.dtype] * 2, eps=eps)
+    return _over_groups(ctx, with_moments, x, weight, bias, num_groups, [weight.dtype] * 2, eps=eps)
 
 
 def _gated(x: Value, weight: Value | None, bias: Value | None, *, eps: float, beta: float) -> list[Value]:

@@ -9,10 +9,9 @@ from opsnn.dtypes import named
 from opsnn.elementwise import Job, Value, map_elements, run_jobs
 from opsnn.ops.channel_norms import in_groups, over_channels
 from opsnn.ops.row_norms import inverse_root, scaled
-from opsnn.ops.vector_norms import Real
 from opsnn.registry import operator
 from opsnn.rowwise import map_rows, mean, reduce_rows, total
-from opsnn.rowwise.checks import require_alike, require_channels, require_shaped, trailing_axes
+from opsnn.rowwise.checks import Real, require_alike, require_channels, require_shaped, trailing_axes
 from opsnn.tensor import Tensor
 
 

@@ -1,21 +1,20 @@
-"""Losses over a row of class scores, their gradients, and the distance between sets of points.
+"""Losses over a row of class scores, and their gradients.
 
 A target picks its class by comparison with each position, so one that is no class picks nothing.
 """
 
 from typing import Literal
 
-from npu import float32, int32, int64, uint8
+from npu import DType, float32, int32, int64, uint8
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, map_elements, where
 from opsnn.elementwise.program import Formula
-from opsnn.ops.reductions import first_place
 from opsnn.ops.row_norms import scaled
 from opsnn.ops.softmax import log_probabilities
 from opsnn.registry import operator
-from opsnn.rowwise import LENGTH, POSITION, largest, map_rows, mean, reduce_rows, smallest, total
+from opsnn.rowwise import LENGTH, POSITION, largest, map_rows, mean, reduce_rows, total
 from opsnn.rowwise.checks import require_alike, require_shaped
 from opsnn.tensor import Tensor, along
 
@@ -101,6 +100,29 @@ def nll_loss(
     return _class_loss(ctx, x, classes, reduction, scores=_as_given, ignored=ignore_index, smoothing=0)
 
 
+def _total_weight(ctx: Context, classes: Classes, ignored: int, dtype: DType) -> Tensor:
+    weights = reduce_rows(
+        ctx, _weight_of, [classes.target, classes.weight], classes.axes, float32, ignored=ignored
+    )
+    return reduce_rows(ctx, total, [weights], range(weights.ndim), dtype)
+
+
+@operator()
+def nll_loss_forward(
+    ctx: Context,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+) -> list[Tensor]:
+    loss = nll_loss(ctx, x, target, weight, ignore_index=ignore_index, reduction=reduction)
+    if reduction == "none" and x.ndim > 1:  # PyTorch then adds up no weights
+        return [loss, reduce_rows(ctx, total, [ctx.empty(float32, [0])], [0], x.dtype)]
+    return [loss, _total_weight(ctx, Classes(x, target, weight), ignore_index, x.dtype)]
+
+
 @operator()
 def cross_entropy(
     ctx: Context,
@@ -175,12 +197,10 @@ def cross_entropy_backward(
     ignore_index: int = -100,
     label_smoothing: float = 0.0,
 ) -> list[Tensor]:
-    classes, divisor = Classes(log_probs, target, weight), None
-    grad, labels = classes.gradient(grad_output, reduction), [classes.target, classes.weight]
-    if reduction == "mean":
-        weights = reduce_rows(ctx, _weight_of, labels, classes.axes, float32, ignored=ignore_index)
-        divisor = reduce_rows(ctx, total, [weights], range(weights.ndim), float32)
-    inputs, dtypes = [log_probs, grad, *labels, divisor], [log_probs.dtype]
+    classes = Classes(log_probs, target, weight)
+    grad = classes.gradient(grad_output, reduction)
+    divisor = _total_weight(ctx, classes, ignore_index, float32) if reduction == "mean" else None
+    inputs, dtypes = [log_probs, grad, classes.target, classes.weight, divisor], [log_probs.dtype]
     return map_rows(
         ctx,
         _cross_entropy_gradient,
@@ -242,23 +262,3 @@ def fused_cross_entropy_with_max_sum(
     per_row = [each.reshape(rows, 1) for each in (logits_max, sum_exp, predicted)]
     chances, loss = map_rows(ctx, _shared_softmax, [logits, *per_row], [1], dtypes, dtypes)
     return [loss.reshape(rows), chances]
-
-
-def _nearest(x: Value, y: Value, others_x: Value, others_y: Value) -> list[Value]:
-    across, up = others_x - x, others_y - y
-    squares = across * across + up * up
-    least = smallest(squares)
-    return [least, first_place(squares, least)]
-
-
-@operator()
-def chamfer_distance(ctx: Context, first: Tensor, second: Tensor) -> list[Tensor]:
-    require_alike(first=first, second=second)
-    require(first.ndim == 3 and first.shape[0] == 2, f"first must be [2, batch, points], not {first}")
-    _, batch, points = first.shape
-    found = []
-    for own, others in ((first, second), (second, first)):
-        planes = [own.narrow(0, at, 1).reshape(batch, points, 1) for at in range(2)]
-        planes += [others.narrow(0, at, 1).reshape(batch, 1, points) for at in range(2)]
-        found.append(map_rows(ctx, _nearest, planes, [2], (), [first.dtype, int32]))
-    return [each.reshape(batch, points) for pair in zip(*found, strict=True) for each in pair]

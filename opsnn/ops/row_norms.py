@@ -1,17 +1,15 @@
 """Normalisation over the trailing axes, alone and fused with what comes before or after it."""
 
-from npu import float32, int8
+from npu import float32
 from opsnn.checks import broadcast, require, require_dtype
 from opsnn.context import Context
-from opsnn.dtypes import FLOATS
-from opsnn.elementwise import Value, where
+from opsnn.elementwise import Value
 from opsnn.registry import operator
-from opsnn.rowwise import largest, map_rows, mean
+from opsnn.rowwise import map_rows, mean
 from opsnn.rowwise.checks import require_alike, trailing_axes
 from opsnn.tensor import Tensor
 
 FLOAT32_EPS = 2.0**-23
-LEVELS = 127
 
 
 def scaled(x: Value, weight: Value | None, bias: Value | None = None) -> Value:
@@ -71,6 +69,19 @@ def native_layer_norm(
     return map_rows(ctx, normalised, [x, weight, bias], axes, [x.dtype], [float32] * 2, eps=eps)
 
 
+def with_moments(x: Value, weight: Value, bias: Value, *, eps: float) -> list[Value]:
+    deviation, centre, variance = moments(x)
+    return [scaled(deviation * inverse_root(variance, eps), weight, bias), centre, variance]
+
+
+@operator()
+def layer_norm_moments(
+    ctx: Context, x: Tensor, weight: Tensor, bias: Tensor, *, eps: float = 1e-5
+) -> list[Tensor]:
+    axes = trailing_axes(x, weight.shape, "weight", weight=weight, bias=bias)
+    return map_rows(ctx, with_moments, [x, weight, bias], axes, [x.dtype], [weight.dtype] * 2, eps=eps)
+
+
 def _rms(x: Value, weight: Value | None, *, eps: float) -> list[Value]:
     rstd = inverse_root(mean(x * x), eps)
     return [scaled(x * rstd, weight), rstd]
@@ -109,7 +120,7 @@ def gemma_rms_norm(ctx: Context, x: Tensor, weight: Tensor, *, eps: float = 1e-6
     return map_rows(ctx, _gemma, [x, weight], axes, [x.dtype], [float32], eps=eps)
 
 
-def _add_rms(x: Value, residual: Value, weight: Value, *, eps: float) -> list[Value]:
+def added_and_rms(x: Value, residual: Value, weight: Value, *, eps: float) -> list[Value]:
     added = x + residual
     return [added, *_rms(added, weight, eps=eps)]
 
@@ -120,7 +131,9 @@ def add_rms_norm(
 ) -> list[Tensor]:
     require_alike(x=x, residual=residual)
     axes = trailing_axes(x, weight.shape, "weight", weight=weight)
-    added, *results = map_rows(ctx, _add_rms, [x, residual, weight], axes, [x.dtype] * 2, [float32], eps=eps)
+    added, *results = map_rows(
+        ctx, added_and_rms, [x, residual, weight], axes, [x.dtype] * 2, [float32], eps=eps
+    )
     return [*results, added]
 
 
@@ -198,16 +211,3 @@ def ada_layer_norm(
     require_dtype(shift, "shift", [x.dtype])
     require(broadcast(x.shape, scale.shape, shift.shape) == x.shape, f"scale and shift must broadcast to {x}")
     return map_rows(ctx, _adaptive, [x, scale, shift, weight, bias], axes, [x.dtype], eps=eps)
-
-
-def _quantised(x: Value) -> list[Value]:
-    scale = largest(abs(x)) / LEVELS
-    return [(x / where(scale == 0, 1.0, scale)).round(), scale]
-
-
-@operator()
-def dynamic_quant(ctx: Context, x: Tensor) -> list[Tensor]:
-    require_dtype(x, "x", FLOATS)
-    require(x.ndim and x.shape[-1], f"x must have a last axis with elements, not {x}")
-    levels, scale = map_rows(ctx, _quantised, [x], [x.ndim - 1], [int8], [float32])
-    return [levels, scale.reshape(*x.shape[:-1])]

@@ -1,14 +1,16 @@
 """Softmax, its relatives and their gradients."""
 
+from typing import Any
+
 from npu import bool_
 from opsnn.checks import axes_of, broadcast, require, require_dtype
 from opsnn.context import Context
-from opsnn.dtypes import FLOATS
+from opsnn.dtypes import FLOATS, named, promote_types
 from opsnn.elementwise import Value, where
 from opsnn.elementwise.program import Formula
 from opsnn.registry import operator
 from opsnn.rowwise import largest, map_rows, total
-from opsnn.rowwise.checks import require_alike
+from opsnn.rowwise.checks import Real, require_alike
 from opsnn.tensor import Tensor
 
 MASKED_LOGIT = -10000.0
@@ -24,22 +26,32 @@ def log_probabilities(x: Value) -> Value:
     return shifted - total(shifted.exp()).log()
 
 
-def _along(ctx: Context, formula: Formula, inputs: list[Tensor | None], dim: int, **attrs: float) -> Tensor:
+def _along(
+    ctx: Context,
+    formula: Formula,
+    inputs: list[Tensor | None],
+    dim: int,
+    dtype: str | None = None,
+    **attrs: Any,
+) -> Tensor:
     x, *others = filter(None, inputs)
     require_dtype(x, "x", FLOATS)
     shape = broadcast(x.shape, *[other.shape for other in others])
     require(shape == x.shape, f"the other inputs must broadcast to {x}")
-    return map_rows(ctx, formula, inputs, axes_of(dim, x.ndim), [x.dtype], (), **attrs)[0]
+    result = named(dtype) if dtype else x.dtype
+    if promote_types(x.dtype, result) is not result:
+        raise NotImplementedError(f"softmax does not narrow {x.dtype} to {result}")
+    return map_rows(ctx, formula, inputs, axes_of(dim, x.ndim), [result], (), **attrs)[0]
 
 
 @operator()
-def softmax(ctx: Context, x: Tensor, *, dim: int) -> Tensor:
-    return _along(ctx, probabilities, [x], dim)
+def softmax(ctx: Context, x: Tensor, *, dim: int, dtype: Real | None = None) -> Tensor:
+    return _along(ctx, probabilities, [x], dim, dtype)
 
 
 @operator()
-def log_softmax(ctx: Context, x: Tensor, *, dim: int) -> Tensor:
-    return _along(ctx, log_probabilities, [x], dim)
+def log_softmax(ctx: Context, x: Tensor, *, dim: int, dtype: Real | None = None) -> Tensor:
+    return _along(ctx, log_probabilities, [x], dim, dtype)
 
 
 def _softmax_gradient(grad: Value, y: Value) -> Value:

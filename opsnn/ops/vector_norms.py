@@ -1,7 +1,6 @@
 """Vector norms, and what is made of them."""
 
 import math
-from typing import Literal
 
 from npu import float32
 from opsnn.checks import axes_of, axis_of, require, require_dtype
@@ -11,9 +10,8 @@ from opsnn.elementwise import Value, where
 from opsnn.ops.reductions import Dims, filled_axes
 from opsnn.registry import operator
 from opsnn.rowwise import largest, map_rows, reduce_rows, smallest, total
+from opsnn.rowwise.checks import Real
 from opsnn.tensor import Tensor
-
-Real = Literal["float16", "bfloat16", "float32", "float64"]
 
 
 def _norm(x: Value, *, p: float) -> Value:

@@ -1,10 +1,13 @@
 """Argument checks that the norms and row losses share."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from opsnn.checks import require, require_dtype
 from opsnn.dtypes import FLOATS
 from opsnn.tensor import Tensor
+
+Real = Literal["float16", "bfloat16", "float32", "float64"]
 
 
 def require_shaped(shape: Sequence[int], **tensors: Tensor | None) -> None:

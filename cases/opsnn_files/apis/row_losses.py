@@ -1,0 +1,109 @@
+"""Losses over a row of class scores, their gradients, and the distance between sets of points."""
+
+from typing import Any
+
+from cases.case import Tensor
+from cases.opsnn_files.language import Apis, Call, call, choice, only, optional, reshaped, within
+
+REDUCTIONS = ("none", "mean", "sum")
+
+
+def classes(target: Tensor, x: Tensor) -> Tensor:
+    return within(target, 0, x.shape[min(x.ndim - 1, 1)] - 1)
+
+
+def gradient(dy: Tensor, target: Tensor, reduction: str) -> Tensor:
+    """The files write a single number with no axis or with one."""
+    return reshaped(dy, *target.shape) if reduction == "none" else reshaped(dy)
+
+
+def nll_loss_backward(
+    dy: Tensor,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    reduction: Any,
+    ignore_index: int,
+    total: Tensor,
+) -> Call:
+    reduction = choice("reduction", reduction, REDUCTIONS)
+    inputs = gradient(dy, target, reduction), x, classes(target, x), weight, reshaped(total)
+    return call("nll_loss_backward", *inputs, reduction=reduction, ignore_index=ignore_index)
+
+
+def cross_entropy(
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+    lse_square_scale_for_zloss: float = 0.0,
+    return_zloss: bool = False,
+) -> Call:
+    only("return_zloss", return_zloss, False)
+    attrs = {"ignore_index": ignore_index, "label_smoothing": label_smoothing}
+    inputs = x, classes(target, x), optional(weight)
+    return call("cross_entropy", *inputs, reduction=choice("reduction", reduction, REDUCTIONS), **attrs)
+
+
+def cross_entropy_backward(
+    dy: Tensor,
+    log_prob: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    _grad_zloss: Tensor | None = None,
+    _lse_for_zloss: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int = -100,
+    label_smoothing: float = 0.0,
+    lse_square_scale_for_zloss: float = 0.0,
+) -> Call:
+    only("lse_square_scale_for_zloss", lse_square_scale_for_zloss, 0)
+    reduction = choice("reduction", reduction, REDUCTIONS)
+    inputs = gradient(dy, target, reduction), log_prob, classes(target, log_prob), optional(weight)
+    attrs = {"reduction": reduction, "ignore_index": ignore_index, "label_smoothing": label_smoothing}
+    return call("cross_entropy_backward", *inputs, **attrs)
+
+
+def with_max_sum(
+    top: Tensor, sum_exp: Tensor, predicted: Tensor, logits: Tensor | None, smoothing: float
+) -> Call:
+    only("label_smoothing", smoothing, 0)
+    return call("fused_cross_entropy_with_max_sum", top, sum_exp, predicted, logits)
+
+
+APIS: Apis = {
+    "nll_loss": lambda x, target, weight=None, *, reduction="mean", ignore_index=-100: call(
+        "nll_loss_forward", x, classes(target, x), weight, reduction=reduction, ignore_index=ignore_index
+    ),
+    "aclnnNLLLossBackward aclnnNLLLoss2dBackward": nll_loss_backward,
+    "nll_loss_grad": lambda x, dy, target, weight, total, *, reduction="mean", ignore_index=-100: (
+        nll_loss_backward(dy, x, target, weight, reduction, ignore_index, total)
+    ),
+    "aclnnCrossEntropyLoss cross_entropy_loss": cross_entropy,
+    "aclnnCrossEntropyLossGrad cross_entropy_loss_grad": cross_entropy_backward,
+    "aclnnSoftmaxCrossEntropyWithLogits softmax_cross_entropy_with_logits": lambda x, labels: call(
+        "softmax_cross_entropy_with_logits", x, labels
+    ),
+    "sparse_softmax_cross_entropy_with_logits": lambda x, target: call(
+        "sparse_softmax_cross_entropy_with_logits", x, classes(target, x)
+    ),
+    "aclnnFusedCrossEntropyLossWithMaxSum": (
+        lambda top, sum_exp, predicted, label_smoothing, _x=None, _weight=None, logits=None: with_max_sum(
+            top, sum_exp, predicted, logits, label_smoothing
+        )
+    ),
+    "fused_cross_entropy_loss_with_max_sum": (
+        lambda top, sum_exp, predicted, _x=None, _weight=None, logits=None, *, label_smoothing=0: (
+            with_max_sum(top, sum_exp, predicted, logits, label_smoothing)
+        )
+    ),
+    "aclnnMultilabelMarginLoss": lambda x, target, reduction: call(
+        "multilabel_margin_loss",
+        *(x, within(target, -1, x.shape[-1] - 1)),
+        reduction=choice("reduction", reduction, REDUCTIONS),
+    ),
+    "l2_loss": lambda x: call("l2_loss", x),
+    "chamfer_distance": lambda first, second: call("chamfer_distance", first, second),
+}

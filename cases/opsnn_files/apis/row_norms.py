@@ -1,0 +1,134 @@
+"""Layer and RMS norms, their fused forms and their gradients."""
+
+from typing import Any
+
+from cases.case import Tensor
+from cases.opsnn_files.entry import Entry
+from cases.opsnn_files.language import Apis, Call, Mapping, call, only, optional, reshaped, unsupported
+
+
+def layer_norm(x: Tensor, normalized_shape: list[int], *rest: Any) -> Call:
+    if len(rest) == 2:  # the module's form: (eps, elementwise_affine), and weights of one and zero
+        return call("layer_norm", x, normalized_shape=normalized_shape, eps=rest[0])
+    weight, bias, eps = rest[:3]
+    return call("layer_norm", x, weight, bias, normalized_shape=normalized_shape, eps=eps)
+
+
+def layer_norm_kernel(default_epsilon: float, *, gives_variance: bool) -> Mapping:
+    def mapping(
+        x: Tensor,
+        gamma: Tensor,
+        beta: Tensor,
+        *,
+        begin_norm_axis: int = 0,
+        begin_params_axis: int = 0,
+        epsilon: float = default_epsilon,
+    ) -> Call:
+        row = x.shape[begin_norm_axis:]
+        if x.shape[begin_params_axis:] != row:
+            unsupported("begin_params_axis other than begin_norm_axis")
+        if gives_variance:
+            return call("layer_norm_moments", x, gamma, beta, eps=epsilon)
+        return call("native_layer_norm", x, gamma, beta, normalized_shape=list(row), eps=epsilon)
+
+    return mapping
+
+
+def per_row(statistic: Tensor, x: Tensor, rank: int) -> Tensor:
+    """Some files leave out the axes that a row's statistic has 1 for."""
+    return reshaped(statistic, *x.shape[: x.ndim - rank], *[1] * rank)
+
+
+def layer_norm_backward(
+    dy: Tensor,
+    x: Tensor,
+    row: list[int],
+    mean: Tensor,
+    rstd: Tensor,
+    weight: Tensor | None,
+    _bias: Tensor | None,
+    _output_mask: Any,
+) -> Call:
+    mean, rstd = (per_row(each, x, len(row)) for each in (mean, rstd))
+    return call("layer_norm_backward", dy, x, mean, rstd, weight, normalized_shape=row)
+
+
+def layer_norm_grad_v3(
+    dy: Tensor, x: Tensor, rstd: Tensor, mean: Tensor, gamma: Tensor, entry: Entry, *, output_mask: Any = None
+) -> Call:
+    """Outputs that the mask leaves out are checked all the same."""
+    listed = entry.outputs[1]
+    attrs = {"normalized_shape": list(gamma.shape), "parameter_dtype": listed and listed.dtype}
+    return call("layer_norm_backward", dy, x, mean, rstd, gamma, **attrs)
+
+
+def add_layer_norm(
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    bias: Tensor | None = None,
+    epsilon: float = 1e-5,
+    additional_output: bool = False,
+) -> Call:
+    return call("add_layer_norm", x1, x2, gamma, beta, bias, eps=epsilon)
+
+
+def ada_layer_norm(
+    x: Tensor, scale: Tensor, shift: Tensor, weight: Tensor, bias: Tensor, epsilon: float
+) -> Call:
+    """The scale and the shift have one row for each sequence, with or without an axis of 1 for its length."""
+    scale, shift = (reshaped(each, *x.shape[:-2], 1, x.shape[-1]) for each in (scale, shift))
+    return call("ada_layer_norm", x, scale, shift, optional(weight), optional(bias), eps=epsilon)
+
+
+def add_rms_norm_quant(
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    scale1: Tensor,
+    scale2: Tensor | None = None,
+    zero1: Tensor | None = None,
+    zero2: Tensor | None = None,
+    axis: int = -1,
+    epsilon: float = 1e-6,
+    div_mode: bool = True,
+) -> Call:
+    only("axis", axis, -1)
+    only("div_mode", div_mode, True)
+    return call("add_rms_norm_quant", x1, x2, gamma, scale1, scale2 or scale1, zero1, zero2, eps=epsilon)
+
+
+APIS: Apis = {
+    "aclnnLayerNorm aclnnLayerNormWithImplMode": layer_norm,
+    "layer_norm": layer_norm_kernel(1e-12, gives_variance=True),
+    "layer_norm_v3": layer_norm_kernel(1e-5, gives_variance=False),
+    "layer_norm_v4": lambda x, normalized_shape, gamma=None, beta=None, *, epsilon=1e-5: call(
+        "native_layer_norm",
+        *(x, gamma, beta),
+        normalized_shape=list(x.shape[x.ndim - normalized_shape.size :]),
+        eps=epsilon,
+    ),
+    "aclnnLayerNormBackward": layer_norm_backward,
+    "layer_norm_grad_v3": layer_norm_grad_v3,
+    "aclnnAddLayerNorm add_layer_norm": add_layer_norm,
+    "aclnnAddLayerNormGrad": lambda dy, x1, x2, rstd, mean, gamma, dsum=None: call(
+        "add_layer_norm_backward", dy, x1, x2, mean, rstd, gamma, dsum
+    ),
+    "aclnnDeepNorm deep_norm": lambda x, gx, beta, gamma, alpha=0.3, epsilon=1e-6: call(
+        "deep_norm", x, gx, gamma, beta, alpha=alpha, eps=epsilon
+    ).giving(1, 2, 0),
+    "aclnnAdaLayerNorm": ada_layer_norm,
+    "aclnnRmsNorm": lambda x, gamma, epsilon: call(
+        "rms_norm", x, gamma, normalized_shape=list(gamma.shape), eps=epsilon
+    ),
+    "rms_norm": lambda x, gamma, *, epsilon=1e-6: call("rms_norm_with_rstd", x, gamma, eps=epsilon),
+    "aclnnGemmaRmsNorm": lambda x, gamma, epsilon: call("gemma_rms_norm", x, gamma, eps=epsilon),
+    "aclnnRmsNormGrad rms_norm_grad": lambda dy, x, rstd, gamma, *, epsilon=None: call(
+        "rms_norm_backward", dy, x, per_row(rstd, x, gamma.ndim), gamma
+    ),
+    "aclnnAddRmsNorm add_rms_norm inplace_add_rms_norm": lambda x1, x2, gamma, epsilon=1e-6: call(
+        "add_rms_norm", x1, x2, gamma, eps=epsilon
+    ),
+    "aclnnAddRmsNormQuant": add_rms_norm_quant,
+}

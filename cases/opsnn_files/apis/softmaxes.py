@@ -1,0 +1,76 @@
+"""Softmax, its gradients and masked forms, and reductions."""
+
+import math
+from typing import Any
+
+from cases.case import Tensor
+from cases.opsnn_files.entry import Entry
+from cases.opsnn_files.language import DTYPE_CODES, Apis, Call, Mapping, call, choice, one, only, unsupported
+
+INFINITE_ORDERS = {2**31 - 1: math.inf, -(2**31): -math.inf}
+
+
+def along_axis(op: str) -> Mapping:
+    """The kernels take a list of axes, under either name."""
+
+    def mapping(*tensors: Tensor, axes: Any = None, axis: Any = -1, half_to_float: bool = False) -> Call:
+        dim = one("axes", axis if axes is None else axes)
+        return call(op, *tensors, dim=dim, dtype="float32" if half_to_float else None)
+
+    return mapping
+
+
+def masked(op: str) -> Mapping:
+    def mapping(*arguments: Any) -> Call:
+        *tensors, scale, fixed_triu_mask = arguments
+        only("fixedTriuMask", fixed_triu_mask, False)
+        return call(op, *tensors, scale=scale)
+
+    return mapping
+
+
+def order(p: float) -> float:
+    if math.isnan(p):
+        unsupported("a norm whose order is NaN")
+    return INFINITE_ORDERS.get(int(p), p) if math.isfinite(p) else p
+
+
+def vector_norm(x: Tensor, p: float, dims: list[int], keepdim: bool, dtype: int | None = None) -> Call:
+    result = None if dtype is None else choice("dtype", dtype, DTYPE_CODES)
+    return call("vector_norm", x, ord=order(p), dim=dims, keepdim=bool(keepdim), dtype=result)
+
+
+def lp_norm(
+    x: Tensor, *, p: float = 2, axes: Any = None, keepdim: bool = False, epsilon: float = 1e-12
+) -> Call:
+    only("epsilon", epsilon, 0, 1e-12)
+    return vector_norm(x, p, axes, keepdim)
+
+
+def foreach_norm(tensors: tuple[Tensor, ...], p: Any, entry: Entry) -> Call:
+    return call("foreach_norm", tensors, ord=order(entry.number(p)))
+
+
+APIS: Apis = {
+    "aclnnSoftmax": lambda x, dim: call("softmax", x, dim=dim),
+    "aclnnLogSoftmax": lambda x, dim: call("log_softmax", x, dim=dim),
+    "aclnnSoftmaxBackward": lambda dy, y, dim: call("softmax_backward", dy, y, dim=dim),
+    "aclnnLogSoftmaxBackward": lambda dy, y, dim: call("log_softmax_backward", dy, y, dim=dim),
+    "softmax_v2": along_axis("softmax"),
+    "log_softmax_v2": along_axis("log_softmax"),
+    "softmax_grad": lambda y, dy, *, axes=-1: call("softmax_backward", dy, y, dim=one("axes", axes)),
+    "log_softmax_grad": along_axis("log_softmax_backward"),
+    "aclnnScaledMaskedSoftmax": masked("scaled_masked_softmax"),
+    "aclnnScaledMaskedSoftmaxBackward": masked("scaled_masked_softmax_backward"),
+    "aclnnMaskedSoftmaxWithRelPosBias": lambda x, mask, bias, scale, _precision_mode=0: call(
+        "masked_softmax_with_rel_pos_bias", x, mask, bias, scale=scale
+    ),
+    "aclnnReduceSum": lambda x, dims, keep_dims: call("sum", x, dim=dims, keepdim=keep_dims),
+    "aclnnAmax": lambda x, dim, keep_dim: call("amax", x, dim=dim, keepdim=keep_dim),
+    "aclnnLinalgVectorNorm aclnnNorm": vector_norm,
+    "lp_norm_v2": lp_norm,
+    "aclnnForeachNorm foreach_norm": foreach_norm,
+    "aclnnRenorm aclnnInplaceRenorm": lambda x, p, dim, max_norm: call(
+        "renorm", x, p=p, dim=dim, maxnorm=max_norm
+    ),
+}

@@ -1,0 +1,66 @@
+"""Losses over all pairs: of points from two sets, and of a sample's classes. No table of pairs is stored."""
+
+import numpy as np
+
+from npu import float32, int32, int64
+from opsnn.checks import require, require_dtype
+from opsnn.context import Context
+from opsnn.dtypes import FLOATS
+from opsnn.elementwise import Value, where
+from opsnn.ops.reductions import NOWHERE, first_place
+from opsnn.ops.row_losses import Reduction
+from opsnn.registry import operator
+from opsnn.rowwise import POSITION, map_rows, reduce_loss, reduce_rows, smallest, total
+from opsnn.rowwise.checks import require_alike
+from opsnn.tensor import Tensor
+
+
+def _nearest(x: Value, y: Value, others_x: Value, others_y: Value) -> list[Value]:
+    across, up = others_x - x, others_y - y
+    squares = across * across + up * up
+    least = smallest(squares)
+    return [least, first_place(squares, least)]
+
+
+@operator()
+def chamfer_distance(ctx: Context, first: Tensor, second: Tensor) -> list[Tensor]:
+    require_alike(first=first, second=second)
+    require(first.ndim == 3 and first.shape[0] == 2, f"first must be [2, batch, points], not {first}")
+    _, batch, points = first.shape
+    found = []
+    for own, others in ((first, second), (second, first)):
+        planes = [own.narrow(0, at, 1).reshape(batch, points, 1) for at in range(2)]
+        planes += [others.narrow(0, at, 1).reshape(batch, 1, points) for at in range(2)]
+        found.append(map_rows(ctx, _nearest, planes, [2], (), [first.dtype, int32]))
+    return [each.reshape(batch, points) for pair in zip(*found, strict=True) for each in pair]
+
+
+def _times_listed(target: Value, label: Value) -> Value:
+    end = smallest(where(target < 0, POSITION, NOWHERE))
+    return total(((target == label) & (end > POSITION)).to(float32))
+
+
+def _hinges(score: Value, listed: Value, rival: Value, rival_listed: Value) -> Value:
+    margin = 1 - score + rival
+    return total(where((margin > 0) & (listed > 0) & (rival_listed == 0), margin * listed, 0.0))
+
+
+def _per_class(loss: Value, *, classes: int) -> Value:
+    return loss / classes
+
+
+@operator()
+def multilabel_margin_loss(
+    ctx: Context, x: Tensor, target: Tensor, *, reduction: Reduction = "mean"
+) -> Tensor:
+    require_dtype(x, "x", FLOATS)
+    require_dtype(target, "target", (int64, int32))
+    require(x.ndim in (1, 2) and x.shape[-1], f"x must be [classes] or [samples, classes], not {x}")
+    require(target.shape == x.shape, f"target must have the shape of {x}, not {target}")
+    *samples, classes = x.shape
+    down, across = (*samples, classes, 1), (*samples, 1, classes)
+    labels = Tensor(ctx.table(np.arange(classes, dtype=np.int32)), (classes, 1))
+    listed = reduce_rows(ctx, _times_listed, [target.reshape(*across), labels], [x.ndim], float32)
+    pairs = [each.reshape(*shape) for shape in (down, across) for each in (x, listed)]
+    losses = reduce_rows(ctx, _hinges, pairs, [x.ndim - 1, x.ndim], float32)
+    return reduce_loss(ctx, _per_class, [losses], x.dtype, reduction, classes=classes)
