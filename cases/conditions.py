@@ -12,7 +12,9 @@ from cases.traits import Traits, traits
 
 _MOST_CLAUSES = 3
 _COVERED = 0.97  # of the failing cases; a few may fail for another reason
-_CHANCE = 0.01  # a clause that the failing cases would all meet by luck more often than this says nothing
+_INDEPENDENCE = 0.7
+_CHANCE = 0.02  # a clause that the failing cases would all meet by luck more often than this says nothing
+_OF_A_COUNT = 32  # how many more ways there are to fit a clause to a count than to a word
 _MULTIPLES = (2, 4, 8, 16, 32, 64, 128, 256, 512)
 
 _traits = lru_cache(maxsize=8192)(traits)
@@ -47,7 +49,7 @@ def _counts(name: str, test: Callable[[int], bool], found: Traits) -> bool:
 
 def _count_clauses(name: str, counts: list[int]) -> Iterator[_Clause]:
     def clause(words: str, test: Callable[[int], bool], freedom: int = 1) -> _Clause:
-        return _Clause(f"{name} {words}", partial(_counts, name, test), 16 * freedom)
+        return _Clause(f"{name} {words}", partial(_counts, name, test), _OF_A_COUNT * freedom)
 
     least, most = min(counts), max(counts)
     if least == most:
@@ -73,7 +75,9 @@ def _clauses(failing: Sequence[Traits]) -> Iterator[_Clause]:
         ]
         for count in range(1, min(len(seen), 3) + 1):
             phrases = sorted(seen[:count])
-            yield _Clause(" or ".join(phrases), partial(_says, subject, phrases), 4 ** (count - 1))
+            # Whole sequences pass or fail together, so the mode often looks more telling than it is.
+            freedom = 20 if subject == "mode" else 4 ** (count - 1)
+            yield _Clause(" or ".join(phrases), partial(_says, subject, phrases), freedom)
     for name in failing[0].counts:
         yield from _count_clauses(name, [one.counts[name] for one in failing if name in one.counts])
 
@@ -90,7 +94,11 @@ def condition(failing: Sequence[Case], passing: Sequence[Case]) -> Condition:
         return Condition()
     bad, good = list(map(_traits, failing)), list(map(_traits, passing))
     coverage = {clause: len(_members(clause, bad)) / len(bad) for clause in _clauses(bad)}
-    common = [clause for clause, covered in coverage.items() if covered >= _COVERED]
+    common = [
+        clause
+        for clause, covered in coverage.items()
+        if covered >= (_COVERED if clause.freedom < _OF_A_COUNT else 1)
+    ]
     admitted = [_members(clause, good) for clause in common]
     everything = set(range(len(good)))
     chosen: list[int] = []
@@ -100,8 +108,11 @@ def condition(failing: Sequence[Case], passing: Sequence[Case]) -> Condition:
 
     def telling(at: int, others: Sequence[int]) -> bool:
         before, after = len(left(others)), len(left([*others, at]))
-        luck = comb(after + len(bad), after) / comb(before + len(bad), before) * common[at].freedom
-        return before - after >= max(1, 0.2 * before, 0.05 * min(len(bad), len(good))) and luck < _CHANCE
+        luck = comb(after + len(bad), after) / comb(before + len(bad), before)
+        # The cases of a sequence share most traits, so the sample holds less evidence than its size says.
+        by_chance = luck**_INDEPENDENCE * common[at].freedom > _CHANCE
+        worthwhile = before - after >= max(0.3 * before, 0.1 * min(len(bad), len(good)), 1)
+        return worthwhile and not by_chance
 
     while len(chosen) < _MOST_CLAUSES:
         misses = {
@@ -111,7 +122,8 @@ def condition(failing: Sequence[Case], passing: Sequence[Case]) -> Condition:
         }
         if not misses:
             break
-        chosen.append(next(at for at, missed in misses.items() if missed <= min(misses.values()) + 0.02))
+        noise = 0.02 + 2 / len(bad)  # within this of the best, the plainest clause wins
+        chosen.append(next(at for at, missed in misses.items() if missed <= min(misses.values()) + noise))
         for at in chosen[:-1]:  # a sharper clause can make an earlier one needless
             if not telling(at, [other for other in chosen if other != at]):
                 chosen.remove(at)

@@ -32,3 +32,14 @@ def test_the_condition_names_the_cause(op, fails, text):
     found = condition(failing, [case for case in made if not fails(case)])
     assert found.text == text
     assert all(map(found.holds, failing))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_luck_adds_no_clause(seed):
+    made = list(
+        Generation("softmax", seed=seed, count=200, dtypes=("float16", "bfloat16", "float32")).cases()
+    )
+    failing = {
+        case: None for case in made if case.elements and case.cell.dtype == "bfloat16" and case.key % 5
+    }
+    assert condition(list(failing), [case for case in made if case not in failing]).text == "bfloat16"
