@@ -15,10 +15,10 @@ from farm.store.tables import Run
 # A library of its own, so that the demo stays out of the real one's history.
 LIBRARY = "opsnn-demo"
 
-_TAIL = ("tail not reduced", "opsnn/rowwise/values.py")
-_RACE = ("missing deque", "opsnn/cube/pipeline.py")
-_PRECISION = ("reciprocal for div", "opsnn/elementwise/value.py")
-_BUFFERING = ("double buffering lost", "opsnn/elementwise/kernel.py")
+_TAIL = ("tail not reduced", "opsnn/rowwise/values.py:_SUM")
+_RACE = ("missing deque", "opsnn/cube/pipeline.py:add")
+_PRECISION = ("reciprocal for div", "opsnn/elementwise/value.py:__truediv__")
+_BUFFERING = ("double buffering lost", "opsnn/elementwise/kernel.py:elementwise_kernel")
 
 _HISTORY = {
     "sound": [],
@@ -48,8 +48,8 @@ def submit_each(store: Store) -> Iterator[tuple[str, Run]]:
     previous = None
     for minor, (story, faults) in enumerate(_HISTORY.items()):
         files = dict(sound.files)
-        for fault, path in faults:
-            files = seeded(files, fault, path)
+        for fault, place in faults:
+            files = seeded(files, fault, place)
         number = f"1.{minor}"
         snapshot = replace(
             sound, library=LIBRARY, label=f"demo-{number}", number=number, files=files, origin=""

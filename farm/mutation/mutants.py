@@ -81,7 +81,8 @@ def balanced_sample(mutants: Iterable[Mutant], count: int, seed: int) -> list[Mu
     return [mutant for turn in zip_longest(*by_category.values()) for mutant in turn if mutant][:count]
 
 
-def seeded(files: Mapping[str, bytes], fault: str, path: str) -> dict[str, bytes]:
-    """The files with this fault at its last place in one of them."""
-    *_, last = (one for one in mutants_of({path: files[path]}) if one.fault == fault)
+def seeded(files: Mapping[str, bytes], fault: str, place: str) -> dict[str, bytes]:
+    """The files with this fault at its last chance in `place`, which is FILE:FUNCTION."""
+    path, _, scope = place.partition(":")
+    *_, last = (one for one in mutants_of({path: files[path]}) if (one.fault, one.scope) == (fault, scope))
     return last.applied_to(files)

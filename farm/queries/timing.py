@@ -1,6 +1,5 @@
 """One operator's simulated time, by what it is spent on."""
 
-
 import numpy as np
 import pandas as pd
 

@@ -25,24 +25,24 @@ def run_on(farm, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "path", "op", "kind"),
+    ("fault", "place", "op", "kind"),
     [
-        ("dropped tail", "opsnn/rowwise/kernel.py", "softmax", "hazard"),
-        ("tail not reduced", "opsnn/rowwise/values.py", "sum", "wrong"),
-        ("missing deque", "opsnn/elementwise/kernel.py", "relu", "hazard"),
-        ("reciprocal for div", "opsnn/elementwise/value.py", "sigmoid", "imprecise"),
-        ("remainder lost", "opsnn/tiling.py", "softmax", "hazard"),
+        ("dropped tail", "opsnn/rowwise/kernel.py:_copy_out", "softmax", "hazard"),
+        ("tail not reduced", "opsnn/rowwise/values.py:_SUM", "sum", "wrong"),
+        ("missing deque", "opsnn/elementwise/kernel.py:copy_in", "relu", "hazard"),
+        ("reciprocal for div", "opsnn/elementwise/value.py:__truediv__", "sigmoid", "imprecise"),
+        ("remainder lost", "opsnn/tiling.py:share", "relu", "hazard"),
     ],
 )
-def test_a_fault_seeded_into_a_kernel_is_caught(sources, run_on, fault, path, op, kind):
-    ran = run_on(seeded(sources, fault, path), f"--op {op} --dtype float16,float32")
+def test_a_fault_seeded_into_a_kernel_is_caught(sources, run_on, fault, place, op, kind):
+    ran = run_on(seeded(sources, fault, place), f"--op {op} --dtype float16,float32")
     assert ran.status == 1
     assert kind in {finding["kind"] for finding in ran.json["findings"]}
 
 
 def test_a_race_names_the_kernels_lines(sources, run_on):
     finding = run_on(
-        seeded(sources, "missing deque", "opsnn/cube/pipeline.py"), "--op matmul --dtype float16"
+        seeded(sources, "missing deque", "opsnn/cube/pipeline.py:add"), "--op matmul --dtype float16"
     ).finding
     assert any(line.startswith("opsnn/cube/") for line in finding["lines"])
 
