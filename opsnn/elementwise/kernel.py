@@ -32,13 +32,13 @@ class Tiling(NamedTuple):
     capacity: int  # elements in each buffer
     slots: int
     output_dtypes: Sequence[DType]
-    input_dtypes: Sequence[DType]
+    inputs: Sequence[tuple[DType, int]]  # the dtype of each, and the elements in its buffers
     temporaries: int
 
 
 def elementwise_kernel(tiling: Tiling) -> None:
     capacity, slots = tiling.capacity, tiling.slots
-    incoming = [npu.TQue(npu.VECIN, dtype, capacity, slots) for dtype in tiling.input_dtypes]
+    incoming = [npu.TQue(npu.VECIN, dtype, count, slots) for dtype, count in tiling.inputs]
     outgoing = [npu.TQue(npu.VECOUT, dtype, capacity, slots) for dtype in tiling.output_dtypes]
     temporaries = [npu.local(npu.float32, capacity) for _ in range(tiling.temporaries)]
     for index in tiling.split(len(tiling.tiles)):

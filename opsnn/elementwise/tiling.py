@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from npu import BLOCK
 from opsnn.context import TILE_STEP, Context
 from opsnn.elementwise.kernel import Stream, Tile, Tiling, elementwise_kernel
 from opsnn.elementwise.program import Program
@@ -33,8 +34,11 @@ def launch(ctx: Context, tasks: Sequence[Task]) -> None:
     """Run tasks that have the same dtypes, and are not empty, in one launch."""
     output_dtypes, input_dtypes = [y.dtype for y in tasks[0].outputs], [x.dtype for x in tasks[0].inputs]
     temporaries = max(task.program.temporaries for task in tasks)
-    queued = sum(dtype.size for dtype in output_dtypes + input_dtypes)
-    capacity = ctx.tile(ctx.slots * queued + 4 * temporaries)
+    # An input of one element needs only a block, which leaves larger tiles to the others.
+    single = [all(task.inputs[at].size == 1 for task in tasks) for at in range(len(input_dtypes))]
+    queued = sum(dtype.size for dtype in output_dtypes)
+    queued += sum(dtype.size for dtype, is_single in zip(input_dtypes, single, strict=True) if not is_single)
+    capacity = ctx.tile(ctx.slots * queued + 4 * temporaries, sum(single) * ctx.slots * BLOCK)
     elements = sum(task.outputs[0].size for task in tasks)
     if ctx.dynamic:
         capacity = size = (
@@ -49,7 +53,10 @@ def launch(ctx: Context, tasks: Sequence[Task]) -> None:
         tiles = [tile for task in tasks for tile in _static_tiles(ctx, task, size, capacity)]
         cores = min(cores, len(tiles))
     split = in_turn if ctx.dynamic else share
-    tiling = Tiling(tiles, split, capacity, ctx.slots, output_dtypes, input_dtypes, temporaries)
+    inputs = [
+        (dtype, 1 if is_single else capacity) for dtype, is_single in zip(input_dtypes, single, strict=True)
+    ]
+    tiling = Tiling(tiles, split, capacity, ctx.slots, output_dtypes, inputs, temporaries)
     ctx.launch(elementwise_kernel, cores, tiling)
 
 
@@ -75,23 +82,29 @@ def _static_tiles(ctx: Context, task: Task, size: int, capacity: int) -> Iterato
         for x in task.inputs
     ]
     task = task._replace(inputs=sources)
-    extents, strides = collapse(shape, [x.expand(*shape).strides for x in sources])
-    *planes, height, width = [1, *extents] if len(extents) == 1 else extents
+    extents, strides = collapse(shape, [x.expand(*shape).strides for x in (task.outputs[0], *sources)])
+    extents, strides = [1, *extents], [[0, *steps] for steps in strides]
+    # The longest of the outer dimensions gives a tile its rows.
+    order = [*sorted(range(len(extents) - 1), key=extents.__getitem__), -1]
+    *planes, height, width = (extents[axis] for axis in order)
     too_fine = math.prod(planes) > FEW_TILES and height * width < SMALLEST_PLANE
     too_narrow = width < SHORTEST_ROW and total > SMALLEST_PLANE
     if too_fine or too_narrow or any(steps[-1] not in (0, 1) for steps in strides):
         return _flat_tiles(ctx, task, size)
-    strides = [[0] * (2 - len(steps)) + steps for steps in strides]
+    strides = [[steps[axis] for axis in order] for steps in strides]
     return _plane_tiles(task, planes, height, width, strides, size, capacity)
 
 
 def _plane_tiles(
     task: Task, planes: list[int], height: int, width: int, strides: list[list[int]], size: int, capacity: int
 ) -> Iterator[Tile]:
-    """Tiles of several rows, or of a piece of one, from each plane of the last two dimensions."""
-    outputs = [Stream(y.gm.strided(width), width, True) for y in task.outputs]
+    """Tiles of several rows, or of a piece of one, from each plane of the last two dimensions.
+
+    The first `strides` are those of the outputs.
+    """
+    outputs = [Stream(y.gm.strided(strides[0][-2]), strides[0][-2], True) for y in task.outputs]
     inputs = [
-        Stream(x.gm.strided(s[-2]), s[-2], s[-1] == 1) for x, s in zip(task.inputs, strides, strict=True)
+        Stream(x.gm.strided(s[-2]), s[-2], s[-1] == 1) for x, s in zip(task.inputs, strides[1:], strict=True)
     ]
     columns = min(width, size)
     # A row is padded to a block of the narrowest type that the program may pass through.
@@ -101,7 +114,8 @@ def _plane_tiles(
         origins = [offset_of(plane, planes, steps[:-2]) for steps in strides]
         for row in range(0, height, rows):
             for column in range(0, width, columns):
-                starts = [at + row * s[-2] + column * s[-1] for at, s in zip(origins, strides, strict=True)]
-                start = (plane * height + row) * width + column
+                start, *starts = [
+                    at + row * s[-2] + column * s[-1] for at, s in zip(origins, strides, strict=True)
+                ]
                 extent = min(columns, width - column), min(rows, height - row)
                 yield Tile(task.program, outputs, inputs, start, starts, *extent)

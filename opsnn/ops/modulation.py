@@ -6,6 +6,7 @@ from opsnn.checks import broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, fma, map_elements
+from opsnn.rearrange import clone
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
 
@@ -20,17 +21,17 @@ def _rotated(x: Value, swapped: Value, cos: Value, sin: Value, sign: Value) -> V
 def rotary_embedding(
     ctx: Context, x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False
 ) -> Tensor:
-    """The pairs get an axis of their own, which a view with a negative stride swaps."""
+    """One launch swaps each pair, by copying a view with a negative stride. A second one rotates."""
     require_dtype(x, "x", FLOATS)
     require(x.ndim and x.shape[-1] % 2 == 0, "x must have a last axis of even extent")
     for name, table in (("cos", cos), ("sin", sin)):
         fits = table.shape[-1:] == x.shape[-1:] and broadcast(x.shape, table.shape) == x.shape
         require(fits, f"{name} must have the last axis of x, and broadcast to x")
-    split, axis = ((x.shape[-1] // 2, 2), -1) if interleaved else ((2, x.shape[-1] // 2), -2)
-    pairs, cos, sin = (tensor.reshape(*tensor.shape[:-1], *split) for tensor in (x, cos, sin))
-    sign = Tensor(ctx.table(_TURN), (2,) if interleaved else (2, 1))
-    inputs = [pairs, pairs.narrow(axis, 1, 2, -1), cos, sin, sign]
-    return map_elements(ctx, _rotated, inputs, x.dtype).reshape(*x.shape)
+    half = x.shape[-1] // 2
+    split, axis = ((half, 2), -1) if interleaved else ((2, half), -2)
+    swapped = clone(ctx, x.reshape(*x.shape[:-1], *split).narrow(axis, 1, 2, -1)).reshape(*x.shape)
+    signs = Tensor(ctx.table((np.tile if interleaved else np.repeat)(_TURN, half)), x.shape[-1:])
+    return map_elements(ctx, _rotated, [x, swapped, cos, sin, signs], x.dtype)
 
 
 def _modulated(x: Value, scale: Value | None, shift: Value | None) -> Value:

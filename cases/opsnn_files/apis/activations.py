@@ -1,11 +1,13 @@
 """Activations beyond the core ones, their gated forms, and their gradients."""
 
+from math import prod
 from typing import Any
 
 from cases.case import Tensor
 from cases.ops.activation import SELU_ALPHA, SELU_SCALE
 from cases.opsnn_files.apis.core import GELU_FORMS
-from cases.opsnn_files.language import Apis, Call, call, choice, only
+from cases.opsnn_files.entry import Entry
+from cases.opsnn_files.language import Apis, Call, call, choice, only, unsupported
 
 FAST_GELU_BETA = 1.702
 
@@ -36,6 +38,14 @@ def swish_backward(grad: Tensor, x: Tensor, scale: float | None = None) -> Call:
     return call("swish_backward", grad, x, beta=None if scale is None else float(scale))
 
 
+def swiglu(x: Tensor, dim: int = -1, *, entry: Entry) -> Call:
+    """Most of ops-nn's rows repeat the shape of x as that of the output, which is half as large."""
+    entry.outputs = [
+        out._replace(shape=None) if out and out.shape == x.shape else out for out in entry.outputs
+    ]
+    return call("swiglu", x, dim=dim)
+
+
 def rrelu(
     x: Tensor, noise: Tensor, lower: float, upper: float, training: bool, seed: int, offset: int
 ) -> Call:
@@ -51,8 +61,11 @@ def clipped_swiglu(
     limit: float,
     bias: float,
     interleaved: bool,
+    *,
+    entry: Entry,
 ) -> Call:
-    only("group_index", group_index, None)
+    if group_index and sum(entry.numbers(group_index)) < prod(x.shape[:dim]):
+        unsupported("a group_index that leaves rows out")
     return call("clipped_swiglu", x, dim=dim, alpha=alpha, limit=limit, bias=bias, interleaved=interleaved)
 
 
@@ -82,7 +95,7 @@ APIS: Apis = {
     "aclnnSquaredRelu": _plain("squared_relu"),
     # Gated forms.
     "aclnnGlu glu": lambda x, dim=-1: call("glu", x, dim=dim),
-    "aclnnSwiGlu swi_glu": lambda x, dim=-1: call("swiglu", x, dim=dim),
+    "aclnnSwiGlu swi_glu": swiglu,
     "aclnnGeGlu aclnnGeGluV3 ge_glu_v2": lambda x, dim=-1, approximate=1, activate_left=False: call(
         "geglu", x, dim=dim, approximate=_form(approximate), activate_left=activate_left
     ),
