@@ -1,10 +1,11 @@
 """Rounding to whole numbers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cases import maths
 from cases.approx import Approx
-from cases.case import Tensor
 from cases.draw import Call, Draw
 from cases.dtypes import NUMBERS, Array, is_float
 from cases.registry import elementwise
@@ -15,7 +16,7 @@ _TIES = (0.5, -0.5, 1.5, 2.5, -2.5, -3.5)
 def _draw(d: Draw) -> Call:
     x = d.tensor(d.shape())
     if is_float(x.dtype) and not x.fill:
-        x = Tensor(x.dtype, x.shape, x.range, include=_TIES, strides=x.strides, offset=x.offset)
+        x = replace(x, include=_TIES)
     return d.call(x)
 
 

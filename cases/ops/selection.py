@@ -1,5 +1,8 @@
 """Operators whose result is one of their operands, and conversions."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from cases import maths
@@ -8,18 +11,26 @@ from cases.case import Tensor
 from cases.draw import Call, Draw
 from cases.dtypes import EVERY, NUMBERS, is_float, limits, promote
 from cases.errors import NotCoveredError, require
-from cases.operands import draw_number, is_infinite, number_tensor, promoted_numbers
+from cases.operands import draw_number, draw_pair, is_infinite, number_tensor, promoted_numbers
 from cases.registry import elementwise
 from cases.shapes import Output, promoted, same_dtype
 
 
-@elementwise("selection", dtypes=EVERY)
+def _draw_extremes(d: Draw) -> Call:
+    """Vector units keep a NaN of one operand and drop that of the other, so NaN comes often, on one side."""
+    pair, side = list(draw_pair(d)), d.integer(0, 1)
+    if d.chance(0.3) and is_float(pair[side].dtype):
+        pair[side] = replace(pair[side], include=(math.nan,))
+    return d.call(*pair)
+
+
+@elementwise("selection", dtypes=EVERY, draw=_draw_extremes)
 def maximum(x: Approx, y: Approx) -> Approx:
     """The larger of x and y; NaN if either is"""
     return maths.maximum(x, y)
 
 
-@elementwise("selection", dtypes=EVERY)
+@elementwise("selection", dtypes=EVERY, draw=_draw_extremes)
 def minimum(x: Approx, y: Approx) -> Approx:
     """The smaller of x and y; NaN if either is"""
     return maths.minimum(x, y)
