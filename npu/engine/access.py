@@ -101,7 +101,7 @@ def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> 
     """Look for an earlier access that shares a byte, conflicts in kind, and is not known to be complete."""
     entry = buffer_entry(s, number)
     chains, heads = buffer_at(entry).chains, i64(entry + BUFFER_HEAD)
-    is_local = number < LOCAL_BUFFERS
+    is_local, end = number < LOCAL_BUFFERS, _end(access)
     known = i64(clock(s, s.core, s.pipe, s.core))
     for chain in range(PIPES * KINDS):
         if chains >> chain == 0:
@@ -116,10 +116,12 @@ def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> 
         at = heads[chain]
         while at:
             other = access_at(s.accesses + at)
-            at = other.previous
-            if other.stamp <= i64(clock(s, s.core, s.pipe, other.core))[pipe]:
-                if is_local:
-                    break  # the rest of the chain is older still
+            complete = other.stamp <= i64(clock(s, s.core, s.pipe, other.core))[pipe]
+            if complete and is_local:
+                break  # the rest of the chain is older still
+            apart = other.group_end <= access.start or other.group_start >= end
+            at = other.before_group if apart else other.previous
+            if complete or apart:
                 continue
             in_order = other.stamp == s.stamp or (pipe == SCALAR_PIPE and other.core == s.core)
             if not in_order and shared_bytes(s, access, other):
@@ -129,6 +131,20 @@ def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> 
                 fault = Fault.RACE_WAR if other_kind == READ else after_write
                 fail(s, fault, number, s.fault_start, s.fault_end)
                 return
+
+
+@inlined
+def _link(s: State, access: Access, previous: int) -> None:
+    access.previous = access.before_group = previous
+    access.number = access_at(s.accesses + previous).number + 1 if previous else 1
+    access.group_start, access.group_end = access.start, _end(access)
+    size = 1
+    while not access.number & size:
+        group = access_at(s.accesses + access.before_group)
+        access.group_start = min(access.group_start, group.group_start)
+        access.group_end = max(access.group_end, group.group_end)
+        access.before_group = group.before_group
+        size *= 2
 
 
 @inlined
@@ -147,7 +163,7 @@ def _remember(s: State, entry: int, access: Access, kind: int) -> None:
     ):
         access = last  # whatever races with the older of the two races with the newer
     else:
-        access.previous = previous
+        _link(s, access, previous)
         heads[chain] = s.access_count * ACCESS_BYTES
         buffer.chains |= 1 << chain
         s.access_count += 1

@@ -86,6 +86,11 @@ class Access(Record):
     file: int
     line: int
     previous: int
+    # As in a Fenwick tree, the n-th of a chain also bounds a group of the latest, so a search can jump it.
+    number: int
+    group_start: int
+    group_end: int
+    before_group: int
 
 
 @record

@@ -1,6 +1,7 @@
 """The race finder against a slow one that builds the whole happens-before graph, on random programs."""
 
 import random
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import pytest
@@ -184,3 +185,25 @@ def test_no_race_is_missed_and_none_is_invented(seed):
             assert program.simulate(racing - {step}) == expected
             found += expected
     assert found > 300
+
+
+@pytest.mark.parametrize("clash", [0, 1, 1023, 1024, 39_999, None])
+def test_one_clash_among_many_stores_is_found(clash):
+    def fill(y):
+        tile = npu.local(float32, 8)
+        npu.duplicate(tile, 0, 8)
+        npu.pipe_barrier()
+        npu.data_copy_pad(y, tile, 2, loop=(40_000, 2, 0))
+
+    def store(y):
+        tile = npu.local(float32, 8)
+        npu.duplicate(tile, 1, 8)
+        npu.pipe_barrier()
+        npu.data_copy_pad(y, tile, 1, loop=(40_000, 2, 0))
+        npu.data_copy_pad(y[1 if clash is None else 2 * clash :], tile, 1)
+
+    with suppress(npu.HazardError), npu.Device() as device:
+        y = device.empty(float32, 80_000)
+        device.launch(fill, 1, y)
+        device.launch(store, 1, y)
+    assert [hazard["kind"] for hazard in device.report()["hazards"]] == ["race-waw"] * (clash is not None)
