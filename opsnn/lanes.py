@@ -12,8 +12,16 @@ from opsnn.elementwise.conversions import working_type
 LANE_STEP = 8  # a block of the working types
 
 
-def _same(x: Value) -> Value:
+def same(x: Value) -> Value:
     return x
+
+
+def fetch(queue: npu.TQue, gm: GlobalTensor, width: int, rows: int = 1) -> LocalTensor:
+    """In a kernel: copy rows into a slot of the queue, for its consumer. The caller frees the slot."""
+    tile = queue.alloc_tensor()
+    npu.data_copy_pad(tile, gm, width, rows)
+    queue.enque(tile)
+    return queue.deque()
 
 
 def footprint(dtype: DType, places: int, lanes: int, transposed: bool) -> int:
@@ -29,7 +37,7 @@ class Port:
         working = working_type(dtype)
         self._queue = npu.TQue(npu.VECOUT if outgoing else npu.VECIN, dtype, capacity, slots)
         ends = ([working], [dtype]) if outgoing else ([dtype], [working])
-        self._convert = None if dtype is working else compile_formula(_same, *ends, operands=working)
+        self._convert = None if dtype is working else compile_formula(same, *ends, operands=working)
         self._temporaries = self._convert.allocate(capacity) if self._convert else ()
         self._turned = npu.local(working, capacity) if transposed and self._convert else None
         self._transposed = transposed
@@ -41,10 +49,7 @@ class Port:
 
     def load(self, tile: LocalTensor, gm: GlobalTensor, places: int, lanes: int) -> None:
         width, rows = (places, lanes) if self._transposed else (lanes, places)
-        source = self._queue.alloc_tensor()
-        npu.data_copy_pad(source, gm, width, rows)
-        self._queue.enque(source)
-        source = self._queue.deque()
+        source = fetch(self._queue, gm, width, rows)
         if self._turned:
             self._move(self._turned, source, width, rows)
         if self._transposed:

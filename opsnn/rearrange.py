@@ -43,6 +43,11 @@ class Region(NamedTuple):
     table: GlobalTensor | None
 
 
+def constant(ctx: Context, number: float, dtype: DType) -> Tensor:
+    """A 0-d tensor that holds a number of the host's."""
+    return Tensor(ctx.table(np.full(1, number, dtype.numpy)), ())
+
+
 def contiguous(ctx: Context, x: Tensor) -> Tensor:
     return x if x.is_contiguous else clone(ctx, x)
 

@@ -9,6 +9,7 @@ from cases import sums
 from cases.approx import Approx
 from cases.case import Tensor
 from cases.draw import Call, Draw
+from cases.dtypes import NUMBERS
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
 from cases.registry import operator
@@ -69,7 +70,7 @@ def draw_einsum(d: Draw) -> Call:
     return d.call(operands, equation=",".join(map("".join, sides)) + "->" + "".join(d.shuffled(result)))
 
 
-@operator("matmul", outputs=einsum_output, draw=draw_einsum, work=einsum_work)
+@operator("matmul", dtypes=NUMBERS, outputs=einsum_output, draw=draw_einsum, work=einsum_work)
 def einsum(operands: list[Approx], *, equation: str) -> Approx:
     """Sums of products over the letters that the result lacks"""
     extents, result = _extents(tuple(Tensor(x.dtype, x.shape) for x in operands), equation)

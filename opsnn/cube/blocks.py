@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import npu
-from npu import FRACTAL, DType, GlobalTensor, LocalTensor, Pipe
+from npu import FRACTAL, DType, GlobalTensor, Pipe
 from opsnn.context import Context
 from opsnn.cube.epilogue import NOTHING, Epilogue
 from opsnn.cube.pipeline import Buffers, Pipeline, accumulator_of, vector_cores_per_cube
 from opsnn.elementwise import compile_formula
 from opsnn.elementwise.kernel import Stream, Tile, Tiling, elementwise_kernel
+from opsnn.lanes import fetch
 from opsnn.rearrange import contiguous
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, in_turn, offset_of, round_up
@@ -100,14 +101,6 @@ def _origin(block: Block, matrices: Tensor) -> int:
     return offset_of(block.plane, matrices.shape[:-2], batch) + block.row * down + block.column * across
 
 
-def _fetch(queue: npu.TQue, gm: GlobalTensor, block: Block) -> LocalTensor:
-    """A block's part of a vector with one value for each column."""
-    part = queue.alloc_tensor()
-    npu.data_copy_pad(part, gm[block.column :], block.columns)
-    queue.enque(part)
-    return queue.deque()
-
-
 def _summed_blocks(work: Work, pipeline: Pipeline, bias: GlobalTensor | None) -> Iterator[Block]:
     """Each of this core's blocks, once its sums are in L0C."""
     if bias:
@@ -116,7 +109,7 @@ def _summed_blocks(work: Work, pipeline: Pipeline, bias: GlobalTensor | None) ->
     for number in in_turn(len(work.blocks)):
         block, table = work.blocks[number], None
         if bias:
-            part, table = _fetch(staged, bias, block), tables.alloc_tensor()
+            part, table = fetch(staged, bias[block.column :], block.columns), tables.alloc_tensor()
             npu.load_bias(table, part, block.columns)
             staged.free_tensor(part)
             tables.enque(table)
@@ -138,7 +131,7 @@ def _cube_kernel(
     for block in _summed_blocks(work, pipeline, bias):
         dst = rows[(block.plane * y.shape[-2] + block.row) * y.shape[-1] + block.column :]
         if scale:
-            part = _fetch(scales, scale, block)
+            part = fetch(scales, scale[block.column :], block.columns)
             pipeline.store(dst, relu, part)
             scales.free_tensor(part)
         else:

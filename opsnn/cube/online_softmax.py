@@ -6,6 +6,7 @@ from typing import NamedTuple
 import npu
 from npu import Compare, DType, GlobalTensor, LocalTensor, float32
 from opsnn.elementwise import Program, Value, compile_formula, where
+from opsnn.lanes import fetch
 from opsnn.tensor import Tensor
 
 LOWEST = -3.4028234663852886e38  # the running maximum starts finite, so that a hidden row weighs 0, not NaN
@@ -73,7 +74,7 @@ class OnlineSoftmax:
         rows, work = len(queries), self._work
         before, after = self._running[(turn - 1) % 2], self._running[turn % 2]
         sources = [(self._scores, scores), *([(self._masks, mask)] if self._masks and mask else [])]
-        tiles = [_fetch(queue, gm, keys, rows) for queue, gm in sources]
+        tiles = [fetch(queue, gm, keys, rows) for queue, gm in sources]
         self._program((work, *tiles, *self._temporaries), keys, rows)
         if self._is_causal and key + keys - 1 > queries.start:
             _hide_later_keys(
@@ -85,7 +86,7 @@ class OnlineSoftmax:
         _send(self._weights, dst, work, keys, rows)
 
     def add(self, products: GlobalTensor, turn: int, rows: int, columns: int, *, is_first: bool) -> None:
-        tile = _fetch(self._products, products, columns, rows)
+        tile = fetch(self._products, products, columns, rows)
         if is_first:
             npu.copy(self._sums, tile, columns, rows)
         else:
@@ -98,13 +99,6 @@ class OnlineSoftmax:
         npu.brcb(self._spread, self._line, rows)
         npu.div(self._sums, self._sums, self._spread.per_row(), columns, rows)
         _send(self._results, dst, self._sums, columns, rows)
-
-
-def _fetch(queue: npu.TQue, gm: GlobalTensor, width: int, rows: int) -> LocalTensor:
-    tile = queue.alloc_tensor()
-    npu.data_copy_pad(tile, gm, width, rows)
-    queue.enque(tile)
-    return queue.deque()
 
 
 def _send(queue: npu.TQue, gm: GlobalTensor, values: LocalTensor, width: int, rows: int) -> None:

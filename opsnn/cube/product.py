@@ -17,7 +17,7 @@ from opsnn.cube.epilogue import NOTHING, Epilogue
 from opsnn.cube.pipeline import Buffers, Matrix, Pipeline, accumulator_of, require_cube
 from opsnn.cube.small_products import multiply_in_lanes, suits_lanes
 from opsnn.elementwise import Value, map_elements
-from opsnn.rearrange import contiguous
+from opsnn.rearrange import constant, contiguous
 from opsnn.tensor import Tensor, collapse
 from opsnn.tiling import offset_of
 
@@ -55,10 +55,6 @@ def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogu
     y = ctx.empty(dtype, shape)
     _multiply_on_cube(ctx, y, a, b.movedim(-1, -2), epilogue)
     return y
-
-
-def constant(ctx: Context, number: int, dtype: DType) -> Tensor:
-    return Tensor(ctx.table(np.full(1, number, dtype.numpy)), ())
 
 
 def as_matrix(ctx: Context, x: Tensor) -> tuple[Tensor, Matrix]:

@@ -5,20 +5,18 @@ import math
 import numpy as np
 
 from npu import bool_, float32
-from opsnn import pooling
 from opsnn.checks import broadcast, require, require_dtype
 from opsnn.context import Context
-from opsnn.cube import Epilogue, multiply
+from opsnn.cube import multiply
 from opsnn.cube.attention import attend
 from opsnn.cube.online_softmax import LOWEST, Masking, masked
 from opsnn.cube.pipeline import require_cube
-from opsnn.cube.product import constant
 from opsnn.dtypes import FLOATS
-from opsnn.elementwise import Value, map_elements, maximum
-from opsnn.rearrange import contiguous
+from opsnn.elementwise import Value, maximum, where
+from opsnn.rearrange import constant, contiguous
 from opsnn.registry import operator
+from opsnn.rowwise import largest, map_rows, total
 from opsnn.tensor import Tensor
-from opsnn.windows import Sweep
 
 _FEW_SCORES = 1024  # a head with no more than these cannot fill the flash kernel's pipeline
 _MANY_HEADS = 8
@@ -85,29 +83,20 @@ def scaled_dot_product_attention(
     return y.reshape(*shape)
 
 
-def _scores(products: Value, mask: Value | None, seen: Value | None, *, scale: float) -> Value:
+def _weights(products: Value, mask: Value | None, seen: Value | None, *, scale: float) -> Value:
     scores = masked(products, mask, scale=scale)
-    return scores if seen is None else masked(scores, seen, scale=1)
-
-
-def _exponential(scores: Value, largest: Value) -> Value:
-    return (scores - maximum(largest, LOWEST)).exp()
-
-
-def _share(weights: Value, total: Value) -> Value:
-    return weights / maximum(total, 1)
+    scores = scores if seen is None else where(seen, scores, -math.inf)
+    powers = (scores - maximum(largest(scores), LOWEST)).exp()
+    return powers * (1 / maximum(total(powers), 1))
 
 
 def _attend_to_few(ctx: Context, query: Tensor, key: Tensor, value: Tensor, masking: Masking) -> Tensor:
     """Many heads with few scores each, which are all kept."""
-    queries, keys = query.shape[-2], key.shape[-2]
-    query = query.expand(*broadcast(query.shape[:-2], value.shape[:-2]), *query.shape[-2:])
-    seen = (
-        Tensor(ctx.table(np.tri(queries, keys, dtype=bool)), (queries, keys)) if masking.is_causal else None
+    shape = query.shape[-2], key.shape[-2]
+    seen = Tensor(ctx.table(np.tri(*shape, dtype=bool)), shape) if masking.is_causal else None
+    scores = multiply(ctx, query, key.movedim(-1, -2), float32)
+    inputs = [scores, masking.mask, seen]
+    (weights,) = map_rows(
+        ctx, _weights, inputs, [max(x.ndim for x in inputs if x) - 1], [query.dtype], scale=masking.scale
     )
-    epilogue = Epilogue(formula=_scores, operands=[masking.mask, seen], attrs={"scale": masking.scale})
-    scores = multiply(ctx, query, key.movedim(-1, -2), float32, epilogue)
-    row = {scores.ndim - 1: pooling.Axis.sliding(Sweep(keys, 1, keys))}
-    weights = map_elements(ctx, _exponential, [scores, pooling.largest(ctx, scores, row)], float32)
-    shares = map_elements(ctx, _share, [weights, pooling.average(ctx, weights, row)], query.dtype)
-    return multiply(ctx, shares, value, query.dtype)
+    return multiply(ctx, weights, value, query.dtype)

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
-from opsnn.cube import Epilogue, convolve, multiply
-from opsnn.cube.convolution import channels_last
+from opsnn.cube import Epilogue, convolve
 from opsnn.cube.epilogue import NOTHING
-from opsnn.cube.product import constant
 from opsnn.ops.convolution import as_batch, check_bias, check_filters, conv_sweeps
-from opsnn.rearrange import clone, contiguous, copy_views
+from opsnn.rearrange import clone, constant, contiguous, copy_views
 from opsnn.registry import operator
+from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Tensor
 from opsnn.windows import Sizes, Sweep, each_axis
 
@@ -70,13 +69,6 @@ def _weight_gradient(ctx: Context, x: Tensor, grad: Tensor, sweeps: Sequence[Swe
     images = contiguous(ctx, by_group).reshape(each, *extents, groups * batch).movedim(-1, 1)
     swapped = [Sweep(s.extent, s.taps, s.steps, s.dilation, s.stride, s.before) for s in sweeps]
     return convolve(ctx, [images], grad.movedim(1, 0), swapped, groups, x.dtype).movedim(1, 0)
-
-
-def _bias_gradient(ctx: Context, grad: Tensor) -> Tensor:
-    pixels = channels_last(ctx, grad, 1)
-    return multiply(ctx, constant(ctx, 1, grad.dtype).expand(1, pixels.shape[1]), pixels, grad.dtype).reshape(
-        grad.shape[1]
-    )
 
 
 def _transposed_sweeps(
@@ -161,5 +153,5 @@ def convolution_backward(
         image, filters = (grad, x) if transposed else (x, grad)
         gradients.append(_weight_gradient(ctx, image, filters, sweeps, groups))
     if output_mask[2]:
-        gradients.append(_bias_gradient(ctx, grad))
+        gradients.append(reduce_rows(ctx, total, [grad], [0, *range(2, grad.ndim)], grad.dtype))
     return gradients

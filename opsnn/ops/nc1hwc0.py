@@ -4,11 +4,10 @@ from opsnn import pooling
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.cube import Epilogue, convolve
-from opsnn.cube.product import constant
 from opsnn.dtypes import FLOATS
 from opsnn.ops.convolution import check_bias, check_filters, conv_sweeps
-from opsnn.ops.pooling import averaging_axes, pool_sweeps
-from opsnn.rearrange import copy_views
+from opsnn.ops.pooling import averaging_axes, pool_sweeps, sliding_axes
+from opsnn.rearrange import constant, copy_views
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div
@@ -104,7 +103,7 @@ def max_pool2d_nc1hwc0(
     ceil_mode: bool = False,
 ) -> Tensor:
     sweeps = pool_sweeps(_plane_of(x), kernel_size, stride, padding, dilation, ceil_mode)
-    return pooling.largest(ctx, x, dict(zip(_PLANE, map(pooling.Axis.sliding, sweeps), strict=True)))
+    return pooling.largest(ctx, x, sliding_axes(_PLANE, sweeps))
 
 
 @operator(strided=True)

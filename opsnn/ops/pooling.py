@@ -39,6 +39,10 @@ def pool_sweeps(
     return sweeps
 
 
+def sliding_axes(dims: range, sweeps: list[Sweep]) -> dict[int, Axis]:
+    return dict(zip(dims, map(Axis.sliding, sweeps), strict=True))
+
+
 def averaging_axes(
     dims: range, sweeps: list[Sweep], with_padding: bool, override: int | None
 ) -> dict[int, Axis]:
@@ -79,7 +83,7 @@ def _define(axes: int) -> None:
     ) -> Sequence[Tensor]:
         dims = pooled_dims(x, axes)
         sweeps = pool_sweeps(x.shape[-axes:], kernel_size, stride, padding, dilation, ceil_mode)
-        return _largest(ctx, x, dict(zip(dims, map(Axis.sliding, sweeps), strict=True)), return_indices)
+        return _largest(ctx, x, sliding_axes(dims, sweeps), return_indices)
 
     def avg_pool(
         ctx: Context,

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 
+from npu import int64
 from opsnn import pooling
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
-from opsnn.ops.pooling import adaptive_axes, averaging_axes, pool_sweeps, pooled_dims
+from opsnn.ops.pooling import adaptive_axes, averaging_axes, pool_sweeps, pooled_dims, sliding_axes
 from opsnn.pooling import Axis
+from opsnn.pooling.routing import route
 from opsnn.registry import register
 from opsnn.tensor import Tensor
 from opsnn.windows import Sizes
@@ -23,6 +25,13 @@ def _check_grad(grad: Tensor, x: Tensor, axes: Mapping[int, Axis]) -> None:
 def _spread_evenly(ctx: Context, grad: Tensor, x: Tensor, axes: Mapping[int, Axis]) -> Tensor:
     _check_grad(grad, x, axes)
     return pooling.average_gradient(ctx, grad, axes)
+
+
+def _route(ctx: Context, grad: Tensor, x: Tensor, indices: Tensor, axes: Mapping[int, Axis]) -> Tensor:
+    _check_grad(grad, x, axes)
+    require_dtype(indices, "indices", [int64])
+    require(indices.shape == grad.shape, f"indices {indices} must have the shape of grad {grad}")
+    return route(ctx, grad, indices, x.shape, len(axes))
 
 
 def _define(axes: int) -> None:
@@ -45,8 +54,28 @@ def _define(axes: int) -> None:
     def adaptive_avg_pool(ctx: Context, grad: Tensor, x: Tensor) -> Tensor:
         return _spread_evenly(ctx, grad, x, adaptive_axes(x, axes, list(grad.shape[-axes:])))
 
-    for host in (avg_pool, adaptive_avg_pool):
-        register(f"{host.__name__}{axes}d_backward", host, host, strided=True)
+    def max_pool(
+        ctx: Context,
+        grad: Tensor,
+        x: Tensor,
+        indices: Tensor,
+        *,
+        kernel_size: Sizes,
+        stride: Sizes,
+        padding: Sizes,
+        dilation: Sizes,
+        ceil_mode: bool,
+    ) -> Tensor:
+        dims = pooled_dims(x, axes)
+        sweeps = pool_sweeps(x.shape[-axes:], kernel_size, stride, padding, dilation, ceil_mode)
+        return _route(ctx, grad, x, indices, sliding_axes(dims, sweeps))
+
+    def adaptive_max_pool(ctx: Context, grad: Tensor, x: Tensor, indices: Tensor) -> Tensor:
+        return _route(ctx, grad, x, indices, adaptive_axes(x, axes, list(grad.shape[-axes:])))
+
+    for host in (avg_pool, adaptive_avg_pool, max_pool, adaptive_max_pool):
+        suffix = "_with_indices_backward" if host is max_pool else "_backward"
+        register(f"{host.__name__}{axes}d{suffix}", host, host, strided=True)
 
 
 for _axes in (2, 3):

@@ -1,0 +1,179 @@
+"""Products of matrices, plain and quantised."""
+
+from cases.case import Tensor
+from cases.opsnn_files.entry import Entry
+from cases.opsnn_files.language import (
+    Apis,
+    Call,
+    Mapping,
+    call,
+    only,
+    optional,
+    reshaped,
+    transposed,
+    unsupported,
+)
+
+
+def product_kernel(a: Tensor, b: Tensor, bias: Tensor | None, offset_w: Tensor | None, offset_x: int) -> Call:
+    only("offset_w", offset_w, None)
+    only("offset_x", offset_x, 0)
+    if bias is None:
+        return call("matmul", a, b)
+    if b.ndim == 2:
+        return call("linear", a, transposed(b), bias)
+    return call("baddbmm", bias, a, b)
+
+
+def fused_product(
+    a: Tensor, b: Tensor, bias: Tensor | None, addend: Tensor | None, fused_op_type: str
+) -> Call:
+    if fused_op_type == "add" and bias is None:
+        return call("addmm" if a.ndim == 2 else "baddbmm", addend, a, b)
+    only("fused_op_type", fused_op_type, "")
+    return product_kernel(a, b, bias, None, 0)
+
+
+def added_product(op: str) -> Mapping:
+    return lambda x, a, b, beta=1, alpha=1: call(op, x, a, b, beta=beta + 0, alpha=alpha + 0)
+
+
+def gemm(a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float, trans_a: int, trans_b: int) -> Call:
+    return call("addmm", c, transposed(a, trans_a), transposed(b, trans_b), beta=beta, alpha=alpha)
+
+
+def quant_product(entry: Entry, a: Tensor, b: Tensor, scale: Tensor, *extras: Tensor | None) -> Call:
+    """ATK files that list no output have a bfloat16 scale or bias, which makes it bfloat16."""
+    offset, bias, pertoken_scale = map(optional, extras)
+    if a.dtype == "int32":
+        unsupported("int4 packed in int32")
+    if scale.dtype in ("int64", "uint64"):
+        unsupported("a scale packed in 64 bits")
+    listed = entry.outputs[0] if entry.outputs else None
+    dtypes = {scale.dtype, bias.dtype if bias else None}
+    dtype = listed.dtype if listed else "bfloat16" if "bfloat16" in dtypes else "float16"
+    only("the output's dtype", dtype, "float16", "bfloat16", "float32", "int8")
+    offset = offset if dtype == "int8" else None  # it belongs to requantising
+    return call("quant_matmul", a, b, scale, offset, bias, pertoken_scale, output_dtype=dtype)
+
+
+def quant_matmul_v4(
+    entry: Entry,
+    x1: Tensor,
+    x2: Tensor,
+    scale: Tensor,
+    offset: Tensor | None = None,
+    pertoken_scale: Tensor | None = None,
+    bias: Tensor | None = None,
+    transpose_x1: bool = False,
+    transpose_x2: bool = False,
+) -> Call:
+    factors = transposed(x1, transpose_x1), transposed(x2, transpose_x2)
+    return quant_product(entry, *factors, scale, offset, bias, pertoken_scale)
+
+
+def quant_matmul_v3(
+    entry: Entry,
+    x1: Tensor,
+    x2: Tensor,
+    scale: Tensor,
+    offset: Tensor | None = None,
+    bias: Tensor | None = None,
+    transpose_x1: bool = False,
+    transpose_x2: bool = False,
+) -> Call:
+    return quant_matmul_v4(entry, x1, x2, scale, offset, None, bias, transpose_x1, transpose_x2)
+
+
+def quant_matmul_weight_nz(
+    entry: Entry,
+    x1: Tensor,
+    x2: Tensor,
+    x1_scale: Tensor | None,
+    x2_scale: Tensor,
+    y_scale: Tensor | None,
+    x1_offset: Tensor | None,
+    x2_offset: Tensor | None,
+    y_offset: Tensor | None,
+    bias: Tensor | None,
+    transpose_x1: bool = False,
+    transpose_x2: bool = False,
+    group_size: int = 0,
+) -> Call:
+    """The files give x2 by its plain shape, and fill the arguments that are not used with any tensor."""
+    only("group_size", group_size, 0)
+    rows = transposed(x1, transpose_x1).shape[-2:-1]
+    per_token = x1_scale if x1_scale and x1_scale.shape == rows else None
+    return quant_matmul_v4(entry, x1, x2, x2_scale, None, per_token, bias, transpose_x1, transpose_x2)
+
+
+def quant_matmul_kernel(
+    entry: Entry,
+    x1: Tensor,
+    x2: Tensor,
+    scale: Tensor,
+    offset: Tensor | None = None,
+    bias: Tensor | None = None,
+    pertoken_scale: Tensor | None = None,
+    *,
+    dtype: int | None = None,  # the row lists the output too
+    transpose_x1: bool = False,
+    transpose_x2: bool = False,
+    group_size: int = 0,
+) -> Call:
+    only("group_size", group_size, 0)
+    return quant_matmul_v4(entry, x1, x2, scale, offset, pertoken_scale, bias, transpose_x1, transpose_x2)
+
+
+def weight_quant_matmul(
+    x: Tensor,
+    weight: Tensor,
+    scale: Tensor,
+    offset: Tensor | None = None,
+    quant_scale: Tensor | None = None,
+    quant_offset: Tensor | None = None,
+    bias: Tensor | None = None,
+    antiquant_group_size: int = 0,
+    inner_precise: int = 0,
+    *,
+    transpose_x: bool = False,
+    transpose_weight: bool = False,
+) -> Call:
+    only("quant_scale", optional(quant_scale), None)
+    only("quant_offset", optional(quant_offset), None)
+    if weight.dtype != "int8":
+        unsupported(f"weights in {weight.dtype}")
+    row = optional(bias)
+    dequantising = [t and transposed(t, transpose_weight) for t in (weight, scale, optional(offset))]
+    inputs = transposed(x, transpose_x), *dequantising, row and reshaped(row, row.size)
+    return call("weight_quant_matmul", *inputs, group_size=antiquant_group_size)
+
+
+APIS: Apis = {
+    "aclnnMatmul aclnnMm aclnnMv aclnnBatchMatMul": lambda a, b: call("matmul", a, b),
+    "torch.matmul torch.mm torch.bmm torch.mv": lambda a, b: call("matmul", a, b),
+    "mat_mul_v3": lambda a, b, bias=None, offset_w=None, *, transpose_x1=0, transpose_x2=0, offset_x=0: (
+        product_kernel(transposed(a, transpose_x1), transposed(b, transpose_x2), bias, offset_w, offset_x)
+    ),
+    "batch_mat_mul_v3": lambda a, b, bias=None, offset_w=None, *, adj_x1=0, adj_x2=0, offset_x=0: (
+        product_kernel(transposed(a, adj_x1), transposed(b, adj_x2), bias, offset_w, offset_x)
+    ),
+    "aclnnFusedMatmul torch_npu.npu_fused_matmul fused_mat_mul": (
+        lambda a, b, bias=None, x3=None, *, transpose_x1=0, transpose_x2=0, fused_op_type="": fused_product(
+            transposed(a, transpose_x1), transposed(b, transpose_x2), bias, x3, fused_op_type
+        )
+    ),
+    "aclnnAddmm aclnnInplaceAddmm torch.addmm": added_product("addmm"),
+    "aclnnAddbmm aclnnInplaceAddbmm torch.addbmm": added_product("addbmm"),
+    "aclnnBaddbmm aclnnInplaceBaddbmm torch.baddbmm": added_product("baddbmm"),
+    "aclnnAddmv": lambda x, a, b, alpha=1, beta=1: added_product("addmv")(x, a, b, beta, alpha),
+    "aclnnGemm": gemm,
+    "aclnnEinsum": lambda operands, equation: call("einsum", operands, equation=equation),
+    "aclnnQuantMatmulV3": quant_matmul_v3,
+    "aclnnQuantMatmulV4": quant_matmul_v4,
+    "aclnnQuantMatmulWeightNz": quant_matmul_weight_nz,
+    "quant_batch_matmul_v3": quant_matmul_kernel,
+    "aclnnWeightQuantBatchMatmulV2 aclnnWeightQuantBatchMatmulV3 weight_quant_batch_matmul_v2": (
+        weight_quant_matmul
+    ),
+}
