@@ -1,0 +1,87 @@
+"""One call of one of our operators as an ONNX model."""
+
+import json
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from onnx import defs
+
+from cases.case import Input, Tensor
+from cases.dtypes import floating, is_float
+from cases.errors import InvalidCallError, NotCoveredError
+from cases.onnx import layers, pointwise, reductions  # noqa: F401  (they register their forms)
+from cases.onnx.builder import Builder, Value, common_dtype, inexpressible
+from cases.onnx.forms import FORMS
+from cases.onnx.pairs import PAIRS, Pair
+from cases.registry import specs
+
+_GIVE_TRUTH = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf")
+
+
+def model_for(op: str, signature: Sequence[Any], attrs: dict[str, Any]) -> bytes:
+    """The model's inputs are the call's tensors in order. NotImplementedError if ONNX cannot express it."""
+    return _model(op, json.dumps([signature, attrs]))
+
+
+@lru_cache(maxsize=256)
+def _model(op: str, call: str) -> bytes:
+    signature, given = json.loads(call)
+    pairs = [pair for pair in PAIRS if pair.op == op]
+    if not pairs and op not in FORMS:
+        raise NotImplementedError(f"ONNX has no {op}")
+    spec = specs()[op]
+    _require_legal(op, signature, given)
+    builder, attrs = Builder(), {**spec.defaults, **given}
+    inputs = spec.padded([_declared(builder, entry) for entry in signature])
+    values = [value for item in inputs if item for value in (item if isinstance(item, list) else [item])]
+    if pair := next((pair for pair in pairs if _holds(pair, values, attrs)), None):
+        return builder.model([_paired(builder, pair, values, attrs)])
+    if op not in FORMS:
+        inexpressible(f"{op} in this dtype or with these attributes")
+    outputs = FORMS[op](builder, *inputs, **attrs)
+    return builder.model([outputs] if isinstance(outputs, Value) else outputs)
+
+
+def _is_tensor(entry: Any) -> bool:
+    return bool(entry) and isinstance(entry[0], str)
+
+
+def _declared(builder: Builder, entry: Any) -> Any:
+    if _is_tensor(entry):
+        return builder.input(*entry)
+    return entry and [builder.input(*member) for member in entry]
+
+
+def _require_legal(op: str, signature: list[Any], attrs: dict[str, Any]) -> None:
+    """What PyTorch's rules forbid, ONNX's may allow, and a runtime is not wrong to follow those."""
+    inputs: list[Input] = []
+    for entry in signature:
+        tensors = [
+            Tensor(dtype, tuple(shape)) for dtype, shape in ([entry] if _is_tensor(entry) else entry or [])
+        ]
+        if any(extent is None for tensor in tensors for extent in tensor.shape):
+            return
+        inputs.append(tensors[0] if _is_tensor(entry) else entry and tuple(tensors))
+    try:
+        specs()[op].check(tuple(inputs), attrs)
+    except (InvalidCallError, NotCoveredError):
+        inexpressible("an invalid call")
+
+
+def _holds(pair: Pair, values: list[Value], attrs: dict[str, Any]) -> bool:
+    if pair.operands == "whole" and is_float(common_dtype(*values)):
+        return False
+    return all(attrs[name] == value for name, value in pair.ours.items())
+
+
+def _paired(builder: Builder, pair: Pair, values: list[Value], attrs: dict[str, Any]) -> Value:
+    common = common_dtype(*values)
+    dtype = {"real": floating(common), "bool": "bool"}.get(pair.operands, common)
+    if "axis" in pair.renamed.values() and not values[0].ndim:
+        inexpressible(f"{pair.op} of a 0-d tensor")
+    kinds = defs.get_schema(pair.node).attributes
+    theirs = {name: attrs[ours] for ours, name in pair.renamed.items()} | dict(pair.theirs)
+    theirs = {name: float(v) if kinds[name].type.name == "FLOAT" else v for name, v in theirs.items()}
+    operands = [builder.cast(value, dtype) for value in values]
+    return builder.node(pair.node, *operands, gives="bool" if pair.node in _GIVE_TRUTH else dtype, **theirs)

@@ -1,0 +1,80 @@
+"""onnxruntime as a library under test. The farm builds each call's model, so `onnx` is not needed here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import onnxruntime
+
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "npu": "CANNExecutionProvider"}
+_FATAL_ONLY = 4  # errors arrive as exceptions, and need not be logged as well
+_LACKING = re.compile(
+    r"NOT_IMPLEMENTED|Unsupported model IR version|support for models stamped with official released"
+    r"|can't be converted to MLDataType|No corresponding Numpy type"
+)
+_provider: tuple[str, int] = (_PROVIDERS["cpu"], 0)
+
+onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+
+
+def configure(options: dict[str, Any]) -> None:
+    """`device` is cpu, cuda or npu, with an index if need be: cuda:1."""
+    global _provider
+    kind, _, index = options.get("device", "cpu").partition(":")
+    if _PROVIDERS.get(kind) not in onnxruntime.get_available_providers():
+        raise ValueError(f"this onnxruntime has no provider for the device {kind!r}")
+    _provider = _PROVIDERS[kind], int(index or 0)
+
+
+def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
+    raise NotImplementedError("onnxruntime runs models: call prepare() with one")
+
+
+def prepare(op: str, signature: list[Any], attrs: dict[str, Any], model: bytes) -> Callable[[list[Any]], Any]:
+    session = _unless_lacking(_session, model, *_provider)
+    names = [declared.name for declared in session.get_inputs()]
+    undefined_if_empty = session.get_modelmeta().custom_metadata_map.get("undefined_if_empty")
+
+    def call(inputs: list[Any]) -> Any:
+        arrays = [
+            a for item in inputs if item is not None for a in (item if isinstance(item, list) else [item])
+        ]
+        if undefined_if_empty and not all(array.size for array in arrays):
+            raise NotImplementedError(undefined_if_empty)
+        return _unless_lacking(session.run, None, dict(zip(names, arrays, strict=True)))
+
+    return call
+
+
+@lru_cache(maxsize=64)
+def _session(model: bytes, provider: str, index: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = _FATAL_ONLY
+    options.enable_cpu_mem_arena = False  # or each cached session keeps the memory of its largest call
+    on_cpu = provider == _PROVIDERS["cpu"]
+    if not on_cpu:  # a pass on the CPU would say nothing about the device
+        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    session = onnxruntime.InferenceSession(
+        model, options, [(provider, {} if on_cpu else {"device_id": index})]
+    )
+    session.disable_fallback()
+    return session
+
+
+def _unless_lacking(function: Callable[..., Any], *arguments: Any) -> Any:
+    """onnxruntime's exceptions share no base, and mostly only their words tell a gap from a fault."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        if _LACKING.search(str(error)):
+            raise NotImplementedError(_gap(str(error))) from None
+        raise
+
+
+def _gap(message: str) -> str:
+    kernel = re.search(r"implementation for (\w+)", message)
+    return f"onnxruntime has no {kernel[1]} kernel for this dtype" if kernel else message.rpartition(" : ")[2]
