@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cases.case import Rule
-from cases.dtypes import NUMPY, Array, is_float, limits, rounded
+from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.rules import tolerances
 from cases.target import Target
 
@@ -37,8 +37,8 @@ def intervals(target: Target, rule: Rule) -> Intervals:
         nan = np.zeros(low.shape, bool)
     else:
         value, reach = target.value, tolerances(rule, target)
-        nearest = rounded(value, target.dtype)
-        low, high = np.minimum(value - reach, nearest), np.maximum(value + reach, nearest)
+        below, above = target.roundings()
+        low, high = np.minimum(value - reach, below), np.maximum(value + reach, above)
         for extreme in (-np.inf, np.inf, *[0.0] * (rule.name == "default")):
             admitted = target.excused(np.full(value.shape, extreme), value, target.bound)
             low = np.where(admitted, np.fmin(low, extreme), low)

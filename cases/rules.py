@@ -8,7 +8,7 @@ import numpy as np
 
 from cases.approx import peak
 from cases.case import Rule
-from cases.dtypes import Array, dtype_named, is_float, rounded
+from cases.dtypes import Array, dtype_named, is_float
 from cases.errors import SuiteError, unknown
 from cases.registry import select_ops
 from cases.standards import STANDARDS, Compared, Shares
@@ -44,12 +44,12 @@ def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:
         )
     if rule.name not in STANDARDS or target.bound is None or target.accepts or not is_float(target.dtype):
         return peak(derived), derived
-    got, nearest = actual.astype(np.float64), rounded(target.value, target.dtype)
-    finite = np.isfinite(got) & np.isfinite(nearest) & np.isfinite(target.bound)
+    got, (below, above) = actual.astype(np.float64), target.roundings()
+    finite = np.isfinite(got) & np.isfinite(below) & np.isfinite(above) & np.isfinite(target.bound)
     shares = np.where(finite | (derived <= 1), 0.0, math.inf)
     if not finite.any():
         return peak(shares), shares
-    distance = np.minimum(np.abs(got - target.value), np.abs(got - nearest))
+    distance = np.minimum.reduce([np.abs(got - golden) for golden in (target.value, below, above)])
 
     def gross() -> Array:
         return ~(target.near(actual, _GROSS) | (derived <= 1))[finite]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cases.approx import Approx, peak
-from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.dtypes import NUMPY, Array, is_float, limits, rounded
 
 CHUNK = 16384  # elements at a time, so that temporaries stay in the cache
 _VAGUE = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing
@@ -72,6 +72,11 @@ class Target(NamedTuple):
         same = (got == value) | (np.isnan(got) & np.isnan(value)) | np.isnan(bound)
         overflowed = np.isinf(got) & (value * np.sign(got) + bound > out.high * (1 + out.eps / 2))
         return same | overflowed | ((got == 0) & (np.abs(value) - bound < out.tiny))  # type: ignore[no-any-return]
+
+    def roundings(self) -> tuple[Array, Array]:
+        """The value in the dtype, twice: they differ at a tie that float32 may break either way."""
+        slack = np.abs(np.nan_to_num(self.value)) * (2.0**-22 if NUMPY[self.dtype].itemsize < 4 else 0)
+        return rounded(self.value - slack, self.dtype), rounded(self.value + slack, self.dtype)
 
     def worst_share(self, actual: Array) -> float:
         if self.bound is None and not self.accepts:

@@ -86,3 +86,10 @@ def test_limits_follow_a_named_rule():
 def test_a_bad_rule_says_why(text, words):
     with pytest.raises(SuiteError, match=words):
         parse_rule(text)
+
+
+def test_a_tie_that_float32_cannot_see_may_round_either_way():
+    inputs = Tensor("float16", (1,), values=(1,)), Tensor("float16", (1,), values=(2**-11,))
+    case = Case("add", inputs, {"alpha": 1 + 2**-20}, rule=parse_rule("close:rtol=1e-4"))
+    judged = [verdict_on(case, lambda *_, y=y: [np.float16([y])]).status for y in (1, 1 + 2**-10, 1 + 2**-9)]
+    assert judged == ["pass", "pass", "imprecise"]
