@@ -11,7 +11,7 @@ from cases.draw import Call, Draw
 from cases.dtypes import Array, limits
 from cases.errors import require
 from cases.registry import operator
-from cases.shapes import Output, axis_of, broadcast
+from cases.shapes import Output, axis_of, broadcast, promoted
 from cases.target import AnyOf
 
 Real = Literal["float32", "float16", "bfloat16"]
@@ -238,3 +238,22 @@ def fake_quantize_per_tensor_affine_cachemask(
 ) -> list[Approx]:
     """x quantised and dequantised, and a mask of the elements that were in range"""
     return _faked(x, x.lift(float(scale)), x.lift(zero_point), quant_min, quant_max)
+
+
+def _packed_scale_output(scale: Tensor, offset: Tensor | None) -> Output:
+    require(offset is None or offset.dtype == "float32", "offset must be float32")
+    return Output("int64", promoted(scale, offset).shape)
+
+
+def _draw_packed_scale(d: Draw) -> Call:
+    scale = d.tensor(d.shape())
+    return d.call(scale, d.optional(d.plain(d.broadcastable(scale.shape), within=(-300, 300))))
+
+
+@operator("quant", outputs=_packed_scale_output, draw=_draw_packed_scale, dtypes=("float32",))
+def trans_quant_param(scale: Approx, offset: Approx | None = None) -> Approx:
+    """A scale's upper 19 bits and a 9-bit offset, packed into 64 bits as the cube's fixpipe takes them"""
+    bits = scale.value.astype(np.float32).view(np.uint32).astype(np.int64) & 0xFFFFE000
+    shift = np.zeros(()) if offset is None else np.clip(np.rint(offset.value), -256, 255)
+    packed = scale.like(bits | 1 << 46 | (shift.astype(np.int64) & 0x1FF) << 37)
+    return packed.undefined(np.isnan(scale.value + shift))

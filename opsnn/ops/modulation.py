@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from npu import float32
 from opsnn.checks import broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, fma, map_elements
+from opsnn.ops.arithmetic import mul
 from opsnn.rearrange import clone
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
@@ -13,15 +15,15 @@ from opsnn.tensor import Tensor
 _TURN = np.array([-1, 1], np.float32)  # the signs that take a swapped pair (b, a) to (-b, a)
 
 
-def _rotated(x: Value, swapped: Value, cos: Value, sin: Value, sign: Value) -> Value:
-    return fma(swapped * sign, sin, x * cos)
+def _rotated(x: Value, swapped: Value, cos: Value, signed_sin: Value) -> Value:
+    return fma(swapped, signed_sin, x * cos)
 
 
 @operator()
 def rotary_embedding(
     ctx: Context, x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool = False
 ) -> Tensor:
-    """One launch swaps each pair, by copying a view with a negative stride. A second one rotates."""
+    """A copy of a view with a negative stride swaps each pair. The signs go onto sin, which is smaller."""
     require_dtype(x, "x", FLOATS)
     require(x.ndim and x.shape[-1] % 2 == 0, "x must have a last axis of even extent")
     for name, table in (("cos", cos), ("sin", sin)):
@@ -31,7 +33,8 @@ def rotary_embedding(
     split, axis = ((half, 2), -1) if interleaved else ((2, half), -2)
     swapped = clone(ctx, x.reshape(*x.shape[:-1], *split).narrow(axis, 1, 2, -1)).reshape(*x.shape)
     signs = Tensor(ctx.table((np.tile if interleaved else np.repeat)(_TURN, half)), x.shape[-1:])
-    return map_elements(ctx, _rotated, [x, swapped, cos, sin, signs], x.dtype)
+    signed_sin = map_elements(ctx, mul, [sin, signs], float32)
+    return map_elements(ctx, _rotated, [x, swapped, cos, signed_sin], x.dtype)
 
 
 def _modulated(x: Value, scale: Value | None, shift: Value | None) -> Value:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from npu import DType, RoundMode, bool_, float32, int8, int16, int32, uint8
+from npu import DType, RoundMode, bool_, float32, int8, int16, int32, int64, uint8
 from opsnn.checks import axis_of, broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, named
 from opsnn.elementwise import Job, Value, map_elements, run_jobs
 from opsnn.elementwise.program import Formula
 from opsnn.ops.selection import between
+from opsnn.rearrange import copy_views
 from opsnn.registry import operator
 from opsnn.tensor import Tensor, along
 
@@ -210,3 +211,21 @@ def fake_quantize_per_tensor_affine_cachemask(
     require_dtype(x, "x", FLOATS)
     attrs = {"scale": scale, "zero": zero_point, "low": quant_min, "high": quant_max}
     return run_jobs(ctx, [Job(_faked, [x], [x.dtype, bool_], attrs)])[0]
+
+
+def _packed_words(scale: Value, offset: Value | None) -> list[Value | int]:
+    """The low and the high 32 bits."""
+    field = 0 if offset is None else between(offset.round(), -256, 255).to(int32) & 0x1FF
+    return [scale.bits() & 0xFFFFE000, field << 5 | 1 << 14]
+
+
+@operator(strided=True)
+def trans_quant_param(ctx: Context, scale: Tensor, offset: Tensor | None = None) -> Tensor:
+    """The chip has no int64 arithmetic, so the two words are made apart and then interleaved."""
+    require_dtype(scale, "scale", [float32])
+    require_dtype(offset or scale, "offset", [float32])
+    words = run_jobs(ctx, [Job(_packed_words, [scale, offset], [int32, int32])])[0]
+    packed = ctx.empty(int64, words[0].shape)
+    pairs = Tensor(packed.gm.view(int32), [packed.size, 2])
+    copy_views(ctx, [(pairs.narrow(1, at, 1), word.reshape(packed.size, 1)) for at, word in enumerate(words)])
+    return packed

@@ -81,5 +81,6 @@ APIS: Apis = {
         quant_min=low,
         quant_max=high,
     ),
+    "aclnnTransQuantParamV2": lambda scale, offset=None: call("trans_quant_param", scale, offset),
     "aclnnFakeQuantPerTensorAffineCachemask": fake_quantize,
 }
