@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import npu
-from npu import FRACTAL, DType, GlobalTensor, Pipe
+from npu import FRACTAL, GlobalTensor, Pipe
 from opsnn.context import Context
 from opsnn.cube.epilogue import NOTHING, Epilogue
 from opsnn.cube.pipeline import Buffers, Pipeline, accumulator_of, vector_cores_per_cube
@@ -153,16 +153,23 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
     job, cores = epilogue.job(handover, y.dtype), handover.shape[0]
     program = compile_formula(job.formula, [x.dtype if x else None for x in job.inputs], [y.dtype], job.attrs)
     operands = [_with_plain_rows(ctx, x.expand(*y.shape)) for x in job.inputs[1:] if x]
-    dtypes: list[DType] = [x.dtype for x in (handover, *operands)]
-    ctx.require_arithmetic(y.dtype, *dtypes)
-    bytes_each = ctx.slots * sum(dtype.size for dtype in (y.dtype, *dtypes)) + 4 * program.temporaries
-    helpers, width = vector_cores_per_cube(ctx), round_up(work.buffers.n, npu.BLOCK)
-    height = min(max(ctx.tile(bytes_each) // width, 1), ceil_div(work.buffers.m, helpers))
+    sources = [handover, *operands]
+    ctx.require_arithmetic(y.dtype, *[x.dtype for x in sources])
+    width = round_up(work.buffers.n, npu.BLOCK)
+    # An operand that is broadcast takes one row in all, or one block for each row.
+    rows_of = [(x.dtype, width if x.strides[-1] else x.dtype.per_block, x.strides[-2] != 0) for x in sources]
+    queued = [(dtype.size * count, in_each) for dtype, count, in_each in [*rows_of, (y.dtype, width, True)]]
+    per_row, once = (
+        ctx.slots * sum(size for size, in_each in queued if in_each is kind) for kind in (True, False)
+    )
+    helpers, fitting = (
+        vector_cores_per_cube(ctx),
+        ctx.tile(per_row / width + 4 * program.temporaries, once) // width,
+    )
+    height = min(max(fitting, 1), ceil_div(work.buffers.m, helpers))
     (per_core, per_slot, pitch, _), n = handover.strides, y.shape[-1]
     outputs = [Stream(y.gm.strided(n), n, True)]
-    inputs = [
-        Stream(x.gm.strided(x.strides[-2]), x.strides[-2], x.strides[-1] == 1) for x in (handover, *operands)
-    ]
+    inputs = [Stream(x.gm.strided(x.strides[-2]), x.strides[-2], x.strides[-1] == 1) for x in sources]
     tiles: list[Tile] = []
     firsts = [0]  # each block's first tile
     for number, block in enumerate(work.blocks):
@@ -182,7 +189,8 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
             if number + _HANDOVER_SLOTS * cores < len(work.blocks):
                 npu.cross_core_set_flag(_EMPTIED, Pipe.MTE2)
 
-    return Tiling(tiles, as_they_arrive, height * width, ctx.slots, [y.dtype], dtypes, program.temporaries)
+    buffers = [(dtype, count * (height if in_each else 1)) for dtype, count, in_each in rows_of]
+    return Tiling(tiles, as_they_arrive, height * width, ctx.slots, [y.dtype], buffers, program.temporaries)
 
 
 def _with_plain_rows(ctx: Context, x: Tensor) -> Tensor:
