@@ -23,9 +23,9 @@ _BUFFERING = ("double buffering lost", "opsnn/elementwise/kernel.py:elementwise_
 _HISTORY = {
     "sound": [],
     "a wrong tail": [_TAIL],
-    "a race and lost precision": [_TAIL, _RACE, _PRECISION],
-    "the tail and the race mended, double buffering lost": [_PRECISION, _BUFFERING],
-    "all mended": [],
+    "a race as well": [_TAIL, _RACE],
+    "lost precision and double buffering as well": [_TAIL, _RACE, _PRECISION, _BUFFERING],
+    "all mended but the precision": [_PRECISION],
 }
 
 _SUITE = b"""

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import accumulate, zip_longest
 
+from farm.errors import UsageError
 from farm.mutation.faults import FAULTS, Scope, nodes_of
 
 
@@ -82,7 +83,11 @@ def balanced_sample(mutants: Iterable[Mutant], count: int, seed: int) -> list[Mu
 
 
 def seeded(files: Mapping[str, bytes], fault: str, place: str) -> dict[str, bytes]:
-    """The files with this fault at its last chance in `place`, which is FILE:FUNCTION."""
+    """The files with this fault wherever it fits in `place`, which is FILE:FUNCTION."""
     path, _, scope = place.partition(":")
-    *_, last = (one for one in mutants_of({path: files[path]}) if (one.fault, one.scope) == (fault, scope))
-    return last.applied_to(files)
+    found = [one for one in mutants_of({path: files[path]}) if (one.fault, one.scope) == (fault, scope)]
+    if not found:
+        raise UsageError(f"the installed opsnn has no place for the fault {fault!r} in {place}")
+    for mutant in sorted(found, key=lambda one: -one.start):
+        files = mutant.applied_to(files)
+    return dict(files)

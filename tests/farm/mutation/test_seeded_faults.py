@@ -91,6 +91,6 @@ def test_the_demo_tells_its_story(farm):
     assert [report["library"]["version"] for report in reports] == [f"demo-1.{minor}" for minor in range(5)]
     assert new[0] == set()
     assert "wrong" in new[1]
-    assert {"hazard", "imprecise"} <= new[2]
-    assert "slower" in new[3]
-    assert reports[4]["counts"] == reports[0]["counts"]
+    assert "hazard" in new[2]
+    assert {"imprecise", "slower"} <= new[3]
+    assert {one["change"] for one in reports[4]["findings"]} == {"fixed", "known"}
