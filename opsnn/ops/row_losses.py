@@ -220,7 +220,8 @@ def _gradient_and_loss(x: Value, labels: Value) -> list[Value]:
     chances = powers * (1 / mass)
     if labels.is_float:
         return [chances - labels, -total((shifted - mass.log()) * labels)]
-    return [where(labels == POSITION, chances - 1, chances), mass.log() - _picked(shifted, labels)]
+    others = total(where(labels == POSITION, 0.0, powers)) / mass  # 1 - chances would cancel when it is sure
+    return [where(labels == POSITION, -others, chances), mass.log() - _picked(shifted, labels)]
 
 
 def _with_logits(ctx: Context, x: Tensor, labels: Tensor) -> list[Tensor]:
