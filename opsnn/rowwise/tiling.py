@@ -47,8 +47,8 @@ class Room:
         self._per_column += per_line if transposed else per_lane
         self._bytes = ctx.chip.ub - PADDING * (self._per_row + self._per_column + self._per_element)
         self.elements = ctx.tile(self._per_element, ctx.chip.ub - self._bytes)
-        if ctx.dynamic:
-            self.elements = min(self.elements, ctx.overrides.tile or DYNAMIC_TILE)
+        if ctx.dynamic and not ctx.overrides.tile:
+            self.elements = min(self.elements, DYNAMIC_TILE)
         # A line is padded to a block of the narrowest type that a program may pass through.
         lanes = BLOCK // min(2, *(stream.gm.dtype.size for stream in streams))
         self.row_step, self.column_step = (lanes, 1) if transposed else (1, lanes)
