@@ -111,7 +111,7 @@ def _cube_kernel(plan: Plan) -> None:
             left = _head_start(query, step.head) + queries.line(step.query)
             right = _head_start(key, step.head) + keys.line(step.key)
             pipeline.begin(step.queries, step.keys)
-            pipeline.add_matrices(queries, left, keys, right, query.shape[-1])
+            pipeline.add_matrices(queries, left, keys, right, range(query.shape[-1]))
             pipeline.store(plan.slot(0, core, turn))
             npu.cross_core_set_flag(_SCORED, Pipe.FIX)
         if earlier:
@@ -119,7 +119,9 @@ def _cube_kernel(plan: Plan) -> None:
             weights = Matrix(plan.slot(1, core, turn - 1), plan.block[1], True)
             right = _head_start(value, earlier.head) + values.line(earlier.column)
             pipeline.begin(earlier.queries, earlier.columns)
-            pipeline.add_matrices(weights, 0, values, right + earlier.key * value.strides[-1], earlier.keys)
+            pipeline.add_matrices(
+                weights, 0, values, right + earlier.key * value.strides[-1], range(earlier.keys)
+            )
             pipeline.store(plan.slot(2, core, turn - 1))
             npu.cross_core_set_flag(_MULTIPLIED, Pipe.FIX)
     pipeline.close()

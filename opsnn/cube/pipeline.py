@@ -147,10 +147,10 @@ class Pipeline:
         self.lefts.free_tensor(left.tile)
         self.rights.free_tensor(right.tile)
 
-    def add_matrices(self, a: Matrix, a_origin: int, b: Matrix, b_origin: int, k: int) -> None:
+    def add_matrices(self, a: Matrix, a_origin: int, b: Matrix, b_origin: int, k: range) -> None:
         most = self.buffers.depth
-        for start in range(0, k, most):
-            depth = min(most, k - start)
+        for start in k[::most]:
+            depth = min(most, k.stop - start)
             left = a.stage(self.lefts.alloc_tensor(), a_origin, self._m, start, depth)
             right = b.stage(self.rights.alloc_tensor(), b_origin, self._n, start, depth)
             self.add(left, right, depth)

@@ -18,10 +18,13 @@ from opsnn.cube.pipeline import Buffers, Matrix, Pipeline, accumulator_of, requi
 from opsnn.cube.small_products import multiply_in_lanes, suits_lanes
 from opsnn.elementwise import Value, map_elements
 from opsnn.rearrange import constant, contiguous
-from opsnn.tensor import Tensor, collapse
-from opsnn.tiling import offset_of
+from opsnn.rowwise import reduce_rows, total
+from opsnn.tensor import Shape, Tensor, collapse
+from opsnn.tiling import ceil_div, offset_of
 
 LONGEST_INTEGER_SUM = 2**17 - 1  # more int8 products than this could saturate the cube's int32
+_SHORTEST_PART = 4096  # of k, that repays the launch which adds the parts
+_FULL_BLOCK = 128
 
 
 def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogue = NOTHING) -> Tensor:
@@ -41,7 +44,7 @@ def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogu
         matrix = b.as_strided((k, n), b.strides[-2:])
         return multiply(ctx, a.reshape(a.size // k, k), matrix, dtype, epilogue).reshape(*shape)
     if suits_lanes(ctx, a.dtype, math.prod(batch), m, k, n):
-        is_final = epilogue == NOTHING and dtype.size <= sums.size
+        is_final = epilogue == NOTHING and dtype in (a.dtype, sums)
         y = multiply_in_lanes(
             ctx, a.expand(*batch, m, k), b.expand(*batch, k, n), dtype if is_final else sums
         )
@@ -52,9 +55,7 @@ def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogu
         return epilogue.apply(ctx, _multiply_by_digits(ctx, a, b), dtype)
     if a.dtype is npu.uint8:  # the low byte of a sum of products is the same, signed or not
         a, b = (Tensor(x.gm.view(npu.int8), x.shape, x.strides) for x in (a, b))
-    y = ctx.empty(dtype, shape)
-    _multiply_on_cube(ctx, y, a, b.movedim(-1, -2), epilogue)
-    return y
+    return _multiply_on_cube(ctx, a, b.movedim(-1, -2), shape, dtype, epilogue)
 
 
 def as_matrix(ctx: Context, x: Tensor) -> tuple[Tensor, Matrix]:
@@ -69,29 +70,41 @@ def as_matrix(ctx: Context, x: Tensor) -> tuple[Tensor, Matrix]:
     return x, Matrix(x.gm, k, True)
 
 
-def _multiply_on_cube(ctx: Context, y: Tensor, a: Tensor, b: Tensor, epilogue: Epilogue) -> None:
-    """Both factors have k last."""
-    (*batch, m, n), k = y.shape, a.shape[-1]
+def _multiply_on_cube(
+    ctx: Context, a: Tensor, b: Tensor, shape: Shape, dtype: DType, epilogue: Epilogue
+) -> Tensor:
+    """Both factors have k last. A result too small to occupy the cores is summed in parts of k."""
+    (*batch, m, n), k = shape, a.shape[-1]
     (a, left), (b, right) = as_matrix(ctx, a), as_matrix(ctx, b)
-    planes, (a_steps, b_steps) = collapse(
-        batch, [a.expand(*batch, m, k).strides[:-2], b.expand(*batch, n, k).strides[:-2]]
-    )
-    rows, columns, cores = block_shape(ctx, math.prod(planes), m, k, n)
+    strides = [x.expand(*batch, *x.shape[-2:]).strides[:-2] for x in (a, b)]
+    (planes, (a_steps, b_steps)), count = collapse(batch, strides), math.prod(batch)
+    parts = 1
+    if a.dtype.is_float and not ctx.dynamic and k >= 2 * _SHORTEST_PART:
+        spare_cores = ctx.chip.cube_cores // (count * ceil_div(m, _FULL_BLOCK) * ceil_div(n, _FULL_BLOCK))
+        parts = max(min(spare_cores, k // _SHORTEST_PART), 1)
+    depth = ceil_div(k, parts)
+    rows, columns, cores = block_shape(ctx, parts * count, m, depth, n)
     blocks = [
         Block(plane, row, min(rows, m - row), column, min(columns, n - column))
-        for plane in range(math.prod(planes))
+        for plane in range(parts * count)
         for row in range(0, m, rows)
         for column in range(0, n, columns)
     ]
 
     def add_products(pipeline: Pipeline, block: Block) -> None:
+        start = block.plane // count * depth
         a_origin = offset_of(block.plane, planes, a_steps) + left.line(block.row)
         b_origin = offset_of(block.plane, planes, b_steps) + right.line(block.column)
-        pipeline.add_matrices(left, a_origin, right, b_origin, k)
+        pipeline.add_matrices(left, a_origin, right, b_origin, range(start, min(start + depth, k)))
 
-    run_blocks(
-        ctx, Work(blocks, Buffers.fitting(ctx, a.dtype, rows, k, columns), cores, add_products), y, epilogue
-    )
+    work = Work(blocks, Buffers.fitting(ctx, a.dtype, rows, depth, columns), cores, add_products)
+    y = ctx.empty(dtype, shape) if parts == 1 else ctx.empty(npu.float32, (parts, *shape), "a workspace")
+    run_blocks(ctx, work, y, epilogue if parts == 1 else NOTHING)
+    if parts == 1:
+        return y
+    if epilogue == NOTHING:
+        return reduce_rows(ctx, total, [y], [0], dtype)
+    return epilogue.apply(ctx, reduce_rows(ctx, total, [y], [0], npu.float32), dtype)
 
 
 def _digit(x: Value, to_top: Value) -> Value:
@@ -100,10 +113,10 @@ def _digit(x: Value, to_top: Value) -> Value:
 
 
 def _from_digits(*products: Value, places: tuple[int, ...]) -> Value:
-    total = products[0]
+    number = products[0]
     for product, place in zip(products[1:], places[1:], strict=True):
-        total = total + (product << 8 * place)
-    return total
+        number = number + (product << 8 * place)
+    return number
 
 
 def _multiply_by_digits(ctx: Context, a: Tensor, b: Tensor) -> Tensor:
@@ -115,5 +128,5 @@ def _multiply_by_digits(ctx: Context, a: Tensor, b: Tensor) -> Tensor:
     table = multiply(ctx, left, right, npu.int32)
     pairs = [(i, j) for i in range(count) for j in range(count - i)]
     products = [table.narrow(0, i, 1).narrow(1, j, 1) for i, j in pairs]
-    total = map_elements(ctx, _from_digits, products, npu.int32, places=tuple(map(sum, pairs)))
-    return total.reshape(*table.shape[2:])
+    sums = map_elements(ctx, _from_digits, products, npu.int32, places=tuple(map(sum, pairs)))
+    return sums.reshape(*table.shape[2:])

@@ -19,9 +19,12 @@ _STEPS_FOR_A_TRIP = 12  # vector instructions that cost as much as one pair's tr
 
 
 def _most_lanes(ctx: Context, dtype: DType, m: int, k: int, n: int) -> int:
-    each = Port.bytes_each(dtype, ctx.slots) + Port.bytes_each(npu.float32, ctx.slots) // 2 + 4
-    lines = sum(footprint(dtype, places, LANE_STEP, True) for places in (m * k, k * n, m * n, m * n))
-    return ctx.chip.ub // (each * lines) * LANE_STEP
+    kinds = ((dtype, m * k), (dtype, k * n), (accumulator_of(dtype), m * n), (dtype, m * n))
+    a, b, *results = (
+        (Port.bytes_each(kind, ctx.slots) + 4) * footprint(kind, places, LANE_STEP, True)
+        for kind, places in kinds
+    )
+    return ctx.chip.ub // (a + b + max(results) + 4 * LANE_STEP * max(m, n)) * LANE_STEP
 
 
 def suits_lanes(ctx: Context, dtype: DType, pairs: int, m: int, k: int, n: int) -> bool:

@@ -75,10 +75,14 @@ def scaled_dot_product_attention(
         groups = key.shape[-3]
         query, key, value = (_grouped(x, groups) for x in (query, key, value))
         attn_mask = attn_mask and _grouped(attn_mask, groups)
+        if query.is_contiguous and not (is_causal or attn_mask):  # a group's heads then read each key once
+            query = query.reshape(*query.shape[:-3], 1, query.shape[-3] * query.shape[-2], query.shape[-1])
     masking = Masking(query.shape[-1] ** -0.5 if scale is None else scale, is_causal, attn_mask)
-    if rows[-1] * keys <= _FEW_SCORES and math.prod(rows[:-1]) >= _MANY_HEADS:
+    if query.shape[-2] * keys <= _FEW_SCORES and math.prod(rows) >= _MANY_HEADS * query.shape[-2]:
         return _attend_to_few(ctx, query, key, value, masking).reshape(*shape)
-    y = ctx.empty(query.dtype, (*broadcast(*[x.shape[:-2] for x in (query, key, value)]), *shape[-2:]))
+    y = ctx.empty(
+        query.dtype, (*broadcast(*[x.shape[:-2] for x in (query, key, value)]), query.shape[-2], shape[-1])
+    )
     attend(ctx, y, query, key, value, masking)
     return y.reshape(*shape)
 

@@ -8,6 +8,7 @@ from opsnn.dtypes import FLOATS, NUMBERS
 from opsnn.elementwise import Value
 from opsnn.rearrange import contiguous
 from opsnn.registry import operator
+from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Shape, Tensor
 
 
@@ -58,9 +59,18 @@ def mv(ctx: Context, a: Tensor, b: Tensor) -> Tensor:
     return product(ctx, a, b, (2, 1))
 
 
+def _inner_product(a: Value, b: Value) -> Value:
+    return total(a * b)
+
+
 @operator(strided=True)
 def dot(ctx: Context, a: Tensor, b: Tensor) -> Tensor:
-    return product(ctx, a, b, (1, 1))
+    """Reals take the vector cores, since the cube would use one element of each fractal."""
+    if not a.dtype.is_float:
+        return product(ctx, a, b, (1, 1))
+    require_dtype(b, "b", [a.dtype])
+    check_factors(a, b, (1, 1))
+    return reduce_rows(ctx, _inner_product, [a, b], [0], a.dtype)
 
 
 def _scaled_sum(sums: Value, x: Value | None, *, beta: float, alpha: float) -> Value:

@@ -1,7 +1,8 @@
 """Pooling a tensor's axes, one launch each. Averages stay in float32 between launches.
 
 Static shapes are pooled in the order in which they lie, so channels that are last stay last; axes that
-change nothing are left out, and those that are pooled whole are joined. The general path does none of it.
+change nothing are left out, and those that are pooled whole are one reduction.
+The general path does none of that.
 """
 
 import math
@@ -11,7 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from npu import DType, float32, int32, int64
+from opsnn import rowwise
 from opsnn.context import Context
+from opsnn.elementwise import Value
 from opsnn.lanes import Port
 from opsnn.pooling.axis import Axis
 from opsnn.pooling.kernels import place_kernel, pool_kernel
@@ -94,14 +97,23 @@ def _fewest(steps: list[tuple[int, int, Axis]]) -> list[tuple[int, int, Axis]]:
     return kept
 
 
+def _whole_window(x: Value, *, divisor: int | None) -> Value:
+    return rowwise.largest(x) if divisor is None else rowwise.total(x) / divisor
+
+
 def _pool_axis(
     ctx: Context, x: Tensor, first: int, stop: int, axis: Axis, dtype: DType, averages: bool
 ) -> Tensor:
     """The dimensions from `first` to `stop` are the axis."""
     outer, inner = math.prod(x.shape[:first]), math.prod(x.shape[stop:])
+    lines = x.reshape(outer, axis.source_extent, inner)
+    shape = (*x.shape[:first], axis.target_extent, *[1] * (stop - first - 1), *x.shape[stop:])
+    if axis.takes_all and not (axis.backward or ctx.dynamic):
+        divisor = axis.divisors.item() if averages else None
+        return rowwise.reduce_rows(ctx, _whole_window, [lines], [1], dtype, divisor=divisor).reshape(*shape)
     y = ctx.empty(dtype, (outer, axis.target_extent, inner))
     tiling = plan(
         ctx, outer, axis, inner, Port.bytes_each(x.dtype, ctx.slots) + Port.bytes_each(dtype, ctx.slots) + 8
     )
-    ctx.launch(pool_kernel, tiling.cores, y, x.reshape(outer, axis.source_extent, inner), tiling, averages)
-    return y.reshape(*x.shape[:first], axis.target_extent, *[1] * (stop - first - 1), *x.shape[stop:])
+    ctx.launch(pool_kernel, tiling.cores, y, lines, tiling, averages)
+    return y.reshape(*shape)
