@@ -12,6 +12,7 @@ from farm.queries import coverage
 vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
 for op in coverage.operators():
     coverage.possible_classes(op)
-# Streamlit collects garbage after every view. What is loaded by now need not be searched each time.
+# A history is many small objects that stay. Searching them for garbage again and again is slow.
 gc.freeze()
+gc.set_threshold(100_000)
 main(prog_name="streamlit")

@@ -27,7 +27,9 @@ def percent(share: float | None) -> str:
 
 
 def growth(ratio: float | None) -> str:
-    return NOTHING if ratio is None or math.isnan(ratio) else f"{ratio - 1:+.1%}" if ratio != 1 else "same"
+    if ratio is None or math.isnan(ratio):
+        return NOTHING
+    return "same" if ratio == 1 else "≈ same" if abs(ratio - 1) < 0.0005 else f"{ratio - 1:+.1%}"
 
 
 def time_change(ratio: float | None) -> Html:

@@ -24,6 +24,7 @@ def command(address: str, port: int) -> list[str]:
         "client.showErrorDetails": "none",
         "client.showErrorLinks": "false",
         "runner.magicEnabled": "false",
+        "runner.postScriptGC": "false",
         "theme.baseFontSize": 15,
         "theme.light.primaryColor": "#1f5fbf",
         "theme.light.backgroundColor": "#ffffff",

@@ -1,6 +1,9 @@
 """Can this version be released?"""
 
+from operator import truediv
+
 import altair as alt
+import pandas as pd
 import streamlit as st
 
 from dashboard import charts, controls, formats
@@ -26,15 +29,28 @@ def page(store: Store) -> None:
         old = controls.against(history, new)
     verdict = verdict_on(new, old)
     doubts = [f"Also: {doubt}." for doubt in verdict.doubts if doubt not in verdict.sentence]
-    notice(TONES[verdict.answer], verdict.sentence, *doubts, large=True)
+    notice(TONES[verdict.answer], verdict.sentence, *doubts, *_scope(verdict, new), large=True)
     _tiles(verdict, new, old)
     # Whatever holds the release back comes first.
     for section in (_findings, _slowdowns) if verdict.pressing else (_slowdowns, _findings):
         section(verdict, new, old)
-    _across_versions(history.versions)
+    _across_versions(history.around(new), new)
     if creep := [trend.creep for trend in trends_of(history.up_to(new)).values() if trend.creep]:
         heading("Slow creep", "Simulated time that grew in steps too small for any one comparison to report.")
         show_change_points(sorted(creep, key=lambda one: -one.ratio)[:ROWS_SHOWN])
+
+
+def _scope(verdict: Verdict, tested: Tested) -> list[str]:
+    """A release is vouched for only as far as it was tested."""
+    if verdict.answer != "yes":
+        return []
+    checked = {op for op, dtypes in tested.outlines.checked_dtypes.items() if dtypes}
+    cases = several(statuses.checked(tested.counts), "case")
+    basis = f"This rests on {cases} of {several(len(checked), 'operator')}"
+    others = len(coverage.operators().keys() - checked)
+    return [
+        f"{basis}; nothing was checked of {others:,} more that the farm knows." if others else f"{basis}."
+    ]
 
 
 def _findings(verdict: Verdict, new: Tested, old: Tested | None) -> None:
@@ -87,44 +103,51 @@ def _tiles(verdict: Verdict, new: Tested, old: Tested | None) -> None:
     )
 
 
-def _across_versions(versions: list[Tested]) -> None:
-    rows = []
-    for tested in (one for one in versions if one.counts):
-        covered, possible = coverage.pairs_checked(tested)
-        rows.append(
-            {
-                "version": tested.title,
-                "rate": pass_rate(tested.counts),
-                "pass rate": percent(pass_rate(tested.counts)),
-                "checked": several(statuses.checked(tested.counts), "case"),
-                "failing": statuses.failed(tested.counts),
-                "not checked": statuses.unchecked(tested.counts),
-                "coverage": covered / possible,
-                "href": view("", tested),
-                "map": view("coverage", tested),
-            }
-        )
+def _across_versions(versions: list[Tested], chosen: Tested) -> None:
+    rows = [
+        {
+            "version": tested.title,
+            "pass rate": pass_rate(tested.counts),
+            "checked": statuses.checked(tested.counts),
+            "failing": statuses.failed(tested.counts),
+            "not checked": statuses.unchecked(tested.counts),
+            "coverage": truediv(*coverage.pairs_checked(tested)),
+            "size": 130 if tested is chosen else 40 if len(versions) < 30 else 10,
+            "overview": view("", tested),
+            "map": view("coverage", tested),
+        }
+        for tested in versions
+        if tested.counts
+    ]
     if not rows:
         return
-    base = charts.chart(rows).encode(x=charts.version_axis(versions))
-    tooltip = ["version:N", "pass rate:N", "checked:N", "failing:Q", "not checked:Q"]
-    lowest = min([0.99, *(row["rate"] for row in rows if row["rate"] is not None)])
-    rate, unchecked, covering = st.columns(3, gap="medium")
-    with rate:
-        heading("Pass rate", "Of each version's checked cases.")
+    known = pd.DataFrame(rows)
+    base = charts.chart(known).encode(
+        x=charts.version_axis(versions), tooltip=["version:N", "checked:Q", "failing:Q", "not checked:Q"]
+    )
+    panels = [
+        (
+            "pass rate",
+            "Of each version's checked cases.",
+            "~%",
+            [min(0.99, known["pass rate"].fillna(1).min()), 1],
+        ),
+        (
+            "not checked",
+            "Cases that were unsupported or skipped.",
+            ",d",
+            [0, max(10, int(known["not checked"].max()))],
+        ),
+        ("coverage", "Operator × dtype pairs with a checked case.", "%", [0, 1]),
+    ]
+    for column, (name, meaning, style, domain) in zip(st.columns(3, gap="medium"), panels, strict=True):
         y = alt.Y(
-            "rate:Q", title=None, axis=alt.Axis(format="~%"), scale=alt.Scale(domain=[lowest, 1], nice=True)
+            f"{name}:Q", title=None, axis=alt.Axis(format=style), scale=alt.Scale(domain=domain, nice=True)
         )
-        line = base.mark_line(point=True, color=charts.BLUE).encode(y=y, tooltip=tooltip, href="href:N")
-        charts.draw(line, "Pass rate by version")
-    with unchecked:
-        heading("Not checked", "Cases that were unsupported or skipped.")
-        bars = base.mark_bar(color=charts.GREY)
-        y = alt.Y("not checked:Q", title=None, axis=alt.Axis(format="~s", tickMinStep=1))
-        charts.draw(bars.encode(y=y, tooltip=tooltip, href="map:N"), "Unchecked cases by version")
-    with covering:
-        heading("Coverage", "Operator × dtype pairs with a checked case.")
-        y = alt.Y("coverage:Q", title=None, axis=alt.Axis(format="%"), scale=alt.Scale(domain=[0, 1]))
-        line = base.mark_line(point=True, color=charts.BLUE)
-        line = line.encode(y=y, tooltip=["version:N", alt.Tooltip("coverage:Q", format=".1%")], href="map:N")
-        charts.draw(line, "Coverage by version")
+        line = base.mark_line(color=charts.BLUE).encode(y=y)
+        points = line.mark_circle(color=charts.BLUE, opacity=1).encode(
+            size=alt.Size("size:Q", scale=None), href="overview:N" if name == "pass rate" else "map:N"
+        )
+        with column:
+            heading(name.capitalize(), meaning)
+            charts.draw(line + points, f"{name} by version")

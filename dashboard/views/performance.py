@@ -115,8 +115,8 @@ def _operator(history: History, new: Tested, old: Tested | None, op: str) -> Non
         " · ",
         link("all operators", view("performance", new, old)),
     )
-    if trend := trends_of(history.versions, op).get(op):
-        _trend(history, trend)
+    if trend := trends_of(history.around(new), op).get(op):
+        _trend(history.around(new), trend)
     own = case_lists.table_of(new, op)
     pairs = case_lists.table_of(new, op, old).dropna(subset="ratio") if old else own[:0]
     if old and len(pairs):
@@ -141,7 +141,7 @@ def _operator(history: History, new: Tested, old: Tested | None, op: str) -> Non
         show_cases(new, None, op, own.nlargest(ROWS_SHOWN, "time_us"))
 
 
-def _trend(history: History, trend: Trend) -> None:
+def _trend(versions: list[Tested], trend: Trend) -> None:
     caveat = formats.SIMULATED if trend.clock == "simulated" else "It is noisy, and differs between machines."
     heading(
         f"{trend.clock.capitalize()} time across versions",
@@ -166,7 +166,7 @@ def _trend(history: History, trend: Trend) -> None:
     margin = max(0.02, (max(ratios) - min(ratios)) / 6)
     scale = alt.Scale(domain=[min(ratios) - margin, max(ratios) + margin], nice=False)
     base = charts.chart(rows).encode(
-        x=charts.version_axis(history.versions),
+        x=charts.version_axis(versions),
         y=alt.Y("time:Q", title="of the line's first version", scale=scale, axis=alt.Axis(format="~%")),
         tooltip=["version:N", alt.Tooltip("time:Q", format=".1%"), "against:N", "shared cases:Q"],
         href="href:N",

@@ -5,7 +5,7 @@ import streamlit as st
 
 from dashboard import charts, controls
 from dashboard.formats import percent, view
-from dashboard.markup import Html, heading, link, notice, show, show_table, square, strip, title
+from dashboard.markup import Html, heading, link, notice, remark, show, show_table, square, strip, title
 from farm.queries import precision
 from farm.queries.comparison import compare
 from farm.queries.coverage import in_dtype_order
@@ -77,6 +77,9 @@ def _all_operators(errors: dict[str, dict[str, Errors]], new: Tested, old: Teste
     def urgency(op: str) -> tuple[int, bool]:
         return -sum(one.beyond for one in errors[op].values()), op not in grown
 
+    remark(
+        "A correctly rounded 16-bit result comes close to 100%: its bound is little more than that rounding."
+    )
     dtypes = in_dtype_order({dtype for by_dtype in errors.values() for dtype in by_dtype})
     rows = (
         [link(op, view("precision", new, old, op=op)), *(cell(op, dtype) for dtype in dtypes)]
@@ -116,10 +119,10 @@ def _operator(history: History, tested: Tested, op: str, dtype: str, errors: Err
         )
         charts.draw(drawn, "Cases by their error's share of the bound", 340)
     with right:
-        _trend(history, op, dtype)
+        _trend(history.around(tested), op, dtype)
 
 
-def _trend(history: History, op: str, dtype: str) -> None:
+def _trend(versions: list[Tested], op: str, dtype: str) -> None:
     heading(
         "Across versions", "Over each version's own cases. A failing case counts as 100%, and is marked ✗."
     )
@@ -132,13 +135,13 @@ def _trend(history: History, op: str, dtype: str) -> None:
             "beyond the bound": own.beyond,
             "href": view("cases", tested, op=op, dtype=dtype),
         }
-        for tested, errors in precision.errors_of(history.versions, op).items()
+        for tested, errors in precision.errors_of(versions, op).items()
         if (own := errors.get(op, {}).get(dtype))
         for name, share in own.capped.items()
     ]
     series = charts.series("error:N", SERIES)
     base = charts.chart(rows).encode(
-        x=charts.version_axis(history.versions),
+        x=charts.version_axis(versions),
         y=alt.Y(
             "share:Q",
             title="share of the bound",

@@ -94,17 +94,19 @@ def _timed(table: pd.DataFrame) -> pd.DataFrame:
     return table.loc[timed, ["on_chip", "on_simulator", *TIMES]]
 
 
+def _as_old(table: pd.DataFrame, key: str, columns: list[str]) -> pd.DataFrame:
+    return table[[key, *columns]].rename(columns={name: f"old_{name}" for name in columns})
+
+
 def side_by_side(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """Of two tables from `all_results`: the new cases that the old has too, with `old_` columns.
 
     Times are there only where both passed under one simulator.
     """
-    before = one_per_case(old)[["on_chip", "run", "status", "share", "wall_us"]].set_index("on_chip")
-    pairs = one_per_case(new).drop(columns=TIMES).join(before.add_prefix("old_"), "on_chip", how="inner")
-    old_times = _timed(old).drop_duplicates("on_simulator").set_index("on_simulator")[TIMES]
-    times = _timed(new).join(old_times.add_prefix("old_"), "on_simulator", how="inner")
-    times = times.drop_duplicates("on_chip").set_index("on_chip").drop(columns="on_simulator")
-    pairs = pairs.join(times, "on_chip")
+    before = _as_old(one_per_case(old), "on_chip", ["run", "status", "share", "wall_us"])
+    times = _timed(new).merge(_as_old(_timed(old), "on_simulator", TIMES), on="on_simulator")
+    times = times.drop_duplicates("on_chip").drop(columns="on_simulator")
+    pairs = one_per_case(new).drop(columns=TIMES).merge(before, on="on_chip").merge(times, "left", "on_chip")
     passing = having(pairs["status"], "pass") & having(pairs["old_status"], "pass")
     ratio = (pairs["time_us"].astype(float) / pairs["old_time_us"]).where(passing)
     added_bytes = pairs["peak_bytes"] - pairs["old_peak_bytes"]

@@ -204,14 +204,14 @@ def life_of(history: History, finding_id: str, tested: Tested) -> Life | None:
     shown = _best(sightings[tested])[finding_id]
     _apply_waivers([shown])
     cases: dict[Tested, int | None] = {}
-    for version in history.versions:
+    for version in history.around(tested):
         checked = statuses.checked(version.outlines.by_op.get(shown.finding.op, {}))
         cases[version] = max(
             (one.finding.cases for one in sightings.get(version, [])), default=0 if checked else None
         )
     since = tested
     for version in reversed(history.up_to(tested)):
-        if cases[version] == 0:
+        if cases.get(version, 0) == 0:
             break
         since = version if cases[version] else since
     return Life(shown, cases, since)

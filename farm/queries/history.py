@@ -14,6 +14,8 @@ from farm.store.database import Store
 from farm.store.tables import Outline, Run, Summary, Version
 
 Counts = dict[str, int]
+# A page reads no more of a history than this, so that it is as quick after years.
+VERSIONS_READ = 200
 
 
 def added(parts: Iterable[Mapping[str, int]]) -> Counts:
@@ -28,6 +30,11 @@ def pass_rate(counts: Mapping[str, int]) -> float | None:
     """Of the checked cases. A waived failure is no pass."""
     checked = statuses.checked(counts)
     return counts.get("pass", 0) / checked if checked else None
+
+
+def _weight(counts: Counts) -> tuple[int, int, int]:
+    checked = statuses.checked(counts)
+    return checked - counts.get("pass", 0), checked, sum(counts.values())
 
 
 class Done(NamedTuple):
@@ -55,17 +62,17 @@ class Outlines:
 
     def _speakers(self, apart: str) -> dict[str, list[int]]:
         """For each operator, the runs that speak for the rest. Runs that differ in `apart` are no repeats."""
-        best: dict[tuple[str, str, int], tuple[int, int, int, int]] = {}
-        for run_id, ops in self.by_run.items():
-            setting = getattr(self.runs[run_id], apart)
+        best: dict[tuple[str, str, int], int] = {}
+        for run, ops in sorted(self.by_run.items()):
+            setting = getattr(self.runs[run], apart)
             for op, part in ops.items():
-                counts, family = part["counts"], (op, setting, part["first"])
-                checked = statuses.checked(counts)
-                rank = checked - counts.get("pass", 0), checked, sum(counts.values()), run_id
-                best[family] = max(rank, best.get(family, rank))
+                rival = best.setdefault(family := (op, setting, part["first"]), run)
+                theirs = self.by_run[rival][op]["counts"]
+                if theirs == part["counts"] or _weight(part["counts"]) >= _weight(theirs):
+                    best[family] = run
         speakers: dict[str, list[int]] = {}
-        for (op, *_), rank in sorted(best.items()):
-            speakers.setdefault(op, []).append(rank[-1])
+        for (op, _, _), run in best.items():
+            speakers.setdefault(op, []).append(run)
         return speakers
 
     @cached_property
@@ -85,7 +92,8 @@ class Outlines:
 
     @cached_property
     def counts(self) -> Counts:
-        return statuses.in_order(added(self.by_op.values()))
+        parts = (self.by_run[run][op]["counts"] for op, runs in self.counted.items() for run in runs)
+        return statuses.in_order(added(parts))
 
     @cached_property
     def checked_dtypes(self) -> dict[str, set[str]]:
@@ -153,7 +161,11 @@ class History:
         ]
 
     def up_to(self, tested: Tested) -> list[Tested]:
-        return self.versions[: self.versions.index(tested) + 1]
+        return self.versions[: self.versions.index(tested) + 1][-VERSIONS_READ:]
+
+    def around(self, tested: Tested) -> list[Tested]:
+        """The versions that a chart of this one shows."""
+        return self.versions[: self.versions.index(tested) + VERSIONS_READ // 2][-VERSIONS_READ:]
 
     def operators_of(self, tested: Tested) -> list[str]:
         """Those that it or the newest version was run on."""

@@ -66,14 +66,15 @@ def test_from_an_empty_store_through_a_submitted_suite_to_a_finding(farm, tab):
 
 def test_a_run_in_progress_is_followed_and_cancelled(farm, tab):
     store = farm.emptied()
+    toy.run(store, toy.register(store, "0.9"), cases=8)
     run = toy.submit(store, toy.register(store, "1.0"))
     toy.work(store, run.id, most=1)
-    assert "No verdict on toy 1.0: run 1 is running." in every_page(tab)["Overview"]
+    assert "No verdict on toy 1.0: run 2 is running." in every_page(tab)["Overview"]
 
     assert "48 of 144 cases" in from_menu(tab, "Runs")
     toy.work(store, run.id, most=1)
     expect(tab.get_by_text("96 of 144 cases")).to_be_visible()
-    tab.get_by_role("link", name="run 1").click()
+    tab.get_by_role("link", name="run 2").click()
     tab.get_by_role("button", name="Cancel this run").click()
     expect(tab.get_by_text("No verdict: the run is cancelled.")).to_be_visible()
     assert runs.get(store, run.id).state == "cancelled"

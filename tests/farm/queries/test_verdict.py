@@ -127,6 +127,14 @@ def test_an_unfinished_run_withholds_the_verdict(store):
     assert "was not finished, and has" in newest_verdict(store).sentence
 
 
+def test_a_version_whose_first_run_is_still_queued(store):
+    toy.run(store, toy.register(store, "1", tail=HALF), ops=["relu"])
+    toy.submit(store, toy.register(store, "2"))
+    old, new = toy.versions_of(store)
+    assert verdict_on(new, old).sentence == "No verdict on toy 2: run 2 is queued."
+    assert states(verdict_on(old, new)) == [("relu", "uncompared")]
+
+
 def test_nothing_checked_is_no_verdict(store):
     toy.run(store, toy.register(store, "1", lacks=toy.OPS))
     assert newest_verdict(store).sentence == "No verdict on toy 1: no case has been checked."
