@@ -55,9 +55,9 @@ class Program:
     def _allocate(self, values: list[Value], results: Sequence[Value], inputs: Sequence[Value]) -> None:
         homes = {id(value): number for number, value in enumerate([*results, *inputs])}
         first_temporary, free = len(homes), list[int]()
-        last_use = {id(source): value for value in values for source in _sources(value)}
+        last_use = {id(source): value for value in values for source in value.sources}
         for value in values:
-            ending = {id(x): x for x in _sources(value) if last_use[id(x)] is value}
+            ending = {id(x): x for x in value.sources if last_use[id(x)] is value}
             ending = {key: x for key, x in ending.items() if homes[key] >= first_temporary}
             if id(value) not in homes:
                 reusable = [key for key, x in ending.items() if _may_overwrite(value, x)]
@@ -73,10 +73,6 @@ class Program:
             self._steps.append(
                 (value.instruction, [self._position(x, homes) for x in (value, *value.arguments)])
             )
-
-
-def _sources(value: Value) -> list[Value]:
-    return [argument for argument in value.arguments if isinstance(argument, Value)]
 
 
 def _may_overwrite(value: Value, source: Value) -> bool:
@@ -96,7 +92,7 @@ def _in_order(results: Sequence[Value], inputs: Sequence[Value]) -> list[Value]:
             ordered.append(value)
         elif id(value) not in seen:
             seen.add(id(value))
-            stack += [(value, True), *[(source, False) for source in reversed(_sources(value))]]
+            stack += [(value, True), *[(source, False) for source in reversed(value.sources)]]
     return ordered
 
 

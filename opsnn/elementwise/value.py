@@ -28,6 +28,10 @@ class Value:
     def is_float(self) -> bool:
         return self.dtype.is_float
 
+    @property
+    def sources(self) -> "list[Value]":
+        return [argument for argument in self.arguments if isinstance(argument, Value)]
+
     def to(self, dtype: DType) -> "Value":
         """As float32, int32 (towards zero) or truth values (not zero)."""
         if dtype is self.dtype:

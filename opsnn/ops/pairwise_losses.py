@@ -1,4 +1,4 @@
-"""Losses over all pairs: of points from two sets, and of a sample's classes. No table of pairs is stored."""
+"""Losses over all pairs: of points from two sets, and of a sample's classes."""
 
 import numpy as np
 

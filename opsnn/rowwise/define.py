@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import npu
@@ -13,7 +14,8 @@ from opsnn.elementwise.conversions import narrow, stored_as, widen
 from opsnn.elementwise.program import MOST_PROGRAMS, Formula
 from opsnn.rearrange import contiguous
 from opsnn.rowwise.layout import Layout, regrouped
-from opsnn.rowwise.plan import Plan, Varies, as_elements
+from opsnn.rowwise.plan import Plan
+from opsnn.rowwise.stages import Varies, as_elements
 from opsnn.rowwise.tiling import launch, stream_of
 from opsnn.rowwise.values import mean, total
 from opsnn.tensor import Shape, Tensor
@@ -51,16 +53,12 @@ def map_rows(
         results = [y.reshape(*shape) for y in results]
         tensors = given + results + [y.permute(*order) for y in summaries]
         layout = Layout.of(tensors, shape, axes)
-    by_row = (
-        [_is_constant_along(x, axes, shape) for x in given] + [False] * len(results) + [True] * len(summaries)
-    )
+    by_row = [_is_constant_along(x, axes, shape) for x in given]
+    by_row += [False] * len(results) + [True] * len(summaries)
     streams = [stream_of(x, by_row[number], layout, number) for number, x in enumerate(tensors)]
-    signature = (
-        [x.dtype if x else None for x in inputs],
-        [*elements, *statistics],
-        [s.varies for s in streams],
-    )
-    launch(ctx, lambda one_tile: _plan(formula, *signature, attrs, one_tile), streams, len(given), layout)
+    dtypes, varies = [x.dtype if x else None for x in inputs], [stream.varies for stream in streams]
+    plan_for = partial(_plan, formula, dtypes, [*elements, *statistics], varies, attrs)
+    launch(ctx, plan_for, streams, len(given), layout)
     if order:
         results = [contiguous(ctx, y.permute(*map(order.index, range(len(order))))) for y in results]
     return results + summaries
@@ -114,7 +112,7 @@ def _plan(
     attrs: Mapping[str, Any],
     one_tile: bool,
 ) -> Plan:
-    key = (formula, *inputs, *outputs, *varies, repr(attrs), one_tile)
+    key = (formula, tuple(inputs), *outputs, *varies, repr(attrs), one_tile)
     if key not in _plans:
         if len(_plans) == MOST_PROGRAMS:
             _plans.clear()
@@ -144,9 +142,10 @@ def _trace(
     results = []
     values = computed if isinstance(computed, list | tuple) else [computed]
     for x, dtype, kind in zip(values, outputs, varies[len(stored) :], strict=True):
-        y = narrow(x, dtype)
+        # Each output needs a value of its own. Narrowing makes one, unless it leaves the dtype as it is.
         if kind is Varies.BY_ROW:
             results.append(narrow(Value(x.dtype, npu.copy, x) if x.dtype.size == 4 else x, dtype))
-        else:  # an output needs a buffer of its own, which a cast gives it for nothing
+        else:
+            y = narrow(x, dtype)
             results.append(Value(y.dtype, as_elements, y) if y.dtype.size == 4 else y)
     return stored, results

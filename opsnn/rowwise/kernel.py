@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import npu
 from npu import GlobalTensor, LocalTensor, float32, int32
-from opsnn.rowwise.plan import Plan, Register, Sweep, Varies
+from opsnn.rowwise.plan import Plan, Register, Sweep
+from opsnn.rowwise.stages import Varies
 from opsnn.rowwise.steps import LANES, Tile, fold_lines
 from opsnn.tiling import round_up
 

@@ -72,7 +72,7 @@ def regrouped(
     outer, inner = (list(axes), kept) if length < min(SHORTEST_LINE, rows) else (kept, list(axes))
     order = outer + inner
     plane = math.prod(shape[axis] for axis in outer[-1:] + inner)
-    merged = [inner] if plane >= SMALLEST_PLANE and not ctx.dynamic else [inner, outer]
+    merged = [inner] if plane >= SMALLEST_PLANE else [inner, outer]
     views = []
     for x in inputs:
         own = [1] * (len(shape) - x.ndim) + list(x.shape)

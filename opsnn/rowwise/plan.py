@@ -1,27 +1,17 @@
-"""From a row formula to sweeps over the row's tiles.
+"""From a row formula's stages to sweeps over the row's tiles, and the buffers that they use.
 
-A value's level is the number of reductions that must end, one after another, before it can be computed.
-A row that fits in one tile takes one sweep through all levels, and keeps values for the later ones.
-A longer row takes a sweep for each level, which reads the inputs again and recomputes what it needs.
+A row that fits in one tile takes one sweep through all stages. A longer row takes a sweep for each stage,
+which reads the inputs again.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-import npu
-from npu import float32, int32
 from opsnn.elementwise import Program, Value
+from opsnn.rowwise.stages import Graph, Stage, Varies, walk
 from opsnn.rowwise.steps import OnElements, OnRows, Reduce, Spread, Steps
 from opsnn.rowwise.values import LENGTH, POSITION, Reduction
-
-
-class Varies(Enum):
-    """How an input or output changes over a tile."""
-
-    BY_ROW = auto()  # it has one number for each whole row
-    FULLY = auto()
-    PARTLY = auto()  # along the row, but it is broadcast in the tile
 
 
 class Register(Enum):
@@ -41,39 +31,8 @@ class Sweep:
     reductions: list[Reduce] = field(default_factory=list)
 
 
-def as_elements(dst: npu.LocalTensor, src: npu.LocalTensor, width: int, repeats: int) -> None:
-    """A copy that is a whole tile, even of a value that is broadcast."""
-    npu.copy(dst, src, width, repeats)
-
-
-def _sources(value: Value) -> list[Value]:
-    return [argument for argument in value.arguments if isinstance(argument, Value)]
-
-
-def _walk(roots: Sequence[Value], stops_at: Callable[[Value], bool]) -> tuple[list[Value], list[Value]]:
-    """The values to compute for `roots`, sources first, and the given ones that they start from."""
-    seen: set[int] = set()
-    computed: list[Value] = []
-    given: list[Value] = []
-
-    def visit(value: Value) -> None:
-        if id(value) not in seen:
-            seen.add(id(value))
-            is_given = stops_at(value)
-            for source in [] if is_given else _sources(value):
-                visit(source)
-            (given if is_given else computed).append(value)
-
-    for root in roots:
-        visit(root)
-    return computed, given
-
-
 class Plan:
-    """Places in the table are the inputs', then the outputs', then those of `registers`.
-
-    Values compare element by element, so they are looked up by `id`.
-    """
+    """Places in the kernel's table are the inputs', then the outputs', then those of `registers`."""
 
     def __init__(
         self, inputs: Sequence[Value], outputs: Sequence[Value], varies: Sequence[Varies], *, one_tile: bool
@@ -82,98 +41,44 @@ class Plan:
         self.finish = Steps()  # computes the outputs that have one number for each row
         self.registers: list[tuple[Register, int]] = []  # each with the place of the vector that it spreads
         self.folds = False  # some reduction has no instruction of its own
-        self._varies = varies
+        self._first_register = len(varies)
         self._one_tile = one_tile
         self._inputs = {id(value): place for place, value in enumerate(inputs)}
+        self._graph = Graph({key: varies[place] for key, place in self._inputs.items()}, outputs)
         self._places = dict(self._inputs)
         self._spread: dict[int, int] = {}
+        self._held_tiles: dict[int, int] = {}
         self._free_tiles: list[int] = []
         self._spare_vectors: list[int] = []
-        self._level: dict[int, int] = {}
-        self._by_row: set[int] = set()
+        for value, kind in ((LENGTH, Register.LENGTH), (POSITION, Register.POSITION)):
+            if any(value is used for used in self._graph.values):
+                self._places[id(value)] = self._new(kind)
         placed = list(enumerate(outputs, len(inputs)))
-        self._schedule(self._classify(outputs), [pair for pair in placed if varies[pair[0]] is Varies.FULLY])
+        stored = {place: value for place, value in placed if varies[place] is not Varies.BY_ROW}
         statistics = {place: value for place, value in placed if varies[place] is Varies.BY_ROW}
+        for stage in self._graph.stages(list(stored.values()), keeps=one_tile):
+            self._add_stage(stage, {id(value): place for place, value in stored.items()})
         self._compute_vectors(self.finish, list(statistics.values()), list(statistics))
 
-    def _classify(self, outputs: Sequence[Value]) -> list[Reduction]:
-        """Find each value's level, and whether it has one number for each row."""
-        values, _ = _walk(outputs, lambda _: False)
-        for value in values:
-            sources, key = _sources(value), id(value)
-            self._level[key] = max([self._level[id(x)] for x in sources], default=0)
-            if isinstance(value, Reduction):
-                self._level[key] += 1
-                by_row = True
-            elif key in self._inputs:
-                by_row = self._varies[self._inputs[key]] is Varies.BY_ROW
+    def _add_stage(self, stage: Stage, outputs: dict[int, int]) -> None:
+        if not (self._one_tile and self.sweeps):
+            self.sweeps.append(Sweep())
+        sweep = self.sweeps[-1]
+        for key in map(id, stage.results):
+            if key in outputs:
+                self._places[key] = outputs[key]
+                sweep.stores.append(outputs[key])
             else:
-                by_row = all(id(x) in self._by_row for x in sources)
-                by_row &= value is not POSITION and value.instruction is not as_elements
-            if by_row:
-                self._by_row.add(key)
-            if value is LENGTH or value is POSITION:
-                self._places[key] = self._new(Register.LENGTH if value is LENGTH else Register.POSITION)
-        return [value for value in values if isinstance(value, Reduction)]
-
-    def _schedule(self, reductions: list[Reduction], outputs: list[tuple[int, Value]]) -> None:
-        levels = sorted(
-            {self._level[id(x)] - 1 for x in reductions} | {self._level[id(y)] for _, y in outputs}
-        )
-        stages = []
-        kept: set[int] = set()
-        last_use: dict[int, int] = {}
-        for level in levels:
-            reduced = [(x, self._operand(x)) for x in reductions if self._level[id(x)] - 1 == level]
-            stored = {id(y): place for place, y in outputs if self._level[id(y)] == level}
-            wanted = [operand for _, operand in reduced] + [y for _, y in outputs if id(y) in stored]
-            computed, given = _walk(wanted, lambda x: id(x) in kept or self._is_given(x))
-            kept.update(id(x) for x in computed if self._one_tile and self._is_worth_keeping(x))
-            last_use |= {id(x): level for x in given + wanted if self._one_tile or id(x) in stored}
-            stages.append((level, reduced, stored, computed, given))
-        held: dict[int, int] = {}
-        for level, reduced, stored, computed, given in stages:
-            if not (self._one_tile and self.sweeps):
-                self.sweeps.append(Sweep())
-            sweep, operands = self.sweeps[-1], {id(operand) for _, operand in reduced}
-            results = [
-                x
-                for x in computed
-                if id(x) in operands or id(x) in stored or self._is_used_later(x, level, last_use)
-            ]
-            held |= {id(x): self._take_tile() for x in results if id(x) not in stored}
-            self._places |= held | stored
-            sweep.stores += stored.values()
-            self._compute_tiles(sweep, results, given)
-            for reduction, operand in reduced:
-                self._reduce(sweep, reduction, operand)
-            for key in [key for key in held if not (key in kept and last_use[key] > level)]:
-                self._free_tiles.append(held.pop(key))
-
-    def _is_used_later(self, value: Value, level: int, last_use: dict[int, int]) -> bool:
-        return self._one_tile and self._is_worth_keeping(value) and last_use.get(id(value), level) > level
-
-    def _is_given(self, value: Value) -> bool:
-        """Whether instructions on tiles read the value, where they would otherwise compute it."""
-        if id(value) in self._inputs or value is POSITION or value is LENGTH:
-            return True
-        return id(value) in self._by_row and value.dtype in (float32, int32) and bool(_sources(value))
-
-    def _is_worth_keeping(self, value: Value) -> bool:
-        """A widened input costs less to make again than its room does."""
-        sources = _sources(value)
-        is_cheap = len(sources) < 2 and all(id(x) in self._inputs for x in sources)
-        return value.dtype in (float32, int32) and not is_cheap
-
-    def _operand(self, reduction: Reduction) -> Value:
-        """What a reduction reads, as a whole tile."""
-        (x,) = _sources(reduction)
-        is_whole = id(x) in self._inputs and self._varies[self._inputs[id(x)]] is Varies.FULLY
-        return Value(x.dtype, as_elements, x) if self._is_given(x) and not is_whole else x
+                self._places[key] = self._held_tiles[key] = self._take_tile()
+        self._compute_tiles(sweep, stage.results, stage.given)
+        for reduction, operand in stage.reductions:
+            self._reduce(sweep, reduction, operand)
+        ended = [key for key in self._held_tiles if key not in stage.still_needed]
+        self._free_tiles += map(self._held_tiles.pop, ended)
 
     def _new(self, kind: Register, vector: int = -1) -> int:
         self.registers.append((kind, vector))
-        return len(self._varies) + len(self.registers) - 1
+        return self._first_register + len(self.registers) - 1
 
     def _take_tile(self) -> int:
         return self._free_tiles.pop() if self._free_tiles else self._new(Register.TILE)
@@ -189,7 +94,7 @@ class Plan:
 
     def _compute_vectors(self, into: Steps, results: list[Value], places: list[int]) -> None:
         if results:
-            _, given = _walk(results, lambda x: id(x) in self._places)
+            _, given = walk(results, lambda x: id(x) in self._places)
             program = Program(results, given)
             sources = [self._places[id(x)] for x in given]
             into.steps.append(OnRows(program, places + sources + self._scratch_vectors(program.temporaries)))
@@ -197,7 +102,7 @@ class Plan:
 
     def _compute_tiles(self, sweep: Sweep, results: list[Value], given: list[Value]) -> None:
         prepare = sweep.on_tile if self._one_tile else sweep.before
-        vectors = [x for x in given if id(x) in self._by_row and id(x) not in self._spread]
+        vectors = [x for x in given if id(x) in self._graph.by_row and id(x) not in self._spread]
         missing = [x for x in vectors if id(x) not in self._places]
         self._compute_vectors(prepare, missing, [self._new(Register.VECTOR) for _ in missing])
         for x in vectors:

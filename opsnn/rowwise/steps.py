@@ -94,6 +94,7 @@ class Steps:
             step.run(table, tile)
 
 
+@npu.routine
 def fold_lines(
     combine: Callable[..., None],
     dst: LocalTensor,

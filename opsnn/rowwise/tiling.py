@@ -11,7 +11,8 @@ from npu import BLOCK, float32
 from opsnn.context import Context
 from opsnn.rowwise.kernel import Piece, Stream, Tiling, rows_kernel
 from opsnn.rowwise.layout import Group, Layout
-from opsnn.rowwise.plan import Plan, Register, Varies
+from opsnn.rowwise.plan import Plan, Register
+from opsnn.rowwise.stages import Varies
 from opsnn.rowwise.steps import LANES
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, in_turn, offset_of, round_up, share
@@ -19,6 +20,7 @@ from opsnn.tiling import ceil_div, in_turn, offset_of, round_up, share
 DYNAMIC_TILE = 4096
 # Transposed tiles take so many rows side by side: at least, to hold whole rows, and otherwise if they can.
 FEWEST_ABREAST, USUAL_ABREAST = 32, 256
+LONG_LINE = 1024  # elements; copies of shorter lines lose speed
 PADDING = 32  # elements that rounding up to a block may add
 
 
@@ -82,15 +84,14 @@ def launch(
     blocks, pieces = _cut(kept, rows), _cut(reduced, columns)
     area = round_up(rows, room.row_step) * round_up(columns, room.column_step)
     team = max(1, min(team, len(pieces), area // round_up(rows, LANES)))
-    cores = (
-        len(blocks) * team if team > 1 else ctx.cores(len(blocks)) if ctx.dynamic else min(cores, len(blocks))
-    )
     partials = None
     if team > 1:
-        reductions = sum(len(sweep.reductions) for sweep in room.plan.sweeps)
+        cores, reductions = len(blocks) * team, sum(len(sweep.reductions) for sweep in room.plan.sweeps)
         partials = ctx.empty(float32, [reductions, cores, rows], "partial results").gm
+    else:
+        cores = ctx.cores(len(blocks)) if ctx.dynamic else min(cores, len(blocks))
     split = in_turn if ctx.dynamic else share
-    sizes = min(rows, kept.inner), columns, area, reduced.size
+    sizes = rows, columns, area, reduced.size
     tiling = Tiling(
         room.plan, streams, inputs, blocks, pieces, *sizes, transposed, ctx.slots, split, team, partials
     )
@@ -113,8 +114,18 @@ def _swept(ctx: Context, room: Room, layout: Layout, cores: int) -> tuple[int, i
         raise NotImplementedError(f"the UB of the {ctx.chip.name} is too small for this kernel")
     if ctx.dynamic or not reduced.size:
         return rows, columns, 1
-    team = max(1, cores // (kept.planes * ceil_div(kept.inner, rows)))
-    return rows, _even_share(reduced, round_up(columns, room.column_step), team, room.column_step), team
+
+    def team_for(rows: int) -> int:
+        return max(1, cores // (kept.planes * ceil_div(kept.inner, rows)))
+
+    def rows_for_a_core(rows: int) -> float:
+        return rows * ceil_div(kept.planes * ceil_div(kept.inner, rows), cores) / team_for(rows)
+
+    # Taller tiles make fewer blocks, which may divide the cores better.
+    taller = [n for n in range(2 * rows, min(4 * rows, kept.inner) + 1, rows) if room.columns(n) >= LONG_LINE]
+    rows = min([rows, *taller], key=rows_for_a_core)
+    most, team = min(round_up(columns, room.column_step), room.columns(rows)), team_for(rows)
+    return rows, _even_share(reduced, most, team, room.column_step), team
 
 
 def _cut(group: Group, most: int) -> list[Piece]:
