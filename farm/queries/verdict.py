@@ -14,6 +14,8 @@ from farm.queries.history import Tested
 from farm.reports.document import several
 
 Answer = Literal["yes", "no", "unknown"]
+# Of the cases in the earlier version's largest run: a smoke test does not stand in for the nightly one.
+LEAST_SHARE = 0.5
 
 
 @dataclass
@@ -135,6 +137,11 @@ def _doubts_about_comparison(old: Tested, new: Tested, comparison: Comparison) -
         doubts.append(
             f"{several(len(skipped), 'operator')} not checked in every dtype that {old.title} was ({names})"
         )
+    if chips := {run.chip for run in old.done.values()} - {run.chip for run in new.done.values()}:
+        doubts.append(f"it was not run on {', '.join(sorted(chips))}, and {old.title} was")
+    most = max((statuses.checked(run.counts) for run in old.done.values()), default=0)
+    if (checked := statuses.checked(new.counts)) < most * LEAST_SHARE:
+        doubts.append(f"only {several(checked, 'case')} checked, against {most:,} in one run of {old.title}")
     if comparison.times_incomparable:
         doubts.append(f"{old.title} was timed by another simulator, so slowdowns cannot be seen")
     return doubts

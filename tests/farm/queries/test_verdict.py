@@ -93,6 +93,19 @@ def test_what_was_not_run_again_is_not_called_fixed_or_releasable(store):
     assert "2 operators not checked" in verdict.sentence
 
 
+def test_a_smaller_suite_or_fewer_chips_do_not_vouch_for_a_release(store):
+    old = toy.register(store, "1")
+    toy.run(store, old, ops=["relu"], dtypes=["float32"])
+    toy.run(store, old, ops=["relu"], dtypes=["float32"], chip="310p3", cases=8)
+    toy.run(store, toy.register(store, "2"), ops=["relu"], dtypes=["float32"], cases=8)
+    verdict = newest_verdict(store)
+    assert verdict.answer == "unknown"
+    assert verdict.doubts == [
+        "it was not run on 310p3, and 1 was",
+        "only 8 cases checked, against 48 in one run of 1",
+    ]
+
+
 def test_other_cases_are_not_compared(store):
     toy.run(store, toy.register(store, "1"))
     toy.run(store, toy.register(store, "2", slow={"mul": 2}), seed=1)
