@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, defs, helper, numpy_helper
@@ -11,7 +11,7 @@ from cases.case import Tensor
 from cases.dtypes import NUMPY, promote
 
 OPSETS = range(19, 24)  # onnxruntime 1.17 runs 19 and 20
-UNDEFINED_IF_EMPTY = "undefined_if_empty"  # a model's note to its host, since a dynamic shape may hide a 0
+Unless = Literal["empty", "NaN", "Inf"]
 
 
 class Value(NamedTuple):
@@ -112,8 +112,9 @@ class Builder:
     def from_opset(self, first: int) -> None:
         self._opsets = [opset for opset in self._opsets if opset >= first]
 
-    def undefined_if_empty(self, what: str) -> None:
-        self._notes[UNDEFINED_IF_EMPTY] = f"ONNX does not define {what} for an empty tensor"
+    def exact_unless(self, inputs: Unless, what: str) -> None:
+        """Leave the host a note of inputs to turn down. Only it sees the values, and a dynamic shape's 0."""
+        self._notes[f"unless {inputs}"] = f"ONNX defines {what} otherwise, or not at all, for {inputs} inputs"
 
     def model(self, outputs: Sequence[Value]) -> bytes:
         """The outputs' shapes are left for the runtime to work out, since that is under test too."""

@@ -1,7 +1,8 @@
 """One call of one of our operators as an ONNX model."""
 
+import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -15,7 +16,9 @@ from cases.onnx.builder import Builder, Value, common_dtype, inexpressible
 from cases.onnx.forms import FORMS
 from cases.onnx.pairs import PAIRS, Pair
 from cases.registry import specs
+from cases.spec import Spec
 
+_FLOAT = defs.OpSchema.AttrType.FLOAT
 _GIVE_TRUTH = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf")
 
 
@@ -36,11 +39,21 @@ def _model(op: str, call: str) -> bytes:
     inputs = spec.padded([_declared(builder, entry) for entry in signature])
     values = [value for item in inputs if item for value in (item if isinstance(item, list) else [item])]
     if pair := next((pair for pair in pairs if _holds(pair, values, attrs)), None):
-        return builder.model([_paired(builder, pair, values, attrs)])
+        return builder.model(
+            [_paired(builder, pair, values, _only({*pair.renamed, *pair.ours}, spec, attrs))]
+        )
     if op not in FORMS:
         inexpressible(f"{op} in this dtype or with these attributes")
-    outputs = FORMS[op](builder, *inputs, **attrs)
+    outputs = FORMS[op](builder, *inputs, **_only(inspect.signature(FORMS[op]).parameters, spec, attrs))
     return builder.model([outputs] if isinstance(outputs, Value) else outputs)
+
+
+def _only(mapped: Container[str], spec: Spec, attrs: dict[str, Any]) -> dict[str, Any]:
+    """An attribute that the mapping does not know may be left out only at its default."""
+    for name, value in attrs.items():
+        if name not in mapped and (name not in spec.defaults or value != spec.defaults[name]):
+            inexpressible(f"{spec.name} with {name}")
+    return {name: value for name, value in attrs.items() if name in mapped}
 
 
 def _is_tensor(entry: Any) -> bool:
@@ -80,8 +93,12 @@ def _paired(builder: Builder, pair: Pair, values: list[Value], attrs: dict[str, 
     dtype = {"real": floating(common), "bool": "bool"}.get(pair.operands, common)
     if "axis" in pair.renamed.values() and not values[0].ndim:
         inexpressible(f"{pair.op} of a 0-d tensor")
+    if dtype == "float64" and not pair.agree_in_float64:
+        inexpressible(f"{pair.op} in float64")
+    if not pair.agree_on_nan:
+        builder.exact_unless("NaN", pair.node)
     kinds = defs.get_schema(pair.node).attributes
     theirs = {name: attrs[ours] for ours, name in pair.renamed.items()} | dict(pair.theirs)
-    theirs = {name: float(v) if kinds[name].type.name == "FLOAT" else v for name, v in theirs.items()}
+    theirs = {name: float(v) if kinds[name].type == _FLOAT else v for name, v in theirs.items()}
     operands = [builder.cast(value, dtype) for value in values]
     return builder.node(pair.node, *operands, gives="bool" if pair.node in _GIVE_TRUTH else dtype, **theirs)

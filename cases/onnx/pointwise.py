@@ -50,14 +50,12 @@ def prelu(b: Builder, x: Value, weight: Value) -> Value:
     return b.node("PRelu", x, b.unsqueezed(weight, *range(weight.ndim, weight.ndim * (x.ndim - 1))))
 
 
-@form()
-def hardshrink(b: Builder, x: Value, *, lambd: float) -> Value:
-    return b.node("Shrink", x, lambd=float(lambd), bias=0.0)
+def _shrink(soft: bool, b: Builder, x: Value, *, lambd: float) -> Value:
+    b.exact_unless("NaN", "Shrink")
+    return b.node("Shrink", x, lambd=float(lambd), bias=float(lambd * soft))
 
 
-@form()
-def softshrink(b: Builder, x: Value, *, lambd: float) -> Value:
-    return b.node("Shrink", x, lambd=float(lambd), bias=float(lambd))
+FORMS.update(hardshrink=partial(_shrink, False), softshrink=partial(_shrink, True))
 
 
 @form()
@@ -76,6 +74,8 @@ def clamp(
     held = limits(x.dtype)
     if not is_float(x.dtype) and not all(held.low <= (bound or 0) <= held.high for bound in (min, max)):
         inexpressible("a bound that the dtype does not hold")
+    if min is None or max is None:  # it stands for the dtype's finite limit
+        b.exact_unless("Inf", "an absent bound")
     return b.node("Clip", x, *[None if bound is None else b.constant(bound, x.dtype) for bound in (min, max)])
 
 

@@ -17,7 +17,7 @@ def _reduce(node: str, b: Builder, x: Value, *, dim: Dims, keepdim: bool) -> Val
     if node == "ReduceLogSumExp":
         x = b.cast(x, floating(x.dtype))
     if node == "ReduceMean":
-        b.undefined_if_empty("a mean")
+        b.exact_unless("empty", "a mean")
     dims = [dim] if isinstance(dim, int) else dim
     axes = b.constant(dims) if dims and x.ndim else None  # negative ones as they are: that is a path to test
     return b.node(node, x, axes, keepdims=int(keepdim))
@@ -52,7 +52,7 @@ def _row_norm(
     b: Builder, x: Value, weight: Value | None, row: list[int], eps: float
 ) -> tuple[Value, dict[str, Any]]:
     """The weight, which ONNX requires, and the attributes that both row norms have."""
-    b.undefined_if_empty("a normalisation")
+    b.exact_unless("empty", "a normalisation")
     weight = weight or b.node("Expand", b.constant(1, x.dtype), b.constant(row))
     statistics = type_code("float64" if x.dtype == "float64" else "float32")
     return weight, {"axis": -len(row), "epsilon": float(eps), "stash_type": statistics}
@@ -92,7 +92,7 @@ def rms_norm(
 
 def _per_channel(b: Builder, x: Value, weight: Value | None, bias: Value | None) -> list[Value]:
     """ONNX requires both parameters."""
-    b.undefined_if_empty("a normalisation")
+    b.exact_unless("empty", "a normalisation")
     dtype = (weight or bias or x).dtype
     return [
         given

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "npu": "CANNExecutionProvider"}
@@ -15,6 +16,12 @@ _LACKING = re.compile(
     r"NOT_IMPLEMENTED|Unsupported model IR version|support for models stamped with official released"
     r"|can't be converted to MLDataType|No corresponding Numpy type"
 )
+# A model may note inputs for which ONNX's definition parts from ours.
+_NOTES: dict[str, Callable[[Any], Any]] = {
+    "unless empty": lambda array: not array.size,
+    "unless NaN": lambda array: np.isnan(array).any(),
+    "unless Inf": lambda array: np.isinf(array).any(),
+}
 _provider: tuple[str, int] = (_PROVIDERS["cpu"], 0)
 
 onnxruntime.set_default_logger_severity(_FATAL_ONLY)
@@ -36,14 +43,16 @@ def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
 def prepare(op: str, signature: list[Any], attrs: dict[str, Any], model: bytes) -> Callable[[list[Any]], Any]:
     session = _unless_lacking(_session, model, *_provider)
     names = [declared.name for declared in session.get_inputs()]
-    undefined_if_empty = session.get_modelmeta().custom_metadata_map.get("undefined_if_empty")
+    notes = session.get_modelmeta().custom_metadata_map
+    refusals = [(applies, notes[key]) for key, applies in _NOTES.items() if key in notes]
 
     def call(inputs: list[Any]) -> Any:
         arrays = [
             a for item in inputs if item is not None for a in (item if isinstance(item, list) else [item])
         ]
-        if undefined_if_empty and not all(array.size for array in arrays):
-            raise NotImplementedError(undefined_if_empty)
+        for applies, reason in refusals:
+            if any(map(applies, arrays)):
+                raise NotImplementedError(reason)
         return _unless_lacking(session.run, None, dict(zip(names, arrays, strict=True)))
 
     return call

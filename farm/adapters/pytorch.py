@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,10 @@ from farm.adapters.torch_calls import call_aten, call_by_name
 
 # Dtypes that numpy lacks cross over as integers of their size.
 _CARRIERS = {"bfloat16": "int16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
-_LACKING = re.compile(r"not implemented for|Could not run|mixed dtype|[Uu]nsupported (dtype|data ?type)")
+_LACKING = re.compile(
+    r"not implemented for|Could not run|mixed dtype|[Uu]nsupported (dtype|data ?type|memory format)"
+    r"|input image .* smaller than kernel size"  # avg_pool3d alone does not count the padding
+)
 _device = torch.device("cpu")
 
 torch.set_num_threads(1)
@@ -34,6 +38,9 @@ def configure(options: dict[str, Any]) -> None:
 
 def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
     tensors = [_to_torch(item) for item in inputs]
+    attrs = {
+        name: getattr(torch, value) if name == "dtype" and value else value for name, value in attrs.items()
+    }
     try:
         with torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -132,15 +139,27 @@ def _native_group_norm(
     x: Any, weight: Any = None, bias: Any = None, *, num_groups: int, eps: float = 1e-5
 ) -> Any:
     sizes = *x.shape[:2], x.shape[2:].numel()
-    dense = [None if t is None else t.contiguous() for t in (x, weight, bias)]  # as group_norm hands them on
-    return torch.native_group_norm(*dense, *sizes, num_groups, eps)
+    return torch.native_group_norm(*_dense(x, weight, bias), *sizes, num_groups, eps)
 
 
-def _nll_loss_backward(grad: Any, x: Any, *others: Any, ignore_index: int = -100, **attrs: Any) -> Any:
-    if x.ndim == 3 or x.ndim > 4:
-        _lacks("nll_loss_backward of this rank")
-    name = "nll_loss2d_backward" if x.ndim == 4 else "nll_loss_backward"
-    return call_aten(name, [grad, x, *others], {**attrs, "ignore_index": ignore_index})
+def _nll_loss(direction: str, scores: int, *tensors: Any, ignore_index: int = -100, **attrs: Any) -> Any:
+    """ATen has one operator for rows and one for images, and nll_loss hands them dense tensors."""
+    rank = tensors[scores].ndim
+    if rank not in (1, 2, 4):
+        _lacks(f"nll_loss_{direction} of this rank")
+    name = f"nll_loss{'2d' if rank == 4 else ''}_{direction}"
+    return call_aten(name, _dense(*tensors), {**attrs, "ignore_index": ignore_index})
+
+
+def _dense(*tensors: Any) -> list[Any]:
+    return [None if tensor is None else tensor.contiguous() for tensor in tensors]
+
+
+def _convolution_backward(*tensors: Any, **attrs: Any) -> Any:
+    if _is_by_side(attrs.get("padding")):
+        _lacks("convolution_backward with padding given for each side")
+    gradients = call_aten("convolution_backward", list(tensors), attrs)
+    return list(compress(gradients, attrs["output_mask"]))
 
 
 def _add_relu(x: Any, y: Any, alpha: float = 1) -> Any:
@@ -148,7 +167,7 @@ def _add_relu(x: Any, y: Any, alpha: float = 1) -> Any:
 
 
 _EXCEPTIONS: dict[str, Callable[..., Any]] = {
-    "cast": lambda x, dtype: x.to(getattr(torch, dtype)),
+    "cast": lambda x, dtype: x.to(dtype),
     "logsigmoid": functional.logsigmoid,
     "hardsigmoid": _hardsigmoid,
     "foreach_pow": _foreach_pow,
@@ -157,7 +176,10 @@ _EXCEPTIONS: dict[str, Callable[..., Any]] = {
     "batch_norm": _with_running_statistics("batch_norm"),
     "instance_norm": _with_running_statistics("instance_norm"),
     "native_group_norm": _native_group_norm,
-    "nll_loss_backward": _nll_loss_backward,
+    "nll_loss_forward": partial(_nll_loss, "forward", 0),
+    "nll_loss_backward": partial(_nll_loss, "backward", 1),
+    "convolution_backward": _convolution_backward,
+    "group_norm": lambda *tensors, **attrs: call_aten("group_norm", list(tensors), attrs),
     "add_relu": _add_relu,
     "log_sigmoid_backward": lambda grad, x: torch.ops.aten.log_sigmoid_backward(
         grad, x, torch.ops.aten.log_sigmoid_forward(x)[1]

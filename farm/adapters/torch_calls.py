@@ -87,8 +87,6 @@ def _bound(
 
 
 def _converted(name: str, value: Any, kind: str) -> Any:
-    if "ScalarType" in kind and isinstance(value, str):
-        return getattr(torch, value)
     if name == "reduction" and kind == "int":
         return _REDUCTIONS.get(value, value)
     return [value] if "List" in kind and isinstance(value, int | float) else value
