@@ -1,0 +1,87 @@
+"""Sorting and top-k. NaN counts as the largest number, and equal elements may come in any order."""
+
+import numpy as np
+
+from cases.approx import Approx
+from cases.case import Tensor
+from cases.draw import Call, Draw
+from cases.dtypes import NUMBERS, Array
+from cases.errors import NotCoveredError, require
+from cases.ops.gather import with_axis
+from cases.registry import operator
+from cases.shapes import Output, axis_of
+from cases.target import AnyOf
+
+
+def _alike(a: Array, b: Array, slack: float) -> Array:
+    return np.asarray((a == b) | ((a != a) & (b != b)) | (np.abs(a - b) < slack))
+
+
+def _first(
+    x: Approx, k: int, dim: int, largest: bool, *, in_order: bool, stable: bool
+) -> list[Approx | AnyOf]:
+    rows = x.value.reshape(x.shape or (1,))
+    # Mirrored, so that the earlier of equal elements leads in either direction.
+    ascending = np.argsort(np.flip(rows, dim) if largest else rows, dim, kind="stable")
+    order = np.take(rows.shape[dim] - 1 - np.flip(ascending, dim) if largest else ascending, range(k), dim)
+    due, shape = np.take_along_axis(rows, order, dim), order.shape if x.ndim else ()
+    slack = 0 if x.is_exact else 2 * x.precision.tiny  # Subnormals may all be taken for zero.
+
+    def right_values(actual: Array) -> Array:
+        got = actual.reshape(order.shape).astype(rows.dtype)
+        return _alike(got, due, slack) if in_order else _alike(np.sort(got, dim), np.sort(due, dim), slack)
+
+    def right_places(actual: Array) -> Array:
+        places = actual.reshape(order.shape)
+        inside = (places >= 0) & (places < rows.shape[dim])
+        repeated = (np.diff(np.sort(places, dim), axis=dim) == 0).any(dim, keepdims=True)
+        right: Array = inside & ~repeated & right_values(np.take_along_axis(rows, places * inside, dim))
+        return right
+
+    places = x.like(order.reshape(shape))
+    return [
+        AnyOf(x.like(due.reshape(shape)), right_values),
+        places if stable and x.is_exact else AnyOf(places, right_places),
+    ]
+
+
+def draw_topk(d: Draw) -> Call:
+    x = d.tensor(d.shape())
+    dim = d.axis(x.ndim)
+    length = (x.shape or (1,))[dim]
+    return d.call(
+        x, k=min(length, d.choice((1, 2, 5, 17, 100, length, int(d.chance(0.7) or not x.ndim)))), dim=dim
+    )
+
+
+def topk_outputs(x: Tensor, *, k: int, dim: int, **_: bool) -> list[Output]:
+    axis = axis_of(dim, x.ndim)
+    require(0 <= k <= (x.shape or (1,))[axis], "k must lie between 0 and the length of dim")
+    if not (x.ndim or k):
+        raise NotCoveredError("topk of none of a 0-d tensor")
+    shape = with_axis(x.shape, axis, k) if x.ndim else ()
+    return [Output(x.dtype, shape), Output("int64", shape)]
+
+
+@operator("indexing", dtypes=NUMBERS, outputs=topk_outputs, draw=draw_topk)
+def topk(
+    x: Approx, *, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> list[Approx | AnyOf]:
+    """The k largest or smallest elements along an axis, and their places"""
+    return _first(x, k, dim, largest, in_order=sorted, stable=False)
+
+
+def draw_sort(d: Draw) -> Call:
+    x = d.tensor(d.shape())
+    return d.call(x, dim=d.axis(x.ndim))
+
+
+def sort_outputs(x: Tensor, *, dim: int, **_: bool) -> list[Output]:
+    axis_of(dim, x.ndim)
+    return [Output(x.dtype, x.shape), Output("int64", x.shape)]
+
+
+@operator("indexing", dtypes=NUMBERS, outputs=sort_outputs, draw=draw_sort)
+def sort(x: Approx, *, dim: int = -1, descending: bool = False, stable: bool = False) -> list[Approx | AnyOf]:
+    """The elements along an axis in order, and their places"""
+    return _first(x, (x.shape or (1,))[dim], dim, descending, in_order=True, stable=stable)

@@ -1,0 +1,167 @@
+"""Kernels that move rows between a table and a dense tensor, by a list of row numbers.
+
+The list may fall into `groups` of equal length that keep to parts of the table of their own. Stores need
+that to run on several cores, and single elements are gathered in UB if a group's part fits there.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import npu
+from npu import Atomic, GlobalTensor, Pipe, float32, int32
+from opsnn.context import Context
+from opsnn.elementwise import Value, map_elements
+from opsnn.rearrange import contiguous
+from opsnn.tensor import Shape, Tensor
+from opsnn.tiling import ceil_div, in_turn, share
+
+DYNAMIC_ROWS = 256
+
+
+class Tiling(NamedTuple):
+    width: int  # of a whole row
+    columns: int  # the most of a row in one tile
+    rows: int  # the most in one tile
+    run: int  # rows that one core must take in order
+    count: int
+    slots: int
+    split: Callable[[int], range]
+
+
+def _tiling(ctx: Context, dense: Tensor, count: int, groups: int) -> tuple[Tiling, int]:
+    """With the number of cores."""
+    width, dtype = dense.size // count, dense.dtype
+    tile = ctx.tile(ctx.slots * (dtype.size + 4 / dtype.per_block), reserved=256)
+    columns = min(width, tile)
+    rows = min(count, tile // dtype.align(columns))
+    strips = ceil_div(width, columns)
+    cores = ctx.cores(groups * strips, None if ctx.dynamic else dense.size + count * dtype.per_block)
+    if ctx.dynamic:
+        rows = min(rows, DYNAMIC_ROWS)
+        run = count // groups * max(1, rows // (count // groups))
+    else:
+        run = count // groups * ceil_div(groups, ceil_div(cores, strips))
+    tiling = Tiling(width, columns, min(rows, run), run, count, ctx.slots, in_turn if ctx.dynamic else share)
+    return tiling, min(cores, ceil_div(count, run) * strips)
+
+
+def rows_kernel(
+    table: GlobalTensor, dense: GlobalTensor, rows: GlobalTensor, tiling: Tiling, store: bool, atomic: bool
+) -> None:
+    numbers = npu.TQue(npu.VECIN, int32, tiling.rows, tiling.slots)
+    passing = npu.TQue(
+        npu.VECPASS, table.dtype, tiling.rows * table.dtype.align(tiling.columns), tiling.slots
+    )
+    strips = ceil_div(tiling.width, tiling.columns)
+    if atomic:
+        npu.set_atomic(Atomic.ADD)
+    for unit in tiling.split(ceil_div(tiling.count, tiling.run) * strips):
+        start, column = unit // strips * tiling.run, unit % strips * tiling.columns
+        stop, width = min(start + tiling.run, tiling.count), min(tiling.columns, tiling.width - column)
+        indexed = table[column:].strided(tiling.width)
+        for first in range(start, stop, tiling.rows):
+            count, lined_up = (
+                min(tiling.rows, stop - first),
+                dense[first * tiling.width + column :].strided(tiling.width),
+            )
+            chosen = numbers.alloc_tensor()
+            npu.data_copy_pad(chosen, rows[first:], count)
+            numbers.enque(chosen)
+            chosen = numbers.deque()
+            tile = passing.alloc_tensor()
+            if store:
+                npu.data_copy_pad(tile, lined_up, width, count)
+            else:
+                npu.data_copy_indexed(tile, indexed, chosen, width, count)
+            passing.enque(tile)
+            tile = passing.deque()
+            if store and not atomic:
+                npu.pipe_barrier(Pipe.MTE3)  # An earlier tile may have stored to the same row.
+            if store:
+                npu.data_copy_indexed(indexed, tile, chosen, width, count)
+            else:
+                npu.data_copy_pad(lined_up, tile, width, count)
+            passing.free_tensor(tile)
+            numbers.free_tensor(chosen)
+    if atomic:
+        npu.set_atomic(Atomic.NONE)
+
+
+def gather_in_ub_kernel(
+    y: GlobalTensor,
+    table: GlobalTensor,
+    rows: GlobalTensor,
+    part: int,
+    picks: int,
+    groups: int,
+    at_once: int,
+    slots: int,
+) -> None:
+    """Each group picks `picks` elements from its `part` of the table."""
+    parts = npu.TQue(npu.VECIN, table.dtype, at_once * part, slots)
+    numbers = npu.TQue(npu.VECIN, int32, at_once * picks, slots)
+    outgoing = npu.TQue(npu.VECOUT, table.dtype, at_once * picks, slots)
+    mine = share(groups)
+    for first in mine[::at_once]:
+        count = min(at_once, mine.stop - first)
+        source, chosen = parts.alloc_tensor(), numbers.alloc_tensor()
+        npu.data_copy_pad(source, table[first * part :], count * part)
+        npu.data_copy_pad(chosen, rows[first * picks :], count * picks)
+        parts.enque(source)
+        numbers.enque(chosen)
+        source, chosen, result = parts.deque(), numbers.deque(), outgoing.alloc_tensor()
+        npu.adds(chosen, chosen, -first * part, count * picks)
+        npu.gather(result, source, chosen, count * picks)
+        outgoing.enque(result)
+        parts.free_tensor(source)
+        numbers.free_tensor(chosen)
+        result = outgoing.deque()
+        npu.data_copy_pad(y[first * picks :], result, count * picks)
+        outgoing.free_tensor(result)
+
+
+def gather_rows(ctx: Context, table: Tensor, rows: Tensor, shape: Shape, groups: int = 1) -> Tensor:
+    """A tensor of this shape, made of the table's rows. Groups have equal, consecutive parts of the table."""
+    y = ctx.empty(table.dtype, shape)
+    if not y.size:
+        return y
+    table = contiguous(ctx, table)
+    part, picks = table.size // groups, rows.size // groups
+    at_once = ctx.tile(ctx.slots * (2 * y.dtype.size + 4), reserved=256) // max(part, picks)
+    if y.size == rows.size and at_once and not ctx.dynamic:
+        cores = ctx.cores(groups, y.size + table.size)
+        ctx.launch(
+            gather_in_ub_kernel, cores, y.gm, table.gm, rows.gm, part, picks, groups, at_once, ctx.slots
+        )
+    else:
+        tiling, cores = _tiling(ctx, y, rows.size, rows.size)
+        ctx.launch(rows_kernel, cores, table.gm, y.gm, rows.gm, tiling, False, False)
+    return y
+
+
+def put_rows(ctx: Context, table: Tensor, rows: Tensor, source: Tensor, groups: int = 1) -> Tensor:
+    """Overwrites rows of a table that the operator owns. Of several stores to one row, the last wins."""
+    if source.size:
+        tiling, cores = _tiling(ctx, source, rows.size, groups)
+        ctx.launch(rows_kernel, cores, table.gm, contiguous(ctx, source).gm, rows.gm, tiling, True, False)
+    return table
+
+
+def _scaled(x: Value, *, alpha: float = 1) -> Value:
+    return x if alpha == 1 else x * alpha
+
+
+def add_rows(ctx: Context, table: Tensor, rows: Tensor, source: Tensor, alpha: float = 1) -> Tensor:
+    """A copy of the table with `alpha * source` added to these rows, by atomics in float32 or int32."""
+    working = float32 if table.dtype.is_float else int32
+    if table.dtype.size > working.size:
+        raise NotImplementedError(f"the chip has no {table.dtype} arithmetic")
+    sums = map_elements(ctx, _scaled, [table], working)
+    if source.size:
+        if (source.dtype, alpha) != (working, 1):
+            source = map_elements(
+                ctx, _scaled, [map_elements(ctx, _scaled, [source], working)], working, alpha=alpha
+            )
+        tiling, cores = _tiling(ctx, source, rows.size, rows.size)
+        ctx.launch(rows_kernel, cores, sums.gm, contiguous(ctx, source).gm, rows.gm, tiling, True, True)
+    return sums if table.dtype is working else map_elements(ctx, _scaled, [sums], table.dtype)

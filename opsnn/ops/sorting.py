@@ -1,0 +1,120 @@
+"""Sorting and top-k. The vector unit sorts float32 rows that fit in UB, largest first."""
+
+import math
+
+import npu
+from npu import GlobalTensor, float32, int32, int64
+from opsnn.checks import axis_of, require
+from opsnn.context import Context
+from opsnn.elementwise import Value, map_elements
+from opsnn.indexing import offsets
+from opsnn.ops.gathers import at_least_1d, gather
+from opsnn.ops.selection import same
+from opsnn.ops.shapes import flipped, joined
+from opsnn.rearrange import contiguous
+from opsnn.registry import operator
+from opsnn.tensor import Tensor
+from opsnn.tiling import in_turn, share
+
+
+def sort_kernel(
+    order: GlobalTensor, keys: GlobalTensor, height: int, width: int, rows: int, slots: int, dynamic: bool
+) -> None:
+    area = rows * float32.align(width)
+    incoming, outgoing = npu.TQue(npu.VECIN, float32, area, slots), npu.TQue(npu.VECOUT, int32, area, slots)
+    in_order = npu.local(float32, area)
+    mine = range(height) if dynamic else share(height)
+    starts = mine[::rows]
+    for first in [starts[turn] for turn in in_turn(len(starts))] if dynamic else starts:
+        count = min(rows, mine.stop - first)
+        tile = incoming.alloc_tensor()
+        npu.data_copy_pad(tile, keys[first * width :], width, count)
+        incoming.enque(tile)
+        tile, places = incoming.deque(), outgoing.alloc_tensor()
+        npu.sort(in_order, places, tile, width, count)
+        outgoing.enque(places)
+        incoming.free_tensor(tile)
+        places = outgoing.deque()
+        npu.data_copy_pad(order[first * width :], places, width, count)
+        outgoing.free_tensor(places)
+
+
+def _plus(a: Value, b: Value) -> Value:
+    return a + b
+
+
+def _extremes(ctx: Context, keys: Tensor, k: int, largest: bool) -> Tensor:
+    """The places of the first or last k along the last axis, once it is sorted stably, largest first."""
+    *lead, width = keys.shape
+    tile, last = ctx.tile(4 * (2 * ctx.slots + 1)), keys.ndim - 1
+    if width <= tile:
+        height, order = math.prod(lead), ctx.empty(int32, keys.shape)
+        rows, cores = tile // float32.align(width), ctx.cores(height, None if ctx.dynamic else keys.size)
+        ctx.launch(
+            sort_kernel,
+            cores,
+            order.gm,
+            contiguous(ctx, keys).gm,
+            height,
+            width,
+            rows,
+            ctx.slots,
+            ctx.dynamic,
+        )
+        return order.narrow(last, 0 if largest else width - k, k)
+    if 2 * k > tile:
+        raise NotImplementedError(f"ordering more than {tile // 2} elements of a row that does not fit in UB")
+    # The winners of each whole piece, and the rest of the row, meet in another round.
+    pieces, rest = divmod(width, tile)
+    in_pieces = keys.as_strided(
+        [*lead, pieces, tile], [*keys.strides[:-1], tile * keys.strides[-1], keys.strides[-1]]
+    )
+    winners = map_elements(
+        ctx, _plus, [_extremes(ctx, in_pieces, k, largest), offsets(ctx, [pieces], [tile], 1)], int32
+    )
+    others = offsets(ctx, [width], [1]).narrow(0, (width - rest) % width, rest).expand(*lead, rest)
+    places = joined(ctx, [winners.reshape(*lead, pieces * k), others], last)
+    return gather(ctx, places, _extremes(ctx, gather(ctx, keys, places, dim=last), k, largest), dim=last)
+
+
+def _mirrored(place: Value, *, last: int) -> Value:
+    return last - place
+
+
+def _first(ctx: Context, x: Tensor, k: int, axis: int, largest: bool) -> list[Tensor]:
+    """The k largest or smallest along an axis, with their places. Of equal ones the earlier leads."""
+    if not x.dtype.is_float and x.dtype.size > 2:
+        raise NotImplementedError(f"the chip sorts float32, which does not hold every {x.dtype}")
+    shape = (*x.shape[:axis], k, *x.shape[axis + 1 :]) if x.ndim else ()
+    if not math.prod(shape):
+        return [ctx.empty(x.dtype, shape), ctx.empty(int64, shape)]
+    x = at_least_1d(x)
+    # Smallest first is the mirror image of largest first on the mirrored row; NaN then comes last.
+    rows, last = x.movedim(axis, -1), x.ndim - 1
+    places = _extremes(
+        ctx, map_elements(ctx, same, [rows if largest else flipped(rows, last)], float32), k, largest
+    )
+    if not largest:
+        places = map_elements(ctx, _mirrored, [flipped(places, last)], int32, last=x.shape[axis] - 1)
+    places = places.movedim(-1, axis)
+    return [
+        gather(ctx, x, places, dim=axis).reshape(*shape),
+        map_elements(ctx, same, [places], int64).reshape(*shape),
+    ]
+
+
+@operator(strided=True)
+def topk(
+    ctx: Context, x: Tensor, *, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+) -> list[Tensor]:
+    axis = axis_of(dim, x.ndim)
+    require(0 <= k <= (x.shape or (1,))[axis], f"k must lie between 0 and the length of dim, not {k}")
+    return _first(ctx, x, k, axis, largest)
+
+
+@operator(strided=True)
+def sort(
+    ctx: Context, x: Tensor, *, dim: int = -1, descending: bool = False, stable: bool = False
+) -> list[Tensor]:
+    axis = axis_of(dim, x.ndim)
+    return _first(ctx, x, (x.shape or (1,))[axis], axis, descending)
