@@ -3,6 +3,8 @@
 import math
 from functools import partial
 
+import numpy as np
+
 from cases import maths
 from cases.approx import Approx
 from cases.case import Tensor
@@ -65,8 +67,9 @@ def elu_backward(
 ) -> Approx:
     """The gradient of elu, from its input or, with is_result, its output"""
     reach = x.lift(float(alpha)) * scale
-    below = x + reach if is_result else maths.exp(x * input_scale) * reach
-    return _unspecified_at_nan(maths.where(x <= 0, grad_output * input_scale * below, grad_output * scale), x)
+    inner = grad_output * input_scale
+    below = inner * (x + reach) if is_result else inner * reach * maths.exp(x * input_scale)
+    return _unspecified_at_nan(maths.where(x <= 0, below, grad_output * scale), x)
 
 
 def swish_slope(steep: Approx) -> Approx:
@@ -114,7 +117,11 @@ def mish_backward(grad_output: Approx, x: Approx) -> Approx:
 def softplus_backward(grad_output: Approx, x: Approx, *, beta: float, threshold: float) -> Approx:
     """The gradient of softplus"""
     steep = x * float(beta)
-    return maths.where(steep > threshold, grad_output, grad_output * maths.sigmoid(steep))
+    # Below the threshold, libraries may multiply by exp(beta * x) before they divide.
+    overflows = grad_output.magnitude * np.exp(np.minimum(steep.value, 20)) > x.precision.largest
+    return maths.where(
+        steep > threshold, grad_output, (grad_output * maths.sigmoid(steep)).undefined(overflows)
+    )
 
 
 @gradient()

@@ -5,13 +5,19 @@ import numpy as np
 from cases import maths
 from cases.approx import Approx
 from cases.case import Tensor
-from cases.dtypes import EVERY, NUMBERS, is_float
+from cases.dtypes import EVERY, NUMBERS, is_float, promote_pair
 from cases.errors import NotCoveredError, require
 from cases.operands import check_factor, number_operand, promoted_numbers, scaled
 from cases.registry import elementwise
 from cases.shapes import Output, promoted, promoted_to_float
 
 FACTORS = (1, 1, 1, 2, -1, 0.5, -2.5)
+
+
+def _multiple(y: Approx, alpha: float, x: Approx) -> Approx:
+    """alpha * y, which PyTorch rounds to the dtype of the result before it adds x."""
+    product = scaled(y, alpha)
+    return product.stored(promote_pair(x.dtype, y.dtype)) if alpha != 1 and y.is_real else product
 
 
 def scaled_sum_output(x: Tensor, y: Tensor, *, alpha: float) -> Output:
@@ -25,7 +31,7 @@ def scaled_sum_output(x: Tensor, y: Tensor, *, alpha: float) -> Output:
 @elementwise("arithmetic", dtypes=EVERY, outputs=scaled_sum_output, choices={"alpha": FACTORS})
 def add(x: Approx, y: Approx, *, alpha: float = 1) -> Approx:
     """x + alpha * y"""
-    return x + scaled(y, alpha)
+    return x + _multiple(y, alpha, x)
 
 
 def difference_output(x: Tensor, y: Tensor, *, alpha: float) -> Output:
@@ -36,7 +42,7 @@ def difference_output(x: Tensor, y: Tensor, *, alpha: float) -> Output:
 @elementwise("arithmetic", dtypes=NUMBERS, outputs=difference_output, choices={"alpha": FACTORS})
 def sub(x: Approx, y: Approx, *, alpha: float = 1) -> Approx:
     """x - alpha * y"""
-    return x - scaled(y, alpha)
+    return x - _multiple(y, alpha, x)
 
 
 @elementwise("arithmetic", dtypes=EVERY)

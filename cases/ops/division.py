@@ -74,7 +74,9 @@ def _rest(x: Approx, y: Approx, *, floor: bool) -> Approx:
         return _whole_division(x, y, floor=floor)[1]
     a, b = x.paired(y)
     rest = x.like((np.remainder if floor else np.fmod)(a.value, b.value), ulps=floor)
-    return rest.undefined((a.errors != 0) | (b.errors != 0))  # any change of an operand may wrap it round
+    rounded = (a.errors != 0) | (b.errors != 0)  # any change of an operand may wrap the remainder round
+    quotient_overflows = (b.magnitude > 0) & (a.magnitude > b.magnitude * (a.precision.largest / 4))
+    return rest.undefined(rounded | quotient_overflows)
 
 
 @elementwise("arithmetic", dtypes=NUMBERS, outputs=promoted_numbers, draw=_draw_division)

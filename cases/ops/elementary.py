@@ -145,16 +145,22 @@ def atan2(y: Approx, x: Approx) -> Approx:
     return angle.undefined(x.may_be_zero() | y.may_be_zero())
 
 
+def _from_exp(f: maths.Plain, x: Approx) -> Approx:
+    """Admit that exp(|x|) overflows a little before its half does."""
+    y = maths.apply(f, x)
+    return y.undefined((y.magnitude > y.precision.largest / 3) & (y.magnitude < y.precision.largest))
+
+
 @_anywhere
 def sinh(x: Approx) -> Approx:
     """The hyperbolic sine"""
-    return maths.apply(np.sinh, x)
+    return _from_exp(np.sinh, x)
 
 
 @_anywhere
 def cosh(x: Approx) -> Approx:
     """The hyperbolic cosine"""
-    return maths.apply(np.cosh, x)
+    return _from_exp(np.cosh, x)
 
 
 @_anywhere
@@ -192,7 +198,9 @@ def erfc(x: Approx) -> Approx:
     """1 - erf(x), precise for large x"""
     from scipy import special
 
-    return maths.apply(special.erfc, x, 16)  # the limit that OpenCL sets
+    y = maths.apply(special.erfc, x, 16)  # the limit that OpenCL sets
+    square = np.minimum(x.real().magnitude, 30) ** 2
+    return y.give_or_take(y.magnitude * square * 2.0**-52)  # what scipy loses in exp(-x * x)
 
 
 @_within_one

@@ -176,7 +176,9 @@ def binary_cross_entropy_backward(
     reduction: Reduction = "mean",
 ) -> Approx:
     """The gradient of binary_cross_entropy"""
-    slope = _gap(x, target) / maths.maximum((1 - x) * x, _LEAST_VARIANCE)
+    slope = _gap(x, target) / maths.maximum(
+        (1 - x) * x, x.like(np.asarray(_LEAST_VARIANCE)).stored("float32")
+    )
     return _chained(_weighted(slope, weight), grad_output, reduction, x)
 
 

@@ -9,7 +9,7 @@ from cases.approx import Approx
 from cases.case import Shape, Tensor
 from cases.draw import Call, Draw
 from cases.dtypes import Array, limits
-from cases.errors import require
+from cases.errors import NotCoveredError, require
 from cases.registry import operator
 from cases.shapes import Output, axis_of, broadcast, promoted
 from cases.target import AnyOf
@@ -196,6 +196,8 @@ def _fake_outputs(
     for vector in parameters:
         fits = x.ndim > 0 and vector.shape == (x.shape[axis_of(axis, x.ndim)],)
         require(fits, "scale and zero_point must have one element for each channel")
+        if not vector.size:
+            raise NotCoveredError("libraries differ on whether there may be no channels")
     return [Output(x.dtype, x.shape), Output("bool", x.shape)]
 
 
