@@ -21,6 +21,9 @@ services:
   farm:
     <<: *farm
     restart: unless-stopped
+    environment:
+      <<: *settings
+      STREAMLIT_SERVER_ALLOWED_HOSTS: ${STREAMLIT_SERVER_ALLOWED_HOSTS:-}
     ports:
       - "127.0.0.1:${NPU_FARM_PORT:-8501}:8501"
     depends_on:

@@ -42,6 +42,8 @@ def main() -> int:
                 takeovers.append(seconds)
             if number % FAULTS_PER_CHECK == 0 or number == len(plan):
                 outcomes |= trial.finish()
+                same = sum(outcome == trial.expected for outcome in outcomes.values())
+                print(f"{same} of {len(outcomes)} runs so far match the undisturbed one", flush=True)
 
     differing = [run_id for run_id, outcome in outcomes.items() if outcome != trial.expected]
     print(f"{len(plan)} faults: {dict(Counter(fault.__name__ for fault in plan))}")
