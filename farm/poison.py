@@ -44,7 +44,7 @@ def instead_of_running(task: Task, run: Run) -> Write | None:
         return (lambda _session, _run: None) if task.losses >= SUSPECT_AFTER else None
     shard = Shard.from_task(task)
     if len(shard) > 1:
-        return lambda session, _: runs.add_tasks(session, run.id, _pieces(shard))
+        return lambda session, _: runs.add_tasks(session, run.id, _pieces(shard, task.place))
     if _suspects(task, 2 if run.baseline_id else 1) is None:
         return _fail(f"the farm's own work on the case {next(shard.cases()).to_json()}", task)
     return None
@@ -64,7 +64,7 @@ def _suspects(task: Task, sides: int) -> tuple[int, ...] | None:
     return ladder[step] if step < len(ladder) else None
 
 
-def _pieces(shard: Shard) -> list[Task]:
+def _pieces(shard: Shard, place: int) -> list[Task]:
     edges = sorted({len(shard) * piece // PIECES for piece in range(PIECES + 1)})
     pieces = []
     for start, stop in pairwise(edges):
@@ -75,7 +75,7 @@ def _pieces(shard: Shard) -> list[Task]:
             stop=shard.start + stop,
             listed=shard.listed[start:stop],
         ).to_task()
-        piece.losses = SPLIT_AFTER - 1
+        piece.losses, piece.inherited_place = SPLIT_AFTER - 1, place + start
         pieces.append(piece)
     return pieces
 

@@ -49,7 +49,7 @@ class _Grouper:
     def _passing(self, run: Run, op: str) -> Callable[[], Sequence[Case]]:
         @cache
         def sample() -> Sequence[Case]:
-            stored = results.of_op(self.store, run.id, op)
+            stored = results.start_of_op(self.store, run.id, op)
             return list(cases_with(self.store, run, op, stored.rows["key"][stored.having("pass")]).values())
 
         return sample

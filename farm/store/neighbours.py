@@ -72,7 +72,7 @@ class Neighbours:
         return [link for link in found if link]
 
     def _link(self, op: str, timed: Results, clock: str, other: Run) -> Link | None:
-        own, theirs = timed.paired_with(_timed(results.of_op(self.store, other.id, op), clock))
+        own, theirs = timed.paired_with(_timed(results.start_of_op(self.store, other.id, op), clock))
         if not len(own):
             return None
         logs = np.log(own.rows[clock].astype(float) / theirs.rows[clock])

@@ -13,6 +13,8 @@ from farm.store.database import Store
 from farm.store.packed import Results
 from farm.store.tables import Failure, Record, Run, Task
 
+PART_CASES = 50_000
+
 
 @dataclass(frozen=True)
 class ShardResults:
@@ -37,8 +39,8 @@ class Failed(NamedTuple):
 def write(session: Session, run: Run, task: Task, shard: ShardResults) -> None:
     counts = shard.results.counts()
     common = {"run_id": run.id, "op": task.op, "replayed": shard.replayed}
-    record = common | {"task_id": task.id, "counts": counts, "packed": shard.results.pack()}
-    session.connection().execute(insert(Record), record)
+    record = {"task_id": task.id, "place": task.place, "counts": counts, "packed": shard.results.pack()}
+    session.connection().execute(insert(Record), record | common)
     if shard.failures:
         session.connection().execute(insert(Failure), [failure | common for failure in shard.failures])
     if not shard.replayed:
@@ -69,16 +71,38 @@ def ops_of(store: Store, run_id: int) -> list[str]:
 
 
 def of_op(store: Store, run_id: int, op: str, *, replays: bool = False) -> Results:
-    query = select(Record.packed).filter_by(run_id=run_id, op=op).order_by(col(Record.task_id))
+    query = select(Record.packed).filter_by(run_id=run_id, op=op).order_by(col(Record.place))
     with store.read() as session:
         return Results.joined(
             map(Results.unpack, session.exec(query if replays else query.filter_by(replayed=False)))
         )
 
 
+def parts_of_op(store: Store, run_id: int, op: str) -> Iterator[Results]:
+    """`of_op` in parts of about PART_CASES cases, so that a run of any size is read in the same memory."""
+    own = {"run_id": run_id, "op": op, "replayed": False}
+    with store.read() as session:
+        sizes = session.exec(select(Record.place, Record.counts).filter_by(**own).order_by(col(Record.place)))
+        parts: dict[int, list[int]] = {}
+        before = 0
+        for place, counts in sizes:
+            parts.setdefault(before // PART_CASES, []).append(place)
+            before += sum(counts.values())
+    for places in parts.values():
+        query = select(Record.packed).filter_by(**own).where(col(Record.place).between(places[0], places[-1]))
+        with store.read() as session:
+            packed = session.exec(query.order_by(col(Record.place))).all()
+        yield Results.joined(map(Results.unpack, packed))
+
+
+def start_of_op(store: Store, run_id: int, op: str) -> Results:
+    """The first PART_CASES cases, where a sample will do."""
+    return next(parts_of_op(store, run_id, op), Results.joined([]))[:PART_CASES]
+
+
 def shards_of(store: Store, run: Run, op: str | None = None) -> Iterator[tuple[Task, Results]]:
     """Each completed shard with its results, which are in the order of its cases."""
-    query = select(Record.task_id).filter_by(run_id=run.id).order_by(col(Record.task_id))
+    query = select(Record.task_id).filter_by(run_id=run.id).order_by(col(Record.place))
     with store.read() as session:
         task_ids = session.exec(query if op is None else query.filter_by(op=op)).all()
     for task_id in task_ids:

@@ -1,12 +1,14 @@
 """What is kept of a finished run for trends: small to read, and still there after pruning."""
 
+import math
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from sqlmodel import Session, SQLModel, insert
 
-from farm.statuses import STATUSES, checked
+from farm.statuses import STATUSES, checked, in_order
 from farm.store import results
 from farm.store.database import Store
 from farm.store.neighbours import Neighbours
@@ -23,58 +25,67 @@ Row = tuple[type[SQLModel], dict[str, Any]]
 
 def summarise(store: Store, run_id: int, waived: Mapping[str, Collection[int]]) -> Iterator[Row]:
     neighbours = Neighbours(store, run_id)
-    outline = {}
+    outline: dict[str, dict[str, Any]] = {}
     for op in results.ops_of(store, run_id):
-        stored = results.of_op(store, run_id, op)
-        if not len(stored):
-            continue
-        stored.waive(waived.get(op, ()))
-        checked_dtypes = []
-        for dtype, part in stored.split_by("dtype").items():
-            counts = part.counts()
-            checked_dtypes += [dtype] if checked(counts) else []
-            measures = {"classes": _classes(part)} | _times(part) | _errors(part)
-            yield (
-                Summary,
-                {"run_id": run_id, "op": op, "dtype": dtype, "counts": counts, "measures": measures},
-            )
-        outline[op] = {
-            "counts": stored.counts(),
-            "dtypes": checked_dtypes,
-            # Runs that begin with the same case repeat or extend one another.
-            "first": int(stored.rows["key"][0]),
-            "links": neighbours.links(op, stored),
-        }
+        tallies: dict[str, _Tally] = defaultdict(_Tally)
+        for part in results.parts_of_op(store, run_id, op):
+            part.waive(waived.get(op, ()))
+            if op not in outline:
+                # Runs that begin with the same case repeat or extend one another.
+                first = int(part.rows["key"][0])
+                outline[op] = {"first": first, "links": neighbours.links(op, part[: results.PART_CASES])}
+            for dtype, of_dtype in part.split_by("dtype").items():
+                tallies[dtype].add(of_dtype)
+        for dtype, tally in tallies.items():
+            key = {"run_id": run_id, "op": op, "dtype": dtype}
+            yield Summary, key | {"counts": in_order(tally.counts), "measures": tally.measures()}
+        if tallies:
+            outline[op]["counts"] = in_order(sum((tally.counts for tally in tallies.values()), Counter()))
+            outline[op]["dtypes"] = [dtype for dtype, tally in tallies.items() if checked(tally.counts)]
     yield Outline, {"run_id": run_id, "ops": outline}
 
 
-def _classes(part: Results) -> dict[str, dict[str, dict[str, int]]]:
-    """The counts of each class of each side."""
-    classes: dict[str, dict[str, dict[str, int]]] = {side: {} for side in SIDES}
-    for side in SIDES:
-        tally = np.bincount(part.rows[side] * len(STATUSES) + part.rows["status"])
-        for at in np.flatnonzero(tally).tolist():
-            word, status = divmod(at, len(STATUSES))
-            classes[side].setdefault(part.words[word], {})[STATUSES[status]] = int(tally[at])
-    return classes
+class _Tally:
+    """Running totals for one operator and dtype."""
 
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        # The counts of each class of each side.
+        self.classes: dict[str, dict[str, Counter[str]]] = {side: defaultdict(Counter) for side in SIDES}
+        self.timed, self.log_time = 0, 0.0
+        self.bins = np.zeros(len(SHARE_BINS), int)
+        self.beyond, self.share_sum, self.worst_share = 0, 0.0, 0.0
 
-def _times(part: Results) -> dict[str, Any]:
-    times = part.rows["time_us"][part.having("pass") & (part.rows["time_us"] > 0)].astype(float)
-    return {"timed": len(times), "time_us": float(np.exp(np.log(times).mean())) if len(times) else None}
+    def add(self, part: Results) -> None:
+        self.counts.update(part.counts())
+        for side in SIDES:
+            tally = np.bincount(part.rows[side] * len(STATUSES) + part.rows["status"])
+            for at in np.flatnonzero(tally).tolist():
+                word, status = divmod(at, len(STATUSES))
+                self.classes[side][part.words[word]][STATUSES[status]] += int(tally[at])
+        times = part.rows["time_us"][part.having("pass") & (part.rows["time_us"] > 0)].astype(float)
+        self.timed += len(times)
+        self.log_time += float(np.log(times).sum())
+        shares = part.rows["share"]
+        passing = shares[part.having("pass") & np.isfinite(shares)]
+        # A rule that forgives some elements can pass a share above 1.
+        self.bins += np.bincount(
+            np.searchsorted(SHARE_BINS, np.minimum(passing, 1)), minlength=len(self.bins)
+        )
+        self.beyond += int(np.count_nonzero(part.having("imprecise", "wrong", "waived") & (shares > 1)))
+        self.share_sum += float(passing.sum(dtype=float))
+        self.worst_share = float(passing.max(initial=self.worst_share))
 
-
-def _errors(part: Results) -> dict[str, Any]:
-    shares = part.rows["share"]
-    passing = shares[part.having("pass") & np.isfinite(shares)]
-    # A rule that forgives some elements can pass a share above 1.
-    bins = np.bincount(np.searchsorted(SHARE_BINS, np.minimum(passing, 1)), minlength=len(SHARE_BINS))
-    beyond = np.count_nonzero(part.having("imprecise", "wrong", "waived") & (shares > 1))
-    return {
-        "shares": [*bins.tolist(), int(beyond)],
-        "mean_share": float(passing.mean()) if len(passing) else None,
-        "worst_share": float(passing.max()) if len(passing) else None,
-    }
+    def measures(self) -> dict[str, Any]:
+        measured = int(self.bins.sum())
+        return {
+            "classes": self.classes,
+            "timed": self.timed,
+            "time_us": math.exp(self.log_time / self.timed) if self.timed else None,
+            "shares": [*self.bins.tolist(), self.beyond],
+            "mean_share": self.share_sum / measured if measured else None,
+            "worst_share": self.worst_share if measured else None,
+        }
 
 
 def write(session: Session, rows: Sequence[Row]) -> None:

@@ -100,6 +100,8 @@ class Task(SQLModel, table=True):
     op: str = _text()
     payload: dict[str, Any] = Field(default_factory=dict, sa_type=PackedJson)
     cost: float = Field(default=0, sa_type=Double)
+    # Only for a piece of a split shard: see `place`.
+    inherited_place: int | None = Field(default=None, sa_type=BigInteger)
     state: str = _text("pending")
     attempts: int = 0
     worker: str = _text()
@@ -111,6 +113,11 @@ class Task(SQLModel, table=True):
     failed_on: list[str] = _json(list)
     last_error: str = _text()
 
+    @property
+    def place(self) -> int:
+        """Where its first case stands in the run's order, which splitting a shard must not change."""
+        return self.id << 24 if self.inherited_place is None else self.inherited_place
+
 
 class Record(SQLModel, table=True):
     """The results of one shard, packed: see farm.store.packed."""
@@ -119,6 +126,7 @@ class Record(SQLModel, table=True):
 
     run_id: int = _of_run(primary_key=True)
     task_id: int = Field(primary_key=True)
+    place: int = Field(default=0, sa_type=BigInteger)
     op: str = _text()
     replayed: bool = False
     counts: dict[str, int] = _json(dict)

@@ -76,7 +76,9 @@ def outcome(store, run):
     return {
         "state": (run.state, run.error),
         "counts": run.counts,
-        "cases": sorted(zip(*columns, *map(stored.text, WORD_COLUMNS), strict=True)),
+        "cases": list(zip(*columns, *map(stored.text, WORD_COLUMNS), strict=True)),
         "failures": [one[1:] for one in results.failed_of(store, run.id, "relu")],
-        "findings": sorted((one.id, one.kind, one.cases) for one in findings.of_run(store, run.id)),
+        "findings": sorted(
+            (one.id, one.kind, one.cases, one.condition) for one in findings.of_run(store, run.id)
+        ),
     }
