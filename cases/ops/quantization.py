@@ -259,3 +259,26 @@ def trans_quant_param(scale: Approx, offset: Approx | None = None) -> Approx:
     shift = np.zeros(()) if offset is None else np.clip(np.rint(offset.value), -256, 255)
     packed = scale.like(bits | 1 << 46 | (shift.astype(np.int64) & 0x1FF) << 37)
     return packed.undefined(np.isnan(scale.value + shift))
+
+
+def _group_quant_output(x: Tensor, scale: Tensor, ends: Tensor, offset: Tensor | None) -> Output:
+    require(x.ndim == 2 and ends.ndim == 1 and ends.size > 0, "x must be a matrix, and ends a vector")
+    require(ends.dtype in ("int32", "int64"), "ends must be int32 or int64")
+    require(scale.shape == (ends.size, x.shape[1]), "scale must have a row for each group")
+    require(offset is None or offset.size == 1, "offset must have one element")
+    return Output("int8", x.shape)
+
+
+def _draw_group_quant(d: Draw) -> Call:
+    x = d.tensor(d.shape(2, 2))
+    groups = d.size(min(16, d.most // max(x.shape[1], 1)))
+    ends = Tensor(d.choice(("int32", "int64")), (groups,), range=(0, x.shape[0]), fill="ascending")
+    return d.call(x, d.plain((groups, x.shape[1])), ends, d.optional(d.plain((1,))))
+
+
+@operator("quant", outputs=_group_quant_output, draw=_draw_group_quant, dtypes=_REALS)
+def group_quant(x: Approx, scale: Approx, ends: Approx, offset: Approx | None = None) -> Approx | AnyOf:
+    """ascend_quant with a row of scales for each group of rows; the last group reaches to the end of x"""
+    require(bool(np.all(np.diff(ends.value) >= 0)), "ends must not decrease")
+    groups = np.searchsorted(ends.value[:-1], np.arange(x.shape[0]), side="right")
+    return ascend_quant(x, scale[groups], offset)

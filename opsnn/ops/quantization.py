@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+import numpy as np
+
 from npu import DType, RoundMode, bool_, float32, int8, int16, int32, int64, uint8
 from opsnn.checks import axis_of, broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, named
-from opsnn.elementwise import Job, Value, map_elements, run_jobs
+from opsnn.elementwise import Job, Value, map_elements, minimum, run_jobs
 from opsnn.elementwise.program import Formula
+from opsnn.ops.gathers import index_select
 from opsnn.ops.selection import between
 from opsnn.rearrange import copy_views
 from opsnn.registry import operator
+from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Tensor, along
 
 Real = Literal["float32", "float16", "bfloat16"]
@@ -229,3 +233,19 @@ def trans_quant_param(ctx: Context, scale: Tensor, offset: Tensor | None = None)
     pairs = Tensor(packed.gm.view(int32), [packed.size, 2])
     copy_views(ctx, [(pairs.narrow(1, at, 1), word.reshape(packed.size, 1)) for at, word in enumerate(words)])
     return packed
+
+
+def _group_of(row: Value, ends: Value, *, last: int) -> Value:
+    return minimum(total((ends <= row).to(float32)), last)
+
+
+@operator()
+def group_quant(ctx: Context, x: Tensor, scale: Tensor, ends: Tensor, offset: Tensor | None = None) -> Tensor:
+    """Count the groups that end before each row, gather their scales, and quantise."""
+    require_dtype(ends, "ends", [int32, int64])
+    require(x.ndim == 2 and ends.ndim == 1 and ends.size, "x must be a matrix, and ends a vector")
+    require(scale.shape == (ends.size, x.shape[1]), "scale must have a row for each group")
+    require(not offset or offset.size == 1, "offset must have one element")
+    rows = Tensor(ctx.table(np.arange(x.shape[0], dtype=np.int32)), (x.shape[0], 1))
+    groups = reduce_rows(ctx, _group_of, [rows, ends], [1], int32, last=ends.size - 1)
+    return ascend_quant(ctx, x, index_select(ctx, scale, groups, dim=0), offset)

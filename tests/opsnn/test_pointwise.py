@@ -1,4 +1,4 @@
-"""What generated cases seldom reach in the element-wise kernels: the whole float32 line, and hard arguments."""
+"""What generated cases seldom reach in the element-wise kernels: all of float32, and hard arguments."""
 
 import math
 

@@ -2,7 +2,7 @@
 
 from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import DTYPE_CODES, Apis, Call, call, choice, unsupported
+from cases.opsnn_files.language import DTYPE_CODES, Apis, Call, call, choice, only, unsupported, within
 
 _QUANTIZED = {
     "int8": "int8",
@@ -51,6 +51,15 @@ def ascend_quant_kernel(
     return ascend_quant(x, scales, offsets, sqrt_mode, round_mode, dst_type)
 
 
+def group_quant(x: Tensor, scale: Tensor, group_index: Tensor, offset: Tensor | None, dst_type: int) -> Call:
+    """The file's boundaries are random, and its script puts them in order."""
+    only("dstType", dst_type, 2)
+    ends = Tensor(
+        group_index.dtype, group_index.shape, within(group_index, 0, x.shape[0]).range, fill="ascending"
+    )
+    return call("group_quant", x, scale, ends, offset)
+
+
 def fake_quantize(
     x: Tensor, scale: Tensor, zero_point: Tensor, enabled: float, low: int, high: int, *, entry: Entry
 ) -> Call:
@@ -81,6 +90,7 @@ APIS: Apis = {
         quant_min=low,
         quant_max=high,
     ),
+    "aclnnGroupQuant": group_quant,
     "aclnnTransQuantParamV2": lambda scale, offset=None: call("trans_quant_param", scale, offset),
     "aclnnFakeQuantPerTensorAffineCachemask": fake_quantize,
 }
