@@ -1,0 +1,129 @@
+import math
+
+import pytest
+
+from cases import Rule, SuiteError, Tensor
+from cases.opsnn_files import is_atk, read_atk
+
+
+def tensor(values=(-1, 1), dtype="fp16", shape=(2, 3), name="x"):
+    values = list(values) if isinstance(values, tuple) else values
+    return {"name": name, "type": "tensor", "dtype": dtype, "shape": list(shape), "range_values": values}
+
+
+def attr(values, dtype="int", name="a", kind="attr"):
+    return {"name": name, "type": kind, "dtype": dtype, "shape": None, "range_values": values}
+
+
+def read(api, *inputs, acc="default", **keys):
+    item = {"id": 7, "aclnn_name": api, "standard": {"acc": acc}, "inputs": list(inputs), **keys}
+    assert is_atk([item])
+    (case,) = read_atk([item], "atk.json")
+    return case
+
+
+def test_arguments_bind_by_position_whatever_their_names():
+    case = read("Softmax", tensor(name=None), attr(-1, name="whatever"))
+    assert (case.op, case.attrs, case.excuse) == ("softmax", {"dim": -1}, None)
+    assert case.inputs == (Tensor("float16", (2, 3), range=(-1, 1)),)
+    assert (case.name, case.source) == ("aclnnSoftmax_7", "atk.json")
+
+
+def test_other_json_is_not_taken_for_atk():
+    assert not is_atk([1, {"op": "relu"}])
+    assert not is_atk({"aclnn_name": "Relu"})
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "expected"),
+    [
+        ("fp16", 3, {"constant": 3.0}),
+        ("fp16", ["-inf"], {"constant": -math.inf}),
+        ("fp16", ["-inf", "inf"], {"range": (-65504, 65504)}),
+        ("fp16", "(0, 1)", {"range": (0, 1)}),
+        ("fp16", [5, -5], {"range": (-5, 5)}),
+        ("fp16", [1, 4, 2], {"range": (1, 4), "include": (1, 4, 2)}),
+        ("fp16", {"name": "nd", "mean": [3, 3], "std": [2, 2]}, {"normal": (3, 2)}),
+        ("uint8", [-5, "inf"], {"range": (0, 255)}),
+        ("int8", "inf", {"constant": 127}),
+        ("int8", "nan", {"constant": 0}),
+    ],
+)
+def test_spellings_of_values(dtype, values, expected):
+    (x,) = read("Relu", tensor(values, dtype)).inputs
+    assert x == Tensor(x.dtype, (2, 3), **expected)
+
+
+def test_a_range_on_an_attribute_is_one_draw_that_depends_on_the_case_alone():
+    def eps(number):
+        row = [attr(3, kind="attrs")]
+        inputs = tensor(), row, tensor(shape=[3]), tensor("default"), attr([0, 0.001], "double")
+        case = read("LayerNorm", *inputs, id=number)
+        assert len(case.inputs) == 2 and case.attrs["normalized_shape"] == [3]
+        return case.attrs["eps"]
+
+    assert 0 <= eps(1) == eps(1) != eps(2) <= 0.001
+
+
+def test_a_scalar_is_rounded_to_its_dtype():
+    assert read("Swish", tensor(), attr(0.1, "fp16", kind="scalar")).attrs == {"beta": 0.0999755859375}
+
+
+@pytest.mark.parametrize(
+    ("code", "dtype", "precision"),
+    [(0, "fp32", None), (1, "fp32", "hf32"), (2, "fp32", "float16"), (3, "fp32", "hf32"), (2, "bf16", None)],
+)
+def test_cube_math_type_lowers_only_float32(code, dtype, precision):
+    a, b, out = (
+        tensor(dtype=dtype, shape=s, name=n) for s, n in (([2, 3], "a"), ([3, 4], "b"), ([2, 4], "out"))
+    )
+    case = read("Matmul", a, b, out, attr(code, name="cubeMathType"))
+    assert (len(case.inputs), case.precision, case.excuse) == (2, precision, None)
+
+
+def test_the_files_thresholds_are_used_and_unknown_ones_are_noted():
+    rule = read("Relu", tensor(), acc={"single_bm": {"fp16_error": "2**-10"}}).rule
+    assert rule.applied_to("relu", 0, "float16") == Rule("allclose", {"rtol": 2**-10, "atol": 2**-10})
+    fallback = rule.applied_to("relu", 0, "float32")
+    assert fallback.name == "default" and "single_bm" in fallback.options["note"]
+    assert read("Relu", tensor(), acc="md5").rule == Rule("binary")
+    ratios = {"cv_fused_double_benchmark": {"max_re_ration": 10, "avg_re_ratio": 2}}
+    assert read("Relu", tensor(), acc=ratios).rule == Rule(
+        "dual_benchmark", {"max_ratio": 10, "mean_ratio": 2}
+    )
+
+
+@pytest.mark.parametrize(
+    ("api", "inputs", "named"),
+    [
+        ("Frobnicate", [tensor()], "operator aclnnFrobnicate"),
+        ("Relu", [tensor(dtype="complex64")], "dtype complex64"),
+        ("Relu", [tensor(), attr(1)], "2 arguments"),
+        ("Relu", [attr(1)], "a tensor is expected"),
+        ("Relu", [tensor({"name": "poisson"})], "poisson"),
+        ("Softmax", [tensor()], "without dim"),
+        ("Softmax", [tensor(), attr(5)], "out of range"),
+        ("GeluV2", [tensor(), attr(9)], "approximate=9"),
+        ("Relu", [tensor(), tensor(name="out", dtype="fp32")], "output 1 of aclnnRelu in float32"),
+    ],
+)
+def test_what_the_farm_lacks_is_unsupported_by_name(api, inputs, named):
+    status, reason = read(api, *inputs).excuse
+    assert status == "unsupported" and named in reason
+
+
+@pytest.mark.parametrize(
+    ("inputs", "keys", "problem"),
+    [
+        ([tensor(shape=[2, -1])], {}, "input 1: .* is not a shape"),
+        ([tensor(shape=[1] * 33)], {}, "the limit is 32"),
+        ([tensor(), "x"], {}, "input 2: an input must be an object"),
+        ([tensor(["a", "b"])], {}, "'a' is not a number"),
+        ([tensor({"name": "nd", "mean": 0})], {}, "needs 'std'"),
+        ([tensor()], {"acc": {"single_bm": {"fp16_error": "9**9**9"}}}, "is not a number"),
+        ([tensor()], {"acc": 3}, "'standard' must hold"),
+    ],
+)
+def test_a_bad_case_is_refused_with_its_place(inputs, keys, problem):
+    with pytest.raises(SuiteError, match=rf"^atk.json: case 1 \(id 7\): .*{problem}"):
+        read("Relu", *inputs, **keys)
