@@ -19,6 +19,8 @@ class Call:
     options: dict[str, Any] | None = None
     # Roughly the elements to be computed; a large call gets more time.
     cost: float = 0
+    # The library must refuse it.
+    invalid: bool = False
     _encoded: tuple[list[Any], wire.Body] | None = None
 
     def encoded_inputs(self) -> tuple[list[Any], wire.Body]:

@@ -39,6 +39,8 @@ def request(call: Call, module: str, options: dict[str, Any]) -> list[bytes]:
         header["profile"] = True
     if module != "farm.adapters.ort":
         return wire.message(header, body)
+    if call.invalid:
+        raise NotImplementedError("ONNX allows calls that PyTorch forbids")
     # Old versions of onnxruntime run where there is no `onnx`, so the model is built here.
     from cases.onnx import model_for
 
