@@ -23,7 +23,7 @@ class Tiling(NamedTuple):
     columns: int  # the most of a row in one tile
     rows: int  # the most in one tile
     run: int  # rows that one core must take in order
-    count: int
+    total: int
     slots: int
     split: Callable[[int], range]
 
@@ -55,9 +55,9 @@ def rows_kernel(
     strips = ceil_div(tiling.width, tiling.columns)
     if atomic:
         npu.set_atomic(Atomic.ADD)
-    for unit in tiling.split(ceil_div(tiling.count, tiling.run) * strips):
+    for unit in tiling.split(ceil_div(tiling.total, tiling.run) * strips):
         start, column = unit // strips * tiling.run, unit % strips * tiling.columns
-        stop, width = min(start + tiling.run, tiling.count), min(tiling.columns, tiling.width - column)
+        stop, width = min(start + tiling.run, tiling.total), min(tiling.columns, tiling.width - column)
         indexed = table[column:].strided(tiling.width)
         for first in range(start, stop, tiling.rows):
             count, lined_up = (
