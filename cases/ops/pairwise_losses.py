@@ -9,11 +9,43 @@ from cases.draw import Call, Draw
 from cases.dtypes import Array
 from cases.errors import require
 from cases.ops.norm import require_alike
-from cases.ops.reduction import position_of_largest
 from cases.ops.row_losses import Reduction
 from cases.registry import operator
 from cases.shapes import Output
 from cases.target import AnyOf
+
+PAIRS_AT_ONCE = 2**16
+
+
+def _stretches(extent: int, pairs_each: int) -> list[slice]:
+    """Pieces of an axis, so that memory grows with the inputs and not with their pairs."""
+    step = max(PAIRS_AT_ONCE // max(pairs_each, 1), 1)
+    return [slice(start, start + step) for start in range(0, extent, step)]
+
+
+def _nearest(own: Approx, others: Approx) -> tuple[Approx, AnyOf]:
+    """The first nearest point, or another that rounding could make the nearest."""
+    index = np.zeros(own.shape[1:], np.int64)
+    for part in _stretches(own.shape[2], index.size):
+        index[:, part] = np.square(own.value[:, :, part, None] - others.value[:, :, None]).sum(0).argmin(2)
+
+    def point(at: Array) -> Approx:
+        return others.moved(lambda array: np.take_along_axis(array, at[None], 2))
+
+    def distance(at: Array) -> Approx:
+        offsets = own - point(at)
+        return sums.total(offsets * offsets, 0, exact=False)
+
+    least = distance(index)
+
+    def accepts(actual: Array) -> Array:
+        given = np.clip(actual, 0, max(own.shape[2] - 1, 0))
+        other, is_twin = distance(given), (point(given).value == point(index).value).all(0)
+        may_win = np.isfinite(least.value) & ~(other.value - other.errors > least.value + least.errors)
+        right: Array = (actual == index) | ((actual == given) & may_win & ~is_twin)
+        return right
+
+    return least, AnyOf(own.like(index), accepts)
 
 
 def draw_point_sets(d: Draw) -> Call:
@@ -36,13 +68,8 @@ def point_sets_outputs(first: Tensor, second: Tensor) -> list[Output]:
 )
 def chamfer_distance(first: Approx, second: Approx) -> list[Approx | AnyOf]:
     """For each point of two sets in the plane, the squared distance to the other's nearest, and its index"""
-    if not first.size:
-        nothing: Array = np.zeros(first.shape[1:], np.int64)
-        return [first[0], first[0], first.like(nothing), first.like(nothing)]
-    across, up = (first[plane, :, :, None] - second[plane, :, None, :] for plane in range(2))
-    squares = across * across + up * up
-    nearest = [position_of_largest(-squares, axis, False) for axis in (2, 1)]
-    return [sums.smallest(squares, 2), sums.smallest(squares, 1), *nearest]
+    (there, to), (back, fro) = _nearest(first, second), _nearest(second, first)
+    return [there, back, to, fro]
 
 
 def draw_multilabel(d: Draw) -> Call:
@@ -72,12 +99,14 @@ def multilabel_margin_loss(x: Approx, target: Approx, *, reduction: Reduction = 
     """The hinge loss between each of a sample's classes, listed up to a -1, and each other class"""
     classes, listed = x.shape[-1], target.value
     require(((listed >= -1) & (listed < classes)).all(), "a target is neither a class nor -1")
-    counts = np.logical_and.accumulate(listed >= 0, -1)[..., None]
-    is_target = (counts & (listed[..., None] == np.arange(classes))).any(-2, keepdims=True)
+    counts = np.logical_and.accumulate(listed >= 0, -1)
+    is_rival = np.ones(x.shape, bool)
+    is_rival[(*np.nonzero(counts)[:-1], listed[counts])] = False
     scores = x.moved(lambda array: np.take_along_axis(array, np.maximum(listed, 0), -1))
-    margins = 1 - scores[..., None] + x[..., None, :]
-    hinges = maths.where(
-        x.like(counts & ~is_target & ~np.isnan(margins.value)), maths.maximum(margins, 0), 0.0
-    )
-    losses = sums.total(hinges, (-2, -1)) / classes
+    parts = []
+    for part in _stretches(classes, x.size):
+        margins = 1 - scores[..., part, None] + x[..., None, :]
+        applies = counts[..., part, None] & is_rival[..., None, :] & ~np.isnan(margins.value)
+        parts.append(sums.total(maths.where(x.like(applies), maths.maximum(margins, 0), 0.0), -1))
+    losses = sums.total(maths.concatenate(parts, -1), -1) / classes
     return losses if reduction == "none" else sums.mean(losses) if reduction == "mean" else sums.total(losses)

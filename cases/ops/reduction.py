@@ -138,7 +138,7 @@ def position_output(x: Tensor, *, dim: int | None, keepdim: bool) -> Output:
     return Output("int64", extreme_output(x, dim=dim, keepdim=keepdim).shape)
 
 
-def position_of_largest(x: Approx, dim: int | None, keepdim: bool) -> Approx | AnyOf:
+def _position_of_largest(x: Approx, dim: int | None, keepdim: bool) -> Approx | AnyOf:
     """The first of equal elements. Where rounding could change the order, any that might be the largest."""
     shape = reduced(x.shape, axes_of(dim, x.ndim), keepdim)
     if dim is None or not x.ndim:
@@ -162,13 +162,13 @@ def position_of_largest(x: Approx, dim: int | None, keepdim: bool) -> Approx | A
 @operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis)
 def argmax(x: Approx, *, dim: int | None = None, keepdim: bool = False) -> Approx | AnyOf:
     """Where the largest element, or NaN, first occurs"""
-    return position_of_largest(x, dim, keepdim)
+    return _position_of_largest(x, dim, keepdim)
 
 
 @operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis)
 def argmin(x: Approx, *, dim: int | None = None, keepdim: bool = False) -> Approx | AnyOf:
     """Where the smallest element, or NaN, first occurs"""
-    return position_of_largest(-x if x.is_real else ~x, dim, keepdim)
+    return _position_of_largest(-x if x.is_real else ~x, dim, keepdim)
 
 
 def draw_along_axis(d: Draw) -> Call:
