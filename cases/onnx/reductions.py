@@ -76,7 +76,7 @@ def _layer_norm(
     )
 
 
-FORMS.update(layer_norm=partial(_layer_norm, 1), native_layer_norm=partial(_layer_norm, 3))
+FORMS.update(layer_norm=partial(_layer_norm, 1), layer_norm_with_rstd=partial(_layer_norm, 3))
 
 
 @form()

@@ -7,7 +7,7 @@ from cases import maths
 from cases.approx import Approx
 from cases.case import Shape, Tensor
 from cases.draw import Call, Draw
-from cases.errors import require
+from cases.errors import NotCoveredError, require
 from cases.ops.batch_norm import channels_of, draw_running, normalised_by, per_channel, require_running
 from cases.ops.norm import EPS, affine, parameter_dtype, require_parameters, standardise
 from cases.registry import operator
@@ -43,6 +43,8 @@ def in_groups(x: Approx, groups: int) -> Approx:
 
 def group_norm_output(x: Tensor, *parameters: Tensor | None, num_groups: int, eps: float) -> Output:
     groups_shape(x, num_groups, *parameters)
+    if x.size == num_groups:
+        raise NotCoveredError("PyTorch refuses a group_norm of one sample whose groups are single elements")
     return Output(x.dtype, x.shape)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Shape, Tensor
@@ -28,7 +30,8 @@ def standardise(x: Approx, axes: Sequence[int], eps: float) -> Standardised:
     centred = x - mean
     variance = sums.mean(centred * centred, axes, keepdims=True)
     rstd = maths.rsqrt(variance + eps)
-    return Standardised(centred * rstd, mean, variance, rstd)
+    # A running mean turns Inf into NaN.
+    return Standardised(centred * rstd, mean.undefined(np.isinf(mean.value)), variance, rstd)
 
 
 def affine(x: Approx, weight: Approx | None, bias: Approx | None = None) -> Approx:
@@ -86,14 +89,14 @@ def row_norm_output(
     return Output(x.dtype, x.shape)
 
 
-def native_layer_norm_outputs(
+def layer_norm_with_rstd_outputs(
     x: Tensor, *parameters: Tensor | None, normalized_shape: list[int], eps: float
 ) -> list[Output]:
     return [Output(x.dtype, x.shape), *[row_statistic(x, normalized_shape, *parameters)] * 2]
 
 
-@operator("norm", outputs=native_layer_norm_outputs, draw=draw_row_norm, choices=EPS)
-def native_layer_norm(
+@operator("norm", outputs=layer_norm_with_rstd_outputs, draw=draw_row_norm, choices=EPS)
+def layer_norm_with_rstd(
     x: Approx,
     weight: Approx | None = None,
     bias: Approx | None = None,
@@ -198,8 +201,10 @@ def deep_norm_outputs(x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor,
 def deep_norm(
     x: Approx, residual: Approx, weight: Approx, bias: Approx, *, alpha: float = 0.3, eps: float = 1e-6
 ) -> list[Approx]:
-    """native_layer_norm of alpha * x + residual"""
-    return native_layer_norm(x * alpha + residual, weight, bias, normalized_shape=list(weight.shape), eps=eps)
+    """layer_norm_with_rstd of alpha * x + residual"""
+    return layer_norm_with_rstd(
+        x * alpha + residual, weight, bias, normalized_shape=list(weight.shape), eps=eps
+    )
 
 
 def add_layer_norm_outputs(
@@ -220,9 +225,9 @@ def add_layer_norm(
     *,
     eps: float = 1e-5,
 ) -> list[Approx]:
-    """native_layer_norm of x + residual + addend, and that sum"""
+    """layer_norm_with_rstd of x + residual + addend, and that sum"""
     total = x + residual if addend is None else x + residual + addend
-    return [*native_layer_norm(total, weight, bias, normalized_shape=list(weight.shape), eps=eps), total]
+    return [*layer_norm_with_rstd(total, weight, bias, normalized_shape=list(weight.shape), eps=eps), total]
 
 
 def draw_adaptive(d: Draw) -> Call:

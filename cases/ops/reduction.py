@@ -68,7 +68,8 @@ def amin(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
 @operator("reduction", outputs=real_output, draw=draw_reduction)
 def mean(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The mean over the given axes"""
-    return sums.mean(x, axes_of(dim, x.ndim), keepdim)
+    axes = axes_of(dim, x.ndim)
+    return sums.mean(x, axes, keepdim) if x.size else x.like(np.full(reduced(x.shape, axes, keepdim), np.nan))
 
 
 CORRECTIONS = {"correction": (1, 1, 0, 0, 2, 0.5)}
@@ -79,8 +80,8 @@ def var(x: Approx, *, dim: Dims = None, correction: float = 1, keepdim: bool = F
     """sum((x - mean)^2) / (count - correction)"""
     axes = axes_of(dim, x.ndim)
     count = sums.count(x, axes)
-    if count == 1:  # nothing is rounded, so that 0 / 0 is surely NaN
-        return x.like((x.value - x.value).sum(axes, keepdims=keepdim) / max(1 - correction, 0))
+    if count <= 1:  # nothing is rounded, so that 0 / 0 is surely NaN
+        return x.like((x.value - x.value).sum(axes, keepdims=keepdim) / max(count - correction, 0))
     centred = x - sums.mean(x, axes, keepdims=True)
     return sums.total(centred * centred, axes, keepdim) / max(count - correction, 0)
 

@@ -41,8 +41,8 @@ def _draw_classes(d: Draw, x: Tensor) -> tuple[Tensor, Tensor | None, int]:
     return target, d.optional(d.plain([x.shape[axis]], within=WEIGHTS)), d.choice((-100, -100, 0, 1))
 
 
-def draw_class_loss(d: Draw) -> Call:
-    x = d.tensor(d.shape(min_rank=1))
+def draw_class_loss(d: Draw, max_rank: int = 8) -> Call:
+    x = d.tensor(d.shape(1, max_rank))
     target, weight, ignored = _draw_classes(d, x)
     return d.call(x, target, weight, ignore_index=ignored)
 
@@ -101,10 +101,12 @@ def nll_loss(
 
 
 def with_total_weight(x: Tensor, *others: Any, reduction: str, **_: int) -> list[Output]:
+    if x.ndim > 2:
+        raise NotCoveredError("nll_loss_forward takes one sample or a batch of them, not images")
     return [class_loss_output(x, *others, reduction=reduction), Output(x.dtype, ())]
 
 
-@operator("loss", outputs=with_total_weight, draw=draw_class_loss)
+@operator("loss", outputs=with_total_weight, draw=lambda d: draw_class_loss(d, max_rank=2))
 def nll_loss_forward(
     x: Approx,
     target: Approx,

@@ -56,7 +56,7 @@ def layer_norm(
 
 
 @operator()
-def native_layer_norm(
+def layer_norm_with_rstd(
     ctx: Context,
     x: Tensor,
     weight: Tensor | None = None,

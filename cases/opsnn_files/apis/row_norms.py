@@ -29,7 +29,7 @@ def layer_norm_kernel(default_epsilon: float, *, gives_variance: bool) -> Mappin
             unsupported("begin_params_axis other than begin_norm_axis")
         if gives_variance:
             return call("layer_norm_moments", x, gamma, beta, eps=epsilon)
-        return call("native_layer_norm", x, gamma, beta, normalized_shape=list(row), eps=epsilon)
+        return call("layer_norm_with_rstd", x, gamma, beta, normalized_shape=list(row), eps=epsilon)
 
     return mapping
 
@@ -104,7 +104,7 @@ APIS: Apis = {
     "layer_norm": layer_norm_kernel(1e-12, gives_variance=True),
     "layer_norm_v3": layer_norm_kernel(1e-5, gives_variance=False),
     "layer_norm_v4": lambda x, normalized_shape, gamma=None, beta=None, *, epsilon=1e-5: call(
-        "native_layer_norm",
+        "layer_norm_with_rstd",
         *(x, gamma, beta),
         normalized_shape=list(x.shape[x.ndim - normalized_shape.size :]),
         eps=epsilon,

@@ -1,0 +1,93 @@
+"""The row kernel's paths, which generated cases reach only by chance or not at all."""
+
+import numpy as np
+import pytest
+
+import cases
+import opsnn
+from cases.expectation import expect
+
+RNG = np.random.default_rng(3)
+
+
+@pytest.fixture(autouse=True)
+def default_settings():
+    yield
+    opsnn.configure({})
+
+
+def run_dynamic(op, inputs, attrs):
+    signature = [x if x is None else (x.dtype.name, [None] * x.ndim) for x in inputs]
+    return opsnn.prepare(op, signature, attrs)(inputs)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"tiling": {"tile": 1}},
+        {"tiling": {"tile": 200, "cores": 7, "slots": 1}},
+        {"tiling": {"cores": 48, "slots": 3}, "chip": {"memory": {"ub": 32768}}},
+    ],
+)
+@pytest.mark.parametrize("op", ["softmax", "argmax", "cumsum", "group_norm_silu", "batch_norm_backward"])
+def test_any_tiling_gives_the_right_values(op, options):
+    opsnn.configure(options)
+    generation = cases.Generation(op, seed=11, count=24, dtypes=("float16", "float32"), max_elements=3000)
+    for case in generation.cases():
+        inputs = cases.make_inputs(case)
+        outputs = (run_dynamic if case.mode == "dynamic" else opsnn.run)(op, inputs, case.attrs)
+        verdict = expect(case, inputs).judge(outputs)
+        assert verdict.status in ("pass", "skipped"), f"{case.describe()}: {verdict.message}"
+
+
+@pytest.mark.parametrize(("shape", "dim"), [([512, 1024], 1), ([64, 128, 128], 1)])
+def test_rows_that_fit_are_read_once(shape, dim):
+    report = opsnn.profile("softmax", [("float16", shape)], {"dim": dim})
+    assert report["bytes_read"] == report["bytes_written"] == 2 * np.prod(shape)
+
+
+def test_a_weight_is_read_once_by_each_core():
+    opsnn.configure({"tiling": {"cores": 4}})
+    signature = [("float32", [256, 1024]), ("float32", [1024])]
+    report = opsnn.profile("rms_norm", signature, {"normalized_shape": [1024]})
+    assert report["bytes_read"] == 4 * (256 + 4) * 1024
+
+
+def test_one_long_row_is_shared_between_cores():
+    def cycles(cores):
+        opsnn.configure({"tiling": {"cores": cores}})
+        return opsnn.profile("sum", [("float32", [1 << 22])], {})["cycles"]
+
+    assert cycles(1) > 8 * cycles(48)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.int32, np.int64])
+@pytest.mark.parametrize("length", [3, 32767, 32768, 70001])
+def test_integer_sums_carry_into_the_high_word(dtype, length):
+    bounds = np.iinfo(dtype)
+    mixed = RNG.integers(bounds.min, bounds.max, length, dtype)
+    x = np.stack([np.full(length, bounds.max, dtype), np.full(length, bounds.min, dtype), mixed])
+    assert np.array_equal(opsnn.run("sum", [x], {"dim": 1})[0], x.sum(1, dtype=np.int64))
+
+
+@pytest.mark.parametrize(("op", "expected"), [("amax", 2**32 + 2**31), ("amin", 2**32 + 1)])
+def test_int64_extremes_order_the_low_words_without_a_sign(op, expected):
+    x = 2**32 + np.array([5, 2**31, 1, 2**31 - 1])
+    assert opsnn.run(op, [x], {})[0] == expected
+
+
+def test_argmax_takes_the_first_of_a_tie_between_cores():
+    x = np.zeros(200_000, np.float32)
+    x[[150_000, 70_001]] = 1
+    assert opsnn.run("argmax", [x], {})[0] == 70_001
+
+
+def test_a_formula_of_per_row_inputs_alone_has_a_tiling():
+    inputs = [np.ones((), np.float32), np.log(np.full((1, 2), 0.5, np.float32)), np.zeros(1, np.int64)]
+    assert np.allclose(run_dynamic("cross_entropy_backward", inputs, {})[0], [[-0.5, 0.5]])
+
+
+def test_the_gradient_of_a_sure_class_keeps_its_digits():
+    inputs = [np.array([[-18, 0]], np.float32), np.ones(1, np.int32)]
+    _, gradient = opsnn.run("sparse_softmax_cross_entropy_with_logits", inputs, {})
+    assert np.allclose(gradient, [[np.exp(-18), -np.exp(-18)]], rtol=1e-5, atol=0)
