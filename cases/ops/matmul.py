@@ -1,7 +1,6 @@
 """Products of matrices."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -75,20 +74,28 @@ _plain_product("mv", (2, 1), "The product of a matrix and a vector")
 _plain_product("dot", (1, 1), "The inner product of two vectors")
 
 
+def _or_added_later(result: Approx, start: Approx | None, dtype: str) -> Approx:
+    """Admit a product that is rounded to its dtype before `start` is added, as PyTorch's sometimes is."""
+    if start is None or limits(dtype).eps <= result.precision.ulp:
+        return result
+    product = result.like(result.value - start.value, ulps=result.ulps).stored(dtype)
+    return result.give_or_take(product.error)
+
+
 def scaled_sum(x: Approx, a: Approx, b: Approx, beta: float, alpha: float) -> Approx:
     """beta * x + alpha * (a @ b). As in BLAS, a zero factor means that its term is not read."""
     if not a.is_real:
         return x * int(beta) + sums.matmul(a, b) * int(alpha)
     start = None if beta == 0 else x if beta == 1 else x * float(beta)
     if alpha == 1:
-        return sums.matmul(a, b, start)
+        return _or_added_later(sums.matmul(a, b, start), start, a.dtype)
     unscaled = sums.matmul(a, b)
     if not math.isfinite(alpha):
         product = unscaled * float(alpha)
         return product if start is None else product + start
     # alpha may go on a factor or on the sum, and BLAS skips the product when it is zero.
     unsure = np.isnan(unscaled.errors) | (~np.isfinite(unscaled.value) & (alpha == 0))
-    return sums.matmul(a * float(alpha), b, start).undefined(unsure)
+    return _or_added_later(sums.matmul(a * float(alpha), b, start), start, a.dtype).undefined(unsure)
 
 
 def _side_by_side(a: Approx, b: Approx) -> tuple[Approx, Approx]:
@@ -114,12 +121,14 @@ def _added_product(name: str, ranks: tuple[int, int], summary: str, *, sums_batc
         inputs = map(d.tensor, (d.choice((shape, shape[-1:], d.broadcastable(shape))), a, b))
         return d.call(*inputs, beta=d.choice(factors), alpha=d.choice(factors))
 
+    def work(x: Tensor, a: Tensor, b: Tensor, **_: float) -> int:
+        return product_work(a, b)
+
     def reference(x: Approx, a: Approx, b: Approx, *, beta: float = 1, alpha: float = 1) -> Approx:
         a, b = _side_by_side(a, b) if sums_batch else (a, b)
         return scaled_sum(x, a, b, beta, alpha)
 
     reference.__doc__ = summary
-    work: Callable[..., int] = lambda _, a, b, **__: product_work(a, b)  # noqa: E731
     operator("matmul", name=name, dtypes=NUMBERS, outputs=output, draw=draw, work=work)(reference)
 
 
@@ -157,4 +166,4 @@ def linear_work(x: Tensor, weight: Tensor, bias: Tensor | None) -> int:
 @operator("matmul", outputs=linear_output, draw=draw_linear, work=linear_work)
 def linear(x: Approx, weight: Approx, bias: Approx | None = None) -> Approx:
     """x @ weight.T + bias"""
-    return sums.matmul(x, weight.moved(np.transpose), bias)
+    return _or_added_later(sums.matmul(x, weight.moved(np.transpose), bias), bias, x.dtype)

@@ -60,7 +60,13 @@ def pooled_shape(shape: Shape, axes: int, **attrs: Any) -> Shape:
     """For sliding windows or, given an `output_size`, adaptive ones."""
     if "output_size" not in attrs:
         require(attrs.get("divisor_override") != 0, "divisor_override must not be zero")
-        return (*shape[:-axes], *counts(pool_slides(shape, axes, **attrs)))
+        slides = pool_slides(shape, axes, **attrs)
+        pooled = counts(slides)
+        if axes == 3 and "count_include_pad" in attrs and any(s.kernel > s.extent for s in slides):
+            raise NotCoveredError(
+                "avg_pool3d with a kernel longer than the input, which only PyTorch refuses"
+            )
+        return (*shape[:-axes], *pooled)
     wanted = attrs["output_size"]
     require(not isinstance(wanted, list) or len(wanted) == axes, f"output_size must have {axes} entries")
     pairs = zip(per_axis("output_size", wanted, axes), plane_of(shape, axes), strict=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from cases import pools, sums
 from cases.approx import Approx
-from cases.case import Tensor
+from cases.case import Shape, Tensor
 from cases.draw import Call, Draw
 from cases.errors import InvalidCallError, NotCoveredError, require
 from cases.ops.pooling import (
@@ -19,6 +19,11 @@ from cases.ops.pooling import (
 from cases.registry import operator
 from cases.shapes import Output, same_dtype
 from cases.windows import Sizes, draw_image, draw_image_shape
+
+
+def any_indices(shape: Shape, plane: Shape) -> Tensor:
+    """Dense, as pooling leaves them."""
+    return Tensor("int64", shape, range=(0, max(math.prod(plane) - 1, 0)))
 
 
 def _routed(grad: Approx, x: Approx, indices: Approx, axes: int) -> Approx:
@@ -50,7 +55,7 @@ def _gradients(axes: int) -> None:
             pooled = pooled_shape(shape, axes, **attrs)
         except (InvalidCallError, NotCoveredError):  # `output` refuses it too, and it is drawn again
             pooled = shape
-        indices = [d.indices(pooled, math.prod(shape[-axes:]))] if len(d.spec.inputs) > 2 else []
+        indices = [any_indices(pooled, shape[-axes:])] if len(d.spec.inputs) > 2 else []
         return d.call(draw_image(d, pooled, axes), d.plain(shape), *indices, **{} if adaptive else attrs)
 
     def avg_pool(

@@ -1,9 +1,9 @@
 """Pooling and its gradients."""
 
-from math import prod
 from typing import Any
 
 from cases.case import Tensor
+from cases.ops.pooling_gradients import any_indices
 from cases.opsnn_files.apis.convolution import paired, spatial
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, Call, Mapping, call, channels_first, only
@@ -57,7 +57,7 @@ def avg_pool_backward(axes: int) -> Mapping:
 
 def places(grad: Tensor, x: Tensor, axes: int) -> Tensor:
     """The files' own indices have any shape and dtype, since their scripts replace them. So do we."""
-    return Tensor("int64", grad.shape, range=(0, max(prod(x.shape[-axes:]) - 1, 0)))
+    return any_indices(grad.shape, x.shape[-axes:])
 
 
 def max_pool_backward(axes: int) -> Mapping:
