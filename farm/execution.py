@@ -44,7 +44,7 @@ class Executor:
 
     def execute(self, task: Task) -> bool:
         """Whether this call wrote the task's results. An exception is the farm's or the machine's fault."""
-        run = runs.get(self.store, task.run_id)
+        run = task.run
         if write := poison.instead_of_running(task, run):
             return tasks.complete(self.store, task, write)
         try:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Double, Engine, event, inspect, literal_column, text
+from sqlalchemy import Connection, Engine, event, inspect, text
 from sqlalchemy.engine import make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, OperationalError
 from sqlmodel import Session, create_engine
@@ -55,11 +55,6 @@ class Store:
     def write(self) -> AbstractContextManager[Session]:
         """A transaction that is committed when the block ends."""
         return self._session(self._writer)
-
-    def now(self) -> ColumnElement[float]:
-        """The database's clock, which is the only one that all machines share."""
-        sqlite, postgres = "(julianday('now') - 2440587.5) * 86400", "date_part('epoch', clock_timestamp())"
-        return literal_column(f"({sqlite if self.is_sqlite else postgres})", Double)
 
     def migrate(self) -> None:
         known = sorted(path.name.partition("_")[0] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from sqlalchemy import BigInteger, Double, Index, LargeBinary, UniqueConstraint
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field, Relationship, SQLModel
 
 from farm.store.columns import AnyText, Json, PackedJson
 
@@ -112,6 +112,9 @@ class Task(SQLModel, table=True):
     # The worker of each attempt that ended in a fault of the farm or of the machine.
     failed_on: list[str] = _json(list)
     last_error: str = _text()
+
+    # Loaded with a claim.
+    run: Run = Relationship()
 
     @property
     def place(self) -> int:

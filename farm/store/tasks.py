@@ -6,11 +6,13 @@ Whoever needs both locks takes the run's before the task's.
 from collections.abc import Callable, Collection
 from itertools import islice
 
-from sqlalchemy import ColumnElement, Update
+from sqlalchemy import Update, bindparam
+from sqlalchemy.orm import contains_eager
 from sqlmodel import Session, and_, col, or_, select, update
 
 from farm.statuses import OPEN_STATES
 from farm.store import runs, workers
+from farm.store.clock import NOW
 from farm.store.database import Store
 from farm.store.tables import Run, Task, Worker
 
@@ -21,21 +23,47 @@ MAX_EXCUSED_ATTEMPTS = 10
 # Writes a task's results. It gets the run locked, and may change it or add tasks.
 Write = Callable[[Session, Run], None]
 
-_UNFINISHED = col(Task.state).in_(("pending", "leased"))
+# Building a statement costs more than running it, so those that every shard needs are built once.
+_UNFINISHED = or_(Task.state == "pending", Task.state == "leased")
+_LAPSED = and_(Task.state == "leased", col(Task.lease_until) < NOW)
+_RUN_IS_OPEN = or_(*(Run.state == state for state in OPEN_STATES))
+_OF_RUN = col(Task.run_id) == bindparam("run")
+_THE_TASK = col(Task.id) == bindparam("task")
+
+_OPEN_RUNS = (
+    select(Run)
+    .filter_by(local=False, serves_id=None)
+    .where(_RUN_IS_OPEN)
+    .order_by(col(Run.priority).desc(), col(Run.id))
+)
+_FREE_IDS = [
+    select(Task.id).where(free, _OF_RUN).order_by(col(Task.id)).limit(bindparam("limit"))
+    for free in (_LAPSED, Task.state == "pending")
+]
+_CLAIMABLE = (
+    select(Task, NOW)
+    .join(Run)
+    .options(contains_eager(Task.run))  # type: ignore[arg-type]
+    .where(or_(Task.state == "pending", _LAPSED), _RUN_IS_OPEN)
+    .order_by(col(Task.id))
+    .limit(1)
+    .with_for_update(of=Task, skip_locked=True)
+)
+_CLAIMABLE_BY_ID, _CLAIMABLE_OF_RUN = _CLAIMABLE.where(_THE_TASK), _CLAIMABLE.where(_OF_RUN)
+_LOCKED_RUN = select(Run).where(Run.id == bindparam("run")).with_for_update()
+_ANY_LEFT = select(Task.id).where(_UNFINISHED, _OF_RUN).limit(1)
+# Each claim counts an attempt, so the count tells the present holder from an earlier one.
+_IF_HELD = update(Task).where(_THE_TASK).filter_by(state="leased", attempts=bindparam("attempt"))
+_FINISH = _IF_HELD.values(state="done", lease_until=None, finished_at=NOW)
 
 
-def _lapsed(store: Store) -> ColumnElement[bool]:
-    return and_(Task.state == "leased", col(Task.lease_until) < store.now())
-
-
-def _update_if_held(task: Task) -> Update:
-    return update(Task).filter_by(id=task.id, state="leased", worker=task.worker, attempts=task.attempts)
+def _update_if_held(session: Session, statement: Update, task: Task) -> bool:
+    return session.connection().execute(statement, {"task": task.id, "attempt": task.attempts}).rowcount > 0
 
 
 def open_runs(session: Session) -> list[Run]:
     """The runs that wait for workers, in the order in which they are served."""
-    query = select(Run).filter_by(local=False, serves_id=None).where(col(Run.state).in_(OPEN_STATES))
-    return list(session.exec(query.order_by(col(Run.priority).desc(), col(Run.id))))
+    return list(session.exec(_OPEN_RUNS))
 
 
 def ready(store: Store, worker: Worker, limit: int, *, besides: Collection[int] = ()) -> list[int]:
@@ -44,13 +72,10 @@ def ready(store: Store, worker: Worker, limit: int, *, besides: Collection[int] 
         found = (
             task_id
             for run in filter(worker.can_take, open_runs(session))
-            for free in (_lapsed(store), Task.state == "pending")
-            for task_id in session.exec(
-                select(Task.id)
-                .where(free, Task.run_id == run.id)
-                .order_by(col(Task.id))
-                .limit(limit + len(besides))
-            )
+            for query in _FREE_IDS
+            for task_id in session.connection()
+            .scalars(query, {"run": run.id, "limit": limit + len(besides)})
+            .all()
             if task_id not in besides
         )
         return list(islice(found, limit))
@@ -65,35 +90,27 @@ def claim(
     accepts: Callable[[Run], bool] = lambda _: True,
 ) -> Task | None:
     """Leases the given task, or the next of the given run, unless it is done or another holds it."""
-    query = (
-        select(Task, Run, store.now())
-        .join(Run)
-        .where(col(Task.id) == task_id if task_id else col(Task.run_id) == run_id)
-        .where(or_(Task.state == "pending", _lapsed(store)), col(Run.state).in_(OPEN_STATES))
-        .order_by(col(Task.id))
-        .limit(1)
-        .with_for_update(of=Task, skip_locked=True)  # type: ignore[arg-type]
-    )
+    query = _CLAIMABLE_BY_ID if task_id else _CLAIMABLE_OF_RUN
     with store.write() as session:
-        found = session.exec(query).first()
-        if found is None or not accepts(found[1]):
+        found = session.exec(query, params={"task": task_id, "run": run_id}).first()
+        if found is None or not accepts(found[0].run):
             return None
-        task, run, now = found
+        task, now = found
         task.losses += task.state == "leased"
         task.state, task.worker, task.attempts = "leased", worker, task.attempts + 1
         task.lease_until = now + store.settings.lease_seconds
-    if run.state == "queued":
+    if task.run.state == "queued":
         with store.write() as session:
-            runs.set_state(session, run.id, "running", only_from=["queued"])
+            runs.set_state(session, task.run_id, "running", only_from=["queued"])
     return task
 
 
 def renew(store: Store, task: Task) -> bool:
     """False once there is no point in going on: the run has ended, or the task is another's."""
-    run_is_open = select(Run.id).where(Run.id == task.run_id, col(Run.state).in_(OPEN_STATES)).exists()
-    until = store.now() + store.settings.lease_seconds
+    run_is_open = select(Run.id).where(Run.id == task.run_id, _RUN_IS_OPEN).exists()
+    extend = _IF_HELD.where(run_is_open).values(lease_until=NOW + store.settings.lease_seconds)
     with store.write() as session:
-        return session.exec(_update_if_held(task).where(run_is_open).values(lease_until=until)).rowcount > 0
+        return _update_if_held(session, extend, task)
 
 
 def expire(store: Store, worker: str) -> None:
@@ -115,24 +132,23 @@ def release(store: Store, worker: str, error: str, *, passing: bool = False) -> 
                 task.state, task.lease_until, task.last_error = "pending", None, error
                 if not passing or task.attempts > MAX_EXCUSED_ATTEMPTS:
                     task.failed_on = [*task.failed_on, worker]
-                if len(task.failed_on) >= MAX_FAILURES and _every_worker_failed(store, session, run):
+                if len(task.failed_on) >= MAX_FAILURES and _every_worker_failed(session, run):
                     why = f"{error} ({len(task.failed_on)} attempts at {task.op or task.kind} failed)"
                     runs.set_state(session, run.id, "failed", only_from=OPEN_STATES, error=why)
 
 
-def _every_worker_failed(store: Store, session: Session, run: Run) -> bool:
+def _every_worker_failed(session: Session, run: Run) -> bool:
     """One broken machine must not fail a run that another could finish."""
     troubled = select(Task.failed_on).where(_UNFINISHED, Task.run_id == run.id, Task.last_error != "")
     failed = {name for names in session.exec(troubled) for name in names}
-    return all(one.name in failed for one in workers.alive(store, session, "worker") if one.can_take(run))
+    return all(one.name in failed for one in workers.alive(session, "worker") if one.can_take(run))
 
 
 def complete(store: Store, task: Task, write: Write) -> bool:
     """Writes the results with the completion and moves the run on, unless the task has become another's."""
-    finish = _update_if_held(task).values(state="done", lease_until=None, finished_at=store.now())
     with store.write() as session:
-        run = session.get_one(Run, task.run_id, with_for_update=True)
-        if run.state not in OPEN_STATES or not session.connection().execute(finish).rowcount:
+        run = session.exec(_LOCKED_RUN, params={"run": task.run_id}).one()
+        if run.state not in OPEN_STATES or not _update_if_held(session, _FINISH, task):
             return False
         write(session, run)
         if run.state in OPEN_STATES:
@@ -142,7 +158,7 @@ def complete(store: Store, task: Task, write: Write) -> bool:
 
 def advance(session: Session, run: Run) -> None:
     """When a phase has no task left: from the shards to the findings, and from those to the end."""
-    if session.exec(select(Task.id).where(_UNFINISHED, Task.run_id == run.id).limit(1)).first():
+    if session.exec(_ANY_LEFT, params={"run": run.id}).first():
         return
     if run.phase == "shards":
         run.phase = "findings"

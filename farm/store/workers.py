@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from sqlmodel import Session, col, delete, select
 
 from farm.identity import farm_version
+from farm.store.clock import NOW
 from farm.store.database import Store
 from farm.store.tables import Worker
 
@@ -21,17 +22,17 @@ def this_process(role: str, tags: Iterable[str] = ()) -> Worker:
 
 def beat(store: Store, worker: Worker) -> None:
     with store.write() as session:
-        worker.seen_at = session.exec(select(store.now())).one()
+        worker.seen_at = session.exec(select(NOW)).one()
         session.merge(worker)
 
 
 def leave(store: Store, worker: Worker) -> None:
     """Also forgets those that died without a word."""
     with store.write() as session:
-        silent = col(Worker.seen_at) < store.now() - SILENT_SECONDS
+        silent = col(Worker.seen_at) < NOW - SILENT_SECONDS
         session.exec(delete(Worker).where((col(Worker.name) == worker.name) | silent))
 
 
-def alive(store: Store, session: Session, role: str) -> list[Worker]:
-    query = select(Worker).where(Worker.role == role, col(Worker.seen_at) >= store.now() - SILENT_SECONDS)
+def alive(session: Session, role: str) -> list[Worker]:
+    query = select(Worker).where(Worker.role == role, col(Worker.seen_at) >= NOW - SILENT_SECONDS)
     return list(session.exec(query.order_by(Worker.name)))

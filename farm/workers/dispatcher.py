@@ -17,7 +17,7 @@ from farm.store.tables import Worker
 from farm.workers.broker import Broker, BrokerError, queue_name
 from farm.workers.heartbeat import present
 
-SHORTEST_PAUSE = 0.01
+SHORTEST_PAUSE = 0.02
 LONGEST_PAUSE = 0.25
 ROSTER_SECONDS = 1.0
 # The time that a worker has between taking a message and claiming its task.
@@ -61,7 +61,7 @@ class Dispatcher:
     def _read_crews(self) -> None:
         crews = defaultdict(list)
         with self.store.read() as session:
-            for worker in workers.alive(self.store, session, "worker"):
+            for worker in workers.alive(session, "worker"):
                 crews[queue_name(worker.farm_version, worker.tags)].append(worker)
         self._crews, self._crews_read_at = crews, time.monotonic()
         self._offers = {queue: self._offers.get(queue, {}) for queue in crews}

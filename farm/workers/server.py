@@ -8,6 +8,7 @@ import threading
 from functools import partial
 
 from farm.host.lifetime import die_with
+from farm.store import runs
 from farm.store.database import Store
 from farm.workers.broker import Broker
 from farm.workers.dispatcher import Dispatcher
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 def serve(store: Store, dashboard_command: list[str] | None) -> bool:
     """True if it stopped because it was asked to, by SIGTERM or SIGINT."""
     dispatcher = Dispatcher(store, Broker(store.settings.broker_url))
+    if not runs.newest(store, 1):
+        log.info("no runs yet", extra={"next": "farm submit smoke --wait, or farm demo --json"})
     asked_to_stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: asked_to_stop.set())

@@ -6,6 +6,7 @@ from sqlmodel import Session, case, col, func, select
 
 from farm.statuses import OPEN_STATES
 from farm.store import tasks, workers
+from farm.store.clock import NOW
 from farm.store.database import Store
 from farm.store.tables import Run, Task, Worker
 
@@ -49,13 +50,10 @@ class FarmStatus:
 
 def farm_status(store: Store) -> FarmStatus:
     with store.read() as session:
-        crew = workers.alive(store, session, "worker")
-        dispatchers = workers.alive(store, session, "dispatcher")
-        in_hand = _in_hand(store, session)
-        queue = [
-            _queued(store, session, run, _obstacle(run, crew, dispatchers))
-            for run in tasks.open_runs(session)
-        ]
+        crew = workers.alive(session, "worker")
+        dispatchers = workers.alive(session, "dispatcher")
+        in_hand = _in_hand(session)
+        queue = [_queued(session, run, _obstacle(run, crew, dispatchers)) for run in tasks.open_runs(session)]
     statuses = []
     for one in crew:
         run_id, doing = in_hand.get(one.name, (None, None))
@@ -70,9 +68,7 @@ def why_waiting(store: Store, run: Run) -> str | None:
     if run.local or run.state not in OPEN_STATES:
         return None
     with store.read() as session:
-        return _obstacle(
-            run, workers.alive(store, session, "worker"), workers.alive(store, session, "dispatcher")
-        )
+        return _obstacle(run, workers.alive(session, "worker"), workers.alive(session, "dispatcher"))
 
 
 def _obstacle(run: Run, crew: list[Worker], dispatchers: list[Worker]) -> str | None:
@@ -95,17 +91,17 @@ def _obstacle(run: Run, crew: list[Worker], dispatchers: list[Worker]) -> str | 
     return None
 
 
-def _in_hand(store: Store, session: Session) -> dict[str, tuple[int, str]]:
+def _in_hand(session: Session) -> dict[str, tuple[int, str]]:
     query = select(Task.worker, Task.run_id, Task.op, Task.kind).join(Run)
-    query = query.where(Task.state == "leased", col(Task.lease_until) >= store.now())
+    query = query.where(Task.state == "leased", col(Task.lease_until) >= NOW)
     return {
         worker: (run_id, op if kind == "shard" else "findings")
         for worker, run_id, op, kind in session.exec(query.where(col(Run.state).in_(OPEN_STATES)))
     }
 
 
-def _queued(store: Store, session: Session, run: Run, obstacle: str | None) -> QueuedRun:
-    now = session.exec(select(store.now())).one()
+def _queued(session: Session, run: Run, obstacle: str | None) -> QueuedRun:
+    now = session.exec(select(NOW)).one()
     unfinished, recent = col(Task.state) != "done", col(Task.finished_at) > now - PACE_SECONDS
     totals = select(
         func.count(case((unfinished, 1))),
