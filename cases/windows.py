@@ -102,12 +102,15 @@ def draw_slides(
     for axis, extent in enumerate(extents):
         kernel, stride = d.choice((1, 2, 2, 3, 3, 3, 4, 5, 7)), d.choice((1, 1, 2, 2, 3, 0))
         dilation, share = d.choice((1, 1, 1, 2, 3)) if dilated else 1, d.real(0.1, 1)
+        overhangs = d.chance(0.4) and ceil_mode  # then a last window may start in the padding
         if axis == long_axis:
             kernel, stride = math.ceil(extent * share) or 1, max(stride, extent // 16)
         before, after = (d.choice((0, kernel // 2, d.integer(0, kernel // 2))) for _ in range(2))
         slide = Slide(
             extent, kernel, stride or kernel, before, after if lopsided else before, dilation, ceil_mode
         )
+        if overhangs:
+            slide = Slide(extent, kernel, max(stride, kernel), kernel // 2, kernel // 2, 1, ceil_mode)
         if square and slides and axis != long_axis:
             slide = slides[0]._replace(extent=extent)
         if slide.windows < 1:

@@ -79,7 +79,7 @@ def _or_added_later(result: Approx, start: Approx | None, dtype: str) -> Approx:
     if start is None or limits(dtype).eps <= result.precision.ulp:
         return result
     product = result.like(result.value - start.value, ulps=result.ulps).stored(dtype)
-    return result.give_or_take(product.error)
+    return result.give_or_take(np.where(result.magnitude > limits(dtype).high, 0, product.errors))
 
 
 def scaled_sum(x: Approx, a: Approx, b: Approx, beta: float, alpha: float) -> Approx:

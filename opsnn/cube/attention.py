@@ -18,7 +18,7 @@ from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, in_turn, offset_of, round_up
 
 _SCORED, _WEIGHTED, _MULTIPLIED = range(3)  # cross-core flags
-_QUERIES, _KEYS, _GENERAL_KEYS, _COLUMNS = 128, 256, 128, 256  # the most in a block
+_QUERIES, _WIDEST, _GENERAL_KEYS = 128, 256, 128  # the most in a block; the second, of keys or columns
 
 
 class Step(NamedTuple):
@@ -77,12 +77,13 @@ def attend(ctx: Context, y: Tensor, query: Tensor, key: Tensor, value: Tensor, m
     (*heads, length, width), dtype, helpers = y.shape, y.dtype, vector_cores_per_cube(ctx)
     factors = [as_matrix(ctx, x) for x in (query, key, value.movedim(-1, -2))]
     factors = [(x.expand(*heads, *x.shape[-2:]), matrix) for x, matrix in factors]
-    keys = _GENERAL_KEYS if ctx.dynamic else _even_part(key.shape[-2], _KEYS, npu.BLOCK)
-    columns = _even_part(width, _COLUMNS, FRACTAL)
+    widest = min(_WIDEST, round_up(ctx.chip.l0b // _WIDEST, npu.BLOCK))
+    keys = min(_GENERAL_KEYS, widest) if ctx.dynamic else _even_part(key.shape[-2], widest, npu.BLOCK)
+    columns = _even_part(width, widest, FRACTAL)
     fitting = ctx.chip.ub // bytes_per_row(dtype, masking, keys, columns, ctx.slots) - 2
     if fitting < 1:
         raise NotImplementedError(f"the UB of the {ctx.chip.name} is too small for this kernel")
-    queries = min(fitting * helpers, _QUERIES, max((ctx.overrides.tile or ctx.chip.l0c) // keys, 1))
+    queries = min(fitting * helpers, _QUERIES, widest, max((ctx.overrides.tile or ctx.chip.l0c) // keys, 1))
     if not ctx.dynamic:
         queries = _even_part(length, queries, 1)
     buffers = Buffers.fitting(ctx, dtype, queries, max(query.shape[-1], 4 * keys), max(keys, columns))

@@ -1,5 +1,6 @@
 """Gradients of pooling, in two and three dimensions."""
 
+import math
 from collections.abc import Mapping
 
 from npu import int64
@@ -8,8 +9,9 @@ from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.ops.pooling import adaptive_axes, averaging_axes, pool_sweeps, pooled_dims, sliding_axes
+from opsnn.ops.scatters import scatter_add
 from opsnn.pooling import Axis
-from opsnn.pooling.routing import route
+from opsnn.rearrange import constant, contiguous
 from opsnn.registry import register
 from opsnn.tensor import Tensor
 from opsnn.windows import Sizes
@@ -31,7 +33,11 @@ def _route(ctx: Context, grad: Tensor, x: Tensor, indices: Tensor, axes: Mapping
     _check_grad(grad, x, axes)
     require_dtype(indices, "indices", [int64])
     require(indices.shape == grad.shape, f"indices {indices} must have the shape of grad {grad}")
-    return route(ctx, grad, indices, x.shape, len(axes))
+    planes, size = math.prod(x.shape[: min(axes)]), math.prod(x.shape[min(axes) :])
+    windows = math.prod(grad.shape[min(axes) :])
+    index, source = (contiguous(ctx, each).reshape(planes, windows) for each in (indices, grad))
+    zeros = constant(ctx, 0, x.dtype).expand(planes, size)
+    return contiguous(ctx, scatter_add(ctx, zeros, index, source, dim=1)).reshape(*x.shape)
 
 
 def _define(axes: int) -> None:

@@ -1,0 +1,145 @@
+"""The paths of the cube's kernels that generated cases seldom reach, and its fused forms."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose, assert_array_equal
+
+import cases
+import npu
+import opsnn
+from cases import Case, Tensor
+from opsnn.adapter import download, session
+from opsnn.cube import Epilogue, convolve, multiply
+from opsnn.ops.convolution import conv_sweeps
+
+RNG = np.random.default_rng(0)
+SMALL_CHIP = {"memory": {"ub": 49152, "l1": 49152, "l0a": 8192, "l0b": 8192, "l0c": 16384}}
+SLIDING = ["conv2d", "conv3d", "max_pool2d", "avg_pool2d_backward", "adaptive_avg_pool2d"]
+
+
+@pytest.fixture(autouse=True)
+def default_settings():
+    yield
+    opsnn.configure({})
+
+
+def whole_numbers(*shape):
+    return RNG.integers(-3, 4, shape).astype(np.float16)
+
+
+def status_of(case):
+    arrays = cases.make_inputs(case)
+    expectation = cases.expect(case, arrays)
+    try:
+        return expectation.judge(opsnn.prepare(case.op, case.signature(), case.attrs)(arrays)).status
+    except NotImplementedError:
+        return "unsupported"
+
+
+def plus_relu(sums, other):
+    return (sums + other).relu()
+
+
+def test_a_product_and_its_formula_are_one_launch():
+    a, b, bias, other = (
+        whole_numbers(300, 40),
+        whole_numbers(40, 70),
+        whole_numbers(70),
+        whole_numbers(300, 1),
+    )
+    opsnn.configure({"tiling": {"tile": 1024, "cores": 2}})  # so that each core reuses its handover slots
+    with session() as ctx:
+        left, right, row, column = (ctx.upload(x, "x") for x in (a, b, bias, other))
+        y = download(
+            ctx, multiply(ctx, left, right, npu.float32, Epilogue(row, formula=plus_relu, operands=[column]))
+        )
+    assert_array_equal(y, np.maximum(a.astype("f") @ b + bias + other, 0))
+    assert opsnn.last_report()["launches"] == 1
+
+
+@pytest.mark.parametrize("kernel", [(3, 3), (1, 1)])
+def test_a_convolution_reads_joined_images_and_adds_a_residual(kernel):
+    parts = [whole_numbers(2, 5, 9, 8), whole_numbers(2, 19, 9, 8)]
+    weight, bias = whole_numbers(20, 24, *kernel), whole_numbers(20)
+    windows = sliding_window_view(np.concatenate(parts, 1).astype("f"), kernel, (2, 3))
+    plain = np.einsum("ncyxij,fcij->nfyx", windows, weight.astype("f")) + bias[:, None, None]
+    residual = whole_numbers(*plain.shape)
+    with session() as ctx:
+        *images, filters, row, other = (ctx.upload(x, "x") for x in (*parts, weight, bias, residual))
+        epilogue = Epilogue(row, formula=plus_relu, operands=[other])
+        sweeps = conv_sweeps((9, 8), filters, 1, 0, 1)
+        y = download(ctx, convolve(ctx, images, filters, sweeps, 1, npu.float32, epilogue))
+    assert_array_equal(y, np.maximum(plain + residual, 0))
+
+
+@pytest.mark.parametrize("groups", [1, 8])
+def test_relu_follows_the_bias(groups):
+    x, weight, bias = whole_numbers(1, 8, 6, 6), whole_numbers(8, 8 // groups, 3, 3), whole_numbers(8)
+    (plain,) = opsnn.run("conv2d", [x, weight, bias], {"groups": groups})
+    with session() as ctx:
+        image, filters, row = (ctx.upload(array, "x") for array in (x, weight, bias))
+        sweeps = conv_sweeps((6, 6), filters, 1, 0, 1)
+        y = download(
+            ctx, convolve(ctx, [image], filters, sweeps, groups, npu.float16, Epilogue(row, relu=True))
+        )
+    assert plain.min() < 0
+    assert_array_equal(y, np.maximum(plain, 0))
+
+
+@pytest.mark.parametrize("op", ["addmm", "quant_matmul", "scaled_dot_product_attention", *SLIDING])
+@pytest.mark.parametrize(
+    "options", [{"chip": SMALL_CHIP}, {"tiling": {"tile": 512, "slots": 1, "cores": 3}}], ids=str
+)
+def test_cases_pass_when_little_fits(op, options):
+    opsnn.configure(options)
+    statuses = [status_of(case) for case in cases.Generation(op, seed=3, count=32, max_elements=8000).cases()]
+    assert set(statuses) <= {"pass", "unsupported", "skipped"}
+    assert statuses.count("pass") >= 16
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "attrs"),
+    [
+        ("linear", [(3, 20011), (5, 20011), (5,)], {}),  # k is split over the cores
+        ("bmm", [(2, 3, 9000), (2, 9000, 4)], {}),
+        ("conv2d", [(1, 2, 40, 150), (3, 2, 33, 70)], {"padding": [[9, 0], [2, 30]], "stride": [3, 7]}),
+        ("conv2d", [(1, 5, 40, 150), (5, 1, 9, 70)], {"padding": 4, "stride": [3, 7], "groups": 5}),
+        (
+            "conv2d",
+            [(1, 3, 2, 2), (4, 3, 1, 1), (4,)],
+            {"padding": 600, "stride": 7},
+        ),  # blocks of only padding
+    ],
+)
+def test_sums_too_long_for_one_tile_are_exact(op, shapes, attrs):
+    assert status_of(Case(op, tuple(Tensor("float32", s, fill="exact") for s in shapes), attrs)) == "pass"
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.int32])
+def test_wide_integers_wrap_on_the_cube(dtype):
+    info = np.iinfo(dtype)
+    a, b = (RNG.integers(info.min, info.max, shape, dtype, endpoint=True) for shape in ((40, 90), (90, 50)))
+    a[0, :2], b[:2, 0] = (info.min, info.max), (info.max, info.min)
+    assert_array_equal(opsnn.run("matmul", [a, b], {})[0], a @ b)
+
+
+def test_attention_follows_a_rising_maximum_and_gives_zeros_to_a_hidden_row():
+    query, value = np.ones((3, 1), "f"), RNG.random((700, 4), "f")
+    key, seen = np.linspace(-200, 200, 700, dtype="f")[:, None], np.ones((3, 700), bool)
+    seen[1], seen[2, :600] = False, False
+    (y,) = opsnn.run("scaled_dot_product_attention", [query, key, value, seen], {})
+    weights = np.exp(key.T.astype(float) - 200)
+    assert_allclose(y, weights @ value / weights.sum() * [[1], [0], [1]], rtol=1e-5)
+
+
+def test_max_pooling_gives_the_first_of_equal_maxima():
+    x = np.array([[[0, 0, 7], [7, 0, 0], [0, 7, 7]]], "f")
+    _, places = opsnn.run("max_pool2d", [x], {"kernel_size": 2, "stride": 1, "return_indices": True})
+    assert_array_equal(places, [[[3, 2], [3, 7]]])
+
+
+def test_a_large_product_keeps_the_cube_busy():
+    chip, size = npu.load_chip(), 4096
+    report = opsnn.profile("matmul", [("float16", (size, size))] * 2, {})
+    assert report["cycles"] < 1.25 * size**3 / npu.FRACTAL**3 / chip.cube_cores
