@@ -11,7 +11,7 @@ from cases.errors import require
 from cases.ops.norm import require_alike
 from cases.ops.row_losses import Reduction
 from cases.registry import operator
-from cases.shapes import Output
+from cases.shapes import Output, same_dtype
 from cases.target import AnyOf
 
 PAIRS_AT_ONCE = 2**16
@@ -70,6 +70,55 @@ def chamfer_distance(first: Approx, second: Approx) -> list[Approx | AnyOf]:
     """For each point of two sets in the plane, the squared distance to the other's nearest, and its index"""
     (there, to), (back, fro) = _nearest(first, second), _nearest(second, first)
     return [there, back, to, fro]
+
+
+def draw_point_gradients(d: Draw) -> Call:
+    shape = d.shape(2, 2, most=min(d.most // 2, 1200))
+    indices = [d.indices(shape, shape[1], "int32") for _ in range(2)]
+    return d.call(d.tensor([*shape, 2]), d.plain([*shape, 2]), *indices, d.plain(shape), d.plain(shape))
+
+
+def point_gradients_outputs(first: Tensor, second: Tensor, *per_point: Tensor) -> list[Output]:
+    require_alike(first, second)
+    require(first.ndim == 3 and first.shape[2] == 2, "the points must be [batch, count, 2]")
+    require(
+        all(each.shape == first.shape[:2] for each in per_point), "each point has an index and a gradient"
+    )
+    require([each.dtype for each in per_point[:2]] == ["int32"] * 2, "the indices must be int32")
+    require_alike(*per_point[2:])
+    same_dtype(first, per_point[2])
+    return [Output(first.dtype, first.shape)] * 2
+
+
+@operator(
+    "loss",
+    outputs=point_gradients_outputs,
+    draw=draw_point_gradients,
+    work=lambda first, *_: first.size * first.shape[1],
+)
+def chamfer_distance_backward(
+    first: Approx, second: Approx, index1: Approx, index2: Approx, grad1: Approx, grad2: Approx
+) -> list[Approx]:
+    """The gradients of chamfer_distance for both sets of points, here [batch, count, 2]"""
+    batch, count = np.arange(first.shape[0])[:, None], first.shape[1]
+
+    def pull(own: Approx, others: Approx, index: Approx, grad: Approx) -> tuple[Approx, Approx]:
+        """On each point from its nearest, and on each of the others from all that it is the nearest of."""
+        require(((index.value >= 0) & (index.value < count)).all(), "an index names no point")
+
+        def gathered(array: Array) -> Array:
+            total = np.zeros(array.shape)
+            np.add.at(total, (batch, index.value), array)
+            return total
+
+        force = (own - others[batch, index.value]) * grad[..., None] * 2
+        return force, sums.linear(gathered, force, count)
+
+    (on_first, to_second), (on_second, to_first) = (
+        pull(first, second, index1, grad1),
+        pull(second, first, index2, grad2),
+    )
+    return [on_first - to_first, on_second - to_second]
 
 
 def draw_multilabel(d: Draw) -> Call:

@@ -9,6 +9,7 @@ from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, where
 from opsnn.ops.reductions import NOWHERE, first_place
 from opsnn.ops.row_losses import Reduction
+from opsnn.rearrange import contiguous
 from opsnn.registry import operator
 from opsnn.rowwise import POSITION, map_rows, reduce_loss, reduce_rows, smallest, total
 from opsnn.rowwise.checks import require_alike
@@ -35,6 +36,47 @@ def chamfer_distance(ctx: Context, first: Tensor, second: Tensor) -> list[Tensor
     return [each.reshape(batch, points) for pair in zip(*found, strict=True) for each in pair]
 
 
+def _places(ctx: Context, count: int) -> Tensor:
+    """A column that gives each row its own number."""
+    return Tensor(ctx.table(np.arange(count, dtype=np.int32)), (count, 1))
+
+
+def _pull(
+    place: Value, own: Value, index: Value, grad: Value, others: Value, their_index: Value, their_grad: Value
+) -> Value:
+    """A point is pulled by its nearest, and by each point that it is the nearest of."""
+    offsets = own - others
+    forces = where(index == POSITION, offsets * grad, 0.0) + where(
+        their_index == place, offsets * their_grad, 0.0
+    )
+    return total(forces) * 2
+
+
+@operator()
+def chamfer_distance_backward(
+    ctx: Context, first: Tensor, second: Tensor, index1: Tensor, index2: Tensor, grad1: Tensor, grad2: Tensor
+) -> list[Tensor]:
+    require_alike(first=first, second=second)
+    require(first.ndim == 3 and first.shape[2] == 2, f"first must be [batch, points, 2], not {first}")
+    batch, points, _ = first.shape
+    for name, each in {"index1": index1, "index2": index2, "grad1": grad1, "grad2": grad2}.items():
+        require_dtype(each, name, [int32 if name.startswith("index") else first.dtype])
+        require(each.shape == (batch, points), f"{name} must be [{batch}, {points}], not {each}")
+    sets = [
+        [
+            contiguous(ctx, coordinates.permute(0, 2, 1)),
+            *[each.reshape(batch, 1, points) for each in per_point],
+        ]
+        for coordinates, *per_point in ((first, index1, grad1), (second, index2, grad2))
+    ]
+    gradients = []
+    for own, others in (sets, sets[::-1]):
+        inputs = [_places(ctx, points), *[each.reshape(*each.shape, 1) for each in own]]
+        inputs += [each.reshape(*each.shape[:2], 1, points) for each in others]
+        gradients.append(reduce_rows(ctx, _pull, inputs, [3], first.dtype).permute(0, 2, 1))
+    return gradients
+
+
 def _times_listed(target: Value, label: Value) -> Value:
     end = smallest(where(target < 0, POSITION, NOWHERE))
     return total(((target == label) & (end > POSITION)).to(float32))
@@ -59,7 +101,7 @@ def multilabel_margin_loss(
     require(target.shape == x.shape, f"target must have the shape of {x}, not {target}")
     *samples, classes = x.shape
     down, across = (*samples, classes, 1), (*samples, 1, classes)
-    labels = Tensor(ctx.table(np.arange(classes, dtype=np.int32)), (classes, 1))
+    labels = _places(ctx, classes)
     listed = reduce_rows(ctx, _times_listed, [target.reshape(*across), labels], [x.ndim], float32)
     pairs = [each.reshape(*shape) for shape in (down, across) for each in (x, listed)]
     losses = reduce_rows(ctx, _hinges, pairs, [x.ndim - 1, x.ndim], float32)

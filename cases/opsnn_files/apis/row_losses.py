@@ -73,6 +73,13 @@ def with_max_sum(
     return call("fused_cross_entropy_with_max_sum", top, sum_exp, predicted, logits)
 
 
+def chamfer_distance_backward(
+    first: Tensor, second: Tensor, index1: Tensor, index2: Tensor, *grads: Tensor
+) -> Call:
+    indices = [within(index, 0, first.shape[1] - 1) for index in (index1, index2)]
+    return call("chamfer_distance_backward", first, second, *indices, *grads)
+
+
 APIS: Apis = {
     "nll_loss": lambda x, target, weight=None, *, reduction="mean", ignore_index=-100: call(
         "nll_loss_forward", x, classes(target, x), weight, reduction=reduction, ignore_index=ignore_index
@@ -104,6 +111,7 @@ APIS: Apis = {
         *(x, within(target, -1, x.shape[-1] - 1)),
         reduction=choice("reduction", reduction, REDUCTIONS),
     ),
+    "aclnnChamferDistanceBackward": chamfer_distance_backward,
     "l2_loss": lambda x: call("l2_loss", x),
     "chamfer_distance": lambda first, second: call("chamfer_distance", first, second),
 }
