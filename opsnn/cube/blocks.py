@@ -155,18 +155,10 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
     operands = [_with_plain_rows(ctx, x.expand(*y.shape)) for x in job.inputs[1:] if x]
     sources = [handover, *operands]
     ctx.require_arithmetic(y.dtype, *[x.dtype for x in sources])
-    width = round_up(work.buffers.n, npu.BLOCK)
-    # An operand that is broadcast takes one row in all, or one block for each row.
-    rows_of = [(x.dtype, width if x.strides[-1] else x.dtype.per_block, x.strides[-2] != 0) for x in sources]
-    queued = [(dtype.size * count, in_each) for dtype, count, in_each in [*rows_of, (y.dtype, width, True)]]
-    per_row, once = (
-        ctx.slots * sum(size for size, in_each in queued if in_each is kind) for kind in (True, False)
-    )
-    helpers, fitting = (
-        vector_cores_per_cube(ctx),
-        ctx.tile(per_row / width + 4 * program.temporaries, once) // width,
-    )
-    height = min(max(fitting, 1), ceil_div(work.buffers.m, helpers))
+    width, helpers = round_up(work.buffers.n, npu.BLOCK), vector_cores_per_cube(ctx)
+    queued = [ctx.slots * sum(x.dtype.size * _room(x, rows, width) for x in (y, *sources)) for rows in (0, 1)]
+    capacity = ctx.tile((queued[1] - queued[0]) / width + 4 * program.temporaries, reserved=queued[0])
+    height = min(max(capacity // width, 1), ceil_div(work.buffers.m, helpers))
     (per_core, per_slot, pitch, _), n = handover.strides, y.shape[-1]
     outputs = [Stream(y.gm.strided(n), n, True)]
     inputs = [Stream(x.gm.strided(x.strides[-2]), x.strides[-2], x.strides[-1] == 1) for x in sources]
@@ -189,8 +181,13 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
             if number + _HANDOVER_SLOTS * cores < len(work.blocks):
                 npu.cross_core_set_flag(_EMPTIED, Pipe.MTE2)
 
-    buffers = [(dtype, count * (height if in_each else 1)) for dtype, count, in_each in rows_of]
+    buffers = [(x.dtype, _room(x, height, width)) for x in sources]
     return Tiling(tiles, as_they_arrive, height * width, ctx.slots, [y.dtype], buffers, program.temporaries)
+
+
+def _room(x: Tensor, rows: int, width: int) -> int:
+    """Elements in a tile of x. What is broadcast takes one row in all, or one block for each row."""
+    return (rows if x.strides[-2] else 1) * (width if x.strides[-1] else x.dtype.per_block)
 
 
 def _with_plain_rows(ctx: Context, x: Tensor) -> Tensor:

@@ -149,6 +149,23 @@ def weight_quant_matmul(
     return call("weight_quant_matmul", *inputs, group_size=antiquant_group_size)
 
 
+def cross_entropy_gradient(
+    grad: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    foreign: Tensor,
+    target: Tensor,
+    label_smoothing: float,
+    logits_max: Tensor | None = None,
+    sum_exp_logits: Tensor | None = None,
+    softmax: Tensor | None = None,
+) -> Call:
+    only("label_smoothing", label_smoothing, 0)
+    if optional(softmax) is None:
+        unsupported("a softmax that is to be worked out again")
+    return call("fused_linear_cross_entropy_backward", grad, x, weight, foreign, target, softmax)
+
+
 APIS: Apis = {
     "aclnnMatmul aclnnMm aclnnMv aclnnBatchMatMul": lambda a, b: call("matmul", a, b),
     "torch.matmul torch.mm torch.bmm torch.mv": lambda a, b: call("matmul", a, b),
@@ -168,6 +185,16 @@ APIS: Apis = {
     "aclnnBaddbmm aclnnInplaceBaddbmm torch.baddbmm": added_product("baddbmm"),
     "aclnnAddmv": lambda x, a, b, alpha=1, beta=1: added_product("addmv")(x, a, b, beta, alpha),
     "aclnnGemm": gemm,
+    "aclnnFusedLinearCrossEntropyLossGrad": cross_entropy_gradient,
+    "aclnnFusedLinearOnlineMaxSum": lambda x, weight, target, start, end, logits: call(
+        "fused_linear_online_max_sum",
+        x,
+        weight,
+        target,
+        vocab_start=start,
+        vocab_end=end,
+        return_logits=logits,
+    ),
     "aclnnEinsum": lambda operands, equation: call("einsum", operands, equation=equation),
     "aclnnQuantMatmulV3": quant_matmul_v3,
     "aclnnQuantMatmulV4": quant_matmul_v4,
