@@ -8,6 +8,7 @@ from math import comb
 from typing import NamedTuple
 
 from cases.case import Case
+from cases.sizes import BLOCK_BYTES
 from cases.traits import Traits, traits
 
 _MOST_CLAUSES = 3
@@ -54,7 +55,9 @@ def _count_clauses(name: str, counts: list[int]) -> Iterator[_Clause]:
     least, most = min(counts), max(counts)
     if least == most:
         yield clause(f"= {least:,}", least.__eq__, 4)
-    for unit in _MULTIPLES if name != "rank" else ():
+    # A small multiple of bytes would only be the dtype in disguise.
+    least_unit = BLOCK_BYTES if name.endswith("bytes") else 2
+    for unit in [unit for unit in _MULTIPLES if unit >= least_unit and name != "rank"]:
         yield clause(f"not a multiple of {unit}", lambda n, unit=unit: n % unit > 0)  # type: ignore[misc]
         yield clause(f"a multiple of {unit}", lambda n, unit=unit: n % unit == 0)  # type: ignore[misc]
     # Limits in kernels are mostly powers of two, so the round figure is tried before the observed one.
