@@ -3,6 +3,7 @@
 python benchmarks/fidelity.py ../shared/data/910b2-timings.csv [--fit]
 
 `--fit` searches the chip's uncertain parameters, and cross-validates by leaving out each operator in turn.
+The cube's rows are never fitted to.
 """
 
 import csv
@@ -13,11 +14,15 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
 
+import npu
 import opsnn
+from npu import log
+from npu.engine.machine import Machine, machine_for
 
 VECTOR_OPERATORS = (
     "sigmoid",
@@ -33,12 +38,12 @@ VECTOR_OPERATORS = (
 CUBE_OPERATORS = ("quant_matmul", "weight_quant_batch_matmul", "conv_2d", "depthwise_conv_2d")
 # Only what has no published figure, or several: all are physical, and hold for every operator.
 CANDIDATES = {
-    "launch": (3000, 4000, 5000, 6000, 7000),
-    "core_start": (10, 20, 30, 45, 60),
-    "vector_startup": (6, 12, 20, 30, 45),
-    "unaligned_row": (2, 8, 16, 32, 64),
+    "launch": (3000, 3500, 4000, 4500, 5000, 6000),
+    "core_start": (5, 10, 20, 30, 45),
+    "vector_startup": (12, 20, 30, 45, 60, 80),
+    "unaligned_row": (8, 16, 32, 64, 96, 128),
     "memory_rate": (620, 680, 740, 800, 890),
-    "l2_rate": (1400, 1700, 2100, 2600),
+    "l2_rate": (1200, 1400, 1700, 2100, 2600),
 }
 
 
@@ -76,39 +81,43 @@ def call_of(
     return operator, signature, attrs
 
 
-def read_rows(path: Path) -> Iterator[Row]:
+def read_rows(path: Path, operators: tuple[str, ...]) -> Iterator[Row]:
     """The vector operators' rows that took one kernel, and all the rows of the cube's."""
     for row in csv.DictReader(path.read_text().splitlines()):
         operator, one_kernel = row["operator"], "+" not in row["kernels"] and row["kernels"].endswith("*1")
-        if operator in CUBE_OPERATORS or (operator in VECTOR_OPERATORS and one_kernel):
+        if operator in operators and (one_kernel or operator in CUBE_OPERATORS):
             shapes, dtypes, attrs = (json.loads(row[name]) for name in ("input_shapes", "dtypes", "attrs"))
             signature = [shape and (dtype, shape) for dtype, shape in zip(itertools.cycle(dtypes), shapes)]
             yield Row(operator, call_of(operator, signature, attrs), float(row["time_us"]))
 
 
-def ratios(rows: list[Row], timing: dict[str, Any]) -> NDArray[np.float64]:
-    """Modelled time over measured time; NaN where opsnn lacks the call."""
+def instructions_of(row: Row) -> bytes:
+    """The call's instruction log, which is the same whatever the chip's costs are."""
+    with mock.patch.object(Machine, "flush"):
+        opsnn.profile(*row.call)
+    return b"".join(log.pending)
 
-    def modelled(row: Row) -> float:
-        try:
-            return float(opsnn.profile(*row.call)["time_us"])
-        except NotImplementedError:
-            return np.nan
 
-    opsnn.configure({"chip": {"timing": timing}})
-    return np.array([modelled(row) / row.time_us for row in rows])
+def ratios(rows: list[Row], logs: list[bytes], timing: dict[str, Any]) -> NDArray[np.float64]:
+    """Modelled time over measured time."""
+    chip, times = npu.load_chip({"timing": timing}), []
+    for instructions in logs:
+        with npu.Device(chip, values=False) as device:
+            log.pending.append(instructions)
+            machine_for(chip).flush()
+        times.append(device.report()["time_us"])
+    return np.array(times) / [row.time_us for row in rows]
 
 
 def show(name: str, found: NDArray[np.float64]) -> None:
-    timed = found[~np.isnan(found)]
-    median, high = np.percentile(abs(timed - 1), [50, 90])
-    print(f"{name:28}{len(timed):4} of {len(found):<4}{median:8.0%}{high:8.0%}{np.median(timed):12.2f}")
+    median, high = np.percentile(abs(found - 1), [50, 90])
+    print(f"{name:28}{len(found):5}{median:8.1%}{high:8.0%}{np.median(found):12.2f}")
 
 
-def fit(rows: list[Row]) -> None:
+def fit(rows: list[Row], logs: list[bytes]) -> None:
     @cache
     def ratios_at(values: tuple[int, ...]) -> NDArray[np.float64]:
-        return ratios(rows, dict(zip(CANDIDATES, values, strict=True)))
+        return ratios(rows, logs, dict(zip(CANDIDATES, values, strict=True)))
 
     def best_for(kept: NDArray[np.bool_]) -> tuple[int, ...]:
         """Changes one parameter at a time. Errors are capped, since some rows time a poor stock kernel."""
@@ -133,15 +142,21 @@ def fit(rows: list[Row]) -> None:
 
 
 def main(path: str, *options: str) -> None:
-    rows = list(read_rows(Path(path)))
-    found, operators = ratios(rows, {}), np.array([row.operator for row in rows])
-    print(f"{'error':28}{'rows timed':12}{'median':>8}{'90th':>8}{'model/chip':>12}")
-    for operator in (*VECTOR_OPERATORS, *CUBE_OPERATORS):
-        show(operator, found[operators == operator])
-    show("all on the vector unit", found[np.isin(operators, VECTOR_OPERATORS)])
-    show("all on the cube", found[np.isin(operators, CUBE_OPERATORS)])
+    print(f"{'error':28}{'rows':>5}{'median':>8}{'90th':>8}{'model/chip':>12}")
+    for unit, names in (("cube", CUBE_OPERATORS), ("vector unit", VECTOR_OPERATORS)):
+        rows, logs = [], []
+        for row in read_rows(Path(path), names):
+            try:
+                logs.append(instructions_of(row))
+                rows.append(row)
+            except NotImplementedError as error:
+                print(f"left out a row of {row.operator}: {error}")
+        found, operators = ratios(rows, logs, {}), np.array([row.operator for row in rows])
+        for name in names:
+            show(name, found[operators == name])
+        show(f"all on the {unit}", found)
     if "--fit" in options:
-        fit([row for row in rows if row.operator in VECTOR_OPERATORS])
+        fit(rows, logs)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ from npu.engine.timing import occupy_vector
 from npu.isa import FRACTAL, Fault, Memory, Op
 
 LEAF = 128  # elements that one leaf of a reduction's tree takes
-REDUCE_CYCLES, GATHER_CYCLES, SORT_CYCLES = 7.0, 48.0, 16.0  # for a repeat; a gather's for 8-bit elements
+# For one repeat: a float32 sum, any other reduction, a gather of bytes, and (a guess) a pass of a sort.
+SUM_CYCLES, REDUCE_CYCLES, GATHER_CYCLES, SORT_CYCLES = 3.0, 7.0, 48.0, 16.0
 
 
 @inlined
@@ -93,7 +94,7 @@ def run_reduce(s: State, row: Row) -> None:
     if length <= BLOCK and pitch == BLOCK:  # a block reduction takes eight rows in one repeat
         occupy_vector(s, BLOCK * row.rows, 1, 1.0 if size == 4 else REDUCE_CYCLES)
     else:
-        occupy_vector(s, length, row.rows, REDUCE_CYCLES)
+        occupy_vector(s, length, row.rows, SUM_CYCLES if size == 4 and row.mode == Op.ADD else REDUCE_CYCLES)
     key = formula_key(Op.REDUCE.value, row.mode, dst.dtype, src.dtype)
     _require_types(s, fold(key, scratch(s, 0), 0, 0) != 0 and (not indexed or operand(s, 2).dtype == INT32))
     _touch_tile(s, src, row.width, row.rows, READ)
