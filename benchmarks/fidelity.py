@@ -95,7 +95,7 @@ def instructions_of(row: Row) -> bytes:
     """The call's instruction log, which is the same whatever the chip's costs are."""
     with mock.patch.object(Machine, "flush"):
         opsnn.profile(*row.call)
-    return b"".join(log.pending)
+    return log.take()
 
 
 def ratios(rows: list[Row], logs: list[bytes], timing: dict[str, Any]) -> NDArray[np.float64]:
@@ -106,7 +106,7 @@ def ratios(rows: list[Row], logs: list[bytes], timing: dict[str, Any]) -> NDArra
             log.pending.append(instructions)
             machine_for(chip).flush()
         times.append(device.report()["time_us"])
-    return np.array(times) / [row.time_us for row in rows]
+    return np.array([time / row.time_us for time, row in zip(times, rows, strict=True)])
 
 
 def show(name: str, found: NDArray[np.float64]) -> None:

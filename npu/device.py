@@ -11,7 +11,7 @@ from npu import log
 from npu.chip import Chip, load_chip
 from npu.cores import Kernel, Launch, NeedsValuesError
 from npu.dtypes import BY_NUMPY, DType
-from npu.engine.machine import machine_for
+from npu.engine.machine import Machine, machine_for
 from npu.hazards import Hazard, HazardError
 from npu.isa import GLOBAL_BUFFERS, LOCAL_BUFFERS, Op
 from npu.tensor import GlobalTensor
@@ -30,15 +30,23 @@ class Device:
         self.chip = chip or load_chip()
         self.values = values
         self._options = (values, trace, synchronous)
-        self._machine = machine_for(self.chip)
+        self._open: Machine | None = None
         self._storage: list[NDArray[Any] | None] = []
         self._names: list[str] = []
         self._hazards: list[Hazard] = []
         self._final: dict[str, Any] | None = None
 
     def __enter__(self) -> Self:
-        self._machine.open(self._names, *self._options)
+        machine = machine_for(self.chip)
+        machine.open(self._names, *self._options)
+        self._open, self._final = machine, None
         return self
+
+    @property
+    def _machine(self) -> Machine:
+        if self._open is None:
+            raise RuntimeError("a Device works only inside its `with` block")
+        return self._open
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, HazardError):
@@ -47,7 +55,7 @@ class Device:
             self._final = self.report()
         finally:
             self._machine.close()
-            self._storage.clear()
+            self._open, self._storage, self._names, self._hazards = None, [], [], []
 
     def upload(self, array: NDArray[Any], name: str = "input") -> GlobalTensor:
         """Map an array's storage, read-only and as it lies, strides and all. Gives its first element."""

@@ -25,6 +25,7 @@ class _FileNumbers(dict[str, int]):
 files = _FileNumbers()
 pending: list[bytes] = []
 recorded: dict[tuple[Any, ...], bytes] = {}
+_taken = 0
 
 
 def issue(op: int, cells: bytes, width: int = 0, rows: int = 0, mode: int = 0, scalar: float = 0.0) -> None:
@@ -39,6 +40,15 @@ def note(op: int, cells: bytes = b"", width: int = 0, rows: int = 0, mode: int =
     pending.append(_pack_row(op, mode, len(cells), -1, 0, width, rows, 0.0) + cells)
 
 
+def take() -> bytes:
+    """The pending rows, which leave the log."""
+    global _taken
+    rows = b"".join(pending)
+    pending.clear()
+    _taken += 1
+    return rows
+
+
 def routine(function: Callable[P, None]) -> Callable[P, None]:
     """Let a run of instructions skip Python when a launch repeats it with the same arguments.
 
@@ -51,9 +61,10 @@ def routine(function: Callable[P, None]) -> Callable[P, None]:
         key = (function, args, *kwargs.items())
         rows = recorded.get(key)
         if rows is None:
-            start = len(pending)
+            start, earlier = len(pending), _taken
             function(*args, **kwargs)
-            recorded[key] = b"".join(pending[start:])
+            if _taken == earlier:  # else a debugger looked at a tensor, and some of the rows are gone
+                recorded[key] = b"".join(pending[start:])
         else:
             pending.append(rows)
 

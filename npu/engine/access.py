@@ -120,7 +120,7 @@ def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> 
             if complete and is_local:
                 break  # the rest of the chain is older still
             apart = other.group_end <= access.start or other.group_start >= end
-            at = other.before_group if apart else other.previous
+            at = other.before_group if apart or (complete and other.group_core >= 0) else other.previous
             if complete or apart:
                 continue
             in_order = other.stamp == s.stamp or (pipe == SCALAR_PIPE and other.core == s.core)
@@ -138,11 +138,12 @@ def _link(s: State, access: Access, previous: int) -> None:
     access.previous = access.before_group = previous
     access.number = access_at(s.accesses + previous).number + 1 if previous else 1
     access.group_start, access.group_end = access.start, _end(access)
-    size = 1
+    access.group_core, size = s.core, 1
     while not access.number & size:
         group = access_at(s.accesses + access.before_group)
         access.group_start = min(access.group_start, group.group_start)
         access.group_end = max(access.group_end, group.group_end)
+        access.group_core = access.group_core if group.group_core == s.core else -1
         access.before_group = group.before_group
         size *= 2
 
@@ -190,7 +191,7 @@ def check_access(s: State, number: int, access: Access, kind: int, every_byte: i
     # The compiler orders the scalar pipe's use of local memory with the other pipes.
     can_race = s.pipe != SCALAR_PIPE or number >= LOCAL_BUFFERS
     fresh = every_byte and kind == WRITE and _mark_written(buffer, access)
-    if can_race:
+    if can_race and (number < LOCAL_BUFFERS or s.cleared != s.stamp):
         _find_race(s, number, access, kind, fresh)
     if every_byte and kind != WRITE:
         require_written(s, number, access)
@@ -209,6 +210,18 @@ def touch(s: State, x: Operand, skip: int, length: int, pitch: int, count: int, 
     if s.fault == 0 and length > 0 and count > 0:
         describe(next_access(s), x.offset + skip, length, pitch, count)
         check_access(s, x.buffer, next_access(s), kind, 1)
+
+
+@linked
+def clear_of_races(s: State, x: Operand, skip: int, length: int, kind: int) -> None:
+    """Spare an instruction's many accesses their search, if nothing races with a range that holds them."""
+    buffer = buffer_of(s, x)
+    if s.fault == 0 and buffer.shadow:
+        if buffer.launch == s.launch:
+            describe(next_access(s), x.offset + skip, length, 0, 1)
+            _find_race(s, x.buffer, next_access(s), kind, 0)
+        s.cleared = 0 if s.fault else s.stamp
+        s.fault, s.other_file = 0, -1
 
 
 @inlined

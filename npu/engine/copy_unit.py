@@ -1,6 +1,6 @@
 """Copies between global and local memory, and the scalar pipe's reads and writes."""
 
-from npu.engine.access import require, store_kind, touch, touch_rows
+from npu.engine.access import clear_of_races, require, store_kind, touch, touch_rows
 from npu.engine.alu import formula_key
 from npu.engine.jit import i32, i64, inlined, linked, move
 from npu.engine.state import READ, WRITE, Operand, Row, State
@@ -77,6 +77,7 @@ def _begin_copy(
         refuse(s, Fault.UNSUPPORTED_DTYPE)
     rate = costs.ub_write_rate if store else costs.l1_read_rate if is_cube else costs.ub_read_rate
     cycles = instructions * costs.copy_startup
+    cycles += times * rows * costs.unaligned_row if length % BLOCK else 0.0
     for _ in range(0 if s.fault else times):
         cycles += transfer_cycles(s, far, length, pitch, rows, rate, store)
     if store:
@@ -152,9 +153,16 @@ def run_indexed_copy(s: State, row: Row) -> None:
     _scalar_access(s, index, row.rows, READ)
     _begin_copy(s, near, far, store, row.rows, length, 0, row.rows, 1)
     touch_rows(s, near, length if store else padded, near_pitch, row.rows, READ if store else WRITE)
-    for r in range(row.rows if executes(s) else 0):
-        skip = i32(address_of(s, index))[r] * far_pitch
-        touch(s, far, skip, length, 0, 1, store_kind(s) if store else READ)
+    if not executes(s):
+        return
+    chosen, kind = i32(address_of(s, index)), store_kind(s) if store else READ
+    low = high = chosen[0] * far_pitch
+    for r in range(row.rows):
+        low, high = min(low, chosen[r] * far_pitch), max(high, chosen[r] * far_pitch)
+    clear_of_races(s, far, low, high - low + length, kind)
+    for r in range(row.rows):
+        skip = chosen[r] * far_pitch
+        touch(s, far, skip, length, 0, 1, kind)
         if s.fault:
             return
         here, there = address_of(s, near) + r * near_pitch, address_of(s, far) + skip

@@ -62,6 +62,8 @@ def _name_buffer(state: State, names: list[str]) -> str:
     if number < 0:
         return "these counts or strides"
     buffer = buffer_record(state, number)
+    if number >= LOCAL_BUFFERS + len(names):
+        return "a tensor of an earlier Device"
     if number >= LOCAL_BUFFERS:
         return f"{names[number - LOCAL_BUFFERS]} ({buffer.size} bytes in GM)"
     made_at = line_of(buffer.file, buffer.line)

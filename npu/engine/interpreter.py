@@ -1,6 +1,6 @@
 """The pass over the log: each row is timed, checked and executed by its unit, in program order."""
 
-from npu.engine import control, copy_unit, cross_lane, cube_unit, vector_unit
+from npu.engine import control, copy_unit, cross_lane, cube_loads, cube_unit, vector_unit
 from npu.engine.jit import i64, inlined, linked
 from npu.engine.state import Row, State
 from npu.engine.tables import ROW_BYTES, cell, refuse, row_at, state_at
@@ -41,11 +41,11 @@ def _run_data_row(s: State, row: Row) -> None:
     elif op == Op.GET_VALUE or op == Op.SET_VALUE:
         copy_unit.run_scalar(s, row)
     elif op == Op.ND2NZ:
-        cube_unit.run_nd2nz(s, row)
+        cube_loads.run_nd2nz(s, row)
     elif op == Op.LOAD_DATA:
-        cube_unit.run_load_data(s, row)
+        cube_loads.run_load_data(s, row)
     elif op == Op.IM2COL:
-        cube_unit.run_im2col(s, row)
+        cube_loads.run_im2col(s, row)
     elif op == Op.LOAD_BIAS:
         cube_unit.run_load_bias(s, row)
     elif op == Op.MMAD:

@@ -89,6 +89,10 @@ class Machine:
         log.pending.clear()
 
     def close(self) -> None:
+        # A tensor that outlives its device must not lead to the memory that it had.
+        ctypes.memset(
+            self.state.global_table + LOCAL_BUFFERS * BUFFER_BYTES, 0, len(self._names) * BUFFER_BYTES
+        )
         self._owner = 0
         _in_use.release()
 
@@ -96,8 +100,7 @@ class Machine:
         """Run the pending rows. Raises at a hazard, and from then on."""
         if self._error:
             raise self._error
-        rows = b"".join(log.pending)
-        log.pending.clear()
+        rows = log.take()
         start = ctypes.c_void_p.from_buffer(ctypes.c_char_p(rows)).value or 0
         end, state = start + len(rows), self.state
         while (start := self._advance(self._address, start, end)) < end:

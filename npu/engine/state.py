@@ -90,6 +90,7 @@ class Access(Record):
     number: int
     group_start: int
     group_end: int
+    group_core: int  # -1 if several cores made the group
     before_group: int
 
 
@@ -230,6 +231,7 @@ class State(Record):
     pipe: int
     finish: float
     fetched: int
+    cleared: int  # the stamp of an instruction that is known to have no race in global memory
     # The first hazard.
     fault: int
     fault_buffer: int

@@ -3,7 +3,6 @@
 from npu.engine.jit import inlined, linked
 from npu.engine.state import Operand, State
 from npu.engine.tables import (
-    BLOCK,
     EVENT_BYTES,
     buffer_of,
     ceil_div,
@@ -74,7 +73,6 @@ def transfer_cycles(
     """Cycles to move rows between a core and L2, whose bandwidth all cores share."""
     costs, totals, buffer = costs_at(s.costs), totals_at(s.totals), buffer_of(s, x)
     size = length * rows
-    ragged = rows if length % BLOCK else 0
     if pitch == length:
         length, rows = size, 1
     burst = int(costs.burst)
@@ -89,7 +87,7 @@ def transfer_cycles(
     totals.bytes_read += size * (1 - store)
     totals.bus_bytes += on_bus
     totals.copies += 1
-    return on_bus / min(rate, costs.l2_rate / (s.vector_cores + s.cube_cores)) + ragged * costs.unaligned_row
+    return on_bus / min(rate, costs.l2_rate / (s.vector_cores + s.cube_cores))
 
 
 @inlined

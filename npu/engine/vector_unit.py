@@ -125,7 +125,12 @@ def _execute(s: State, row: Row, key: int, lanes: int) -> None:
         ceil_div(tail, 8) if row.op == Op.COMPARE else tail * item_size(result)
     )
     saturate = this_core(s).saturate and result == FLOAT16 and row.op != Op.MOVE and row.op != Op.SELECT
-    for _ in range(row.rows):
+    rows, dense = row.rows, tail == 0
+    for index in range(cell_count(s)):
+        dense &= table[_PITCH + index] == blocks * table[_STEP + index]
+    if dense:  # the rows follow one another in every operand, so they are one run
+        blocks, rows = blocks * rows, 1
+    for _ in range(rows):
         # Formulas write whole blocks, so what follows a row's last element is put back afterwards.
         if tail:
             move(s.scratch + _SAVED_BLOCK, dst + end, BLOCK)

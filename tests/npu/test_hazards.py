@@ -276,3 +276,13 @@ def test_interleaved_columns_of_two_cores_do_not_race():
         npu.data_copy_pad(y[5 * npu.get_block_idx() :].strided(10), filled(), 5, 10)
 
     assert launch(kernel, [], [(float32, (100,))], cores=2)[0][0].sum() == 100
+
+
+def test_a_tensor_is_useless_once_its_device_is_closed():
+    with npu.Device() as earlier:
+        stale = earlier.upload(X)
+        earlier.launch(lambda: None, 1)
+    with pytest.raises(RuntimeError, match="`with` block"):
+        earlier.launch(lambda: None, 1)
+    with pytest.raises(npu.HazardError, match="an earlier Device"), npu.Device() as device:
+        device.launch(stale.get_value, 1)

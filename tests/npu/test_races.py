@@ -207,3 +207,18 @@ def test_one_clash_among_many_stores_is_found(clash):
         device.launch(fill, 1, y)
         device.launch(store, 1, y)
     assert [hazard["kind"] for hazard in device.report()["hazards"]] == ["race-waw"] * (clash is not None)
+
+
+@pytest.mark.parametrize(("second", "kinds"), [([1, 7, 3], []), ([1, 4, 3], ["race-waw"])])
+def test_indexed_stores_race_only_on_a_shared_row(second, kinds):
+    def kernel(y):
+        tile, index = npu.local(float32, 24), npu.local(npu.int32, 3)
+        npu.duplicate(tile, 0, 24)
+        for at, row in enumerate(second if npu.get_block_idx() else [8, 0, 4]):
+            index.set_value(at, row)
+        npu.pipe_barrier()
+        npu.data_copy_indexed(y, tile, index, 1, 3)
+
+    with suppress(npu.HazardError), npu.Device() as device:
+        device.launch(kernel, 2, device.empty(float32, 9))
+    assert [hazard["kind"] for hazard in device.report()["hazards"]] == kinds

@@ -204,10 +204,13 @@ def test_scalars_and_a_debugger_see_values_in_mid_kernel():
     assert "[5 6 7 -- -- -- -- --]" in seen[0]
 
 
-def test_a_routine_runs_each_time_it_is_called():
+@pytest.mark.parametrize("debugging", [False, True])
+def test_a_routine_runs_each_time_it_is_called(debugging):
     @npu.routine
     def double(x):
         npu.add(x, x, x, 1)
+        if debugging:
+            x.peek()
 
     def body(dst):
         npu.duplicate(dst, 1, 1)

@@ -63,7 +63,7 @@ def test_a_formula_cannot_branch_on_values():
 def test_the_manuals_row_sums_kernel_works():
     manual = (Path(__file__).parents[2] / "docs" / "kernels.md").read_text()
     names = {**vars(checks), **vars(tiling), "npu": npu, "Context": context.Context, "Tensor": tensor.Tensor}
-    exec(re.search(r"@operator\(\)\n(.*?)```", manual, re.S)[1], names)
+    exec(re.search(r"@operator\(\)\n(def row_sums.*?)```", manual, re.S)[1], names)
     x = RNG.integers(0, 9, (3000, 77)).astype("f")
     with npu.Device() as device:
         ctx = context.Context(device, tiling.Overrides(), False)
