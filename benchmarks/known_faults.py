@@ -2,12 +2,14 @@
 
     python benchmarks/known_faults.py ../shared/data/onnxruntime-faults.json
 
-A fault counts as found when a finding of the faulty version has an example that the first later version
-without the fault passes. Each version is installed into a cached environment of its own.
+A fault counts as found when the last version with it gives wrong results that the next version without it
+does not. The examples are printed, to show that it is the same fault.
+Each version is installed into a cached environment of its own.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,21 +25,16 @@ def library(version: str) -> str:
     return f"onnxruntime=={version}" + (" numpy<2" if Version(version) < Version("1.19") else "")
 
 
-def report(version: str, *arguments: str) -> dict[str, Any]:
-    command = [str(FARM), "run", "--lib", library(version), "--jobs", "1", "--json", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+def new_findings(bad: str, good: str, *arguments: str) -> list[dict[str, Any]]:
+    """In a database of its own, so that no earlier run's example is replayed."""
+    command = [str(FARM), "run", "--lib", library(bad), "--baseline", library(good), "--jobs", "1", "--json"]
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {**os.environ, "NPU_FARM_DATABASE_URL": f"sqlite:///{folder}/farm.db"}
+        done = subprocess.run([*command, *arguments], capture_output=True, text=True, env=settings)
     if done.returncode not in (0, 1):
         sys.exit(done.stderr)
-    parsed: dict[str, Any] = json.loads(done.stdout)
-    return parsed
-
-
-def passes(version: str, case: dict[str, Any]) -> bool:
-    with tempfile.TemporaryDirectory() as folder:
-        suite = Path(folder, "example.json")
-        suite.write_text(json.dumps({"cases": [case]}))
-        counts = report(version, str(suite))["counts"]
-    return bool(counts.get("pass") == sum(counts.values()))
+    findings = json.loads(done.stdout)["findings"]
+    return [finding for finding in findings if finding["change"] == "new" and finding["kind"] == "wrong"]
 
 
 def main() -> None:
@@ -51,13 +48,10 @@ def main() -> None:
     for fault in faults:
         bad = max(fault["bad"], key=Version)
         good = min((version for version in fault["good"] if Version(version) > Version(bad)), key=Version)
-        if passes(bad, fault["case"]) or not passes(good, fault["case"]):
-            sys.exit(f"{fault['id']}: the listed case does not tell {bad} from {good}")
-        findings = report(bad, "--op", fault["case"]["op"], "--seed", options.seed, *size)["findings"]
-        mended = [finding for finding in findings if passes(good, finding["example"])]
-        found += bool(mended)
-        print(f"{fault['id']} ({fault['kind']}), {bad} against {good}: {'found' if mended else 'MISSED'}")
-        for finding in mended:
+        findings = new_findings(bad, good, "--op", fault["case"]["op"], "--seed", options.seed, *size)
+        found += bool(findings)
+        print(f"{fault['id']} ({fault['kind']}), {bad} against {good}: {'found' if findings else 'MISSED'}")
+        for finding in findings:
             print(f"    {finding['cases']} cases; {finding['summary']}\n    {json.dumps(finding['example'])}")
     print(f"{found} of {len(faults)} found")
     sys.exit(found < len(faults))

@@ -58,11 +58,13 @@ class Builder:
         self._nodes: list[NodeProto] = []
         self._opsets = list(OPSETS)
         self._notes: dict[str, str] = {}
+        self._has_empty_input = False
 
     def input(self, dtype: str, shape: Sequence[int | None]) -> Value:
         name = f"x{len(self._inputs)}"
         extents = [f"{name}_{axis}" if n is None else n for axis, n in enumerate(shape)]
         self._inputs.append(helper.make_tensor_value_info(name, type_code(dtype), extents))
+        self._has_empty_input |= 0 in shape
         return Value(name, dtype, tuple(shape))
 
     def constant(self, numbers: Any, dtype: str = "int64") -> Value:
@@ -114,7 +116,10 @@ class Builder:
 
     def exact_unless(self, inputs: Unless, what: str) -> None:
         """Leave the host a note of inputs to turn down. Only it sees the values, and a dynamic shape's 0."""
-        self._notes[f"unless {inputs}"] = f"ONNX defines {what} otherwise, or not at all, for {inputs} inputs"
+        reason = f"ONNX defines {what} otherwise, or not at all, for {inputs} inputs"
+        if inputs == "empty" and self._has_empty_input:
+            raise NotImplementedError(reason)
+        self._notes[f"unless {inputs}"] = reason
 
     def model(self, outputs: Sequence[Value]) -> bytes:
         """The outputs' shapes are left for the runtime to work out, since that is under test too."""

@@ -8,10 +8,8 @@ from typing import Any
 
 from onnx import defs
 
-from cases.case import Input, Tensor
 from cases.dtypes import floating, is_float
-from cases.errors import InvalidCallError, NotCoveredError
-from cases.onnx import layers, pointwise, reductions  # noqa: F401  (they register their forms)
+from cases.onnx import indexing, layers, movement, pointwise, reductions  # noqa: F401  (they register their forms)
 from cases.onnx.builder import Builder, Value, common_dtype, inexpressible
 from cases.onnx.forms import FORMS
 from cases.onnx.pairs import PAIRS, Pair
@@ -34,7 +32,6 @@ def _model(op: str, call: str) -> bytes:
     if not pairs and op not in FORMS:
         raise NotImplementedError(f"ONNX has no {op}")
     spec = specs()[op]
-    _require_legal(op, signature, given)
     builder, attrs = Builder(), {**spec.defaults, **given}
     inputs = spec.padded([_declared(builder, entry) for entry in signature])
     values = [value for item in inputs if item for value in (item if isinstance(item, list) else [item])]
@@ -56,30 +53,10 @@ def _only(mapped: Container[str], spec: Spec, attrs: dict[str, Any]) -> dict[str
     return {name: value for name, value in attrs.items() if name in mapped}
 
 
-def _is_tensor(entry: Any) -> bool:
-    return bool(entry) and isinstance(entry[0], str)
-
-
 def _declared(builder: Builder, entry: Any) -> Any:
-    if _is_tensor(entry):
+    if entry and isinstance(entry[0], str):
         return builder.input(*entry)
     return entry and [builder.input(*member) for member in entry]
-
-
-def _require_legal(op: str, signature: list[Any], attrs: dict[str, Any]) -> None:
-    """What PyTorch's rules forbid, ONNX's may allow, and a runtime is not wrong to follow those."""
-    inputs: list[Input] = []
-    for entry in signature:
-        tensors = [
-            Tensor(dtype, tuple(shape)) for dtype, shape in ([entry] if _is_tensor(entry) else entry or [])
-        ]
-        if any(extent is None for tensor in tensors for extent in tensor.shape):
-            return
-        inputs.append(tensors[0] if _is_tensor(entry) else entry and tuple(tensors))
-    try:
-        specs()[op].check(tuple(inputs), attrs)
-    except (InvalidCallError, NotCoveredError):
-        inexpressible("an invalid call")
 
 
 def _holds(pair: Pair, values: list[Value], attrs: dict[str, Any]) -> bool:

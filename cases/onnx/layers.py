@@ -63,6 +63,24 @@ def _convolution(
     return _batched(b, axes, "Conv", x, weight, bias, group=groups, **attrs)
 
 
+def _transposed_convolution(
+    b: Builder,
+    x: Value,
+    weight: Value,
+    bias: Value | None,
+    *,
+    stride: Sizes,
+    padding: Padding,
+    output_padding: Sizes,
+    groups: int,
+    dilation: Sizes,
+) -> Value:
+    axes = weight.ndim - 2
+    attrs = _window(axes, stride, padding, dilation)
+    extra = per_axis("output_padding", output_padding, axes)
+    return _batched(b, axes, "ConvTranspose", x, weight, bias, group=groups, output_padding=extra, **attrs)
+
+
 def _pool(
     axes: int,
     node: str,
@@ -95,6 +113,7 @@ def _global_pool(
 
 for _axes in (1, 2, 3):
     FORMS[f"conv{_axes}d"] = _convolution
+    FORMS[f"conv_transpose{_axes}d"] = _transposed_convolution
     for _kind, _node in (("max", "MaxPool"), ("avg", "AveragePool")):
         FORMS[f"{_kind}_pool{_axes}d"] = partial(_pool, _axes, _node)
         FORMS[f"adaptive_{_kind}_pool{_axes}d"] = partial(_global_pool, _axes, f"Global{_node}")

@@ -8,8 +8,10 @@ from zlib import crc32
 
 from cases.case import Excuse, Number, Rule, Shape, Tensor
 from cases.errors import NotCoveredError
+from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import cast
 
+MAX_NAME = 200
 MAX_DRAWN = 65_536  # elements of a tensor whose values a mapping asks for
 
 
@@ -32,6 +34,10 @@ class Entry:
     rule: Rule | None = None
     excuse: Excuse | None = None
     is_kernel: bool = False  # a kernel's attribute may give the values of the input of that name
+
+    def __post_init__(self) -> None:
+        if not self.api.isprintable() or len(self.api) > MAX_NAME:
+            raise ValueError(f"{quoted(self.api)} is not the name of an operator")
 
     @property
     def seed(self) -> int:

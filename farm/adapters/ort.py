@@ -14,7 +14,7 @@ _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "n
 _FATAL_ONLY = 4  # errors arrive as exceptions, and need not be logged as well
 _LACKING = re.compile(
     r"NOT_IMPLEMENTED|Unsupported model IR version|support for models stamped with official released"
-    r"|can't be converted to MLDataType|No corresponding Numpy type"
+    r"|can't be converted to MLDataType|No corresponding Numpy type|data type is not supported"
 )
 # A model may note inputs for which ONNX's definition parts from ours.
 _NOTES: dict[str, Callable[[Any], Any]] = {

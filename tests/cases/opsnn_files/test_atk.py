@@ -127,3 +127,8 @@ def test_what_the_farm_lacks_is_unsupported_by_name(api, inputs, named):
 def test_a_bad_case_is_refused_with_its_place(inputs, keys, problem):
     with pytest.raises(SuiteError, match=rf"^atk.json: case 1 \(id 7\): .*{problem}"):
         read("Relu", *inputs, **keys)
+
+
+def test_control_characters_in_an_operators_name_reach_no_report():
+    with pytest.raises(SuiteError, match=r"x1b.* is not the name of an operator"):
+        read("\x1b[32mRelu", tensor())
