@@ -1,8 +1,6 @@
 """Submits small runs of many shards, and reads what became of them."""
 
-import uuid
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -24,21 +22,22 @@ SHARD_CASES = 32
 
 
 def register(store, library):
-    # Under a name of its own, so that no run replays another's findings.
-    snapshot = replace(snapshot_of(str(library), store.settings), library=uuid.uuid4().hex)
-    return versions.register(store, snapshot)
+    return versions.register(store, snapshot_of(str(library), store.settings))
 
 
 def submit(store, shard_count, library=SLOW_LIBRARY, **columns):
     selection = Selection(ops=["relu"], cases=shard_count * SHARD_CASES, max_elements=64)
-    with patch.object(shards, "SHARD_COST", SHARD_CASES * (shards.CASE_OVERHEAD + 64)):
+    with (
+        patch.object(shards, "SHARD_COST", SHARD_CASES * (shards.CASE_OVERHEAD + 64)),
+        # So that a run is the same whichever runs came before it.
+        patch.object(findings, "examples_to_replay", return_value=[]),
+    ):
         return planning.submit(store, selection, register(store, library), **columns)
 
 
 def queue(store, tasks=1, **columns):
     """A run whose tasks can be leased, though not executed."""
-    version = versions.register(store, snapshot_of(str(SLOW_LIBRARY), store.settings))
-    run = Run(version_id=version.id, **{"farm_version": farm_version()} | columns)
+    run = Run(version_id=register(store, SLOW_LIBRARY).id, **{"farm_version": farm_version()} | columns)
     return runs.create(store, run, None, [Task(kind="shard", op="relu", cost=1) for _ in range(tasks)])
 
 
