@@ -3,7 +3,7 @@
 python -m benchmarks.dashboard [--versions 100] [--cases 100000] [--keep FOLDER]
 
 The cases are the generator's own. Their results are made up, and then stored, grouped and summarised
-by the farm's code. Each page is opened in Chromium on a server that has cached nothing of the store.
+by the farm's code. Each page is opened in Chromium first with nothing of the store cached.
 """
 
 import argparse
@@ -31,7 +31,7 @@ from farm.store import results, runs, versions
 from farm.store.database import Store
 from farm.store.packed import PIPES, Results
 from farm.store.tables import Run, Task
-from tests.dashboard.browsing import arrived, chromium, new_tab, serving
+from tests.dashboard.browsing import PAGES, chromium, new_tab, serving, visit
 from tests.services import Postgres, running
 
 FAULTS_AT_A_TIME = 12
@@ -119,7 +119,7 @@ def copy(source: Store, target: Store) -> None:
 def views_of(store: Store) -> list[str]:
     newest = History(store, "made-up").versions[-1]
     finding = of_version(newest, None)[0].finding
-    pages = ["", "compare", "coverage", "findings", "performance", "precision", "models", "runs", "submit"]
+    pages = ["", *(page.lower() for page in PAGES[1:])]
     of_one = [f"{page}?op={finding.op}" for page in ("coverage", "performance", "precision", "cases")]
     return [
         *pages,
@@ -135,27 +135,30 @@ def cpu_seconds(pid: int) -> float:
     return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13])) / 100
 
 
-def time_views(browser, home: Path, url: str, views: list[str]) -> None:
-    """Ready is from the browser's asking for the page to the arrival of the page's last element."""
+def time_views(browser, store: Store, views: list[str]) -> None:
+    """`ready` is from the browser's asking for the page to the arrival of the page's last element.
+
+    `drawn` is from entering the URL to the last chart, so it includes the start of Streamlit's scripts.
+    """
     columns = f"{'server CPU':>12}{'drawn':>8}"
-    print(f"{url.partition(':')[0]:34}{'first: ready':>14}{columns}{'again: ready':>16}{columns}")
-    for view in views:
-        with serving(home, url) as (address, server):
-            tab, marks = new_tab(browser, address), {}
-            tab.on("websocket", lambda socket, marks=marks: watch(socket, marks))
-            # Loads the browser's scripts and connects to the database, but reads no results.
-            tab.goto("/submit")
-            arrived(tab)
-            line = f"/{view:33}"
-            for width in (14, 16):
+    print(f"{store.engine.name:36}{'cold: ready':>12}{columns}{'again: ready':>16}{columns}")
+    with serving(store.settings.home, store.engine.url.render_as_string(False)) as (address, server):
+        tab, marks = new_tab(browser, address), {}
+        tab.on("websocket", lambda socket: watch(socket, marks))
+        # Loads the browser's scripts and connects to the database, but reads no results.
+        visit(tab, "/submit")
+        for view in views:
+            with store.write() as session:  # The time is part of every cache's key.
+                session.exec(update(Run).values(finished_at=Run.finished_at + 1))
+            line = f"/{view:35}"
+            for width in (12, 16):
+                tab.goto("about:blank")
                 marks.clear()
                 cpu, start = cpu_seconds(server.pid), time.perf_counter()
-                tab.goto(f"/{view}")
-                arrived(tab)
+                visit(tab, f"/{view}")
                 drawn, used = time.perf_counter() - start, cpu_seconds(server.pid) - cpu
                 line += f"{marks['end'] - marks['asked']:{width}.2f}{used:12.2f}{drawn:8.2f}"
             print(line, flush=True)
-            tab.context.close()
 
 
 def watch(socket, marks: dict[str, float]) -> None:
@@ -180,10 +183,11 @@ def main() -> None:
         size, operators = history[-1].runs[0].cases, len(history[-1].outlines.by_op)
         print(f"{len(history)} versions of {size:,} cases of {operators} operators. In seconds:")
         browser, views = stack.enter_context(chromium()), views_of(store)
-        time_views(browser, home, str(store.engine.url), views)
+        time_views(browser, store, views)
         url = stack.enter_context(running(Postgres)).new_database()
-        copy(store, Store.open(Settings(home=home, database_url=url)))
-        time_views(browser, home, url, views)
+        on_postgres = Store.open(Settings(home=home, database_url=url))
+        copy(store, on_postgres)
+        time_views(browser, on_postgres, views)
 
 
 if __name__ == "__main__":

@@ -55,10 +55,25 @@ class Outlines:
     """
 
     def __init__(self, store: Store, done: tuple[Done, ...]) -> None:
-        self.runs = {run.id: run for run in done}
-        query = select(Outline.run_id, Outline.ops).where(col(Outline.run_id).in_(self.runs))
-        with store.read() as session:
-            self.by_run: dict[int, dict[str, Any]] = dict(session.exec(query).all())
+        self.store, self.runs = store, {run.id: run for run in done}
+        self._by_run: dict[int, dict[str, Any]] | None = None
+
+    @staticmethod
+    def read(several: "list[Outlines]") -> None:
+        """Fetches those that are still unread, in one query."""
+        if unread := [one for one in several if one._by_run is None]:
+            runs = [run for one in unread for run in one.runs]
+            with unread[0].store.read() as session:
+                query = select(Outline.run_id, Outline.ops).where(col(Outline.run_id).in_(runs))
+                found = dict(session.exec(query).all())
+            for one in unread:
+                one._by_run = {run: found.get(run, {}) for run in one.runs}
+
+    @property
+    def by_run(self) -> dict[int, dict[str, Any]]:
+        if self._by_run is None:
+            self.read([self])
+        return self._by_run or {}
 
     def _speakers(self, apart: str) -> dict[str, list[int]]:
         """For each operator, the runs that speak for the rest. Runs that differ in `apart` are no repeats."""
@@ -160,12 +175,17 @@ class History:
             Tested(store, one, by_version[one.id], titles[one.id]) for one in known if one.id in by_version
         ]
 
+    def _ending_before(self, stop: int) -> list[Tested]:
+        found = self.versions[:stop][-VERSIONS_READ:]
+        Outlines.read([one.outlines for one in found])
+        return found
+
     def up_to(self, tested: Tested) -> list[Tested]:
-        return self.versions[: self.versions.index(tested) + 1][-VERSIONS_READ:]
+        return self._ending_before(self.versions.index(tested) + 1)
 
     def around(self, tested: Tested) -> list[Tested]:
         """The versions that a chart of this one shows."""
-        return self.versions[: self.versions.index(tested) + VERSIONS_READ // 2][-VERSIONS_READ:]
+        return self._ending_before(self.versions.index(tested) + VERSIONS_READ // 2)
 
     def operators_of(self, tested: Tested) -> list[str]:
         """Those that it or the newest version was run on."""
@@ -173,7 +193,7 @@ class History:
 
     def before(self, tested: Tested) -> Tested | None:
         """The nearest earlier version on which something was checked."""
-        earlier = reversed(self.up_to(tested)[:-1])
+        earlier = reversed(self.versions[: self.versions.index(tested)])
         return next((one for one in earlier if statuses.checked(one.counts)), None)
 
 
