@@ -7,7 +7,18 @@ from pathlib import Path
 import streamlit as st
 
 from dashboard.controls import errors_shown
-from dashboard.views import cases, compare, coverage, findings, overview, performance, precision, runs, submit
+from dashboard.views import (
+    cases,
+    compare,
+    coverage,
+    findings,
+    models,
+    overview,
+    performance,
+    precision,
+    runs,
+    submit,
+)
 from farm.store.database import Store
 
 FOLDER = Path(__file__).parent
@@ -18,6 +29,7 @@ PAGES: dict[str, Callable[[Store], None]] = {
     "Findings": findings.page,
     "Performance": performance.page,
     "Precision": precision.page,
+    "Models": models.page,
     "Runs": runs.page,
     "Submit": submit.page,
     "Cases": cases.page,

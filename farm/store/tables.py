@@ -203,6 +203,18 @@ class Waiver(SQLModel, table=True):
     created_at: float = _now()
 
 
+class ModelResult(SQLModel, table=True):
+    """What a version last made of a model. See farm.store.model_results."""
+
+    version_id: int = Field(foreign_key="version.id", primary_key=True)
+    name: str = _text(primary_key=True)
+    nodes: int = 0
+    missing: dict[str, int] = _json(dict)
+    mapping: list[dict[str, Any]] = _json(list)
+    facts: dict[str, str] = _json(dict)
+    report: str = _text()
+
+
 class Worker(SQLModel, table=True):
     """A running service: its role is `worker` or `dispatcher`."""
 

@@ -13,7 +13,17 @@ from tests.services import free_port, wait_for
 
 # Only ends a test that hangs.
 PATIENCE_MS = 90_000
-PAGES = ("Overview", "Compare", "Coverage", "Findings", "Performance", "Precision", "Runs", "Submit")
+PAGES = (
+    "Overview",
+    "Compare",
+    "Coverage",
+    "Findings",
+    "Performance",
+    "Precision",
+    "Models",
+    "Runs",
+    "Submit",
+)
 LAPTOP = {"width": 1366, "height": 768}
 
 

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from farm.libraries.naming import snapshot_of
 from farm.queries import coverage
 from farm.queries.case_lists import table_of
-from farm.store import runs, versions
+from farm.store import model_results, runs, versions
 from tests.dashboard.browsing import PAGES, arrived, choose, follow, from_menu, visit
 from tests.farm.queries import toy
 
@@ -23,6 +23,9 @@ def store(farm):
     toy.run(store, versions.register(store, snapshot_of("opsnn", store.settings)), ops=["relu"], cases=8)
     marked = toy.register(store, MARKUP, library=MARKUP, raises={"relu": MARKUP})
     toy.run(store, marked, name=MARKUP, ops=["relu"], cases=8)
+    mapping = [{"operator": "Relu", "nodes": 7, "runs as": "native"}, {"operator": MARKUP, "nodes": 3}]
+    model_results.record_coverage(store, marked, MARKUP, 10, {MARKUP: 3}, mapping)
+    model_results.record_acceptance(store, marked, MARKUP, {"Cosine": "0.9999"}, "<p>accepted</p>")
     for step in range(4):
         toy.run(store, toy.register(store, f"1.{step}", slow={"sigmoid": 1.008**step}))
     slow = {"sigmoid": 1.008**3, "mul": 1.25}
@@ -119,6 +122,15 @@ def test_markup_in_labels_names_and_messages_stays_text(tab):
     text = follow(tab, tab.get_by_role("link", name="relu-"))
     assert f"RuntimeError: {MARKUP}" in text and "raise RuntimeError(RAISES[op])" in text
     assert f"Run 2: {MARKUP}" in follow(tab, tab.get_by_role("link", name="run 2"))
+
+
+def test_a_models_coverage_and_its_report(tab):
+    assert "+30.0%" in visit(tab, "/models")
+    text = follow(tab, tab.get_by_role("link", name=MARKUP))
+    assert "70.0%" in text and "native" in text and "0.9999" in text
+    with tab.expect_download() as download:
+        tab.get_by_role("button", name="acceptance report").click()
+    assert download.value.path().read_text() == "<p>accepted</p>"
 
 
 def test_the_timeline_of_a_real_kernel(tab, store):

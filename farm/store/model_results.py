@@ -1,0 +1,29 @@
+"""Keeps what a version made of a model, for the dashboard. A later result replaces an earlier one."""
+
+from typing import Any
+
+from farm.store.database import Store
+from farm.store.tables import ModelResult, Version
+
+
+def record_coverage(
+    store: Store,
+    version: Version,
+    name: str,
+    nodes: int,
+    missing: dict[str, int],
+    mapping: list[dict[str, Any]],
+) -> None:
+    """`missing` counts the uncovered nodes by operator. `mapping` is a table whose keys are its headings."""
+    _update(store, version, name, nodes=nodes, missing=missing, mapping=mapping)
+
+
+def record_acceptance(store: Store, version: Version, name: str, facts: dict[str, str], report: str) -> None:
+    """`facts` are the headline figures, as people read them, and `report` is the HTML page."""
+    _update(store, version, name, facts=facts, report=report)
+
+
+def _update(store: Store, version: Version, name: str, **columns: Any) -> None:
+    with store.write() as session:
+        result = session.get(ModelResult, (version.id, name)) or ModelResult(version_id=version.id, name=name)
+        session.add(result.sqlmodel_update(columns))
