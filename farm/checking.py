@@ -71,7 +71,9 @@ def check_one(case: Case, host: Runner) -> Outcome:
 
 def call_of(case: Case, inputs: list[Any] | None) -> Call:
     options = {"chip": case.chip} if case.chip else None
-    return Call(case.op, case.signature(), case.attrs, inputs, not case.before, options, case.cost, case.invalid)
+    return Call(
+        case.op, case.signature(), case.attrs, inputs, not case.before, options, case.cost, case.invalid
+    )
 
 
 def _prepare(case: Case, previous: Case | None, calls: list[Call]) -> _Pending:

@@ -20,7 +20,7 @@ from farm.store.database import Store
 from farm.store.tables import Run
 
 WATCH_SECONDS = 0.25
-IDLE_SECONDS = 0.02
+IDLE_SECONDS = 0.1
 
 
 def cores() -> int:

@@ -74,6 +74,7 @@ class Channel(io.RawIOBase):
         return wire.receive(self.stream)
 
     def _patiently(self, transfer: Callable[[Any], int], buffer: Any) -> int:
+        starved = None
         while True:
             try:
                 return transfer(buffer)
@@ -83,9 +84,17 @@ class Channel(io.RawIOBase):
                 # A process that the library started may hold the socket open.
                 if self.process.poll() is not None:
                     raise EOFError from None
-                self.patience -= STEP_SECONDS
+                before, starved = starved, self._seconds_starved()
+                self.patience -= STEP_SECONDS - (0 if before is None else min(starved - before, STEP_SECONDS))
                 if self.patience <= 0:
                     raise
+
+    def _seconds_starved(self) -> float:
+        """How long the host has waited for a core, where Linux tells. A busy machine is not its fault."""
+        try:
+            return int(Path(f"/proc/{self.process.pid}/schedstat").read_text().split()[1]) / 1e9
+        except OSError:
+            return 0
 
     def ending(self) -> tuple[str, str]:
         """How a host that hung up ended, and the last that it printed."""
