@@ -23,6 +23,8 @@ from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, round_up
 from opsnn.windows import Sweep
 
+_MOST_TAPS = 4095
+_FEW_PIXELS = 32  # fewer than these in a block leave the cube mostly idle
 _FEWEST_PLANES = 4  # of C0 channels each: a pixel's share of a copy should fill a burst
 
 
@@ -47,9 +49,9 @@ class Image(NamedTuple):
                 npu.data_copy_nd2nz(planes, source, length, count)
 
 
-def channels_last(ctx: Context, x: Tensor, batch: int) -> Tensor:
+def _channels_last(ctx: Context, x: Tensor) -> Tensor:
     """`[batch, channel, ...]` as `[batch, pixel, channel]`. What lies so already is not moved."""
-    return contiguous(ctx, x.movedim(1, -1)).reshape(batch, x.size // (batch * x.shape[1]), x.shape[1])
+    return contiguous(ctx, x.movedim(1, -1)).reshape(x.shape[0], math.prod(x.shape[2:]), x.shape[1])
 
 
 def convolve(
@@ -67,43 +69,74 @@ def convolve(
     channels last, which the next convolution reads in place. A part with one axis more is NC1HWC0.
     """
     require_cube(ctx, weight.dtype)
-    filters, extents = weight.shape[0], [sweep.steps for sweep in sweeps]
-    shape = (parts[0].shape[0], filters, *extents)
+    if any(sweep.taps > _MOST_TAPS for sweep in sweeps):
+        raise NotImplementedError(f"a convolution with more than {_MOST_TAPS} taps along an axis")
+    batch, filters = parts[0].shape[0], weight.shape[0]
+    shape = (batch, filters, *[sweep.steps for sweep in sweeps])
     if 0 in shape:
         return ctx.empty(dtype, shape)
-    is_blocked = any(x.ndim > weight.ndim for x in parts)
-    is_plain = len(parts) == 1 and not is_blocked
-    is_pointwise = all(sweep == Sweep(sweep.extent, sweep.extent) for sweep in sweeps)
-    batch, sweeps = shape[0], [sweep for sweep in sweeps if sweep != Sweep()]
-    if len(sweeps) < 2 and not is_blocked:  # images of one line each are the lines of one image
-        batch, sweeps = 1, [Sweep(batch, batch), *sweeps]
-    operands = [x and _as_pixels(ctx, x.expand(*shape), batch) for x in epilogue.operands]
-    epilogue = epilogue._replace(operands=operands)
+    operands = [x and x.expand(*shape) for x in epilogue.operands]
+    if math.prod(shape[2:][-2:]) >= min(_FEW_PIXELS, math.prod(shape) // filters):
+        y = _convolve(ctx, parts, weight, sweeps, groups, dtype, epilogue._replace(operands=operands))
+        return y.reshape(batch, *shape[2:], filters).movedim(-1, 1)
+    # Blocks lie within the last two axes, so the longest go there. The batch is an axis of one tap.
+    every = [Sweep(batch, batch), *sweeps]
+    order = sorted(range(len(every)), key=lambda axis: every[axis].steps)
+
+    def as_one_image(x: Tensor) -> Tensor:
+        x = x.movedim(1, 0).permute(0, *[1 + axis for axis in order])
+        return x.expand(1, *x.shape)
+
+    images = [as_one_image(x if x.ndim == weight.ndim else _unblocked(ctx, x)) for x in parts]
+    taps = weight.expand(1, *weight.shape).permute(1, 2, *[axis + 2 if axis else 0 for axis in order])
+    epilogue = epilogue._replace(operands=[x and as_one_image(x) for x in operands])
+    y = _convolve(ctx, images, taps, [every[axis] for axis in order], groups, dtype, epilogue)
+    y = y.reshape(*[every[axis].steps for axis in order], filters)
+    return y.permute(order.index(0), y.ndim - 1, *map(order.index, range(1, len(every))))
+
+
+def _unblocked(ctx: Context, x: Tensor) -> Tensor:
+    joined = contiguous(ctx, x.movedim(1, -2))
+    return joined.reshape(*joined.shape[:-2], x.shape[1] * x.shape[-1]).movedim(-1, 1)
+
+
+def _convolve(
+    ctx: Context,
+    parts: Sequence[Tensor],
+    weight: Tensor,
+    sweeps: Sequence[Sweep],
+    groups: int,
+    dtype: DType,
+    epilogue: Epilogue,
+) -> Tensor:
+    """Gives `[batch, pixel, filter]`."""
+    batch, filters = parts[0].shape[0], weight.shape[0]
+    epilogue = epilogue._replace(operands=[x and _as_pixels(ctx, x) for x in epilogue.operands])
+    is_plain = len(parts) == 1 and parts[0].ndim == weight.ndim
     if is_plain and suits_depthwise(weight, groups):
         copies = parts[0].expand(filters // groups, *parts[0].shape).movedim(0, -1).movedim(1, -2)
         x = contiguous(ctx, copies).reshape(batch, copies.size // (batch * filters), filters)
-        y = convolve_depthwise(ctx, x, weight, sweeps, dtype, epilogue)
-    elif is_plain and is_pointwise and groups == 1 and not ctx.dynamic:
+        return convolve_depthwise(ctx, x, weight, sweeps, dtype, epilogue)
+    is_pointwise = all(sweep == Sweep(sweep.extent, sweep.extent) for sweep in sweeps)
+    if is_plain and is_pointwise and groups == 1 and not ctx.dynamic:
         matrix = weight.as_strided(weight.shape[:2], weight.strides[:2]).permute(1, 0)
-        y = multiply(ctx, channels_last(ctx, parts[0], batch), matrix, dtype, epilogue)
-    else:
-        y = ctx.empty(dtype, (batch, math.prod(sweep.steps for sweep in sweeps), filters))
-        pixels = math.prod(sweep.extent for sweep in sweeps)
-        images = [
-            Image(channels_last(ctx, x, batch).gm, x.shape[1], pixels, False)
-            if x.ndim == weight.ndim
-            else Image(contiguous(ctx, x).gm, x.shape[1] * x.shape[-1], pixels, True)
-            for x in parts
-        ]
-        work = _plan(ctx, y, images, channels_last(ctx, weight, filters), sweeps, groups)
-        run_blocks(ctx, work, y, epilogue)
-    return y.reshape(shape[0], *extents, filters).movedim(-1, 1)
+        return multiply(ctx, _channels_last(ctx, parts[0]), matrix, dtype, epilogue)
+    y = ctx.empty(dtype, (batch, math.prod(sweep.steps for sweep in sweeps), filters))
+    pixels = math.prod(sweep.extent for sweep in sweeps)
+    images = [
+        Image(_channels_last(ctx, x).gm, x.shape[1], pixels, False)
+        if x.ndim == weight.ndim
+        else Image(contiguous(ctx, x).gm, x.shape[1] * x.shape[-1], pixels, True)
+        for x in parts
+    ]
+    run_blocks(ctx, _plan(ctx, y, images, _channels_last(ctx, weight), sweeps, groups), y, epilogue)
+    return y
 
 
-def _as_pixels(ctx: Context, x: Tensor, batch: int) -> Tensor:
+def _as_pixels(ctx: Context, x: Tensor) -> Tensor:
     """An operand of the epilogue, as something that broadcasts to `[batch, pixel, channel]`."""
     if x.strides[0] or any(x.strides[2:]):
-        return channels_last(ctx, x, batch)
+        return _channels_last(ctx, x)
     return x.as_strided(x.shape[1:2], x.strides[1:2])
 
 

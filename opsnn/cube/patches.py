@@ -4,6 +4,7 @@ A block of the output is a run of pixels: over several lines where lines are sho
 Its window is taken whole where that fits, or else a few taps at a time.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ class Patch(NamedTuple):
 
 
 class Cut(NamedTuple):
-    deep: Sweep
+    outer: tuple[Sweep, ...]  # a block keeps to one step of each of these
     down: Sweep
     across: Sweep
     rows: int  # output pixels in a block
@@ -47,8 +48,8 @@ class Cut(NamedTuple):
     @classmethod
     def fitting(cls, sweeps: Sequence[Sweep], rows: int, room: int, size: Callable[["Cut"], int]) -> "Cut":
         """The largest cut, of at most `rows`, whose `size` is within `room`."""
-        deep, down, across = [Sweep()] * (3 - len(sweeps)) + list(sweeps)
-        cut = cls(deep, down, across, min(rows, down.steps * across.steps), down.taps, across.taps)
+        *outer, down, across = [Sweep()] * (2 - len(sweeps)) + list(sweeps)
+        cut = cls(tuple(outer), down, across, min(rows, down.steps * across.steps), down.taps, across.taps)
         while size(cut) > room:
             if cut.rows > 1 and (cut.taps == 1 or 2 * size(cut._replace(rows=1)) <= room):
                 cut = cut._replace(rows=cut.rows // 2)
@@ -77,7 +78,7 @@ class Cut(NamedTuple):
     def blocks(self) -> list[tuple[int, int]]:
         """The first pixel and the length of each block of one image's output."""
         run = self.across.steps * (self.down.steps if self.rows >= self.across.steps else 1)
-        total = self.deep.steps * self.down.steps * self.across.steps
+        total = math.prod(sweep.steps for sweep in self.outer) * self.down.steps * self.across.steps
         return [
             (start + at, min(self.rows, run - at))
             for start in range(0, total, run)
@@ -89,16 +90,30 @@ class Cut(NamedTuple):
         every = list(self._patches(row, rows))
         return [patch for patch in every if patch.pixels] or every[:1]
 
+    def _layers(self, step: int) -> list[int | None]:
+        """For each tap of the outer axes, at this step of them, the layer under it; None for padding."""
+        layers: list[int | None] = [0]
+        size = 1
+        for sweep in reversed(self.outer):
+            step, here = divmod(step, sweep.steps)
+            taps = [_clip(sweep, here, 1, tap, 1) for tap in range(sweep.taps)]
+            layers = [
+                start * size + inner if inside and inner is not None else None
+                for start, inside, _ in taps
+                for inner in layers
+            ]
+            size *= sweep.extent
+        return layers
+
     def _patches(self, row: int, rows: int) -> Iterator[Patch]:
-        deep, down, across = self[:3]
+        down, across = self.down, self.across
         line, column = divmod(row, across.steps)
         layer, line = divmod(line, down.steps)
         whole_lines = self.rows >= across.steps
         skip, column, columns = (column, 0, across.steps) if whole_lines else (0, column, rows)
         lines = ceil_div(skip + rows, columns)
         steps, gaps = (down.stride, across.stride), (down.dilation, across.dilation)
-        for z in range(deep.taps):
-            front, layers, _ = _clip(deep, layer, 1, z, 1)
+        for z, front in enumerate(self._layers(layer)):
             for y in range(0, down.taps, self.taps_down):
                 taps_down = min(self.taps_down, down.taps - y)
                 top, height, above = _clip(down, line, lines, y, taps_down)
@@ -107,9 +122,9 @@ class Cut(NamedTuple):
                     left, width, margin = _clip(across, column, columns, x, taps_across)
                     if whole_lines and width and not left:  # so that the patch is one run
                         width = across.extent
-                    image, kernel = (height * layers, width), (taps_down, taps_across)
+                    image, kernel = (0 if front is None else height, width), (taps_down, taps_across)
                     yield Patch(
-                        (front * down.extent + top) * across.extent + left,
+                        ((front or 0) * down.extent + top) * across.extent + left,
                         npu.Window(image, kernel, steps, gaps, (above, margin), columns),
                         skip,
                         (z * down.taps + y) * across.taps + x,

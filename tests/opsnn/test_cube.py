@@ -58,7 +58,7 @@ def test_a_product_and_its_formula_are_one_launch():
     assert opsnn.last_report()["launches"] == 1
 
 
-@pytest.mark.parametrize("kernel", [(3, 3), (1, 1)])
+@pytest.mark.parametrize("kernel", [(3, 3), (1, 1), (8, 8)])
 def test_a_convolution_reads_joined_images_and_adds_a_residual(kernel):
     parts = [whole_numbers(2, 5, 9, 8), whole_numbers(2, 19, 9, 8)]
     weight, bias = whole_numbers(20, 24, *kernel), whole_numbers(20)
@@ -110,9 +110,11 @@ def test_cases_pass_when_little_fits(op, options):
             [(1, 3, 2, 2), (4, 3, 1, 1), (4,)],
             {"padding": 600, "stride": 7},
         ),  # blocks of only padding
+        ("conv2d", [(30000, 2, 1, 2), (3, 2, 3, 3)], {"padding": 1}),  # the batch becomes the lines
+        ("conv3d", [(40, 4, 9, 3, 2), (4, 1, 2, 3, 3)], {"padding": [0, 1, 1], "groups": 4}),
     ],
 )
-def test_sums_too_long_for_one_tile_are_exact(op, shapes, attrs):
+def test_awkward_shapes_are_exact(op, shapes, attrs):
     assert status_of(Case(op, tuple(Tensor("float32", s, fill="exact") for s in shapes), attrs)) == "pass"
 
 
