@@ -2,19 +2,18 @@
 
     python benchmarks/known_faults.py ../shared/data/onnxruntime-faults.json
 
-A fault counts as found when the last version with it gives wrong results that the next version without it
-does not. The examples are printed, to show that it is the same fault.
-Each version is installed into a cached environment of its own.
+A fault is found when a case is wrong on the last version that has it, passes on the next version that does
+not, and shares an attribute with the fault's own case. One such case is printed, to compare with the fault.
 """
 
 import argparse
+import csv
 import json
 import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from packaging.version import Version
 
@@ -25,16 +24,31 @@ def library(version: str) -> str:
     return f"onnxruntime=={version}" + (" numpy<2" if Version(version) < Version("1.19") else "")
 
 
-def new_findings(bad: str, good: str, *arguments: str) -> list[dict[str, Any]]:
-    """In a database of its own, so that no earlier run's example is replayed."""
-    command = [str(FARM), "run", "--lib", library(bad), "--baseline", library(good), "--jobs", "1", "--json"]
+def results(version: str, arguments: list[str]) -> list[dict[str, str]]:
+    """One row a case, from a database of its own so that no earlier run's example is replayed."""
     with tempfile.TemporaryDirectory() as folder:
+        table = Path(folder, "cases.csv")
+        command = [
+            str(FARM),
+            "run",
+            "--lib",
+            library(version),
+            "--jobs",
+            "1",
+            "--csv",
+            str(table),
+            *arguments,
+        ]
         settings = {**os.environ, "NPU_FARM_DATABASE_URL": f"sqlite:///{folder}/farm.db"}
-        done = subprocess.run([*command, *arguments], capture_output=True, text=True, env=settings)
-    if done.returncode not in (0, 1):
-        sys.exit(done.stderr)
-    findings = json.loads(done.stdout)["findings"]
-    return [finding for finding in findings if finding["change"] == "new" and finding["kind"] == "wrong"]
+        done = subprocess.run(command, capture_output=True, text=True, env=settings)
+        if done.returncode not in (0, 1):
+            sys.exit(done.stderr)
+        with table.open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+
+def is_alike(row: dict[str, str], attrs: dict[str, object]) -> bool:
+    return not attrs or any(repr(name) in row["attributes"] for name in attrs)
 
 
 def main() -> None:
@@ -48,11 +62,15 @@ def main() -> None:
     for fault in faults:
         bad = max(fault["bad"], key=Version)
         good = min((version for version in fault["good"] if Version(version) > Version(bad)), key=Version)
-        findings = new_findings(bad, good, "--op", fault["case"]["op"], "--seed", options.seed, *size)
-        found += bool(findings)
-        print(f"{fault['id']} ({fault['kind']}), {bad} against {good}: {'found' if findings else 'MISSED'}")
-        for finding in findings:
-            print(f"    {finding['cases']} cases; {finding['summary']}\n    {json.dumps(finding['example'])}")
+        arguments = ["--op", fault["case"]["op"], "--seed", options.seed, *size]
+        mended = {row["testcase_name"] for row in results(good, arguments) if row["status"] == "pass"}
+        rows = results(bad, arguments)
+        wrong = [row for row in rows if row["status"] == "wrong" and row["testcase_name"] in mended]
+        hits = [row for row in wrong if is_alike(row, fault["case"]["attrs"])]
+        found += bool(hits)
+        print(f"{fault['id']} ({fault['kind']}), {bad} against {good}: {len(hits)} of {len(rows)} cases")
+        for row in hits[:1]:
+            print("   ", *(row[name] for name in ("input_dtypes", "input_shapes", "attributes", "reason")))
     print(f"{found} of {len(faults)} found")
     sys.exit(found < len(faults))
 

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+import cases
+from cases.dtypes import INTEGERS, NUMPY
+from tests.farm.adapters.agreement import above, empty, in_dtype, not_finite, outcomes
+
+torch = pytest.importorskip("torch")
+from farm.adapters import pytorch  # noqa: E402
+
+pytestmark = pytest.mark.xdist_group("torch")  # it is slow to import
+
+# PyTorch's CPU kernels often round intermediates to 16 bits, so those dtypes say little about a formula.
+DTYPES = ("float32", "float64", *INTEGERS, "bool")
+
+
+def strided(case, inputs):
+    return any(tensor.strides for tensor in case.tensors)
+
+
+# PyTorch's own faults, which docs/real-libraries.md describes.
+FAULTS = [
+    ("add_relu gelu", not_finite),
+    ("sinh cosh foreach_sinh foreach_cosh", above(88)),
+    ("soft_margin_loss*", above(9)),
+    ("softplus_backward fmod remainder", above(1e30)),
+    ("hardsigmoid_backward binary_cross_entropy_backward", in_dtype("float64")),
+    ("addmv batch_norm instance_norm multilabel_margin_loss fake_quantize_per_channel*", empty),
+    ("conv_tbc int_mm max_pool2d adaptive_max_pool3d_backward", strided),
+    ("scaled_dot_product_attention", lambda case, _: (case.attrs.get("scale") or 0) < 0),
+]
+
+
+def in_pytorch(op):
+    spaces = torch, torch.nn.functional, torch.linalg, torch._C._nn
+    return any(callable(getattr(space, name, None)) for space in spaces for name in (op, f"_{op}"))
+
+
+ONLY_ON_DEVICES = {"batch_norm_elemt", "batch_norm_gather_stats_with_counts"}
+ONLY_ON_DEVICES |= {"batch_norm_backward_elemt", "batch_norm_backward_reduce"}
+ONLY_THE_NAME = {"dequantize", "quantized_batch_norm"}  # PyTorch's take a quantised tensor
+
+
+@pytest.mark.parametrize("op", sorted(cases.specs()))
+def test_the_reference_agrees_with_pytorch(op):
+    counts, failures = outcomes(
+        op, lambda case, inputs: pytorch.run(op, inputs, case.attrs), FAULTS, dtypes=DTYPES
+    )
+    assert not failures
+    if in_pytorch(op) and op not in ONLY_ON_DEVICES | ONLY_THE_NAME:
+        assert counts["pass"] >= 3
+
+
+def test_a_bfloat16_view_crosses_both_ways():
+    x = np.arange(-6, 6).astype(NUMPY["bfloat16"]).reshape(3, 4).T[::2]
+    (y,) = pytorch.run("relu", [x], {})
+    assert y.dtype == x.dtype and y.tolist() == [[0, 0, 2], [0, 0, 4]]
+
+
+def test_running_statistics_are_left_unchanged():
+    mean, variance = np.zeros(2, np.float32), np.ones(2, np.float32)
+    pytorch.run("batch_norm", [np.full((3, 2), 5, np.float32), mean, variance], {"training": True})
+    assert mean.tolist() == [0, 0] and variance.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("op", "dtype"), [("swiglu", "float32"), ("gelu", "int32")])
+def test_what_pytorch_lacks_is_unsupported(op, dtype):
+    with pytest.raises(NotImplementedError):
+        pytorch.run(op, [np.zeros(2, dtype)], {})
+
+
+def test_an_invalid_call_is_an_error():
+    with pytest.raises(RuntimeError) as raised:
+        pytorch.run("add", [np.zeros(2), np.zeros(3)], {})
+    assert not isinstance(raised.value, NotImplementedError)
+
+
+def test_an_unknown_device_does_not_load():
+    with pytest.raises(RuntimeError, match="abacus"):
+        pytorch.configure({"device": "abacus"})
