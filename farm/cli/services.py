@@ -80,7 +80,7 @@ def _show_workers(now: "FarmStatus") -> None:
         print_table(["worker", "tags", "version", "doing"], rows)
     for one in now.workers:
         if one.problem:
-            print(printable(f"The last task of {one.name} failed: {one.problem}"))
+            print(printable(f"The worker {one.name} {one.problem}"))
 
 
 def _show_queue(now: "FarmStatus") -> None:
@@ -105,6 +105,8 @@ def _show_queue(now: "FarmStatus") -> None:
     for one in now.queue:
         if one.waiting_for:
             print(printable(f"Run {one.run} is waiting: {one.waiting_for}."))
+        if one.retrying:
+            print(printable(f"Run {one.run} is retrying a task: {one.retrying}"))
 
 
 @app.command(epilog="Example: farm prune --older-than 30 --dry-run")

@@ -39,7 +39,7 @@ class Store:
             with Session(engine, expire_on_commit=False) as session, session.begin():
                 yield session
         except DatabaseError as error:
-            if type(error) not in (DatabaseError, OperationalError):
+            if type(error) not in (DatabaseError, OperationalError) and not error.connection_invalidated:
                 raise
             raise self._unusable(error.orig) from None
         except InterfaceError as error:

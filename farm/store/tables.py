@@ -223,7 +223,7 @@ class Worker(SQLModel, table=True):
     tags: list[str] = _json(list)
     farm_version: str = _text()
     seen_at: float = _now()
-    # What last went wrong, until something goes right.
+    # Why it cannot do its work at present, such as a broker out of reach.
     problem: str = _text()
 
     def can_take(self, run: Run) -> bool:

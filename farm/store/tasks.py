@@ -141,7 +141,8 @@ def _every_worker_failed(session: Session, run: Run) -> bool:
     """One broken machine must not fail a run that another could finish."""
     troubled = select(Task.failed_on).where(_UNFINISHED, Task.run_id == run.id, Task.last_error != "")
     failed = {name for names in session.exec(troubled) for name in names}
-    return all(one.name in failed for one in workers.alive(session, "worker") if one.can_take(run))
+    able = (one for one in workers.alive(session, "worker") if one.can_take(run) and not one.problem)
+    return all(one.name in failed for one in able)
 
 
 def complete(store: Store, task: Task, write: Write) -> bool:

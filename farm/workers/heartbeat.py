@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from farm.errors import StoreError
@@ -14,16 +14,17 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def present(store: Store, member: Worker) -> Iterator[None]:
+def present(store: Store, member: Worker, self_check: Callable[[], None] = lambda: None) -> Iterator[None]:
     over = threading.Event()
     sign_of_life = store.settings.folder() / "heartbeat"  # for a container's health check
 
     def keep_beating() -> None:
         while not over.wait(workers.HEARTBEAT_SECONDS):
             try:
+                self_check()
                 workers.beat(store, member)
                 sign_of_life.touch()
-            except (StoreError, OSError) as error:
+            except Exception as error:  # If this thread ended, a working service would count as dead.
                 log.warning("heartbeat failed", extra={"error": error})
 
     workers.beat(store, member)

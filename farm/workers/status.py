@@ -38,6 +38,8 @@ class QueuedRun:
     # None until the run has a pace, and while it cannot move.
     seconds_left: float | None
     waiting_for: str | None
+    # A fault of the farm or of a machine, after which a task is being tried again.
+    retrying: str | None
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ def _obstacle(run: Run, crew: list[Worker], dispatchers: list[Worker]) -> str | 
     if not crew:
         also = "" if dispatchers else ", and the dispatcher with `farm serve`"
         return f"no worker is running: start one with `{start_worker}`{also}"
-    if not any(one.can_take(run) for one in crew):
+    able = [one for one in crew if one.can_take(run)]
+    if not able:
         versions = sorted({one.farm_version for one in crew})
         if run.farm_version in versions:
             return f"no worker has the tags that it asks for: start one with `{start_worker}`"
@@ -88,6 +91,8 @@ def _obstacle(run: Run, crew: list[Worker], dispatchers: list[Worker]) -> str | 
         return "no dispatcher is running: start one with `farm serve`"
     if all(one.problem for one in dispatchers):
         return f"the dispatcher {dispatchers[0].problem}"
+    if all(one.problem for one in able):
+        return f"the worker {able[0].name} {able[0].problem}"
     return None
 
 
@@ -107,8 +112,9 @@ def _queued(session: Session, run: Run, obstacle: str | None) -> QueuedRun:
         func.count(case((unfinished, 1))),
         func.sum(case((unfinished, Task.cost))),
         func.sum(case((recent, Task.cost))),
+        func.max(case((unfinished, Task.last_error))),
     )
-    tasks_left, cost_left, cost_recently_done = session.exec(totals.where(Task.run_id == run.id)).one()
+    tasks_left, cost_left, cost_recently_done, error = session.exec(totals.where(Task.run_id == run.id)).one()
     seconds_left = None
     if run.started_at and cost_left and cost_recently_done and not obstacle:
         watched = min(PACE_SECONDS, max(0.0, now - run.started_at))
@@ -125,4 +131,5 @@ def _queued(session: Session, run: Run, obstacle: str | None) -> QueuedRun:
         tasks_left,
         seconds_left,
         obstacle,
+        error or None,
     )

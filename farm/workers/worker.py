@@ -12,7 +12,7 @@ from farm.execution import Executor
 from farm.secrets import redact
 from farm.store import tasks, workers
 from farm.store.tables import Task, Worker
-from farm.workers.broker import EXECUTE, celery_app, queue_name
+from farm.workers.broker import EXECUTE, Broker, BrokerError, celery_app, queue_name
 from farm.workers.heartbeat import present
 
 LONGEST_REST = 8.0
@@ -50,11 +50,11 @@ class Slot:
         written = self.executor.execute(task)
         about["seconds"] = round(time.monotonic() - started, 3)
         log.info("task done" if written else "task dropped", extra=about)
-        self.member.problem, self._rest = "", 0.0
+        self._rest = 0.0
 
     def _recover(self, error: Exception, task_id: int) -> None:
         expected = isinstance(error, LoadError | StoreError)
-        problem = self.member.problem = redact(str(error) if expected else f"{type(error).__name__}: {error}")
+        problem = redact(str(error) if expected else f"{type(error).__name__}: {error}")
         log.error("task failed", extra={"task": task_id, "error": problem}, exc_info=not expected)
         while not self._released(problem, passing=isinstance(error, StoreError)):
             if self.stopping.wait(1):
@@ -77,16 +77,26 @@ def work(executor: Executor, tags: Iterable[str]) -> None:
     app = celery_app(store.settings.broker_url)
     member = workers.this_process("worker", tags)
     slot = Slot(executor, member)
+    queue, broker = queue_name(member.farm_version, member.tags), Broker(store.settings.broker_url)
+
+    def check_the_broker() -> None:
+        """Celery retries for ever, which from outside would look like an idle worker."""
+        try:
+            broker.waiting(queue)
+            member.problem = ""
+        except BrokerError as error:
+            member.problem = str(error)
+
     app.task(slot.take, name=EXECUTE, shared=False)
     # Having a receiver stops Celery from setting up logs of its own.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_shutting_down.connect(lambda **_: slot.stopping.set(), weak=False)
     # A restarted container has its old name, and need not wait for its old lease to lapse.
     tasks.expire(store, member.name)
-    with executor, present(store, member):
+    with executor, present(store, member, check_the_broker):
         app.Worker(
             hostname=member.name,
-            queues=[queue_name(member.farm_version, member.tags)],
+            queues=[queue],
             pool_cls="solo",
             concurrency=1,
             quiet=True,

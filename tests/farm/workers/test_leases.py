@@ -1,6 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+from sqlmodel import select, text
+
+from farm.errors import StoreError
 from farm.store import runs, tasks
+from farm.store.tables import Run
+from farm.workers.status import farm_status
 from tests.farm.workers.farming import join, queue, tasks_of
 
 
@@ -46,6 +52,16 @@ def test_a_worker_that_returns_after_its_lease_writes_nothing(store):
     assert writers == ["other"]
 
 
+def test_a_worker_frozen_inside_a_transaction_loses_its_locks_and_is_told_so(served_store):
+    run = queue(served_store)
+    with pytest.raises(StoreError), served_store.write() as frozen:
+        assert frozen.scalar(text("SHOW idle_in_transaction_session_timeout")) != "0"
+        frozen.exec(text("SET LOCAL idle_in_transaction_session_timeout = 200"))
+        frozen.exec(select(Run).with_for_update()).all()
+        assert runs.cancel(served_store, run.id)
+        frozen.exec(select(Run))
+
+
 def test_a_cancelled_run_gives_and_takes_nothing(store):
     run, worker = queue(store, tasks=2), join(store, "a")
     held = tasks.claim(store, "a", run_id=run.id)
@@ -83,6 +99,7 @@ def test_one_broken_machine_fails_no_run_until_the_others_fail_too(store):
     for _ in range(2 * tasks.MAX_FAILURES):
         fail_once(store, run, "broken")
     assert runs.get(store, run.id).state == "running"
+    assert farm_status(store).queue[0].retrying == "disk full"
 
     fail_once(store, run, "sound")
     failed = runs.get(store, run.id)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from farm import local
 from farm.store import runs
-from farm.workers.status import farm_status
+from farm.workers.status import farm_status, why_waiting
 from tests.farm.workers.farming import ended, eventually, outcome, submit, tasks_of
 from tests.farm.workers.processes import events
 from tests.services import PASSWORD, free_port
@@ -70,6 +70,17 @@ def test_a_library_that_loads_on_one_machine_only_is_run_there(services, served_
     services.start("worker")
     run = ended(served_store, submit(served_store, 4, library))
     assert (run.state, run.counts) == ("done", {"unsupported": run.cases})
+
+
+def test_a_worker_that_cannot_reach_the_broker_is_named_as_the_reason_for_waiting(services, served_store):
+    run = submit(served_store, 1)
+    services.start("serve", "--no-dashboard")
+    worker = services.start("worker", NPU_FARM_BROKER_URL=f"redis://:{PASSWORD}@127.0.0.1:{free_port()}/0")
+
+    why = eventually(lambda: why_waiting(served_store, run), "a reason")
+
+    assert "cannot use the broker" in why
+    assert PASSWORD not in why + worker.log.read_text()
 
 
 def test_serve_brings_the_dashboard_and_takes_it_down(services):
