@@ -1,6 +1,5 @@
 """Gradients of batch normalisation, whole and in the pieces that devices share."""
 
-
 from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Tensor

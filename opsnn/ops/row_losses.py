@@ -220,8 +220,11 @@ def _gradient_and_loss(x: Value, labels: Value) -> list[Value]:
     chances = powers * (1 / mass)
     if labels.is_float:
         return [chances - labels, -total((shifted - mass.log()) * labels)]
-    others = total(where(labels == POSITION, 0.0, powers)) / mass  # 1 - chances would cancel when it is sure
-    return [where(labels == POSITION, -others, chances), mass.log() - _picked(shifted, labels)]
+    # Near 1, a chance less 1 cancels, and the sum of the others is the precise form.
+    is_sure = chances > 0.5
+    others = total(where(labels == POSITION, 0.0, powers)) / mass
+    slope = where(labels == POSITION, where(is_sure, -others, chances - 1), chances)
+    return [slope, mass.log() - _picked(shifted, labels)]
 
 
 def _with_logits(ctx: Context, x: Tensor, labels: Tensor) -> list[Tensor]:

@@ -91,3 +91,11 @@ def test_the_gradient_of_a_sure_class_keeps_its_digits():
     inputs = [np.array([[-18, 0]], np.float32), np.ones(1, np.int32)]
     _, gradient = opsnn.run("sparse_softmax_cross_entropy_with_logits", inputs, {})
     assert np.allclose(gradient, [[np.exp(-18), -np.exp(-18)]], rtol=1e-5, atol=0)
+
+
+def test_the_gradient_of_an_unlikely_class_is_rounded_once():
+    x = RNG.integers(-3, 4, (4096, 18)).astype(np.float32)
+    x[:, 0] = -6
+    _, gradient = opsnn.run("sparse_softmax_cross_entropy_with_logits", [x, np.zeros(4096, np.int32)], {})
+    powers = np.exp(x.astype(np.float64))
+    assert np.allclose(gradient[:, 0], powers[:, 0] / powers.sum(1) - 1, rtol=0, atol=2.0**-24)
