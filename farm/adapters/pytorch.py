@@ -1,20 +1,16 @@
-"""PyTorch as a library under test. Most operators are found by name; the table holds the exceptions."""
+"""PyTorch as a library under test."""
 
 from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable
-from functools import partial
 from importlib import import_module
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
 
-from farm.adapters.torch_calls import call_aten, call_by_name
+from farm.adapters.torch_functions import function_for
 
 # Dtypes that numpy lacks cross over as integers of their size.
 _CARRIERS = {"bfloat16": "int16", "float8_e4m3fn": "uint8", "float8_e5m2": "uint8"}
@@ -44,7 +40,7 @@ def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
     try:
         with torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            result = _function(op)(*tensors, **attrs)
+            result = function_for(op)(*tensors, **attrs)
     except RuntimeError as error:
         if _LACKING.search(str(error)):
             raise NotImplementedError(str(error).partition("\n")[0]) from None
@@ -70,120 +66,3 @@ def _to_numpy(tensor: Any) -> Any:
             tensor.cpu().view(getattr(torch, carrier)).numpy().view(getattr(import_module("ml_dtypes"), name))
         )
     return tensor.cpu().numpy()
-
-
-def _function(op: str) -> Callable[..., Any]:
-    if op in _EXCEPTIONS:
-        return _EXCEPTIONS[op]
-    if re.fullmatch(r"conv\dd", op):
-        return partial(_convolution, getattr(functional, op))
-    if re.fullmatch(r"\w+_pool\dd", op):
-        return partial(_pool, op)
-    return lambda *tensors, **attrs: call_by_name(op, list(tensors), attrs)
-
-
-def _lacks(what: str) -> Any:
-    raise NotImplementedError(f"PyTorch has no {what}")
-
-
-def _is_by_side(padding: Any) -> bool:
-    return isinstance(padding, list) and any(isinstance(pad, list) for pad in padding)
-
-
-def _convolution(
-    function: Any, x: Any, weight: Any, bias: Any = None, *, padding: Any = 0, **attrs: Any
-) -> Any:
-    if _is_by_side(padding):
-        sides = padding * ((weight.ndim - 2) // len(padding))
-        x, padding = functional.pad(x, [pad for side in reversed(sides) for pad in side]), 0
-    return function(x, weight, bias, padding=padding, **attrs)
-
-
-def _pool(op: str, x: Any, **attrs: Any) -> Any:
-    if _is_by_side(attrs.get("padding")):
-        _lacks("pooling with padding given for each side")
-    given = {name: value for name, value in attrs.items() if value is not None}
-    return getattr(functional, op)(x, **given)
-
-
-def _with_running_statistics(name: str) -> Callable[..., Any]:
-    """PyTorch updates them in place, which the protocol forbids."""
-
-    def function(x: Any, *others: Any, **attrs: Any) -> Any:
-        return call_by_name(name, [x, *[None if t is None else t.clone() for t in others]], attrs)
-
-    return function
-
-
-def _hardsigmoid(x: Any, alpha: float = 1 / 6, beta: float = 0.5) -> Any:
-    return (
-        functional.hardsigmoid(x) if (alpha, beta) == (1 / 6, 0.5) else _lacks("hardsigmoid of another slope")
-    )
-
-
-def _foreach_pow(x: Any, y: Any = None, exponent: Any = None, base: Any = None) -> Any:
-    return torch._foreach_pow(x, y or exponent) if base is None else torch._foreach_pow(base, x)
-
-
-def _foreach_zero(x: Any) -> Any:
-    torch._foreach_zero_(zeroed := [tensor.clone() for tensor in x])
-    return zeroed
-
-
-def _foreach_copy(x: Any) -> Any:
-    torch._foreach_copy_(copies := [torch.empty_like(tensor) for tensor in x], x)
-    return copies
-
-
-def _native_group_norm(
-    x: Any, weight: Any = None, bias: Any = None, *, num_groups: int, eps: float = 1e-5
-) -> Any:
-    sizes = *x.shape[:2], x.shape[2:].numel()
-    return torch.native_group_norm(*_dense(x, weight, bias), *sizes, num_groups, eps)
-
-
-def _nll_loss(direction: str, scores: int, *tensors: Any, ignore_index: int = -100, **attrs: Any) -> Any:
-    """ATen has one operator for rows and one for images, and nll_loss hands them dense tensors."""
-    rank = tensors[scores].ndim
-    if rank not in (1, 2, 4):
-        _lacks(f"nll_loss_{direction} of this rank")
-    name = f"nll_loss{'2d' if rank == 4 else ''}_{direction}"
-    return call_aten(name, _dense(*tensors), {**attrs, "ignore_index": ignore_index})
-
-
-def _dense(*tensors: Any) -> list[Any]:
-    return [None if tensor is None else tensor.contiguous() for tensor in tensors]
-
-
-def _convolution_backward(*tensors: Any, **attrs: Any) -> Any:
-    if _is_by_side(attrs.get("padding")):
-        _lacks("convolution_backward with padding given for each side")
-    gradients = call_aten("convolution_backward", list(tensors), attrs)
-    return list(compress(gradients, attrs["output_mask"]))
-
-
-def _add_relu(x: Any, y: Any, alpha: float = 1) -> Any:
-    return torch._add_relu(x, y, alpha=alpha) if x.dtype == y.dtype else _lacks("add_relu of two dtypes")
-
-
-_EXCEPTIONS: dict[str, Callable[..., Any]] = {
-    "cast": lambda x, dtype: x.to(dtype),
-    "logsigmoid": functional.logsigmoid,
-    "hardsigmoid": _hardsigmoid,
-    "foreach_pow": _foreach_pow,
-    "foreach_zero": _foreach_zero,
-    "foreach_copy": _foreach_copy,
-    "batch_norm": _with_running_statistics("batch_norm"),
-    "instance_norm": _with_running_statistics("instance_norm"),
-    "native_group_norm": _native_group_norm,
-    "nll_loss_forward": partial(_nll_loss, "forward", 0),
-    "nll_loss_backward": partial(_nll_loss, "backward", 1),
-    "convolution_backward": _convolution_backward,
-    "group_norm": lambda *tensors, **attrs: call_aten("group_norm", list(tensors), attrs),
-    "add_relu": _add_relu,
-    "log_sigmoid_backward": lambda grad, x: torch.ops.aten.log_sigmoid_backward(
-        grad, x, torch.ops.aten.log_sigmoid_forward(x)[1]
-    ),
-    "softmax_backward": lambda grad, y, dim: torch._softmax_backward_data(grad, y, dim, y.dtype),
-    "log_softmax_backward": lambda grad, y, dim: torch._log_softmax_backward_data(grad, y, dim, y.dtype),
-}

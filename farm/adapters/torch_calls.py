@@ -47,14 +47,12 @@ def _takes_tensor(parameter: inspect.Parameter) -> bool:
 @cache
 def _overloads(name: str) -> list[tuple[Any, list[tuple[Any, str]]]]:
     """Those that change no argument, each with its parameters and their types."""
-    prefixes = ("", "_", "linalg_", "special_")
-    packet = next(filter(None, (getattr(torch.ops.aten, prefix + name, None) for prefix in prefixes)), None)
-    overloads = [getattr(packet, overload) for overload in packet.overloads()] if packet else []
-    return [
-        (overload, [(parameter, str(parameter.real_type)) for parameter in overload._schema.arguments])
-        for overload in overloads
-        if not overload._schema.is_mutable
-    ]
+    for prefix in ("", "_", "linalg_", "special_"):
+        packet = getattr(torch.ops.aten, prefix + name, None)
+        overloads = [getattr(packet, overload) for overload in packet.overloads()] if packet else []
+        if pure := [overload for overload in overloads if not overload._schema.is_mutable]:
+            return [(each, [(p, str(p.real_type)) for p in each._schema.arguments]) for each in pure]
+    return []
 
 
 def _bound(

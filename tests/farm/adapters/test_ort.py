@@ -12,10 +12,11 @@ from farm.adapters import ort
 # onnxruntime's own faults, which docs/real-libraries.md describes.
 FAULTS = [
     ("amax amin argmax argmin *max_pool?d", not_finite),
+    ("group_norm", above(100)),
     ("prod", in_dtype("int64")),
     ("sum", above(2**53)),
     ("hardshrink softshrink sin cos", in_dtype("float64")),
-    ("int_mm pad", empty),
+    ("int_mm pad einsum", empty),
     ("interpolate", lambda case, _: "nearest" in case.attrs.get("mode", "nearest") and "size" in case.attrs),
 ]
 

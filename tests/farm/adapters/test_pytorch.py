@@ -26,7 +26,7 @@ FAULTS = [
     ("softplus_backward fmod remainder", above(1e30)),
     ("hardsigmoid_backward binary_cross_entropy_backward", in_dtype("float64")),
     ("addmv batch_norm instance_norm multilabel_margin_loss fake_quantize_per_channel*", empty),
-    ("conv_tbc int_mm max_pool2d adaptive_max_pool3d_backward", strided),
+    ("conv_tbc int_mm max_pool2d", strided),
     ("scaled_dot_product_attention", lambda case, _: (case.attrs.get("scale") or 0) < 0),
 ]
 
