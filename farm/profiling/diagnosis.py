@@ -53,7 +53,7 @@ def _diagnose(count: Mapping[str, Any], working: int, chip: Mapping[str, Any]) -
     if many_copies and moved < SMALL_COPY_BYTES * count["copies"]:
         yield f"small copies: {moved // count['copies']} bytes each on average; use larger tiles"
     elif many_copies and could_overlap and busy[busiest] < 0.8 and together < 1.25:
-        yield "no overlap: loading and computing take turns; give the queues more slots"
+        yield "no overlap: copying and computing take turns; give the queues more slots"
     if moved and count["bus_bytes"] > 1.25 * moved:
         yield f"unaligned: copies take {count['bus_bytes'] / moved:.1f} times their bytes on the bus"
     if 0 < count[kind] <= chip[kind] / 2:

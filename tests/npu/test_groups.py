@@ -1,0 +1,45 @@
+"""Signals between a cube core and its vector cores."""
+
+from contextlib import suppress
+
+import pytest
+
+import npu
+from npu import Pipe, float32
+
+
+def hazards(signalled_by=Pipe.MTE3, sets=1, waits=1, groups=2):
+    """Vector cores store to global memory, and their cube core then loads what they stored."""
+
+    def vector(shared):
+        tile = npu.local(float32, 8)
+        npu.duplicate(tile, 1, 8)
+        npu.pipe_barrier()
+        npu.data_copy(shared[8 * npu.get_block_idx() :], tile, 8)
+        for _ in range(sets):
+            npu.cross_core_set_flag(0, signalled_by)
+
+    def cube(shared):
+        for _ in range(waits):
+            npu.cross_core_wait_flag(0)
+        npu.data_copy(npu.local(float32, 16, npu.A1), shared[16 * npu.get_block_idx() :], 16)
+
+    with suppress(npu.HazardError), npu.Device() as device:
+        device.launch_mixed(cube, vector, groups, device.empty(float32, 16 * groups))
+    return [hazard["kind"] for hazard in device.report()["hazards"]]
+
+
+@pytest.mark.parametrize(
+    ("options", "kinds"),
+    [
+        ({}, []),
+        ({"sets": 100, "waits": 100, "groups": 24}, []),
+        ({"signalled_by": Pipe.V}, ["race-raw"]),
+        ({"sets": 0, "waits": 0}, ["race-raw"]),
+        ({"sets": 2}, ["unpaired-flag"]),
+        ({"waits": 2}, ["deadlock"]),
+        ({"sets": 17}, ["deadlock"]),
+    ],
+)
+def test_a_handover(options, kinds):
+    assert hazards(**options) == kinds

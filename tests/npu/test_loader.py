@@ -1,0 +1,25 @@
+import pytest
+
+from npu.engine import loader
+
+
+@pytest.fixture
+def compilations(monkeypatch, tmp_path):
+    """Counts compilations, which take too long to repeat for real, and moves the cache."""
+    made = []
+    monkeypatch.setattr(loader, "_compile", lambda: made.append(1) or b"machine\ncode")
+    monkeypatch.setattr(loader.platformdirs, "user_cache_path", lambda _: tmp_path / "cache")
+    return made
+
+
+def test_the_engine_is_compiled_again_only_if_its_file_is_damaged(compilations, tmp_path):
+    assert loader._object_code() == loader._object_code() == b"machine\ncode"
+    assert len(compilations) == 1
+    [file] = (tmp_path / "cache").iterdir()
+    file.write_bytes(file.read_bytes()[:-1])
+    assert (loader._object_code(), len(compilations)) == (b"machine\ncode", 2)
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(compilations, tmp_path):
+    (tmp_path / "cache").write_text("a file, where the folder should be")
+    assert loader._object_code() == b"machine\ncode"
