@@ -20,6 +20,8 @@ from farm.store.tables import Failure
 _STRUCTURAL = ("shape", "dtype", "count", "accepted", "input changed")
 # The symptom that is reported when no telling one fits; it names a cause only if it far outweighs those.
 _VAGUE = "values"
+# Without a condition that ties them to other wrong values, these are faults of their own.
+_NOT_FINITE = ("nan", "lost_nan", "overflow")
 EXPLAINED_SHARE = 0.8
 CASES_TO_STAND_ALONE = 5
 
@@ -62,7 +64,8 @@ def _explains(cause: Cause, other: Cause, passing: Sequence[Case]) -> bool:
     # A condition that many passing cases meet explains little, next to one that none of them meets.
     loose = _share(cause.condition, passing) > 0.3
     sharp = len(other.members) >= CASES_TO_STAND_ALONE and _share(other.condition, passing) < 0.02
-    return _share(cause.condition, other.sample) >= EXPLAINED_SHARE and not (loose and sharp)
+    unlike = (cause.symptom in _NOT_FINITE) != (other.symptom in _NOT_FINITE)
+    return _share(cause.condition, other.sample) >= EXPLAINED_SHARE and not (loose and (sharp or unlike))
 
 
 def causes_of(store: Store, failed: Sequence[Failed], passing: Callable[[], Sequence[Case]]) -> list[Cause]:
@@ -95,11 +98,5 @@ def _take_in(owner: Cause, other: Cause, passing: Sequence[Case]) -> None:
     owner.members += other.members
     owner.sample += other.sample
     owner.condition = cases.condition(owner.sample, passing)
-    renamed = _weight(owner, other.status, other.symptom) > _weight(owner, owner.status, owner.symptom)
-    # The example must fail as the finding's kind says.
-    if other.status != owner.status:
-        owner.smallest = other.smallest if renamed else owner.smallest
-    elif other.smallest.elements < owner.smallest.elements:
-        owner.smallest = other.smallest
-    if renamed:
-        owner.status, owner.symptom = other.status, other.symptom
+    if _weight(owner, other.status, other.symptom) > _weight(owner, owner.status, owner.symptom):
+        owner.status, owner.symptom, owner.smallest = other.status, other.symptom, other.smallest

@@ -111,3 +111,14 @@ def test_search_adds_the_worst_cases_that_it_finds(farm, adapter):
     assert report["cases"] == sum(report["counts"].values()) > 4
     assert report["counts"]["wrong"] > 4
     assert "Search tried" in report["notes"][0]
+
+
+def test_a_rare_lost_nan_does_not_hide_in_a_finding_without_a_condition(farm, adapter, tmp_path):
+    values = [[1, 2], [3, 4], [5, 6], ["nan", 7], [8, 9]]
+    listed = [{"op": "relu", "inputs": [{"dtype": "float32", "shape": [2], "values": two}]} for two in values]
+    (tmp_path / "s.json").write_text(json.dumps({"cases": listed}))
+    library = adapter("if x.max(initial=0) in (2, 6): y = y * 0" + BAD_NAN)
+    assert [one["symptom"] for one in farm("run s.json --json --lib", library).json["findings"]] == [
+        "zeros",
+        "lost_nan",
+    ]
