@@ -11,6 +11,7 @@ from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, map_elements, where
 from opsnn.elementwise.program import Formula
+from opsnn.ops.exponential import log1p
 from opsnn.ops.row_norms import scaled
 from opsnn.ops.softmax import log_probabilities
 from opsnn.registry import operator
@@ -220,11 +221,11 @@ def _gradient_and_loss(x: Value, labels: Value) -> list[Value]:
     chances = powers * (1 / mass)
     if labels.is_float:
         return [chances - labels, -total((shifted - mass.log()) * labels)]
-    # Near 1, a chance less 1 cancels, and the sum of the others is the precise form.
-    is_sure = chances > 0.5
+    # A chance near 1 has lost the digits that the sum of the other chances still has.
     others = total(where(labels == POSITION, 0.0, powers)) / mass
-    slope = where(labels == POSITION, where(is_sure, -others, chances - 1), chances)
-    return [slope, mass.log() - _picked(shifted, labels)]
+    is_likely = others < 0.5
+    slope = where(labels == POSITION, where(is_likely, -others, chances - 1), chances)
+    return [slope, where(is_likely, -log1p(-others), mass.log() - _picked(shifted, labels))]
 
 
 def _with_logits(ctx: Context, x: Tensor, labels: Tensor) -> list[Tensor]:

@@ -87,9 +87,10 @@ def test_a_formula_of_per_row_inputs_alone_has_a_tiling():
     assert np.allclose(run_dynamic("cross_entropy_backward", inputs, {})[0], [[-0.5, 0.5]])
 
 
-def test_the_gradient_of_a_sure_class_keeps_its_digits():
+def test_the_loss_and_gradient_of_a_sure_class_keep_their_digits():
     inputs = [np.array([[-18, 0]], np.float32), np.ones(1, np.int32)]
-    _, gradient = opsnn.run("sparse_softmax_cross_entropy_with_logits", inputs, {})
+    loss, gradient = opsnn.run("sparse_softmax_cross_entropy_with_logits", inputs, {})
+    assert np.allclose(loss, np.exp(-18), rtol=1e-5, atol=0)
     assert np.allclose(gradient, [[np.exp(-18), -np.exp(-18)]], rtol=1e-5, atol=0)
 
 
