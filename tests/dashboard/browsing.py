@@ -50,11 +50,15 @@ def serving(home, database_url):
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        # With no graphics card, emulating one costs more than the pages do.
+        flags = ["--disable-gpu", "--disable-software-rasterizer"]
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
 
 
 def new_tab(browser, address, **options):
-    tab = browser.new_context(base_url=address, **{"viewport": LAPTOP} | options).new_page()
+    tab = browser.new_context(
+        base_url=address, reduced_motion="reduce", **{"viewport": LAPTOP} | options
+    ).new_page()
     tab.set_default_timeout(PATIENCE_MS)
     expect.set_options(timeout=PATIENCE_MS)
     return tab
