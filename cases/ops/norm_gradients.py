@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Tensor
@@ -165,7 +167,15 @@ def group_norm_backward(
     standard, weighted = _standard_groups(x, mean, rstd), in_groups(grad_out * spread(weight, x), num_groups)
     grad_x = through_statistics(weighted, standard, spread(rstd, standard), (2, 3)).reshape(x.shape)
     axes = across_channels(x)
-    return [grad_x, sums.total(grad_out * standard.reshape(x.shape), axes), sums.total(grad_out, axes)]
+    grad_weight = sums.total(grad_out * standard.reshape(x.shape), axes)
+    # Summing before centring is sound, and turns an Inf of grad_out into Inf - Inf.
+    spoilt = np.isinf(weighted.value).any((2, 3), keepdims=True)
+    grad_x = grad_x.undefined(np.broadcast_to(spoilt, weighted.shape).reshape(x.shape))
+    return [
+        grad_x,
+        grad_weight.undefined(np.isinf(grad_out.value).any(tuple(axes))),
+        sums.total(grad_out, axes),
+    ]
 
 
 @operator("norm", outputs=group_norm_backward_outputs, draw=draw_group_norm_backward, choices=SWISH)
