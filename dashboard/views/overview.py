@@ -54,8 +54,11 @@ def _scope(verdict: Verdict, tested: Tested) -> list[str]:
 
 
 def _findings(verdict: Verdict, new: Tested, old: Tested | None) -> None:
-    if found := verdict.findings:
-        every = link(f"All {len(found):,}", view("findings", new, old)) if len(found) > ROWS_SHOWN else None
+    slow = {one.op for one in verdict.slowdowns}  # These have a table of their own.
+    if found := [
+        one for one in verdict.findings if one.finding.kind != "slower" or one.finding.op not in slow
+    ]:
+        every = link(f"All {len(verdict.findings):,}", view("findings", new, old))
         heading("Findings", "Each is one cause, however many cases it fails. ", every)
         show_findings(found[:ROWS_SHOWN], width=115)
 

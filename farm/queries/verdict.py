@@ -35,7 +35,8 @@ class Verdict:
         return [one for one in self.findings if one.state in ("new", "uncompared")]
 
     def count(self, state: str) -> int:
-        return sum(one.state == state for one in self.findings)
+        """Of the findings that are failures. Slowdowns and lost support are counted by operator."""
+        return sum(one.state == state and not one.is_relative for one in self.findings)
 
 
 def verdict_on(new: Tested, old: Tested | None) -> Verdict:
@@ -91,10 +92,9 @@ def _faults(verdict: Verdict, lost: set[str], old: Tested | None) -> list[str]:
     slower = {one.op for one in verdict.slowdowns}
     slower |= {one.finding.op for one in pressing if one.finding.kind == "slower"}
     lost = lost | {one.finding.op for one in pressing if one.finding.kind == "unsupported"}
-    failures = [one.state for one in pressing if not one.is_relative]
     faults = [
-        (failures.count("new"), "new finding"),
-        (failures.count("uncompared"), "uncompared finding" if old else "finding"),
+        (verdict.count("new"), "new finding"),
+        (verdict.count("uncompared"), "uncompared finding" if old else "finding"),
         (len(slower), "slower operator"),
         (len(lost), "less supported operator"),
     ]
