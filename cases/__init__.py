@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from cases.dtypes import dtype_named
     from cases.expectation import Expectation, Verdict, expect
     from cases.inputs import make_inputs
-    from cases.registry import elementwise, operator, register_specs, select_ops, specs
+    from cases.registry import elementwise, operator, operators, register_specs, select_ops, specs
     from cases.rules import RULE_NAMES, parse_rule
     from cases.searching import search
     from cases.shapes import Output
@@ -35,7 +35,7 @@ _LAZY = {
     "dtypes": ["dtype_named"],
     "expectation": ["Expectation", "Verdict", "expect"],
     "inputs": ["make_inputs"],
-    "registry": ["elementwise", "operator", "register_specs", "select_ops", "specs"],
+    "registry": ["elementwise", "operator", "operators", "register_specs", "select_ops", "specs"],
     "rules": ["RULE_NAMES", "parse_rule"],
     "searching": ["search"],
     "shapes": ["Output"],
@@ -73,6 +73,7 @@ __all__ = [
     "load_suite",
     "make_inputs",
     "operator",
+    "operators",
     "parse_rule",
     "parse_suite",
     "possible_cells",

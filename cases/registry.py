@@ -24,6 +24,7 @@ Range = tuple[Number, Number]
 _SPECS: dict[str, Spec] = {}
 _USERS_OPS: set[str] = set()
 _USER_MODULE = "user_specs"
+GRAPH_FAMILY = "graph"
 
 
 def operator(
@@ -75,10 +76,15 @@ def elementwise(
 
 @cache
 def specs() -> Mapping[str, Spec]:
-    """Every operator, by name."""
+    """Every operator and graph pattern, by name."""
     for module in pkgutil.walk_packages(ops.__path__, f"{ops.__name__}."):
         importlib.import_module(module.name)
     return _SPECS
+
+
+def operators() -> list[str]:
+    """What is tested when nothing is named. Graph patterns must be asked for."""
+    return [name for name, spec in specs().items() if not spec.graph]
 
 
 def register_specs(source: str, filename: str) -> list[str]:
@@ -121,6 +127,7 @@ def select_ops(patterns: Iterable[str]) -> list[str]:
             name
             for name, spec in every.items()
             if spec.family == text or fnmatchcase(f"{spec.family}/{name}" if "/" in text else name, text)
+            if not spec.graph or text.startswith(GRAPH_FAMILY)
         ]
         if not found:
             valid = {*every, *(spec.family for spec in every.values())}

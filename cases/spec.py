@@ -5,13 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin
 
 from cases.case import Input, Inputs, Tensor, tensors_of
 from cases.draw import Call, Draw
 from cases.dtypes import FLOATS
 from cases.errors import InvalidCallError, NotCoveredError, unknown
 from cases.shapes import Output
+
+if TYPE_CHECKING:
+    from cases.graph_patterns import Pattern
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ class Spec:
     without: tuple[str, ...] = ()  # value classes that are not generated
     work: Callable[..., int] | None = None  # over `Tensor`s: the cost in elements, if above the sizes'
     choices: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # of attributes, for `Draw.attrs`
+    graph: "Pattern | None" = None  # it is no operator, but a graph of them
 
     @property
     def summary(self) -> str:

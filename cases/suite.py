@@ -82,8 +82,16 @@ def _looks_like_ours(data: dict[Any, Any]) -> bool:
     return any(get_close_matches(str(key).lower(), _OWN_KEYS, cutoff=0.8) for key in data)
 
 
+def _of_model(path: Path, content: bytes | None = None) -> Suite:
+    from cases.onnx.reading import import_model, load_model
+
+    return Suite(path.stem, cases=import_model(load_model(path, content), str(path), guess=True).cases())
+
+
 def parse_suite(data: bytes, filename: str) -> Suite:
-    """A suite from the content of a YAML, JSON, ATK or TTK file."""
+    """A suite from the content of a YAML, JSON, ATK, TTK or ONNX file."""
+    if filename.lower().endswith(".onnx"):
+        return _of_model(Path(filename), data)
     suite = _parse(data, filename, in_folder=False)
     assert suite is not None
     return suite
@@ -126,4 +134,6 @@ def load_suite(name_or_path: str | Path) -> Suite:
             beside = [str(other) for other in path.parent.glob("*") if other.suffix.lower() in SUFFIXES]
             raise SuiteError(unknown("suite or file", path, [*bundled_suites(), *beside]))
         path = BUNDLED / f"{path}.yaml"
+    if path.suffix.lower() == ".onnx":
+        return _of_model(path)
     return parse_suite(_content(path), str(path))

@@ -13,7 +13,7 @@ from cases.case import Case, Input, Inputs, Tensor, decode
 from cases.document import Document, Path
 from cases.dtypes import is_float, limits
 from cases.errors import InvalidCallError, NotCoveredError, unknown
-from cases.registry import specs
+from cases.registry import operators, specs
 from cases.suite import Generate, Suite
 from cases.suite_format import CaseKeys, GenerateKeys, Keys, SuiteKeys, TensorKeys, WaiverKeys
 from cases.values import ANY_DTYPE_FILLS, classes_for
@@ -161,7 +161,7 @@ class _Reader:
         filters: dict[str, Any] = {
             side: keys.pop(side) for side in ("shapes", "values", "layouts") if side in keys
         }
-        return Generate(**{"ops": tuple(specs()), "rule": self.suite.rule, **keys}, filters=filters)
+        return Generate(**{"ops": tuple(operators()), "rule": self.suite.rule, **keys}, filters=filters)
 
     def waiver(self, data: Any, path: Path) -> dict[str, Any]:
         return self.read(WaiverKeys, data, path).model_dump(mode="json", exclude_none=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import cases
 from cases import Case, Expectation
-from farm.host.calls import Answer, Call
+from farm.host.calls import GRAPH, Answer, Call
 from farm.host.host import Runner
 
 # Large enough that talking to the host costs little, small enough to stay in the processor's cache.
@@ -69,8 +69,25 @@ def check_one(case: Case, host: Runner) -> Outcome:
     return outcome
 
 
+def check_on(case: Case, inputs: list[Any], host: Runner) -> Outcome:
+    """A case on these arrays, in place of those that it describes."""
+    return _judge(cases.expect(case, inputs), host.run([call_of(case, inputs)]))
+
+
+def unanswered(answer: Answer) -> Outcome | None:
+    """How a valid call failed, if that can be told without its reference."""
+    if answer.outputs is None or (answer.report and answer.report.get("hazards")):
+        return _verdict(Expectation(Case("", ())), answer)
+    return None
+
+
 def call_of(case: Case, inputs: list[Any] | None) -> Call:
     options = {"chip": case.chip} if case.chip else None
+    spec = cases.specs().get(case.op)
+    if spec and spec.graph and inputs and not case.invalid:
+        graph, passes = spec.graph.to_json(case), {"passes": bool(case.attrs.get("fused", True))}
+        signature = case.signature()[: len(graph["inputs"])]
+        return Call(GRAPH, signature, graph, inputs, True, (options or {}) | passes, case.cost)
     return Call(
         case.op, case.signature(), case.attrs, inputs, not case.before, options, case.cost, case.invalid
     )

@@ -42,7 +42,9 @@ def generations(selection: Selection) -> list[Generation]:
     boundaries = chips.boundaries_of(selection.chip)
     blocks = [(block, suite.seed) for suite in selection.suites for block in suite.generate]
     found = []
-    for block, seed in blocks if selection.suites else [(cases.Generate(tuple(cases.specs())), None)]:
+    for block, seed in (
+        blocks if selection.suites else [(cases.Generate(tuple(selection.ops or cases.operators())), None)]
+    ):
         dtypes, modes = _narrowed(block.dtypes, selection.dtypes), _narrowed(block.modes, selection.modes)
         if dtypes == () or modes == ():
             continue

@@ -3,7 +3,7 @@
 This module is its adapter: the functions through which the farm calls any library.
 """
 
-from opsnn.adapter import configure, last_report, prepare, profile, run
+from opsnn.adapter import configure, last_report, prepare, prepare_graph, profile, run
 
 __version__ = "0.1.0"
-__all__ = ["configure", "last_report", "prepare", "profile", "run"]
+__all__ = ["configure", "last_report", "prepare", "prepare_graph", "profile", "run"]

@@ -29,14 +29,16 @@ class Settings:
     trace: bool = False
     synchronous: bool = False
     dynamic: bool = False  # take the general path even where shapes are known
+    passes: bool | Mapping[str, bool] = True  # over graphs: all, none, or all but those set to false
 
 
 _settings = Settings()
 _last_device: npu.Device | None = None
+_additions: dict[str, Any] = {}
 
 
 def configure(options: Mapping[str, Any]) -> None:
-    """Set `chip`, `tiling`, `trace`, `synchronous` and `dynamic`. What is left out returns to its default."""
+    """Set the fields of `Settings`. What is left out returns to its default."""
     global _settings
     _settings = Settings(
         npu.load_chip(options["chip"]) if options.get("chip") else npu.load_chip(),
@@ -44,22 +46,30 @@ def configure(options: Mapping[str, Any]) -> None:
         bool(options.get("trace")),
         bool(options.get("synchronous")),
         bool(options.get("dynamic")),
+        options.get("passes", True),
     )
 
 
 def last_report() -> dict[str, Any]:
     """Hazards, modelled time and traffic of the last call, also if it raised."""
+    additions = dict(_additions)
     if _last_device is None:
         with session():
             pass
     assert _last_device
-    return _last_device.report()
+    return _last_device.report() | additions
+
+
+def add_to_report(**entries: Any) -> None:
+    """They stay in the report until the next call."""
+    _additions.update(entries)
 
 
 @contextmanager
 def session(dynamic: bool = False, values: bool = True) -> Iterator[Context]:
     """A fresh device as configured, whose report becomes the last one."""
     global _last_device
+    _additions.clear()
     chip, trace, synchronous = _settings.chip, _settings.trace, _settings.synchronous
     with npu.Device(chip, values=values, trace=trace, synchronous=synchronous) as _last_device:
         yield Context(_last_device, _settings.tiling, dynamic or _settings.dynamic)
@@ -74,9 +84,25 @@ def prepare(op: str, signature: Sequence[Any], attrs: Attrs) -> Callable[[Sequen
     """A function of the inputs. If any dimension is None, it takes the operator's general path."""
     global _last_device
     _last_device = None
+    _additions.clear()
     registry.find(op)
-    dynamic = any(None in shape for _, shape in _members(signature))
+    dynamic = _is_dynamic(signature)
     return lambda inputs: _run(op, inputs, attrs, signature, dynamic)
+
+
+def prepare_graph(
+    graph: Mapping[str, Any], signature: Sequence[Any]
+) -> Callable[[Sequence[Any]], list[Array]]:
+    """A function of the graph's inputs. Its report also has `passes`, and the time of each of its `nodes`."""
+    from opsnn.graph.running import prepare  # late: it loads every kernel that it fuses
+
+    global _last_device
+    _last_device = None
+    return prepare(graph, _is_dynamic(signature) or _settings.dynamic, _settings.passes)
+
+
+def _is_dynamic(signature: Sequence[Any]) -> bool:
+    return any(None in shape for _, shape in _members(signature))
 
 
 def profile(op: str, signature: Sequence[Any], attrs: Attrs) -> dict[str, Any]:

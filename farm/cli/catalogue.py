@@ -24,7 +24,7 @@ def ops(
     import cases
 
     read_specs(spec)
-    specs = [cases.specs()[name] for name in (cases.select_ops(names) if names else cases.specs())]
+    specs = [cases.specs()[name] for name in (cases.select_ops(names) if names else cases.operators())]
     specs.sort(key=lambda one: (one.family, one.name))
     if json:
         fields = ("name", "family", "dtypes", "summary")

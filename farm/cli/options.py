@@ -88,7 +88,7 @@ class CaseOptions:
         list[str] | None,
         Argument(
             metavar="[SUITE]...",
-            help="smoke, nightly, a YAML or JSON suite, an ops-nn case file, or a folder.",
+            help="smoke, nightly, a YAML or JSON suite, an ops-nn case file, a folder, or an ONNX model.",
         ),
     ] = None
     op: Annotated[list[str] | None, Option("--op", metavar="A,B", help="Operators, families or globs.")] = (

@@ -5,6 +5,9 @@ from typing import Any
 
 from farm.host import wire
 
+# In place of an operator: `attrs` is a graph, and its constants follow its inputs.
+GRAPH = "a graph"
+
 
 @dataclass(slots=True)
 class Call:

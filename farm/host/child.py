@@ -20,6 +20,7 @@ import numpy as np
 
 from farm.host import wire
 from farm.host.allocator import keep_freed_memory
+from farm.host.calls import GRAPH
 from farm.host.lifetime import die_with
 
 Header = dict[str, Any]
@@ -101,7 +102,10 @@ class Server:
             return wire.array_over(storage, described)
 
         inputs = [argument(position, described) for position, described in enumerate(call["inputs"])]
-        function = self._function(call, body)
+        if call["op"] == GRAPH:
+            function, inputs = self._graph(call, inputs)
+        else:
+            function = self._function(call, body)
         start = time.perf_counter()
         results = function(inputs)
         reply["seconds"] = time.perf_counter() - start
@@ -111,6 +115,15 @@ class Server:
         changed = [position for position, storage, original in lent if original != storage.data]
         if changed:
             reply["changed"] = changed[0]
+
+    def _graph(self, call: Header, arrays: list[Any]) -> tuple[Callable[[list[Any]], Any], list[Any]]:
+        """The prepared graph, and those of the arrays that are not its constants."""
+        if not hasattr(self.library, "prepare_graph"):
+            raise NotImplementedError("the library has no prepare_graph()")
+        graph, count = call["attrs"], len(call["attrs"]["inputs"])
+        constants = dict(zip(graph["constants"], arrays[count:], strict=True))
+        prepared = self.library.prepare_graph(graph | {"constants": constants}, _signature(call["signature"]))
+        return prepared, arrays[:count]
 
     def _function(self, call: Header, body: bytearray) -> Callable[[list[Any]], Any]:
         if self.prepare is None:

@@ -24,10 +24,11 @@ class _Verbatim(str):
     """Markdown that is already safe."""
 
 
-def render(template: str, report: document.Report) -> str:
+def environment_for(template: str) -> Environment:
+    """One that escapes text as this kind of template needs."""
     is_html = template.endswith(".html")
     escape = printable if is_html else _as_markdown
-    environment = Environment(
+    return Environment(
         loader=PackageLoader("farm.reports"),
         autoescape=is_html,
         finalize=lambda value: value if isinstance(value, _Verbatim) else escape(value),
@@ -36,6 +37,10 @@ def render(template: str, report: document.Report) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+
+
+def render(template: str, report: document.Report) -> str:
+    environment = environment_for(template)
     environment.filters |= {"title_of": title_of, "details": finding_details, "several": document.several}
     environment.filters["code"] = lambda value: _Verbatim(_as_code(value))
     return environment.get_template(template).render(

@@ -48,6 +48,8 @@ def write_test(subject: Subject, snapshot: Snapshot, path: Path) -> None:
     finding, case = subject.finding, Case.from_json(subject.finding.example)
     if finding.kind == "slower":
         raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
+    if cases.specs()[case.op].graph:
+        raise UsageError(f"a unit test is written only for an operator: use `farm repro {finding.id}`")
     if path.exists():
         raise UsageError(f"{path} exists: name a new file")
     # The user's own folder where there is one, so that the test passes once the fault is mended.

@@ -2,8 +2,26 @@
 
 from typing import Any
 
+from sqlmodel import col, select
+
 from farm.store.database import Store
-from farm.store.tables import ModelResult, Version
+from farm.store.tables import ModelResult, Outline, Run, Version
+
+RUNS_SEARCHED = 50
+
+
+def last_tests(store: Store, version: Version) -> dict[str, str]:
+    """For each operator, what the version's latest run of it said."""
+    query = select(Outline).join(Run).where(Run.version_id == version.id)
+    with store.read() as session:
+        outlines = session.exec(query.order_by(col(Run.id).desc()).limit(RUNS_SEARCHED)).all()
+    return {
+        op: ", ".join(f"{count:,} {status}" for status, count in told["counts"].items())
+        + f" in run {one.run_id}"
+        for one in reversed(outlines)
+        for op, told in one.ops.items()
+        if "counts" in told
+    }
 
 
 def record_coverage(

@@ -162,6 +162,13 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
     (per_core, per_slot, pitch, _), n = handover.strides, y.shape[-1]
     outputs = [Stream(y.gm.strided(n), n, True)]
     inputs = [Stream(x.gm.strided(x.strides[-2]), x.strides[-2], x.strides[-1] == 1) for x in sources]
+    is_dense = all(stream.pitch and stream.varies_in_row for stream in inputs)
+
+    def compute(tensors: tuple[npu.LocalTensor, ...], columns: int, rows: int) -> None:
+        """Rows of whole blocks lie end to end in UB, and one long run starts the vector pipe less often."""
+        is_run = is_dense and columns % npu.BLOCK == 0
+        program(tensors, *((columns * rows, 1) if is_run else (columns, rows)))
+
     tiles: list[Tile] = []
     firsts = [0]  # each block's first tile
     for number, block in enumerate(work.blocks):
@@ -170,7 +177,7 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
         for row in range(0, block.rows, height):
             piece = block._replace(row=block.row + row, rows=min(height, block.rows - row))
             starts = [slot + row * pitch, *[_origin(piece, x) for x in operands]]
-            tiles.append(Tile(program, outputs, inputs, _origin(piece, y), starts, piece.columns, piece.rows))
+            tiles.append(Tile(compute, outputs, inputs, _origin(piece, y), starts, piece.columns, piece.rows))
         firsts.append(len(tiles))
 
     def as_they_arrive(_total: int) -> Iterator[int]:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import npu
 from npu import DType, GlobalTensor, LocalTensor
-from opsnn.elementwise.program import Program
 
 
 class Stream(NamedTuple):
@@ -17,7 +16,7 @@ class Stream(NamedTuple):
 
 
 class Tile(NamedTuple):
-    program: Program
+    program: Callable[[tuple[LocalTensor, ...], int, int], None]
     outputs: Sequence[Stream]
     inputs: Sequence[Stream]
     output_start: int

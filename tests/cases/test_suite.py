@@ -142,7 +142,7 @@ def test_a_folder_joins_its_suites_and_passes_over_other_files(tmp_path):
 
 def test_bundled_suites_name_every_operator():
     for name in ("smoke", "nightly"):
-        assert set(load_suite(name).generate[0].ops) == set(cases.specs())
+        assert set(load_suite(name).generate[0].ops) == set(cases.operators())
     with pytest.raises(SuiteError, match="did you mean 'smoke'"):
         load_suite("smok")
 

@@ -33,10 +33,10 @@ def failures(found):
 
 
 def test_every_kernel_has_a_spec_and_every_spec_a_kernel():
-    assert opsnn.registry.names() == sorted(cases.specs())
+    assert opsnn.registry.names() == sorted(cases.operators())
 
 
-@pytest.mark.parametrize("op", sorted(cases.specs()))
+@pytest.mark.parametrize("op", sorted(cases.operators()))
 def test_generated_cases_pass(library, op):
     found = outcomes(library, op, "910b2", 48)
     assert failures(found) == []

@@ -41,7 +41,7 @@ ONLY_ON_DEVICES |= {"batch_norm_backward_elemt", "batch_norm_backward_reduce"}
 ONLY_THE_NAME = {"dequantize", "quantized_batch_norm"}  # PyTorch's take a quantised tensor
 
 
-@pytest.mark.parametrize("op", sorted(cases.specs()))
+@pytest.mark.parametrize("op", sorted(cases.operators()))
 def test_the_reference_agrees_with_pytorch(op):
     counts, failures = outcomes(
         op, lambda case, inputs: pytorch.run(op, inputs, case.attrs), FAULTS, dtypes=DTYPES

@@ -1,0 +1,204 @@
+"""Walks a model's nodes in order, with every shape known, and gives each to its rule."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from cases.dtypes import NUMPY, Array
+from cases.errors import InvalidCallError, NotCoveredError, SuiteError, unknown
+from cases.graph import LISTED_VALUES, Graph, Layer
+from cases.onnx.reading import arithmetic, layers, movement  # noqa: F401  (they register their rules)
+from cases.onnx.reading.files import opsets_of, subgraphs
+from cases.onnx.reading.site import RULES, Site, Value, declare, declare_constant, dtype_of
+
+Scope = dict[str, Value]
+BATCH, OTHER_EXTENT = 1, 32  # for a symbolic dimension that nobody sized
+MOST_ELEMENTS = 2**29
+_NEVER_SETTLED = ("DequantizeLinear", "Dropout", "Bernoulli", "Multinomial", "Random")
+
+
+def import_model(
+    model: onnx.ModelProto,
+    name: str,
+    dims: Mapping[str, int] | None = None,
+    feeds: Mapping[str, Array] | None = None,
+    *,
+    guess: bool = False,
+) -> Graph:
+    """`feeds` fix the inputs' shapes, and `dims` the symbolic dimensions that they leave open.
+
+    A node whose input has a shape that only running tells is left unmapped, unless that may be a `guess`.
+    """
+    importer = _Importer(Graph(name, opsets_of(model)), guess)
+    graph = importer.graph
+    try:
+        scope = importer.bind_inputs(model.graph, dims or {}, feeds or {})
+        graph.layers = importer.walk(model.graph, scope)
+        graph.outputs = {one.name: _find(scope, one.name, "an output").name for one in model.graph.output}
+    except (ValueError, TypeError, KeyError) as error:
+        raise SuiteError(str(error), name) from None
+    return graph
+
+
+def _find(scope: Scope, name: str, reader: str) -> Value:
+    if name not in scope:
+        raise ValueError(f"{reader} needs {name!r}, which nothing before it gives")
+    return scope[name]
+
+
+def _names_read(node: onnx.NodeProto) -> list[str]:
+    """Its inputs, and what its subgraphs take from outside."""
+    names = [name for name in node.input if name]
+    for graph in subgraphs(node):
+        own = {one.name for group in (graph.input, graph.initializer) for one in group}
+        own.update(name for inner in graph.node for name in inner.output)
+        used = [name for inner in graph.node for name in _names_read(inner)]
+        names += [name for name in (*used, *(one.name for one in graph.output)) if name not in own]
+    return names
+
+
+class _Importer:
+    def __init__(self, graph: Graph, guess: bool) -> None:
+        self.graph, self.guess = graph, guess
+        self.fed: dict[str, Array] = {}
+        self.declared: dict[str, onnx.TypeProto] = {}
+        self.names: Counter[str] = Counter()
+
+    def bind_inputs(
+        self, body: onnx.GraphProto, dims: Mapping[str, int], feeds: Mapping[str, Array]
+    ) -> Scope:
+        weights = {one.name for one in body.initializer}
+        inputs = {one.name: one.type.tensor_type for one in body.input if one.name not in weights}
+        for name in feeds.keys() - inputs.keys():
+            raise ValueError(unknown("input", name, inputs))
+        sizes, scope = self.graph.dims, {}
+        for name in sorted(inputs, key=lambda name: name not in feeds):
+            if not inputs[name].elem_type:
+                raise ValueError(f"the input {name!r} is not a tensor")
+            fed, shape = feeds.get(name), []
+            for axis, dim in enumerate(inputs[name].shape.dim):
+                if dim.HasField("dim_value") and dim.dim_value >= 0:
+                    shape.append(dim.dim_value)
+                    continue
+                symbol = dim.dim_param or f"{name}.{axis}"
+                usual = dims.get(symbol, OTHER_EXTENT if axis else BATCH)
+                shape.append(
+                    sizes.setdefault(symbol, usual if fed is None else (*fed.shape, *[0] * 64)[axis])
+                )
+            if fed is not None and inputs[name].HasField("shape") and list(fed.shape) != shape:
+                raise ValueError(f"the input {name!r} must have the shape {shape}, not {list(fed.shape)}")
+            if math.prod(shape) > MOST_ELEMENTS:
+                raise ValueError(f"the input {name!r} has more than {MOST_ELEMENTS:,} elements")
+            dtype = dtype_of(inputs[name].elem_type)
+            scope[name] = declare(self.graph, dtype, tuple(shape) if fed is None else fed.shape)
+            if fed is not None:
+                self.fed[scope[name].name] = fed
+        self.graph.inputs = {name: scope[name].name for name in inputs}
+        return scope
+
+    def walk(self, body: onnx.GraphProto, scope: Scope) -> list[Layer]:
+        for tensor in body.initializer:
+            try:
+                scope[tensor.name] = declare_constant(self.graph, numpy_helper.to_array(tensor))
+            except (ValueError, TypeError, KeyError) as error:
+                raise ValueError(f"the weights {tensor.name!r} are damaged or cut short: {error}") from None
+        self.declared |= {one.name: one.type for one in (*body.value_info, *body.output)}
+        return [self._layer(node, at, scope) for at, node in enumerate(body.node)]
+
+    def _layer(self, node: onnx.NodeProto, position: int, scope: Scope) -> Layer:
+        name = node.name or f"{node.op_type}_{position}"
+        self.names[name] += 1
+        name += f" ({self.names[name]})" if self.names[name] > 1 else ""
+        read = {one: _find(scope, one, f"the node {name!r}") for one in _names_read(node)}
+        layer = Layer(name, node.op_type, node, {one: value.name for one, value in read.items()})
+        guessed = any(value.guessed for value in read.values())
+        try:
+            if guessed and not self.guess:
+                raise NotCoveredError("the shape of its input is known only as the model runs")
+            outputs = self._settled(node, read) or self._mapped(layer, read)
+        except (NotCoveredError, InvalidCallError) as error:
+            layer.nodes, layer.unmapped = [], str(error)
+            outputs = self._inferred(node, read)
+            for body in subgraphs(node):
+                inputs = {one.name: self._typed(one.type, None) for one in body.input}
+                layer.inner += self.walk(body, scope | inputs)
+        for one, value in zip(node.output, outputs, strict=False):
+            if one:
+                scope[one] = value._replace(guessed=value.guessed or guessed)
+                layer.writes[one] = value.name
+        return layer
+
+    def _settled(self, node: onnx.NodeProto, read: Scope) -> list[Value]:
+        """Arithmetic on shapes is done now. Work on real weights is left for the library to fold."""
+        if node.domain not in ("", "ai.onnx") or node.op_type.startswith(_NEVER_SETTLED) or subgraphs(node):
+            return []
+        if node.op_type == "Constant" and node.attribute and node.attribute[0].name == "value":
+            return [declare_constant(self.graph, numpy_helper.to_array(node.attribute[0].t))]
+        arrays: dict[str, Any] = {name: self.graph.constants.get(value.name) for name, value in read.items()}
+        if not all(
+            a is not None and (a.size <= LISTED_VALUES or a.dtype.kind in "ib") for a in arrays.values()
+        ):
+            return []
+        if any(math.prod(value.shape) > MOST_ELEMENTS for value in self._inferred(node, read)):
+            raise ValueError(f"a {node.op_type} node makes more than {MOST_ELEMENTS:,} elements")
+        from onnx.reference import ReferenceEvaluator  # late: it loads every operator
+
+        with suppress(Exception), np.errstate(all="ignore"):  # what it cannot do is left to the rules
+            ends = [list(map(helper.make_empty_tensor_value_info, names)) for names in (arrays, node.output)]
+            body = helper.make_graph([node], "node", ends[0], ends[1])
+            results: Any = ReferenceEvaluator(body, opsets=self.graph.opsets).run(None, arrays)
+            return [declare_constant(self.graph, result[...]) for result in results]
+        return []
+
+    def _mapped(self, layer: Layer, read: Scope) -> list[Value]:
+        node = layer.source
+        if node.domain not in ("", "ai.onnx") or layer.kind not in RULES:
+            raise NotCoveredError(f"no operator of ours stands for {layer.kind}")
+        for value in read.values():
+            if value.dtype not in NUMPY:
+                raise NotCoveredError(f"no operator of ours takes {value.dtype}")
+        try:
+            site = Site(self.graph, layer, self.fed)
+            results = RULES[layer.kind](site, *[read.get(name) for name in node.input])
+        except (TypeError, AttributeError, LookupError, ArithmeticError, onnx.defs.SchemaError) as error:
+            raise InvalidCallError(f"its inputs or attributes do not fit {layer.kind} ({error})") from None
+        site.require_all_read()
+        outputs = [results] if isinstance(results, Value) else results
+        if len(outputs) < site.wanted:
+            raise NotCoveredError(f"no operator of ours gives {site.wanted} outputs of {layer.kind}")
+        return outputs
+
+    def _inferred(self, node: onnx.NodeProto, read: Scope) -> list[Value]:
+        """Outputs as ONNX infers them, or else as the file declares them, or else like the first input."""
+        found: dict[str, onnx.TypeProto] = {}
+        with suppress(Exception):  # an operator of another domain has no schema
+            types = {
+                name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(NUMPY[v.dtype]), v.shape)
+                for name, v in read.items()
+            }
+            data = {
+                name: numpy_helper.from_array(array)
+                for name, value in read.items()
+                if (array := self.graph.constants.get(value.name)) is not None and array.size <= LISTED_VALUES
+            }
+            schema = onnx.defs.get_schema(node.op_type, self.graph.opsets[node.domain], node.domain)
+            found = onnx.shape_inference.infer_node_outputs(schema, node, types, data)
+        like = next(iter(read.values()), None)
+        return [self._typed(found.get(name) or self.declared.get(name), like) for name in node.output]
+
+    def _typed(self, kind: onnx.TypeProto | None, like: Value | None) -> Value:
+        tensor = (kind or onnx.TypeProto()).tensor_type
+        dtype = dtype_of(tensor.elem_type) if tensor.elem_type else like.dtype if like else "float32"
+        if not tensor.HasField("shape"):
+            return declare(self.graph, dtype, like.shape if like else (1,), guessed=True)
+        sizes = [
+            dim.dim_value if dim.HasField("dim_value") else self.graph.dims.get(dim.dim_param)
+            for dim in tensor.shape.dim
+        ]
+        return declare(self.graph, dtype, tuple(1 if n is None else n for n in sizes), None in sizes)

@@ -1,0 +1,134 @@
+"""What a rule sees of one ONNX node, and how it writes our calls."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from cases.case import Shape, Tensor
+from cases.dtypes import NUMPY, Array
+from cases.errors import NotCoveredError
+from cases.graph import Graph, Layer, Node
+from cases.registry import specs
+
+
+class Value(NamedTuple):
+    name: str
+    dtype: str
+    shape: Shape
+    guessed: bool = False  # its shape is known only when the model runs
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+
+R = TypeVar("R", bound=Callable[..., Any])
+RULES: dict[str, Callable[..., Any]] = {}
+
+
+def rule(*kinds: str) -> Callable[[R], R]:
+    """Register `function(site, *inputs)`, which returns the node's outputs, for these ONNX operators."""
+
+    def register(function: R) -> R:
+        RULES.update(dict.fromkeys(kinds, function))
+        return function
+
+    return register
+
+
+def only_if(condition: object, what: str) -> None:
+    if not condition:
+        raise NotCoveredError(f"no operator of ours takes {what}")
+
+
+def dtype_of(code: int) -> str:
+    return str(helper.tensor_dtype_to_np_dtype(code).name)
+
+
+def declare(graph: Graph, dtype: str, shape: Shape, guessed: bool = False) -> Value:
+    value = Value(f"v{len(graph.types)}", dtype, tuple(shape), guessed)
+    graph.types[value.name] = Tensor(dtype, value.shape)
+    return value
+
+
+def declare_constant(graph: Graph, array: Array) -> Value:
+    value = declare(graph, array.dtype.name, array.shape)
+    graph.constants[value.name] = array
+    return value
+
+
+def _plain(attribute: onnx.AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute)
+    if isinstance(value, onnx.TensorProto):
+        return numpy_helper.to_array(value)
+    return value.decode() if isinstance(value, bytes) else value
+
+
+class Site:
+    def __init__(self, graph: Graph, layer: Layer, fed: Mapping[str, Array]) -> None:
+        self.graph, self.layer, self.kind = graph, layer, layer.kind
+        self.opset = graph.opsets[""]
+        self.wanted = max((at + 1 for at, name in enumerate(layer.source.output) if name), default=0)
+        self._fed = fed
+        schema = onnx.defs.get_schema(self.kind, self.opset)
+        defaults = {name: one.default_value for name, one in schema.attributes.items()}
+        self._defaults = {name: _plain(one) for name, one in defaults.items() if one.type}
+        self._given = {one.name: _plain(one) for one in layer.source.attribute}
+        self._read: set[str] = set()
+
+    def attr(self, name: str, default: Any = None) -> Any:
+        self._read.add(name)
+        return self._given.get(name, self._defaults.get(name, default))
+
+    def require_all_read(self) -> None:
+        """An attribute that the rule never looked at may change the result."""
+        for name in self._given.keys() - self._read:
+            only_if(self._given[name] == self._defaults.get(name), f"{self.kind} with {name}")
+
+    def is_known(self, value: Value) -> bool:
+        return value.name in self.graph.constants or value.name in self._fed
+
+    def known(self, value: Value) -> Array:
+        """The contents of an input that is an attribute to our operator."""
+        only_if(self.is_known(value), f"{self.kind} with a parameter that is computed as the model runs")
+        return self._fed[value.name] if value.name in self._fed else self.graph.constants[value.name]
+
+    def listed(self, value: Value | None, attribute: str = "") -> Any:
+        """A list that older opsets give as an attribute, and newer ones as an input."""
+        return self.known(value).ravel().tolist() if value else self.attr(attribute)
+
+    def constant(self, content: Any, dtype: str) -> Value:
+        return declare_constant(self.graph, np.array(content, NUMPY[dtype]))
+
+    def calls(self, op: str, *inputs: Value | list[Value] | None, **attrs: Any) -> list[Value]:
+        spec, nodes = specs()[op], self.layer.nodes
+        names = [
+            [one.name for one in item] if isinstance(item, list) else item and item.name for item in inputs
+        ]
+        while names and names[-1] is None:
+            names.pop()
+        attrs = {k: v for k, v in attrs.items() if k not in spec.defaults or v != spec.defaults[k]}
+        node = Node(self.layer.name + (f"#{len(nodes)}" if nodes else ""), op, list(names), [], attrs)
+        outputs = [
+            declare(self.graph, out.dtype, (1, 1) if out.shape is None else out.shape, out.shape is None)
+            for out in spec.check(tuple(node.arguments(self.graph.types)), attrs)
+        ]
+        node.outputs = [value.name for value in outputs]
+        nodes.append(node)
+        return outputs
+
+    def call(self, op: str, *inputs: Value | list[Value] | None, **attrs: Any) -> Value:
+        return self.calls(op, *inputs, **attrs)[0]
+
+    def cast(self, x: Value, dtype: str) -> Value:
+        only_if(dtype in NUMPY, dtype)
+        return x if x.dtype == dtype else self.call("cast", x, dtype=dtype)
+
+    def reshape(self, x: Value, shape: Shape | list[int]) -> Value:
+        return x if x.shape == tuple(shape) else self.call("reshape", x, shape=list(shape))
+
+    def permute(self, x: Value, dims: list[int]) -> Value:
+        return x if dims == sorted(dims) else self.call("permute", x, dims=dims)

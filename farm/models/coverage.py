@@ -1,0 +1,81 @@
+"""Which of a model's nodes a library runs itself. Each distinct call is put to it, as the model makes it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import cases
+from cases.graph import Graph, Layer, Node
+from farm.checking import call_of
+from farm.host.host import Host
+from farm.models import cpu
+
+COVERED = ("native", "composed", "constant")
+
+
+class Placed(NamedTuple):
+    layer: Layer
+    how: str  # one of COVERED, or else cpu or missing
+    why: str = ""
+
+
+@dataclass
+class Coverage:
+    name: str
+    placed: list[Placed]
+
+    @property
+    def missing(self) -> Counter[str]:
+        return Counter(one.layer.kind for one in self.placed if one.how not in COVERED)
+
+    def mapping(self, last_tests: Mapping[str, str]) -> list[dict[str, Any]]:
+        """A row for each ONNX operator and way of running it, gaps first."""
+        groups: dict[tuple[str, str, str], list[Layer]] = {}
+        for one in self.placed:
+            groups.setdefault((one.layer.kind, one.how, one.why), []).append(one.layer)
+        rows: list[dict[str, Any]] = []
+        for (kind, how, why), layers in groups.items():
+            ops = list(dict.fromkeys(node.op for layer in layers for node in layer.nodes))
+            tests = [f"{op}: " * (len(ops) > 1) + last_tests.get(op, "never tested") for op in ops]
+            row = {"operator": kind, "nodes": len(layers), "runs": how, "as": ", ".join(ops)}
+            rows.append(row | {"last test": "; ".join(tests), "why": why})
+        return sorted(rows, key=lambda row: (row["runs"] in COVERED, -row["nodes"], row["operator"]))
+
+
+def totals(models: Sequence[Coverage]) -> dict[str, Any]:
+    nodes, missing = sum(len(one.placed) for one in models), sum((one.missing for one in models), Counter())
+    share = (nodes - missing.total()) / nodes if nodes else 1.0
+    return {"coverage": share, "nodes": nodes, "missing": dict(missing.most_common())}
+
+
+def placed(graph: Graph, layer: Layer, lacking: str) -> Placed:
+    if why := layer.unmapped or lacking:
+        return Placed(layer, "cpu" if cpu.could_run(graph, layer) else "missing", why)
+    return Placed(layer, {0: "constant", 1: "native"}.get(len(layer.nodes), "composed"))
+
+
+def coverage_of(graph: Graph, host: Host) -> Coverage:
+    answers: dict[str, str] = {}
+
+    def lacking(node: Node) -> str:
+        call = repr((node.op, node.arguments(graph.types), node.attrs))
+        if call not in answers:
+            answers[call] = _probe(graph.case_of(node), host)
+        return answers[call]
+
+    layers = graph.every_layer()
+    return Coverage(
+        graph.name, [placed(graph, one, next(filter(None, map(lacking, one.nodes)), "")) for one in layers]
+    )
+
+
+def _probe(case: cases.Case, host: Host) -> str:
+    """Why the library cannot make this call, if it cannot. A profile needs no arrays."""
+    call = call_of(case, None)
+    answer = host.run([call])[0] if host.offers("profile") else None
+    if answer is None or answer.failure:
+        [answer] = host.run([replace(call, inputs=cases.make_inputs(case), _encoded=None)])
+    if answer.failure == "unsupported":
+        return f"the library lacks {case.op}" + (f": {answer.message}" if answer.message else "")
+    return answer.failure and f"{case.op} ends in {answer.cause}: {answer.message:.200}"

@@ -1,0 +1,69 @@
+"""A model's graph, with the inputs to run it on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+import cases
+from cases.dtypes import NUMPY, Array
+from cases.graph import Graph
+from farm.errors import UsageError
+
+Values = dict[str, Array]
+
+
+@dataclass
+class Model:
+    graph: Graph
+    inputs: Values  # by our names for them
+
+    def values(self) -> Values:
+        return self.graph.constants | self.inputs
+
+
+def read_feeds(path: Path) -> Values:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return dict(archive)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except (ValueError, TypeError, EOFError, BadZipFile):
+        raise UsageError(f"{path}: not an .npz file: write it with numpy.savez(file, NAME=array)") from None
+
+
+def read_graph(
+    path: Path,
+    dims: Mapping[str, int],
+    dtype: str | None,
+    feeds: Values | None = None,
+    *,
+    guess: bool = False,
+) -> Graph:
+    from cases.onnx.reading import import_model, load_model
+
+    graph = import_model(load_model(path), str(path), dims, feeds, guess=guess)
+    if dtype and dtype != "float32":
+        graph.narrow(dtype)
+    return graph
+
+
+def with_inputs(graph: Graph, feeds: Values, seed: int = 0) -> Model:
+    """An input that is not fed gets seeded values that suit the first node to read it."""
+    inputs = {}
+    for position, (label, name) in enumerate(graph.inputs.items()):
+        dtype = graph.types[name].dtype
+        if dtype not in NUMPY:
+            raise UsageError(f"{graph.name}: the input {label!r} is of {dtype}, which the farm cannot hold")
+        if label in feeds:
+            if not np.can_cast(feeds[label].dtype, "float64" if "float" in dtype else "int64", "same_kind"):
+                raise UsageError(f"the input {label!r} must be of {dtype}, not {feeds[label].dtype}")
+            inputs[name] = feeds[label].astype(NUMPY[dtype], order="C")
+            continue
+        reader = next((node for layer in graph.layers for node in layer.nodes if name in node.reads), None)
+        [inputs[name]] = cases.make_inputs(
+            cases.Case(label, (graph.described(name, reader),), seed=seed + position)
+        )
+    return Model(graph, inputs)

@@ -1,0 +1,95 @@
+"""Runs a model through a library's `prepare_graph`, in stretches between the nodes that fall to the CPU."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from cases.case import Tensor
+from cases.graph import Graph, Node, graph_json
+from farm.checking import unanswered
+from farm.host.calls import GRAPH, Call
+from farm.host.host import Runner
+from farm.models import cpu
+from farm.models.reading import Model, Values
+
+Switches = bool | Mapping[str, bool]
+
+
+@dataclass
+class Ran:
+    values: Values
+    reports: list[dict[str, Any]] = field(default_factory=list)  # the library's, for each stretch
+    transfers: dict[str, float] = field(default_factory=dict)  # microseconds, by the layer on the CPU
+    failure: str = ""
+
+    def total(self, *keys: str) -> float:
+        return float(sum(report.get(key, 0) for report in self.reports for key in keys))
+
+    @property
+    def time_us(self) -> float:
+        return self.total("time_us") + sum(self.transfers.values())
+
+    @property
+    def passes(self) -> dict[str, dict[str, list[Any]]]:
+        """For each pass that was on, in order: the nodes it rewrote, and the matches it skipped."""
+        merged: dict[str, dict[str, list[Any]]] = {}
+        for report in self.reports:
+            for name, told in report.get("passes", {}).items():
+                for key, items in merged.setdefault(name, {"applied": [], "skipped": []}).items():
+                    items += told.get(key, ())
+        return merged
+
+
+def run_whole(
+    model: Model,
+    host: Runner,
+    on_cpu: Collection[str],
+    passes: Switches = True,
+    watched: Collection[str] = (),
+) -> Ran:
+    """The result holds the model's outputs, and the `watched` values too."""
+    graph, ran = model.graph, Ran(model.values())
+    working = [layer for layer in graph.layers if layer.nodes or layer.name in on_cpu]
+    last_read = {name: at for at, layer in enumerate(working) for name in layer.reads.values()}
+    kept = {*graph.outputs.values(), *watched}
+    for falls_back, group in groupby(enumerate(working), lambda entry: entry[1].name in on_cpu):
+        places, layers = zip(*group, strict=True)
+        if falls_back:
+            for layer in layers:
+                written = cpu.run_layer(graph, layer, ran.values)
+                read = {
+                    name: ran.values[name] for name in layer.reads.values() if name not in graph.constants
+                }
+                ran.transfers[layer.name] = cpu.transfer_time(read, written)
+                ran.values |= written
+            continue
+        nodes = [node for layer in layers for node in layer.nodes]
+        written_here = (name for node in nodes for name in node.outputs)
+        outputs = [name for name in written_here if name in kept or last_read.get(name, -1) > places[-1]]
+        [answer] = host.run([_call(graph, nodes, ran.values, outputs, passes)])
+        ran.reports.append(answer.report or {})
+        if failure := unanswered(answer):
+            ran.failure = f"{failure.status}: {failure.message}"
+        elif len(answer.outputs or ()) != len(outputs):
+            ran.failure = f"expected {len(outputs)} outputs"
+        if ran.failure:
+            break
+        ran.values.update(zip(outputs, answer.outputs or (), strict=True))
+    return ran
+
+
+def _call(graph: Graph, nodes: Sequence[Node], values: Values, outputs: list[str], passes: Switches) -> Call:
+    own = {name for node in nodes for name in node.outputs}
+    read = list(dict.fromkeys(name for node in nodes for name in node.reads if name not in own))
+    inputs = [name for name in read if name not in graph.constants]
+    constants = [name for name in read if name in graph.constants]
+    types: dict[str, Tensor] = graph.types
+    return Call(
+        GRAPH,
+        [[types[name].dtype, types[name].shape] for name in inputs],
+        graph_json(nodes, types, inputs, constants, outputs),
+        [values[name] for name in (*inputs, *constants)],
+        options={"passes": passes},
+        cost=sum(node.case(types).cost for node in nodes),
+    )

@@ -1,0 +1,115 @@
+"""Runs a model node by node on any library, and judges each node on the inputs that it really got.
+
+Beside it the references run on their own results. The distance between the two is the error built up so far.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+import cases
+from cases import Expectation, Tensor
+from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.graph import Layer, Node
+from farm.checking import Outcome, check_on
+from farm.host.host import Runner
+from farm.models import cpu
+from farm.models.distance import UNRELATED, Distance, distance, worst
+from farm.models.reading import Model, Values
+from farm.statuses import FAILING
+
+# An error outside the bound is still only noise below both of these shares of the tensor's largest value.
+NOISE_FLOOR, NOISE_ROUNDINGS = 1e-5, 2
+
+
+@dataclass
+class Step:
+    layer: Layer
+    op: str  # ours: of the layer's calls, the one that fared worst
+    status: str  # a case's status, or cpu
+    message: str = ""
+    share: float = 0.0  # its own worst error, as a share of the bound
+    faulty: bool = False
+    drift: Distance = UNRELATED
+    time_us: float | None = None
+
+
+@dataclass
+class Stepped:
+    actual: Values
+    expected: Values
+    steps: list[Step] = field(default_factory=list)
+    complete: bool = True  # not if a fault left nothing to go on with
+
+    @property
+    def on_cpu(self) -> set[str]:
+        return {step.layer.name for step in self.steps if step.status == "cpu"}
+
+
+def step_through(model: Model, host: Runner) -> Stepped:
+    graph, run = model.graph, Stepped(model.values(), model.values())
+    for layer in graph.layers:
+        if not (layer.nodes or layer.unmapped):
+            continue
+        step = (
+            _on_library(layer, run, host) if layer.nodes else Step(layer, layer.kind, "cpu", layer.unmapped)
+        )
+        if step.status == "cpu":
+            written = cpu.run_layer(graph, layer, run.actual)
+            run.expected |= cpu.run_layer(graph, layer, run.expected)
+            run.actual |= written
+        run.steps.append(step)
+        if not all(name in run.actual for name in layer.writes.values()):
+            run.complete = False
+            break
+        step.drift = worst([distance(run.actual[name], run.expected[name]) for name in layer.writes.values()])
+    return run
+
+
+def _on_library(layer: Layer, run: Stepped, host: Runner) -> Step:
+    steps = []
+    for node in layer.nodes:
+        outcome = check_on(_case(node, run.actual), node.arguments(run.actual), host)
+        assert outcome.answer and outcome.expectation
+        if outcome.answer.failure == "unsupported":
+            return Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.message}")
+        due = _values_of(outcome.expectation)
+        usable = outcome.answer.outputs and outcome.symptom not in ("count", "shape", "dtype")
+        got = (usable and outcome.answer.outputs) or due
+        step = Step(
+            layer, node.op, outcome.status, outcome.message, outcome.share, _is_fault(outcome, got, due)
+        )
+        step.time_us = outcome.report.get("time_us")
+        steps.append(step)
+        if not got:
+            return step
+        if not all(np.array_equal(run.actual[name], run.expected[name]) for name in node.reads):
+            due = _values_of(cases.expect(_case(node, run.expected), node.arguments(run.expected)))
+        run.actual.update(zip(node.outputs, got, strict=True))
+        run.expected.update(zip(node.outputs, due or got, strict=True))
+    step = max(steps, key=lambda one: (one.faulty, one.status != "pass", one.share))
+    step.time_us = step.time_us and sum(one.time_us or 0 for one in steps)
+    return step
+
+
+def _case(node: Node, values: Values) -> cases.Case:
+    return node.case({name: Tensor(values[name].dtype.name, values[name].shape) for name in node.reads})
+
+
+def _values_of(expectation: Expectation) -> list[Array]:
+    with np.errstate(all="ignore"):
+        return [one.value.reshape(one.shape).astype(NUMPY[one.dtype]) for one in expectation.targets]
+
+
+def _is_fault(outcome: Outcome, got: list[Array], due: list[Array]) -> bool:
+    if outcome.status != "imprecise":
+        return outcome.status in FAILING
+    return any(
+        distance(one, other).relative_error
+        > max(NOISE_FLOOR, NOISE_ROUNDINGS * rounding_of(other.dtype.name))
+        for one, other in zip(got, due, strict=True)
+    )
+
+
+def rounding_of(dtype: str) -> float:
+    return limits(dtype).eps if is_float(dtype) else 0.0

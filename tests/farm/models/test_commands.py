@@ -1,0 +1,121 @@
+"""`farm coverage` and `farm locate`."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+from farm.models import cpu
+from farm.queries import models
+from farm.store.database import Store
+
+
+def chain(net):
+    """Its sigmoids differ in size. The sound adapter lacks the rest."""
+    first = net("Sigmoid", "x", name="first")
+    net("Relu", net("Sigmoid", net("MatMul", first, net.w(8, 5)), name="second"))
+    return net.save(["batch", 8])
+
+
+def test_coverage_counts_occurrences_subgraphs_and_dtypes(net, farm):
+    branch = helper.make_graph(
+        [helper.make_node("Neg", ["x"], ["inner"])],
+        "branch",
+        [],
+        [helper.make_tensor_value_info("inner", onnx.TensorProto.FLOAT, [3, 3])],
+    )
+    chosen = net("If", np.True_, then_branch=branch, else_branch=branch)
+    foreign = net("Relu", net("Rotate", net("Rotate", chosen, domain="acme"), domain="acme"))
+    net("Exp", net("Cast", net("Sum", foreign, "x", "x"), to=onnx.TensorProto.DOUBLE))
+    ran = farm("coverage --json", net.save([3, 3]))
+    assert ran.status == 1
+    assert ran.json["missing"] == {"Rotate": 2, "If": 1, "Cast": 1, "Exp": 1}
+    assert ran.json["coverage"] == 4 / 9
+    runs = {row["operator"]: row["runs"] for row in ran.json["mapping"]}
+    assert [runs[kind] for kind in ("Neg", "Sum", "Exp", "Rotate")] == [
+        "native",
+        "composed",
+        "cpu",
+        "missing",
+    ]
+
+
+def test_coverage_is_stored_and_quotes_the_last_test(net, farm, adapter):
+    farm("run --op relu --dtype float32 --cases 3 --max-elements 99 --lib", adapter())
+    ran = farm("coverage", chain(net).parent, "--lib", adapter())
+    assert "3 pass in run 1" in ran.out and "75.0% of 4 nodes" in ran.out
+    [stored] = models.of_version(Store.open(), 1)
+    assert (stored.nodes, stored.missing) == (4, {"MatMul": 1})
+
+
+@pytest.mark.parametrize(
+    ("spoil", "node"),
+    [
+        ("pass", None),
+        ("y = np.nextafter(y, 2, dtype=y.dtype) * np.float32(1 + 2e-6)", None),
+        ("y = y * np.float32(1.001) if x.size == 5 else y", "second"),
+        ("y.flat[-1] = 0", "first"),
+        ("y = y[:, 1:] if x.size == 5 else y", "second"),
+        ("if x.size == 5 and op == 'sigmoid': os.abort()", "second"),
+    ],
+)
+def test_locate_names_the_first_faulty_node_and_never_noise(net, farm, adapter, spoil, node):
+    ran = farm("locate --json", chain(net), "--lib", adapter(spoil))
+    assert (ran.status, ran.json["node"], ran.json["op"]) == (
+        (1, node, "sigmoid") if node else (0, None, None)
+    )
+    assert ran.json["layers"][1]["status"] == "cpu"
+
+
+def test_error_that_builds_up_is_blamed_on_no_node(net, farm, adapter):
+    x = net("Sigmoid", "x")
+    net("Sin", net("Mul", x, 1e8))
+    ran = farm("locate --json", net.save([64]), "--lib", adapter("y = np.nextafter(y, 2, dtype=y.dtype)"))
+    assert (ran.json["node"], ran.json["cause"]) == (None, "accumulated")
+    assert "from Sin2" in ran.json["summary"]
+
+
+def test_a_faulty_fusion_is_blamed_on_its_pass(net, farm, spoilt_opsnn):
+    net("Neg", net("Relu", net("Conv", net("Tanh", "x"), net.w(4, 3, 3, 3), name="conv")))
+    path, tree = (
+        net.save([1, 3, 8, 8]),
+        spoilt_opsnn("graph/kernels.py", 'relu=activation == "relu"', "relu=False"),
+    )
+    report = farm("locate --json", path, "--lib", tree).json
+    assert (report["cause"], report["pass"], report["node"]) == ("pass", "conv_bias_relu", "conv")
+    assert farm("locate --without conv_bias_relu", path, "--lib", tree).status == 0
+
+
+def test_the_acceptance_report_marks_fused_and_fallback_nodes(net, farm, tmp_path):
+    fused = net("Relu", net("Conv", "x", net.w(4, 3, 3, 3), name="<script>"))
+    net("Tanh", net("LRN", fused, size=3))
+    ran = farm("locate --dtype float16 --html", tmp_path / "page.html", net.save([1, 3, 8, 8]))
+    page = (tmp_path / "page.html").read_text()
+    assert ran.status == 0 and "only by rounding" in ran.out
+    assert (page.count('<g class="fused">'), page.count('<g class="cpu">')) == (2, 1)
+    assert "<script>" not in page and "to the CPU and back" in page
+    [stored] = models.of_version(Store.open(), 1)
+    assert stored.facts["Coverage"] == "75.0% of 4 nodes" and "Time saved by the passes" in stored.facts
+
+
+def test_a_library_that_runs_no_node_gives_no_verdict(net, farm, adapter, monkeypatch):
+    net("Exp", "x")
+    arguments = "locate", net.save([4]), "--lib", adapter()
+    assert farm(*arguments).status == 3
+    monkeypatch.setattr(cpu, "find_spec", lambda name: None)
+    assert "pip install 'npu-farm[onnxruntime]'" in farm(*arguments).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        ("--dim bacth=2", "did you mean 'batch'"),
+        ("--dim batch", "NAME=N"),
+        ("--dtype int8", "float16"),
+        ("--inputs model/m.onnx", "not an .npz file"),
+        ("--without conv_relu", "conv_bias_relu"),
+    ],
+)
+def test_bad_options_are_explained(net, farm, arguments, told):
+    ran = farm("locate", chain(net), arguments)
+    assert ran.status == 2 and told in ran.err

@@ -1,0 +1,30 @@
+"""Generated graphs as cases of a run."""
+
+import pytest
+
+import cases
+from farm.checking import check
+
+
+@pytest.mark.parametrize("op", cases.select_ops(["graph"]))
+def test_opsnn_passes_fused_and_unfused_static_and_dynamic(library, op):
+    found = list(check(cases.Generation(op, seed=3, count=32, max_elements=3000).cases(), [library()]))
+    assert [(case.describe(), one.message) for case, [one] in found if one.status != "pass"] == []
+    assert {case.mode for case, _ in found} == {"static", "dynamic"}
+    assert {case.attrs.get("fused", True) for case, _ in found} == {False, True}
+    assert all(bool(one.report["passes"]) == case.attrs.get("fused", True) for case, [one] in found)
+
+
+def test_graphs_are_run_only_when_asked_for():
+    assert not {*cases.select_ops(["*", "*relu"]), *cases.operators()} & set(cases.select_ops(["graph_*"]))
+
+
+def test_a_fusion_that_stops_firing_is_a_slowdown(farm, spoilt_opsnn):
+    tree = spoilt_opsnn("graph/passes.py", "        fusions.add_relu,\n", "")
+    ran = farm("run --op graph_add_relu --cases 16 --max-elements 999 --json --baseline opsnn --lib", tree)
+    assert (ran.status, ran.finding["kind"], ran.finding["change"]) == (1, "slower", "new")
+
+
+def test_a_library_without_prepare_graph_is_not_blamed(farm, adapter):
+    ran = farm("run --op graph_add_relu --cases 4 --max-elements 99 --json --lib", adapter())
+    assert ran.json["counts"] == {"unsupported": 4}
