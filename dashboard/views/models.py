@@ -59,7 +59,7 @@ def _all_models(found: list[ModelResult]) -> None:
                 ">Gain in mean coverage",
             ],
             (
-                [one.op, one.completes, one.models, f"{one.nodes:,}", f"+{formats.percent(one.gain)}"]
+                [one.op, one.completes, one.models, f"{one.nodes:,}", formats.percent(one.gain)]
                 for one in wanted
             ),
         )

@@ -65,6 +65,17 @@ def _stored(tested: list[Tested], finding_id: str | None = None) -> list[Seen]:
         return [Seen(finding, owners[finding.run_id]) for finding in session.exec(query)]
 
 
+def _without_repeats(sightings: list[Seen]) -> list[Seen]:
+    """As a baseline, a version repeats its own run's failures, but grouped with no regard to what is new."""
+
+    def outcome(seen: Seen) -> tuple[Any, ...]:
+        part = seen.tested.outlines.by_run[seen.run.id].get(seen.finding.op, {})
+        return seen.finding.op, seen.run.chip, part.get("first"), *part.get("counts", {}).items()
+
+    own = {outcome(one) for one in sightings if one.run.serves_id is None and not one.is_relative}
+    return [one for one in sightings if one.run.serves_id is None or outcome(one) not in own]
+
+
 def _best(sightings: list[Seen]) -> dict[str, Seen]:
     """By id. A baseline's findings are not shrunk, so those of a version's own runs come first."""
     ranked = sorted(sightings, key=lambda one: (one.run.serves_id is None, one.finding.cases, one.run.id))
@@ -89,7 +100,7 @@ def _apply_waivers(sightings: Collection[Seen]) -> None:
 
 def of_version(new: Tested, old: Tested | None) -> list[Seen]:
     """The findings of `new`, and those of `old` that it lacks, the most pressing first."""
-    sightings = _stored([new])
+    sightings = _without_repeats(_stored([new]))
     # A suite's waiver speaks for that suite's run, and must not hide what another run found.
     _apply_waivers(sightings)
     active = [one for one in sightings if not one.waiver]
@@ -97,7 +108,7 @@ def of_version(new: Tested, old: Tested | None) -> list[Seen]:
     if old is not None:
         comparison = compare(old, new)
         ids = {one.finding.id for one in sightings}
-        earlier = _best([one for one in _stored([old]) if not one.is_relative])
+        earlier = _best([one for one in _without_repeats(_stored([old])) if not one.is_relative])
         gone = [one for one in earlier.values() if one.finding.id not in ids]
         failures = _Failures([*active, *gone])
         for one in active:

@@ -125,7 +125,7 @@ def test_markup_in_labels_names_and_messages_stays_text(tab):
 
 
 def test_a_models_coverage_and_its_report(tab):
-    assert "+30.0%" in visit(tab, "/models")
+    assert "30.0%" in visit(tab, "/models")
     text = follow(tab, tab.get_by_role("link", name=MARKUP))
     assert "70.0%" in text and "native" in text and "0.9999" in text
     with tab.expect_download() as download:

@@ -76,6 +76,15 @@ def test_a_baseline_counts_for_its_version(store):
     )
 
 
+def test_serving_as_a_baseline_does_not_change_a_versions_findings(store):
+    old = toy.register(store, "1", tail=HALF)
+    new = toy.register(store, "2", tail={"relu": ["float16", "float32"]})
+    toy.run(store, new, old, ops=["relu"])
+    toy.run(store, toy.register(store, "3"), new, ops=["relu"])
+    first, second, _ = toy.versions_of(store)
+    assert states(verdict_on(second, first)) == [("relu", "new"), ("relu", "known")]
+
+
 def test_lost_support_and_slowdowns_need_no_baseline_run(store):
     toy.run(store, toy.register(store, "1"))
     toy.run(store, toy.register(store, "2", lacks=("sigmoid",), slow={"mul": 1.02}))
