@@ -2,7 +2,8 @@
 
 import ast
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePath
 
 from farm.libraries.snapshot import is_own_file
 
@@ -14,26 +15,42 @@ def own_files(adapter: Path) -> list[Path]:
     for member in found:
         for source in sorted(member.rglob("*.py")) if member.is_dir() else [member]:
             if source.suffix == ".py":
-                found += [path for path in dict.fromkeys(_used(source, neighbours)) if path not in found]
+                used = dict.fromkeys(_used(source, folder, neighbours))
+                found += [path for path in used if path not in found]
     return found
 
 
-def _used(source: Path, neighbours: dict[str, Path]) -> Iterator[Path]:
+def _used(source: Path, folder: Path, neighbours: dict[str, Path]) -> Iterator[Path]:
     try:
         tree = ast.parse(source.read_bytes())
     except (SyntaxError, ValueError):
         return  # The host reports this when it loads the file.
+    texts = set()
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                yield from _modules(alias.name, neighbours)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield from _modules(node.module, neighbours)
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            # A shared object or a table that the adapter opens by name.
-            named = neighbours.get(node.value.removeprefix("./"))
-            if named and named.is_file():
-                yield named
+        match node:
+            case ast.Import(names=names):
+                for alias in names:
+                    yield from _modules(alias.name, neighbours)
+            case ast.ImportFrom(module=str(module), level=0):
+                yield from _modules(module, neighbours)
+            case ast.Call(
+                func=ast.Name(id="import_module") | ast.Attribute(attr="import_module"),
+                args=[ast.Constant(value=str(module)), *_],
+            ):
+                yield from _modules(module, neighbours)
+            case ast.Constant(value=str(text)):
+                texts.add(PurePath(text.lstrip("/")))
+    yield from _files(folder, sorted(text for text in texts if text.parts and is_own_file(text)))
+
+
+def _files(folder: Path, names: list[PurePath]) -> Iterator[Path]:
+    """Shared objects and tables that the adapter opens by a path, which it may join from several strings."""
+    for path in (folder / name for name in names):
+        with suppress(OSError):  # A string may be too long to be a name.
+            if path.is_file():
+                yield path
+            elif path.is_dir() and not path.is_symlink():
+                yield from _files(path, names)
 
 
 def _modules(dotted: str, neighbours: dict[str, Path]) -> Iterator[Path]:

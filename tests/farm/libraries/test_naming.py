@@ -131,3 +131,16 @@ def test_a_wheel_runs_in_an_environment_of_its_own(farm, adapter, suite, tmp_pat
         "mylib",
         "2.1",
     )
+
+
+@pytest.mark.parametrize(
+    "source", ['CDLL(HERE / "build" / "k.so")', 'CDLL(join(HERE, "build", "k.so"))', 'f"{HERE}/build/k.so"']
+)
+def test_an_adapter_brings_a_file_that_it_names_in_a_subfolder(named, tmp_path, source):
+    (tmp_path / "build").mkdir()
+    for name in ("build/k.so", "build/k.o", "helper.py"):
+        (tmp_path / name).write_text("")
+    (tmp_path / "lib.py").write_text(
+        f"{source}\nimportlib.import_module('helper')\nUP = '../lib.py', 'build'"
+    )
+    assert set(named("lib.py").files) == {"lib.py", "build/k.so", "helper.py"}
