@@ -10,6 +10,7 @@ import cases
 from cases import Case, Expectation
 from farm.host.calls import GRAPH, Answer, Call
 from farm.host.host import Runner
+from farm.host.wire import ProtocolError
 
 # Large enough that talking to the host costs little, small enough to stay in the processor's cache.
 BATCH_CASES = 64
@@ -130,24 +131,27 @@ def _verdict(expectation: Expectation | None, answer: Answer) -> Outcome:
     """Without an expectation the call is an invalid one, which the library must refuse."""
     if answer.failure in ("crash", "timeout"):
         return Outcome(answer.failure, answer.cause, answer.message)
-    if answer.report and (hazards := answer.report.get("hazards")):
-        return _hazard(hazards[0] if isinstance(hazards, list) else hazards)
+    if hazard := first_hazard(answer):
+        return hazard
     if answer.failure == "unsupported":
         return Outcome("unsupported", message=answer.message or "the library does not implement it")
+    if expectation is None:
+        # A malformed answer is still an answer.
+        refused = answer.outputs is None and answer.cause != ProtocolError.__name__
+        return Outcome("pass") if refused else Outcome("wrong", "accepted", "an invalid call was accepted")
     if answer.outputs is None:
-        if expectation is None:
-            return Outcome("pass")
         gist = " ".join(_PARTICULARS.sub("", answer.message).split()[:6])
         return Outcome("error", f"{answer.cause}: {gist}", f"{answer.cause}: {answer.message}", answer.lines)
-    if expectation is None:
-        return Outcome("wrong", "accepted", "an invalid call was accepted")
     if answer.changed_input is not None:
         return Outcome("wrong", "input changed", f"the library wrote to input {answer.changed_input}")
     verdict = expectation.judge(answer.outputs)
     return Outcome(verdict.status, verdict.symptom, verdict.message, share=verdict.share)
 
 
-def _hazard(hazard: object) -> Outcome:
+def first_hazard(answer: Answer) -> Outcome | None:
+    if not (hazards := (answer.report or {}).get("hazards")):
+        return None
+    hazard = hazards[0] if isinstance(hazards, list) else hazards
     if not isinstance(hazard, dict):
         return Outcome("hazard", "hazard", str(hazard))
     kind = str(hazard.get("kind", "hazard"))

@@ -93,7 +93,7 @@ class Executor:
                     failures[side].append(_failure(key, case, outcome))
             del outcomes, outcome  # A large case's tensors must go before the next one's are made.
         for host in hosts:
-            host.wait_until_loaded()  # A library that does not load fails the run, even if no case reached it.
+            host.wait_until_loaded()  # A library that does not load fails the run, even if never called.
         return write_shard(
             task,
             [

@@ -45,12 +45,14 @@ class Answer:
     lines: list[str] = field(default_factory=list)
     changed_input: int | None = None
     report: dict[str, Any] | None = None
+    # In the call itself; and in all that the host did for it, such as preparing.
     seconds: float = 0.0
+    busy_seconds: float = 0.0
 
     @classmethod
     def from_reply(cls, reply: dict[str, Any], body: bytearray) -> "Answer":
         report = reply.get("report")
-        answer = cls(report=report if isinstance(report, dict) else None)
+        answer = cls(report=report if isinstance(report, dict) else None, busy_seconds=reply.get("busy", 0.0))
         if error := reply.get("error"):
             answer.failure = "unsupported" if error["unsupported"] else "error"
             answer.cause, answer.message, answer.lines = error["type"], error["message"], error["lines"]

@@ -22,13 +22,10 @@ from farm.host import wire
 from farm.host.allocator import keep_freed_memory
 from farm.host.calls import GRAPH
 from farm.host.lifetime import die_with
+from farm.host.wire import ProtocolError
 
 Header = dict[str, Any]
 MAX_MESSAGE = 2000
-
-
-class ProtocolError(TypeError):
-    """The library's answer does not have the form that the adapter protocol asks for."""
 
 
 def load(module: str, folder: str | None) -> ModuleType:
@@ -69,6 +66,7 @@ class Server:
     def answer(self, call: Header, body: bytearray) -> list[bytes]:
         reply: Header = {}
         outputs = wire.Body()
+        start = time.perf_counter()
         try:
             self.configure(call["options"])
             if call.get("profile"):
@@ -80,7 +78,9 @@ class Server:
             try:
                 reply["report"] = self.last_report()
             except Exception as error:
-                reply.setdefault("error", describe(error, self.folder))
+                broken = ProtocolError(f"last_report() raised {error!r}").with_traceback(error.__traceback__)
+                reply.setdefault("error", describe(broken, self.folder))
+        reply["busy"] = time.perf_counter() - start
         return wire.message(reply, outputs)
 
     def _profile(self, call: Header) -> Any:
@@ -89,7 +89,7 @@ class Server:
         return self.library.profile(call["op"], _signature(call["signature"]), call["attrs"])
 
     def _call(self, call: Header, body: bytearray, reply: Header, outputs: wire.Body) -> None:
-        lent: list[tuple[int, wire.Array, bytearray]] = []
+        lent: list[tuple[int, Callable[[], bool]]] = []
 
         def argument(position: int, described: Any) -> Any:
             if described is None:
@@ -98,8 +98,10 @@ class Server:
                 return [argument(position, member) for member in described]
             original = body[slice(*described["at"])]
             storage = np.frombuffer(original, np.uint8).copy()
-            lent.append((position, storage, original))
-            return wire.array_over(storage, described)
+            array = wire.array_over(storage, described)
+            form = _form(array)
+            lent.append((position, lambda: original == storage.data and _form(array) == form))
+            return array
 
         inputs = [argument(position, described) for position, described in enumerate(call["inputs"])]
         if call["op"] == GRAPH:
@@ -112,7 +114,7 @@ class Server:
         if not isinstance(results, list | tuple):
             raise ProtocolError(f"run() must return a list of arrays, not {type(results).__name__}")
         reply["outputs"] = [outputs.add_dense(_checked(result)) for result in results]
-        changed = [position for position, storage, original in lent if original != storage.data]
+        changed = [position for position, intact in lent if not intact()]
         if changed:
             reply["changed"] = changed[0]
 
@@ -135,6 +137,10 @@ class Server:
                 prepare = partial(prepare, model=bytes(body[slice(*call["model"])]))
             self.prepared = prepare(call["op"], _signature(call["signature"]), call["attrs"])
         return self.prepared
+
+
+def _form(array: wire.Array) -> tuple[Any, ...]:
+    return array.shape, array.strides, array.dtype
 
 
 def _signature(described: Any) -> Any:

@@ -139,7 +139,7 @@ class Host:
                 channel.send([*parts, *(part for one in requests.values() for part in one)], LOAD_SECONDS)
                 for index in list(requests):
                     answer = answers[index] = Answer.from_reply(*channel.receive(self._limit(calls[index])))
-                    self._slowest = max(self._slowest, answer.seconds)
+                    self._slowest = max(self._slowest, answer.busy_seconds)
                     del requests[index]
                 continue
             except TimeoutError:

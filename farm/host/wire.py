@@ -17,7 +17,20 @@ Array = NDArray[Any]
 
 _LENGTHS = struct.Struct("<QQ")
 _ALIGNMENT = 16
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=str).encode
+
+
+class ProtocolError(TypeError):
+    """The library's answer does not have the form that the adapter protocol asks for."""
+
+
+def _plain(value: Any) -> Any:
+    """A library's report may hold anything. Numbers must stay numbers, and what is empty must stay empty."""
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return list(value) if isinstance(value, set | frozenset) else str(value)
+
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_plain).encode
 _decode = json.JSONDecoder().decode
 
 

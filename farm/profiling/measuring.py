@@ -93,8 +93,8 @@ def _call_without_arrays(case: Case) -> Call:
 
 def _profile_of(case: Case, answer: Answer) -> Profile:
     report = answer.report or {}
-    if hazards := report.get("hazards"):
-        return Profile(case, {}, "hazard", f"{hazards[0]['kind']}: {hazards[0]['message']}")
+    if hazard := checking.first_hazard(answer):
+        return Profile(case, {}, "hazard", f"{hazard.symptom}: {hazard.message}")
     if answer.failure:
         return Profile(case, {}, answer.failure, answer.message)
     if report.get("time_us") is None:

@@ -159,3 +159,18 @@ def test_check_and_ops_run_nothing(farm, suite):
     assert (checked["counts"], len(checked["cases"])) == ({"runnable": 1, "skipped": 1}, 2)
     assert "softmax" in [one["name"] for one in farm("ops --json").json["operators"]]
     assert farm("runs --json").json == {"runs": []}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def run(op, inputs, attrs): return inputs[0]",
+        "def run(op, inputs, attrs): return inputs[:1]\ndef last_report(): raise KeyError",
+    ],
+)
+def test_a_malformed_answer_to_an_invalid_call_is_no_refusal(farm, adapter, tmp_path, source):
+    shapes = [{"dtype": "float32", "shape": [n]} for n in (2, 3)]
+    (tmp_path / "s.json").write_text(
+        json.dumps({"cases": [{"op": "add", "inputs": shapes, "invalid": True}]})
+    )
+    assert farm("run s.json --json --lib", adapter(extra=source)).json["counts"] == {"wrong": 1}

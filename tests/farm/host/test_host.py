@@ -151,3 +151,33 @@ def test_killing_a_run_leaves_no_process_and_a_run_that_resumes(farm, adapter, s
     assert farm("report 1 --json").status == 3
     resumed = farm("run --resume 1 --json")
     assert (resumed.status, resumed.json["counts"]) == (0, {"pass": 3})
+
+
+def test_an_input_reshaped_in_place_is_a_changed_input(host_of):
+    host = host_of("""
+def run(op, inputs, attrs):
+    inputs[0].resize(6, refcheck=False)
+    return []
+""")
+    [answer] = host.run([call(np.zeros((2, 3)))])
+    assert answer.changed_input == 0
+
+
+def test_a_report_may_hold_numpy_values(host_of):
+    host = host_of("""
+def run(op, inputs, attrs): return []
+def last_report(): return {"time_us": np.float32(2.5), "cycles": np.int64(7), "hazards": set()}
+""")
+    [answer] = host.run([call()])
+    assert answer.report == {"time_us": 2.5, "cycles": 7, "hazards": []}
+
+
+def test_after_a_hang_there_is_still_time_to_prepare(host_of):
+    source = """
+def run(op, inputs, attrs): return []
+def prepare(op, signature, attrs):
+    time.sleep(attrs["seconds"])
+    return lambda inputs: []
+"""
+    answers = host_of(source, timeout=3).run([call(seconds=seconds) for seconds in (0.3, 600, 1.6)])
+    assert [answer.failure for answer in answers] == ["", "timeout", ""]
