@@ -89,17 +89,21 @@ def listed(selection: Selection, settings: Settings | None = None) -> list[Case]
 
 
 def _has_dtype(case: Case, dtypes: Sequence[str] | None) -> bool:
-    return dtypes is None or not {tensor.dtype for tensor in case.tensors[:1]}.isdisjoint(dtypes)
+    return dtypes is None or case.cell.dtype in dtypes
 
 
 def _in_mode(case: Case, mode: str) -> Case:
     return case if mode == case.mode else replace(case, mode=mode, before=())
 
 
+def _largest(case: Case) -> int:
+    return max(call.elements for call in (case, *case.earlier()))
+
+
 def _within_limits(case: Case, max_elements: int | None, settings: Settings | None) -> Case:
     if case.excuse and max_elements is None:
         return case
-    elements = max(call.elements for call in (case, *case.earlier()))
+    elements = _largest(case)
     if max_elements is not None and elements > max_elements:
         return replace(case, excuse=("skipped", f"larger than --max-elements {max_elements}"))
     if settings and not case.excuse:
@@ -110,6 +114,15 @@ def _within_limits(case: Case, max_elements: int | None, settings: Settings | No
     return case
 
 
+def _dtypes_fit(case: Case, generation: Generation) -> bool:
+    """Indices, masks and scales are not data: they may be of any dtype that the generation gives them."""
+    if generation.dtypes is None:
+        return True
+    others = {tensor.dtype for tensor in case.tensors}.difference(generation.dtypes)
+    drawn = (tensor.dtype for one in generation.cases(0, DEFAULT_CASES) for tensor in one.tensors)
+    return _has_dtype(case, generation.dtypes) and (not others or others.issubset(drawn))
+
+
 def _replays(store: Store, library: str, wanted: Sequence[Generation]) -> Iterator[Case]:
     """Earlier findings' examples that the run's filters admit."""
     for example in findings.examples_to_replay(store, library, {generation.op for generation in wanted}):
@@ -117,9 +130,9 @@ def _replays(store: Store, library: str, wanted: Sequence[Generation]) -> Iterat
         for generation in wanted:
             if (
                 generation.op == case.op
-                and (generation.dtypes is None or {t.dtype for t in case.tensors} <= {*generation.dtypes})
+                and _dtypes_fit(case, generation)
                 and (generation.modes is None or case.mode in generation.modes)
-                and (generation.max_elements is None or case.elements <= generation.max_elements)
+                and (generation.max_elements is None or _largest(case) <= generation.max_elements)
                 and (generation.invalid or not case.invalid)
             ):
                 # Judged as this run judges, on this run's chip.

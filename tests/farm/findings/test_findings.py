@@ -122,3 +122,13 @@ def test_a_rare_lost_nan_does_not_hide_in_a_finding_without_a_condition(farm, ad
         "zeros",
         "lost_nan",
     ]
+
+
+def test_an_example_with_indices_is_replayed_under_the_dtype_of_its_data(farm, adapter, tmp_path):
+    inputs = [{"dtype": "float32", "shape": [3]}, {"dtype": "int64", "shape": [1], "values": [0]}]
+    (tmp_path / "s.json").write_text(json.dumps({"cases": [{"op": "take", "inputs": inputs}]}))
+    library = adapter(extra="def run(op, inputs, attrs): return []")
+    assert farm("run s.json --lib", library).status == 1
+    generated = "run --op take --cases 1 --max-elements 9 --json --lib lib.py --dtype"
+    assert farm(generated, "float32").json["replayed"] == {"wrong": 1}
+    assert farm(generated, "int64").json["replayed"] == {}
