@@ -24,6 +24,9 @@ FindingId = Annotated[str, Argument(metavar="FINDING", help="A finding's id, suc
 OfRun = Annotated[
     int | None, Option("--run", min=1, max=2**31 - 1, help="Default: the newest run that has it.")
 ]
+Against = Annotated[
+    int | None, Option("--against", metavar="RUN", help="For a finding of `farm compare`: the older run.")
+]
 
 
 @app.command(
@@ -38,6 +41,7 @@ def repro(
         str | None, Option("--lib", metavar="LIB", help="Default: the version that had it.")
     ] = None,
     run: OfRun = None,
+    against: Against = None,
     pytest: Annotated[
         Path | None, Option("--pytest", metavar="FILE", help="Write a standalone test.")
     ] = None,
@@ -53,7 +57,7 @@ def repro(
     from farm.reports.text import printable
     from farm.store.database import Store
 
-    subject = Subject.of(Store.open(), finding, run)
+    subject = Subject.of(Store.open(), finding, run, against)
     snapshot = subject.bad if lib is None else snapshot_of(lib, subject.store.settings)
     if pytest:
         from farm.reports.standalone import write_test
@@ -135,6 +139,7 @@ def bisect(
         Option("--versions", metavar="A,B", help="Libraries or release numbers, oldest first."),
     ] = None,
     run: OfRun = None,
+    against: Against = None,
     json: Json = False,
 ) -> None:
     """Find the commit or version that brought a finding. Exits 3 if it cannot be told."""
@@ -144,7 +149,7 @@ def bisect(
     from farm.store import findings
     from farm.store.database import Store
 
-    subject = Subject.of(Store.open(), finding, run)
+    subject = Subject.of(Store.open(), finding, run, against)
     if versions:
         # A comma before an operator belongs to a requirement, as in numpy>=1.20,<2.
         names = [
@@ -155,7 +160,8 @@ def bisect(
         line = bisection.history_of(subject, good, bad)
     found = bisection.bisect(subject, line, lambda step: print(printable(step), file=sys.stderr))
     if found["first_bad"] and found["last_good"]:
-        findings.note_origin(subject.store, subject.finding, found["first_bad"])
+        if against is None:
+            findings.note_origin(subject.store, subject.finding, found["first_bad"])
         said = f"First bad: {found['first_bad']}\nLast good: {found['last_good']}"
     elif found["first_bad"]:
         said = f"It is already in {found['first_bad']}, the oldest version that could be tried."

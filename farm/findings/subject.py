@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from farm.errors import UsageError
+from farm.findings.between import findings_between
 from farm.findings.wall_clock import NewHost
 from farm.hosting import new_host, use_specs_of
 from farm.libraries.snapshot import Snapshot
@@ -23,8 +24,15 @@ class Subject:
     good: Snapshot | None
 
     @classmethod
-    def of(cls, store: Store, finding_id: str, run_id: int | None = None) -> "Subject":
-        finding, run = findings.latest(store, finding_id, run_id)
+    def of(
+        cls, store: Store, finding_id: str, run_id: int | None = None, against: int | None = None
+    ) -> "Subject":
+        """With `against`, the finding is one that comparing the two runs gives."""
+        if against is None:
+            finding, run = findings.latest(store, finding_id, run_id)
+        else:
+            finding, run = _compared(store, finding_id, run_id, against)
+        baseline_id = against or run.baseline_id
         if not finding.example:
             raise UsageError(f"{finding_id} has no example to run")
         use_specs_of(run)
@@ -32,9 +40,9 @@ class Subject:
         def snapshot(of_run: int) -> Snapshot:
             return versions.snapshot_of(store, versions.get(store, runs.get(store, of_run).version_id))
 
-        if run.baseline_id and finding.change == "fixed":
-            return cls(store, finding, run, snapshot(run.baseline_id), None)
-        good = snapshot(run.baseline_id) if run.baseline_id and finding.change == "new" else None
+        if baseline_id and finding.change == "fixed":
+            return cls(store, finding, run, snapshot(baseline_id), None)
+        good = snapshot(baseline_id) if baseline_id and finding.change == "new" else None
         return cls(store, finding, run, snapshot(run.id), good)
 
     @property
@@ -43,3 +51,14 @@ class Subject:
 
     def hosts_of(self, snapshot: Snapshot) -> NewHost:
         return partial(new_host, snapshot, self.options, self.store.settings)
+
+
+def _compared(store: Store, finding_id: str, run_id: int | None, against: int) -> tuple[Finding, Run]:
+    if run_id is None:
+        raise UsageError("--against needs --run, the newer of the two runs")
+    run = runs.get(store, run_id)
+    grouping, _ = findings_between(store, runs.get(store, against), run)
+    for finding in grouping.findings:
+        if finding.id == finding_id:
+            return finding, run
+    raise UsageError(f"no finding {finding_id!r} in `farm compare {against} {run_id}`")

@@ -3,12 +3,11 @@
 from sqlmodel import col, select
 
 from farm.errors import UsageError
-from farm.findings.grouping import group
-from farm.hosting import use_specs_of
+from farm.findings.between import findings_between
 from farm.reports.document import Report, assemble
-from farm.store import findings, runs
+from farm.store import runs
 from farm.store.database import Store
-from farm.store.tables import Finding, Run, Version
+from farm.store.tables import Run, Version
 
 
 def _runs_named(store: Store, name: str) -> list[Run]:
@@ -37,19 +36,10 @@ def compare(store: Store, old_name: str, new_name: str) -> Report:
     olds, news = _runs_named(store, old_name), _runs_named(store, new_name)
     # Runs of the same suite and size are the likeliest to share their cases.
     alike = ((old, new) for new in news for old in olds if (old.name, old.cases) == (new.name, new.cases))
-    old, new = map(runs.require_cases, next(alike, (olds[0], news[0])))
-    if old.state != "done":
-        raise UsageError(f"run {old.id} is {old.state}, so it cannot be a baseline")
-    use_specs_of(new)
-    grouping = group(store, new, old)
-    studied = {run.id: {one.id: one for one in findings.of_run(store, run.id)} for run in (old, new)}
-    for finding in grouping.findings:
-        _borrow_example(finding, studied[old.id if finding.change == "fixed" else new.id].get(finding.id))
-    return assemble(store, new, old, grouping.findings, grouping.comparison)
-
-
-def _borrow_example(finding: Finding, studied: Finding | None) -> None:
-    """A shrunk example stands for this finding only if it was made from the very same cases."""
-    if studied and studied.cases == finding.cases and studied.symptoms == finding.symptoms:
-        for name in ("kind", "example", "message", "lines", "evidence"):
-            setattr(finding, name, getattr(studied, name))
+    old, new = next(alike, (olds[0], news[0]))
+    grouping, stored = findings_between(store, old, new)
+    report = assemble(store, new, old, grouping.findings, grouping.comparison)
+    for entry in report["findings"] + report["waived"]:
+        if entry["id"] not in stored:
+            entry["repro"] += f" --run {new.id} --against {old.id}"
+    return report

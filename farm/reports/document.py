@@ -96,6 +96,13 @@ def to_fix(report: Report) -> list[dict[str, Any]]:
     return [one for one in report["findings"] if one["change"] == "new" or not report["baseline"]]
 
 
+def _unmet(report: Report) -> list[str]:
+    """Faults seen only on cases without a partner, which may be new or known."""
+    known = {(one["op"], one["symptom"]) for one in report["findings"] if one["change"] == "known"}
+    uncompared = (one for one in report["findings"] if one["change"] is None)
+    return [one["id"] for one in uncompared if (one["op"], one["symptom"]) not in known]
+
+
 def shortfall(report: Report) -> str | None:
     """Why the run cannot vouch for the library, whatever it found."""
     counts, least = report["counts"], report["min_checked"]
@@ -105,6 +112,8 @@ def shortfall(report: Report) -> str | None:
         return "no case was checked"
     if report["comparison"] and not report["comparison"]["paired"]:
         return "the two runs have no case in common"
+    if report["baseline"] and not to_fix(report) and (unmet := _unmet(report)):
+        return f"the old run has none of the cases of {unmet[0]}: compare with `farm run --baseline`"
     share = 100 * statuses.checked(counts) / sum(counts.values())
     if least is not None and share < least:
         return f"{share:.4g}% of the cases were checked, and --min-checked asks for {least:g}%"

@@ -121,3 +121,21 @@ def test_mending_a_fault_may_cost_a_little_time(against, suite, factor, status):
         "", "if x.size == 1: y += 1", suite(1, 50), new_report=modelled(time=f"(10 + n) * {factor}")
     )
     assert ran.status == status
+
+
+def test_compare_does_not_vouch_for_a_fault_that_the_old_run_never_met(farm, adapter, suite):
+    library = adapter("if x.size in (2, 3): y += 1\nif x.size == 4: raise ValueError")
+    for lengths in [(1, 2), (1, 2, 3), (1, 2, 4)]:
+        farm("run", suite(*lengths), "--lib", library)
+    assert farm("compare 1 2").status == 0
+    unseen = farm("compare 1 3")
+    assert unseen.status == 3
+    assert "--baseline" in unseen.out
+
+
+def test_a_finding_of_compare_can_be_replayed_and_bisected(farm, adapter, suite):
+    farm("run", suite(1, 2), "--lib", adapter())
+    farm("run", suite(1, 2), "--lib", adapter("if x.size == 2: raise NotImplementedError"))
+    arguments = farm("compare 1 2 --json").finding["repro"].removeprefix("farm repro")
+    assert farm("repro", arguments, "--json").json["reproduced"]
+    assert farm("bisect", arguments).status == 0
