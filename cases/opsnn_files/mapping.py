@@ -28,6 +28,8 @@ def case_for(entry: Entry, source: str) -> Case:
         try:
             call = api.call(entry)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            if "NoneType" in str(error) and None in entry.arguments:
+                unsupported(f"{entry.api} without an input that it needs")
             unsupported(f"{MISFIT} {entry.api} ({error})")
         op, inputs, attrs = call.op, _checked_inputs(call, entry), call.attrs
         rule = _rule_by_output(entry, call, _inferred_outputs(call))
