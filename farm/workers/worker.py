@@ -91,7 +91,7 @@ def work(executor: Executor, tags: Iterable[str]) -> None:
     # Having a receiver stops Celery from setting up logs of its own.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     signals.worker_shutting_down.connect(lambda **_: slot.stopping.set(), weak=False)
-    # A restarted container has its old name, and need not wait for its old lease to lapse.
+    # A restarted container may have its old name. Then its old lease need not be waited out.
     tasks.expire(store, member.name)
     with executor, present(store, member, check_the_broker):
         app.Worker(
