@@ -128,7 +128,7 @@ def _across_versions(versions: list[Tested], chosen: Tested) -> None:
     base = charts.chart(known).encode(
         x=charts.version_axis(versions), tooltip=["version:N", "checked:Q", "failing:Q", "not checked:Q"]
     )
-    panels = [
+    panels: list[tuple[str, str, str, list[float]]] = [
         (
             "pass rate",
             "Of each version's checked cases.",
