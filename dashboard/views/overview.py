@@ -47,7 +47,7 @@ def _scope(verdict: Verdict, tested: Tested) -> list[str]:
     checked = {op for op, dtypes in tested.outlines.checked_dtypes.items() if dtypes}
     cases = several(statuses.checked(tested.counts), "case")
     basis = f"This rests on {cases} of {several(len(checked), 'operator')}"
-    others = len(coverage.operators().keys() - checked)
+    others = len(coverage.expected().keys() - checked)
     return [
         f"{basis}; nothing was checked of {others:,} more that the farm knows." if others else f"{basis}."
     ]

@@ -38,7 +38,7 @@ def _composed() -> Reader:
         seed = st.number_input("Seed", 0, 2**31 - 1, 0, width=170)
 
     def read() -> Selection:
-        block = cases.Generate(tuple(cases.select_ops(ops) if ops else specs))
+        block = cases.Generate(tuple(cases.select_ops(ops) if ops else coverage.expected()))
         suite = cases.Suite("composed", generate=[block])
         return Selection([suite], dtypes=chosen or None, modes=modes or None, cases=count, seed=seed)
 

@@ -26,6 +26,12 @@ def operators() -> dict[str, cases.Spec]:
 
 
 @cache
+def expected() -> dict[str, cases.Spec]:
+    """Those that coverage is measured against. Graph patterns show only where they were run."""
+    return {name: spec for name, spec in operators().items() if not spec.graph}
+
+
+@cache
 def possible_classes(op: str) -> dict[str, dict[str, list[str]]]:
     """By dtype and side, the classes that the generator can make."""
     if op not in operators():
@@ -57,7 +63,7 @@ def in_dtype_order(dtypes: set[str]) -> list[str]:
 
 def pairs_checked(tested: Tested) -> tuple[int, int]:
     """Of the operator and dtype pairs that the farm can test, how many had a case checked, and all."""
-    checked, specs = tested.outlines.checked_dtypes, operators()
+    checked, specs = tested.outlines.checked_dtypes, expected()
     covered = sum(len(dtypes.intersection(specs[op].dtypes)) for op, dtypes in checked.items() if op in specs)
     return covered, sum(len(spec.dtypes) for spec in specs.values())
 
@@ -112,7 +118,7 @@ class Coverage:
         self.squares: dict[str, dict[str, Square]] = {
             name: {dtype: Square(name, dtype) for dtype in spec.dtypes}
             for name, spec in operators().items()
-            if op in (None, name)
+            if name == op or (op is None and name in expected())
         }
         for one in summaries_of([tested], op)[tested.id]:
             row = self.squares.setdefault(one.op, {})
