@@ -32,8 +32,20 @@ def run(op, inputs, attrs):
 
 def slower_operators(folder, library, seed):
     arguments = f"--op relu,sigmoid,silu --dtype float32 --cases 60 --seed {seed} --jobs 1 --json"
-    command = [sys.executable, "-m", "farm", "run", *arguments.split(), "--lib", library, "--baseline", "old.py"]
-    done = subprocess.run(command, capture_output=True, cwd=folder, env=os.environ | {"NPU_FARM_HOME": folder})
+    command = [
+        sys.executable,
+        "-m",
+        "farm",
+        "run",
+        *arguments.split(),
+        "--lib",
+        library,
+        "--baseline",
+        "old.py",
+    ]
+    done = subprocess.run(
+        command, capture_output=True, cwd=folder, env=os.environ | {"NPU_FARM_HOME": folder}
+    )
     return [one["op"] for one in json.loads(done.stdout)["findings"] if one["kind"] == "slower"]
 
 

@@ -40,7 +40,8 @@ class Settings(BaseSettings):
 def load_settings() -> Settings:
     try:
         # Compose hands over passwords as files, so that they are in no process's environment.
-        return Settings(_secrets_dir=os.environ.get(f"{PREFIX}SECRETS_DIR") or None)
+        folder = os.environ.get(f"{PREFIX}SECRETS_DIR") or None
+        return Settings(_secrets_dir=folder)  # type: ignore[call-arg]
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"{PREFIX}{str(first['loc'][0]).upper()}: {first['msg']}") from None

@@ -3,7 +3,6 @@
 Each is told by a row-major place in x for every element of its source.
 """
 
-
 import numpy as np
 
 from cases import maths, sums

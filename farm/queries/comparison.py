@@ -133,6 +133,6 @@ def _tallies(pairs: pd.DataFrame) -> pd.DataFrame:
 def _grown_errors(pairs: pd.DataFrame) -> pd.DataFrame:
     measured = pairs["passing"] & np.isfinite(pairs["share"] + pairs["old_share"])
     shares = pairs.loc[measured, ["op", "dtype", "old_share", "share"]]
-    means = shares.groupby(["op", "dtype"], observed=True).mean()
+    means: pd.DataFrame = shares.groupby(["op", "dtype"], observed=True).mean()
     old, new = means["old_share"], means["share"]
     return means[(new > old * ERROR_GROWTH) & (new - old > ERROR_GROWTH_SHARE)].reset_index()

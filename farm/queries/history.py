@@ -67,7 +67,7 @@ class Outlines:
                 query = select(Outline.run_id, Outline.ops).where(col(Outline.run_id).in_(runs))
                 found = dict(session.exec(query).all())
             for one in unread:
-                one._by_run = {run: found.get(run, {}) for run in one.runs}
+                one._by_run = {run: dict(found.get(run, {})) for run in one.runs}
 
     @property
     def by_run(self) -> dict[int, dict[str, Any]]:

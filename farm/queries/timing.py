@@ -18,4 +18,5 @@ def by_mode(table: pd.DataFrame) -> pd.DataFrame:
     """The geometric mean time and the number of cases of each shape class, static and dynamic."""
     timed = table[having(table["status"], "pass") & (table["time_us"] > 0)]
     logs = timed.assign(log=np.log(timed["time_us"])).groupby(["shape", "mode"], observed=True)["log"]
-    return logs.agg(cases="size", log="mean").assign(time_us=lambda means: np.exp(means["log"])).reset_index()
+    means: pd.DataFrame = logs.agg(cases="size", log="mean").reset_index()
+    return means.assign(time_us=np.exp(means["log"]))
