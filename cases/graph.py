@@ -86,7 +86,7 @@ class Graph:
         """A value, with contents that are legal for a node that reads it."""
         tensor = self.types[name]
         if (array := self.constants.get(name)) is not None and array.size:
-            numbers = array.astype(np.float64 if is_float(tensor.dtype) else np.int64).ravel()
+            numbers = array.astype(np.int64 if array.dtype.kind in "iub" else np.float64).ravel()
             if array.size <= LISTED_VALUES:
                 return replace(tensor, values=tuple(numbers.tolist()))
             finite = numbers[np.isfinite(numbers)]

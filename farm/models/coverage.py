@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import cases
 from cases.graph import Graph, Layer, Node
+from cases.onnx.reading import recomposed
 from farm.checking import call_of
 from farm.host.host import Host
 from farm.models import cpu
@@ -49,12 +50,6 @@ def totals(models: Sequence[Coverage]) -> dict[str, Any]:
     return {"coverage": share, "nodes": nodes, "missing": dict(missing.most_common())}
 
 
-def placed(graph: Graph, layer: Layer, lacking: str) -> Placed:
-    if why := layer.unmapped or lacking:
-        return Placed(layer, "cpu" if cpu.could_run(graph, layer) else "missing", why)
-    return Placed(layer, {0: "constant", 1: "native"}.get(len(layer.nodes), "composed"))
-
-
 def coverage_of(graph: Graph, host: Host) -> Coverage:
     answers: dict[str, str] = {}
 
@@ -64,10 +59,17 @@ def coverage_of(graph: Graph, host: Host) -> Coverage:
             answers[call] = _probe(graph.case_of(node), host)
         return answers[call]
 
-    layers = graph.every_layer()
-    return Coverage(
-        graph.name, [placed(graph, one, next(filter(None, map(lacking, one.nodes)), "")) for one in layers]
-    )
+    def placed(layer: Layer) -> Placed:
+        gap = next(filter(lacking, layer.nodes), None)
+        if not (gap or layer.unmapped):
+            return Placed(layer, {0: "constant", 1: "native"}.get(len(layer.nodes), "composed"))
+        why = lacking(gap) if gap else layer.unmapped
+        other = gap and recomposed(graph, layer, gap)
+        if other and (instead := placed(other)).how in COVERED:
+            return Placed(instead.layer, "composed", why)
+        return Placed(layer, "cpu" if cpu.could_run(graph, layer) else "missing", why)
+
+    return Coverage(graph.name, [placed(layer) for layer in graph.every_layer()])
 
 
 def _probe(case: cases.Case, host: Host) -> str:

@@ -40,9 +40,11 @@ class Examination:
         self.stepped: Stepped = step_through(model, host)
         self.outputs = list(model.graph.outputs.values())
         self.whole = self.run() if self.stepped.complete and host.offers("prepare_graph") else None
+        if self.whole and self.whole.failure.startswith("unsupported"):
+            self.whole = None
         offered = self.whole.passes if self.whole else {}
         if self.switches and self.stepped.complete and not offered:
-            why = self.whole.failure if self.whole else "the library has no prepare_graph()"
+            why = self.whole.failure if self.whole else "the library does not run it as a graph"
             raise UsageError(f"cannot switch off {', '.join(self.switches)}: {why or 'no pass is reported'}")
         nodes = [node for layer in model.graph.layers for node in layer.nodes]
         roundings = [rounding_of(model.graph.types[name].dtype) for node in nodes for name in node.outputs]
@@ -77,7 +79,8 @@ class Examination:
             return Blame("operator", f"{_title(step)} is at fault on its own inputs: {step.message}", step)
         if self.whole and self._is_wrong(self.whole):
             return self._blame_a_pass(self.whole)
-        if all(step.status in (*UNCHECKED, "cpu") for step in steps):
+        unchecked = sum(step.status in (*UNCHECKED, "cpu") for step in steps)
+        if unchecked == len(steps):
             return Blame("unchecked", "No node was checked: the library runs none of them.")
         if self.accuracy.cosine < self.least_cosine:
             since = next(
@@ -85,7 +88,10 @@ class Examination:
             )
             told = f"error builds up: the cosine is below {self.least_cosine}{since}"
             return Blame("accumulated", f"No node is at fault, but {told}.")
-        return Blame("noise", "No node is at fault: the output differs from the reference only by rounding.")
+        summary = "No node is at fault: the output differs from the reference only by rounding."
+        if unchecked:
+            summary += f" Not checked on the library: {unchecked:,} of {len(steps):,} nodes."
+        return Blame("noise", summary)
 
     def _blame_a_pass(self, whole: Ran) -> Blame:
         """Passes are switched on in order. The guilty one is the first with which the output is wrong."""
@@ -123,6 +129,7 @@ class Examination:
             "output": self.accuracy._asdict(),
             "faulty": [one.layer.name for one in self.stepped.steps if one.faulty],
             "layers": [_row(one) for one in self.stepped.steps],
+            "ran_whole": self.whole is not None,
             "passes": self.whole.passes if self.whole else {},
         }
 

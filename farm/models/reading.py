@@ -10,6 +10,7 @@ import numpy as np
 import cases
 from cases.dtypes import NUMPY, Array
 from cases.graph import Graph
+from cases.onnx.reading import import_model, load_model
 from farm.errors import UsageError
 
 Values = dict[str, Array]
@@ -42,8 +43,6 @@ def read_graph(
     *,
     guess: bool = False,
 ) -> Graph:
-    from cases.onnx.reading import import_model, load_model
-
     graph = import_model(load_model(path), str(path), dims, feeds, guess=guess)
     if dtype and dtype != "float32":
         graph.narrow(dtype)

@@ -10,7 +10,8 @@ import numpy as np
 import cases
 from cases import Expectation, Tensor
 from cases.dtypes import NUMPY, Array, is_float, limits
-from cases.graph import Layer, Node
+from cases.graph import Graph, Layer, Node
+from cases.onnx.reading import recomposed
 from farm.checking import Outcome, check_on
 from farm.host.host import Runner
 from farm.models import cpu
@@ -52,7 +53,9 @@ def step_through(model: Model, host: Runner) -> Stepped:
         if not (layer.nodes or layer.unmapped):
             continue
         step = (
-            _on_library(layer, run, host) if layer.nodes else Step(layer, layer.kind, "cpu", layer.unmapped)
+            _on_library(graph, layer, run, host)
+            if layer.nodes
+            else Step(layer, layer.kind, "cpu", layer.unmapped)
         )
         if step.status == "cpu":
             written = cpu.run_layer(graph, layer, run.actual)
@@ -66,13 +69,14 @@ def step_through(model: Model, host: Runner) -> Stepped:
     return run
 
 
-def _on_library(layer: Layer, run: Stepped, host: Runner) -> Step:
+def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
     steps = []
     for node in layer.nodes:
         outcome = check_on(_case(node, run.actual), node.arguments(run.actual), host)
         assert outcome.answer and outcome.expectation
         if outcome.answer.failure == "unsupported":
-            return Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.message}")
+            lacking = Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.message}")
+            return _recomposed(graph, layer, node, run, host) or lacking
         due = _values_of(outcome.expectation)
         usable = outcome.answer.outputs and outcome.symptom not in ("count", "shape", "dtype")
         got = (usable and outcome.answer.outputs) or due
@@ -89,6 +93,19 @@ def _on_library(layer: Layer, run: Stepped, host: Runner) -> Step:
         run.expected.update(zip(node.outputs, due or got, strict=True))
     step = max(steps, key=lambda one: (one.faulty, one.status != "pass", one.share))
     step.time_us = step.time_us and sum(one.time_us or 0 for one in steps)
+    return step
+
+
+def _recomposed(graph: Graph, layer: Layer, node: Node, run: Stepped, host: Runner) -> Step | None:
+    """If the library can run an equivalent of the node that it lacks, the layer becomes that."""
+    if (other := recomposed(graph, layer, node)) is None:
+        return None
+    run.actual |= graph.constants
+    run.expected |= graph.constants
+    step = _on_library(graph, other, run, host)
+    if step.status == "cpu":
+        return None
+    layer.nodes, step.layer = other.nodes, layer
     return step
 
 

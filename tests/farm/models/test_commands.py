@@ -2,10 +2,15 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import helper
 
+from farm.cli.models import ModelOptions
 from farm.models import cpu
+from farm.models.coverage import coverage_of
+from farm.models.reading import read_graph, with_inputs
+from farm.models.stepping import step_through
 from farm.queries import models
 from farm.store.database import Store
 
@@ -46,6 +51,32 @@ def test_coverage_is_stored_and_quotes_the_last_test(net, farm, adapter):
     assert "3 pass in run 1" in ran.out and "75.0% of 4 nodes" in ran.out
     [stored] = models.of_version(Store.open(), 1)
     assert (stored.nodes, stored.missing) == (4, {"MatMul": 1})
+
+
+CORE_ONLY = """
+import opsnn
+
+def run(op, inputs, attrs):
+    if op not in ("matmul", "add", "mul", "sum", "sigmoid", "tanh", "softplus", "hardsigmoid"):
+        raise NotImplementedError
+    return opsnn.run(op, inputs, attrs)
+"""
+
+
+def test_an_operator_that_the_library_lacks_is_replaced_by_an_equivalent(net, home, tmp_path):
+    x = net("BatchNormalization", "x", *net.w(3, 4), net.w(4) + 2)
+    x = net("ReduceMean", net("Mish", net("HardSwish", x)), [-1], keepdims=0)
+    x = net("Gemm", x, net.w(5, 4), net.w(5), transB=1)
+    net("Gemm", x, net.w(5, 3), net.w(3), alpha=0.5, beta=2.0)
+    path = net.save([2, 4, 6])
+    (tmp_path / "core.py").write_text(CORE_ONLY)
+    model = with_inputs(read_graph(path, {}, None), {})
+    with ModelOptions(lib=str(tmp_path / "core.py")).library() as (_, _, host):
+        assert {one.how for one in coverage_of(model.graph, host).placed} == {"composed"}
+        stepped = step_through(model, host)
+    assert [step.status for step in stepped.steps] == ["pass"] * 6
+    [due] = onnxruntime.InferenceSession(path).run(None, {"x": model.inputs[model.graph.inputs["x"]]})
+    np.testing.assert_allclose(stepped.actual[model.graph.outputs["Gemm5"]], due, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +122,7 @@ def test_the_acceptance_report_marks_fused_and_fallback_nodes(net, farm, tmp_pat
     net("Tanh", net("LRN", fused, size=3))
     ran = farm("locate --dtype float16 --html", tmp_path / "page.html", net.save([1, 3, 8, 8]))
     page = (tmp_path / "page.html").read_text()
-    assert ran.status == 0 and "only by rounding" in ran.out
+    assert ran.status == 0 and "only by rounding. Not checked on the library: 1 of 4 nodes" in ran.out
     assert (page.count('<g class="fused">'), page.count('<g class="cpu">')) == (2, 1)
     assert "<script>" not in page and "to the CPU and back" in page
     [stored] = models.of_version(Store.open(), 1)

@@ -25,6 +25,13 @@ def test_a_fusion_that_stops_firing_is_a_slowdown(farm, spoilt_opsnn):
     assert (ran.status, ran.finding["kind"], ran.finding["change"]) == (1, "slower", "new")
 
 
+def test_a_faulty_fused_kernel_fails_only_fused_cases(farm, spoilt_opsnn):
+    tree = spoilt_opsnn("graph/kernels.py", "else y + residual", "else y + residual * 0.99")
+    ran = farm("run --op graph_conv_add_relu --dtype float32 --cases 8 --max-elements 400 --json --lib", tree)
+    assert ran.status == 1 and ran.json["counts"]["pass"]
+    assert all(one["example"]["attrs"].get("fused", True) for one in ran.json["findings"])
+
+
 def test_a_library_without_prepare_graph_is_not_blamed(farm, adapter):
     ran = farm("run --op graph_add_relu --cases 4 --max-elements 99 --json --lib", adapter())
     assert ran.json["counts"] == {"unsupported": 4}
