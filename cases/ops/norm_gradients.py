@@ -50,6 +50,11 @@ def draw_layer_norm_backward(d: Draw) -> Call:
     return d.call(*inputs, d.optional(weight), normalized_shape=weight.shape, parameter_dtype=dtype)
 
 
+def _unless_infinite(grad_x: Approx, grad: Approx, axes: Sequence[int]) -> Approx:
+    """Summing before centring is sound, and turns an Inf of the gradient into Inf - Inf."""
+    return grad_x.undefined(np.isinf(grad.value).any(tuple(axes), keepdims=True))
+
+
 def layer_norm_backward_outputs(
     grad_out: Tensor,
     x: Tensor,
@@ -79,7 +84,8 @@ def layer_norm_backward(
 ) -> list[Approx]:
     """The gradients of layer_norm for x, the weight and the bias"""
     standard, rows = centred_on(x, mean) * rstd, range(x.ndim - len(normalized_shape))
-    grad_x = through_statistics(affine(grad_out, weight), standard, rstd, trailing(len(normalized_shape)))
+    weighted, axes = affine(grad_out, weight), trailing(len(normalized_shape))
+    grad_x = _unless_infinite(through_statistics(weighted, standard, rstd, axes), weighted, axes)
     return [grad_x, sums.total(grad_out * standard, rows), sums.total(grad_out, rows)]
 
 
@@ -165,14 +171,11 @@ def group_norm_backward(
 ) -> list[Approx]:
     """The gradients of group_norm for x, the weight and the bias"""
     standard, weighted = _standard_groups(x, mean, rstd), in_groups(grad_out * spread(weight, x), num_groups)
-    grad_x = through_statistics(weighted, standard, spread(rstd, standard), (2, 3)).reshape(x.shape)
+    grad_x = through_statistics(weighted, standard, spread(rstd, standard), (2, 3))
     axes = across_channels(x)
     grad_weight = sums.total(grad_out * standard.reshape(x.shape), axes)
-    # Summing before centring is sound, and turns an Inf of grad_out into Inf - Inf.
-    spoilt = np.isinf(weighted.value).any((2, 3), keepdims=True)
-    grad_x = grad_x.undefined(np.broadcast_to(spoilt, weighted.shape).reshape(x.shape))
     return [
-        grad_x,
+        _unless_infinite(grad_x, weighted, (2, 3)).reshape(x.shape),
         grad_weight.undefined(np.isinf(grad_out.value).any(tuple(axes))),
         sums.total(grad_out, axes),
     ]

@@ -29,8 +29,6 @@ FAULTS = [
     ("conv_tbc int_mm max_pool2d", strided),
     ("scaled_dot_product_attention", lambda case, _: (case.attrs.get("scale") or 0) < 0),
 ]
-# Not PyTorch's fault: summing before centring gives NaN for an Inf gradient, which our reference rejects.
-FALSE_ALARMS = [("layer_norm_backward", not_finite)]
 
 
 def in_pytorch(op):
@@ -46,7 +44,7 @@ ONLY_THE_NAME = {"dequantize", "quantized_batch_norm"}  # PyTorch's take a quant
 @pytest.mark.parametrize("op", sorted(cases.operators()))
 def test_the_reference_agrees_with_pytorch(op):
     counts, failures = outcomes(
-        op, lambda case, inputs: pytorch.run(op, inputs, case.attrs), FAULTS + FALSE_ALARMS, dtypes=DTYPES
+        op, lambda case, inputs: pytorch.run(op, inputs, case.attrs), FAULTS, dtypes=DTYPES
     )
     assert not failures
     if in_pytorch(op) and op not in ONLY_ON_DEVICES | ONLY_THE_NAME:
