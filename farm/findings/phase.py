@@ -1,15 +1,17 @@
 """The tasks of a run that are not shards. After those, one groups the failures and makes the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
 from statistics import geometric_mean
 
 from sqlmodel import Session, update
 
+from cases import Case
 from farm.chips import DEFAULT_CHIP
 from farm.findings import wall_clock
 from farm.findings.grouping import Grouping, group
+from farm.findings.sampling import spread
 from farm.findings.search import search_operator
 from farm.findings.study import Study
 from farm.findings.waivers import Waivers
@@ -17,6 +19,7 @@ from farm.hosting import Hosts, use_specs_of
 from farm.request import RunOptions
 from farm.statuses import FAILING
 from farm.store import findings, results, runs, summaries
+from farm.store.database import Store
 from farm.store.tables import Finding, Run, Task
 from farm.store.tasks import Write
 
@@ -67,13 +70,23 @@ def _write_grouping(session: Session, run: Run, grouping: Grouping) -> None:
         results.mark_waived(session, run, op, keys)
 
 
+def _sequences_of(store: Store, run_id: int, finding: Finding) -> Iterator[Case]:
+    """Failures like the finding's that are later calls of a dynamic sequence, smallest first."""
+    failed = results.failed_of(store, run_id, finding.op)
+    alike = [one.id for one in failed if [one.status, one.symptom] in finding.symptoms]
+    for row in results.failures(store, spread(alike)):
+        if "before" in row.case:
+            yield Case.from_json(row.case)
+
+
 def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
     finding, _ = findings.latest(hosts.store, task.payload["finding"], run.id)
     host, *rest = hosts.of_run(run)
     other = rest[0] if finding.change in ("new", "fixed") else None
     if finding.change == "fixed":
         host, other = rest[0], host
-    changed = Study(finding, host, other).result()
+    failed_in = run.baseline_id if run.baseline_id and finding.change == "fixed" else run.id
+    changed = Study(finding, host, other).result(_sequences_of(hosts.store, failed_in, finding))
 
     def write(session: Session, _run: Run) -> None:
         session.exec(update(Finding).filter_by(run_id=run.id, id=finding.id).values(changed))

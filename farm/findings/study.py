@@ -1,5 +1,7 @@
 """Reruns a finding's example, to tell a flaky fault from a steady one, and shrinks it."""
 
+from collections.abc import Iterable
+from itertools import chain, islice
 from typing import Any
 
 import cases
@@ -12,6 +14,7 @@ from farm.store.tables import Finding
 
 RERUNS = 6
 SHRINK_SECONDS = 5.0
+SEQUENCES_TRIED = 5
 HAZARDS_KEPT = 5
 
 
@@ -27,6 +30,10 @@ def evidence_of(outcome: Outcome) -> dict[str, Any]:
     if outcome.expectation and outcome.answer and outcome.answer.outputs is not None:
         return {"values": outcome.expectation.explain(outcome.answer.outputs)}
     return {}
+
+
+def _failing(outcomes: list[Outcome]) -> list[Outcome]:
+    return [outcome for outcome in outcomes if outcome.status in FAILING]
 
 
 class Study:
@@ -45,21 +52,39 @@ class Study:
         elsewhere = check_one(case, self.other).status
         return elsewhere not in FAILING or is_worse(outcome.status, elsewhere)
 
+    def _fails_afresh(self, case: Case) -> bool:
+        self.host.stop()
+        return self._fails(case)
+
     def _alone(self, case: Case) -> list[Outcome]:
         """Reruns in a new process, where no earlier case can have left anything behind."""
         self.host.stop()
         slow = self.finding.kind in ("timeout", "crash") or case.cost > 1e6
-        return [check_one(case, self.host) for _ in range(2 if slow else RERUNS)]
+        outcomes = []
+        for turn in range(2 if slow else RERUNS):
+            if case.before and turn % 2:
+                # Or a fault of every third call would keep step with a sequence of three.
+                check_one(case.earlier()[0], self.host)
+            outcomes.append(check_one(case, self.host))
+        return outcomes
 
-    def result(self) -> dict[str, Any]:
-        """The columns of the finding that change."""
+    def _steady(self, case: Case) -> dict[str, Any] | None:
+        outcomes = self._alone(case)
+        return self._shown_by(case, outcomes[0]) if len(_failing(outcomes)) == len(outcomes) else None
+
+    def result(self, sequences: Iterable[Case]) -> dict[str, Any]:
+        """The columns of the finding that change. `sequences` are its cases that bring earlier calls."""
         original = Case.from_json(self.finding.example)
-        small = cases.shrink(original, self._fails, SHRINK_SECONDS)
-        for case in dict.fromkeys([small, original]):
+        if shown := self._steady(cases.shrink(original, self._fails, SHRINK_SECONDS)):
+            return shown
+        # It may need what an earlier call left behind, so each try now gets a process of its own.
+        for case in chain([original], filter(self._fails_afresh, islice(sequences, SEQUENCES_TRIED))):
             outcomes = self._alone(case)
-            failing = [outcome for outcome in outcomes if outcome.status in FAILING]
-            if len(failing) == len(outcomes):
-                return self._shown_by(case, failing[0])
+            if failing := _failing(outcomes):
+                break
+        if len(failing) == len(outcomes):
+            small = cases.shrink(case, self._fails_afresh, SHRINK_SECONDS)
+            return self._steady(small) or self._shown_by(case, failing[0])
         message = f"failed in the run, then in {len(failing)} of {len(outcomes)} reruns alone"
         evidence = evidence_of(failing[0]) if failing else {}
         return {"kind": "flaky", "message": f"{message}: {self.finding.message}", "evidence": evidence}

@@ -132,3 +132,25 @@ def test_an_example_with_indices_is_replayed_under_the_dtype_of_its_data(farm, a
     generated = "run --op take --cases 1 --max-elements 9 --json --lib lib.py --dtype"
     assert farm(generated, "float32").json["replayed"] == {"wrong": 1}
     assert farm(generated, "int64").json["replayed"] == {}
+
+
+def relu_suite(tmp_path, *listed):
+    def case(size, *before):
+        inputs = [{"dtype": "float32", "shape": [size], "range": [1, 2]}]
+        return {"op": "relu", "inputs": inputs, "before": [[n] for n in before]}
+
+    (tmp_path / "s.json").write_text(json.dumps({"cases": [case(*sizes) for sizes in listed]}))
+    return "s.json"
+
+
+def test_a_stale_cache_gets_an_example_that_fails_again(farm, adapter, tmp_path):
+    library = adapter("y[first.setdefault(op, x.size):] = 0", extra="first = {}")
+    finding = farm("run", relu_suite(tmp_path, [4], [8], [9, 5]), "--json --lib", library).finding
+    assert (finding["kind"], len(finding["example"]["before"])) == ("wrong", 1)
+    (tmp_path / "again.json").write_text(json.dumps({"cases": [finding["example"]]}))
+    assert farm("run again.json --json --lib", library).json["counts"] == {"wrong": 1}
+
+
+def test_a_fault_in_step_with_a_sequence_is_flaky(farm, adapter, tmp_path):
+    library = adapter("if next(calls) % 2: y += 1", extra="import itertools\ncalls = itertools.count()")
+    assert farm("run", relu_suite(tmp_path, [9, 5]), "--json --lib", library).finding["kind"] == "flaky"
