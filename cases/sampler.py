@@ -7,7 +7,7 @@ from itertools import product
 from random import Random
 from typing import Any
 
-from cases.case import MODES, Case, Cell, Inputs, mapped, tensors_of
+from cases.case import MODES, Case, Cell, Inputs, Shape, mapped, tensors_of
 from cases.draw import Aim, Draw
 from cases.dtypes import is_float
 from cases.generation import Generation
@@ -24,6 +24,7 @@ _POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  #
 _DEAR = {"large", "long"}
 _ATTEMPTS = 12  # at the very cell, before any legal case will do
 _PATIENCE = 400
+_SEQUENCE_ATTEMPTS = 4
 _NO_VIEW = {"empty": set(LAYOUTS) - {"dense"}} | {
     name: set(LAYOUTS) - {"dense", "offset"} for name in ("scalar", "single")
 }
@@ -97,7 +98,9 @@ class Sampler:
         return bool(set(layouts or LAYOUTS) - _NO_VIEW.get(shape, set()))
 
     def settled(self, cell: Cell) -> Cell:
-        """The cell without what its shape class cannot have."""
+        """The cell without what its shape class cannot have. A 0-d tensor has no axis to leave open."""
+        if (cell.shape, cell.mode) == ("scalar", "dynamic") and "single" in self.shapes.names:
+            cell = cell._replace(shape="single")
         if cell.layout in _NO_VIEW.get(cell.shape, ()):
             others = [name for name in self.layouts.names if name not in _NO_VIEW[cell.shape]]
             cell = cell._replace(layout=others[0] if others else "dense")
@@ -133,10 +136,14 @@ class Sampler:
 
     def _calls(self, run: Run, rng: Random) -> list[Case]:
         aim, seed = self._aim(run, rng), int(rng.random() * 2**31)
-        first, draw, choices = self._first(aim, rng, seed)
-        if not run.later:
-            return [first]
-        later = [self._later(first, draw, choices, aim._replace(later=shape), rng) for shape in run.later]
+        # Attributes may fix every extent, as a `normalized_shape` that is the whole shape does.
+        for _ in range(_SEQUENCE_ATTEMPTS):
+            first, draw, choices = self._first(aim, rng, seed)
+            if not run.later:
+                return [first]
+            later = [self._later(first, draw, choices, aim._replace(later=shape), rng) for shape in run.later]
+            if any(_shapes(inputs) != _shapes(first.inputs) for inputs in later):
+                break
         calls = _with_open_axes([first.inputs, *later], every_axis=rng.random() < 0.5)
         return [
             Case(first.op, inputs, first.attrs, seed, "dynamic", tuple(calls[:at]), rule=first.rule)
@@ -194,6 +201,10 @@ def _keeper(extents: list[int], attempt: int, rng: Random) -> Callable[[int, int
         return drawn if changes or position >= len(extents) else extents[position]
 
     return keep
+
+
+def _shapes(inputs: Inputs) -> list[Shape]:
+    return [tensor.shape for tensor in tensors_of(inputs)]
 
 
 def _kinds(inputs: Inputs) -> list[object]:

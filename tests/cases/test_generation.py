@@ -113,3 +113,11 @@ def test_pytorch_refuses_every_invalid_call(op):
     for case in invalid:
         with pytest.raises((RuntimeError, IndexError)):
             in_torch(case, cases.make_inputs(case))
+
+
+@pytest.mark.parametrize("op", ["relu", "sum", "layer_norm"])
+def test_a_dynamic_sequence_leaves_an_axis_open_and_meets_another_shape(op):
+    calls = list(Generation(op, count=48, modes=("dynamic",), max_elements=256).cases())
+    assert all(None in case.signature()[0][1] for case in calls)
+    for last in (case for case in calls if len(case.before) == 2):
+        assert len({inputs[0].shape for inputs in (*last.before, last.inputs)}) > 1
