@@ -1,6 +1,7 @@
 """A YAML or JSON file as plain data, within limits, and the line on which any part of it stands."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -35,7 +36,11 @@ class Document:
 
     def _load(self) -> Any:
         try:
-            return json.loads(self._text)
+            # A list is one of ops-nn's files, which are taken as they are.
+            hook = self._once_each if self._text.lstrip().startswith("{") else None
+            return json.loads(self._text, object_pairs_hook=hook)
+        except SuiteError:
+            raise
         except ValueError as error:
             if self.filename.lower().endswith(".json") and self._text.strip():
                 line, problem = getattr(error, "lineno", None), getattr(error, "msg", error)
@@ -61,6 +66,14 @@ class Document:
             raise SuiteError(
                 f"not valid YAML: {problem!s:.200}", self.filename, mark and mark.line + 1
             ) from None
+
+    def _once_each(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        """A second `cases` would replace the first in silence."""
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise SuiteError(f"the key {key!r:.80} is given twice in one object", self.filename)
+        return mapping
 
     def _expanded(self, node: Node, sizes: dict[int, int], depth: int) -> int:
         """How many values a node stands for once its aliases are written out."""

@@ -37,6 +37,8 @@ def _tensor_problem(t: Tensor) -> tuple[str, str] | None:
         return "fill", unknown(f"value class of {t.dtype}", t.fill, [*classes_for(t.dtype), *ANY_DTYPE_FILLS])
     if t.strides is not None and len(t.strides) != t.ndim:
         return "strides", f"expected one stride for each of {t.ndim} dimensions"
+    if t.dynamic and max(t.dynamic) >= t.ndim:
+        return "dynamic", f"the shape {list(t.shape)} has no axis {max(t.dynamic)}"
     if math.prod(filter(None, t.shape)) >= 2**60:
         return "shape", "too many elements for any array"
     low, high = limits(t.dtype)[:2]
@@ -129,6 +131,7 @@ class _Reader:
             "attrs": decode(given.attrs or {}),
             "mode": given.mode or ("dynamic" if given.before else "static"),
             "before": self.calls_before(given, inputs, path),
+            "chip": given.chip and given.chip.strip().lower(),
             "rule": given.rule or self.suite.rule,
             "source": given.source or f"{self.document.filename}: case {int(path[-1]) + 1}",
         }

@@ -152,3 +152,19 @@ def test_the_manuals_examples_are_suites(page):
     text = (Path(__file__).parents[2] / "docs" / page).read_text()
     [example] = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
     assert parsed(example).generate
+
+
+def test_a_key_given_twice_in_json_is_refused():
+    with pytest.raises(SuiteError, match="'cases' is given twice"):
+        parsed('{"cases": [{"op": "relu"}], "cases": []}', "s.json")
+
+
+def test_an_open_axis_must_exist():
+    with pytest.raises(SuiteError, match="has no axis 2"):
+        parsed(SUITE.replace("shape: [2, 2]", "shape: [2, 2], dynamic: [2]"))
+
+
+def test_a_chip_is_named_in_any_letter_case():
+    assert (
+        parsed(SUITE.replace("attrs: {dim: 1}", "attrs: {dim: 1}\n    chip: 310P3")).cases[0].chip == "310p3"
+    )
