@@ -16,9 +16,9 @@ from farm.host.wire import ProtocolError
 BATCH_CASES = 64
 BATCH_ELEMENTS = 200_000
 
-_PARTICULARS = re.compile(
-    r"0x[0-9a-f]+|[\[(][^\])]*[\])]|'[^']*'|\b(b?float|u?int)\d+\b|[-+]?\d[\d.e+-]*", re.I
-)
+# What differs from case to case in one exception's message: shapes, quoted names, any word with a digit.
+_PARTICULARS = re.compile(r"[\[(][^\])]*[\])]|'[^']*'|\b\w*\d\w*|\b(bool|True|False|None)\b")
+GIST_WORDS = 6
 
 
 @dataclass(slots=True)
@@ -140,12 +140,17 @@ def _verdict(expectation: Expectation | None, answer: Answer) -> Outcome:
         refused = answer.outputs is None and answer.cause != ProtocolError.__name__
         return Outcome("pass") if refused else Outcome("wrong", "accepted", "an invalid call was accepted")
     if answer.outputs is None:
-        gist = " ".join(_PARTICULARS.sub("", answer.message).split()[:6])
-        return Outcome("error", f"{answer.cause}: {gist}", f"{answer.cause}: {answer.message}", answer.lines)
+        symptom = f"{answer.cause}: {gist(answer.message)}"
+        return Outcome("error", symptom, f"{answer.cause}: {answer.message}", answer.lines)
     if answer.changed_input is not None:
         return Outcome("wrong", "input changed", f"the library wrote to input {answer.changed_input}")
     verdict = expectation.judge(answer.outputs)
     return Outcome(verdict.status, verdict.symptom, verdict.message, share=verdict.share)
+
+
+def gist(message: str) -> str:
+    """The words of an exception's message that every case of one fault shares."""
+    return " ".join(re.findall(r"\w+", _PARTICULARS.sub(" ", message))[:GIST_WORDS])
 
 
 def first_hazard(answer: Answer) -> Outcome | None:

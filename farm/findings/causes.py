@@ -65,7 +65,13 @@ def _explains(cause: Cause, other: Cause, passing: Sequence[Case]) -> bool:
     loose = _share(cause.condition, passing) > 0.3
     sharp = len(other.members) >= CASES_TO_STAND_ALONE and _share(other.condition, passing) < 0.02
     unlike = (cause.symptom in _NOT_FINITE) != (other.symptom in _NOT_FINITE)
-    return _share(cause.condition, other.sample) >= EXPLAINED_SHARE and not (loose and (sharp or unlike))
+    if loose and (sharp or unlike):
+        return False
+    share = _share(cause.condition, other.sample)
+    # A condition's threshold is only near the true one, and of a few cases one may fall between them.
+    return share >= EXPLAINED_SHARE or (
+        share > 0.5 and not loose and len(other.members) < CASES_TO_STAND_ALONE
+    )
 
 
 def causes_of(store: Store, failed: Sequence[Failed], passing: Callable[[], Sequence[Case]]) -> list[Cause]:

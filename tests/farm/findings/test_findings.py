@@ -154,3 +154,10 @@ def test_a_stale_cache_gets_an_example_that_fails_again(farm, adapter, tmp_path)
 def test_a_fault_in_step_with_a_sequence_is_flaky(farm, adapter, tmp_path):
     library = adapter("if next(calls) % 2: y += 1", extra="import itertools\ncalls = itertools.count()")
     assert farm("run", relu_suite(tmp_path, [9, 5]), "--json --lib", library).finding["kind"] == "flaky"
+
+
+def test_a_few_cases_of_another_symptom_join_the_cause_that_explains_most_of_them(farm, adapter):
+    library = adapter("if x.size > 1000: y.flat[-1] = 0")
+    ran = farm("run --op sigmoid --seed 3 --cases 120 --max-elements 3000 --json --lib", library)
+    counts = ran.json["counts"]
+    assert ran.finding["cases"] == counts["wrong"] + counts.get("imprecise", 0)
