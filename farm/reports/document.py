@@ -43,9 +43,9 @@ def finding_entry(finding: Finding) -> dict[str, Any]:
 def _unchecked(store: Store, run: Run, by_op: dict[str, dict[str, int]]) -> list[dict[str, Any]]:
     reasons: Counter[tuple[str, str, str]] = Counter()
     for op in (op for op, counts in by_op.items() if statuses.unchecked(counts)):
-        stored = results.of_op(store, run.id, op)
-        for status in statuses.UNCHECKED:
-            reasons.update((op, status, note) for note in stored[stored.having(status)].text("note"))
+        for part in results.parts_of_op(store, run.id, op):
+            for status in statuses.UNCHECKED:
+                reasons.update((op, status, note) for note in part[part.having(status)].text("note"))
     return [
         {"op": op, "status": status, "reason": reason, "cases": count}
         for (op, status, reason), count in reasons.most_common()
