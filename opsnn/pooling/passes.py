@@ -42,6 +42,7 @@ def average_gradient(ctx: Context, grad: Tensor, axes: Axes) -> Tensor:
 def largest_with_places(ctx: Context, x: Tensor, axes: Axes) -> tuple[Tensor, Tensor]:
     """The maxima, and the first place of each in its flattened plane. The last axis goes first for that."""
     _require_supported(ctx, x.dtype)
+    ctx.require_arithmetic(int64)
     if not x.size:
         return ctx.empty(x.dtype, _pooled(x, axes)), ctx.empty(int64, _pooled(x, axes))
     x, known, step = contiguous(ctx, x), None, 1
