@@ -43,7 +43,7 @@ def generations(selection: Selection) -> list[Generation]:
     blocks = [(block, suite.seed) for suite in selection.suites for block in suite.generate]
     found = []
     for block, seed in (
-        blocks if selection.suites else [(cases.Generate(tuple(selection.ops or cases.operators())), None)]
+        blocks if selection.suites else [(cases.Generate(tuple(ops or cases.operators())), None)]
     ):
         dtypes, modes = _narrowed(block.dtypes, selection.dtypes), _narrowed(block.modes, selection.modes)
         if dtypes == () or modes == ():

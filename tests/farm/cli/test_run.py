@@ -174,3 +174,9 @@ def test_a_malformed_answer_to_an_invalid_call_is_no_refusal(farm, adapter, tmp_
         json.dumps({"cases": [{"op": "add", "inputs": shapes, "invalid": True}]})
     )
     assert farm("run s.json --json --lib", adapter(extra=source)).json["counts"] == {"wrong": 1}
+
+
+def test_op_takes_names_families_and_globs_together(farm):
+    generated = farm("check --op relu,norm,conv?d --cases 1 --json").json["operators"]
+    assert {"relu", "layer_norm", "rms_norm", "conv2d"} <= set(generated)
+    assert "sigmoid" not in generated
