@@ -97,7 +97,7 @@ def _nearest(x: Approx, axis: int, at: Array, *, exact: bool) -> Approx:
 
 
 def _between(x: Approx, axis: int, at: Array) -> Approx:
-    before, low, high, after = (_at(x, axis, at + shift) for shift in (-1, 0, 1, 2))
+    before, low, high, after = (_at(x, axis, np.floor(at) + shift) for shift in (-1, 0, 1, 2))
     weight = x.like(_along(x, axis, at % 1), ulps=1)
     steepest = np.maximum.reduce(
         [np.abs(a.value - b.value) for a, b in ((before, low), (low, high), (high, after))]

@@ -67,7 +67,7 @@ def interpolate(
             continue
         at = places * ((length - 1) / max(count - 1, 1)) if align_corners else (places + 0.5) * step - 0.5
         at = at.clip(0, length - 1)
-        low, high = _pick(ctx, x, axis, at), _pick(ctx, x, axis, np.minimum(at + 1, length - 1))
+        low, high = _pick(ctx, x, axis, at), _pick(ctx, x, axis, np.minimum(at // 1 + 1, length - 1))
         weight = along(Tensor(ctx.table((at % 1).astype(np.float32)), at.shape), axis, x.ndim)
         x = map_elements(ctx, _blend, [low, high, weight], dtype if axis == x.ndim - 1 else float32)
     return x
