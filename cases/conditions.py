@@ -114,7 +114,7 @@ def condition(failing: Sequence[Case], passing: Sequence[Case]) -> Condition:
         luck = comb(after + len(bad), after) / comb(before + len(bad), before)
         # The cases of a sequence share most traits, so the sample holds less evidence than its size says.
         by_chance = luck**_INDEPENDENCE * common[at].freedom > _CHANCE
-        worthwhile = before - after >= max(0.3 * before, 0.1 * min(len(bad), len(good)), 1)
+        worthwhile = before - after >= max(0.3 * before, 0.03 * min(len(bad), len(good)), 1)
         return worthwhile and not by_chance
 
     while len(chosen) < _MOST_CLAUSES:
