@@ -6,14 +6,10 @@ are; lines that are runs there are transposed in UB.
 
 import npu
 from npu import DType, GlobalTensor, LocalTensor
-from opsnn.elementwise import Value, compile_formula
+from opsnn.elementwise import compile_formula, same
 from opsnn.elementwise.conversions import working_type
 
 LANE_STEP = 8  # a block of the working types
-
-
-def _same(x: Value) -> Value:
-    return x
 
 
 def fetch(queue: npu.TQue, gm: GlobalTensor, width: int, rows: int = 1) -> LocalTensor:
@@ -37,7 +33,7 @@ class Port:
         working = working_type(dtype)
         self._queue = npu.TQue(npu.VECOUT if outgoing else npu.VECIN, dtype, capacity, slots)
         ends = ([working], [dtype]) if outgoing else ([dtype], [working])
-        self._convert = None if dtype is working else compile_formula(_same, *ends, operands=working)
+        self._convert = None if dtype is working else compile_formula(same, *ends, operands=working)
         self._temporaries = self._convert.allocate(capacity) if self._convert else ()
         self._turned = npu.local(working, capacity) if transposed and self._convert else None
         self._transposed = transposed

@@ -2,7 +2,7 @@
 
 from opsnn.elementwise.define import Job, elementwise, map_elements, run_jobs
 from opsnn.elementwise.program import Program, compile_formula
-from opsnn.elementwise.value import Value, constant, fma, maximum, minimum, polynomial, where
+from opsnn.elementwise.value import Value, constant, fma, maximum, minimum, plus, polynomial, same, where
 
 __all__ = [
     "Job",
@@ -15,7 +15,9 @@ __all__ = [
     "map_elements",
     "maximum",
     "minimum",
+    "plus",
     "polynomial",
     "run_jobs",
+    "same",
     "where",
 ]

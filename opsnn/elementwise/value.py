@@ -228,3 +228,12 @@ def _reinterpret(dst: npu.LocalTensor, src: npu.LocalTensor, width: int, repeats
 def _on_masks(dst: npu.LocalTensor, instruction: Instruction, *rest: Any) -> None:
     *masks, width, repeats = rest
     instruction(dst, *masks, -(-width // 8), repeats)
+
+
+def same(x: Value) -> Value:
+    """The formula of a cast: conversion happens on the way in and out."""
+    return x
+
+
+def plus(a: Value, b: Value) -> Value:
+    return a + b

@@ -36,10 +36,6 @@ def _row(
     return where(legal, row if within is None else row + within, -1)
 
 
-def _least(row: Value) -> Value:
-    return smallest(row)
-
-
 def locate(
     ctx: Context,
     index: Tensor,
@@ -58,7 +54,7 @@ def locate(
     attrs = {"extent": extent, "stride": stride, "from_end": from_end}
     [[rows]] = run_jobs(ctx, [Job(_row, [index, base, within], [int32], attrs, int32)])
     if rows.size:
-        least = reduce_rows(ctx, _least, [rows.reshape(rows.size)], [0], int32, False)
+        least = reduce_rows(ctx, smallest, [rows.reshape(rows.size)], [0], int32, False)
         # Timing needs no values, and no verdict on them.
         legal = not ctx.device.values or ctx.read(least) >= 0
         require(legal, f"{name} holds a value that is out of range for an axis of {extent}")

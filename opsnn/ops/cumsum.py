@@ -11,7 +11,7 @@ import npu
 from npu import DType, GlobalTensor, LocalTensor, float32, int32, int64, uint8
 from opsnn.checks import axis_of
 from opsnn.context import Context
-from opsnn.elementwise import Program, Value, compile_formula
+from opsnn.elementwise import Program, compile_formula, same
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, in_turn, round_up, share
@@ -33,10 +33,6 @@ class Tiling(NamedTuple):
     dynamic: bool
 
 
-def _same(x: Value) -> Value:
-    return x
-
-
 @operator()
 def cumsum(ctx: Context, x: Tensor, *, dim: int) -> Tensor:
     axis, shape = axis_of(dim, x.ndim), x.shape or (1,)
@@ -48,7 +44,7 @@ def cumsum(ctx: Context, x: Tensor, *, dim: int) -> Tensor:
     if not x.size:
         return y
     working = float32 if x.dtype.is_float else int32
-    load, store = compile_formula(_same, [x.dtype], [working]), compile_formula(_same, [working], [y.dtype])
+    load, store = compile_formula(same, [x.dtype], [working]), compile_formula(same, [working], [y.dtype])
     tile = ctx.tile(ctx.slots * (x.dtype.size + y.dtype.size) + 4 * (5 + load.temporaries) + 1, reserved=1024)
     tile = min(
         tile, DYNAMIC_TILE if ctx.dynamic else round_up(ceil_div(x.size, ctx.cores(x.size, x.size)), ALIGNED)

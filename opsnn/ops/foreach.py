@@ -7,7 +7,7 @@ from npu import float32
 from opsnn.checks import require
 from opsnn.context import Context
 from opsnn.dtypes import promoted, with_numbers
-from opsnn.elementwise import Job, Value, constant, run_jobs
+from opsnn.elementwise import Job, Value, constant, run_jobs, same
 from opsnn.elementwise.program import Formula
 from opsnn.ops import (
     activations,
@@ -69,7 +69,7 @@ def zero(x: Value) -> Value:
     return constant(0, x.dtype)
 
 
-_unary(selection.same, real=False, name="copy")
+_unary(same, real=False, name="copy")
 for _member in (zero, arithmetic.abs_, arithmetic.neg, arithmetic.sign):
     _unary(_member, real=False)
 for _module, _names in (

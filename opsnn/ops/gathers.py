@@ -7,11 +7,11 @@ import numpy as np
 from npu import float32, int32, int64
 from opsnn.checks import axis_of, broadcast, require, require_dtype
 from opsnn.context import Context
-from opsnn.elementwise import Value, map_elements, where
+from opsnn.elementwise import Value, map_elements, same, where
 from opsnn.indexing import add_rows, gather_rows, locate, offsets
 from opsnn.ops.cumsum import cumsum
 from opsnn.ops.division import floor_divide, remainder
-from opsnn.ops.selection import cast, same
+from opsnn.ops.selection import cast
 from opsnn.rearrange import constant, contiguous
 from opsnn.registry import operator
 from opsnn.rowwise import reduce_rows, smallest
@@ -115,10 +115,6 @@ def _last_count(ctx: Context, counts: Tensor) -> int:
     return int(total)
 
 
-def _least(x: Value) -> Value:
-    return smallest(x)
-
-
 @operator()
 def repeat_interleave(
     ctx: Context,
@@ -140,7 +136,7 @@ def repeat_interleave(
     require(counts.ndim <= 1 and counts.size in (1, length), f"counts must be one number, or {length}")
     counts = cast(ctx, counts.reshape(counts.size).expand(length), dtype="float32")
     require(
-        not length or ctx.read(reduce_rows(ctx, _least, [counts], [0], float32, False)) >= 0,
+        not length or ctx.read(reduce_rows(ctx, smallest, [counts], [0], float32, False)) >= 0,
         "counts must not be negative",
     )
     ends = cumsum(ctx, counts, dim=0)

@@ -10,16 +10,12 @@ from npu import float32
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
-from opsnn.elementwise import Value, map_elements
+from opsnn.elementwise import Value, map_elements, plus
 from opsnn.indexing import gather_rows, offsets
 from opsnn.registry import operator
 from opsnn.tensor import Tensor, along
 
 _LINEAR_RANKS = {"linear": 3, "bilinear": 4, "trilinear": 5}
-
-
-def _row(before: Value, place: Value) -> Value:
-    return before + place
 
 
 def _blend(low: Value, high: Value, weight: Value) -> Value:
@@ -28,7 +24,7 @@ def _blend(low: Value, high: Value, weight: Value) -> Value:
 
 def _pick(ctx: Context, x: Tensor, axis: int, places: NDArray[Any]) -> Tensor:
     outer, table = math.prod(x.shape[:axis]), Tensor(ctx.table(places.astype(np.int32)), places.shape)
-    rows = map_elements(ctx, _row, [offsets(ctx, [outer], [x.shape[axis]], 1), table], table.dtype)
+    rows = map_elements(ctx, plus, [offsets(ctx, [outer], [x.shape[axis]], 1), table], table.dtype)
     return gather_rows(ctx, x, rows, (*x.shape[:axis], len(places), *x.shape[axis + 1 :]), outer)
 
 

@@ -9,7 +9,7 @@ from opsnn import elementwise as lanes
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import EVERY, FLOATS, NUMBERS, named, promoted, with_numbers
-from opsnn.elementwise import Job, Value, elementwise, map_elements, run_jobs
+from opsnn.elementwise import Job, Value, elementwise, map_elements, run_jobs, same
 from opsnn.elementwise.value import Operand
 from opsnn.rearrange import clone
 from opsnn.registry import operator
@@ -88,10 +88,6 @@ def nan_to_num(
     largest = float(ml_dtypes.finfo(x.dtype.numpy).max)
     posinf, neginf = largest if posinf is None else posinf, -largest if neginf is None else neginf
     return map_elements(ctx, _replaced, [x], x.dtype, nan=nan or 0.0, posinf=posinf, neginf=neginf)
-
-
-def same(x: Value) -> Value:
-    return x
 
 
 @operator(strided=True)

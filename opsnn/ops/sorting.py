@@ -6,10 +6,9 @@ import npu
 from npu import GlobalTensor, float32, int32, int64
 from opsnn.checks import axis_of, require
 from opsnn.context import Context
-from opsnn.elementwise import Value, map_elements
+from opsnn.elementwise import Value, map_elements, plus, same
 from opsnn.indexing import offsets
 from opsnn.ops.gathers import at_least_1d, gather
-from opsnn.ops.selection import same
 from opsnn.ops.shapes import flipped, joined
 from opsnn.rearrange import contiguous
 from opsnn.registry import operator
@@ -39,10 +38,6 @@ def sort_kernel(
         outgoing.free_tensor(places)
 
 
-def _plus(a: Value, b: Value) -> Value:
-    return a + b
-
-
 def _extremes(ctx: Context, keys: Tensor, k: int, largest: bool) -> Tensor:
     """The places of the first or last k along the last axis, once it is sorted stably, largest first."""
     *lead, width = keys.shape
@@ -70,7 +65,7 @@ def _extremes(ctx: Context, keys: Tensor, k: int, largest: bool) -> Tensor:
         [*lead, pieces, tile], [*keys.strides[:-1], tile * keys.strides[-1], keys.strides[-1]]
     )
     winners = map_elements(
-        ctx, _plus, [_extremes(ctx, in_pieces, k, largest), offsets(ctx, [pieces], [tile], 1)], int32
+        ctx, plus, [_extremes(ctx, in_pieces, k, largest), offsets(ctx, [pieces], [tile], 1)], int32
     )
     others = offsets(ctx, [width], [1]).narrow(0, (width - rest) % width, rest).expand(*lead, rest)
     places = joined(ctx, [winners.reshape(*lead, pieces * k), others], last)
