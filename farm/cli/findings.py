@@ -70,7 +70,7 @@ def repro(
         if debug
         else Probe(subject.finding, reference).read(subject.hosts_of(snapshot))
     )
-    outcome, title = reading.outcome, f"{snapshot.library} {snapshot.label or snapshot.digest[:8]}"
+    outcome, title = reading.outcome, f"{snapshot.library} {snapshot.title}"
     evidence = evidence_of(outcome) if outcome and reading.present is not False else {}
     if json:
         facts = {

@@ -23,7 +23,7 @@ class Candidate:
 
 
 def _given(snapshot: Snapshot) -> Candidate:
-    return Candidate(snapshot.commit or snapshot.label or snapshot.digest[:8], lambda: snapshot)
+    return Candidate(snapshot.commit or snapshot.title, lambda: snapshot)
 
 
 def named_versions(subject: Subject, names: Sequence[str]) -> list[Candidate]:

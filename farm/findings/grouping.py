@@ -61,8 +61,8 @@ class _Grouper:
         comparable = self.run.fingerprint == baseline.fingerprint
         notes: dict[str, Any] = {"paired": 0, "gained": {}, "errors_grew": [], "time_ratio": {}}
         for op in ops:
-            new, old = (results.of_op(self.store, one.id, op, replays=True) for one in (self.run, baseline))
-            self._add_changed(op, baseline, new, old)
+            old = results.of_op(self.store, baseline.id, op, replays=True)
+            self._add_changed(op, baseline, old)
             pair = Pair(self.store, self.run, op, results.of_op(self.store, self.run.id, op), old)
             for finding in (*pair.lost_support(), *(pair.slowdowns() if comparable else ())):
                 finding.waiver = self.waivers.covering(op, finding.id, finding.kind)
@@ -82,7 +82,7 @@ class _Grouper:
             "times_comparable": comparable,
         }
 
-    def _add_changed(self, op: str, baseline: Run, new: Results, old: Results) -> None:
+    def _add_changed(self, op: str, baseline: Run, old: Results) -> None:
         """New or known is decided for each case before grouping, or a known fault would mask a new one."""
         failed, failed_before = (results.failed_of(self.store, one.id, op) for one in (self.run, baseline))
         if not failed and not failed_before:
@@ -96,6 +96,7 @@ class _Grouper:
         passing = self._passing(self.run, op)
         for change, members in by_change.items():
             self._add(op, change, members, passing)
+        new = results.of_op(self.store, self.run.id, op, replays=True)
         mended = set(new.rows["key"][new.having("pass")].tolist())
         self._add(
             op, "fixed", [one for one in failed_before if one.key in mended], self._passing(baseline, op)

@@ -27,7 +27,7 @@ class Installation:
 
 
 def install(snapshot: Snapshot, settings: Settings) -> Installation:
-    title = f"{snapshot.library} {snapshot.label or snapshot.digest[:8]}"
+    title = f"{snapshot.library} {snapshot.title}"
     for name, digest in snapshot.installed.items():
         if digest not in map(environments.installed_digest, metadata.distributions(name=name)):
             advice = f"Name it as {name}=={snapshot.number}, so that each machine installs its own."

@@ -43,6 +43,10 @@ class Snapshot:
             digest.update(self.files[name])
         return digest.hexdigest()
 
+    @property
+    def title(self) -> str:
+        return self.label or self.digest[:8]
+
     def archive(self) -> bytes:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
