@@ -33,6 +33,9 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
     names, text = sorted(valid), str(name)[:80]
     if not names:
         return f"unknown {kind} {text!r}: none is allowed here"
-    nearest = get_close_matches(normalize("NFKC", text).lower(), names, n=1, cutoff=0)[0]
+    typed = normalize("NFKC", text).lower()
     listing = f" Valid: {', '.join(names)}." if len(names) <= 16 else ""
-    return f"unknown {kind} {text!r}: did you mean {nearest!r}?{listing}"
+    if near := get_close_matches(typed, names, n=1, cutoff=0.5):
+        return f"unknown {kind} {text!r}: did you mean {near[0]!r}?{listing}"
+    [nearest] = get_close_matches(typed, names, n=1, cutoff=0)
+    return f"unknown {kind} {text!r}.{listing or f' None is like it; the nearest is {nearest!r}.'}"

@@ -88,6 +88,19 @@ def listed(selection: Selection, settings: Settings | None = None) -> list[Case]
     return found
 
 
+def why_no_case(selection: Selection) -> str:
+    """For a selection that is empty: which filter to change."""
+    ops = cases.select_ops(selection.ops or ())
+    if selection.suites and not any(suite.generate or suite.cases for suite in selection.suites):
+        return f"there are no cases in {', '.join(suite.name for suite in selection.suites)}"
+    dtypes = dict.fromkeys(dtype for op in ops for dtype in cases.specs()[op].dtypes)
+    if ops and selection.dtypes and not dtypes.keys() & set(selection.dtypes):
+        return (
+            f"no case matches --dtype: the farm tests {', '.join(selection.ops or ())} in {', '.join(dtypes)}"
+        )
+    return "no case matches the suites and the filters: `farm check SUITE` lists what a suite holds"
+
+
 def _has_dtype(case: Case, dtypes: Sequence[str] | None) -> bool:
     return dtypes is None or case.cell.dtype in dtypes
 
@@ -177,7 +190,7 @@ def submit(
         **columns,
     )
     if not run.cases:
-        run.state, run.error = "failed", "no case matches the suites and the filters"
+        run.state, run.error = "failed", why_no_case(selection)
     tasks = [shard.to_task() for shard in shards if run.cases]
     if options.search_seconds:
         tasks += search_tasks(

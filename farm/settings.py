@@ -38,9 +38,11 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
+    # Compose hands over passwords as files, so that they are in no process's environment.
+    folder = os.environ.get(f"{PREFIX}SECRETS_DIR") or None
+    if folder and not Path(folder).is_dir():
+        raise UsageError(f"{PREFIX}SECRETS_DIR: there is no folder {folder}. Correct it, or unset it.")
     try:
-        # Compose hands over passwords as files, so that they are in no process's environment.
-        folder = os.environ.get(f"{PREFIX}SECRETS_DIR") or None
         return Settings(_secrets_dir=folder)  # type: ignore[call-arg]
     except ValidationError as error:
         first = error.errors()[0]

@@ -1,10 +1,15 @@
 """The `farm` command. Its modules import the rest of the farm only inside a command, so help is quick."""
 
+import errno
 import os
+import signal
 import sys
+from typing import NoReturn
 
 from farm.errors import LoadError, StoreError, UsageError
 from farm.host.allocator import keep_freed_memory
+
+_FAULTS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
 
 
 def main() -> None:
@@ -12,26 +17,43 @@ def main() -> None:
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
     keep_freed_memory()
-    from cases.errors import SuiteError
-    from farm.cli.app import app
-
     try:
-        app(prog_name="farm")
-    except (UsageError, SuiteError, LoadError, StoreError) as error:
-        from farm.reports.text import printable
+        try:
+            from farm.cli.app import app
 
-        print(f"farm: {printable(error)}", file=sys.stderr)
-        sys.exit(3 if isinstance(error, LoadError | StoreError) else 2)
-    except Exception:
-        # Python's own status for a crash is 1, which CI would read as findings.
-        import traceback
+            app(prog_name="farm")
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except (SystemExit, Exception) as error:
+        # Python, typer and rich all end with status 1 in these cases, which CI would read as findings.
+        if isinstance(error.__context__ if isinstance(error, SystemExit) else error, BrokenPipeError):
+            _drop_unwritten_output()
+            sys.exit(128 + signal.SIGPIPE)
+        if isinstance(error, SystemExit):
+            raise
+        _explain(error)
 
-        from farm.secrets import redact
 
-        print(
-            redact(traceback.format_exc()),
-            "farm: this is a fault of the farm itself",
-            file=sys.stderr,
-            sep="",
-        )
-        sys.exit(3)
+def _drop_unwritten_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _explain(error: Exception) -> NoReturn:
+    import traceback
+
+    from cases.errors import SuiteError
+    from farm.reports.text import printable
+    from farm.secrets import redact
+
+    if isinstance(error, UsageError | SuiteError | LoadError | StoreError):
+        said = printable(error)
+    elif isinstance(error, OSError) and error.errno in _FAULTS_OF_THE_DISK:
+        _drop_unwritten_output()
+        said = printable(f"{error.filename or 'cannot write'}: {error.strerror}. Check space and rights.")
+    else:
+        print(redact("".join(traceback.format_exception(error))), end="", file=sys.stderr)
+        said = "this is a fault of the farm itself. Please report it, with the lines above."
+    print(f"farm: {said}", file=sys.stderr)
+    sys.exit(2 if isinstance(error, UsageError | SuiteError) else 3)

@@ -5,11 +5,13 @@ from typing import Annotated
 import typer
 
 from farm.cli import catalogue, findings, models, profiling, reporting, running, seeding, services
+from farm.cli.help import ByTopic, examples
 
 app = typer.Typer(
     help="A regression test farm for neural-network operator libraries.",
-    epilog="Start with: farm run smoke\n\n"
-    "Exit status: 0 nothing to fix, 1 findings, 2 bad usage or input, 3 no verdict.",
+    cls=ByTopic,
+    epilog=examples("farm run smoke", "farm run --lib my_adapter.py --op relu", "farm run --help")
+    + "\n\nExit status: 0 nothing to fix, 1 findings, 2 bad input, 3 no verdict.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

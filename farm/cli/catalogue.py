@@ -1,22 +1,35 @@
 """`farm ops` and `farm check`: what can be tested, and what a suite would test."""
 
 from collections import Counter
-from typing import Annotated, Any
+from json import dumps
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from farm.cli.options import CaseOptions, Json, Specs, read_specs, with_groups
+from farm.cli import completion
+from farm.cli.help import examples
+from farm.cli.options import CaseOptions, Json, Specs, names_in, read_specs, with_groups
 from farm.cli.output import print_json, print_table
 from farm.errors import UsageError
+
+if TYPE_CHECKING:
+    from cases import Spec
 
 app = typer.Typer()
 ROWS_SHOWN = 40
 
 
-@app.command(epilog="Example: farm ops norm 'foreach_*'")
+@app.command(epilog=examples("farm ops", "farm ops softmax", "farm ops norm 'foreach_*'"))
 def ops(
-    names: Annotated[list[str] | None, Argument(help="Operators, families or globs. Default: all.")] = None,
+    names: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="NAME",
+            help="Operators, families or globs, to show with their inputs, attributes and dtypes.",
+            autocompletion=completion.operators,
+        ),
+    ] = None,
     spec: Specs = None,
     json: Json = False,
 ) -> None:
@@ -24,18 +37,36 @@ def ops(
     import cases
 
     read_specs(spec)
+    names = names_in("NAME", names)
     specs = [cases.specs()[name] for name in (cases.select_ops(names) if names else cases.operators())]
     specs.sort(key=lambda one: (one.family, one.name))
     if json:
-        fields = ("name", "family", "dtypes", "summary")
-        print_json({"operators": [{name: getattr(one, name) for name in fields} for one in specs]})
+        print_json({"operators": [_described(one) for one in specs]})
+    elif names:
+        print("\n\n".join(_in_words(_described(one)) for one in specs))
     else:
         print_table(["operator", "family", "summary"], [[one.name, one.family, one.summary] for one in specs])
+        print("\n`farm ops NAME` shows an operator's inputs, attributes and dtypes.")
 
 
-@app.command(
-    epilog="Examples:\n\n\b\nfarm check my-suite.yaml\nfarm check ops-nn --max-elements 100000 --json"
-)
+def _described(spec: "Spec") -> dict[str, Any]:
+    """`[]` marks a list of tensors, and `?` an input that may be left off."""
+    return {name: getattr(spec, name) for name in ("name", "family", "dtypes", "summary")} | {
+        "inputs": [one.name + "[]" * one.is_list + "?" * (not one.required) for one in spec.inputs],
+        "attrs": [
+            name if one.required else f"{name}={dumps(one.default)}" for name, one in spec.attrs.items()
+        ],
+    }
+
+
+def _in_words(described: dict[str, Any]) -> str:
+    lists = [
+        f"  {key}: {', '.join(described[key])}" for key in ("inputs", "attrs", "dtypes") if described[key]
+    ]
+    return "\n".join(["{name} ({family}): {summary}".format(**described), *lists])
+
+
+@app.command(epilog=examples("farm check my-suite.yaml", "farm check ops-nn --max-elements 100000 --json"))
 @with_groups
 def check(
     which: CaseOptions,
@@ -70,6 +101,9 @@ def check(
             }
         )
         return
+    if not counts:
+        print(f"0 cases: {planning.why_no_case(selection)}.")
+        return
     if each or len(shown) <= ROWS_SHOWN:
         for case in shown:
             parts = [case.name, case.describe(), case.excuse and "- {}: {}".format(*case.excuse)]
@@ -78,9 +112,11 @@ def check(
     largest = sorted(by_op, key=lambda op: -by_op[op].total())
     _print_most(["operator", *columns], [[op, *(by_op[op][one] or "" for one in columns)] for op in largest])
     _print_most(["cases", "status", "why"], [[count, *excuse] for excuse, count in reasons])
-    print(
-        f"\n{counts.total():,} cases" + "".join(f", {counts[status]:,} {status}" for status in columns) + "."
-    )
+    parts = [
+        f"{counts.total():,} case" + "s" * (counts.total() != 1),
+        *(f"{counts[status]:,} {status}" for status in columns),
+    ]
+    print(f"\n{', '.join(parts)}.")
 
 
 def _print_most(columns: list[str], rows: list[list[Any]]) -> None:

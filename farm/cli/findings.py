@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from farm.cli.help import examples
 from farm.cli.options import Json
 from farm.cli.output import print_json, print_table
 from farm.errors import UsageError
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 FindingId = Annotated[str, Argument(metavar="FINDING", help="A finding's id, such as softmax-3fa9c1.")]
 OfRun = Annotated[
-    int | None, Option("--run", min=1, max=2**31 - 1, help="Default: the newest run that has it.")
+    int | None,
+    Option("--run", metavar="RUN", min=1, max=2**31 - 1, help="Default: the newest run that has it."),
 ]
 Against = Annotated[
     int | None, Option("--against", metavar="RUN", help="For a finding of `farm compare`: the older run.")
@@ -30,10 +32,11 @@ Against = Annotated[
 
 
 @app.command(
-    epilog="Examples:\n\n\b\n"
-    "farm repro softmax-3fa9c1\n"
-    "farm repro softmax-3fa9c1 --lib . --debug\n"
-    "farm repro softmax-3fa9c1 --pytest test_tail.py"
+    epilog=examples(
+        "farm repro softmax-3fa9c1",
+        "farm repro softmax-3fa9c1 --lib . --debug",
+        "farm repro softmax-3fa9c1 --pytest test_tail.py",
+    )
 )
 def repro(
     finding: FindingId,
@@ -120,10 +123,11 @@ def _debug(subject: "Subject", snapshot: "Snapshot") -> "Reading":
 
 
 @app.command(
-    epilog="Examples:\n\n\b\n"
-    "farm bisect softmax-3fa9c1\n"
-    "farm bisect softmax-3fa9c1 --good v1.0 --bad main\n"
-    "farm bisect clamp-52e0aa --versions 1.17.3,1.18.1,1.19.2"
+    epilog=examples(
+        "farm bisect softmax-3fa9c1",
+        "farm bisect softmax-3fa9c1 --good v1.0 --bad main",
+        "farm bisect clamp-52e0aa --versions 1.17.3,1.18.1,1.19.2",
+    )
 )
 def bisect(
     finding: FindingId,
@@ -176,17 +180,17 @@ def bisect(
     raise typer.Exit(0 if found["first_bad"] and found["last_good"] else 3)
 
 
-@app.command(
-    epilog='Example: farm waive softmax-3fa9c1 --reason "fixed in the next release" --until 2030-01-31'
-)
+@app.command(epilog=examples('farm waive softmax-3fa9c1 --reason "mended in 1.3" --until 2030-01-31'))
 def waive(
     finding: FindingId,
-    reason: Annotated[str, Option("--reason", help="Why it may stay.")] = "",
-    until: Annotated[datetime | None, Option("--until", formats=["%Y-%m-%d"], help="Its last day.")] = None,
+    reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why it may stay.")] = "",
+    until: Annotated[
+        datetime | None, Option("--until", metavar="YYYY-MM-DD", formats=["%Y-%m-%d"], help="Its last day.")
+    ] = None,
     remove: Annotated[bool, Option("--remove", help="Take the waiver back.")] = False,
     run: OfRun = None,
 ) -> None:
-    """Let a finding stay: in later runs of its library, its cases count as waived."""
+    """Let a finding stay. In later runs of its library, its cases count as waived."""
     from farm.store import findings
     from farm.store.database import Store
 
@@ -199,7 +203,7 @@ def waive(
         print(f"{finding} is waived in later runs of {waiver.library}{expiry}.")
 
 
-@app.command()
+@app.command(epilog=examples("farm waivers", "farm waivers --json"))
 def waivers(json: Json = False) -> None:
     """List the stored waivers."""
     from farm.store import findings

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from farm.cli.help import examples
 from farm.cli.options import Json, Lib, names_in, with_groups
 from farm.cli.output import print_json, print_table, require_writable
 from farm.errors import UsageError
@@ -84,10 +85,10 @@ class ModelOptions:
             yield store, versions.register(store, snapshot), host
 
 
-@app.command(epilog="Example: farm coverage bert.onnx resnet.onnx --dim sequence_length=128")
+@app.command(epilog=examples("farm coverage bert.onnx resnet.onnx --dim sequence_length=128"))
 @with_groups
 def coverage(
-    models: Annotated[list[Path], Argument(metavar="MODEL.onnx...", help="ONNX files, or folders of them.")],
+    models: Annotated[list[Path], Argument(metavar="MODEL.onnx", help="ONNX files, or folders of them.")],
     given: ModelOptions,
     json: Json = False,
 ) -> None:
@@ -123,9 +124,11 @@ def coverage(
 
 
 @app.command(
-    epilog="Examples:\n\n\b\n"
-    "farm locate model.onnx --lib my_adapter.py\n"
-    "farm locate model.onnx --dtype float16 --inputs sample.npz --html acceptance.html"
+    epilog=examples(
+        "farm locate model.onnx --lib my_adapter.py",
+        "farm locate model.onnx --dtype float16 --html acceptance.html",
+        "farm locate model.onnx --inputs sample.npz",
+    )
 )
 @with_groups
 def locate(
@@ -134,7 +137,7 @@ def locate(
     inputs: Annotated[
         Path | None, Option("--inputs", metavar="FILE.npz", help="Inputs by name. Default: seeded values.")
     ] = None,
-    seed: Annotated[int, Option("--seed", min=0, help="For the inputs that are not given.")] = 0,
+    seed: Annotated[int, Option("--seed", metavar="N", min=0, help="For the inputs that are not given.")] = 0,
     without: Annotated[
         list[str] | None, Option("--without", metavar="A,B", help="Passes to switch off.")
     ] = None,
@@ -143,7 +146,7 @@ def locate(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Run a model, and name the node or the graph pass that makes its output wrong."""
+    """Name the node or graph pass that makes a model's output wrong."""
     from farm.models.locating import Examination
     from farm.models.reading import read_feeds, with_inputs
 

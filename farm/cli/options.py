@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from farm.cli import completion
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
+    from cases import Suite
     from farm.request import Selection
 
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
@@ -22,12 +24,22 @@ Lib = Annotated[
         "--lib",
         metavar="LIB",
         help="opsnn, a folder, PATH@REF, onnxruntime, torch, requirements, a wheel or an adapter file.",
+        autocompletion=completion.libraries,
     ),
 ]
 Jobs = Annotated[
-    int | None, Option("--jobs", min=1, max=1024, help="Local processes. Default: the machine's cores.")
+    int | None,
+    Option("--jobs", metavar="N", min=1, max=1024, help="Local processes. Default: the machine's cores."),
 ]
 RunId = Annotated[int, Argument(metavar="RUN", help="A run's id, as `farm runs` lists it.")]
+Chip = Annotated[
+    str,
+    Option("--chip", metavar="NAME", help="910b2, 310p3 or a chip file.", autocompletion=completion.chips),
+]
+Port = Annotated[int, Option("--port", metavar="N", min=1, max=65535, help="The dashboard's port.")]
+Address = Annotated[
+    str, Option("--address", metavar="HOST", help="The dashboard has no login: keep it on loopback.")
+]
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -71,8 +83,10 @@ def read_specs(files: list[Path] | None) -> dict[str, str]:
     for path in files or ():
         try:
             sources[path.name] = path.read_text(encoding="utf-8-sig")
-        except (OSError, ValueError) as error:
-            raise UsageError(f"cannot read {path}: {error}") from None
+        except OSError as error:
+            raise UsageError(f"--spec: cannot read {path}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise UsageError(f"{path}: not UTF-8 text: --spec takes a Python file") from None
         cases.register_specs(sources[path.name], path.name)
     return sources
 
@@ -82,38 +96,66 @@ Specs = Annotated[
 ]
 
 
+def _suite_named(name: str) -> "Suite":
+    """Operators and libraries are often typed where a suite belongs."""
+    import cases
+
+    if name.endswith((".py", ".whl")):
+        raise UsageError(f"{name} is not a suite: name a library with --lib, and your operators with --spec")
+    if not (Path(name).exists() or name in cases.bundled_suites()):
+        if set(name.split(",")) <= set(completion.operators("")):
+            raise UsageError(f"there is no suite or file {name!r}: for the operator, write --op {name}")
+        if name in completion.libraries(name):
+            raise UsageError(f"there is no suite or file {name!r}: for the library, write --lib {name}")
+    return cases.load_suite(name)
+
+
 @dataclass
 class CaseOptions:
     suites: Annotated[
         list[str] | None,
         Argument(
-            metavar="[SUITE]...",
+            metavar="SUITE",
             help="smoke, nightly, a YAML or JSON suite, an ops-nn case file, a folder, or an ONNX model.",
+            autocompletion=completion.suites,
         ),
     ] = None
-    op: Annotated[list[str] | None, Option("--op", metavar="A,B", help="Operators, families or globs.")] = (
-        None
-    )
-    dtype: Annotated[list[str] | None, Option("--dtype", metavar="A,B", help="Only these dtypes.")] = None
-    mode: Annotated[list[str] | None, Option("--mode", metavar="A,B", help="static, dynamic, or both.")] = (
-        None
-    )
-    cases: Annotated[
-        int | None, Option("--cases", min=1, help="Generated cases per operator. Default: 100.")
+    op: Annotated[
+        list[str] | None,
+        Option(
+            "--op", metavar="A,B", help="Operators, families or globs.", autocompletion=completion.operators
+        ),
     ] = None
-    seed: Annotated[int | None, Option("--seed", help="The same seed gives the same cases. Default: 0.")] = (
-        None
-    )
+    dtype: Annotated[
+        list[str] | None,
+        Option("--dtype", metavar="A,B", help="Only these dtypes.", autocompletion=completion.dtypes),
+    ] = None
+    mode: Annotated[
+        list[str] | None,
+        Option("--mode", metavar="A,B", help="static, dynamic, or both.", autocompletion=completion.modes),
+    ] = None
+    cases: Annotated[
+        int | None, Option("--cases", metavar="N", min=1, help="Generated cases per operator. Default: 100.")
+    ] = None
+    seed: Annotated[
+        int | None, Option("--seed", metavar="N", help="The same seed gives the same cases. Default: 0.")
+    ] = None
     max_elements: Annotated[
         int | None,
-        Option("--max-elements", min=1, help="The largest tensor; larger listed cases are skipped."),
+        Option(
+            "--max-elements", metavar="N", min=1, help="The largest tensor; larger listed cases are skipped."
+        ),
     ] = None
     rule: Annotated[
-        str | None, Option("--rule", metavar="NAME", help="The tolerance rule, over a file's own.")
+        str | None,
+        Option(
+            "--rule",
+            metavar="NAME",
+            help="The tolerance rule, over a file's own.",
+            autocompletion=completion.rules,
+        ),
     ] = None
-    chip: Annotated[str, Option("--chip", metavar="NAME", help="The simulated chip, or a chip file.")] = (
-        "910b2"
-    )
+    chip: Chip = "910b2"
     invalid: Annotated[bool, Option("--invalid", help="Also generate calls that must be refused.")] = False
     spec: Specs = None
 
@@ -132,7 +174,7 @@ class CaseOptions:
         for mode in set(modes or ()).difference(MODES):
             raise UsageError(cases.unknown("mode", mode, MODES))
         return Selection(
-            suites=[cases.load_suite(name) for name in self.suites or ()],
+            suites=[_suite_named(name) for name in self.suites or ()],
             ops=names_in("--op", self.op),
             dtypes=dtypes and [cases.dtype_named(name) for name in dtypes],
             modes=modes,

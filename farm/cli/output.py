@@ -2,9 +2,11 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 from typer import Option
@@ -32,8 +34,22 @@ def require_writable(paths: list[Path | None]) -> None:
     """Found out now, and not after an hour's run."""
     for path in filter(None, paths):
         existing = next(one for one in (path, *path.absolute().parents) if one.exists())
-        if existing.is_dir() == (existing == path) or not os.access(existing, os.W_OK):
-            raise UsageError(f"cannot write the file {path}")
+        if existing == path and path.is_dir():
+            raise UsageError(f"cannot write {path}: it is a folder. Name a file in it.")
+        if existing != path and not existing.is_dir():
+            raise UsageError(f"cannot write {path}: {existing} is not a folder. Name another place.")
+        if not os.access(existing, os.W_OK):
+            raise UsageError(f"cannot write {path}: you may not write to {existing}. Name another place.")
+
+
+@contextmanager
+def writing(path: Path, advice: str = "Name another place.") -> Iterator[TextIO]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("w", newline="", encoding="utf-8") as file:
+            yield file
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}. {advice}") from None
 
 
 @dataclass
@@ -54,27 +70,32 @@ class Output:
 
     def emit(self, store: "Store", report: dict[str, Any]) -> None:
         """Ends the command with the report's exit status."""
-        from farm.reports import document, junit, terminal, text
+        from farm.reports import document, terminal, text
 
-        if self.json:
-            print_json(report)
-        else:
-            terminal.show(report, text.console())
         try:
-            for path in filter(None, self.files()):
-                path.parent.mkdir(parents=True, exist_ok=True)
-            if self.junit:
-                self.junit.write_bytes(junit.junit(report))
-            for page, template in [(self.html, "report.html"), (self.markdown, "report.md")]:
-                if page:
-                    from farm.reports.pages import render
-
-                    page.write_text(render(template, report), encoding="utf-8")
-            if self.csv:
-                from farm.reports.spreadsheet import write_csv
-
-                with self.csv.open("w", newline="", encoding="utf-8") as file:
-                    write_csv(store, report["run"], file)
-        except OSError as error:
-            raise UsageError(f"{error}. The run is stored: see `farm report {report['run']}`.") from None
+            if self.json:
+                print_json(report)
+            else:
+                terminal.show(report, text.console())
+        finally:  # Also if the reader of a pipe has left.
+            self._write_files(store, report)
         raise typer.Exit(document.exit_status(report))
+
+    def _write_files(self, store: "Store", report: dict[str, Any]) -> None:
+        advice = f"The run is stored: `farm report {report['run']}` writes its reports again."
+        if self.junit:
+            from farm.reports.junit import junit
+
+            with writing(self.junit, advice) as file:
+                file.write(junit(report).decode())
+        for page, template in [(self.html, "report.html"), (self.markdown, "report.md")]:
+            if page:
+                from farm.reports.pages import render
+
+                with writing(page, advice) as file:
+                    file.write(render(template, report))
+        if self.csv:
+            from farm.reports.spreadsheet import write_csv
+
+            with writing(self.csv, advice) as file:
+                write_csv(store, report["run"], file)

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from farm.cli.help import examples
 from farm.cli.options import CaseOptions, Json, Lib, with_groups
-from farm.cli.output import print_json, require_writable
+from farm.cli.output import print_json, require_writable, writing
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
+    from cases import Case
     from farm.host.host import Host
     from farm.profiling.measuring import Profile
 
@@ -22,9 +24,9 @@ LONGEST_TRACE = 500_000  # instructions
 
 
 @app.command(
-    epilog="Examples:\n\n\b\n"
-    "farm profile shapes.yaml\n"
-    "farm profile shapes.yaml --trace trace.json --csv op_summary.csv"
+    epilog=examples(
+        "farm profile shapes.yaml", "farm profile shapes.yaml --trace trace.json --csv op_summary.csv"
+    )
 )
 @with_groups
 def profile(
@@ -38,12 +40,12 @@ def profile(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Show the simulated time of cases of any size, and what holds each back."""
+    """Show the simulated time of cases, and what holds each back."""
     from farm import chips
     from farm.profiling import diagnosis, exports, measuring, terminal
 
     require_writable([trace, csv])
-    todo = measuring.selected_cases(which.selection())
+    todo = _selected(which)
     with measuring.timing_host(lib, which.chip) as host:
         profiles = list(measuring.measure(todo, measuring.Configured(host)))
         timed = [index for index, one in enumerate(profiles) if one.time_us is not None]
@@ -51,8 +53,7 @@ def profile(
         if trace and timed:
             _write_trace([profiles[index] for index in timed], host, trace)
     if csv:
-        csv.parent.mkdir(parents=True, exist_ok=True)
-        with csv.open("w", newline="", encoding="utf-8") as file:
+        with writing(csv) as file:
             exports.write_msprof_csv(profiles, file)
     known = {name: chips.read_chip(name) for name in {case.chip or which.chip for case in todo}}
     rows = [
@@ -75,12 +76,12 @@ def _write_trace(ranked: list["Profile"], host: "Host", path: Path) -> None:
     [traced] = measuring.measure(short[:1], measuring.Configured(host, {"trace": True}))
     if "trace" not in traced.report:
         raise UsageError("--trace: the library's report has no trace")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(dumps(exports.perfetto(traced)), encoding="utf-8")
+    with writing(path) as file:
+        file.write(dumps(exports.perfetto(traced)))
     print(printable(f"Wrote the trace of {traced.case.describe()} to {path}."), file=sys.stderr)
 
 
-@app.command(epilog="Example: farm tune shapes.yaml --lib .")
+@app.command(epilog=examples("farm tune shapes.yaml --lib ."))
 @with_groups
 def tune(which: CaseOptions, lib: Lib = "opsnn", json: Json = False) -> None:
     """Search tile size, buffer depth and core count for each case. Exits 1 if a tiling breaks a kernel."""
@@ -90,7 +91,7 @@ def tune(which: CaseOptions, lib: Lib = "opsnn", json: Json = False) -> None:
     from farm.profiling import measuring, terminal, tuning
     from farm.reports.text import console
 
-    todo, status = measuring.selected_cases(which.selection()), console(stderr=True)
+    todo, status = _selected(which), console(stderr=True)
     rows = []
     with measuring.timing_host(lib, which.chip) as host:
         for case in track(todo, "tuning", console=status, transient=True, disable=not status.is_terminal):
@@ -102,6 +103,18 @@ def tune(which: CaseOptions, lib: Lib = "opsnn", json: Json = False) -> None:
             rows.append(_row(tuned.own) | {"default_time_us": tuned.own.time_us} | found)
     (print_json if json else terminal.show_tuning)({"chip": which.chip, "cases": rows})
     raise typer.Exit(_exit_status(rows))
+
+
+def _selected(which: CaseOptions) -> list["Case"]:
+    from farm import planning
+
+    if not (which.suites or which.op):
+        raise UsageError("name a suite, or operators with --op")
+    selection = which.selection()
+    generated = (case for one in planning.generations(selection) for case in one.cases())
+    if not (found := [*generated, *planning.listed(selection)]):
+        print(f"farm: {planning.why_no_case(selection)}", file=sys.stderr)
+    return found
 
 
 def _row(one: "Profile") -> dict[str, Any]:

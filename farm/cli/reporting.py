@@ -8,15 +8,17 @@ import typer
 from typer import Argument, Option
 
 from farm import statuses
-from farm.cli.options import Json, RunId, with_groups
+from farm.cli.help import examples
+from farm.cli.options import Address, Json, Port, RunId, with_groups
 from farm.cli.output import Output, print_json, print_table
 
 app = typer.Typer()
 
 
-@app.command()
+@app.command(epilog=examples("farm runs --limit 10", "farm runs --json"))
 def runs(
-    json: Json = False, limit: Annotated[int, Option("--limit", min=1, max=10**6, help="How many.")] = 50
+    json: Json = False,
+    limit: Annotated[int, Option("--limit", metavar="N", min=1, max=10**6, help="How many.")] = 50,
 ) -> None:
     """List runs, newest first."""
     from farm.store.database import Store
@@ -57,7 +59,7 @@ def runs(
         )
 
 
-@app.command(epilog="Example: farm report 12 --junit results.xml")
+@app.command(epilog=examples("farm report 12 --junit results.xml"))
 @with_groups
 def report(run: RunId, output: Output) -> None:
     """Show a stored run's report, and end with its exit status."""
@@ -68,14 +70,14 @@ def report(run: RunId, output: Output) -> None:
     output.emit(store, report_of(store, run))
 
 
-@app.command(epilog="Examples:\n\n\b\nfarm compare 11 12\nfarm compare v1.2 v1.3")
+@app.command(epilog=examples("farm compare 11 12", "farm compare v1.2 v1.3"))
 @with_groups
 def compare(
-    old: Annotated[str, Argument(help="A run's id, or a version's label, commit or digest.")],
-    new: Annotated[str, Argument(help="The same.")],
+    old: Annotated[str, Argument(metavar="OLD", help="A run's id, or a version's label, commit or digest.")],
+    new: Annotated[str, Argument(metavar="NEW", help="The same.")],
     output: Output,
 ) -> None:
-    """Show what is new, known and fixed between two stored runs or versions."""
+    """Show what is new, known and fixed between two runs or versions."""
     from farm.reports import comparing
     from farm.store.database import Store
 
@@ -83,11 +85,8 @@ def compare(
     output.emit(store, comparing.compare(store, old, new))
 
 
-@app.command()
-def dashboard(
-    port: Annotated[int, Option("--port", min=1, max=65535)] = 8501,
-    address: Annotated[str, Option("--address", help="It has no login: keep it on loopback.")] = "127.0.0.1",
-) -> None:
+@app.command(epilog=examples("farm dashboard", "farm dashboard --port 9000"))
+def dashboard(port: Port = 8501, address: Address = "127.0.0.1") -> None:
     """Serve the dashboard alone."""
     from farm.dashboard_server import command
 

@@ -2,16 +2,17 @@
 
 import sys
 import time
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
+from farm.cli import completion
+from farm.cli.help import examples
 from farm.cli.options import CaseOptions, Jobs, Lib, RunId, names_in, with_groups
-from farm.cli.output import Output
-from farm.errors import StoreError
+from farm.cli.output import Output, print_json
+from farm.errors import StoreError, UsageError
 
 if TYPE_CHECKING:
     from farm.store.database import Store
@@ -26,16 +27,28 @@ DATABASE_PATIENCE_SECONDS = 300
 class Subject:
     lib: Lib = "opsnn"
     baseline: Annotated[
-        str | None, Option("--baseline", metavar="LIB", help="Run this too; only what is new fails the run.")
-    ] = None
-    label: Annotated[str | None, Option("--label", help="What people call this version.")] = None
-    name: Annotated[
         str | None,
-        Option("--name", help="The library whose history this version joins. Default: its own name."),
+        Option(
+            "--baseline",
+            metavar="LIB",
+            help="Run this too; only what is new fails the run.",
+            autocompletion=completion.libraries,
+        ),
     ] = None
-    device: Annotated[str | None, Option("--device", help="Passed to the library, such as torch's npu.")] = (
+    label: Annotated[str | None, Option("--label", metavar="TEXT", help="What people call this version.")] = (
         None
     )
+    name: Annotated[
+        str | None,
+        Option(
+            "--name",
+            metavar="TEXT",
+            help="The library whose history this version joins. Default: its own name.",
+        ),
+    ] = None
+    device: Annotated[
+        str | None, Option("--device", metavar="NAME", help="Passed to the library, such as torch's npu.")
+    ] = None
     timeout: Annotated[
         float | None,
         Option("--timeout", min=0.25, metavar="SECONDS", help="For one small case. Default: 20."),
@@ -83,10 +96,12 @@ class Subject:
 
 
 @app.command(
-    epilog="Examples:\n\n\b\n"
-    "farm run smoke\n"
-    "farm run --lib . --baseline .@main --op softmax --cases 500\n"
-    "farm run ops-nn/activation --max-elements 1000000 --csv results.csv"
+    epilog=examples(
+        "farm run smoke",
+        "farm run --lib my_adapter.py --op relu",
+        "farm run --lib . --baseline .@main --op softmax --cases 500",
+        "farm run ops-nn/activation --max-elements 1000000 --csv results.csv",
+    )
 )
 @with_groups
 def run(
@@ -105,6 +120,8 @@ def run(
     from farm.store import runs
     from farm.store.database import Store
 
+    if resume is not None and (which, subject) != (CaseOptions(), Subject()):
+        raise UsageError("a resumed run keeps its own library, cases and options: give --resume without them")
     store = Store.open()
     created = subject.submit(store, which, local=True) if resume is None else runs.reopen(store, resume)
     with progress() as watch:
@@ -114,26 +131,25 @@ def run(
     output.emit(store, report_of(store, created.id))
 
 
-@app.command(
-    epilog="Examples:\n\n\b\nfarm submit nightly --lib .@main\nfarm submit smoke --priority 10 --wait"
-)
+@app.command(epilog=examples("farm submit nightly --lib .@main", "farm submit smoke --priority 10 --wait"))
 @with_groups
 def submit(
     which: CaseOptions,
     subject: Subject,
     output: Output,
     wait: Annotated[bool, Option("--wait", help="Follow the run, and end as `farm run` does.")] = False,
-    priority: Annotated[int, Option("--priority", min=-1000, max=1000, help="Higher runs go first.")] = 0,
+    priority: Annotated[
+        int, Option("--priority", metavar="N", min=-1000, max=1000, help="Higher runs go first.")
+    ] = 0,
     tag: Annotated[
         list[str] | None, Option("--tag", metavar="A,B", help="Only workers with these tags.")
     ] = None,
 ) -> None:
     """Queue a run for the workers and print its id."""
-    from farm.cli.output import print_json
-    from farm.errors import UsageError
     from farm.reports.document import report_of
     from farm.statuses import OPEN_STATES
     from farm.store.database import Store
+    from farm.workers.status import why_waiting
 
     if not wait and any(output.files()):
         raise UsageError("report files need --wait, or `farm report RUN` when the run has ended")
@@ -141,11 +157,15 @@ def submit(
     created = subject.submit(store, which, priority=priority, tags=names_in("--tag", tag) or [])
     if wait:
         print(f"Queued run {created.id}.", file=sys.stderr)
-        with suppress(KeyboardInterrupt):
+        try:
             _follow(store, created.id)
+        except KeyboardInterrupt:
+            print(f"The run goes on. To stop it: farm cancel {created.id}", file=sys.stderr)
     if wait or created.state not in OPEN_STATES:
         output.emit(store, report_of(store, created.id))
-    elif output.json:
+    if why := why_waiting(store, created):
+        print(f"Run {created.id} waits: {why}", file=sys.stderr)
+    if output.json:
         print_json(report_of(store, created.id))
     else:
         print(created.id)
@@ -174,7 +194,7 @@ def _follow(store: "Store", run_id: int) -> None:
             time.sleep(POLL_SECONDS)
 
 
-@app.command()
+@app.command(epilog=examples("farm cancel 12"))
 def cancel(run: RunId) -> None:
     """Stop a run. What it has checked is kept."""
     from farm.store import runs

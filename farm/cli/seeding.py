@@ -8,25 +8,34 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from farm.cli.options import CaseOptions, Jobs, Json, Lib, with_groups
+from farm.cli.help import examples
+from farm.cli.options import CaseOptions, Jobs, Json, Lib, Port, with_groups
 from farm.cli.output import print_json, print_table
 
 app = typer.Typer()
 
 
-@app.command(epilog="Example: farm mutate --op softmax,sum --cases 300 --mutants 100")
+@app.command(epilog=examples("farm mutate --op softmax,sum --cases 300 --mutants 100"))
 @with_groups
 def mutate(
     which: CaseOptions,
     lib: Lib = "opsnn",
-    mutants: Annotated[int, Option("--mutants", min=1, help="How many faults to seed, one at a time.")] = 40,
+    mutants: Annotated[
+        int, Option("--mutants", metavar="N", min=1, help="How many faults to seed, one at a time.")
+    ] = 40,
     live_cases: Annotated[
-        int, Option("--live-cases", min=0, help="Further cases that tell a survivor from a harmless change.")
+        int,
+        Option(
+            "--live-cases",
+            metavar="N",
+            min=0,
+            help="Further cases that tell a survivor from a harmless change.",
+        ),
     ] = 2000,
     jobs: Jobs = None,
     json: Json = False,
 ) -> None:
-    """Seed faults into opsnn's kernels and report the share that a suite catches. Exits 1 if any survives."""
+    """Measure a suite by the faults in opsnn that it catches. Exits 1 if a seeded fault survives."""
     from farm import local
     from farm.libraries.naming import snapshot_of
     from farm.mutation import campaign
@@ -69,13 +78,13 @@ def mutate(
     raise typer.Exit(1 if found["survivors"] else 0 if found["live"] else 3)
 
 
-@app.command()
+@app.command(epilog=examples("farm demo", "farm demo --json"))
 def demo(
-    port: Annotated[int, Option("--port", min=1, max=65535)] = 8501,
+    port: Port = 8501,
     jobs: Jobs = None,
     json: Annotated[bool, Option("--json", help="Print the runs' ids, and start no dashboard.")] = False,
 ) -> None:
-    """Really test five demo versions of opsnn with seeded faults, then serve the dashboard."""
+    """Test five versions with seeded faults, then serve the dashboard."""
     from farm import local
     from farm.cli.progress import progress
     from farm.cli.reporting import dashboard

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from farm.cli.options import Json, names_in
+from farm.cli.help import examples
+from farm.cli.options import Address, Json, Port, names_in
 from farm.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
@@ -16,13 +17,13 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-@app.command()
+@app.command(epilog=examples("farm serve", "farm serve --no-dashboard"))
 def serve(
-    port: Annotated[int, Option("--port", min=1, max=65535, help="The dashboard's port.")] = 8501,
-    address: Annotated[str, Option("--address", help="It has no login: keep it on loopback.")] = "127.0.0.1",
+    port: Port = 8501,
+    address: Address = "127.0.0.1",
     dashboard: Annotated[bool, Option(help="Without it, this is a dispatcher alone.")] = True,
 ) -> None:
-    """Run the dispatcher, which hands submitted runs to workers, and the dashboard."""
+    """Run the dispatcher and the dashboard. The dispatcher hands submitted runs to workers."""
     from farm import dashboard_server
     from farm.store.database import Store
     from farm.workers import server
@@ -33,7 +34,7 @@ def serve(
         raise typer.Exit(3)
 
 
-@app.command(epilog="Example: farm worker --tag card,910b2")
+@app.command(epilog=examples("farm worker --tag card,910b2"))
 def worker(
     tag: Annotated[
         list[str] | None, Option("--tag", metavar="A,B", help="What this machine has that a run may ask for.")
@@ -49,7 +50,7 @@ def worker(
     work(Executor(Store.open()), names_in("--tag", tag) or [])
 
 
-@app.command()
+@app.command(epilog=examples("farm status", "farm status --json"))
 def status(json: Json = False) -> None:
     """Show the workers, the queue and the time left."""
     from farm.store.database import Store
@@ -109,12 +110,14 @@ def _show_queue(now: "FarmStatus") -> None:
             print(printable(f"Run {one.run} is retrying a task: {one.retrying}"))
 
 
-@app.command(epilog="Example: farm prune --older-than 30 --dry-run")
+@app.command(epilog=examples("farm prune --older-than 30 --dry-run"))
 def prune(
     older_than: Annotated[
         float, Option("--older-than", min=0, metavar="DAYS", help="Runs that ended longer ago than this.")
     ] = 90,
-    keep: Annotated[int, Option("--keep", min=0, max=10**6, help="Spare each library's newest runs.")] = 10,
+    keep: Annotated[
+        int, Option("--keep", metavar="N", min=0, max=10**6, help="Spare each library's newest runs.")
+    ] = 10,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list the runs.")] = False,
     json: Json = False,
 ) -> None:

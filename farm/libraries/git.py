@@ -3,6 +3,7 @@
 import hashlib
 import subprocess
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from farm.errors import UsageError
@@ -24,6 +25,7 @@ class Repository:
         self.folder = Path(place).expanduser()
         if self.folder.is_dir():
             self.name = str(self.folder.resolve())
+            self._git("rev-parse", "--git-dir", failure="PATH@REF needs a git repository")
             return
         if ":" not in place:
             raise UsageError(f"{place}: no such folder")
@@ -46,10 +48,21 @@ class Repository:
 
     def commit(self, ref: str) -> Commit:
         arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-        commit = self._git(*arguments, failure=f"no commit, tag or branch {ref!r}").decode().strip()
+        try:
+            commit = self._git(*arguments).decode().strip()
+        except UsageError:
+            raise UsageError(f"{self.name}: no commit, tag or branch {ref!r}. {self._advice(ref)}") from None
         time = float(self._git("log", "-1", "--no-show-signature", "--format=%ct", commit))
         depth = int(self._git("rev-list", "--count", commit))
         return Commit(commit, time, depth)
+
+    def _advice(self, missing: str) -> str:
+        names = self._git("for-each-ref", "--format=%(refname:short)").decode(errors="replace").split()
+        # A clone has other people's branches only under the remote's name.
+        nearest = [name for name in names if name.endswith(f"/{missing}")] or get_close_matches(
+            missing, names
+        )
+        return f"Did you mean {nearest[0]}?" if nearest else "In a shallow clone, fetch it first."
 
     def commits_between(self, old: str | None, new: str) -> list[str]:
         """The first-parent line from `old` (or the root) to `new`, both included, oldest first."""

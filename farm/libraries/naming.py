@@ -3,6 +3,7 @@
 import difflib
 import re
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -42,9 +43,19 @@ def snapshot_of(text: str, settings: Settings) -> Snapshot:
     # A bare name is never installed: a typing slip must not run a stranger's package.
     if re.search(r"[=<>]", text):
         return _from_requirements(text, settings)
-    nearest = difflib.get_close_matches(text.lower(), [OPSNN, *BUILT_IN_ADAPTERS], n=1)
-    raise UsageError(
-        f"no library {redact(text)!r}. {f'Did you mean {nearest[0]}? ' if nearest else ''}"
+    raise UsageError(f"no library {redact(text)!r}. {_what_was_meant(text, settings)}")
+
+
+def _what_was_meant(text: str, settings: Settings) -> str:
+    path = Path(text)
+    with suppress(UsageError):
+        Repository(".", settings).commit(text)
+        return f"For that commit of this repository, write .@{text}"
+    beside = [str(one) for one in path.parent.glob("*") if one.suffix in (".py", ".whl")]
+    if nearest := difflib.get_close_matches(text.lower(), [OPSNN, *BUILT_IN_ADAPTERS, *beside], n=1):
+        return f"Did you mean {nearest[0]}?"
+    missing = (path.suffix in (".py", ".whl") or "/" in text) and not path.exists()
+    return "There is no such file or folder. " * missing + (
         "Name opsnn, onnxruntime, torch, a folder that holds opsnn/, PATH@REF, an adapter .py file, "
         "a wheel, or requirements such as onnxruntime==1.20.1."
     )

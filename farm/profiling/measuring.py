@@ -7,14 +7,14 @@ from typing import Any
 
 import cases
 from cases import Case
-from farm import checking, chips, planning
+from farm import checking, chips
 from farm.errors import UsageError
 from farm.host.calls import Answer, Call
 from farm.host.host import Host
 from farm.hosting import new_host
 from farm.libraries.naming import snapshot_of
-from farm.request import RunOptions, Selection
-from farm.settings import Settings
+from farm.request import RunOptions
+from farm.settings import load_settings
 
 MOST_ELEMENTS_TO_RUN = 1 << 25
 
@@ -44,20 +44,13 @@ class Configured:
 
 
 def timing_host(library: str, chip: str) -> Host:
-    settings = Settings()
+    settings = load_settings()
     options = RunOptions(configure={"chip": chips.chip_option(chip)})
     host = new_host(snapshot_of(library, settings), options, settings)
     if not host.offers("profile"):
         host.stop()
         raise UsageError(f"{library} reports no simulated time: it has no profile() function")
     return host
-
-
-def selected_cases(selection: Selection) -> list[Case]:
-    if not (selection.suites or selection.ops):
-        raise UsageError("name a suite, or operators with --op")
-    generated = (case for one in planning.generations(selection) for case in one.cases(0, one.count))
-    return [*generated, *planning.listed(selection)]
 
 
 def can_run(case: Case) -> bool:

@@ -1,0 +1,61 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from farm.cli.app import app
+
+COMMANDS = get_command(app).commands
+ON_PATH = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+def test_the_first_page_names_every_command_in_a_whole_line(farm):
+    page = farm("--help").out
+    for name in COMMANDS:
+        assert re.search(rf"^  {name} +[A-Z].*[^.]\.$", page, re.M), name
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_shows_examples_within_80_columns(farm, name):
+    page = farm(name, "--help").out
+    assert re.search(rf"Examples:\n +farm {name}\b", page)
+    assert max(map(len, page.splitlines())) <= 80
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys; from farm.cli.app import app; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not {"numpy", "pydantic", "sqlalchemy", "cases"} & set(loaded.split())
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("rep", ["report", "repro"]),
+        ("run --base", ["--baseline"]),
+        ("run --op relu,sigmoi", ["relu,sigmoid", "relu,sigmoid_backward"]),
+        ("run --dtype bf", ["bfloat16"]),
+        ("run --rule all", ["allclose"]),
+        ("run --chip 3", ["310p3"]),
+        ("run --lib onn", ["onnxruntime"]),
+        ("check nig", ["nightly"]),
+        ("check smo", []),  # Left to the shell, which finds the file.
+    ],
+)
+def test_bash_completes(tmp_path, typed, offered):
+    (tmp_path / "smoother.yaml").touch()
+    script = f"""
+        eval "$(_FARM_COMPLETE=source_bash farm)"
+        COMP_WORDS=(farm {typed}); COMP_CWORD={len(typed.split())}
+        _farm_completion farm; echo "${{COMPREPLY[*]}}"
+    """
+    ran = subprocess.run(
+        ["bash", "-c", script], cwd=tmp_path, env=os.environ | ON_PATH, capture_output=True, text=True
+    )
+    assert (sorted(ran.stdout.split()), ran.stderr) == (offered, "")
