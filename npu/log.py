@@ -4,6 +4,7 @@ import struct
 from collections.abc import Callable
 from functools import wraps
 from sys import _getframe
+from types import CodeType
 from typing import Any, ParamSpec
 
 from npu.isa import DENSE, SCALAR_OPERAND
@@ -16,13 +17,7 @@ pack_cell = struct.Struct("5q").pack
 SCALAR = pack_cell(SCALAR_OPERAND, 0, 0, DENSE, 0)
 
 
-class _FileNumbers(dict[str, int]):
-    def __missing__(self, path: str) -> int:
-        self[path] = len(self)
-        return self[path]
-
-
-files = _FileNumbers()
+codes: dict[int, CodeType] = {}  # by id: the functions that have issued instructions on this device
 pending: list[bytes] = []
 recorded: dict[tuple[Any, ...], bytes] = {}
 _taken = 0
@@ -31,8 +26,10 @@ _taken = 0
 def issue(op: int, cells: bytes, width: int = 0, rows: int = 0, mode: int = 0, scalar: float = 0.0) -> None:
     """Log one instruction, under the line that called the caller: the kernel's."""
     frame = _getframe(2)
-    file = files[frame.f_code.co_filename]
-    pending.append(_pack_row(op, mode, len(cells), file, frame.f_lineno, width, rows, scalar) + cells)
+    code = frame.f_code
+    codes[number := id(code)] = code
+    # Python finds f_lineno by a search, which would be a third of an instruction's cost.
+    pending.append(_pack_row(op, mode, len(cells), number, frame.f_lasti, width, rows, scalar) + cells)
 
 
 def note(op: int, cells: bytes = b"", width: int = 0, rows: int = 0, mode: int = 0) -> None:

@@ -1,7 +1,8 @@
 """Tensors as kernels see them: a place in a buffer and an element type, never the values."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ class _Tensor:
     """`t[n:]` starts n elements later. A tensor has no length: each instruction says how much it takes."""
 
     __slots__ = ("block_stride", "buffer", "cell", "dtype", "offset", "pitch")
+    _make: ClassVar[Callable[..., Self]]
 
     def __init__(
         self, buffer: int, dtype: DType, offset: int = 0, pitch: int = DENSE, block_stride: int = 1
@@ -27,22 +29,21 @@ class _Tensor:
         self.block_stride = block_stride
         self.cell = pack_cell(buffer, dtype.code, offset, pitch, block_stride)
 
-    def _make(self, dtype: DType, offset: int, pitch: int, block_stride: int) -> Self:
-        return type(self)(self.buffer, dtype, offset, pitch, block_stride)
-
     def __getitem__(self, start: slice) -> Self:
         if start.stop is not None:
             raise IndexError("a tensor has no end: write t[start:], and give the instruction a count")
         dtype = self.dtype
-        return self._make(dtype, self.offset + start.start * dtype.size, self.pitch, self.block_stride)
+        return self._make(
+            self.buffer, dtype, self.offset + start.start * dtype.size, self.pitch, self.block_stride
+        )
 
     def strided(self, pitch: int, block_stride: int = 1) -> Self:
         """Rows that start `pitch` elements apart; within a row, blocks `block_stride` blocks apart."""
-        return self._make(self.dtype, self.offset, pitch * self.dtype.size, block_stride)
+        return self._make(self.buffer, self.dtype, self.offset, pitch * self.dtype.size, block_stride)
 
     def view(self, dtype: DType) -> Self:
         """The same bytes as another element type (`ReinterpretCast`)."""
-        return self._make(dtype, self.offset, self.pitch, self.block_stride)
+        return self._make(self.buffer, dtype, self.offset, self.pitch, self.block_stride)
 
     def get_value(self, index: int = 0) -> Any:
         """Read one element on the scalar pipe, which waits for it."""
@@ -69,9 +70,6 @@ class LocalTensor(_Tensor):
 
     __slots__ = ()
 
-    def _make(self, dtype: DType, offset: int, pitch: int, block_stride: int) -> "LocalTensor":
-        return local_tensor(self.buffer, dtype, offset, pitch, block_stride)
-
     def per_row(self) -> "LocalTensor":
         """Block r stands for the whole of row r: how to read what `brcb` wrote."""
         return self.strided(self.dtype.per_block, 0)
@@ -91,3 +89,4 @@ class LocalTensor(_Tensor):
 
 
 local_tensor = lru_cache(maxsize=1 << 14)(LocalTensor)
+GlobalTensor._make, LocalTensor._make = GlobalTensor, staticmethod(local_tensor)

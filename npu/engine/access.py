@@ -1,6 +1,6 @@
 """The memory sanitizers. Every read and write of every instruction passes through `touch`."""
 
-from npu.engine.clocks import clock
+from npu.engine.clocks import clock, known_about
 from npu.engine.jit import clear, i64, inlined, linked
 from npu.engine.shadow import all_written, mark, run_end
 from npu.engine.state import ATOMIC, IDLE, KINDS, PIPES, READ, WRITE, Access, Buffer, Operand, State
@@ -102,7 +102,7 @@ def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> 
     entry = buffer_entry(s, number)
     chains, heads = buffer_at(entry).chains, i64(entry + BUFFER_HEAD)
     is_local, end = number < LOCAL_BUFFERS, _end(access)
-    known = i64(clock(s, s.core, s.pipe, s.core))
+    known = i64(clock(s, s.pipe))
     for chain in range(PIPES * KINDS):
         if chains >> chain == 0:
             return
@@ -116,7 +116,7 @@ def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> 
         at = heads[chain]
         while at:
             other = access_at(s.accesses + at)
-            complete = other.stamp <= i64(clock(s, s.core, s.pipe, other.core))[pipe]
+            complete = other.stamp <= i64(known_about(s, other.core))[pipe]
             if complete and is_local:
                 break  # the rest of the chain is older still
             apart = other.group_end <= access.start or other.group_start >= end
@@ -125,7 +125,7 @@ def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> 
                 continue
             in_order = other.stamp == s.stamp or (pipe == SCALAR_PIPE and other.core == s.core)
             if not in_order and shared_bytes(s, access, other):
-                s.other_file, s.other_line = other.file, other.line
+                s.other_code, s.other_lasti = other.code, other.lasti
                 s.other_core, s.other_pipe = other.core, pipe
                 after_write = Fault.RACE_RAW if kind == READ else Fault.RACE_WAW
                 fault = Fault.RACE_WAR if other_kind == READ else after_write
@@ -169,7 +169,7 @@ def _remember(s: State, entry: int, access: Access, kind: int) -> None:
         buffer.chains |= 1 << chain
         s.access_count += 1
     row = row_at(s.row)
-    access.stamp, access.core, access.file, access.line = s.stamp, s.core, row.file, row.line
+    access.stamp, access.core, access.code, access.lasti = s.stamp, s.core, row.code, row.lasti
 
 
 @linked
@@ -221,7 +221,7 @@ def clear_of_races(s: State, x: Operand, skip: int, length: int, kind: int) -> N
             describe(next_access(s), x.offset + skip, length, 0, 1)
             _find_race(s, x.buffer, next_access(s), kind, 0)
         s.cleared = 0 if s.fault else s.stamp
-        s.fault, s.other_file = 0, -1
+        s.fault, s.other_code = 0, -1
 
 
 @inlined

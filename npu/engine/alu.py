@@ -2,18 +2,21 @@
 
 import math
 import operator
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from npu.dtypes import BLOCK, float16, float32
+from npu.dtypes import BLOCK, float16, float32, int32
 from npu.engine import formulas
 from npu.engine.jit import generated, inlined, linked
 from npu.engine.lanes import FLOAT, I32, I64, Lanes, decode, encode, load
 from npu.isa import FRACTAL, Op
 
 PRODUCT_ROWS = 8  # rows of C that the product keeps in registers
+PAIRED = 1 << 24  # in a key: the formula takes two neighbouring blocks at a turn
+_OFTEN = (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.MUL_ADD, Op.MAX, Op.EXP, Op.MOVE, Op.COMPARE, Op.SELECT)
 
 
 @inlined
@@ -44,9 +47,9 @@ def _step(builder: Any, address: Any, index: Any, stride: Any) -> Any:
 
 
 def _build_apply(builder: Any, key: Any, blocks: Any, *places: Any) -> Any:
-    def loop(entry: formulas.Entry) -> None:
+    def loop(entry: formulas.Entry, span: int) -> None:
         op, _, result, source, sources, formula = entry
-        count = BLOCK // max(result.size, source.size)
+        count = span * BLOCK // max(result.size, source.size)
         with cgutils.for_range(builder, blocks) as turn:
             dst, *inputs = (_step(builder, places[i], turn.index, places[4 + i]) for i in range(sources + 1))
             values = [decode(load(builder, at, ir.IntType(8 * source.size), count), source) for at in inputs]
@@ -58,7 +61,14 @@ def _build_apply(builder: Any, key: Any, blocks: Any, *places: Any) -> Any:
                 value = value.new(builder.bitcast(value.value, ir.VectorType(ir.IntType(count), 1)))
             encode(value, result).store(dst)
 
-    cases = {formula_key(e[0], e[1], e[2].code, e[3].code): lambda e=e: loop(e) for e in formulas.entries()}
+    cases = {}
+    for entry in formulas.entries():
+        op, mode, result, source, *_ = entry
+        number = formula_key(op, mode, result.code, source.code)
+        cases[number] = partial(loop, entry, 1)
+        # Each loop lengthens the first run's compilation, so only the busiest come in two widths.
+        if op in _OFTEN and source is (int32 if op in (Op.MOVE, Op.SELECT) else float32):
+            cases[number | PAIRED] = partial(loop, entry, 2)
     return _switch(builder, key, cases)
 
 

@@ -1,7 +1,7 @@
 """Rows that move no data: queues, flags, barriers, and the start and end of buffers, cores and launches."""
 
 from npu.engine.access import describe, forget_contents, next_access, require_written
-from npu.engine.clocks import ALL_PIPES, signal, wait
+from npu.engine.clocks import ALL_PIPES, receive, send, signal, wait
 from npu.engine.jit import clear, f64, inlined, linked
 from npu.engine.state import BUFFER_BYTES, HELD, IDLE, PIPES, PLAIN, QUEUED, TAKEN, Row, State
 from npu.engine.tables import (
@@ -47,9 +47,9 @@ def run_queue(s: State, row: Row) -> None:
     buffer.phase = IDLE if step == TAKEN else step + 1
     _issue(s)
     if row.op == Op.ENQUE or row.op == Op.FREE:
-        signal(s, row.mode, s.core, BUFFER_SLOTS + x.buffer, costs_at(s.costs).flag)
+        signal(s, row.mode, BUFFER_SLOTS + x.buffer, costs_at(s.costs).flag)
     else:
-        wait(s, row.mode, s.core, BUFFER_SLOTS + x.buffer)
+        wait(s, row.mode, BUFFER_SLOTS + x.buffer)
     if row.op == Op.ALLOC:
         forget_contents(s, x.buffer)
 
@@ -57,7 +57,7 @@ def run_queue(s: State, row: Row) -> None:
 @inlined
 def _blame_set(s: State, slot: int) -> None:
     flag = slot_of(s, s.core, slot)
-    s.other_file, s.other_line = flag.file, flag.line
+    s.other_code, s.other_lasti = flag.code, flag.lasti
     refuse(s, Fault.UNPAIRED_FLAG)
 
 
@@ -69,28 +69,26 @@ def run_sync(s: State, row: Row) -> None:
     if row.op == Op.SET_FLAG:
         if flag.raised:
             _blame_set(s, slot)
-        flag.raised, flag.file, flag.line = 1, row.file, row.line
+        flag.raised, flag.code, flag.lasti = 1, row.code, row.lasti
         core.flags += 1
-        signal(s, row.mode, s.core, slot, costs.flag)
+        signal(s, row.mode, slot, costs.flag)
     elif row.op == Op.WAIT_FLAG:
         if not flag.raised:
             refuse(s, Fault.DEADLOCK)
         flag.raised = 0
         core.flags -= 1
-        wait(s, row.mode, s.core, slot)
+        wait(s, row.mode, slot)
     elif row.op == Op.BARRIER:
         # Each pipe drains through a slot of its own, or one pipe's barrier would order another's.
         drain = _DRAIN_SLOT if row.mode == ALL_PIPES else row.mode
-        signal(s, row.mode, s.core, drain, 0.0)
-        wait(s, row.mode, s.core, drain)
+        signal(s, row.mode, drain, 0.0)
+        wait(s, row.mode, drain)
+    elif row.op == Op.SEND:
+        send(s, row.mode, s.core, slot, costs.cross_core)
+    elif row.op == Op.ARRIVE:
+        send(s, ALL_PIPES, 0, slot, costs.cross_core)
     else:
-        s.crossed = 1
-        if row.op == Op.SEND:
-            signal(s, row.mode, s.core, slot, costs.cross_core)
-        elif row.op == Op.ARRIVE:
-            signal(s, ALL_PIPES, 0, slot, costs.cross_core)
-        else:
-            wait(s, ALL_PIPES, row.rows, slot)
+        receive(s, row.rows, slot)
 
 
 @linked
@@ -98,7 +96,7 @@ def _declare(s: State, row: Row) -> None:
     number, size, totals = operand(s, 0).buffer, row.width, totals_at(s.totals)
     clear(buffer_entry(s, number), BUFFER_BYTES)
     buffer = buffer_at(buffer_entry(s, number))
-    buffer.size, buffer.file, buffer.line, buffer.phase = size, row.file, row.line, PLAIN
+    buffer.size, buffer.code, buffer.lasti, buffer.phase = size, row.code, row.lasti, PLAIN
     if row.op == Op.DECLARE_LOCAL:
         core = this_core(s)
         buffer.address, buffer.memory, buffer.writable = core.top, row.mode, 1
@@ -140,7 +138,7 @@ def _end_core(s: State) -> None:
             fail(s, Fault.QUEUE_MISUSE, number, 0, buffer.size)
     if core.atomic or core.saturate:
         refuse(s, Fault.MODE_LEFT_ON)
-    signal(s, ALL_PIPES, s.core, _DRAIN_SLOT, 0.0)
+    signal(s, ALL_PIPES, _DRAIN_SLOT, 0.0)
 
 
 @linked
@@ -179,7 +177,7 @@ def _end_launch(s: State) -> None:
 @inlined
 def _begin_launch(s: State, row: Row) -> None:
     costs, totals = costs_at(s.costs), totals_at(s.totals)
-    s.launch, s.vector_cores, s.cube_cores, s.crossed, s.access_count = s.stamp, row.width, row.rows, 0, 1
+    s.launch, s.vector_cores, s.cube_cores, s.access_count = s.stamp, row.width, row.rows, 1
     s.working_set = s.cold_bytes = s.moved_bytes = 0
     overhead = costs.launch + (costs.host_call if s.synchronous else 0.0)
     totals.cycles += overhead

@@ -87,7 +87,7 @@ def run_mmad(s: State, row: Row) -> None:
     touch(s, c, 0, 4 * m * n * row.mode, 0, 1, READ)
     touch(s, c, 0, 4 * m * n, 0, 1, WRITE)
     if fractals >= SELF_ORDERING_FRACTALS:
-        i64(clock(s, s.core, s.pipe, s.core))[s.pipe] = s.stamp
+        i64(clock(s, s.pipe))[s.pipe] = s.stamp
     if not executes(s):
         return
     target = address_of(s, c)

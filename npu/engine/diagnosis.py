@@ -47,8 +47,11 @@ _WORDS = {
 }
 
 
-def line_of(file: int, line: int) -> str:
-    return source_line(list(log.files)[file], line)
+def line_of(code: int, lasti: int) -> str:
+    if (function := log.codes.get(code)) is None:
+        return "an earlier kernel"
+    lines = (line for start, end, line in function.co_lines() if start <= lasti < end and line)
+    return source_line(function.co_filename, next(lines, function.co_firstlineno))
 
 
 def buffer_record(state: State, number: int) -> Buffer:
@@ -66,7 +69,7 @@ def _name_buffer(state: State, names: list[str]) -> str:
         return "a tensor of an earlier Device"
     if number >= LOCAL_BUFFERS:
         return f"{names[number - LOCAL_BUFFERS]} ({buffer.size} bytes in GM)"
-    made_at = line_of(buffer.file, buffer.line)
+    made_at = line_of(buffer.code, buffer.lasti)
     return f"the buffer from {made_at} ({buffer.size} bytes in {Memory(buffer.memory).name})"
 
 
@@ -82,9 +85,9 @@ def diagnose(state: State, names: list[str]) -> Hazard:
     op = "the kernel's end" if row.op == Op.END_CORE else Op(row.op).name.lower()
     buffer = _name_buffer(state, names)
     place = f"bytes {state.fault_start} to {state.fault_end} of {buffer}"
-    lines = [line_of(row.file, row.line)] if row.file >= 0 else []
-    if state.other_file >= 0:
-        lines.append(line_of(state.other_file, state.other_line))
+    lines = [line_of(row.code, row.lasti)] if row.code >= 0 else []
+    if state.other_code >= 0:
+        lines.append(line_of(state.other_code, state.other_lasti))
     if fault in _RACES:
         does, did = _RACES[fault]
         what = (
@@ -99,7 +102,7 @@ def diagnose(state: State, names: list[str]) -> Hazard:
     if (
         not lines
         and state.fault_buffer >= 0
-        and (record := buffer_record(state, state.fault_buffer)).file >= 0
+        and (record := buffer_record(state, state.fault_buffer)).code >= 0
     ):
-        lines.append(line_of(record.file, record.line))
+        lines.append(line_of(record.code, record.lasti))
     return Hazard.of(fault, what, lines)

@@ -55,11 +55,11 @@ def _run_data_row(s: State, row: Row) -> None:
 
 
 @linked
-def advance(state: int, start: int, end: int) -> int:
-    """Run the rows between two addresses. Gives where it stopped: early at a hazard or a full pool."""
+def advance(state: int, rows: int, start: int, end: int) -> int:
+    """Run the rows between two offsets. Gives where it stopped: early at a hazard or a full pool."""
     s = state_at(state)
     while start < end:
-        s.row, row = start, row_at(start)
+        s.row, row = rows + start, row_at(rows + start)
         if (
             s.access_count + _most_accesses(s, row) > s.access_capacity
             or s.event_count + 2 > s.event_capacity

@@ -70,6 +70,8 @@ def _linker() -> Any:
     return linker
 
 
-def load_engine() -> Callable[[int, int, int], int]:
+def load_engine() -> Callable[[int, bytes, int, int], int]:
     """The compiled `interpreter.advance`."""
-    return ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(_linker().get_function_address(ENTRY_POINT))
+    number = ctypes.c_int64
+    signature = ctypes.CFUNCTYPE(number, number, ctypes.c_char_p, number, number)
+    return signature(_linker().get_function_address(ENTRY_POINT))

@@ -32,6 +32,8 @@ from npu.isa import GLOBAL_BUFFERS, LOCAL_BUFFERS, PIPE_NAMES, SLOTS, Op
 
 _in_use = threading.Lock()  # there is one log, so one device at a time
 _TOTAL_NAMES = list(Totals.__annotations__)
+_CYCLE_NAMES = [name for name, kind in Totals.__annotations__.items() if kind is float]
+_whole = float.__round__  # three times as fast as round()
 _TOTALS = struct.Struct("".join("d" if kind is float else "q" for kind in Totals.__annotations__.values()))
 _PIPE_TOTALS = struct.Struct(f"{2 * PIPES}d")
 
@@ -55,7 +57,8 @@ class Machine:
             "totals": TOTALS_BYTES,
             "core_table": cores * CoreState.SIZE,
             "slot_table": cores * SLOTS * Slot.SIZE,
-            "clock_table": cores * cores * SLOTS * PIPES * 8,
+            "clock_table": cores * SLOTS * PIPES * 8,
+            "news_table": cores * SLOTS * cores * PIPES * 8,
             "global_table": GLOBAL_BUFFERS * BUFFER_BYTES,
             "banks": cores * state.bank_bytes,
             "scratch": 4 * state.scratch_part,
@@ -83,16 +86,16 @@ class Machine:
         _in_use.acquire()
         state = self.state
         state.values, state.trace, state.synchronous = values, trace, synchronous
-        state.fault, state.other_file, state.event_count, state.access_count = 0, -1, 0, 1
+        state.fault, state.other_code, state.event_count, state.access_count = 0, -1, 0, 1
         self._tables["totals"][:] = bytes(TOTALS_BYTES)
         self._names, self._error, self._owner = names, None, threading.get_ident()
         log.pending.clear()
+        log.codes.clear()
 
     def close(self) -> None:
         # A tensor that outlives its device must not lead to the memory that it had.
-        ctypes.memset(
-            self.state.global_table + LOCAL_BUFFERS * BUFFER_BYTES, 0, len(self._names) * BUFFER_BYTES
-        )
+        first, size = LOCAL_BUFFERS * BUFFER_BYTES, len(self._names) * BUFFER_BYTES
+        self._tables["global_table"][first : first + size] = bytes(size)
         self._owner = 0
         _in_use.release()
 
@@ -100,10 +103,9 @@ class Machine:
         """Run the pending rows. Raises at a hazard, and from then on."""
         if self._error:
             raise self._error
-        rows = log.take()
-        start = ctypes.c_void_p.from_buffer(ctypes.c_char_p(rows)).value or 0
-        end, state = start + len(rows), self.state
-        while (start := self._advance(self._address, start, end)) < end:
+        rows, state = log.take(), self.state
+        done, size = 0, len(rows)
+        while (done := self._advance(self._address, rows, done, size)) < size:
             if state.fault:
                 self._error = HazardError(diagnose(state, self._names))
                 raise self._error
@@ -126,8 +128,10 @@ class Machine:
 
     def totals(self) -> dict[str, Any]:
         table = self._tables["totals"]
-        totals = dict(zip(_TOTAL_NAMES, map(round, _TOTALS.unpack_from(table)), strict=True))
-        by_pipe = list(map(round, _PIPE_TOTALS.unpack_from(table, Totals.SIZE)))
+        totals = dict(zip(_TOTAL_NAMES, _TOTALS.unpack_from(table), strict=True))
+        for name in _CYCLE_NAMES:
+            totals[name] = _whole(totals[name])
+        by_pipe = list(map(_whole, _PIPE_TOTALS.unpack_from(table, Totals.SIZE)))
         totals["time_us"] = totals["cycles"] / self.chip.clock_mhz
         totals["pipes"] = dict(zip(PIPE_NAMES, by_pipe, strict=False))
         totals["stalls"] = dict(zip(PIPE_NAMES, by_pipe[PIPES:], strict=False))
@@ -143,7 +147,7 @@ def _describe(event: Event) -> dict[str, Any]:
         "core": f"vector {event.core}" if event.core >= 0 else f"cube {-event.core - 1}",
         "pipe": PIPE_NAMES[event.pipe],
         "instruction": Op(event.op).name.lower(),
-        "line": line_of(event.file, event.line),
+        "line": line_of(event.code, event.lasti),
         "start": event.start,
         "cycles": event.cycles,
     }

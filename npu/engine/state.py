@@ -34,8 +34,8 @@ class Row(Record):
     op: int
     mode: int
     length: int
-    file: int
-    line: int
+    code: int  # with `lasti`, where the kernel issued it: see `log.codes`
+    lasti: int
     width: int
     rows: int
     scalar: float
@@ -65,8 +65,8 @@ class Buffer(Record):
     chains: int  # a bit for each chain that is not empty
     cached: int  # bytes of it that have passed through L2
     last_moved: int  # the last launch that copied any of it
-    file: int
-    line: int
+    code: int
+    lasti: int
     done: float  # when the last instruction that touched it ends
 
 
@@ -83,8 +83,8 @@ class Access(Record):
     count: int
     stamp: int
     core: int
-    file: int
-    line: int
+    code: int
+    lasti: int
     previous: int
     # As in a Fenwick tree, the n-th of a chain also bounds a group of the latest, so a search can jump it.
     number: int
@@ -102,8 +102,8 @@ class Slot(Record):
     done: float  # when all that it has started is complete; for a signal, when it arrives
     busy: float
     raised: int
-    file: int
-    line: int
+    code: int
+    lasti: int
 
 
 @record
@@ -126,8 +126,8 @@ class Event(Record):
     core: int
     pipe: int
     op: int
-    file: int
-    line: int
+    code: int
+    lasti: int
     start: float
     cycles: float
 
@@ -203,6 +203,7 @@ class State(Record):
     core_table: int
     slot_table: int
     clock_table: int
+    news_table: int
     global_table: int
     banks: int
     scratch: int
@@ -223,7 +224,6 @@ class State(Record):
     working_set: int  # bytes of the tensors that the launch has copied from or to
     moved_bytes: int
     cold_bytes: int  # those that were read for the first time
-    crossed: int  # whether any core has heard from another
     # The instruction. Stamps only ever grow, so what an earlier launch left in a clock orders nothing.
     stamp: int
     row: int
@@ -237,7 +237,7 @@ class State(Record):
     fault_buffer: int
     fault_start: int
     fault_end: int
-    other_file: int
-    other_line: int
+    other_code: int
+    other_lasti: int
     other_core: int
     other_pipe: int

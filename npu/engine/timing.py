@@ -34,7 +34,7 @@ def _occupy(s: State, pipe: int, instructions: int, cycles: float, latency: floa
     if s.trace:
         event, row = event_at(s.events + s.event_count * EVENT_BYTES), row_at(s.row)
         event.core = s.core if s.core < s.vector_cores else s.vector_cores - s.core - 1
-        event.pipe, event.op, event.file, event.line = pipe, row.op, row.file, row.line
+        event.pipe, event.op, event.code, event.lasti = pipe, row.op, row.code, row.lasti
         event.start, event.cycles = totals.cycles + start, cycles
         s.event_count += 1
 

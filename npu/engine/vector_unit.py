@@ -1,7 +1,7 @@
 """Vector instructions that work lane by lane."""
 
 from npu.engine.access import describe, next_access, require, shared_bytes, touch
-from npu.engine.alu import apply, formula_key
+from npu.engine.alu import PAIRED, apply, formula_key
 from npu.engine.formulas import SATURATING
 from npu.engine.jit import i64, inlined, linked, move, u8
 from npu.engine.state import READ, WRITE, Operand, Row, State
@@ -32,9 +32,9 @@ from npu.engine.tables import (
 from npu.engine.timing import occupy_vector, repeat_cycles
 from npu.isa import SCALAR_OPERAND, Fault, Memory, Op
 
-# The scratch space holds a small table, with these for each of the four operands, then three blocks.
+# The scratch space holds a small table, with these for each of the four operands, then three spaces.
 _ADDRESS, _STEP, _PITCH, _LENGTH = 0, 4, 8, 12
-_SCALAR_BLOCK, _SAVED_BLOCK, _SPARE_ACCESS = 128, 192, 256
+_SCALAR_BLOCKS, _SAVED_BLOCK, _SPARE_ACCESS = 128, 192, 256
 
 
 @inlined
@@ -116,6 +116,25 @@ def _check_overlap(s: State, row: Row, dst: Operand, index: int) -> None:
         fail(s, Fault.OPERAND_OVERLAP, dst.buffer, s.fault_start, s.fault_end)
 
 
+@inlined
+def _can_pair(s: State, key: int) -> bool:
+    """Whether the formula may take two blocks at a turn: they must be neighbours in every tensor."""
+    for index in range(cell_count(s)):
+        if operand(s, index).buffer != SCALAR_OPERAND and operand(s, index).block_stride != 1:
+            return False
+    return _exists(key | PAIRED)
+
+
+@inlined
+def _apply_from(
+    s: State, key: int, first: int, turns: int, span: int, dst: int, a: int, b: int, c: int
+) -> None:
+    """Apply a formula from the `first` block of a row on, to `span` blocks at a turn."""
+    steps = i64(s.scratch + 8 * _STEP)
+    dst, a, b, c = dst + first * steps[0], a + first * steps[1], b + first * steps[2], c + first * steps[3]
+    apply(key, turns, dst, a, b, c, span * steps[0], span * steps[1], span * steps[2], span * steps[3])
+
+
 @linked
 def _execute(s: State, row: Row, key: int, lanes: int) -> None:
     table, result = i64(s.scratch), operand(s, 0).dtype
@@ -130,11 +149,15 @@ def _execute(s: State, row: Row, key: int, lanes: int) -> None:
         dense &= table[_PITCH + index] == blocks * table[_STEP + index]
     if dense:  # the rows follow one another in every operand, so they are one run
         blocks, rows = blocks * rows, 1
+    pairs = blocks // 2 if _can_pair(s, key) else 0
     for _ in range(rows):
         # Formulas write whole blocks, so what follows a row's last element is put back afterwards.
         if tail:
             move(s.scratch + _SAVED_BLOCK, dst + end, BLOCK)
-        apply(key, blocks, dst, a, b, c, step, table[_STEP + 1], table[_STEP + 2], table[_STEP + 3])
+        if pairs:
+            _apply_from(s, key | PAIRED, 0, pairs, 2, dst, a, b, c)
+        if blocks > 2 * pairs:
+            _apply_from(s, key, 2 * pairs, blocks - 2 * pairs, 1, dst, a, b, c)
         if saturate:
             apply(formula_key(Op.SATURATE.value, 0, result, result), blocks, dst, dst, 0, 0, step, step, 0, 0)
         if tail:
@@ -161,12 +184,10 @@ def run_lanewise(s: State, row: Row) -> None:
     occupy_vector(s, row.width * size, row.rows, repeat_cycles(row.op, size, tensors))
     for index in range(count - 1, -1, -1):  # the sources are read before the destination is written
         if operand(s, index).buffer == SCALAR_OPERAND:
-            fill_block(s.scratch + _SCALAR_BLOCK, size, scalar_bits(s, row.scalar, source))
-            table[_ADDRESS + index], table[_STEP + index], table[_PITCH + index] = (
-                s.scratch + _SCALAR_BLOCK,
-                0,
-                0,
-            )
+            blocks = s.scratch + _SCALAR_BLOCKS
+            fill_block(blocks, size, scalar_bits(s, row.scalar, source))
+            move(blocks + BLOCK, blocks, BLOCK)
+            table[_ADDRESS + index], table[_STEP + index], table[_PITCH + index] = blocks, 0, 0
         else:
             _place(s, row, index, BLOCK // size)
     for index in range(1, count):
