@@ -1,5 +1,7 @@
 """A cube core's pipeline: global memory, L1, L0A and L0B, the cube, L0C. Each stage overlaps the next."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import npu
@@ -8,6 +10,7 @@ from opsnn.context import Context
 from opsnn.tiling import round_up
 
 _SELF_ORDERING = 10 * FRACTAL * FRACTAL  # a smaller C needs a barrier between the products that add to it
+Halves = tuple[tuple[LocalTensor, LocalTensor], ...]  # of L0A and L0B
 
 
 def accumulator_of(dtype: DType) -> DType:
@@ -44,6 +47,7 @@ class Buffers(NamedTuple):
     right: int
     slots: int
     sums_slots: int
+    products: int = 1  # blocks of C in a slot of L0C
 
     @classmethod
     def fitting(cls, ctx: Context, dtype: DType, m: int, k: int, n: int) -> "Buffers":
@@ -82,6 +86,16 @@ class Staged(NamedTuple):
             npu.load_data(dst, self.tile[start * round_up(lines, FRACTAL) :], lines, depth, as_b)
         else:
             npu.load_data(dst, self.tile[start * dst.dtype.per_block :], depth, lines, not as_b)
+
+
+class Spaced(NamedTuple):
+    """Matrices in one tile of L1, `step` elements apart."""
+
+    first: Staged
+    step: int
+
+    def at(self, number: int) -> Staged:
+        return Staged(self.first.tile[number * self.step :], self.first.k_inner)
 
 
 class Unfolded(NamedTuple):
@@ -123,7 +137,7 @@ class Pipeline:
         self.buffers = buffers
         self.lefts = npu.TQue(npu.A1, dtype, buffers.left, buffers.slots)
         self.rights = npu.TQue(npu.B1, dtype, buffers.right, buffers.slots)
-        self._sums = npu.TQue(npu.CO1, accumulator_of(dtype), m * n, buffers.sums_slots)
+        self._sums = npu.TQue(npu.CO1, accumulator_of(dtype), buffers.products * m * n, buffers.sums_slots)
         self._halves = tuple(
             [(npu.local(dtype, m * step, npu.A2), npu.local(dtype, step * n, npu.B2)) for _ in range(2)]
         )
@@ -147,6 +161,18 @@ class Pipeline:
         self.lefts.free_tensor(left.tile)
         self.rights.free_tensor(right.tile)
 
+    def multiply_pairs(self, lefts: Spaced, rights: Spaced, k: int, pairs: int) -> None:
+        """As `add`, for tiles of several matrices each, whose k is one step. Each pair has its own C."""
+        self.lefts.enque(lefts.first.tile)
+        self.rights.enque(rights.first.tile)
+        self.lefts.deque()
+        self.rights.deque()
+        shape, sums = (self._m, k, self._n), _blocks_in(self._c, self.buffers)[:pairs]
+        _multiply_pairs(sums, lefts, rights, shape, self._halves, self._turn)
+        self._turn = (self._turn + pairs) % 2
+        self.lefts.free_tensor(lefts.first.tile)
+        self.rights.free_tensor(rights.first.tile)
+
     def add_matrices(self, a: Matrix, a_origin: int, b: Matrix, b_origin: int, k: range) -> None:
         most = self.buffers.depth
         for start in k[::most]:
@@ -161,9 +187,36 @@ class Pipeline:
         npu.fixpipe(dst, c, self._m, self._n, relu=relu, scale=scale)
         self._sums.free_tensor(c)
 
+    def store_each(self, places: Sequence[GlobalTensor]) -> None:
+        """Store the products of `multiply_pairs`."""
+        self._sums.enque(self._c)
+        c = self._sums.deque()
+        for dst, block in zip(places, _blocks_in(c, self.buffers), strict=False):
+            npu.fixpipe(dst, block, self._m, self._n)
+        self._sums.free_tensor(c)
+
     def close(self) -> None:
         for half in range(2):
             npu.wait_flag(Pipe.M, Pipe.MTE1, half)
+
+
+@lru_cache(maxsize=16)
+def _blocks_in(c: LocalTensor, buffers: Buffers) -> tuple[LocalTensor, ...]:
+    return tuple([c[number * buffers.m * buffers.n :] for number in range(buffers.products)])
+
+
+@npu.routine
+def _multiply_pairs(
+    sums: tuple[LocalTensor, ...],
+    lefts: Spaced,
+    rights: Spaced,
+    shape: tuple[int, int, int],
+    halves: Halves,
+    turn: int,
+) -> None:
+    for number, c in enumerate(sums):
+        left, right = lefts.at(number), rights.at(number)
+        _add_product(c, left, right, shape, shape[1], halves, (turn + number) % 2, False, None)
 
 
 @npu.routine
@@ -173,7 +226,7 @@ def _add_product(
     right: Staged,
     shape: tuple[int, int, int],
     step: int,
-    halves: tuple[tuple[LocalTensor, LocalTensor], ...],
+    halves: Halves,
     turn: int,
     accumulate: bool,
     bias: LocalTensor | None,

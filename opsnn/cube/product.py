@@ -12,6 +12,7 @@ import npu
 from npu import DType
 from opsnn.checks import broadcast
 from opsnn.context import Context
+from opsnn.cube.batches import Stack, most_in_a_run, multiply_in_runs
 from opsnn.cube.blocks import Block, Work, block_shape, run_blocks
 from opsnn.cube.epilogue import NOTHING, Epilogue
 from opsnn.cube.pipeline import Buffers, Matrix, Pipeline, accumulator_of, require_cube
@@ -84,6 +85,15 @@ def _multiply_on_cube(
         parts = max(min(spare_cores, k // _SHORTEST_PART), 1)
     depth = ceil_div(k, parts)
     rows, columns, cores = block_shape(ctx, parts * count, m, depth, n)
+    buffers = Buffers.fitting(ctx, a.dtype, rows, depth, columns)
+    stacks = Stack(left, m, k), Stack(right, n, k)
+    is_stacked = [a_steps, b_steps] == [[stack.step] for stack in stacks] and not ctx.dynamic
+    is_plain = epilogue == NOTHING and NOTHING.suits_fixpipe(accumulator_of(a.dtype), dtype)
+    is_one_step = m <= rows and n <= columns and k <= buffers.step
+    if is_stacked and is_plain and is_one_step and (run := most_in_a_run(ctx, buffers, count, cores)) > 1:
+        y = ctx.empty(dtype, shape)
+        multiply_in_runs(ctx, y, *stacks, buffers, run, cores)
+        return y
     blocks = [
         Block(plane, row, min(rows, m - row), column, min(columns, n - column))
         for plane in range(parts * count)
@@ -97,7 +107,7 @@ def _multiply_on_cube(
         b_origin = offset_of(block.plane, planes, b_steps) + right.line(block.column)
         pipeline.add_matrices(left, a_origin, right, b_origin, range(start, min(start + depth, k)))
 
-    work = Work(blocks, Buffers.fitting(ctx, a.dtype, rows, depth, columns), cores, add_products)
+    work = Work(blocks, buffers, cores, add_products)
     y = ctx.empty(dtype, shape) if parts == 1 else ctx.empty(npu.float32, (parts, *shape), "a workspace")
     run_blocks(ctx, work, y, epilogue if parts == 1 else NOTHING)
     if parts == 1:

@@ -43,3 +43,25 @@ def hazards(signalled_by=Pipe.MTE3, sets=1, waits=1, groups=2):
 )
 def test_a_handover(options, kinds):
     assert hazards(**options) == kinds
+
+
+@pytest.mark.parametrize(("signalled_by", "kinds"), [(Pipe.MTE3, []), (Pipe.V, ["race-raw"])])
+def test_a_cube_core_passes_on_what_it_has_heard(signalled_by, kinds):
+    def vector(shared):
+        tile, stores = npu.local(float32, 8), npu.get_block_idx() == 0
+        if stores:
+            npu.duplicate(tile, 1, 8)
+            npu.pipe_barrier()
+            npu.data_copy(shared, tile, 8)
+        npu.cross_core_set_flag(0, signalled_by)
+        npu.cross_core_wait_flag(1)
+        if not stores:
+            npu.data_copy(tile, shared, 8)
+
+    def cube(_shared):
+        npu.cross_core_wait_flag(0)
+        npu.cross_core_set_flag(1, Pipe.FIX)
+
+    with suppress(npu.HazardError), npu.Device() as device:
+        device.launch_mixed(cube, vector, 1, device.empty(float32, 8))
+    assert [hazard["kind"] for hazard in device.report()["hazards"]] == kinds

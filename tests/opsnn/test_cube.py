@@ -145,3 +145,14 @@ def test_a_large_product_keeps_the_cube_busy():
     chip, size = npu.load_chip(), 4096
     report = opsnn.profile("matmul", [("float16", (size, size))] * 2, {})
     assert report["cycles"] < 1.25 * size**3 / npu.FRACTAL**3 / chip.cube_cores
+
+
+@pytest.mark.parametrize("options", [{}, {"chip": SMALL_CHIP}, {"tiling": {"slots": 1, "cores": 2}}], ids=str)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_long_batch_comes_in_as_runs_of_matrices(dtype, options):
+    opsnn.configure(options)
+    for m, k, n in ((16, 16, 16), (17, 15, 23), (31, 29, 14)):
+        a, b = (whole_numbers(203, *shape).astype(dtype) for shape in ((m, k), (k, n)))
+        for left, right in ((a, b), (a.mT.copy().mT, b.mT.copy().mT)):
+            assert_array_equal(opsnn.run("matmul", [left, right], {})[0], a @ b)
+            assert opsnn.last_report()["copies"] < 3 * 203 or "chip" in options
