@@ -6,18 +6,36 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, event, inspect, text
+from sqlalchemy import (
+    Column,
+    Connection,
+    Engine,
+    MetaData,
+    PrimaryKeyConstraint,
+    String,
+    Table,
+    event,
+    inspect,
+    text,
+)
 from sqlalchemy.engine import make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, OperationalError
-from sqlmodel import Session, create_engine
+from sqlmodel import Session, SQLModel, create_engine
 
 from farm.errors import StoreError, UsageError
 from farm.secrets import redact
 from farm.settings import PREFIX, Settings, load_settings
+from farm.store import tables  # noqa: F401  (fills SQLModel's metadata)
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 SQLITE_WAIT_SECONDS = 120
 _MIGRATION_LOCK = 0x6E7075
+_VERSION = Table(
+    "alembic_version",
+    MetaData(),
+    Column("version_num", String(32)),
+    PrimaryKeyConstraint("version_num", name="alembic_version_pkc"),
+)
 
 
 class Store:
@@ -64,22 +82,36 @@ class Store:
             return
         if revision is not None and revision not in known:
             raise self._unusable(f"a newer npu-farm wrote it (schema {revision}). Upgrade this one.")
-        # Importing Alembic takes longer than most commands do.
-        from alembic import command
-        from alembic.config import Config
-
         with self.write() as session:
+            connection = session.connection()
             if not self.is_sqlite:
-                session.connection().execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
-            config = Config(attributes={"connection": session.connection()})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "head")
+                connection.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            if _revision(connection) is None:
+                _create(connection, known[-1])
+            else:
+                upgrade(connection)
+
+
+def _create(connection: Connection, revision: str) -> None:
+    """A new store needs no migrations, and importing Alembic takes longer than most commands do."""
+    SQLModel.metadata.create_all(connection, checkfirst=False)
+    _VERSION.create(connection, checkfirst=True)
+    connection.execute(_VERSION.insert().values(version_num=revision))
+
+
+def upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")
 
 
 def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
+    if not inspect(connection).has_table(_VERSION.name):
         return None
-    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    revision: str | None = connection.scalar(_VERSION.select())
     return revision
 
 

@@ -5,14 +5,14 @@ import sys
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import text
+from sqlalchemy import inspect, text
 from sqlmodel import SQLModel
 
 from farm.errors import StoreError
 from farm.libraries.snapshot import Snapshot
 from farm.settings import Settings
 from farm.store import versions
-from farm.store.database import Store
+from farm.store.database import Store, upgrade
 from farm.store.packed import Results
 from tests.services import free_port
 
@@ -23,9 +23,24 @@ def store(home, database_url, monkeypatch):
     return Store.open()
 
 
-def test_the_migrations_build_exactly_the_tables(store):
-    with store.engine.connect() as connection:
+def schema_of(connection):
+    found = inspect(connection)
+    columns = {
+        table: {one["name"]: (repr(one["type"]), one["nullable"]) for one in its}
+        for table, its in found.get_multi_columns().items()
+    }
+    revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision, columns, found.get_multi_pk_constraint(), found.get_multi_indexes()
+
+
+def test_the_migrations_build_exactly_the_tables_of_a_new_store(store):
+    with store.engine.begin() as connection:
+        created = schema_of(connection)
+        SQLModel.metadata.drop_all(connection)
+        connection.execute(text("DROP TABLE alembic_version"))
+        upgrade(connection)
         assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+        assert schema_of(connection) == created
 
 
 def test_a_store_from_a_newer_farm_is_left_alone(store):
