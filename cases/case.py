@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from hashlib import blake2b
@@ -52,6 +52,12 @@ class Cell(NamedTuple):
     values: str
     layout: str
     mode: str
+
+
+class Measures(NamedTuple):
+    elements: int  # in the largest tensor, outputs included
+    cost: int  # a rough estimate of the work, in elements
+    cell: Cell  # by the data input's dtype, the largest input's shape, the first unusual values and layout
 
 
 @dataclass(frozen=True)
@@ -114,13 +120,13 @@ Input = Tensor | tuple[Tensor, ...] | None
 Inputs = tuple[Input, ...]
 
 
-def tensors_of(inputs: Inputs) -> Iterator[Tensor]:
+def tensors_of(inputs: Inputs) -> tuple[Tensor, ...]:
     """Every tensor of a call, in order, those in lists included."""
+    tensors: tuple[Tensor, ...] = ()
     for item in inputs:
-        if isinstance(item, tuple):
-            yield from item
-        elif item is not None:
-            yield item
+        if item is not None:
+            tensors += item if isinstance(item, tuple) else (item,)
+    return tensors
 
 
 def mapped(inputs: Inputs, change: Callable[[Tensor], Tensor]) -> Inputs:
@@ -225,9 +231,9 @@ class Case:
         text = repr((self.op, calls, attrs, self.seed, self.mode, self.invalid, self.chip, self.precision))
         return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1
 
-    @cached_property
+    @property
     def tensors(self) -> tuple[Tensor, ...]:
-        return tuple(tensors_of(self.inputs))
+        return tensors_of(self.inputs)
 
     @cached_property
     def inferred(self) -> tuple[Sequence[Output], Excuse | None]:
@@ -235,31 +241,24 @@ class Case:
         return _measures().infer(self)  # type: ignore[no-any-return]
 
     @cached_property
+    def _measured(self) -> Measures:
+        return _measures().measure(self)  # type: ignore[no-any-return]
+
+    @property
     def elements(self) -> int:
-        """The size of its largest tensor, outputs included."""
-        return int(_measures().elements(self))
+        return self._measured.elements
 
     @property
     def cost(self) -> int:
-        """A rough estimate of the work, in elements."""
-        return int(_measures().cost(self))
+        return self._measured.cost
 
-    @cached_property
+    @property
     def cell(self) -> Cell:
-        return _measures().cell(self)  # type: ignore[no-any-return]
+        return self._measured.cell
 
     def signature(self) -> list[Any]:
         """`[dtype, shape]` for each input, a list of those for a list, None for an absent one."""
-
-        def entry(item: Input) -> Any:
-            if not isinstance(item, Tensor):
-                return None if item is None else [entry(tensor) for tensor in item]
-            if self.mode == "static":
-                return [item.dtype, list(item.shape)]
-            unknown = range(item.ndim) if item.dynamic is None else item.dynamic
-            return [item.dtype, [None if axis in unknown else n for axis, n in enumerate(item.shape)]]
-
-        return [entry(item) for item in self.inputs]
+        return [_signature(item, self.mode == "static") for item in self.inputs]
 
     def earlier(self) -> list[Case]:
         """The calls that come before this one in its dynamic sequence."""
@@ -328,6 +327,16 @@ def _identity(item: Input) -> Any:
     if isinstance(item, Tensor):
         return tuple(vars(item).values())
     return item and [_identity(tensor) for tensor in item]
+
+
+def _signature(item: Input, static: bool) -> Any:
+    if not isinstance(item, Tensor):
+        return None if item is None else [_signature(tensor, static) for tensor in item]
+    if static:
+        return [item.dtype, list(item.shape)]
+    if item.dynamic is None:
+        return [item.dtype, [None] * len(item.shape)]
+    return [item.dtype, [None if axis in item.dynamic else n for axis, n in enumerate(item.shape)]]
 
 
 def _describe(item: Input) -> str:

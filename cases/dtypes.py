@@ -1,10 +1,10 @@
 """The dtypes, their limits, and PyTorch's rules of promotion."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from functools import cache, reduce
-from importlib import import_module
 from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,31 +24,11 @@ _BEYOND_NUMPY = ("bfloat16", *FLOAT8S)
 
 
 def _library_of(dtype: str) -> Any:
-    """ml_dtypes takes a quarter of a second to import, which a run without its types need not spend."""
-    return import_module("ml_dtypes") if dtype in _BEYOND_NUMPY else np
+    return ml_dtypes if dtype in _BEYOND_NUMPY else np
 
 
-class _NumpyTypes(Mapping[str, np.dtype[Any]]):
-    def __init__(self) -> None:
-        self._loaded: dict[str, np.dtype[Any] | None] = dict.fromkeys(_NAMES)
-
-    def __getitem__(self, name: str) -> np.dtype[Any]:
-        dtype = self._loaded[name]
-        if dtype is None:
-            dtype = self._loaded[name] = np.dtype(getattr(_library_of(name), name))
-        return dtype
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._loaded
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._loaded)
-
-    def __len__(self) -> int:
-        return len(self._loaded)
-
-
-NUMPY = _NumpyTypes()
+NUMPY: dict[str, np.dtype[Any]] = {name: np.dtype(getattr(_library_of(name), name)) for name in _NAMES}
+ITEMSIZES = {name: dtype.itemsize for name, dtype in NUMPY.items()}
 _ALIASES = {
     "fp16": "float16",
     "half": "float16",

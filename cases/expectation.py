@@ -20,6 +20,7 @@ from cases.target import Target
 
 _ROUNDING_SIZED = 2.0**-7  # of the output's scale: what 16-bit arithmetic loses
 _DEFAULT = Rule()
+_SEVERITY = {"pass": 0, "imprecise": 1, "wrong": 2}
 
 
 class Verdict(NamedTuple):
@@ -29,7 +30,10 @@ class Verdict(NamedTuple):
     message: str = ""
 
 
-@dataclass
+_FAULTLESS = Verdict("pass", 0.0)
+
+
+@dataclass(slots=True)
 class Expectation:
     case: Case
     targets: Sequence[Target] = ()
@@ -55,15 +59,18 @@ class Expectation:
     def _naming(self, position: int, message: str) -> str:
         return f"output {position}: {message}" if len(self.targets) > 1 else message
 
+    @np.errstate(all="ignore")
     def judge(self, outputs: Sequence[Array]) -> Verdict:
         """The verdict on the worst output. An ill-conditioned case can fail, but not pass."""
         if self.excuse and not self.targets:
             return Verdict(self.excuse[0], 0.0, "", self.excuse[1])
         if misfit := self._misfit(outputs):
             return Verdict("wrong", math.inf, *misfit)
-        with np.errstate(all="ignore"):
-            verdicts = [self._judge_one(at, output.ravel()) for at, output in enumerate(outputs)]
-        worst = max(verdicts, key=lambda v: (v.status == "wrong", v.share), default=Verdict("pass", 0.0))
+        worst = _FAULTLESS
+        for position, output in enumerate(outputs):
+            verdict = self._judge_one(position, output.ravel())
+            if (_SEVERITY[verdict.status], verdict.share) > (_SEVERITY[worst.status], worst.share):
+                worst = verdict
         return Verdict("skipped", 0.0, "", self.excuse[1]) if self.excuse and worst.share <= 1 else worst
 
     def _judge_one(self, position: int, actual: Array) -> Verdict:
@@ -99,6 +106,7 @@ class Expectation:
         return {**told, "output": worst, **picture}
 
 
+@np.errstate(all="ignore")
 def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
     """Compute the reference and its bounds. It serves any number of verdicts."""
     if case.invalid:
@@ -107,16 +115,15 @@ def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
     if excuse:
         return Expectation(case, excuse=excuse)
     try:
-        with np.errstate(all="ignore"):
-            targets = targets_of(specs()[case.op], case, inputs, outputs)
+        targets = targets_of(specs()[case.op], case, inputs, outputs)
     except (InvalidCallError, NotCoveredError) as error:
         return Expectation(case, excuse=excuse_for(error))
     except Exception as error:  # a faulty spec, perhaps a user's, must cost one case and not the run
         return Expectation(case, excuse=("unsupported", f"the reference failed: {error!r:.200}"))
     expectation = Expectation(case, targets)
-    vague = sum(
-        _unchecked(target, expectation._rule(at)) for at, target in enumerate(targets) if target.vague
-    )
+    vague = 0
+    for at, target in enumerate(targets):
+        vague += target.vague and _unchecked(target, expectation._rule(at))
     if vague and 2 * vague > sum(target.value.size for target in targets):
         expectation.excuse = "skipped", "ill-conditioned: sound implementations may give almost anything"
     return expectation

@@ -92,14 +92,14 @@ def make_array(tensor: Tensor, seed: int, position: int) -> Array:
     return array
 
 
+@np.errstate(all="ignore")
 def make_inputs(case: Case) -> list[Any]:
     """The call's arrays, lists of arrays and Nones: the same every time."""
+    arrays: list[Any] = []
     positions = count()
-
-    def made(item: Any) -> Any:
-        if isinstance(item, Tensor):
-            return make_array(item, case.seed, next(positions))
-        return None if item is None else [made(tensor) for tensor in item]
-
-    with np.errstate(all="ignore"):
-        return [made(item) for item in case.inputs]
+    for item in case.inputs:
+        if isinstance(item, tuple):
+            arrays.append([make_array(tensor, case.seed, next(positions)) for tensor in item])
+        else:
+            arrays.append(item and make_array(item, case.seed, next(positions)))
+    return arrays

@@ -37,8 +37,8 @@ def intervals(target: Target, rule: Rule) -> Intervals:
         nan = np.zeros(low.shape, bool)
     else:
         value, reach = target.value, tolerances(rule, target)
-        below, above = target.roundings()
-        low, high = np.minimum(value - reach, below), np.maximum(value + reach, above)
+        ends = [value - reach, value + reach, *target.roundings()]
+        low, high = np.min(ends, axis=0), np.max(ends, axis=0)
         for extreme in (-np.inf, np.inf, *[0.0] * (rule.name == "default")):
             admitted = target.excused(np.full(value.shape, extreme), value, target.bound)
             low = np.where(admitted, np.fmin(low, extreme), low)

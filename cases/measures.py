@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from cases.case import Case, Cell, Excuse, Tensor
-from cases.dtypes import NUMPY
+from cases.case import Case, Cell, Excuse, Measures, Tensor
+from cases.dtypes import ITEMSIZES
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.layouts import layout_class
 from cases.registry import specs
@@ -32,21 +32,6 @@ def infer(case: Case) -> tuple[Sequence[Output], Excuse | None]:
         return (), excuse_for(error)
 
 
-def _sizes(case: Case) -> list[int]:
-    return [tensor.size for tensor in case.tensors] + [math.prod(out.shape or ()) for out in case.inferred[0]]
-
-
-def elements(case: Case) -> int:
-    return max(_sizes(case), default=0)
-
-
-def cost(case: Case) -> int:
-    work = 0
-    if case.inferred[1] is None and (spec := specs()[case.op]).work:
-        work = spec.work(*spec.padded(case.inputs), **{**spec.defaults, **case.attrs})
-    return _CALL_COST + sum(_sizes(case)) + work
-
-
 def _value_class(tensor: Tensor) -> str:
     if tensor.fill:
         return "ordinary" if tensor.fill in ANY_DTYPE_FILLS else tensor.fill
@@ -58,21 +43,26 @@ def _value_class(tensor: Tensor) -> str:
     return "ordinary" if tensor.constant is None else "constant_rows"
 
 
-def cell(case: Case) -> Cell:
-    """Named by the data input's dtype, the largest input's shape, and the first unusual values and layout."""
-    if not case.tensors:
-        return Cell("none", "empty", "ordinary", "dense", case.mode)
-    spec = specs().get(case.op)
-    dtype = ((spec and spec.data_tensor(case.inputs)) or case.tensors[0]).dtype
-    main, values, layout = case.tensors[0], "ordinary", "dense"
+def measure(case: Case) -> Measures:
+    spec, (outputs, excuse) = specs().get(case.op), case.inferred
+    sizes = [math.prod(out.shape or ()) for out in outputs]
+    main, largest, values, layout = None, 0, "ordinary", "dense"
     for tensor in case.tensors:
-        if main.size and (not tensor.size or (tensor.size, tensor.ndim) > (main.size, main.ndim)):
-            main = tensor
+        size = math.prod(tensor.shape)
+        sizes.append(size)
+        if main is None or (largest and (not size or (size, tensor.ndim) > (largest, main.ndim))):
+            main, largest = tensor, size
         if values == "ordinary":
             values = _value_class(tensor)
         if layout == "dense":
             layout = layout_class(tensor)
-    if not main.size:
+    cost = _CALL_COST + sum(sizes)
+    if spec and spec.work and not excuse:
+        cost += spec.work(*spec.padded(case.inputs), **(spec.defaults | case.attrs))
+    if main is None:
+        return Measures(max(sizes, default=0), cost, Cell("none", "empty", values, layout, case.mode))
+    if not largest:
         values, layout = "ordinary", "dense"
-    itemsize = NUMPY[dtype].itemsize if dtype in NUMPY else 1
-    return Cell(dtype, shape_class(main.shape, itemsize), values, layout, case.mode)
+    dtype = ((spec and spec.data and spec.data_tensor(case.inputs)) or case.tensors[0]).dtype
+    shape = shape_class(main.shape, ITEMSIZES.get(dtype, 1))
+    return Measures(max(sizes), cost, Cell(dtype, shape, values, layout, case.mode))

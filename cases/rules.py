@@ -20,7 +20,10 @@ _OFF_BY_ONE = 1.000001
 
 
 def _apply(rule: Rule, compared: Compared) -> Shares:
-    return STANDARDS[rule.name](compared, **{k: v for k, v in rule.options.items() if k != "note"})
+    options = rule.options
+    if "note" in options:
+        options = {name: value for name, value in options.items() if name != "note"}
+    return STANDARDS[rule.name](compared, **options)
 
 
 def tolerances(rule: Rule, target: Target) -> Array:
@@ -37,28 +40,42 @@ def tolerances(rule: Rule, target: Target) -> Array:
 
 def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:
     """The worst share of the rule that a flat output uses, and each element's."""
+    if rule.name in STANDARDS and target.bound is not None and not target.accepts and is_float(target.dtype):
+        return _under_a_standard(rule, target, target.bound, actual)
     derived = target.shares(actual)
     if rule.name == "quant" and not is_float(target.dtype) and not target.accepts:
         derived = np.minimum(
             derived, np.maximum(np.abs(actual.astype(np.float64) - target.value), 1) / _OFF_BY_ONE
         )
-    if rule.name not in STANDARDS or target.bound is None or target.accepts or not is_float(target.dtype):
-        return peak(derived), derived
-    got, (below, above) = actual.astype(np.float64), target.roundings()
-    finite = np.isfinite(got) & np.isfinite(below) & np.isfinite(above) & np.isfinite(target.bound)
-    shares = np.where(finite | (derived <= 1), 0.0, math.inf)
-    if not finite.any():
-        return peak(shares), shares
-    distance = np.minimum.reduce([np.abs(got - golden) for golden in (target.value, below, above)])
+    return peak(derived), derived
 
-    def gross() -> Array:
-        return ~(target.near(actual, _GROSS) | (derived <= 1))[finite]
 
-    compared = Compared(
-        target.dtype, got[finite], target.value[finite], distance[finite], target.bound[finite], gross
-    )
+def _under_a_standard(rule: Rule, target: Target, bound: Array, actual: Array) -> Shares:
+    """The standard sees the finite elements. The derived bound judges the others."""
+    got = actual.astype(np.float64)
+    distance = np.abs(got - target.value)
+    total = bound  # finite only where every number in play is
+    for golden in target.roundings():
+        off = np.abs(got - golden)
+        np.minimum(distance, off, out=distance)
+        total = total + off
+
+    def under_it(part: slice | Array) -> Shares:
+        def gross() -> Array:
+            return ~(target.near(actual, _GROSS)[part] | (target.shares(actual, part) <= 1))
+
+        sides = got[part], target.value[part], distance[part], bound[part]
+        return _apply(rule, Compared(target.dtype, *sides, gross))
+
+    if got.size and peak(total) < math.inf:
+        return under_it(slice(None))
+    finite = total < math.inf
+    odd, shares = (~finite).nonzero()[0], np.zeros(got.size)
+    shares[odd] = np.where(target.shares(actual, odd) <= 1, 0.0, math.inf)
     unmatched = peak(shares)
-    share, shares[finite] = _apply(rule, compared)
+    if odd.size == got.size:
+        return unmatched, shares
+    share, shares[finite] = under_it(finite)
     return max(share, unmatched), shares
 
 

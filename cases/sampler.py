@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product, repeat
 from random import Random
 from typing import Any
 
-from cases.case import MODES, Case, Cell, Inputs, Shape, mapped, tensors_of
+from cases.case import MODES, Case, Cell, Input, Inputs, Shape, mapped
 from cases.draw import Aim, Draw
 from cases.dtypes import is_float
 from cases.generation import Generation
@@ -139,16 +139,12 @@ class Sampler:
         # Attributes may fix every extent, as a `normalized_shape` that is the whole shape does.
         for _ in range(_SEQUENCE_ATTEMPTS):
             first, draw, choices = self._first(aim, rng, seed)
-            if not run.later:
-                return [first]
-            later = [self._later(first, draw, choices, aim._replace(later=shape), rng) for shape in run.later]
-            if any(_shapes(inputs) != _shapes(first.inputs) for inputs in later):
+            calls = [first]
+            for shape in run.later:
+                calls.append(self._later(calls, draw, choices, Aim(*aim[:-1], later=shape), rng))
+            if not run.later or any(_shapes(case) != _shapes(first) for case in calls[1:]):
                 break
-        calls = _with_open_axes([first.inputs, *later], every_axis=rng.random() < 0.5)
-        return [
-            Case(first.op, inputs, first.attrs, seed, "dynamic", tuple(calls[:at]), rule=first.rule)
-            for at, inputs in enumerate(calls)
-        ]
+        return _with_fixed_axes(calls) if run.later and rng.random() < 0.5 else calls
 
     def _first(self, aim: Aim, rng: Random, seed: int) -> tuple[Case, Draw, list[float]]:
         """A case, its draw, and the random numbers behind all its choices but the extents."""
@@ -177,57 +173,54 @@ class Sampler:
         shapes, layouts = self.generation.shapes, self.generation.layouts
         return cell.shape in (shapes or (cell.shape,)) and cell.layout in (layouts or (cell.layout,))
 
-    def _later(self, first: Case, drawn: Draw, choices: list[float], aim: Aim, rng: Random) -> Inputs:
+    def _later(self, calls: list[Case], drawn: Draw, choices: list[float], aim: Aim, rng: Random) -> Case:
         """The first call with other extents: all new, or as many as leave its attributes the same."""
+        first, before = calls[0], (*calls[-1].before, calls[-1].inputs)
+        filtered = self.generation.shapes or self.generation.layouts
         for attempt in range(6):
-            keep = _keeper(drawn.extents, attempt, rng)
-            replay = iter(choices)
-            draw = Draw(self.spec, aim, lambda: next(replay, 0.0), rng.random, keep)  # noqa: B023
+            keep = _keeper(drawn.extents, attempt, rng) if attempt else None
+            draw = Draw(self.spec, aim, chain(choices, repeat(0.0)).__next__, rng.random, keep)
             inputs, attrs = self.spec.draw(draw)
             if attrs == first.attrs and _kinds(inputs) == _kinds(first.inputs):
-                case = Case(first.op, inputs, attrs)
-                filtered = self.generation.shapes or self.generation.layouts
+                case = Case(first.op, inputs, attrs, first.seed, first.mode, before, rule=first.rule)
                 legal = case.inferred[1] is None and case.elements <= self.most
                 if legal and (not filtered or self.admits(case.cell)):
-                    return inputs
-        return first.inputs
+                    return case
+        return replace(first, before=before)
 
 
 def _keeper(extents: list[int], attempt: int, rng: Random) -> Callable[[int, int], int]:
-    """Change every extent at the first attempt, the leading one at the second, then any few."""
+    """Change only the leading extent at the second attempt, and any few at later ones."""
 
     def keep(position: int, drawn: int) -> int:
-        changes = attempt == 0 or (position == 0 if attempt == 1 else rng.random() < 0.4)
+        changes = position == 0 if attempt == 1 else rng.random() < 0.4
         return drawn if changes or position >= len(extents) else extents[position]
 
     return keep
 
 
-def _shapes(inputs: Inputs) -> list[Shape]:
-    return [tensor.shape for tensor in tensors_of(inputs)]
+def _shapes(case: Case) -> list[Shape]:
+    return [tensor.shape for tensor in case.tensors]
 
 
-def _kinds(inputs: Inputs) -> list[object]:
+def _kinds(item: Inputs | Input) -> object:
     """What all the calls of a sequence share."""
-    lengths = [len(item) if isinstance(item, tuple) else item is None for item in inputs]
-    return [lengths, *[(tensor.dtype, len(tensor.shape)) for tensor in tensors_of(inputs)]]
+    return list(map(_kinds, item)) if isinstance(item, tuple) else item and (item.dtype, len(item.shape))
 
 
-def _with_open_axes(calls: list[Inputs], *, every_axis: bool) -> list[Inputs]:
-    """Leave open only the axes that change, unless `every_axis` is to be or none changes."""
-    if every_axis:
+def _with_fixed_axes(calls: list[Case]) -> list[Case]:
+    """The sequence with only those axes left open that change, if some do and some do not."""
+    changing, fixed = [], False
+    for shapes in zip(*map(_shapes, calls), strict=True):
+        extents = list(zip(*shapes, strict=True))
+        changing.append(tuple(axis for axis, met in enumerate(extents) if len(set(met)) > 1))
+        fixed |= len(changing[-1]) < len(extents)
+    if not (fixed and any(changing)):
         return calls
-    changing = [
-        tuple(
-            axis
-            for axis, extents in enumerate(zip(*[t.shape for t in column], strict=True))
-            if len(set(extents)) > 1
-        )
-        for column in zip(*map(tensors_of, calls), strict=True)
-    ]
 
-    def marked(inputs: Inputs) -> Inputs:
+    def marked(case: Case) -> Inputs:
         axes = iter(changing)
-        return mapped(inputs, lambda tensor: replace(tensor, dynamic=next(axes)))
+        return mapped(case.inputs, lambda tensor: replace(tensor, dynamic=next(axes)))
 
-    return list(map(marked, calls)) if any(changing) else calls
+    every = list(map(marked, calls))
+    return [replace(case, inputs=every[at], before=tuple(every[:at])) for at, case in enumerate(calls)]

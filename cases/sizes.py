@@ -1,6 +1,7 @@
 """Shape classes, and sizes that lie at the boundaries of a chip, where tiling goes wrong."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -83,7 +84,7 @@ class Sizes:
     def extent(self, low: int, high: int) -> int:
         """More often than not, within one of a multiple of a boundary."""
         size = self.spread(low, high)
-        near = [unit for unit in self.units if size // 8 <= unit <= size]
+        near = self.units[bisect_left(self.units, size // 8) : bisect_right(self.units, size)]
         if near and self.uniform() < 0.7:
             unit = near[int(self.uniform() * len(near))]
             edge = round(size / unit) * unit + int(self.uniform() * 3) - 1

@@ -105,12 +105,14 @@ class Spec:
         found = {name: self.choices.get(name, attr.choices) for name, attr in self.attrs.items()}
         return {name: values for name, values in found.items() if values}
 
-    def padded(self, inputs: Sequence[Any]) -> list[Any]:
+    def padded(self, inputs: Sequence[Any]) -> Sequence[Any]:
         """The inputs, with None for the optional ones left off."""
-        return [*inputs, *[None] * (len(self.inputs) - len(inputs))]
+        missing = len(self.inputs) - len(inputs)
+        return [*inputs, *[None] * missing] if missing else inputs
 
     def data_tensor(self, inputs: Inputs) -> Tensor | None:
-        return next(tensors_of(inputs[self.data :]), None)
+        tensors = tensors_of(inputs[self.data :])
+        return tensors[0] if tensors else None
 
     def infer(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Sequence[Output]:
         """The outputs of a call whose arguments are of the right kinds."""

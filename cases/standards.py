@@ -78,7 +78,8 @@ def _forgiving(c: Compared, shares: Array, forgiven: float) -> Shares:
 
 def allclose(c: Compared, *, rtol: float = 1e-5, atol: float = 1e-8) -> Shares:
     """Every element within atol + rtol * |golden|, as in numpy."""
-    shares = _ratio(c.distance, atol + rtol * np.abs(c.golden))
+    allowed = atol + rtol * np.abs(c.golden)
+    shares = c.distance / allowed if atol else _ratio(c.distance, allowed)
     return peak(shares), shares
 
 

@@ -48,7 +48,7 @@ class Target(NamedTuple):
             vague = _count_vague(bound, x.value)
         return cls(dtype, x.shape, x.value.ravel(), bound.ravel(), vague)
 
-    def shares(self, actual: Array, part: slice = slice(None)) -> Array:
+    def shares(self, actual: Array, part: slice | Array = slice(None)) -> Array:
         """Each error of a flat output, or of a `part` of it, as a share of its bound. Never NaN."""
         if self.accepts:
             return np.where(np.ravel(self.accepts(actual.reshape(self.shape)))[part], 0.0, math.inf)
@@ -73,10 +73,11 @@ class Target(NamedTuple):
         overflowed = np.isinf(got) & (value * np.sign(got) + bound > out.high * (1 + out.eps / 2))
         return same | overflowed | ((got == 0) & (np.abs(value) - bound < out.tiny))  # type: ignore[no-any-return]
 
-    def roundings(self) -> tuple[Array, Array]:
-        """The value in the dtype, twice: they differ at a tie that float32 may break either way."""
-        slack = np.abs(np.nan_to_num(self.value)) * (2.0**-22 if NUMPY[self.dtype].itemsize < 4 else 0)
-        return rounded(self.value - slack, self.dtype), rounded(self.value + slack, self.dtype)
+    def roundings(self) -> list[Array]:
+        """The value in the dtype. A narrow one has two, which differ at a tie that float32 may break."""
+        if NUMPY[self.dtype].itemsize >= 4:
+            return [rounded(self.value, self.dtype)]
+        return [rounded(self.value * (1 + slack), self.dtype) for slack in (-(2.0**-22), 2.0**-22)]
 
     def worst_share(self, actual: Array) -> float:
         if self.bound is None and not self.accepts:

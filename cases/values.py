@@ -63,8 +63,9 @@ def _indices(rng: Generator, extent: int, count: int) -> Array:
 
 def uniform(rng: Generator, dtype: str, count: int, low: Number, high: Number) -> Array:
     """Uniform over as much of [low, high] as the dtype holds."""
-    bounds = limits(dtype)
-    low, high = (min(max(end, bounds.low), bounds.high) for end in (low, high))
+    least, most = limits(dtype)[:2]
+    if not (least <= low <= most and least <= high <= most):
+        low, high = (min(max(end, least), most) for end in (low, high))
     if not is_float(dtype):
         first, last = sorted((math.ceil(low), math.floor(high)))
         return rng.integers(first, last, count, np.uint64 if dtype == "uint64" else np.int64, endpoint=True)

@@ -13,6 +13,7 @@ from farm import poison
 from farm.checking import Outcome, check
 from farm.errors import LoadError, StoreError
 from farm.findings import phase
+from farm.host.allocator import wait_for_a_free_core
 from farm.hosting import Hosts
 from farm.secrets import redact
 from farm.shards import Shard, result_key
@@ -35,6 +36,7 @@ class Executor:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.hosts = Hosts(store)
+        wait_for_a_free_core()
 
     def __enter__(self) -> Self:
         return self

@@ -41,8 +41,8 @@ def work(store: Store, run_id: int, jobs: int, watch: Callable[[Run], None] = la
             for child in [child for child in children if not child.is_alive()]:
                 children.remove(child)
                 _note_death(store, child)
-            store.engine.dispose()  # A connection must not cross a fork.
             while len(children) < jobs:
+                store.engine.dispose()  # A connection must not cross a fork.
                 children.append(context.Process(target=_child, args=(store, run_id, os.getpid())))
                 children[-1].start()
             watch(run)

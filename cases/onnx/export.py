@@ -1,7 +1,7 @@
 """One call of one of our operators as an ONNX model."""
 
 import inspect
-import json
+import marshal
 from collections.abc import Container, Sequence
 from functools import lru_cache
 from typing import Any
@@ -22,12 +22,13 @@ _GIVE_TRUTH = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsN
 
 def model_for(op: str, signature: Sequence[Any], attrs: dict[str, Any]) -> bytes:
     """The model's inputs are the call's tensors in order. NotImplementedError if ONNX cannot express it."""
-    return _model(op, json.dumps([signature, attrs]))
+    # Version 2 writes equal values as equal bytes, and is several times as quick as JSON.
+    return _model(op, marshal.dumps([signature, attrs], 2))
 
 
 @lru_cache(maxsize=256)
-def _model(op: str, call: str) -> bytes:
-    signature, given = json.loads(call)
+def _model(op: str, call: bytes) -> bytes:
+    signature, given = marshal.loads(call)
     pairs = [pair for pair in PAIRS if pair.op == op]
     if not pairs and op not in FORMS:
         raise NotImplementedError(f"ONNX has no {op}")

@@ -7,7 +7,7 @@ import sys
 from typing import NoReturn
 
 from farm.errors import LoadError, StoreError, UsageError
-from farm.host.allocator import keep_freed_memory
+from farm.host.allocator import collect_seldom, keep_freed_memory
 
 _FAULTS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
 
@@ -17,6 +17,7 @@ def main() -> None:
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
     keep_freed_memory()
+    collect_seldom()
     try:
         try:
             from farm.cli.app import app

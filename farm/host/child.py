@@ -20,11 +20,13 @@ import numpy as np
 
 from farm.host import wire
 from farm.host.allocator import keep_freed_memory
-from farm.host.calls import GRAPH
+from farm.host.calls import GRAPH, requests_in
 from farm.host.lifetime import die_with
 from farm.host.wire import ProtocolError
 
 Header = dict[str, Any]
+# An input's position, its bytes as sent and as lent, the array over those, and the array's form.
+_Lent = tuple[int, memoryview, bytearray, wire.Array, tuple[Any, ...]]
 MAX_MESSAGE = 2000
 
 
@@ -63,7 +65,7 @@ class Server:
             self.library.configure(dict(options))
         self.options = options
 
-    def answer(self, call: Header, body: bytearray) -> list[bytes]:
+    def answer(self, call: Header, body: memoryview) -> list[bytes]:
         reply: Header = {}
         outputs = wire.Body()
         start = time.perf_counter()
@@ -88,22 +90,9 @@ class Server:
             raise NotImplementedError("the library has no profile()")
         return self.library.profile(call["op"], _signature(call["signature"]), call["attrs"])
 
-    def _call(self, call: Header, body: bytearray, reply: Header, outputs: wire.Body) -> None:
-        lent: list[tuple[int, Callable[[], bool]]] = []
-
-        def argument(position: int, described: Any) -> Any:
-            if described is None:
-                return None
-            if isinstance(described, list):
-                return [argument(position, member) for member in described]
-            original = body[slice(*described["at"])]
-            storage = np.frombuffer(original, np.uint8).copy()
-            array = wire.array_over(storage, described)
-            form = _form(array)
-            lent.append((position, lambda: original == storage.data and _form(array) == form))
-            return array
-
-        inputs = [argument(position, described) for position, described in enumerate(call["inputs"])]
+    def _call(self, call: Header, body: memoryview, reply: Header, outputs: wire.Body) -> None:
+        lent: list[_Lent] = []
+        inputs = [_argument(body, described, at, lent) for at, described in enumerate(call["inputs"])]
         if call["op"] == GRAPH:
             function, inputs = self._graph(call, inputs)
         else:
@@ -114,9 +103,9 @@ class Server:
         if not isinstance(results, list | tuple):
             raise ProtocolError(f"run() must return a list of arrays, not {type(results).__name__}")
         reply["outputs"] = [outputs.add_dense(_checked(result)) for result in results]
-        changed = [position for position, intact in lent if not intact()]
-        if changed:
-            reply["changed"] = changed[0]
+        for position, original, storage, array, form in lent:
+            if storage != original or _form(array) != form:
+                reply.setdefault("changed", position)
 
     def _graph(self, call: Header, arrays: list[Any]) -> tuple[Callable[[list[Any]], Any], list[Any]]:
         """The prepared graph, and those of the arrays that are not its constants."""
@@ -127,7 +116,7 @@ class Server:
         prepared = self.library.prepare_graph(graph | {"constants": constants}, _signature(call["signature"]))
         return prepared, arrays[:count]
 
-    def _function(self, call: Header, body: bytearray) -> Callable[[list[Any]], Any]:
+    def _function(self, call: Header, body: memoryview) -> Callable[[list[Any]], Any]:
         if self.prepare is None:
             return lambda inputs: self.library.run(call["op"], inputs, call["attrs"])
         if call["fresh"] or self.prepared is None:
@@ -137,6 +126,19 @@ class Server:
                 prepare = partial(prepare, model=bytes(body[slice(*call["model"])]))
             self.prepared = prepare(call["op"], _signature(call["signature"]), call["attrs"])
         return self.prepared
+
+
+def _argument(body: memoryview, described: Any, position: int, lent: list[_Lent]) -> Any:
+    """A copy that the library may spoil. `lent` keeps what is needed to see whether it did."""
+    if described is None:
+        return None
+    if isinstance(described, list):
+        return [_argument(body, member, position, lent) for member in described]
+    original = body[slice(*described["at"])]
+    storage = bytearray(original)
+    array = wire.array_over(storage, described)
+    lent.append((position, original, storage, array, _form(array)))
+    return array
 
 
 def _form(array: wire.Array) -> tuple[Any, ...]:
@@ -202,11 +204,8 @@ def serve(channel: socket.socket) -> None:
     ]
     channel.sendall(b"".join(wire.message({"offers": offers})))
     while True:
-        # The whole batch first: the farm does not read until it has finished writing.
-        batch = [wire.receive(stream) for _ in range(wire.receive(stream)[0]["calls"])]
-        batch.reverse()
-        while batch:
-            channel.sendall(b"".join(server.answer(*batch.pop())))
+        for call, body in requests_in(*wire.receive(stream)):
+            channel.sendall(b"".join(server.answer(call, body)))
 
 
 def main(descriptor: int, parent: int) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Protocol, Self
 
 from farm.errors import LoadError
 from farm.host import wire
-from farm.host.calls import Answer, Call
+from farm.host.calls import Answer, Call, Request, batch_of
 from farm.host.channel import Channel
 from farm.libraries.installing import Installation
 from farm.settings import Settings
@@ -22,33 +22,6 @@ OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
 
 class Runner(Protocol):
     def run(self, calls: Sequence[Call]) -> list[Answer]: ...
-
-
-def request(call: Call, module: str, options: dict[str, Any]) -> list[bytes]:
-    """The message for one call. NotImplementedError if it cannot be put to this library."""
-    inputs, body = call.encoded_inputs()
-    header = {
-        "op": call.op,
-        "signature": call.signature,
-        "attrs": call.attrs,
-        "inputs": inputs,
-        "fresh": call.fresh,
-        "options": options | call.options if call.options else options,
-    }
-    if call.inputs is None:
-        header["profile"] = True
-    if module != "farm.adapters.ort":
-        return wire.message(header, body)
-    if call.invalid:
-        raise NotImplementedError("ONNX allows calls that PyTorch forbids")
-    # Old versions of onnxruntime run where there is no `onnx`, so the model is built here.
-    from cases.onnx import model_for
-
-    extra = wire.Body()
-    header["model"] = [
-        body.size + at for at in extra.add_bytes(model_for(call.op, call.signature, call.attrs))
-    ]
-    return wire.message(header, body, extra)
 
 
 class Host:
@@ -124,10 +97,10 @@ class Host:
     def run(self, calls: Sequence[Call]) -> list[Answer]:
         """One answer for each call, whatever the library does."""
         answers: dict[int, Answer] = {}
-        requests: dict[int, list[bytes]] = {}
+        requests: dict[int, Request] = {}
         for index, call in enumerate(calls):
             try:
-                requests[index] = request(call, self.installation.module, self.options)
+                requests[index] = call.request(self.installation.module, self.options)
             except NotImplementedError as error:
                 answers[index] = Answer(failure="unsupported", message=str(error))
         retried = None
@@ -135,8 +108,7 @@ class Host:
             channel = self.wait_until_loaded()
             index = next(iter(requests))
             try:
-                parts = wire.message({"calls": len(requests)})
-                channel.send([*parts, *(part for one in requests.values() for part in one)], LOAD_SECONDS)
+                channel.send(batch_of(requests.values()), LOAD_SECONDS)
                 for index in list(requests):
                     answer = answers[index] = Answer.from_reply(*channel.receive(self._limit(calls[index])))
                     self._slowest = max(self._slowest, answer.busy_seconds)

@@ -8,8 +8,7 @@ from typing import Any
 
 from farm.errors import LoadError, UsageError
 from farm.host import child, wire
-from farm.host.calls import Answer, Call
-from farm.host.host import request
+from farm.host.calls import Answer, Call, batch_of, requests_in
 from farm.libraries.installing import Installation
 
 
@@ -35,7 +34,7 @@ class InProcess:
 
     def _answer(self, call: Call) -> Answer:
         try:
-            asked = _received(request(call, self.module, self.options))
+            [asked] = requests_in(*_received(batch_of([call.request(self.module, self.options)])))
         except NotImplementedError as error:
             return Answer(failure="unsupported", message=str(error))
         return Answer.from_reply(*_received(self.server.answer(*asked)))

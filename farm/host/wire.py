@@ -6,10 +6,10 @@ Pickles would let a library run code in the farm, and do not cross numpy version
 import json
 import struct
 from functools import cache
-from importlib import import_module
 from io import BufferedIOBase
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,13 +31,12 @@ def _plain(value: Any) -> Any:
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_plain).encode
-_decode = json.JSONDecoder().decode
+_decode = json.JSONDecoder().raw_decode
 
 
 @cache
 def dtype_named(name: str) -> np.dtype[Any]:
-    # ml_dtypes takes longer to import than numpy, and a float32 run has no use for it.
-    return np.dtype(name if name in np.sctypeDict else getattr(import_module("ml_dtypes"), name))
+    return np.dtype(getattr(ml_dtypes, name, name))
 
 
 @cache
@@ -51,6 +50,11 @@ class Body:
     def __init__(self) -> None:
         self.parts: list[bytes] = []
         self.size = 0
+
+    def copy(self) -> "Body":
+        twin = Body()
+        twin.parts, twin.size = self.parts.copy(), self.size
+        return twin
 
     def add_bytes(self, content: bytes) -> list[int]:
         start = self.size
@@ -105,4 +109,4 @@ def receive(stream: BufferedIOBase) -> tuple[dict[str, Any], bytearray]:
     text, body = stream.read(text_size), bytearray(body_size)
     if len(text) < text_size or stream.readinto(body) < body_size:
         raise EOFError
-    return _decode(text.decode()), body
+    return _decode(text.decode())[0], body

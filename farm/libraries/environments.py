@@ -12,7 +12,7 @@ from farm.errors import LoadError
 from farm.secrets import redact
 from farm.settings import Settings
 
-HOST_NEEDS = ("numpy", "ml_dtypes")
+HOST_NEEDS = ("numpy", "ml_dtypes!=0.7.0")  # that one takes 0.4 s to import
 
 
 class InstallError(LoadError):

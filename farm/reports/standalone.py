@@ -16,7 +16,6 @@ from farm.checking import call_of
 from farm.errors import UsageError
 from farm.findings.subject import Subject
 from farm.host import wire
-from farm.host.host import request
 from farm.libraries.installing import install, working_folder
 from farm.libraries.snapshot import Snapshot
 
@@ -28,8 +27,8 @@ def _packed(header: Any, body: bytes) -> list[str]:
 
 def _call(case: Case, module: str, options: dict[str, Any]) -> list[str]:
     """The call as a host would get it."""
-    _, header, *buffers = request(call_of(case, cases.make_inputs(case)), module, options)
-    return _packed(json.loads(header), b"".join(buffers))
+    header, body = call_of(case, cases.make_inputs(case)).request(module, options)
+    return _packed(header, b"".join(body.parts))
 
 
 def _limits(case: Case) -> list[str]:
