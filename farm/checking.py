@@ -41,7 +41,8 @@ class Outcome:
 @dataclass(slots=True)
 class _Pending:
     case: Case
-    excuse: tuple[str, str] | None = None
+    inputs: list[Any] | None
+    excuse: tuple[str, str] | None
     expectation: Expectation | None = None
     # The case's own call is the last; any others replay the start of its dynamic sequence.
     calls: slice | None = None
@@ -49,20 +50,17 @@ class _Pending:
 
 def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case, list[Outcome]]]:
     """Each case, in order, with one outcome for each host."""
-    batch: list[_Pending] = []
-    calls: list[Call] = []
-    elements = 0.0
     previous: Case | None = None
-    for case in todo:
-        pending = _prepare(case, previous, calls)
-        batch.append(pending)
-        previous = case if pending.calls else None
-        elements += case.cost if pending.calls else 0
-        if len(batch) >= BATCH_CASES or elements >= BATCH_ELEMENTS:
-            del pending
-            yield from _judge_batch(batch, calls, hosts)
-            batch, calls, elements = [], [], 0
-    yield from _judge_batch(batch, calls, hosts)
+    # Each step goes over a whole batch, which the processor's caches make quicker than a case at a time.
+    for some in _batches(todo):
+        batch = [
+            _Pending(case, None if case.excuse else cases.make_inputs(case), case.excuse) for case in some
+        ]
+        _expect(batch)
+        calls = _calls(batch, previous)
+        previous = some[-1] if batch[-1].calls else None
+        yield from zip(some, _outcomes(batch, [host.run(calls) for host in hosts]), strict=True)
+        del batch, calls  # A large case's tensors must go before the next one's are made.
 
 
 def check_one(case: Case, host: Runner) -> Outcome:
@@ -94,34 +92,52 @@ def call_of(case: Case, inputs: list[Any] | None) -> Call:
     )
 
 
-def _prepare(case: Case, previous: Case | None, calls: list[Call]) -> _Pending:
-    if case.excuse:
-        return _Pending(case, case.excuse)
-    inputs = cases.make_inputs(case)
-    expectation = None if case.invalid else cases.expect(case, inputs)
-    if expectation and expectation.excuse and expectation.excuse[0] == "unsupported":
-        return _Pending(case, expectation.excuse)
-    first = len(calls)
-    if case.before and not (previous and case.follows(previous)):
-        calls += [call_of(earlier, cases.make_inputs(earlier)) for earlier in case.earlier()]
-    calls.append(call_of(case, inputs))
-    return _Pending(case, None, expectation, slice(first, len(calls)))
+def _batches(todo: Iterable[Case]) -> Iterator[list[Case]]:
+    batch, elements = [], 0
+    for case in todo:
+        batch.append(case)
+        elements += 0 if case.excuse else case.cost
+        if len(batch) >= BATCH_CASES or elements >= BATCH_ELEMENTS:
+            yield batch
+            batch, elements = [], 0
+    if batch:
+        yield batch
 
 
-def _judge_batch(
-    batch: list[_Pending], calls: list[Call], hosts: Sequence[Runner]
-) -> Iterator[tuple[Case, list[Outcome]]]:
-    answers = [host.run(calls) for host in hosts]
-    for pending in batch:
-        if pending.excuse:
-            yield pending.case, [Outcome(pending.excuse[0], message=pending.excuse[1]) for _ in hosts]
-        else:
-            assert pending.calls is not None
-            yield pending.case, [_judge(pending.expectation, ones[pending.calls]) for ones in answers]
+def _expect(batch: list[_Pending]) -> None:
+    for one in batch:
+        if one.inputs is not None and not one.case.invalid:
+            one.expectation = cases.expect(one.case, one.inputs)
+            if one.expectation.excuse and one.expectation.excuse[0] == "unsupported":
+                one.excuse = one.expectation.excuse
+
+
+def _calls(batch: list[_Pending], previous: Case | None) -> list[Call]:
+    calls: list[Call] = []
+    for one in batch:
+        case, first = one.case, len(calls)
+        if not one.excuse:
+            if case.before and not (previous and case.follows(previous)):
+                calls += [call_of(earlier, cases.make_inputs(earlier)) for earlier in case.earlier()]
+            calls.append(call_of(case, one.inputs))
+            one.calls = slice(first, len(calls))
+        previous = case if one.calls else None
+    return calls
+
+
+def _outcomes(batch: list[_Pending], answers: list[list[Answer]]) -> list[list[Outcome]]:
+    return [
+        [Outcome(one.excuse[0], message=one.excuse[1]) for _ in answers]
+        if one.excuse
+        else [_judge(one.expectation, side[one.calls or slice(0)]) for side in answers]
+        for one in batch
+    ]
 
 
 def _judge(expectation: Expectation | None, answers: list[Answer]) -> Outcome:
-    answer = next((one for one in answers if one.failure in ("crash", "timeout")), answers[-1])
+    for answer in answers:
+        if answer.failure in ("crash", "timeout"):
+            break
     outcome = _verdict(expectation, answer)
     outcome.answer, outcome.expectation = answer, expectation
     return outcome
