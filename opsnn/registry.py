@@ -2,9 +2,10 @@
 
 import importlib
 import inspect
+import re
 import typing
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -114,9 +115,13 @@ def operator(name: str = "", *, strided: bool = False) -> Callable[[F], F]:
     return define
 
 
+@cache
 def find(name: str) -> Operator:
+    """Loads few modules, but each with a function of that name: a second definition must not go unseen."""
+    for path, functions in _functions().items():
+        if name in functions:
+            _load(path)
     if name not in _operators:
-        # The module that seems to define it is tried first, so that one operator does not load them all.
         for path in sorted(_modules(), key=lambda path: f"def {name}".encode() not in path.read_bytes()):
             _load(path)
             if name in _operators:
@@ -130,6 +135,11 @@ def names() -> list[str]:
     for path in _modules():
         _load(path)
     return sorted(_operators)
+
+
+@cache
+def _functions() -> dict[Path, set[str]]:
+    return {path: set(re.findall(r"\ndef (\w+?)_?\(", "\n" + path.read_text("utf-8"))) for path in _modules()}
 
 
 def _modules() -> list[Path]:

@@ -112,11 +112,11 @@ def check(
     largest = sorted(by_op, key=lambda op: -by_op[op].total())
     _print_most(["operator", *columns], [[op, *(by_op[op][one] or "" for one in columns)] for op in largest])
     _print_most(["cases", "status", "why"], [[count, *excuse] for excuse, count in reasons])
-    parts = [
+    tally = [
         f"{counts.total():,} case" + "s" * (counts.total() != 1),
         *(f"{counts[status]:,} {status}" for status in columns),
     ]
-    print(f"\n{', '.join(parts)}.")
+    print(f"\n{', '.join(tally)}.")
 
 
 def _print_most(columns: list[str], rows: list[list[Any]]) -> None:

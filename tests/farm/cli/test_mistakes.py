@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from farm.identity import package_folder
 
 
 @pytest.mark.parametrize(
@@ -97,3 +100,11 @@ def test_a_run_that_nobody_will_take_says_so(farm, adapter, suite):
 
 def test_ops_shows_how_an_operator_is_called(farm):
     assert "inputs: x, weight?, bias?\n  attrs: normalized_shape, eps=1e-05" in farm("ops layer_norm").out
+
+
+def test_a_second_kernel_of_the_same_name_is_not_passed_over(farm, suite):
+    package = shutil.copytree(package_folder("opsnn"), Path("tree/opsnn"))
+    (package / "ops/zz_mine.py").write_text(
+        "from opsnn.elementwise import Value, elementwise\n@elementwise()\ndef relu(x: Value): return x + 1"
+    )
+    assert "relu is defined twice" in farm("run --lib tree --json", suite(3)).finding["summary"]
