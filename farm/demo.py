@@ -15,16 +15,16 @@ from farm.store.tables import Run
 # A library of its own, so that the demo stays out of the real one's history.
 LIBRARY = "opsnn-demo"
 
-_TAIL = ("tail not reduced", "opsnn/rowwise/values.py:_SUM")
+TAIL = ("tail not reduced", "opsnn/rowwise/values.py:_SUM")
 _RACE = ("missing deque", "opsnn/cube/pipeline.py:add")
 _PRECISION = ("reciprocal for div", "opsnn/elementwise/value.py:__truediv__")
 _BUFFERING = ("double buffering lost", "opsnn/elementwise/kernel.py:elementwise_kernel")
 
 _HISTORY = {
     "sound": [],
-    "a wrong tail": [_TAIL],
-    "a race as well": [_TAIL, _RACE],
-    "lost precision and double buffering as well": [_TAIL, _RACE, _PRECISION, _BUFFERING],
+    "a wrong tail": [TAIL],
+    "a race as well": [TAIL, _RACE],
+    "lost precision and double buffering as well": [TAIL, _RACE, _PRECISION, _BUFFERING],
     "all mended but the precision": [_PRECISION],
 }
 

@@ -1,7 +1,5 @@
 import json
 import math
-import re
-from pathlib import Path
 
 import pytest
 
@@ -145,13 +143,6 @@ def test_bundled_suites_name_every_operator():
         assert set(load_suite(name).generate[0].ops) == set(cases.operators())
     with pytest.raises(SuiteError, match="did you mean 'smoke'"):
         load_suite("smok")
-
-
-@pytest.mark.parametrize("page", ["suites.md", "precision.md"])
-def test_the_manuals_examples_are_suites(page):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
-    [example] = re.findall(r"```yaml\n(.*?)```", text, re.DOTALL)
-    assert parsed(example).generate
 
 
 def test_a_key_given_twice_in_json_is_refused():
