@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from npu import bool_
+from npu import RoundMode, bool_
 from opsnn.checks import axes_of, broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, named, promote_types
 from opsnn.elementwise import Value, where
 from opsnn.elementwise.program import Formula
+from opsnn.ops.exponential import log1p
 from opsnn.registry import operator
 from opsnn.rowwise import largest, map_rows, total
 from opsnn.rowwise.checks import Real, require_alike
@@ -22,8 +23,11 @@ def probabilities(x: Value) -> Value:
 
 
 def log_probabilities(x: Value) -> Value:
+    """The largest element's 1 stays out of the sum: beside it, a log-probability near 0 would round away."""
     shifted = x - largest(x)
-    return shifted - total(shifted.exp()).log()
+    powers = shifted.exp()
+    ones = powers.round(RoundMode.FLOOR)
+    return shifted - log1p(total(powers - ones) + (total(ones) - 1))
 
 
 def _along(

@@ -100,3 +100,9 @@ def test_the_gradient_of_an_unlikely_class_is_rounded_once():
     _, gradient = opsnn.run("sparse_softmax_cross_entropy_with_logits", [x, np.zeros(4096, np.int32)], {})
     powers = np.exp(x.astype(np.float64))
     assert np.allclose(gradient[:, 0], powers[:, 0] / powers.sum(1) - 1, rtol=0, atol=2.0**-24)
+
+
+def test_a_log_probability_near_zero_keeps_its_digits():
+    x = np.float32([[0, -18, -20], [-30, 5, 5]])
+    [y] = opsnn.run("log_softmax", [x], {"dim": 1})
+    np.testing.assert_allclose(y[:, :2], [[-1.7291133e-8, -18], [-35.693147, -0.6931472]], rtol=1e-6)
