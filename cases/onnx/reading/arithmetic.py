@@ -1,17 +1,14 @@
-"""Rules for element-wise operators and reductions. Most come from the table that the export uses."""
+"""Rules for element-wise operators. Most come from the table that the export uses."""
 
 import math
 from functools import reduce
 
 from cases.dtypes import is_float
 from cases.errors import NotCoveredError
-from cases.onnx.pairs import PAIRS, REDUCTIONS
-from cases.onnx.reading.site import Site, Value, dtype_of, only_if, rule
-
-_REDUCING = {node: op for op, node in REDUCTIONS.items()}
+from cases.onnx.pairs import PAIRS
+from cases.onnx.reading.site import RULES, Site, Value, dtype_of, only_if, rule
 
 
-@rule(*(pair.node for pair in PAIRS))
 def paired(n: Site, *inputs: Value) -> Value:
     whole = not is_float(inputs[0].dtype)
     for pair in PAIRS:
@@ -19,10 +16,12 @@ def paired(n: Site, *inputs: Value) -> Value:
             continue
         if all(_same(n.attr(name), value) for name, value in pair.theirs.items()):
             attrs = {ours: n.attr(theirs) for ours, theirs in pair.renamed.items()} | dict(pair.ours)
-            if n.kind == "Einsum":
-                return n.call(pair.op, list(inputs), **attrs)
             return n.call(pair.op, *inputs, **attrs)
     raise NotCoveredError(f"no operator of ours takes {n.kind} with these attributes")
+
+
+for _pair in PAIRS:
+    RULES.setdefault(_pair.node, paired)
 
 
 def _same(given: object, wanted: object) -> bool:
@@ -66,6 +65,27 @@ def clip(n: Site, x: Value, low: Value | None = None, high: Value | None = None)
     return n.call("clamp", x, low, high)
 
 
+@rule("Mod")
+def modulo(n: Site, x: Value, y: Value) -> Value:
+    return n.call("fmod" if n.attr("fmod") else "remainder", x, y)
+
+
+@rule("IsInf")
+def is_inf(n: Site, x: Value) -> Value:
+    above, below = n.attr("detect_positive"), n.attr("detect_negative")
+    if above and below:
+        return n.call("isinf", x)
+    return n.call("eq", x, n.constant(math.inf if above else -math.inf if below else math.nan, x.dtype))
+
+
+@rule("Selu")
+def selu(n: Site, x: Value) -> Value:
+    try:
+        return paired(n, x)
+    except NotCoveredError:
+        return n.call("elu", x, alpha=n.attr("alpha"), scale=n.attr("gamma"))
+
+
 @rule("Where")
 def where(n: Site, condition: Value, x: Value, y: Value) -> Value:
     return n.call("where", condition, x, y)
@@ -101,50 +121,3 @@ def shrink(n: Site, x: Value) -> Value:
     bias, threshold = n.attr("bias"), n.attr("lambd")
     only_if(bias in (0, threshold), "Shrink whose bias is neither 0 nor its threshold")
     return n.call("softshrink" if bias else "hardshrink", x, lambd=threshold)
-
-
-@rule(*_REDUCING, "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSum")
-def reduction(n: Site, x: Value, axes: Value | None = None) -> Value:
-    dims, keepdim = n.listed(axes, "axes"), bool(n.attr("keepdims"))
-    reduces = not (n.attr("noop_with_empty_axes") and not dims) and x.ndim
-    over = {"dim": dims or list(range(x.ndim)), "keepdim": keepdim}
-    if n.kind in ("ReduceL1", "ReduceL2"):
-        return n.call("vector_norm", x, ord=int(n.kind[-1]), **over) if reduces else n.call("abs", x)
-    y = n.call("mul", x, x) if n.kind == "ReduceSumSquare" else x
-    if reduces and n.kind == "ReduceProd":  # ours takes one axis
-        for axis in sorted((axis % x.ndim for axis in dims or range(x.ndim)), reverse=True):
-            y = n.call("prod", y, dim=axis, keepdim=keepdim)
-    elif reduces:
-        y = n.call(_REDUCING.get(n.kind, "sum"), y, **over)
-    return n.cast(n.call("log", y) if n.kind == "ReduceLogSum" else y, x.dtype)
-
-
-@rule("ArgMax", "ArgMin")
-def position(n: Site, x: Value) -> Value:
-    return n.call(n.kind.lower(), x, dim=n.attr("axis"), keepdim=bool(n.attr("keepdims")))
-
-
-@rule("CumSum")
-def cumsum(n: Site, x: Value, axis: Value) -> Value:
-    return n.cast(n.call("cumsum", x, dim=n.listed(axis)[0]), x.dtype)
-
-
-@rule("TopK")
-def topk(n: Site, x: Value, k: Value) -> list[Value]:
-    n.attr("sorted")  # a sorted result serves for either
-    return n.calls("topk", x, k=n.listed(k)[0], dim=n.attr("axis"), largest=bool(n.attr("largest")))
-
-
-@rule("QuantizeLinear")
-def quantize(n: Site, x: Value, scale: Value, zero: Value | None = None) -> Value:
-    dtype = zero.dtype if zero else dtype_of(n.attr("output_dtype")) if n.attr("output_dtype") else "uint8"
-    return n.call("quantize", x, scale, _unless_zero(n, zero), dtype=dtype, axis=n.attr("axis", 1))
-
-
-@rule("DequantizeLinear")
-def dequantize(n: Site, x: Value, scale: Value, zero: Value | None = None) -> Value:
-    return n.call("dequantize", x, scale, _unless_zero(n, zero), dtype=scale.dtype, axis=n.attr("axis", 1))
-
-
-def _unless_zero(n: Site, zero: Value | None) -> Value | None:
-    return None if zero and zero.name in n.graph.constants and not n.known(zero).any() else zero

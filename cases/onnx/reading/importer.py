@@ -13,7 +13,16 @@ from onnx import helper, numpy_helper
 from cases.dtypes import NUMPY, Array
 from cases.errors import InvalidCallError, NotCoveredError, SuiteError, unknown
 from cases.graph import LISTED_VALUES, Graph, Layer
-from cases.onnx.reading import arithmetic, layers, movement  # noqa: F401  (they register their rules)
+from cases.onnx.reading import (  # noqa: F401  (they register their rules)
+    arithmetic,
+    indexing,
+    layers,
+    movement,
+    products,
+    quantisation,
+    reductions,
+    resizing,
+)
 from cases.onnx.reading.files import opsets_of, subgraphs
 from cases.onnx.reading.site import RULES, Site, Value, declare, declare_constant, dtype_of
 

@@ -1,29 +1,8 @@
-"""Rules for products, convolutions, pooling and normalisations."""
+"""Rules for convolutions, pooling and normalisations."""
 
-import math
 from typing import Any
 
 from cases.onnx.reading.site import Site, Value, only_if, rule
-
-
-@rule("Gemm")
-def gemm(n: Site, a: Value, b: Value, c: Value | None = None) -> Value:
-    alpha, beta = n.attr("alpha"), n.attr("beta")
-    a = n.permute(a, [1, 0]) if n.attr("transA") else a
-    if n.attr("transB") and alpha == beta == 1 and (c is None or c.shape == b.shape[:1]):
-        return n.call("linear", a, b, c)
-    b = n.permute(b, [1, 0]) if n.attr("transB") else b
-    if c:
-        return n.call("addmm", c, a, b, alpha=alpha, beta=beta)
-    y = n.call("matmul", a, b)
-    return y if alpha == 1 else n.call("mul", y, n.constant(alpha, y.dtype))
-
-
-@rule("MatMulInteger")
-def integer_product(n: Site, a: Value, b: Value, *zeros: Value | None) -> Value:
-    only_if(not any(zero and n.known(zero).any() for zero in zeros), "MatMulInteger with a zero point")
-    rows = n.reshape(a, [math.prod(a.shape[:-1]), a.shape[-1]])
-    return n.reshape(n.call("int_mm", rows, b), [*a.shape[:-1], b.shape[-1]])
 
 
 def _window(n: Site, x: Value, kernel: list[int]) -> dict[str, Any]:
@@ -46,9 +25,19 @@ def convolution(n: Site, x: Value, weight: Value, bias: Value | None = None) -> 
     window = _window(n, x, n.attr("kernel_shape") or list(weight.shape[2:])) | {"groups": n.attr("group")}
     if n.kind == "Conv":
         return n.call(f"conv{x.ndim - 2}d", x, weight, bias, **window)
-    only_if(not n.attr("auto_pad").startswith("SAME"), "ConvTranspose with automatic padding")
-    extra = n.attr("output_padding", 0)
-    return n.call(f"conv_transpose{x.ndim - 2}d", x, weight, bias, output_padding=extra, **window)
+    op, mode = f"conv_transpose{x.ndim - 2}d", n.attr("auto_pad")
+    extra, wanted = n.attr("output_padding", 0), n.attr("output_shape")
+    if mode.startswith("SAME") and not wanted:
+        wanted = [extent * stride for extent, stride in zip(x.shape[2:], window["stride"], strict=True)]
+    if not wanted:
+        return n.call(op, x, weight, bias, output_padding=extra, **window)
+    y = n.call(op, x, weight, bias, output_padding=extra, **(window | {"padding": 0}))
+    for axis, size in enumerate(wanted[2 - x.ndim :], 2):
+        surplus = y.shape[axis] - size
+        only_if(surplus >= 0, "ConvTranspose to a shape larger than its windows reach")
+        start = surplus // 2 if mode == "SAME_UPPER" else surplus - surplus // 2
+        y = n.call("slice", y, dim=axis, start=start, end=start + size)
+    return y
 
 
 @rule("MaxPool", "AveragePool")
@@ -93,26 +82,7 @@ def row_norm(n: Site, x: Value, *parameters: Value | None) -> list[Value]:
     return n.calls(op, x, *whole, normalized_shape=list(row), eps=n.attr("epsilon"))
 
 
-@rule("Resize")
-def resize(
-    n: Site, x: Value, roi: Value | None = None, scales: Value | None = None, sizes: Value | None = None
-) -> Value:
-    axes = [axis % x.ndim for axis in n.attr("axes") or range(x.ndim)]
-    factors = [x.shape[axis] * f for axis, f in zip(axes, n.listed(scales) or (), strict=False)]
-    wanted = dict(zip(axes, n.listed(sizes) or factors, strict=False))
-    shape = [wanted.get(axis, extent) for axis, extent in enumerate(x.shape)]
-    only_if(all(extent == int(extent) for extent in shape), "Resize by a scale that gives no whole size")
-    only_if(3 <= x.ndim <= 5 and tuple(shape[:2]) == x.shape[:2], "Resize of the batch or the channels")
-    mode, grid, rounding = n.attr("mode"), n.attr("coordinate_transformation_mode"), n.attr("nearest_mode")
-    size = [int(extent) for extent in shape[2:]]
-    if grid == "pytorch_half_pixel" and min(size) > 1:
-        grid = "half_pixel"
-    if mode == "linear" and grid in ("half_pixel", "align_corners"):
-        name = ("linear", "bilinear", "trilinear")[x.ndim - 3]
-        return n.call("interpolate", x, size=size, mode=name, align_corners=grid == "align_corners")
-    multiple = all(new % old == 0 for new, old in zip(size, x.shape[2:], strict=True))
-    repeats = multiple and grid == "half_pixel" and rounding.startswith("round")
-    only_if(
-        mode == "nearest" and (repeats or (grid, rounding) == ("asymmetric", "floor")), "this kind of Resize"
-    )
-    return n.call("interpolate", x, size=size)
+@rule("LpNormalization")
+def unit_length(n: Site, x: Value) -> Value:
+    length = n.call("vector_norm", x, ord=n.attr("p"), dim=[n.attr("axis")], keepdim=True)
+    return n.call("div", x, n.one_for_zero(length))

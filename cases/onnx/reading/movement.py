@@ -126,49 +126,6 @@ def pad(n: Site, x: Value, pads: Value, value: Value | None = None, axes: Value 
     return n.reshape(y, [*kept, *y.shape[-len(last_first) :]])
 
 
-def _from_start(n: Site, indices: Value, extent: int) -> Value:
-    """ONNX counts negative indices from the end, where some of our operators refuse them."""
-    if n.is_known(indices):
-        return n.constant(n.known(indices) % max(extent, 1), "int64")
-    return n.cast(n.call("remainder", n.cast(indices, "int32"), n.constant(extent, "int32")), "int64")
-
-
-@rule("Gather")
-def gather(n: Site, x: Value, indices: Value) -> Value:
-    axis = n.attr("axis") % x.ndim
-    if indices.name in n.graph.constants:
-        flat = n.constant(n.known(indices).ravel() % max(x.shape[axis], 1), "int64")
-        picked = n.call("index_select", x, flat, dim=axis)
-        return n.reshape(picked, [*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]])
-    y = n.call("index", n.permute(x, [axis, *range(axis), *range(axis + 1, x.ndim)]), [indices])
-    rank = indices.ndim
-    return n.permute(y, [*range(rank, rank + axis), *range(rank), *range(rank + axis, y.ndim)])
-
-
-@rule("GatherElements")
-def gather_elements(n: Site, x: Value, indices: Value) -> Value:
-    axis = n.attr("axis")
-    return n.call("gather", x, _from_start(n, indices, x.shape[axis]), dim=axis)
-
-
-@rule("ScatterElements")
-def scatter_elements(n: Site, x: Value, indices: Value, updates: Value) -> Value:
-    axis, reduction = n.attr("axis"), n.attr("reduction", "none")
-    only_if(reduction in ("none", "add"), f"a scatter that reduces by {reduction}")
-    op = "scatter" if reduction == "none" else "scatter_add"
-    return n.call(op, x, _from_start(n, indices, x.shape[axis]), updates, dim=axis)
-
-
-@rule("GatherND", "ScatterND")
-def by_coordinates(n: Site, *inputs: Value) -> Value:
-    return n.call("gather_nd" if n.kind == "GatherND" else "scatter_nd", *inputs)
-
-
-@rule("NonZero")
-def nonzero(n: Site, x: Value) -> Value:
-    return n.call("nonzero_transposed", x)
-
-
 @rule("Trilu")
 def triangle(n: Site, x: Value, k: Value | None = None) -> Value:
     keep = np.triu if n.attr("upper") else np.tril
@@ -189,4 +146,5 @@ def depth_to_space(n: Site, x: Value) -> Value:
 def space_to_depth(n: Site, x: Value) -> Value:
     side, (batch, channels, height, width) = n.attr("blocksize"), x.shape
     blocks = n.reshape(x, [batch, channels, height // side, side, width // side, side])
-    return n.reshape(n.permute(blocks, [0, 3, 5, 1, 2, 4]), [batch, -1, height // side, width // side])
+    moved = n.permute(blocks, [0, 1, 3, 5, 2, 4] if n.attr("mode") == "CRD" else [0, 3, 5, 1, 2, 4])
+    return n.reshape(moved, [batch, -1, height // side, width // side])

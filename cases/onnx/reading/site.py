@@ -127,6 +127,13 @@ class Site:
         only_if(dtype in NUMPY, dtype)
         return x if x.dtype == dtype else self.call("cast", x, dtype=dtype)
 
+    def times(self, x: Value, factor: float) -> Value:
+        return x if factor == 1 else self.call("mul", x, self.constant(factor, x.dtype))
+
+    def one_for_zero(self, divisor: Value) -> Value:
+        zero, one = (self.constant(number, divisor.dtype) for number in (0, 1))
+        return self.call("where", self.call("eq", divisor, zero), one, divisor)
+
     def reshape(self, x: Value, shape: Shape | list[int]) -> Value:
         return x if x.shape == tuple(shape) else self.call("reshape", x, shape=list(shape))
 

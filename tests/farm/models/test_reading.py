@@ -13,6 +13,16 @@ from farm.models.running import run_whole
 SHAPE = [2, 4, 6, 6]
 END = np.iinfo(np.int64)
 
+
+def dynamically_quantised(n):
+    rows = n("DynamicQuantizeLinear", "x")
+    n.nodes[-1].output.extend(["scale", "zero"])
+    sums = n(
+        "MatMulInteger", rows, (n.w(6, 5) * 60 + 64).astype(np.uint8), "zero", np.uint8([1, 9, 70, 0, 3])
+    )
+    n("Mul", n("Cast", sums, to=onnx.TensorProto.FLOAT), "scale")
+
+
 FORMS = {
     "shape arithmetic": lambda n: n(
         "Reshape", "x", n("Concat", n("Slice", n("Shape", "x"), [0], [1]), [-1], axis=0)
@@ -27,6 +37,14 @@ FORMS = {
     "gemm": lambda n: n("Gemm", n("Flatten", "x"), n.w(2, 3), n.w(1, 3), transA=1, alpha=0.5),
     "reflection": lambda n: n("Pad", "x", [0, 0, 1, 2, 0, 0, 2, 0], mode="reflect"),
     "upsampling": lambda n: n("Resize", "x", "", np.float32([1, 1, 2, 3])),
+    "cubic resizing": lambda n: n("Resize", "x", "", np.float32([1, 1, 1.7, 0.5]), mode="cubic"),
+    "nearest resizing": lambda n: n("Resize", "x", "", "", [2, 4, 11, 4], nearest_mode="ceil"),
+    "transposed, same size": lambda n: n(
+        "ConvTranspose", "x", n.w(4, 2, 3, 3), auto_pad="SAME_UPPER", strides=[2, 2]
+    ),
+    "einsum": lambda n: n("Einsum", "x", n.w(1, 4, 6, 5), equation="...ij,...jk"),
+    "sums from the end": lambda n: n("CumSum", "x", np.int64(-2), reverse=1, exclusive=1),
+    "dynamic quantisation": dynamically_quantised,
     "depth to space": lambda n: n("DepthToSpace", "x", blocksize=2),
     "default attributes": lambda n: n("Selu", n("HardSigmoid", n("LeakyRelu", "x"))),
     "norm": lambda n: n("LayerNormalization", "x", n.w(6, 6), axis=2),
@@ -56,9 +74,9 @@ def test_an_older_opset_keeps_its_own_meaning(net, library):
 
 
 def test_an_attribute_that_no_rule_reads_is_never_ignored(net):
-    net("CumSum", "x", np.int64(1), reverse=1)
+    net("Resize", "x", "", "", [2, 4, 3, 3], keep_aspect_ratio_policy="not_larger")
     [layer] = read_graph(net.save(SHAPE), {}, None).layers
-    assert "reverse" in layer.unmapped and not layer.nodes
+    assert "keep_aspect_ratio_policy" in layer.unmapped and not layer.nodes
 
 
 def test_symbolic_dimensions_come_from_inputs_then_options_then_defaults(net):
