@@ -11,6 +11,8 @@ from cases.dtypes import NUMPY, Array, is_float, limits
 
 Names = str | list[str] | None  # one input of a call: a value, a list of them, or nothing
 LISTED_VALUES = 64  # a constant up to this size keeps its values in a case
+_INDEXING = ("index", "index_put", "gather", "gather_nd", "scatter", "scatter_add", "scatter_nd")
+_MOVING = ("reshape", "permute", "slice", "broadcast_to", "cast")
 
 
 @dataclass
@@ -61,7 +63,9 @@ class Graph:
     constants: dict[str, Array] = field(default_factory=dict)
     layers: list[Layer] = field(default_factory=list)
     dims: dict[str, int] = field(default_factory=dict)  # the size given to each symbolic dimension
+    open_axes: dict[str, list[int]] = field(default_factory=dict)  # of each input: the symbolic ones
     narrowed: str | None = None  # the dtype that stands in for the file's float32
+    unrounded: dict[str, Array] = field(default_factory=dict)  # the constants as they were before that
 
     def every_layer(self, layers: Iterable[Layer] | None = None) -> Iterator[Layer]:
         for layer in self.layers if layers is None else layers:
@@ -75,6 +79,7 @@ class Graph:
             if tensor.dtype == "float32":
                 self.types[name] = replace(tensor, dtype=dtype)
                 if (array := self.constants.get(name)) is not None:
+                    self.unrounded[name] = array
                     held = np.where(np.isfinite(array), array.clip(-most, most), array)
                     self.constants[name] = held.astype(NUMPY[dtype])
         for layer in self.every_layer():
@@ -82,8 +87,30 @@ class Graph:
                 if node.attrs.get("dtype") == "float32":
                     node.attrs["dtype"] = dtype
 
-    def described(self, name: str, node: Node | None) -> Tensor:
-        """A value, with contents that are legal for a node that reads it."""
+    def widened(self, array: Array) -> Array:
+        """Back in float32, if it is of the dtype that stands in for that."""
+        return array.astype(np.float32) if array.dtype.name == self.narrowed else array
+
+    def nodes(self) -> list[Node]:
+        """In running order, without those of subgraphs."""
+        return [node for layer in self.layers for node in layer.nodes]
+
+    def call_key(self, node: Node) -> str:
+        """The same for nodes that differ only in their names and their tensors' contents."""
+        return repr((node.op, node.arguments(self.types), node.attrs))
+
+    def described_input(self, name: str) -> Tensor:
+        """An input, with contents that are legal where it is used as indices, also after being moved."""
+        aliases = {name}
+        for node in self.nodes():
+            if node.op in _INDEXING and node.reads[1] in aliases:
+                return self._described(name, self._extent_indexed(node))
+            if node.op in _MOVING and node.reads[0] in aliases:
+                aliases.update(node.outputs)
+        return self._described(name, None)
+
+    def _described(self, name: str, extent: int | None) -> Tensor:
+        """A value, with contents like the model's. Integers index an axis of `extent`, if there is one."""
         tensor = self.types[name]
         if (array := self.constants.get(name)) is not None and array.size:
             numbers = array.astype(np.int64 if array.dtype.kind in "iub" else np.float64).ravel()
@@ -97,16 +124,19 @@ class Graph:
             return replace(tensor, normal=(0, 1))
         if tensor.dtype not in ("int32", "int64"):
             return tensor
-        if node and node.op in _INDEXING and name != node.reads[0]:
-            return replace(tensor, range=(0, self._extent_indexed(node) - 1))
+        if extent:
+            return replace(tensor, range=(0, extent - 1))
         return replace(tensor, constant=1)  # as an attention mask is, and safe as a divisor
 
     def _extent_indexed(self, node: Node) -> int:
         shape = self.types[node.reads[0]].shape
+        if node.op in ("index", "index_put"):
+            return max(min(shape[: len(node.inputs[1] or ())]), 1)
         return max(min(shape) if node.op.endswith("_nd") else shape[node.attrs.get("dim", 0)], 1)
 
     def case_of(self, node: Node) -> Case:
-        return node.case({name: self.described(name, node) for name in node.reads})
+        extents = dict.fromkeys(node.reads[1:], self._extent_indexed(node)) if node.op in _INDEXING else {}
+        return node.case({name: self._described(name, extents.get(name)) for name in node.reads})
 
     def cases(self) -> list[Case]:
         """The model as a suite: each distinct call once."""
@@ -116,13 +146,13 @@ class Graph:
                 excuse = "unsupported", layer.unmapped
                 found.setdefault(layer.kind, Case(layer.kind, (), name=layer.name, excuse=excuse))
             for node in layer.nodes:
-                call = repr((node.op, node.arguments(self.types), node.attrs))
-                if call not in found:
+                if (call := self.call_key(node)) not in found:
                     found[call] = self.case_of(node)
         return [replace(case, source=self.name) for case in found.values()]
 
 
-_INDEXING = ("index", "gather", "gather_nd", "scatter", "scatter_add", "scatter_nd")
+def listed_sizes(dims: Mapping[str, int]) -> str:
+    return ", ".join(f"{symbol}={size}" for symbol, size in dims.items())
 
 
 def graph_json(

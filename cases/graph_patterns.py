@@ -13,7 +13,6 @@ from cases.dtypes import is_float, limits
 from cases.graph import Names, Node, graph_json
 from cases.registry import GRAPH_FAMILY, operator, specs
 from cases.shapes import Output
-from cases.values import classes_for
 
 RESULT = "result"  # in a step: what the step before it gave
 Step = tuple[str, list[Names], dict[str, Any]]  # an operator, its inputs and its attributes
@@ -81,11 +80,7 @@ def pattern(
         switch = inspect.Parameter("fused", inspect.Parameter.KEYWORD_ONLY, default=True, annotation=bool)
         reference: Any = functools.wraps(steps)(functools.partial(graph.reference))
         reference.__signature__ = inspect.Signature([*parameters, switch])
-        # With extreme values, whether a result on the way is rounded decides too much.
-        unusual = tuple(name for name in classes_for("float32") if name != "ordinary")
         options.setdefault("dtypes", ("float16", "bfloat16", "float32"))
-        operator(GRAPH_FAMILY, outputs=graph.output, draw=draw, without=unusual, graph=graph, **options)(
-            reference
-        )
+        operator(GRAPH_FAMILY, outputs=graph.output, draw=draw, graph=graph, **options)(reference)
 
     return register

@@ -98,7 +98,7 @@ def prepare_graph(
 
     global _last_device
     _last_device = None
-    return prepare(graph, _is_dynamic(signature) or _settings.dynamic, _settings.passes)
+    return prepare(graph, signature, _is_dynamic(signature), _settings.passes)
 
 
 def _is_dynamic(signature: Sequence[Any]) -> bool:

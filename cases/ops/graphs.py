@@ -1,5 +1,6 @@
 """Small graphs around the patterns that libraries fuse. They run through `prepare_graph`."""
 
+import math
 from typing import Literal
 
 from cases.case import Tensor
@@ -8,6 +9,10 @@ from cases.graph_patterns import RESULT, Step, pattern
 
 _MOST_CHANNELS = 80
 _WEIGHTS, _POSITIVE = (-0.25, 0.25), (0.5, 2)
+
+
+def _data(d: Draw, shape: tuple[int, ...]) -> Tensor:
+    return d.tensor(shape, usual=(-2, 2))
 
 
 def _image(d: Draw) -> tuple[int, ...]:
@@ -27,7 +32,7 @@ def _conv(x: str, weight: str, bias: str | None = None) -> Step:
 
 
 def _draw_normed(d: Draw) -> Call:
-    x = d.plain(_image(d))
+    x = _data(d, _image(d))
     weight = _filters(d, x.shape, x.shape[1])
     each = weight.shape[:1]
     return d.call(
@@ -46,10 +51,10 @@ def graph_conv_bn_relu(x: str, weight: str, mean: str, variance: str, gain: str,
 
 
 def _draw_residual(d: Draw) -> Call:
-    x = d.plain(_image(d))
+    x = _data(d, _image(d))
     weight = _filters(d, x.shape, x.shape[1])
     count = weight.shape[0]
-    return d.call(x, d.plain((x.shape[0], count, *x.shape[2:])), weight, d.plain((count, 1, 1)))
+    return d.call(x, _data(d, (x.shape[0], count, *x.shape[2:])), weight, d.plain((count, 1, 1)))
 
 
 @pattern(_draw_residual, "weight bias")
@@ -62,7 +67,7 @@ def graph_conv_add_relu(x: str, residual: str, weight: str, bias: str) -> list[S
 def _draw_joined(d: Draw) -> Call:
     batch, channels, *sides = image = _image(d)
     more = d.size(min(2 * channels, _MOST_CHANNELS))
-    return d.call(d.plain(image), d.plain((batch, more, *sides)), _filters(d, image, channels + more))
+    return d.call(_data(d, image), _data(d, (batch, more, *sides)), _filters(d, image, channels + more))
 
 
 @pattern(_draw_joined, "weight")
@@ -79,7 +84,7 @@ def _factors(d: Draw) -> tuple[tuple[int, ...], tuple[int, int]]:
 
 def _draw_dense(d: Draw) -> Call:
     x, weight = _factors(d)
-    return d.call(d.plain(x), d.plain(weight, within=_WEIGHTS), d.plain(weight[1:]))
+    return d.call(_data(d, x), d.plain(weight, within=_WEIGHTS), d.plain(weight[1:]))
 
 
 @pattern(_draw_dense, "weight bias")
@@ -91,26 +96,82 @@ def graph_matmul_bias_gelu(
     return [("matmul", [x, weight], {}), ("add", [RESULT, bias], {}), activation]
 
 
+def _dequantised_product(x: str, weight: str, scale: str, column_scales: str) -> list[Step]:
+    factors: list[Step] = [("dequantize", [x, scale], {}), ("dequantize", [weight, column_scales], {})]
+    return [*factors, ("matmul", ["0", "1"], {})]
+
+
 def _draw_quantised(d: Draw) -> Call:
     x, weight = _factors(d)
     scales = [d.plain(shape, "float32", (0.002, 0.02)) for shape in ((), weight[1:])]
-    return d.call(d.plain(x, within=(-128, 127)), d.plain(weight, within=(-128, 127)), *scales)
+    return d.call(d.tensor(x), d.plain(weight, within=(-128, 127)), *scales)
 
 
 @pattern(_draw_quantised, "weight scale column_scales", dtypes=("int8",))
 def graph_int8_matmul(x: str, weight: str, scale: str, column_scales: str) -> list[Step]:
     """A product of two dequantised factors"""
-    factors: list[Step] = [("dequantize", [x, scale], {}), ("dequantize", [weight, column_scales], {})]
-    return [*factors, ("matmul", ["0", "1"], {})]
+    return _dequantised_product(x, weight, scale, column_scales)
 
 
-@pattern(lambda d: d.call(*map(d.plain, d.broadcasting(d.shape(), 2))))
+def _draw_requantised(d: Draw) -> Call:
+    x, weight, *scales = _draw_quantised(d).inputs
+    assert isinstance(weight, Tensor)
+    return d.call(
+        x, weight, *scales, d.plain(weight.shape[1:], "float32"), d.plain((), "float32", (0.05, 0.5))
+    )
+
+
+@pattern(_draw_requantised, "weight scale column_scales bias step", dtypes=("int8",))
+def graph_int8_matmul_quantize(
+    x: str, weight: str, scale: str, column_scales: str, bias: str, step: str
+) -> list[Step]:
+    """A product of two dequantised factors, a bias, and a quantisation"""
+    after: list[Step] = [("add", [RESULT, bias], {}), ("quantize", [RESULT, step], {})]
+    return [*_dequantised_product(x, weight, scale, column_scales), *after]
+
+
+def _numbers(d: Draw, *numbers: float) -> list[Tensor]:
+    return [Tensor(d.dtype, (), constant=number) for number in numbers]
+
+
+@pattern(
+    lambda d: d.call(d.tensor(d.shape(1)), *_numbers(d, math.sqrt(2), 1, 0.5)), "root one half", folded="root"
+)
+def graph_written_gelu(x: str, root: str, one: str, half: str) -> list[Step]:
+    """A GELU as exporters write it out"""
+    raised: list[Step] = [("div", [x, root], {}), ("erf", [RESULT], {}), ("add", [RESULT, one], {})]
+    return [*raised, ("mul", [x, RESULT], {}), ("mul", [RESULT, half], {})]
+
+
+def _draw_row_norm(d: Draw) -> Call:
+    x = _data(d, tuple(max(extent, 1) for extent in d.shape(1, 4)))
+    return d.call(x, *_numbers(d, 2**-10), d.plain(x.shape[-1:]), d.plain(x.shape[-1:]))
+
+
+@pattern(_draw_row_norm, "eps weight bias")
+def graph_written_layer_norm(x: str, eps: str, weight: str, bias: str) -> list[Step]:
+    """A layer norm as exporters write it out"""
+    by_row = {"dim": [-1], "keepdim": True}
+    return [
+        ("mean", [x], by_row),
+        ("sub", [x, RESULT], {}),
+        ("pow", [RESULT], {"exponent": 2}),
+        ("mean", [RESULT], by_row),
+        ("add", [RESULT, eps], {}),
+        ("sqrt", [RESULT], {}),
+        ("div", ["1", RESULT], {}),
+        ("mul", [RESULT, weight], {}),
+        ("add", [RESULT, bias], {}),
+    ]
+
+
+@pattern(lambda d: d.call(*map(d.tensor, d.broadcasting(d.shape(), 2))))
 def graph_add_relu(x: str, y: str) -> list[Step]:
     """A sum and a ReLU"""
     return [("add", [x, y], {}), ("relu", [RESULT], {})]
 
 
-@pattern(lambda d: d.call(d.plain(d.shape(4, 4))))
+@pattern(lambda d: d.call(d.tensor(d.shape(4, 4))))
 def graph_layouts(x: str) -> list[Step]:
     """A conversion to channels last, its inverse, and a ReLU"""
     there: Step = "permute", [x], {"dims": [0, 2, 3, 1]}

@@ -3,27 +3,28 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from json import dump
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from farm.cli.help import examples
 from farm.cli.options import Json, Lib, names_in, with_groups
-from farm.cli.output import print_json, print_table, require_writable
+from farm.cli.output import print_json, require_writable, writing
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
     from cases.graph import Graph
     from farm.host.host import Host
+    from farm.models.coverage import Coverage
     from farm.models.locating import Examination
     from farm.models.reading import Values
     from farm.store.database import Store
     from farm.store.tables import Version
 
 app = typer.Typer()
-LAYERS_SHOWN = 40
 _REALS = ("float32", "float16", "bfloat16")
 
 
@@ -90,36 +91,31 @@ class ModelOptions:
 def coverage(
     models: Annotated[list[Path], Argument(metavar="MODEL.onnx", help="ONNX files, or folders of them.")],
     given: ModelOptions,
+    suite: Annotated[
+        Path | None, Option("--suite", metavar="FILE.json", help="Write the models' calls as a suite.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Show which of a model's operators a library has. Exit status 1 if it lacks any."""
-    from farm.models.coverage import Coverage, coverage_of, totals
-    from farm.reports.text import printable
+    from farm.models.coverage import coverage_of, mapping_of, totals
+    from farm.models.terminal import show_coverage
     from farm.store import model_results
 
     paths = [file for path in models for file in (sorted(path.rglob("*.onnx")) if path.is_dir() else [path])]
     if not paths:
         raise UsageError(f"{models[0]} holds no .onnx file")
+    require_writable([suite])
     with given.library() as (store, version, host):
         found = [coverage_of(graph, host) for graph in given.read(paths, guess=True)]
+    if suite:
+        with writing(suite) as file:
+            dump({"cases": [case.to_json() for one in found for case in one.cases]}, file)
     tests = model_results.last_tests(store, version)
     for one in found:
-        model_results.record_coverage(
-            store, version, one.name, len(one.placed), one.missing, one.mapping(tests)
-        )
-    mapping = Coverage("", [placed for one in found for placed in one.placed]).mapping(tests)
-    each = [{"model": one.name, **totals([one])} for one in found]
-    if json:
-        print_json(totals(found) | {"mapping": mapping, "models": each})
-    else:
-        if mapping:
-            print_table(list(mapping[0]), [list(row.values()) for row in mapping])
-        for model in each:
-            lacks = ", ".join(f"{op} ({count:,})" for op, count in model["missing"].items())
-            told = (
-                f"{model['model']}: {model['coverage']:.1%} of {model['nodes']:,} nodes run on the library."
-            )
-            print("\n" + printable(told + (f" Missing: {lacks}." if lacks else "")))
+        _record(one, store, version, tests)
+    mapping = mapping_of([placed for one in found for placed in one.placed], tests)
+    each = [{"model": one.name, "dims": one.dims, **totals([one])} for one in found]
+    (print_json if json else show_coverage)(totals(found) | {"mapping": mapping, "models": each})
     raise typer.Exit(1 if any(one.missing for one in found) else 0)
 
 
@@ -141,6 +137,10 @@ def locate(
     without: Annotated[
         list[str] | None, Option("--without", metavar="A,B", help="Passes to switch off.")
     ] = None,
+    mode: Annotated[
+        Literal["static", "dynamic"],
+        Option("--mode", help="Whether the library is told the sizes of the symbolic dimensions."),
+    ] = "static",
     html: Annotated[
         Path | None, Option("--html", metavar="FILE", help="Write the acceptance report.")
     ] = None,
@@ -149,15 +149,19 @@ def locate(
     """Name the node or graph pass that makes a model's output wrong."""
     from farm.models.locating import Examination
     from farm.models.reading import read_feeds, with_inputs
+    from farm.models.terminal import show_location
 
     require_writable([html])
     feeds = read_feeds(inputs) if inputs else {}
     with given.library() as (store, version, host):
         [graph] = given.read([model], feeds)
-        examined = Examination(with_inputs(graph, feeds, seed), host, names_in("--without", without) or ())
+        if mode == "dynamic" and not graph.dims:
+            raise UsageError(f"{model} has no symbolic dimension: export it with one, or leave out --mode")
+        off = names_in("--without", without) or ()
+        examined = Examination(with_inputs(graph, feeds, seed), host, off, dynamic=mode == "dynamic")
         if html:
             _accept(examined, store, version, html)
-    (print_json if json else _show)(examined.to_json())
+    (print_json if json else show_location)(examined.to_json())
     raise typer.Exit(examined.blame.exit_status)
 
 
@@ -168,34 +172,15 @@ def _accept(examined: "Examination", store: "Store", version: "Version", path: P
 
     found, tests = coverage_of(examined.model.graph, examined.host), model_results.last_tests(store, version)
     facts, page = acceptance(examined, found, f"{version.library} {version.title}", tests)
-    model_results.record_coverage(
-        store, version, found.name, len(found.placed), found.missing, found.mapping(tests)
-    )
+    _record(found, store, version, tests)
     model_results.record_acceptance(store, version, found.name, facts, page)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, encoding="utf-8")
+    with writing(path) as file:
+        file.write(page)
 
 
-def _show(report: dict[str, Any]) -> None:
-    from farm.reports.text import printable
+def _record(found: "Coverage", store: "Store", version: "Version", tests: dict[str, str]) -> None:
+    from farm.models.coverage import mapping_of
+    from farm.store import model_results
 
-    layers = report["layers"]
-    stride = -(-len(layers) // LAYERS_SHOWN)
-    shown = [
-        one for at, one in enumerate(layers, 1) if one["status"] != "pass" or not (len(layers) - at) % stride
-    ]
-    print_table(
-        ["node", "operator", "status", "share of bound", "cosine", "largest error"],
-        [
-            [
-                *(one["node"], one["onnx_op"], one["status"] + " <- faulty" * one["faulty"]),
-                *(f"{one['share']:.2g}", f"{one['cosine']:.7f}", f"{one['largest_error']:.3g}"),
-            ]
-            for one in shown
-        ],
-    )
-    if len(shown) < len(layers):
-        print(f"and {len(layers) - len(shown):,} more that pass: see --json")
-    output = report["output"]
-    print(f"\nOutput: cosine {output['cosine']:.7f}, largest error {output['largest_error']:.3g}.")
-    print(printable(report["summary"]))
+    mapping = mapping_of(found.placed, tests)
+    model_results.record_coverage(store, version, found.name, len(found.placed), found.missing, mapping)

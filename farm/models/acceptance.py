@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from farm.models.coverage import Coverage, totals
+from farm.models.coverage import Coverage, mapping_of, totals
 from farm.models.locating import Examination
 from farm.models.picture import picture
 from farm.models.running import Ran
@@ -37,7 +37,7 @@ def acceptance(
         library=library,
         status=examined.blame.exit_status,
         facts=facts,
-        mapping=coverage.mapping(last_tests),
+        mapping=mapping_of(coverage.placed, last_tests),
         costliest=sorted(costs, key=lambda cost: -cost["time_us"])[:COSTLIEST] if time else [],
         time=time,
         passes=passes,

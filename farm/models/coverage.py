@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import cases
+from cases import Case, make_inputs
 from cases.graph import Graph, Layer, Node
 from cases.onnx.reading import recomposed
 from farm.checking import call_of
@@ -24,24 +24,29 @@ class Placed(NamedTuple):
 @dataclass
 class Coverage:
     name: str
+    dims: dict[str, int]
     placed: list[Placed]
+    cases: list[Case]
 
     @property
     def missing(self) -> Counter[str]:
         return Counter(one.layer.kind for one in self.placed if one.how not in COVERED)
 
-    def mapping(self, last_tests: Mapping[str, str]) -> list[dict[str, Any]]:
-        """A row for each ONNX operator and way of running it, gaps first."""
-        groups: dict[tuple[str, str, str], list[Layer]] = {}
-        for one in self.placed:
-            groups.setdefault((one.layer.kind, one.how, one.why), []).append(one.layer)
-        rows: list[dict[str, Any]] = []
-        for (kind, how, why), layers in groups.items():
-            ops = list(dict.fromkeys(node.op for layer in layers for node in layer.nodes))
-            tests = [f"{op}: " * (len(ops) > 1) + last_tests.get(op, "never tested") for op in ops]
-            row = {"operator": kind, "nodes": len(layers), "runs": how, "as": ", ".join(ops)}
-            rows.append(row | {"last test": "; ".join(tests), "why": why})
-        return sorted(rows, key=lambda row: (row["runs"] in COVERED, -row["nodes"], row["operator"]))
+
+def mapping_of(placed: Sequence[Placed], last_tests: Mapping[str, str]) -> list[dict[str, Any]]:
+    """A row for each ONNX operator and way of running it, gaps first."""
+    groups: dict[tuple[str, str, str], list[Layer]] = {}
+    for one in placed:
+        groups.setdefault((one.layer.kind, one.how, one.why), []).append(one.layer)
+    rows: list[dict[str, Any]] = []
+    for (kind, how, why), layers in groups.items():
+        ops = list(dict.fromkeys(node.op for layer in layers for node in layer.nodes))
+        tests = [f"{op}: " * (len(ops) > 1) + last_tests.get(op, "never tested") for op in ops]
+        if ops and last_tests.keys().isdisjoint(ops):
+            tests = ["never tested"]
+        row = {"operator": kind, "nodes": len(layers), "runs": how, "as": ", ".join(ops)}
+        rows.append(row | {"last test": "; ".join(tests), "why": why})
+    return sorted(rows, key=lambda row: (row["runs"] in COVERED, -row["nodes"], row["operator"]))
 
 
 def totals(models: Sequence[Coverage]) -> dict[str, Any]:
@@ -54,8 +59,7 @@ def coverage_of(graph: Graph, host: Host) -> Coverage:
     answers: dict[str, str] = {}
 
     def lacking(node: Node) -> str:
-        call = repr((node.op, node.arguments(graph.types), node.attrs))
-        if call not in answers:
+        if (call := graph.call_key(node)) not in answers:
             answers[call] = _probe(graph.case_of(node), host)
         return answers[call]
 
@@ -69,15 +73,15 @@ def coverage_of(graph: Graph, host: Host) -> Coverage:
             return Placed(instead.layer, "composed", why)
         return Placed(layer, "cpu" if cpu.could_run(graph, layer) else "missing", why)
 
-    return Coverage(graph.name, [placed(layer) for layer in graph.every_layer()])
+    return Coverage(graph.name, graph.dims, [placed(layer) for layer in graph.every_layer()], graph.cases())
 
 
-def _probe(case: cases.Case, host: Host) -> str:
+def _probe(case: Case, host: Host) -> str:
     """Why the library cannot make this call, if it cannot. A profile needs no arrays."""
     call = call_of(case, None)
     answer = host.run([call])[0] if host.offers("profile") else None
     if answer is None or answer.failure:
-        [answer] = host.run([replace(call, inputs=cases.make_inputs(case), _encoded=None)])
+        [answer] = host.run([replace(call, inputs=make_inputs(case), _encoded=None)])
     if answer.failure == "unsupported":
         return f"the library lacks {case.op}" + (f": {answer.message}" if answer.message else "")
     return answer.failure and f"{case.op} ends in {answer.cause}: {answer.message:.200}"

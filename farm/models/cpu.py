@@ -3,8 +3,10 @@
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
+
 from cases.dtypes import NUMPY
-from cases.graph import Graph, Layer
+from cases.graph import Graph, Layer, listed_sizes
 from farm.errors import UsageError
 from farm.models.reading import Values
 
@@ -32,25 +34,31 @@ def transfer_time(read: Values, written: Values) -> float:
     return 2 * WAIT_MICROSECONDS + size / BYTES_PER_MICROSECOND
 
 
-def run_layer(graph: Graph, layer: Layer, values: Values) -> Values:
-    """The layer's outputs. In a narrowed model it still computes in float32."""
+def run_layer(graph: Graph, layer: Layer, values: Values, *, narrow: bool = True) -> Values:
+    """The layer's outputs. In a narrowed model it computes in float32, and may then `narrow` them."""
     needs = f"{graph.name}: the node {layer.name!r} ({layer.kind}) must run on the CPU"
+    needs += f" ({layer.unmapped})" if layer.unmapped else ""
     if find_spec("onnxruntime") is None:
         raise UsageError(f"{needs}, which takes onnxruntime: pip install 'npu-farm[onnxruntime]'")
-    feeds = {label: values[name] for label, name in layer.reads.items()}
-    feeds = {label: _converted(array, graph.narrowed, "float32") for label, array in feeds.items()}
+    feeds = {label: graph.widened(values[name]) for label, name in layer.reads.items()}
     try:
         results = _session(graph, layer, feeds).run(None, feeds)
         return {
-            name: _converted(result, "float32", graph.narrowed)
+            name: _rounded(result, graph.narrowed if narrow else None)
             for name, result in zip(layer.writes.values(), results, strict=True)
         }
     except Exception as error:  # onnxruntime's exceptions share no base
-        raise UsageError(f"{needs}, and onnxruntime cannot run it: {error!s:.300}") from None
+        sizes = (
+            f" Are the dimensions right? They are {listed_sizes(graph.dims)}: see --dim."
+            if graph.dims
+            else ""
+        )
+        raise UsageError(f"{needs}, and onnxruntime cannot run it: {error!s:.300}".strip() + sizes) from None
 
 
-def _converted(array: Any, source: str | None, target: str | None) -> Any:
-    return array.astype(NUMPY[target]) if target and array.dtype.name == source else array
+def _rounded(array: Any, dtype: str | None) -> Any:
+    with np.errstate(over="ignore"):
+        return array.astype(NUMPY[dtype]) if array.dtype == np.float32 and dtype else array
 
 
 def _session(graph: Graph, layer: Layer, feeds: Values) -> Any:

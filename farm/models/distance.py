@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cases.dtypes import Array
+from cases.dtypes import Array, is_float, limits
+
+NOISE_FLOOR = 1e-5  # of a tensor's largest value: a smaller error is never a fault
 
 
 class Distance(NamedTuple):
@@ -38,3 +40,7 @@ def distance(actual: Array, expected: Array) -> Distance:
 def worst(distances: list[Distance]) -> Distance:
     cosines, errors, shares = zip(Distance(1.0, 0.0, 0.0), *distances, strict=True)
     return Distance(min(cosines), max(errors), max(shares))
+
+
+def rounding_of(dtype: str) -> float:
+    return limits(dtype).eps if is_float(dtype) else 0.0

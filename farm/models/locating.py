@@ -1,22 +1,28 @@
 """Finds what makes a model's output wrong: a node, a graph pass, or error that builds up."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
+import numpy as np
+
+from cases.dtypes import is_float
+from cases.graph import Graph
 from farm.errors import UsageError
 from farm.host.host import Host
-from farm.models.distance import UNRELATED, Distance, distance, worst
-from farm.models.reading import Model, Values
+from farm.models.distance import NOISE_FLOOR
+from farm.models.reading import Model
 from farm.models.running import Ran, run_whole
-from farm.models.stepping import NOISE_FLOOR, Step, Stepped, rounding_of, step_through
+from farm.models.stepping import Step, Stepped, drift, step_through
+from farm.models.straying import KERNEL_SLACK, MODEL_SLACK, Stray, first_stray, kernel_results, rounding_in
 from farm.statuses import UNCHECKED
 
 LEAST_COSINE_WIDE, LEAST_COSINE_NARROW = 0.9999, 0.999
-# A rewritten graph rounds in other places, so it may be this many times as far out as its nodes were.
-REWRITING_SLACK = 8
-QUANTISATION_STEP = 1 / 255
+# A last bit can move a value by a whole step, so two sound runs of a quantised model lie this far apart.
+LEAST_COSINE_QUANTISED = 0.99
 
 
 @dataclass
@@ -34,8 +40,10 @@ class Blame:
 class Examination:
     """A model on a library: node by node, and as a whole if the library can."""
 
-    def __init__(self, model: Model, host: Host, switched_off: Iterable[str] = ()) -> None:
-        self.model, self.host = model, host
+    def __init__(
+        self, model: Model, host: Host, switched_off: Iterable[str] = (), *, dynamic: bool = False
+    ) -> None:
+        self.model, self.host, self.dynamic = model, host, dynamic
         self.switches = dict.fromkeys(switched_off, False)
         self.stepped: Stepped = step_through(model, host)
         self.outputs = list(model.graph.outputs.values())
@@ -46,74 +54,109 @@ class Examination:
         if self.switches and self.stepped.complete and not offered:
             why = self.whole.failure if self.whole else "the library does not run it as a graph"
             raise UsageError(f"cannot switch off {', '.join(self.switches)}: {why or 'no pass is reported'}")
-        nodes = [node for layer in model.graph.layers for node in layer.nodes]
-        roundings = [rounding_of(model.graph.types[name].dtype) for node in nodes for name in node.outputs]
-        roundings += [QUANTISATION_STEP for node in nodes if node.op == "quantize"]
-        self._rounding = max([NOISE_FLOOR, *roundings])
-        self.least_cosine = LEAST_COSINE_WIDE if self._rounding == NOISE_FLOOR else LEAST_COSINE_NARROW
-        self.accuracy = self._distance(
-            (self.whole.values if self.whole else self.stepped.actual), self.outputs
-        )
-        self.blame = self._blame()
+        self.least_cosine = _least_cosine(model.graph)
+        final = self.whole.values if self.whole else self.stepped.actual
+        self.accuracy = drift(model.graph, final, self.stepped.expected, self.outputs)
+        self.blame = self._faulty_node() or self._faulty_graph() or self._without_a_fault()
 
     def run(self, off: Iterable[str] = (), watched: Iterable[str] = ()) -> Ran:
         switches = self.switches | dict.fromkeys(off, False)
-        return run_whole(self.model, self.host, self.stepped.on_cpu, switches, set(watched))
-
-    def _distance(self, values: Values, names: Iterable[str]) -> Distance:
-        expected = self.stepped.expected
-        return worst(
-            [distance(values[name], expected[name]) if name in values else UNRELATED for name in names]
+        return run_whole(
+            self.model, self.host, self.stepped.on_cpu, switches, set(watched), dynamic=self.dynamic
         )
 
-    def _strays(self, values: Values, name: str) -> bool:
-        alone = self._distance(self.stepped.actual, [name]).relative_error
-        return self._distance(values, [name]).relative_error > REWRITING_SLACK * max(alone, self._rounding)
+    def _faulty_node(self) -> Blame | None:
+        for step in self.stepped.steps:
+            if step.faulty:
+                return Blame(
+                    "operator", f"{_title(step)} is at fault on its own inputs: {step.message}", step
+                )
+        return None
 
-    def _is_wrong(self, ran: Ran) -> bool:
-        return bool(ran.failure) or any(self._strays(ran.values, name) for name in self.outputs)
+    def _stray(self, ran: Ran, watched: set[str]) -> Stray | None:
+        if ran.failure:
+            return Stray([], math.inf)
+        slack = KERNEL_SLACK if watched else MODEL_SLACK
+        return first_stray(self.model.graph, self.host, ran.values, self.stepped.actual, slack)
 
-    def _blame(self) -> Blame:
+    def _faulty_graph(self) -> Blame | None:
+        if (whole := self.whole) is None:
+            return None
+        if watched := kernel_results(self.model.graph, whole):
+            ran = self.run(watched=watched)
+            if self._stray(ran, watched):
+                return self._blame_a_pass(ran, watched)
+            if (
+                not whole.failure
+                and not drift(self.model.graph, whole.values, ran.values, self.outputs).largest_error
+            ):
+                return None
+        # Being watched may hide a fault, such as a buffer that is reused too soon.
+        return self._blame_a_pass(whole, set()) if self._stray(whole, set()) else None
+
+    def _blame_a_pass(self, ran: Ran, watched: set[str]) -> Blame:
+        """Passes are switched on in order. The guilty one is the first with which the graph strays."""
+        assert self.whole
+        names = list(self.whole.passes)
+
+        @cache
+        def with_first(count: int) -> tuple[Ran, Stray | None]:
+            trial = ran if count == len(names) else self.run(names[count:], watched)
+            return trial, self._stray(trial, watched)
+
+        count = bisect_left(range(len(names)), True, key=lambda on: bool(with_first(on)[1]))
+        trial, stray = with_first(count)
+        assert stray
+        harm = trial.failure or f"the error there is {stray.largest_error:.3g}"
+        guilty = names[count - 1] if count else None
+        step = self._place(stray, trial.passes.get(guilty or "", {}).get("applied", []))
+        where = f" at {_title(step)}" if step else ""
+        if guilty is None:
+            told = f"the graph goes wrong{where}" + " even with no pass" * bool(names)
+            return Blame("graph", f"Each node is right alone, but {told}: {harm}", step)
+        told = f"the pass {guilty} spoils the graph{where}"
+        return Blame("pass", f"Each node is right alone, but {told}: {harm}", step, guilty)
+
+    def _place(self, stray: Stray, rewritten: list[list[str]]) -> Step | None:
+        """Where the rewrite behind a stray result begins, or else the node that strays by itself."""
+        behind = [node.name for node in stray.nodes]
+        suspects = [names for names in rewritten if not behind or set(names) & set(behind)]
+        name = suspects[0][0] if len(suspects) == 1 else behind[0] if len(behind) == 1 else None
         steps = self.stepped.steps
-        if step := next((step for step in steps if step.faulty), None):
-            return Blame("operator", f"{_title(step)} is at fault on its own inputs: {step.message}", step)
-        if self.whole and self._is_wrong(self.whole):
-            return self._blame_a_pass(self.whole)
+        return next((step for step in steps for node in step.layer.nodes if node.name == name), None)
+
+    def _without_a_fault(self) -> Blame:
+        steps, expected = self.stepped.steps, self.stepped.expected
         unchecked = sum(step.status in (*UNCHECKED, "cpu") for step in steps)
         if unchecked == len(steps):
             return Blame("unchecked", "No node was checked: the library runs none of them.")
+        if not self.stepped.complete:
+            return Blame("unchecked", f"The run stopped at {_title(steps[-1])}: {steps[-1].message}")
         if self.accuracy.cosine < self.least_cosine:
-            since = next(
-                (f" from {_title(one)} on" for one in steps if one.drift.cosine < self.least_cosine), ""
+            return Blame("accumulated", f"No node is at fault, but {self._building_up()}.")
+        if all(
+            expected[name].size and is_float(expected[name].dtype.name) and np.isnan(expected[name]).all()
+            for name in self.outputs
+        ):
+            return Blame(
+                "unchecked", "On these inputs even the reference gives only NaN: give others with --inputs."
             )
-            told = f"error builds up: the cosine is below {self.least_cosine}{since}"
-            return Blame("accumulated", f"No node is at fault, but {told}.")
         summary = "No node is at fault: the output differs from the reference only by rounding."
         if unchecked:
             summary += f" Not checked on the library: {unchecked:,} of {len(steps):,} nodes."
         return Blame("noise", summary)
 
-    def _blame_a_pass(self, whole: Ran) -> Blame:
-        """Passes are switched on in order. The guilty one is the first with which the output is wrong."""
-        names = list(whole.passes)
-        count = bisect_left(range(len(names)), True, key=lambda on: self._is_wrong(self.run(names[on:])))
-        harm = whole.failure or f"its largest error is {self.accuracy.largest_error:.3g}"
-        if not count:
-            return Blame("graph", f"Each node is right alone, but not the graph, even with no pass: {harm}")
-        guilty, later = names[count - 1], names[count:]
-        step = self._first_spoilt(self.run(later).passes.get(guilty, {}).get("applied", []), later)
-        where = f" at {_title(step)}" if step else ""
-        summary = f"Each node is right alone, but the pass {guilty} spoils the graph{where}: {harm}"
-        return Blame("pass", summary, step, guilty)
-
-    def _first_spoilt(self, rewritten: list[list[str]], off: list[str]) -> Step | None:
-        """Of the places that a pass rewrote, the first whose result strays."""
-        nodes = {node.name: (step, node) for step in self.stepped.steps for node in step.layer.nodes}
-        places = [(nodes[names[0]][0], nodes[names[-1]][1].outputs[0]) for names in rewritten]
-        ran = self.run(off, [result for _, result in places])
-        if ran.failure:
-            return places[0][0] if len(places) == 1 else None
-        return next((step for step, result in places if self._strays(ran.values, result)), None)
+    def _building_up(self) -> str:
+        """Follows the low cosines back from the output. A dip that the model gets over is no cause."""
+        needed, start = set(self.outputs), None
+        for step in reversed(self.stepped.steps):
+            if step.drift.cosine < self.least_cosine and needed.intersection(step.layer.writes.values()):
+                needed.update(step.layer.reads.values())
+                start = step
+        if start and self.model.graph.narrowed and start.drift.largest_error == math.inf:
+            return f"{self.model.graph.narrowed} cannot hold the values of {_title(start)}"
+        since = f" from {_title(start)} on" if start else ""
+        return f"error builds up: the cosine is below {self.least_cosine}{since}"
 
     def to_json(self) -> dict[str, Any]:
         blame, step = self.blame, self.blame.step
@@ -129,9 +172,17 @@ class Examination:
             "output": self.accuracy._asdict(),
             "faulty": [one.layer.name for one in self.stepped.steps if one.faulty],
             "layers": [_row(one) for one in self.stepped.steps],
+            "least_cosine": self.least_cosine,
+            "time_us": (self.whole and self.whole.time_us) or None,
             "ran_whole": self.whole is not None,
             "passes": self.whole.passes if self.whole else {},
         }
+
+
+def _least_cosine(graph: Graph) -> float:
+    if any(layer.kind.endswith("QuantizeLinear") for layer in graph.layers):
+        return LEAST_COSINE_QUANTISED
+    return LEAST_COSINE_WIDE if rounding_in(graph, graph.nodes()) == NOISE_FLOOR else LEAST_COSINE_NARROW
 
 
 def _title(step: Step) -> str:

@@ -20,9 +20,14 @@ Values = dict[str, Array]
 class Model:
     graph: Graph
     inputs: Values  # by our names for them
+    unrounded: Values  # those inputs that were rounded to a narrowed graph's dtype, as they were given
 
     def values(self) -> Values:
         return self.graph.constants | self.inputs
+
+    def wide_values(self) -> Values:
+        """As the file has them, whatever dtype the library is to compute in."""
+        return self.values() | self.graph.unrounded | self.unrounded
 
 
 def read_feeds(path: Path) -> Values:
@@ -51,7 +56,7 @@ def read_graph(
 
 def with_inputs(graph: Graph, feeds: Values, seed: int = 0) -> Model:
     """An input that is not fed gets seeded values that suit the first node to read it."""
-    inputs = {}
+    inputs, unrounded = {}, {}
     for position, (label, name) in enumerate(graph.inputs.items()):
         dtype = graph.types[name].dtype
         if dtype not in NUMPY:
@@ -59,10 +64,12 @@ def with_inputs(graph: Graph, feeds: Values, seed: int = 0) -> Model:
         if label in feeds:
             if not np.can_cast(feeds[label].dtype, "float64" if "float" in dtype else "int64", "same_kind"):
                 raise UsageError(f"the input {label!r} must be of {dtype}, not {feeds[label].dtype}")
-            inputs[name] = feeds[label].astype(NUMPY[dtype], order="C")
+            with np.errstate(over="ignore"):
+                inputs[name] = feeds[label].astype(NUMPY[dtype], order="C")
+            if dtype == graph.narrowed:
+                unrounded[name] = feeds[label].astype(np.float32, order="C")
             continue
-        reader = next((node for layer in graph.layers for node in layer.nodes if name in node.reads), None)
         [inputs[name]] = cases.make_inputs(
-            cases.Case(label, (graph.described(name, reader),), seed=seed + position)
+            cases.Case(label, (graph.described_input(name),), seed=seed + position)
         )
-    return Model(graph, inputs)
+    return Model(graph, inputs, unrounded)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from cases.case import Tensor
 from cases.graph import Graph, Node, graph_json
 from farm.checking import unanswered
 from farm.host.calls import GRAPH, Call
@@ -47,8 +46,13 @@ def run_whole(
     on_cpu: Collection[str],
     passes: Switches = True,
     watched: Collection[str] = (),
+    *,
+    dynamic: bool = False,
 ) -> Ran:
-    """The result holds the model's outputs, and the `watched` values too."""
+    """The result holds the model's outputs, and the `watched` values too.
+
+    If it is `dynamic`, the library is not told the model's symbolic dimensions.
+    """
     graph, ran = model.graph, Ran(model.values())
     working = [layer for layer in graph.layers if layer.nodes or layer.name in on_cpu]
     last_read = {name: at for at, layer in enumerate(working) for name in layer.reads.values()}
@@ -67,29 +71,38 @@ def run_whole(
         nodes = [node for layer in layers for node in layer.nodes]
         written_here = (name for node in nodes for name in node.outputs)
         outputs = [name for name in written_here if name in kept or last_read.get(name, -1) > places[-1]]
-        [answer] = host.run([_call(graph, nodes, ran.values, outputs, passes)])
+        [answer] = host.run([_call(graph, nodes, ran.values, outputs, passes, dynamic)])
         ran.reports.append(answer.report or {})
         if failure := unanswered(answer):
             ran.failure = f"{failure.status}: {failure.message}"
-        elif len(answer.outputs or ()) != len(outputs):
-            ran.failure = f"expected {len(outputs)} outputs"
+        elif [y.dtype.name for y in answer.outputs or ()] != [graph.types[name].dtype for name in outputs]:
+            ran.failure = "its outputs differ in number or dtype from those asked for"
         if ran.failure:
             break
         ran.values.update(zip(outputs, answer.outputs or (), strict=True))
     return ran
 
 
-def _call(graph: Graph, nodes: Sequence[Node], values: Values, outputs: list[str], passes: Switches) -> Call:
+def _call(
+    graph: Graph, nodes: Sequence[Node], values: Values, outputs: list[str], passes: Switches, dynamic: bool
+) -> Call:
     own = {name for node in nodes for name in node.outputs}
     read = list(dict.fromkeys(name for node in nodes for name in node.reads if name not in own))
     inputs = [name for name in read if name not in graph.constants]
     constants = [name for name in read if name in graph.constants]
-    types: dict[str, Tensor] = graph.types
+    types = graph.types
     return Call(
         GRAPH,
-        [[types[name].dtype, types[name].shape] for name in inputs],
+        [[types[name].dtype, _open_shape(graph, name) if dynamic else types[name].shape] for name in inputs],
         graph_json(nodes, types, inputs, constants, outputs),
         [values[name] for name in (*inputs, *constants)],
         options={"passes": passes},
         cost=sum(node.case(types).cost for node in nodes),
     )
+
+
+def _open_shape(graph: Graph, name: str) -> list[int | None]:
+    """Of what the CPU or an earlier stretch made, no dimension is promised."""
+    shape = graph.types[name].shape
+    open_axes = graph.open_axes.get(name, range(len(shape)))
+    return [None if axis in open_axes else extent for axis, extent in enumerate(shape)]

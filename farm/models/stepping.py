@@ -3,24 +3,24 @@
 Beside it the references run on their own results. The distance between the two is the error built up so far.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-import cases
-from cases import Expectation, Tensor
-from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.dtypes import Array
 from cases.graph import Graph, Layer, Node
 from cases.onnx.reading import recomposed
 from farm.checking import Outcome, check_on
 from farm.host.host import Runner
 from farm.models import cpu
-from farm.models.distance import UNRELATED, Distance, distance, worst
+from farm.models.distance import NOISE_FLOOR, UNRELATED, Distance, distance, rounding_of, worst
 from farm.models.reading import Model, Values
+from farm.models.references import case_on, reference, values_of
 from farm.statuses import FAILING
 
-# An error outside the bound is still only noise below both of these shares of the tensor's largest value.
-NOISE_FLOOR, NOISE_ROUNDINGS = 1e-5, 2
+# An error outside the bound is still only noise within so many roundings of the tensor's largest value.
+NOISE_ROUNDINGS = 2
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Stepped:
 
 
 def step_through(model: Model, host: Runner) -> Stepped:
-    graph, run = model.graph, Stepped(model.values(), model.values())
+    graph, run = model.graph, Stepped(model.values(), model.wide_values())
     for layer in graph.layers:
         if not (layer.nodes or layer.unmapped):
             continue
@@ -59,25 +59,36 @@ def step_through(model: Model, host: Runner) -> Stepped:
         )
         if step.status == "cpu":
             written = cpu.run_layer(graph, layer, run.actual)
-            run.expected |= cpu.run_layer(graph, layer, run.expected)
+            run.expected |= cpu.run_layer(graph, layer, run.expected, narrow=False)
             run.actual |= written
         run.steps.append(step)
         if not all(name in run.actual for name in layer.writes.values()):
             run.complete = False
             break
-        step.drift = worst([distance(run.actual[name], run.expected[name]) for name in layer.writes.values()])
+        step.drift = drift(graph, run.actual, run.expected, layer.writes.values())
     return run
+
+
+def drift(graph: Graph, actual: Values, expected: Values, names: Iterable[str]) -> Distance:
+    return worst(
+        [
+            distance(graph.widened(actual[name]), graph.widened(expected[name]))
+            if name in actual
+            else UNRELATED
+            for name in names
+        ]
+    )
 
 
 def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
     steps = []
     for node in layer.nodes:
-        outcome = check_on(_case(node, run.actual), node.arguments(run.actual), host)
+        outcome = check_on(case_on(node, run.actual), node.arguments(run.actual), host)
         assert outcome.answer and outcome.expectation
         if outcome.answer.failure == "unsupported":
             lacking = Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.message}")
             return _recomposed(graph, layer, node, run, host) or lacking
-        due = _values_of(outcome.expectation)
+        due = values_of(outcome.expectation)
         usable = outcome.answer.outputs and outcome.symptom not in ("count", "shape", "dtype")
         got = (usable and outcome.answer.outputs) or due
         step = Step(
@@ -87,8 +98,8 @@ def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
         steps.append(step)
         if not got:
             return step
-        if not all(np.array_equal(run.actual[name], run.expected[name]) for name in node.reads):
-            due = _values_of(cases.expect(_case(node, run.expected), node.arguments(run.expected)))
+        if graph.narrowed or not all(np.array_equal(run.actual[x], run.expected[x]) for x in node.reads):
+            due = reference(graph, node, run.expected)
         run.actual.update(zip(node.outputs, got, strict=True))
         run.expected.update(zip(node.outputs, due or got, strict=True))
     step = max(steps, key=lambda one: (one.faulty, one.status != "pass", one.share))
@@ -101,21 +112,12 @@ def _recomposed(graph: Graph, layer: Layer, node: Node, run: Stepped, host: Runn
     if (other := recomposed(graph, layer, node)) is None:
         return None
     run.actual |= graph.constants
-    run.expected |= graph.constants
+    run.expected |= graph.constants | graph.unrounded
     step = _on_library(graph, other, run, host)
     if step.status == "cpu":
         return None
     layer.nodes, step.layer = other.nodes, layer
     return step
-
-
-def _case(node: Node, values: Values) -> cases.Case:
-    return node.case({name: Tensor(values[name].dtype.name, values[name].shape) for name in node.reads})
-
-
-def _values_of(expectation: Expectation) -> list[Array]:
-    with np.errstate(all="ignore"):
-        return [one.value.reshape(one.shape).astype(NUMPY[one.dtype]) for one in expectation.targets]
 
 
 def _is_fault(outcome: Outcome, got: list[Array], due: list[Array]) -> bool:
@@ -126,7 +128,3 @@ def _is_fault(outcome: Outcome, got: list[Array], due: list[Array]) -> bool:
         > max(NOISE_FLOOR, NOISE_ROUNDINGS * rounding_of(other.dtype.name))
         for one, other in zip(got, due, strict=True)
     )
-
-
-def rounding_of(dtype: str) -> float:
-    return limits(dtype).eps if is_float(dtype) else 0.0

@@ -47,8 +47,6 @@ def write_test(subject: Subject, snapshot: Snapshot, path: Path) -> None:
     finding, case = subject.finding, Case.from_json(subject.finding.example)
     if finding.kind == "slower":
         raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
-    if cases.specs()[case.op].graph:
-        raise UsageError(f"a unit test is written only for an operator: use `farm repro {finding.id}`")
     if path.exists():
         raise UsageError(f"{path} exists: name a new file")
     # The user's own folder where there is one, so that the test passes once the fault is mended.
@@ -65,6 +63,7 @@ def write_test(subject: Subject, snapshot: Snapshot, path: Path) -> None:
         folder=str(folder) if folder and not snapshot.requirements else "",
         module=snapshot.module.removesuffix(".py"),
         calls=[_call(one, snapshot.module, subject.options.configure) for one in (*case.earlier(), case)],
+        is_graph=bool(cases.specs()[case.op].graph),
         limits=None if case.invalid else _limits(case),
     )
     try:

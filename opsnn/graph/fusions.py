@@ -7,9 +7,8 @@ import math
 
 import numpy as np
 
-from opsnn.graph.graph import Graph, Node, SkipError, skip_unless
-
-CONVOLUTIONS = ("conv1d", "conv2d", "conv3d")
+from opsnn.graph.graph import Graph, SkipError, skip_unless
+from opsnn.graph.node import CONVOLUTIONS, Node
 
 
 def _sum_after(graph: Graph, node: Node) -> tuple[Node, str] | None:
@@ -70,7 +69,8 @@ def conv_bias_relu(graph: Graph, conv: Node) -> list[Node]:
     if found:
         try:
             graph.require_private(*matched, found[0])
-            skip_unless(graph.shape(found[1]) == graph.shape(result), "the addend has another shape")
+            addend = graph.symbolic_shape(found[1])
+            graph.require_same(addend, graph.symbolic_shape(result), "the addend has another shape")
             residual = found[1]
             matched.append(found[0])
         except SkipError:
@@ -97,7 +97,6 @@ def concat_conv(graph: Graph, cat: Node) -> list[Node]:
     skip_unless(conv.reads.count(cat.outputs[0]) == 1, "the joined tensor is also the residual")
     graph.require_private(cat, conv)
     graph.require_one_dtype(*parts, weight)
-    skip_unless(all(graph.shape(part)[1] for part in parts), "a part with no channels")
     return graph.fuse([cat, conv], "fused_conv", [parts, *conv.inputs[1:]], conv.attrs)
 
 

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
+
+from opsnn.graph.node import Node
+from opsnn.graph.shapes import Shape, infer_shapes, is_static
 
 Array = NDArray[Any]
 
@@ -19,42 +21,18 @@ def skip_unless(condition: object, why: str) -> None:
         raise SkipError(why)
 
 
-@dataclass(eq=False)
-class Node:
-    name: str
-    op: str
-    inputs: list[Any]  # each the name of a value, a list of names, or None
-    outputs: list[str]
-    attrs: dict[str, Any]
-    position: int = 0
-    members: list[str] = field(default_factory=list)  # the nodes of the given graph that it stands for
-    keeps_view: bool = False  # or else its results are written out densely, as a lone operator's are
-
-    @property
-    def reads(self) -> list[str]:
-        return [name for item in self.inputs if item for name in ([item] if isinstance(item, str) else item)]
-
-    def input(self, position: int) -> Any:
-        return self.inputs[position] if position < len(self.inputs) else None
-
-    def other_than(self, name: str) -> str:
-        """The other operand of a binary operator."""
-        return str(self.input(self.inputs[0] == name))
-
-
 class Graph:
     """`evaluate(node, constants)` runs a node on the device, ahead of any call."""
 
     def __init__(
         self,
         given: Mapping[str, Any],
-        dynamic: bool,
+        signature: Sequence[Any],
         evaluate: Callable[[Node, Mapping[str, Array]], list[Array]],
     ) -> None:
         self.inputs: list[str] = given["inputs"]
         self.outputs: list[str] = given["outputs"]
         self.constants: dict[str, Array] = dict(given["constants"])
-        self.dynamic = dynamic
         self.evaluate = evaluate
         self._types = dict(given["types"])
         self.nodes: dict[int, Node] = {}  # by position, in running order
@@ -62,6 +40,7 @@ class Graph:
         self._writers: dict[str, Node] = {}
         for position, node in enumerate(given["nodes"]):
             self._add(Node(**node, position=position, members=[node["name"]]))
+        self._shapes = infer_shapes(given, signature, self.nodes.values())
 
     def _add(self, node: Node) -> None:
         self.nodes[node.position] = node
@@ -96,8 +75,15 @@ class Graph:
         return len(self._types[name][1])
 
     def shape(self, name: str) -> tuple[int, ...]:
-        skip_unless(name in self.constants or not self.dynamic, "a dynamic shape")
+        skip_unless(is_static(self.symbolic_shape(name)), "a dynamic shape")
         return tuple(self._types[name][1])
+
+    def symbolic_shape(self, name: str) -> Shape:
+        return self.constants[name].shape if name in self.constants else self._shapes[name]
+
+    def require_same(self, first: Shape, second: Shape, otherwise: str) -> None:
+        """They must be equal in every call."""
+        skip_unless(first == second, otherwise if is_static(first + second) else "a dynamic shape")
 
     def number(self, name: str) -> float | None:
         """The value of a constant that is one number, and that cannot add an axis by broadcasting."""

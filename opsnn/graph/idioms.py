@@ -2,7 +2,8 @@
 
 import math
 
-from opsnn.graph.graph import Graph, Node
+from opsnn.graph.graph import Graph
+from opsnn.graph.node import Node
 
 # How far a constant of each dtype may lie from the number that it stands for.
 _ROUNDING = {"float16": 2**-10, "bfloat16": 2**-7}
@@ -69,9 +70,10 @@ def layer_norm_idiom(graph: Graph, mean: Node) -> list[Node]:
         and normal.inputs == [*centred.outputs, *root.outputs]
         and not any(node.attrs for node in (centred, padded, normal, shifted))
         and eps is not None
-        and graph.shape(weight) == graph.shape(bias) == graph.shape(x)[-1:]
+        and graph.shape(weight) == graph.shape(bias)
     ):
         return []
+    graph.require_same(graph.shape(weight), graph.symbolic_shape(x)[-1:], "a weight that is not one row")
     graph.require_private(*matched)
     graph.require_one_dtype(x, weight, bias)
     attrs = {"normalized_shape": list(graph.shape(weight)), "eps": eps}

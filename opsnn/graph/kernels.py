@@ -50,7 +50,7 @@ def fused_conv(
     approximate: str = "none",
 ) -> Tensor:
     """`activation(conv(cat(parts), weight) + bias + residual)`"""
-    x = parts[0]
+    x, parts = parts[0], [part for part in parts if part.shape[1]]
     check_filters(x, sum(part.shape[1] for part in parts), weight, groups)
     sweeps = conv_sweeps(x.shape[2:], weight, stride, padding, dilation)
     return convolve(

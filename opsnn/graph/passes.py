@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from opsnn.graph import fusions, idioms
-from opsnn.graph.fusions import CONVOLUTIONS
-from opsnn.graph.graph import Graph, Node, SkipError
+from opsnn.graph.graph import Graph, SkipError
+from opsnn.graph.node import CONVOLUTIONS, Node
 
 _RESHAPES = ("reshape", "flatten", "squeeze", "unsqueeze", "slice", "broadcast_to")
 _REORDERING = ("permute", "transpose", "fused_conv", *CONVOLUTIONS, "max_pool2d", "avg_pool2d")

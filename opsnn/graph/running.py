@@ -6,16 +6,17 @@ from typing import Any
 from opsnn import adapter, registry
 from opsnn.context import Context
 from opsnn.graph import passes
-from opsnn.graph.graph import Array, Graph, Node
+from opsnn.graph.graph import Array, Graph
 from opsnn.graph.kernels import KERNELS
+from opsnn.graph.node import Node
 from opsnn.rearrange import clone
 from opsnn.tensor import Tensor
 
 
 def prepare(
-    given: Mapping[str, Any], dynamic: bool, switches: bool | Mapping[str, bool]
+    given: Mapping[str, Any], signature: Sequence[Any], dynamic: bool, switches: bool | Mapping[str, bool]
 ) -> Callable[[Sequence[Array]], list[Array]]:
-    graph = Graph(given, dynamic, _evaluate)
+    graph = Graph(given, signature, _evaluate)
     # Listed beforehand, so that the report names the passes even if one of them raises.
     rewrites: dict[str, Any] = {name: {"applied": [], "skipped": []} for name in passes.chosen(switches)}
     try:

@@ -90,11 +90,12 @@ class _Importer:
         for name in sorted(inputs, key=lambda name: name not in feeds):
             if not inputs[name].elem_type:
                 raise ValueError(f"the input {name!r} is not a tensor")
-            fed, shape = feeds.get(name), []
+            fed, shape, open_axes = feeds.get(name), [], []
             for axis, dim in enumerate(inputs[name].shape.dim):
                 if dim.HasField("dim_value") and dim.dim_value >= 0:
                     shape.append(dim.dim_value)
                     continue
+                open_axes.append(axis)
                 symbol = dim.dim_param or f"{name}.{axis}"
                 usual = dims.get(symbol, OTHER_EXTENT if axis else BATCH)
                 shape.append(
@@ -106,6 +107,7 @@ class _Importer:
                 raise ValueError(f"the input {name!r} has more than {MOST_ELEMENTS:,} elements")
             dtype = dtype_of(inputs[name].elem_type)
             scope[name] = declare(self.graph, dtype, tuple(shape) if fed is None else fed.shape)
+            self.graph.open_axes[scope[name].name] = open_axes
             if fed is not None:
                 self.fed[scope[name].name] = fed
         self.graph.inputs = {name: scope[name].name for name in inputs}

@@ -76,7 +76,7 @@ def _places(grid: str, old: int, length: float) -> Array:
 def _weights(n: Site, gaps: Array) -> Array:
     if n.attr("mode") == "linear":
         return np.where(gaps < 1, 1 - gaps, 0)
-    a = n.attr("cubic_coeff_a")
+    a: float = n.attr("cubic_coeff_a")
     near, far = ((a + 2) * gaps - (a + 3)) * gaps**2 + 1, a * (((gaps - 5) * gaps + 8) * gaps - 4)
     return np.where(gaps <= 1, near, far * (gaps < 2))
 

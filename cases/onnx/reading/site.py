@@ -130,6 +130,9 @@ class Site:
     def times(self, x: Value, factor: float) -> Value:
         return x if factor == 1 else self.call("mul", x, self.constant(factor, x.dtype))
 
+    def plus(self, x: Value, number: float) -> Value:
+        return self.call("add", x, self.constant(number, x.dtype))
+
     def one_for_zero(self, divisor: Value) -> Value:
         zero, one = (self.constant(number, divisor.dtype) for number in (0, 1))
         return self.call("where", self.call("eq", divisor, zero), one, divisor)

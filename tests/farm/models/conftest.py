@@ -34,8 +34,8 @@ class Net:
         self.nodes.append(helper.make_node(kind, names, [name], name, **attrs))
         return name
 
-    def save(self, shape, *also, opset=20, **options):
-        x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, shape)
+    def save(self, shape, *also, opset=20, dtype=onnx.TensorProto.FLOAT, **options):
+        x = helper.make_tensor_value_info("x", dtype, shape)
         outputs = [helper.make_empty_tensor_value_info(name) for name in (self.nodes[-1].name, *also)]
         body = helper.make_graph(self.nodes, "net", [x], outputs, self.weights)
         opsets = [helper.make_opsetid("", opset), helper.make_opsetid("acme", 1)]

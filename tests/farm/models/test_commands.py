@@ -6,6 +6,7 @@ import onnxruntime
 import pytest
 from onnx import helper
 
+import cases
 from farm.cli.models import ModelOptions
 from farm.models import cpu
 from farm.models.coverage import coverage_of
@@ -56,27 +57,53 @@ def test_coverage_is_stored_and_quotes_the_last_test(net, farm, adapter):
 CORE_ONLY = """
 import opsnn
 
+CORE = "matmul conv2d add mul div sum amax maximum minimum reshape".split()
+CORE += "exp log sqrt erf sigmoid tanh softplus".split()
+
 def run(op, inputs, attrs):
-    if op not in ("matmul", "add", "mul", "sum", "sigmoid", "tanh", "softplus", "hardsigmoid"):
+    if op not in CORE:
         raise NotImplementedError
     return opsnn.run(op, inputs, attrs)
 """
 
 
 def test_an_operator_that_the_library_lacks_is_replaced_by_an_equivalent(net, home, tmp_path):
-    x = net("BatchNormalization", "x", *net.w(3, 4), net.w(4) + 2)
-    x = net("ReduceMean", net("Mish", net("HardSwish", x)), [-1], keepdims=0)
-    x = net("Gemm", x, net.w(5, 4), net.w(5), transB=1)
+    net("BatchNormalization", "x", *net.w(3, 4), net.w(4) + 2)
+    for kind in ("Mish", "HardSwish", "Swish", "Gelu", "Relu", "LeakyRelu", "Neg", "Reciprocal"):
+        net(kind, "x")
+    net("Gelu", "x", approximate="tanh")
+    net("Softmax", "x", axis=1), net("LogSoftmax", "x"), net("Clip", "x", -0.5, 0.25), net("Pow", "x", 3.0)
+    net("LayerNormalization", "x", net.w(4, 6), net.w(4, 6), axis=1), net("RMSNormalization", "x", net.w(6))
+    (
+        net("InstanceNormalization", "x", *net.w(2, 4)),
+        net("GroupNormalization", "x", *net.w(2, 4), num_groups=2),
+    )
+    net("Conv", "x", net.w(6, 2, 3), net.w(6), group=2, strides=[2], pads=[0, 1])
+    x = net("Gemm", net("ReduceMean", "x", [-1], keepdims=0), net.w(5, 4), net.w(5), transB=1)
     net("Gemm", x, net.w(5, 3), net.w(3), alpha=0.5, beta=2.0)
-    path = net.save([2, 4, 6])
+    path = net.save([2, 4, 6], *(node.name for node in net.nodes[:-1]), opset=24)
     (tmp_path / "core.py").write_text(CORE_ONLY)
     model = with_inputs(read_graph(path, {}, None), {})
     with ModelOptions(lib=str(tmp_path / "core.py")).library() as (_, _, host):
         assert {one.how for one in coverage_of(model.graph, host).placed} == {"composed"}
         stepped = step_through(model, host)
-    assert [step.status for step in stepped.steps] == ["pass"] * 6
-    [due] = onnxruntime.InferenceSession(path).run(None, {"x": model.inputs[model.graph.inputs["x"]]})
-    np.testing.assert_allclose(stepped.actual[model.graph.outputs["Gemm5"]], due, atol=1e-5)
+    assert {step.status for step in stepped.steps} == {"pass"}
+    due = onnxruntime.InferenceSession(path).run(None, {"x": model.inputs[model.graph.inputs["x"]]})
+    for (label, name), array in zip(model.graph.outputs.items(), due, strict=True):
+        np.testing.assert_allclose(stepped.actual[name], array, 1e-5, 1e-5, err_msg=label, strict=True)
+
+
+def test_coverage_writes_a_suite_at_the_sizes_and_dtype_asked_for(net, farm, tmp_path):
+    farm("coverage --dim batch=3 --dtype float16 --suite", tmp_path / "calls.json", chain(net))
+    first = cases.load_suite(tmp_path / "calls.json").cases[0]
+    assert first.describe() == "sigmoid(float16[3, 8])"
+    assert farm("run --json", tmp_path / "calls.json").json["counts"] == {"pass": 4}
+
+
+def test_seeded_indices_cover_their_table_also_after_a_reshape(net):
+    net("Gather", net.w(50, 4), net("Reshape", "x", [-1]))
+    model = with_inputs(read_graph(net.save([10, 30], dtype=onnx.TensorProto.INT64), {}, None), {})
+    assert 45 < len(np.unique(*model.inputs.values())) <= 50
 
 
 @pytest.mark.parametrize(
@@ -117,6 +144,39 @@ def test_a_faulty_fusion_is_blamed_on_its_pass(net, farm, spoilt_opsnn):
     assert farm("locate --without conv_bias_relu", path, "--lib", tree).status == 0
 
 
+def test_a_faulty_fusion_is_found_though_later_layers_wash_it_out(net, farm, spoilt_opsnn):
+    first = net("Relu", net("Conv", "x", net.w(4, 3, 3, 3)))
+    second = net("Add", first, net("Conv", first, net.w(4, 4, 3, 3), pads=[1] * 4, name="conv"))
+    net("Add", net("Mul", second, 1e-3), 100.0)
+    tree = spoilt_opsnn("graph/kernels.py", "else y + residual", "else y + residual * 0.95")
+    report = farm("locate --json --dtype float16", net.save([1, 3, 8, 8]), "--lib", tree).json
+    assert (report["cause"], report["pass"], report["node"]) == ("pass", "conv_bias_relu", "conv")
+
+
+def test_an_overflow_of_float16_is_no_pass(net, farm):
+    net("Sqrt", net("Mul", net("Mul", net("Abs", "x"), 300.0), 300.0, name="large"))
+    path = net.save([64])
+    ran = farm("locate --json --dtype float16", path)
+    assert (ran.status, ran.json["node"]) == (1, None)
+    assert "float16 cannot hold the values of large (Mul)" in ran.json["summary"]
+    assert farm("locate", path).status == 0
+
+
+def test_an_output_of_nothing_but_nan_is_no_pass(net, farm):
+    net("ReduceSum", net("Log", "x"))
+    ran = farm("locate", net.save([64]))
+    assert ran.status == 3 and "--inputs" in ran.out
+
+
+def test_dynamic_mode_keeps_symbolic_dimensions_from_the_library(net, farm):
+    net("Add", "x", net("Conv", "x", net.w(8, 8, 1, 1)))
+    path = net.save([1, "channels", 4, 4])
+    for mode, skipped in {"static": [], "dynamic": [{"node": "Conv0", "why": "a dynamic shape"}]}.items():
+        ran = farm("locate --json --dim channels=8 --mode", mode, path)
+        assert (ran.status, ran.json["passes"]["conv_bias_relu"]["skipped"]) == (0, skipped)
+    assert "They are channels=32: see --dim" in farm("locate", path).err
+
+
 def test_the_acceptance_report_marks_fused_and_fallback_nodes(net, farm, tmp_path):
     fused = net("Relu", net("Conv", "x", net.w(4, 3, 3, 3), name="<script>"))
     net("Tanh", net("LRN", fused, size=3))
@@ -142,6 +202,7 @@ def test_a_library_that_runs_no_node_gives_no_verdict(net, farm, adapter, monkey
     [
         ("--dim bacth=2", "did you mean 'batch'"),
         ("--dim batch", "NAME=N"),
+        ("--mode fixed", "dynamic"),
         ("--dtype int8", "float16"),
         ("--inputs model/m.onnx", "not an .npz file"),
         ("--without conv_relu", "conv_bias_relu"),

@@ -49,9 +49,9 @@ PATTERNS = {
 }
 
 
-def with_and_without(path, host, name):
+def with_and_without(path, host, name, **options):
     model = with_inputs(read_graph(path, {}, None), {})
-    on, off = (run_whole(model, host, (), passes) for passes in (True, {name: False}))
+    on, off = (run_whole(model, host, (), passes, **options) for passes in (True, {name: False}))
     assert not (on.failure or off.failure) and name not in off.passes
     for output in model.graph.outputs.values():
         assert distance(on.values[output], off.values[output]).relative_error < 1e-5
@@ -73,13 +73,31 @@ def test_a_result_that_is_needed_elsewhere_is_not_fused_away(net, library):
     assert on.passes["conv_bias_relu"] == {"applied": [], "skipped": [{"node": inner, "why": why}]}
 
 
-def test_a_residual_is_fused_only_where_shapes_are_static(net, library):
-    net("Relu", net("Add", "x", conv(net, "x")))
-    path = net.save(SHAPE)
+@pytest.mark.parametrize("name", PATTERNS)
+def test_a_pass_fires_with_symbolic_dimensions_too(net, library, name):
+    PATTERNS[name](net)
+    on, _ = with_and_without(net.save(["batch", *SHAPE[1:]]), library(), name, dynamic=True)
+    assert on.passes[name]["applied"]
+
+
+def test_a_residual_is_fused_where_its_shape_is_the_same_in_every_call(net, library):
+    x = net("Relu", net("Add", "x", conv(net, "x")))
+    shortcut = net("Conv", x, net.w(8, 8, 1, 1), strides=[2, 2])
+    net("Add", shortcut, net("Conv", x, net.w(8, 8, 3, 3), strides=[2, 2], pads=[1] * 4))
+    on, _ = with_and_without(net.save(["n", 8, "h", "w"]), library(), "conv_bias_relu", dynamic=True)
+    assert on.passes["conv_bias_relu"]["applied"] == [["Conv0", "Add1", "Relu2"], ["Conv3", "Add5"]]
+
+
+def test_a_residual_whose_shape_agrees_only_by_chance_is_not_fused(net, library):
+    """Halving 32 gives 16 with or without the padding, but halving 33 does not."""
+    shortcut = net("Conv", "x", net.w(8, 8, 2, 2), strides=[2, 2])
+    net("Add", shortcut, net("Conv", "x", net.w(8, 8, 3, 3), strides=[2, 2], pads=[1] * 4))
+    path = net.save([1, 8, "h", 4])
     static, _ = with_and_without(path, library(), "conv_bias_relu")
-    assert static.passes["conv_bias_relu"]["applied"] == [["Conv0", "Add1", "Relu2"]]
-    dynamic, _ = with_and_without(path, library(dynamic=True), "conv_bias_relu")
-    assert dynamic.passes["conv_bias_relu"]["skipped"] == [{"node": "Conv0", "why": "a dynamic shape"}]
+    assert static.passes["conv_bias_relu"]["applied"]
+    dynamic, _ = with_and_without(path, library(), "conv_bias_relu", dynamic=True)
+    assert dynamic.passes["conv_bias_relu"]["applied"] == []
+    assert {one["why"] for one in dynamic.passes["conv_bias_relu"]["skipped"]} == {"a dynamic shape"}
 
 
 def test_a_vector_along_the_width_is_not_taken_for_a_bias(net, library):
