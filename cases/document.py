@@ -1,6 +1,7 @@
 """A YAML or JSON file as plain data, within limits, and the line on which any part of it stands."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,13 @@ Path = Sequence[str | int]
 MAX_YAML_CHARACTERS = 8_000_000  # JSON reads a hundred times faster, and may be larger
 MAX_DEPTH = 32
 MAX_ALIASED = 2_000_000  # values that aliases may add
+_SLIPS = {
+    "YAML": {
+        r"^ *\t": "Indent with spaces, not tabs.",
+        r":\xa0": "A no-break space follows the colon: type an ordinary one.",
+    },
+    "JSON": {r"^ *//": "Remove the comment.", r",\s*[}\]]": "Remove the comma before the closing bracket."},
+}
 
 
 def _children(node: Node) -> list[Node]:
@@ -44,7 +52,7 @@ class Document:
         except ValueError as error:
             if self.filename.lower().endswith(".json") and self._text.strip():
                 line, problem = getattr(error, "lineno", None), getattr(error, "msg", error)
-                raise SuiteError(f"not valid JSON: {problem}", self.filename, line) from None
+                raise self._syntax_error("JSON", problem, line) from None
         if len(self._text) > MAX_YAML_CHARACTERS:
             problem = (
                 f"a YAML suite may have {MAX_YAML_CHARACTERS:,} characters: split it, or write it as JSON"
@@ -63,9 +71,17 @@ class Document:
             raise
         except (YAMLError, ValueError, TypeError) as error:
             mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
-            raise SuiteError(
-                f"not valid YAML: {problem!s:.200}", self.filename, mark and mark.line + 1
-            ) from None
+            raise self._syntax_error("YAML", problem, mark and mark.line + 1) from None
+
+    def _syntax_error(self, language: str, problem: object, line: int | None) -> SuiteError:
+        """A parser reports where it gave up. The cause may be a slip on the line before."""
+        problem = f"not valid {language}: {problem!s:.200}"
+        near = self._text.split("\n", line)[:line] if line else []
+        for pattern, cure in _SLIPS[language].items():
+            if found := re.search(pattern, text := "\n".join(near[-2:]), re.MULTILINE):
+                first = len(near) - text.count("\n", found.start())
+                return SuiteError(f"{problem}. {cure}", self.filename, first)
+        return SuiteError(problem, self.filename, line)
 
     def _once_each(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         """A second `cases` would replace the first in silence."""

@@ -35,7 +35,7 @@ def unknown(kind: str, name: object, valid: Iterable[str]) -> str:
         return f"unknown {kind} {text!r}: none is allowed here"
     typed = normalize("NFKC", text).lower()
     listing = f" Valid: {', '.join(names)}." if len(names) <= 16 else ""
-    if near := get_close_matches(typed, names, n=1, cutoff=0.5):
+    if near := get_close_matches(typed, names, n=1):
         return f"unknown {kind} {text!r}: did you mean {near[0]!r}?{listing}"
     [nearest] = get_close_matches(typed, names, n=1, cutoff=0)
     return f"unknown {kind} {text!r}.{listing or f' None is like it; the nearest is {nearest!r}.'}"

@@ -4,14 +4,7 @@ from collections.abc import Collection
 from datetime import date
 from typing import Annotated, Any, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainValidator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from cases.case import MODES, Number, Rule
 from cases.dtypes import dtype_named
@@ -21,20 +14,10 @@ from cases.precision import LOWER_PRECISIONS
 from cases.registry import select_ops
 from cases.rules import parse_rule
 from cases.sizes import SHAPE_CLASSES
+from cases.statuses import FINDING_KINDS, UNCHECKED
 from cases.values import FILLS, classes_for
 
 MAX_LISTED, MAX_GENERATED, MAX_RANK, MAX_CALLS_BEFORE = 500_000, 50_000_000, 32, 64
-FAILURE_KINDS = (
-    "imprecise",
-    "wrong",
-    "hazard",
-    "error",
-    "crash",
-    "timeout",
-    "slower",
-    "flaky",
-    "unsupported",
-)
 
 
 def _one_of(kind: str, valid: Collection[str]) -> AfterValidator:
@@ -118,7 +101,7 @@ class CaseKeys(Keys):
     precision: Annotated[str, _one_of("working precision", LOWER_PRECISIONS)] | None = None
     name: str = ""
     source: str = ""
-    excuse: tuple[Annotated[str, _one_of("status", ("unsupported", "skipped"))], str] | None = None
+    excuse: tuple[Annotated[str, _one_of("status", UNCHECKED)], str] | None = None
 
 
 class GenerateKeys(Keys):
@@ -139,7 +122,7 @@ class WaiverKeys(Keys):
     reason: Annotated[str, Field(min_length=1)]
     finding: str | None = None
     dtype: Dtype | None = None
-    kind: Annotated[str, _one_of("kind", FAILURE_KINDS)] | None = None
+    kind: Annotated[str, _one_of("kind", FINDING_KINDS)] | None = None
     until: date | None = None
 
 

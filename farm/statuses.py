@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 
+from cases.statuses import FAILING as FAILING
+from cases.statuses import UNCHECKED as UNCHECKED
+
 # Stored results hold a status as its index here, so new ones go at the end.
 STATUSES = (
     "pass",
@@ -16,10 +19,6 @@ STATUSES = (
     "skipped",
 )
 CODE = {status: code for code, status in enumerate(STATUSES)}
-
-# From the mildest to the worst.
-FAILING = ("imprecise", "wrong", "hazard", "error", "crash", "timeout")
-UNCHECKED = ("unsupported", "skipped")
 
 OPEN_STATES = ("queued", "running")
 

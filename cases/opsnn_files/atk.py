@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from cases.case import Case, Number, Rule, Shape, Tensor
+from cases.case import Case, Rule, Shape, Tensor
 from cases.errors import SuiteError
 from cases.opsnn_files.entry import Entry, Output
 from cases.opsnn_files.literals import parse_literal, quoted
 from cases.opsnn_files.mapping import case_for
-from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, uniform
+from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, tolerance_from, uniform
 
 _TENSORS = ("tensor", "tensors", "tensor_tuple")
 _SCALARS = ("scalar", "scalars", "scalar_tuple")
@@ -159,9 +159,6 @@ def _rule(standard: Any) -> Rule:
     return Rule("default", {"note": note}, dtypes=by_dtype)
 
 
-def _threshold(value: Any) -> Number:
+def _threshold(value: Any) -> float:
     power = _POWER_OF_TWO.fullmatch(value) if isinstance(value, str) else None
-    threshold = 2.0 ** int(power[1]) if power else number_from(value)
-    if not threshold >= 0:
-        raise ValueError(f"the threshold {quoted(value)} is not zero or more")
-    return threshold
+    return tolerance_from(2.0 ** int(power[1]) if power else value)

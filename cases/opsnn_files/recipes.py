@@ -50,6 +50,13 @@ def number_from(value: object) -> Number:
         raise ValueError(f"{quoted(value)} is not a number") from None
 
 
+def tolerance_from(value: object) -> float:
+    """An infinite one would pass anything."""
+    if not 0 <= (tolerance := number_from(value)) < math.inf:
+        raise ValueError(f"the tolerance {quoted(value)} is not a finite number from zero up")
+    return float(tolerance)
+
+
 @lru_cache(maxsize=64)
 def _limits(dtype: str) -> tuple[Any, Any]:
     return dtypes.limits(dtype)[:2] if dtype in dtypes.NUMPY else (-math.inf, math.inf)

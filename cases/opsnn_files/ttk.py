@@ -11,7 +11,7 @@ from cases.errors import SuiteError
 from cases.opsnn_files.entry import Entry, Output
 from cases.opsnn_files.literals import parse_literal, quoted
 from cases.opsnn_files.mapping import case_for
-from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, uniform
+from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, tolerance_from, uniform
 from cases.opsnn_files.table import NAME_COLUMN, Table
 from cases.opsnn_files.ttk_cells import Operand, is_pair, is_shape, is_word, members, operands_from, spread
 
@@ -205,14 +205,8 @@ def _relative_tolerance(item: Any) -> dict[str, float]:
     if not isinstance(item, tuple | None):
         raise ValueError(f"{quoted(item)} is not a pair (rtol, ptol)")
     pairs = zip(("rtol", "ptol"), item or (), strict=False)
-    return {name: _tolerance(value) for name, value in pairs if value is not None}
+    return {name: tolerance_from(value) for name, value in pairs if value is not None}
 
 
 def _absolute_tolerance(item: Any) -> dict[str, float]:
-    return {} if item is None or item == () else {"atol": _tolerance(item)}
-
-
-def _tolerance(value: Any) -> float:
-    if not number_from(value) >= 0:
-        raise ValueError(f"the tolerance {quoted(value)} is not zero or more")
-    return float(value)
+    return {} if item is None or item == () else {"atol": tolerance_from(item)}

@@ -74,6 +74,7 @@ def check(
     json: Json = False,
 ) -> None:
     """Read suites and list their cases without running them."""
+    from cases.statuses import UNCHECKED
     from farm import planning
     from farm.reports.text import printable
 
@@ -108,7 +109,7 @@ def check(
         for case in shown:
             parts = [case.name, case.describe(), case.excuse and "- {}: {}".format(*case.excuse)]
             print(printable(" ".join(filter(None, parts))))
-    columns = [status for status in ("runnable", "unsupported", "skipped") if counts[status]]
+    columns = [status for status in ("runnable", *UNCHECKED) if counts[status]]
     largest = sorted(by_op, key=lambda op: -by_op[op].total())
     _print_most(["operator", *columns], [[op, *(by_op[op][one] or "" for one in columns)] for op in largest])
     _print_most(["cases", "status", "why"], [[count, *excuse] for excuse, count in reasons])

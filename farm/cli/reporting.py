@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from farm import statuses
 from farm.cli.help import examples
 from farm.cli.options import Address, Json, Port, RunId, with_groups
 from farm.cli.output import Output, print_json, print_table
@@ -21,6 +20,7 @@ def runs(
     limit: Annotated[int, Option("--limit", metavar="N", min=1, max=10**6, help="How many.")] = 50,
 ) -> None:
     """List runs, newest first."""
+    from farm import statuses
     from farm.store.database import Store
     from farm.store.runs import newest
 

@@ -159,3 +159,17 @@ def test_a_chip_is_named_in_any_letter_case():
     assert (
         parsed(SUITE.replace("attrs: {dim: 1}", "attrs: {dim: 1}\n    chip: 310P3")).cases[0].chip == "310p3"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "filename", "said"),
+    [
+        ("generate:\n\t- ops: [relu]\n", "s.yaml", r"s.yaml:2: .*not tabs"),
+        ("name:\xa0x\nseed: 1\n", "s.yaml", r"s.yaml:1: .*no-break space"),
+        ('{\n"cases": [],\n}', "s.json", r"s.json:2: .*Remove the comma"),
+        ("// mine\n{}", "s.json", r"s.json:1: .*Remove the comment"),
+    ],
+)
+def test_a_slip_of_syntax_is_named_on_its_own_line(text, filename, said):
+    with pytest.raises(SuiteError, match=said):
+        parsed(text, filename)

@@ -170,3 +170,9 @@ def test_a_bad_cell_is_refused_with_its_line_and_column(column, cell, capsys):
 def test_a_broken_table_is_refused(text, problem):
     with pytest.raises(SuiteError, match=problem):
         read_ttk(text, "ttk.csv")
+
+
+@pytest.mark.parametrize("cells", [{"absolute_precision": "inf"}, {"precision_tolerances": "((inf, 0),)"}])
+def test_a_tolerance_that_would_pass_anything_is_refused(cells):
+    with pytest.raises(SuiteError, match="not a finite number"):
+        read(**cells)
