@@ -13,7 +13,7 @@ from dashboard.markup import Html, tag
 from farm.queries.history import Tested
 
 # Readable on both backgrounds, and apart for the colour-blind.
-BLUE, ORANGE, RED, GREY, GREEN = "#3b7dd8", "#e08a1e", "#e0475b", "#8a92a0", "#2e9e6b"
+BLUE, ORANGE, RED, GREY = "#3b7dd8", "#e08a1e", "#e0475b", "#8a92a0"
 _AXIS_LABELS = 10
 _PIPE_JOBS = {"mte1": "mte1 (to L0)", "mte2": "mte2 (copy in)", "mte3": "mte3 (copy out)"}
 PIPE_AXIS = alt.Axis(labelExpr=f"{_PIPE_JOBS}[datum.value] || datum.value")

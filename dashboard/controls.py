@@ -1,6 +1,6 @@
 """Widgets whose only state is the URL, so that every view can be reopened."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -53,9 +53,17 @@ def _bound(name: str, value: object, resets: tuple[str, ...]) -> dict[str, objec
             other: text for other, text in st.query_params.items() if other not in (name, "page", *resets)
         }
         chosen = st.session_state[key]
+        if isinstance(chosen, list):
+            chosen = ",".join(chosen)
         st.query_params.from_dict(kept | ({name: "1" if chosen is True else chosen} if chosen else {}))
 
     return {"key": key, "on_change": write}
+
+
+def _require(valid: bool, label: str, value: str) -> None:
+    """Showing another value in its place could pass one version's verdict off as another's."""
+    if not valid:
+        raise UsageError(f"{label}: there is no {value!r} here. Choose a page from the menu to start afresh.")
 
 
 def choice(
@@ -69,9 +77,7 @@ def choice(
 ) -> str:
     """`options` maps what the URL holds to what people read. The first is the default."""
     value = st.query_params.get(name) or (next(iter(options)) if default is None else default)
-    if value not in options:
-        # Showing another in its place could pass one version's verdict off as another's.
-        raise UsageError(f"{label}: there is no {value!r} here. Choose a page from the menu to start afresh.")
+    _require(value in options, label, value)
     bound = _bound(name, value, resets)
     st.selectbox(label, options, format_func=lambda key: printable(options[key]), width=width, **bound)  # type: ignore[call-overload]
     return value
@@ -81,6 +87,21 @@ def optional(
     label: str, name: str, values: list[str], *, resets: tuple[str, ...] = (), width: int = 170
 ) -> str:
     return choice(label, name, {"": "all"} | {value: value for value in values}, resets=resets, width=width)
+
+
+def several(label: str, name: str, options: Sequence[str], placeholder: str = "all") -> list[str]:
+    values = list(dict.fromkeys(filter(None, st.query_params.get(name, "").split(","))))
+    for value in values:
+        _require(value in options, label, value)
+    st.multiselect(label, options, placeholder=placeholder, **_bound(name, values, ()))  # type: ignore[call-overload]
+    return values
+
+
+def number(label: str, name: str, allowed: range, default: int) -> int:
+    text = st.query_params.get(name, str(default))
+    _require(text.isdecimal() and len(text) < 20 and int(text) in allowed, label, text)
+    st.number_input(label, allowed[0], allowed[-1], width=170, **_bound(name, int(text), ()))  # type: ignore[call-overload]
+    return int(text)
 
 
 def switch(label: str, name: str) -> bool:

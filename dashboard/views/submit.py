@@ -30,12 +30,12 @@ def _composed() -> Reader:
     specs = coverage.operators()
     names = sorted({*specs, *(spec.family for spec in specs.values())})
     dtypes = coverage.in_dtype_order({dtype for spec in specs.values() for dtype in spec.dtypes})
-    ops = st.multiselect("Operators or families", names, placeholder="all")
+    ops = controls.several("Operators or families", "op", names)
     with controls.toolbar():
-        chosen = st.multiselect("dtypes", dtypes, placeholder="all")
-        modes = st.multiselect("Modes", MODES, placeholder="both")
-        count = st.number_input("Cases per operator", 1, 1_000_000, DEFAULT_CASES, width=170)
-        seed = st.number_input("Seed", 0, 2**31 - 1, 0, width=170)
+        chosen = controls.several("dtypes", "dtype", dtypes)
+        modes = controls.several("Modes", "mode", MODES, "both")
+        count = controls.number("Cases per operator", "cases", range(1, 1_000_001), DEFAULT_CASES)
+        seed = controls.number("Seed", "seed", range(2**31), 0)
 
     def read() -> Selection:
         block = cases.Generate(tuple(cases.select_ops(ops) if ops else coverage.expected()))
@@ -60,7 +60,7 @@ def _written() -> Reader:
 
 
 def _bundled() -> Reader:
-    name = st.selectbox("Bundled suite", cases.bundled_suites(), width=230)
+    name = controls.choice("Bundled suite", "suite", {name: name for name in cases.bundled_suites()}, "smoke")
     return lambda: Selection([cases.load_suite(cases.suite.BUNDLED / f"{name}.yaml")])
 
 

@@ -102,3 +102,17 @@ def test_only_the_dashboards_own_names_get_a_session(farm, host, status):
     with socket.create_connection(("127.0.0.1", int(farm.address.rpartition(":")[2]))) as connection:
         connection.sendall("\r\n".join([*headers, "", ""]).encode())
         assert connection.recv(100).split()[1] == status
+
+
+def test_the_url_holds_a_composed_suite(farm, tab):
+    store = farm.emptied()
+    toy.register(store, "1.0")
+    visit(tab, "/submit?op=relu,sigmoid&dtype=float16")
+    tab.get_by_label("Cases per operator").fill("7")
+    tab.keyboard.press("Enter")
+    tab.wait_for_url("**cases=7*")
+    tab.reload()
+    arrived(tab)
+    tab.get_by_role("button", name="Submit", exact=True).click()
+    tab.wait_for_url("**/runs?*")
+    assert runs.get(store, 1).cases == 14
