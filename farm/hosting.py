@@ -1,11 +1,12 @@
 """Hosts for stored versions, kept alive from one task to the next."""
 
 import json
+from functools import partial
 from typing import Self
 
 import cases
 from farm.host.host import Host
-from farm.libraries.installing import install
+from farm.libraries.installing import install, install_recipe
 from farm.libraries.snapshot import Snapshot
 from farm.request import RunOptions
 from farm.settings import Settings
@@ -37,8 +38,10 @@ class Hosts:
 
     def new(self, version_id: int, options: RunOptions) -> Host:
         """A host of its own, which the caller stops."""
-        snapshot = versions.snapshot_of(self.store, versions.get(self.store, version_id))
-        return new_host(snapshot, options, self.store.settings)
+        version, settings = versions.get(self.store, version_id), self.store.settings
+        fetch = partial(versions.snapshot_of, self.store, version)
+        installation = install_recipe(versions.recipe_of(version), version.digest, fetch, settings)
+        return Host(installation, options.configure, settings, options.timeout)
 
     def of_run(self, run: Run) -> list[Host]:
         """The host of the library under test, then the baseline's if there is one."""

@@ -6,13 +6,13 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 
 from farm.errors import LoadError
 from farm.libraries import environments
-from farm.libraries.snapshot import Snapshot
+from farm.libraries.snapshot import Snapshot, title_of
 from farm.settings import Settings
 
 
@@ -27,12 +27,20 @@ class Installation:
 
 
 def install(snapshot: Snapshot, settings: Settings) -> Installation:
-    title = f"{snapshot.library} {snapshot.title}"
-    for name, digest in snapshot.installed.items():
-        if digest not in map(environments.installed_digest, metadata.distributions(name=name)):
+    return install_recipe(replace(snapshot, files={}), snapshot.digest, lambda: snapshot, settings)
+
+
+def install_recipe(
+    snapshot: Snapshot, digest: str, fetch: Callable[[], Snapshot], settings: Settings
+) -> Installation:
+    """For a snapshot without its files, which are fetched only if this machine has not unpacked them."""
+    title = f"{snapshot.library} {title_of(snapshot.label, digest)}"
+    for name, wanted in snapshot.installed.items():
+        if wanted not in map(environments.installed_digest, metadata.distributions(name=name)):
             advice = f"Name it as {name}=={snapshot.number}, so that each machine installs its own."
             raise LoadError(f"{title} is not the {name} that this machine has installed. {advice}")
-    folder = _unpacked(snapshot.digest, snapshot.archive, settings) if snapshot.files else None
+    has_files = digest != snapshot.digest
+    folder = _unpacked(digest, fetch, settings) if has_files else None
     if not snapshot.requirements:
         return Installation(title, snapshot.module, Path(sys.executable), folder)
     wheels = [str(wheel) for wheel in folder.glob("*.whl")] if folder else []
@@ -40,13 +48,13 @@ def install(snapshot: Snapshot, settings: Settings) -> Installation:
     return Installation(title, snapshot.module, python, None)
 
 
-def _unpacked(digest: str, archive: Callable[[], bytes], settings: Settings) -> Path:
+def _unpacked(digest: str, fetch: Callable[[], Snapshot], settings: Settings) -> Path:
     parent = settings.folder("libraries")
     folder = parent / digest
     if not folder.is_dir():
         with tempfile.TemporaryDirectory(dir=parent) as scratch:
             # extractall drops `..` and leading slashes, and never makes links.
-            zipfile.ZipFile(io.BytesIO(archive())).extractall(Path(scratch, digest))
+            zipfile.ZipFile(io.BytesIO(fetch().archive())).extractall(Path(scratch, digest))
             with suppress(OSError):  # Another process got there first.
                 Path(scratch, digest).rename(folder)
     return folder

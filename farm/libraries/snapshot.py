@@ -7,6 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePath
 
 from farm.errors import UsageError
@@ -35,7 +36,7 @@ class Snapshot:
     commit_depth: int = 0
     origin: str = ""
 
-    @property
+    @cached_property
     def digest(self) -> str:
         digest = hashlib.sha256(json.dumps([self.requirements, dict(self.installed)]).encode())
         for name in sorted(self.files):
@@ -45,7 +46,7 @@ class Snapshot:
 
     @property
     def title(self) -> str:
-        return self.label or self.digest[:8]
+        return title_of(self.label, self.digest)
 
     def archive(self) -> bytes:
         buffer = io.BytesIO()
@@ -53,6 +54,10 @@ class Snapshot:
             for name, content in self.files.items():
                 archive.writestr(name, content)
         return buffer.getvalue()
+
+
+def title_of(label: str, digest: str) -> str:
+    return label or digest[:8]
 
 
 def declared_version(source: bytes) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Double, Index, LargeBinary, UniqueConstraint
 from sqlmodel import Field, Relationship, SQLModel
 
+from farm.libraries.snapshot import title_of
 from farm.store.columns import AnyText, Json, PackedJson
 
 
@@ -53,7 +54,7 @@ class Version(SQLModel, table=True):
 
     @property
     def title(self) -> str:
-        return self.label or self.digest[:8]
+        return title_of(self.label, self.digest)
 
 
 class Run(SQLModel, table=True):

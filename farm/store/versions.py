@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from packaging.version import InvalidVersion
@@ -43,13 +43,18 @@ def get(store: Store, version_id: int) -> Version:
         return session.get_one(Version, version_id)
 
 
+def recipe_of(version: Version) -> Snapshot:
+    """Its snapshot without the files."""
+    recipe: dict[str, Any] = version.recipe | {"requirements": tuple(version.recipe["requirements"])}
+    return Snapshot(library=version.library, label=version.label, **recipe)
+
+
 def snapshot_of(store: Store, version: Version) -> Snapshot:
     with store.read() as session:
         content = session.get_one(Archive, version.digest).content
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
-    recipe: dict[str, Any] = version.recipe | {"requirements": tuple(version.recipe["requirements"])}
-    snapshot = Snapshot(library=version.library, label=version.label, files=files, **recipe)
+    snapshot = replace(recipe_of(version), files=files)
     if snapshot.digest != version.digest:
         raise StoreError(f"the stored files of {version.library} {version.title} do not match their digest")
     return snapshot

@@ -3,11 +3,15 @@ import zipfile
 import pytest
 
 from farm.errors import UsageError
+from farm.hosting import Hosts
 from farm.libraries import snapshot
 from farm.libraries.installing import install
 from farm.libraries.naming import snapshot_of
 from farm.libraries.snapshot import Snapshot
+from farm.request import RunOptions
 from farm.settings import Settings
+from farm.store import versions
+from farm.store.database import Store
 
 
 @pytest.fixture
@@ -144,3 +148,12 @@ def test_an_adapter_brings_a_file_that_it_names_in_a_subfolder(named, tmp_path, 
         f"{source}\nimportlib.import_module('helper')\nUP = '../lib.py', 'build'"
     )
     assert set(named("lib.py").files) == {"lib.py", "build/k.so", "helper.py"}
+
+
+def test_a_version_is_fetched_only_until_this_machine_has_it(named, adapter, monkeypatch):
+    store = Store.open()
+    version = versions.register(store, named(str(adapter())))
+    first = Hosts(store).new(version.id, RunOptions()).installation
+    monkeypatch.setattr(versions, "snapshot_of", lambda *_: pytest.fail("fetched again"))
+    assert Hosts(store).new(version.id, RunOptions()).installation == first
+    assert (first.folder / "lib.py").is_file()
