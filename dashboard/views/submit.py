@@ -7,6 +7,7 @@ import streamlit as st
 
 import cases
 from cases.case import MODES
+from cases.suite import BUNDLED
 from dashboard import controls
 from dashboard.markup import heading, title
 from farm.chips import DEFAULT_CHIP, bundled_chips
@@ -61,7 +62,7 @@ def _written() -> Reader:
 
 def _bundled() -> Reader:
     name = controls.choice("Bundled suite", "suite", {name: name for name in cases.bundled_suites()}, "smoke")
-    return lambda: Selection([cases.load_suite(cases.suite.BUNDLED / f"{name}.yaml")])
+    return lambda: Selection([cases.load_suite(BUNDLED / f"{name}.yaml")])
 
 
 SOURCES = {"composed": _composed, "uploaded": _uploaded, "written": _written, "bundled": _bundled}
