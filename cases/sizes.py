@@ -13,6 +13,7 @@ Uniform = Callable[[], float]  # a source of numbers in [0, 1)
 SMALL, MEDIUM, LARGE = 4096, 65536, 1_300_000
 BLOCK_BYTES = 32
 HIGH_RANK = 5
+THIN = 256  # many short rows or small matrices get kernels of their own
 
 # How often each class is generated. The dear ones are rare, so that the mean cost stays low.
 SHAPE_CLASSES = {
@@ -24,8 +25,8 @@ SHAPE_CLASSES = {
     "scalar": 3,
     "empty": 6,
     "medium": 12,  # up to 65,536 elements
-    "large": 2,
-    "long": 2,  # one axis beyond 16 bits
+    "large": 5,
+    "long": 3,  # one axis beyond 16 bits
 }
 _TOTALS = {"medium": (SMALL + 1, MEDIUM - 1), "large": (MEDIUM + 1, LARGE), "long": (MEDIUM, 4 * MEDIUM)}
 
@@ -115,9 +116,11 @@ class Sizes:
         others = [axis for axis in range(rank) if axis != focus]
         if name in _TOTALS and most >= _TOTALS[name][0]:
             low, high = _TOTALS[name]
-            size = self.extent(low, min(high, most))
-            # What is not on the telling axis: little beside a long one, else anything up to nearly all.
-            self._share(shape, others, size // (MEDIUM if name == "long" else 2))
+            # Half of the large ones need only pass 16 bits by a margin, and so cost less.
+            size = self.extent(low, min(high, most, high if self.uniform() < 0.5 else 5 * MEDIUM))
+            # Beside the telling axis: little if it is long, a few short axes, or anything up to nearly all.
+            room = size // MEDIUM if name == "long" else THIN if self.uniform() < 0.3 else size // 2
+            self._share(shape, others, room)
             rest = math.prod(shape)
             shape[focus] = min(-(-size // rest), most // rest)
         elif name in ("ragged", "aligned", "narrow"):

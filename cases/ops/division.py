@@ -97,12 +97,21 @@ def _whole_power(base: Array, exponent: Array) -> Array:
     return np.where(exponent < 0, inverse, np.power(base, np.maximum(exponent, 0)))
 
 
+def _real_power(base: Array, exponent: Array) -> Array:
+    """`np.power`, which takes up to forty times as long on negative bases."""
+    half = exponent / 2
+    odd, fraction = np.abs(half - np.trunc(half)) == 0.5, exponent != np.trunc(exponent)
+    size = np.power(np.abs(base), exponent)
+    signed = np.where(odd, np.copysign(size, base), size)
+    return np.where(fraction & (base < 0) & (base > -math.inf), math.nan, signed)
+
+
 def power(x: Approx, y: Approx) -> Approx:
     """Allows for exp(y * log |x|), whose error grows with its argument."""
     base, exponent = x.paired(y)
     if not base.is_real:
         return x.like(_whole_power(base.value, exponent.value))
-    result = x.like(np.power(base.value, exponent.value), ulps=3)
+    result = x.like(_real_power(base.value, exponent.value), ulps=3)
     plain = base.magnitude > 0
     drift = (exponent * maths.log(abs(base))).errors
     result.carried = result.magnitude * np.expm1(np.where(plain & (result.magnitude > 0), drift, 0.0))

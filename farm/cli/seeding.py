@@ -62,7 +62,7 @@ def mutate(
     if json:
         print_json(found)
     else:
-        columns = ["mutants", "live", "caught"]
+        columns = ["mutants", "live", "caught", "by_time"]
         rows = [[name, *(score[one] for one in columns)] for name, score in found["categories"].items()]
         print_table(["category", *columns], rows)
         for one in found["survivors"]:

@@ -95,9 +95,10 @@ def trials(
 def summary(done: Sequence[Trial]) -> dict[str, Any]:
     def score(some: Sequence[Trial]) -> dict[str, Any]:
         results = Counter(one.result for one in some)
-        live = results["caught"] + results["survived"]
-        share = results["caught"] / live if live else None
-        return {"mutants": len(some), "live": live, "caught": results["caught"], "share": share}
+        caught = results["caught"] + results["slower"]
+        live = caught + results["survived"]
+        counts = {"mutants": len(some), "live": live, "caught": caught, "by_time": results["slower"]}
+        return counts | {"share": caught / live if live else None}
 
     def entry(one: Trial) -> dict[str, Any]:
         mutant = one.mutant
@@ -110,5 +111,6 @@ def summary(done: Sequence[Trial]) -> dict[str, Any]:
             name: score([one for one in done if one.mutant.category == name]) for name in categories
         },
         "survivors": [entry(one) for one in done if one.result == "survived"],
+        "caught_by_time": [entry(one) for one in done if one.result == "slower"],
         "equivalent": [entry(one) for one in done if one.result == "equivalent"],
     }

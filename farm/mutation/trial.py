@@ -37,7 +37,7 @@ class Original:
 @dataclass(frozen=True)
 class Trial:
     mutant: Mutant
-    # caught, survived (it is live, and the suite passed it) or equivalent.
+    # caught, slower (caught by its simulated time alone), survived or equivalent.
     result: str
     # The case that caught it, or on which it differs.
     witness: str = ""
@@ -83,21 +83,25 @@ class Trials:
         edit = {name: getattr(mutant, name) for name in ("path", "start", "stop", "text")}
         variant = _Variant(self.host, edit=edit)
         ops = [op for op, original in self.originals.items() if original.meets(mutant)]
-        if witness := self._catch(mutant, variant, ops):
-            return Trial(mutant, "caught", witness)
+        slower = ""
+        for case, outcome, status, time_us in self._suite(variant, ops):
+            if _is_new_failure(outcome, status):
+                return Trial(mutant, "caught", f"{outcome.status}: {case.describe()}")
+            if not slower and outcome.status == "pass" and _is_slower(outcome.report.get("time_us"), time_us):
+                slower = case.describe()
+            if slower and mutant.category == PERFORMANCE:
+                return Trial(mutant, "slower", slower)
         if witness := self._difference(mutant, variant, [op for op in ops if op in self.others]):
-            return Trial(mutant, "survived", witness)
+            return Trial(mutant, "slower" if slower else "survived", slower or witness)
         return Trial(mutant, "equivalent")
 
-    def _catch(self, mutant: Mutant, variant: _Variant, ops: list[str]) -> str | None:
+    def _suite(self, variant: _Variant, ops: list[str]) -> Iterator[tuple[Case, Outcome, str, float]]:
+        """Each case with the mutant's outcome, and the original's status and time."""
         for start in range(0, max(len(self.originals[op].cases) for op in ops), STEP):
             for original in (self.originals[op] for op in ops):
-                for at, (case, [outcome]) in enumerate(
-                    check(original.cases[start : start + STEP], [variant]), start
-                ):
-                    if how := _noticed(mutant, outcome, original.statuses[at], original.times[at]):
-                        return f"{how}: {case.describe()}"
-        return None
+                checked = check(original.cases[start : start + STEP], [variant])
+                for at, (case, [outcome]) in enumerate(checked, start):
+                    yield case, outcome, original.statuses[at], original.times[at]
 
     def _difference(self, mutant: Mutant, variant: _Variant, ops: list[str]) -> str | None:
         for start in range(0, -(-self.live_cases // max(1, len(ops))), STEP):
@@ -109,19 +113,19 @@ class Trials:
                 for case, old, new in zip(
                     todo, self._known[op, start], _traces(variant.run(calls)), strict=True
                 ):
-                    if old[0] != new[0] or (mutant.category == PERFORMANCE and new[1] >= old[1] * SLOWER > 0):
+                    if old[0] != new[0] or (mutant.category == PERFORMANCE and _is_slower(new[1], old[1])):
                         return case.describe()
         return None
 
 
-def _noticed(mutant: Mutant, outcome: Outcome, status: str, time_us: float) -> str | None:
+def _is_new_failure(outcome: Outcome, before: str) -> bool:
     """What a run against the original would report as new."""
-    if status not in FAILING and outcome.status in FAILING:
-        return outcome.status
-    if status == "pass" and outcome.status == "unsupported":
-        return "unsupported"
-    slower = (outcome.report.get("time_us") or 0) >= time_us * SLOWER > 0
-    return "slower" if mutant.category == PERFORMANCE and slower else None
+    lost = (before, outcome.status) == ("pass", "unsupported")
+    return lost or (before not in FAILING and outcome.status in FAILING)
+
+
+def _is_slower(time_us: float | None, before: float) -> bool:
+    return (time_us or 0) >= before * SLOWER > 0
 
 
 def _traces(answers: Iterable[Answer]) -> Iterator[tuple[Any, float]]:

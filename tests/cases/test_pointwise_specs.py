@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cases
+from cases.ops.division import _real_power
 
 
 def clamp_missing_bound_is_zero(inputs, attrs):
@@ -38,3 +39,12 @@ def test_a_fault_only_in_float16_is_found_within_300_cases(op, faulty):
             symptoms.add(verdict.symptom)
     assert "" in symptoms  # the fault is not in every case
     assert symptoms - {"", "dtype", "shape"}
+
+
+def test_the_quick_power_is_numpys():
+    numbers = np.array([0, 0.5, 1, 2, 2.5, 3, 2.0**53 + 2, np.inf, np.nan])
+    base, exponent = np.meshgrid(*[np.concatenate([numbers, -numbers])] * 2)
+    with np.errstate(all="ignore"):
+        got, wanted = _real_power(base, exponent), np.power(base, exponent)
+    np.testing.assert_allclose(got, wanted, rtol=1e-15)
+    assert (np.signbit(got) == np.signbit(wanted))[~np.isnan(wanted)].all()
