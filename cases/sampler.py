@@ -15,7 +15,7 @@ from cases.invalid import broken
 from cases.layouts import LAYOUTS
 from cases.registry import specs
 from cases.schedule import SEQUENCE_BLOCK, Run, Schedule, Wheel
-from cases.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements
+from cases.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
 from cases.spec import Spec
 from cases.values import classes_for
 
@@ -71,6 +71,10 @@ class Sampler:
         self._schedule = Schedule(
             self._base + 2**63, self.modes, self.shapes, self.dtypes, self.values, self.layouts
         )
+
+    @property
+    def mean_elements(self) -> float:
+        return sum(share * usual_elements(name, self.most) for name, share in self.shapes.shares.items())
 
     def _value_classes(self, dtype: str) -> dict[str, int]:
         # Beside a float's limit nearly every sum overflows, and nothing could be checked.

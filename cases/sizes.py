@@ -58,6 +58,12 @@ def least_elements(name: str) -> int:
     return _TOTALS[name][0] if name in _TOTALS else int(name != "empty")
 
 
+def usual_elements(name: str, most: int) -> float:
+    """About the mean size of a shape of the class, within a limit."""
+    low, high = _TOTALS.get(name, (1, SMALL))
+    return (low * min(high, most) ** 3) ** 0.25 / 2
+
+
 @cache
 def _units(chip: Boundaries, itemsize: int) -> tuple[int, ...]:
     """Counts of elements at whose multiples a kernel may change its path."""

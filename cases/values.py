@@ -120,8 +120,9 @@ def _wide(rng: Generator, tensor: Tensor) -> Array:
 def _large_mean(rng: Generator, tensor: Tensor) -> Array:
     """A spread of about 1 around a mean as large as the dtype and a sound sum can bear."""
     eps = limits(tensor.dtype).eps
-    bearable = min(1 / eps, max(0.04 / (min(eps, 2.0**-23) * tensor.size), 8))
-    mean = min(_pick(rng, 100, 1000, 30000, 1e9), bearable) * _pick(rng, 1, 1, -1)
+    terms = _pick(rng, tensor.size, *tensor.shape[-1:])
+    bearable = min(1 / eps, max(0.04 / (min(eps, 2.0**-23) * terms), 8))
+    mean = min(_pick(rng, 300, 3000, 30000, 1e9), bearable) * _pick(rng, 1, 1, -1)
     return uniform(rng, tensor.dtype, tensor.size, mean - 2, mean + 2)
 
 

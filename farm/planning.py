@@ -11,7 +11,7 @@ from farm.errors import UsageError
 from farm.findings.search import search_tasks
 from farm.hosting import use_specs_of
 from farm.identity import farm_version, simulator_fingerprint
-from farm.request import DEFAULT_CASES, RunOptions, Selection
+from farm.request import CASES_OF_A_NAMED_OPERATOR, DEFAULT_CASES, RunOptions, Selection
 from farm.settings import Settings
 from farm.shards import Shard, generated_shards, listed_shards
 from farm.store import findings, results, runs
@@ -41,10 +41,11 @@ def generations(selection: Selection) -> list[Generation]:
     ops = None if selection.ops is None else cases.select_ops(selection.ops)
     boundaries = chips.boundaries_of(selection.chip)
     blocks = [(block, suite.seed) for suite in selection.suites for block in suite.generate]
+    if not selection.suites:
+        count = CASES_OF_A_NAMED_OPERATOR if ops else None
+        blocks = [(cases.Generate(tuple(ops or cases.operators()), cases=count), None)]
     found = []
-    for block, seed in (
-        blocks if selection.suites else [(cases.Generate(tuple(ops or cases.operators())), None)]
-    ):
+    for block, seed in blocks:
         dtypes, modes = _narrowed(block.dtypes, selection.dtypes), _narrowed(block.modes, selection.modes)
         if dtypes == () or modes == ():
             continue

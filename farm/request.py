@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from cases import Rule, Suite
 
 DEFAULT_CASES = 100
+# Who names operators wants depth: some real faults show in only one case of a hundred.
+CASES_OF_A_NAMED_OPERATOR = 500
 
 
 @dataclass(frozen=True)

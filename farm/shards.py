@@ -12,10 +12,10 @@ import cases
 from cases import Case, Generation, Rule
 from farm.store.tables import Task
 
-# Costs are in elements. Any case costs about as much as this many do, and a shard takes about a second.
+# Costs are in elements. Any case costs about as much as this many do, and a shard takes under a second.
 CASE_OVERHEAD = 8_000
-SHARD_COST = 10_000_000
-_COST_SAMPLE = 32
+SHARD_COST = 16_000_000
+_USUAL_TENSORS = 2.5
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,7 @@ def cost_of(case: Case) -> float:
 
 
 def generated_shards(generation: Generation) -> Iterator[Shard]:
-    each = float(CASE_OVERHEAD)
-    if generation.count > 4 * _COST_SAMPLE:
-        # The median, because one large case in the sample says little about the rest.
-        each += sorted(case.cost for case in generation.cases(0, _COST_SAMPLE))[_COST_SAMPLE // 2]
+    each = CASE_OVERHEAD + _USUAL_TENSORS * generation.sampler.mean_elements
     pieces = -(-generation.count * each // SHARD_COST)
     blocks = -(-generation.count // (max(1, pieces) * cases.SEQUENCE_BLOCK))
     step = int(max(1, blocks)) * cases.SEQUENCE_BLOCK

@@ -135,7 +135,10 @@ class CaseOptions:
         Option("--mode", metavar="A,B", help="static, dynamic, or both.", autocompletion=completion.modes),
     ] = None
     cases: Annotated[
-        int | None, Option("--cases", metavar="N", min=1, help="Generated cases per operator. Default: 100.")
+        int | None,
+        Option(
+            "--cases", metavar="N", min=1, help="Generated cases per operator. Default: 100; 500 with --op."
+        ),
     ] = None
     seed: Annotated[
         int | None, Option("--seed", metavar="N", help="The same seed gives the same cases. Default: 0.")

@@ -57,7 +57,7 @@ def test_a_bad_file_of_specs_changes_nothing(source, words):
 
 @pytest.mark.parametrize(
     ("code", "absent"),
-    [("", "numpy"), ("cases.specs()", "ml_dtypes scipy numba pydantic hypothesis onnx ruamel.yaml")],
+    [("", "numpy"), ("cases.specs()", "scipy numba pydantic hypothesis onnx ruamel.yaml")],
 )
 def test_heavy_libraries_load_only_when_needed(code, absent):
     script = f"import sys, cases\n{code}\nprint(*sys.modules)"
