@@ -61,7 +61,7 @@ def least_elements(name: str) -> int:
 def usual_elements(name: str, most: int) -> float:
     """About the mean size of a shape of the class, within a limit."""
     low, high = _TOTALS.get(name, (1, SMALL))
-    return (low * min(high, most) ** 3) ** 0.25 / 2
+    return math.pow(low * min(high, most) ** 3, 0.25) / 2
 
 
 @cache
