@@ -15,7 +15,7 @@ from cases.suite import Generate, Suite, bundled_suites, load_suite, parse_suite
 
 if TYPE_CHECKING:
     from cases.approx import Approx
-    from cases.conditions import Condition, condition
+    from cases.conditions import Condition
     from cases.draw import Call, Draw
     from cases.dtypes import dtype_named
     from cases.expectation import Expectation, Verdict, expect
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cases.registry import elementwise, operator, operators, register_specs, select_ops, specs
     from cases.rules import RULE_NAMES, parse_rule
     from cases.searching import search
+    from cases.separating import Sample, condition
     from cases.shapes import Output
     from cases.shrinking import shrink
     from cases.spec import Spec
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 _LAZY = {
     "approx": ["Approx"],
-    "conditions": ["Condition", "condition"],
+    "conditions": ["Condition"],
     "draw": ["Call", "Draw"],
     "dtypes": ["dtype_named"],
     "expectation": ["Expectation", "Verdict", "expect"],
@@ -38,6 +39,7 @@ _LAZY = {
     "registry": ["elementwise", "operator", "operators", "register_specs", "select_ops", "specs"],
     "rules": ["RULE_NAMES", "parse_rule"],
     "searching": ["search"],
+    "separating": ["Sample", "condition"],
     "shapes": ["Output"],
     "shrinking": ["shrink"],
     "spec": ["Spec"],
@@ -60,6 +62,7 @@ __all__ = [
     "Generation",
     "Output",
     "Rule",
+    "Sample",
     "Spec",
     "Suite",
     "SuiteError",

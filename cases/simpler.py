@@ -98,7 +98,7 @@ def attributes(case: Case) -> Candidates:
             yield replace(case, attrs={**case.attrs, name: plainer})
 
 
-def _in_shape(tensor: Tensor, shape: Shape, *, from_end: bool = False) -> Tensor:
+def in_shape(tensor: Tensor, shape: Shape, *, from_end: bool = False) -> Tensor:
     """The tensor in a smaller or regrouped shape, with what is left of its values and its kind of layout."""
     if shape == tensor.shape:
         return tensor
@@ -143,7 +143,7 @@ def _swapped(value: Any, changes: dict[int, int]) -> Any:
     return changes.get(value, value) if type(value) is int else value
 
 
-def _resized(case: Case, changes: dict[int, int], chosen: Callable[[int, int], bool]) -> Candidates:
+def with_extents(case: Case, changes: dict[int, int], chosen: Callable[[int, int], bool]) -> Candidates:
     """Change extents on the `chosen` axes, with and without the attributes and indices tied to them."""
     attrs = {name: v if name in AXIS_ATTRS else _swapped(v, changes) for name, v in case.attrs.items()}
     for from_end in (False, True):
@@ -151,7 +151,7 @@ def _resized(case: Case, changes: dict[int, int], chosen: Callable[[int, int], b
         def change(position: int, tensor: Tensor, from_end: bool = from_end) -> Tensor:
             axes = enumerate(tensor.shape, -tensor.ndim)
             shape = tuple(changes.get(n, n) if chosen(position, axis) else n for axis, n in axes)
-            return _in_shape(tensor, shape, from_end=from_end)
+            return in_shape(tensor, shape, from_end=from_end)
 
         smaller = each_tensor(case, change)
         for variant in (
@@ -174,13 +174,13 @@ def extents(case: Case) -> Candidates:
         alone = [(place,) for place in places[n][:6]]
         for group in dict.fromkeys([tuple(places[n]), *aligned, *alone]):
             for m in _smaller_extents(n):
-                yield from _resized(case, {n: m}, lambda *place: place in group)  # noqa: B023
+                yield from with_extents(case, {n: m}, lambda *place: place in group)  # noqa: B023
     # Unequal extents may be tied too, as those of a window's input and output are.
     for big, small in combinations(lengths[:5], 2):
         for m in _smaller_extents(small):
             for tied in dict.fromkeys([big - (small - m) * step for step in (1, 2, 3, big // small)]):
                 if tied > 0:
-                    yield from _resized(case, {big: tied, small: m}, lambda *_: True)
+                    yield from with_extents(case, {big: tied, small: m}, lambda *_: True)
 
 
 def _renumbered(value: Any, gone: int, rank: int) -> Any:
@@ -208,7 +208,7 @@ def ranks(case: Case) -> Candidates:
             if at >= 0 and tensor.ndim > 1:
                 extent = shape.pop(at)
                 shape[min(at, len(shape) - 1)] *= extent
-            return replace(_in_shape(tensor, tuple(shape)), dynamic=None)
+            return replace(in_shape(tensor, tuple(shape)), dynamic=None)
 
         lower = each_tensor(case, merged)
         renumbered = {k: _renumbered(v, gone, rank) if k in AXIS_ATTRS else v for k, v in case.attrs.items()}

@@ -121,6 +121,7 @@ class WaiverKeys(Keys):
     op: str
     reason: Annotated[str, Field(min_length=1)]
     finding: str | None = None
+    when: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
     dtype: Dtype | None = None
     kind: Annotated[str, _one_of("kind", FINDING_KINDS)] | None = None
     until: date | None = None

@@ -9,6 +9,7 @@ from pydantic import (
     ValidationError,
 )
 
+import cases
 from cases.case import Case, Input, Inputs, Tensor, decode
 from cases.document import Document, Path
 from cases.dtypes import is_float, limits
@@ -20,6 +21,7 @@ from cases.values import ANY_DTYPE_FILLS, classes_for
 
 K = TypeVar("K", bound=Keys)
 T = TypeVar("T")
+_WORTH_COMPUTING = 1_000_000  # elements, while a suite is read
 
 
 def _tensor_problem(t: Tensor) -> tuple[str, str] | None:
@@ -47,6 +49,15 @@ def _tensor_problem(t: Tensor) -> tuple[str, str] | None:
             if not low <= number <= high or number != int(number):
                 return key, f"{t.dtype} cannot hold {number}"
     return None
+
+
+def _is_legal(case: Case) -> bool:
+    """Values can make a call invalid too, as an index out of range does. Only the reference sees those."""
+    if case.inferred[1] is not None:
+        return False
+    if case.cost + sum(tensor.storage for tensor in case.tensors) > _WORTH_COMPUTING:
+        return all(is_float(tensor.dtype) for tensor in case.tensors)
+    return bool(cases.expect(replace(case, invalid=False), cases.make_inputs(case)).targets)
 
 
 class _Reader:
@@ -147,6 +158,10 @@ class _Reader:
                 raise self.document.error(
                     [*path, "attrs", name], unknown(f"attribute of {case.op}", name, spec.attrs)
                 )
+        if case.invalid and _is_legal(case):
+            raise self.document.error(
+                [*path, "invalid"], "this call is legal, so no library should refuse it: remove `invalid`"
+            )
         calls = [(inputs, [*path, "before", at]) for at, inputs in enumerate(case.before)]
         for inputs, place in calls if case.invalid else [(case.inputs, [*path]), *calls]:
             try:

@@ -48,6 +48,15 @@ def _place(shape: tuple[int, ...], bad: Array) -> tuple[str, str] | None:
     return None
 
 
+def _common_factor(got: Array, due: Array) -> float | None:
+    """Among values that are nearly equal, or nearly right, any error looks like a factor."""
+    ratios = got / due
+    factor = float(np.median(ratios))
+    varied = np.unique(due).size >= 4 and np.ptp(due) >= 0.2 * np.abs(due).max()
+    steady = np.ptp(ratios) <= min(0.02 * abs(factor), 0.25 * abs(factor - 1)) < np.inf
+    return factor if varied and steady else None
+
+
 def _kind(got: Array, due: Array, *, slight: bool) -> tuple[str, str]:
     """A symptom for the wrong elements' values."""
     if np.isnan(got).any():
@@ -60,8 +69,7 @@ def _kind(got: Array, due: Array, *, slight: bool) -> tuple[str, str]:
         return "rounding", "rounding errors exceed the bound"
     if not got.any():
         return "zeros", "zeros where none are due"
-    ratios = got / due
-    if np.unique(due).size >= 4 and np.ptp(ratios) <= 0.02 * abs(factor := np.median(ratios)) < np.inf:
+    if (factor := _common_factor(got, due)) is not None:
         return "factor", f"values are {factor:.4g} times what is due"
     return "values", "wrong values"
 

@@ -2,17 +2,21 @@
 
 import json
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from cases.case import Case, Tensor
 from cases.dtypes import NUMPY, is_float
+from cases.inputs import make_array
 from cases.registry import specs
 from cases.shapes import axes_of
 
 _VALUES = {
     "ordinary": "ordinary values",
     "exact": "small whole numbers",
-    "special": "NaN, Inf or zeros among the values",
+    "special": "special values (NaN, Inf, zeros)",
     "wide": "values of many magnitudes",
     "large_mean": "values with a large mean",
     "spikes": "a few outlying values",
@@ -22,13 +26,15 @@ _VALUES = {
     "huge": "huge values",
     "limits": "values at the dtype's limits",
 }
+MAGNITUDE = "largest magnitude"
+_READ_WHOLE = 2**18  # the values of a larger tensor are judged by a smaller one of the same kind
 
 
 class Traits(NamedTuple):
     """Within each part, the trait that explains a fault most plainly comes first."""
 
     words: dict[str, str]  # by subject, the phrase that is true of the case
-    counts: dict[str, int]
+    counts: dict[str, float]
 
 
 def _either(truth: object, yes: str, no: str) -> str:
@@ -69,8 +75,26 @@ def _argument_words(case: Case) -> dict[str, str]:
     return words
 
 
+def _value_traits(case: Case) -> Traits:
+    parts = [np.zeros(0)]
+    with np.errstate(all="ignore"):
+        for position, tensor in enumerate(case.tensors):
+            if tensor.dtype == case.cell.dtype and tensor.dtype in NUMPY:
+                read = tensor if tensor.storage + tensor.size <= _READ_WHOLE else tensor.resized((4096,))
+                parts.append(make_array(read, case.seed, position).astype(np.float64).ravel())
+    sizes = np.abs(np.concatenate(parts))
+    words = {
+        "values NaN": _either(np.isnan(sizes).any(), "NaN among the values", "no NaN"),
+        "values Inf": _either(np.isinf(sizes).any(), "Inf among the values", "no Inf"),
+        "values finite": _either(np.isfinite(sizes).all(), "finite values", "a value that is not finite"),
+        "values": _VALUES.get(case.cell.values, case.cell.values),
+    }
+    return Traits(words, {MAGNITUDE: float(sizes.max(initial=0, where=~np.isnan(sizes)))})
+
+
+@lru_cache(maxsize=8192)
 def traits(case: Case) -> Traits:
-    cell, tensors = case.cell, case.tensors
+    cell, tensors, values = case.cell, case.tensors, _value_traits(case)
     words = {
         "dtype": cell.dtype,
         "dtype kind": _either(is_float(cell.dtype), "a float dtype", "an integer dtype"),
@@ -89,7 +113,7 @@ def traits(case: Case) -> Traits:
             len({t.shape for t in tensors}) > 1, "inputs of different shapes", "inputs of one shape"
         ),
         **_argument_words(case),
-        "values": _VALUES.get(cell.values, cell.values),
+        **values.words,
     }
     if not tensors:
         return Traits(words, {})
@@ -98,7 +122,8 @@ def traits(case: Case) -> Traits:
         tensors, key=lambda t: t.size
     )
     row, width = data.shape[-1] if data.shape else 1, NUMPY[data.dtype].itemsize if data.dtype in NUMPY else 1
-    counts = {"last dimension": row, "element count": data.size} if data.shape else {"element count": 1}
+    counts: dict[str, float] = {"last dimension": row} if data.shape else {}
+    counts["element count"] = data.size
     if (axes := _reduced_axes(case, data)) is not None:
         words["axis"] = _either(data.ndim - 1 in axes, "along the last axis", "along an inner axis")
         counts["reduced length"] = math.prod(data.shape[axis] for axis in axes)
@@ -107,9 +132,10 @@ def traits(case: Case) -> Traits:
         "row count": data.size // max(row, 1),
         "longest axis": max(data.shape, default=1),
         "rank": data.ndim,
+        "first dimension": data.shape[0] if data.shape else 1,
     }
     if shape := next((output.shape for output in case.inferred[0]), None):
         counts |= {"last dimension of the output": shape[-1], "element count of the output": math.prod(shape)}
     if lists := [len(item) for item in case.inputs if isinstance(item, tuple)]:
         counts["list length"] = max(lists)
-    return Traits(words, counts)
+    return Traits(words, counts | values.counts)

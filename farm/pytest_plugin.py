@@ -103,7 +103,6 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         from farm.checking import check_one
-        from farm.findings.causes import finding_id
         from farm.statuses import FAILING, UNCHECKED
 
         case = self.case
@@ -111,8 +110,7 @@ class CaseItem(pytest.Item):
         if outcome.status in UNCHECKED:
             pytest.skip(f"{outcome.status}: {outcome.message}")
         if outcome.status in FAILING:
-            finding = finding_id(case.op, outcome.status, outcome.symptom)
-            if reason := self.waivers.covering(case.op, finding, outcome.status, case.cell.dtype):
+            if reason := self.waivers.for_case(case, outcome.status, outcome.symptom):
                 pytest.xfail(reason)
             pytest.fail(
                 "\n".join([f"{outcome.status}: {outcome.message}", case.describe(), *outcome.lines]),

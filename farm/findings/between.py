@@ -21,7 +21,7 @@ def findings_between(store: Store, old: Run, new: Run) -> tuple[Grouping, set[st
         twin = studied[old.id if finding.change == "fixed" else new.id].get(finding.id)
         if twin and _same_cases(finding, twin):
             stored.add(finding.id)
-            for name in ("kind", "example", "message", "lines", "evidence"):
+            for name in ("kind", "condition", "example", "message", "lines", "evidence"):
                 setattr(finding, name, getattr(twin, name))
     return grouping, stored
 

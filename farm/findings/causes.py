@@ -1,108 +1,224 @@
 """Sorts one operator's failures into causes.
 
 One fault shows several symptoms: a dropped tail looks like "all wrong" on a tensor that is only a tail.
-So a commoner symptom takes in a rarer one of its family when its condition explains those cases too.
+So symptoms join when one condition fits them as well as two. And two faults can show one symptom, so a cause
+is split when two conditions fit it exactly and one does not.
 """
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import permutations
 
-import cases
+import numpy as np
+
 from cases import Case, Condition
-from farm.findings.sampling import spread
-from farm.store import results
+from cases.conditions import Comparison
+from cases.separating import Clause, Fit, Mask, Sample
+from farm.findings.sampling import failing_cases, spread
+from farm.statuses import FAILING
 from farm.store.database import Store
 from farm.store.results import Failed
-from farm.store.tables import Failure
+
+Symptom = tuple[str, str]  # with its status first
 
 # These are never a side effect of wrong arithmetic.
 _STRUCTURAL = ("shape", "dtype", "count", "accepted", "input changed")
-# The symptom that is reported when no telling one fits; it names a cause only if it far outweighs those.
-_VAGUE = "values"
-# Without a condition that ties them to other wrong values, these are faults of their own.
 _NOT_FINITE = ("nan", "lost_nan", "overflow")
-EXPLAINED_SHARE = 0.8
-CASES_TO_STAND_ALONE = 5
+# A telling symptom shows only on some of a fault's cases, so it names the cause even as a minority.
+_TELLING = {"tail": 8, "factor": 8, "slice": 4, "nan": 2, "values": 0.5}
+# What one more cause adds to the account of the failures, in the units of `Fit.cost`.
+_CAUSE_COST = 4
+_SAMPLE_OF_A_SYMPTOM = 200
+_SPLITS_TRIED = 6
 
 
 @dataclass
 class Cause:
-    # Of the symptom that names the cause.
-    status: str
-    symptom: str
+    # Smallest first.
     members: list[Failed]
-    sample: list[Case]
     condition: Condition
-    smallest: Failure
 
     @property
-    def symptoms(self) -> list[list[str]]:
-        seen = dict.fromkeys(
-            [(self.status, self.symptom), *((one.status, one.symptom) for one in self.members)]
-        )
-        return [list(pair) for pair in seen]
+    def symptoms(self) -> list[Symptom]:
+        """The one that names the cause comes first."""
+        return by_rank(Counter((one.status, one.symptom) for one in self.members))
+
+
+def by_rank(counts: Mapping[Symptom, int]) -> list[Symptom]:
+    return sorted(
+        counts, key=lambda one: (-FAILING.index(one[0]), -counts[one] * _TELLING.get(one[1], 1), one)
+    )
 
 
 def finding_id(op: str, *symptom: str) -> str:
     return f"{op}-{hashlib.sha256(' '.join([op, *symptom]).encode()).hexdigest()[:6]}"
 
 
-def _family(status: str, symptom: str) -> tuple[str, ...]:
-    if status in ("wrong", "imprecise") and symptom not in _STRUCTURAL:
-        return ("value",)
-    return (status,) if status == "hazard" else (status, symptom)
+def ids_for(op: str, symptom: Sequence[str]) -> Iterator[str]:
+    """The ids of the first cause with this symptom, of the second, and so on."""
+    parts = list(symptom)
+    while True:
+        yield finding_id(op, *parts)
+        parts.append("again")
 
 
-def _share(condition: Condition, sample: Sequence[Case]) -> float:
-    return sum(map(condition.holds, sample)) / max(1, len(sample))
+def family(status: str, symptom: str) -> tuple[str, ...]:
+    """Symptoms of different families never have one cause. What a sanitizer misses shows as wrong values."""
+    spoils_values = status == "hazard" or (status in ("wrong", "imprecise") and symptom not in _STRUCTURAL)
+    return ("values",) if spoils_values else (status, symptom)
 
 
-def _explains(cause: Cause, other: Cause, passing: Sequence[Case]) -> bool:
-    if _family(cause.status, cause.symptom) != _family(other.status, other.symptom):
+def _nature(status: str, symptom: str) -> str:
+    return "not finite" if symptom in _NOT_FINITE else status
+
+
+@dataclass
+class _Part:
+    """Failures that may be a cause, and the sampled ones among them."""
+
+    members: list[Failed]
+    sampled: Mask
+    fit: Fit
+
+    @property
+    def cause(self) -> Cause:
+        return Cause(sorted(self.members, key=lambda one: (one.elements, one.key)), self.fit.condition)
+
+    @property
+    def name(self) -> Symptom:
+        return Cause(self.members, self.fit.condition).symptoms[0]
+
+    @property
+    def looseness(self) -> float:
+        """Passing cases that meet its condition, for each failing one."""
+        return float(self.fit.admitted.sum() / self.sampled.sum())
+
+
+def _is_a_path(clause: Clause, *, by_place: bool) -> bool:
+    """Whether the clause may choose a path through the code.
+
+    Sizes and values rather change how one fault looks. So do axes and tails, if symptoms differ `by_place`.
+    """
+    subject = clause.subject
+    if subject.startswith("values") or subject in ("0-d", "emptiness"):
         return False
-    # A condition that many passing cases meet explains little, next to one that none of them meets.
-    loose = _share(cause.condition, passing) > 0.3
-    sharp = len(other.members) >= CASES_TO_STAND_ALONE and _share(other.condition, passing) < 0.02
-    unlike = (cause.symptom in _NOT_FINITE) != (other.symptom in _NOT_FINITE)
-    if loose and (sharp or unlike):
+    if (comparison := Comparison.read(clause.text)) and comparison.name == subject:
+        return not by_place and comparison.relation.endswith("multiple of")
+    return not (by_place and subject.startswith(("axis", "dim")))
+
+
+class _Sorter:
+    def __init__(self, store: Store, groups: list[list[Failed]], passing: Sequence[Case]) -> None:
+        self.store = store
+        self.sampled = [one for group in groups for one in spread(group, _SAMPLE_OF_A_SYMPTOM)]
+        self.sample = Sample([*(case for _, case in failing_cases(store, self.sampled)), *passing])
+        self.passing = np.arange(len(self.sampled) + len(passing)) >= len(self.sampled)
+
+    def part(self, members: list[Failed]) -> _Part:
+        ids, sampled = {one.id for one in members}, np.zeros_like(self.passing)
+        sampled[: len(self.sampled)] = [one.id in ids for one in self.sampled]
+        return _Part(members, sampled, self.sample.fit(sampled, self.passing))
+
+    def _on_other_paths(self, one: _Part, other: _Part) -> bool:
+        allowed = partial(_is_a_path, by_place=_nature(*one.name) == _nature(*other.name))
+        for own, foreign in ((one.sampled, other.sampled), (other.sampled, one.sampled)):
+            fit = self.sample.fit(own, foreign, allowed=allowed)
+            if fit.condition.clauses and fit.admitted.sum() <= 0.2 * foreign.sum():
+                return True
         return False
-    share = _share(cause.condition, other.sample)
-    # A condition's threshold is only near the true one, and of a few cases one may fall between them.
-    return share >= EXPLAINED_SHARE or (
-        share > 0.5 and not loose and len(other.members) < CASES_TO_STAND_ALONE
-    )
+
+    def joined(self, one: _Part, other: _Part) -> _Part | None:
+        if family(*one.name) != family(*other.name):
+            return None
+        both = self.part(one.members + other.members)
+        natures = {_nature(*one.name), _nature(*other.name)}
+        # A condition that many passing cases meet does not tie unlike symptoms together.
+        if both.looseness > 0.4 and len(natures) > 1 and natures != {"imprecise", "wrong"}:
+            return None
+        let_in = both.fit.admitted & ~one.fit.admitted & ~other.fit.admitted
+        worse = both.fit.cost > one.fit.cost + other.fit.cost + _CAUSE_COST
+        if worse and let_in.sum() > 0.3 * both.fit.admitted.sum() and both.looseness > 0.1:
+            return None
+        return None if self._on_other_paths(one, other) else both
+
+    def hand_over(self, part: _Part, other: _Part) -> tuple[_Part, _Part]:
+        """A few cases of `other`'s fault may show the symptom of `part`, and blur its condition."""
+        exact = other.fit.condition.clauses and other.looseness < 0.1
+        strays = part.sampled & other.fit.members
+        if (
+            family(*part.name) != family(*other.name)
+            or not exact
+            or not 0 < strays.sum() < part.sampled.sum() / 2
+        ):
+            return part, other
+        if self.sample.fit(part.sampled & ~strays, self.passing).condition == part.fit.condition:
+            return part, other
+        moved, kept = self._sides(part, other.fit.condition)
+        return self.part(kept), self.part(other.members + moved)
+
+    def _sides(self, part: _Part, condition: Condition) -> tuple[list[Failed], list[Failed]]:
+        """The failures that meet the condition, and the rest."""
+        sides: tuple[list[Failed], list[Failed]] = [], []
+        for one, case in failing_cases(self.store, part.members):
+            sides[not condition.holds(case)].append(one)
+        return sides
+
+    def _halves(self, whole: _Part, seed: Mask) -> tuple[Fit, Fit] | None:
+        """The condition of the failures that lack a trait, and that of the failures which it leaves over."""
+        first = self.sample.fit(whole.sampled & ~seed, self.passing)
+        rest = whole.sampled & ~first.members
+        if not rest.any() or first.admitted.sum() > 0.1 * (whole.sampled & first.members).sum():
+            return None
+        second = self.sample.fit(rest, self.passing)
+        exact = second.admitted.sum() <= 0.1 * rest.sum()
+        return (
+            (first, second) if exact and first.cost + second.cost + 2 * _CAUSE_COST < whole.fit.cost else None
+        )
+
+    def split(self, whole: _Part) -> list[_Part]:
+        if whole.looseness < 0.2:
+            return [whole]
+        traits = [members for phrases in self.sample.words.values() for members in phrases.values()]
+        seeds = sorted(
+            (one for one in traits if (whole.sampled & one).any() and (whole.sampled & ~one).any()),
+            key=lambda one: one[whole.fit.admitted].mean() - one[whole.sampled].mean(),
+        )
+        options = list(filter(None, (self._halves(whole, seed) for seed in seeds[:_SPLITS_TRIED])))
+        if not options:
+            return [whole]
+        first, second = min(options, key=lambda fits: fits[0].cost + fits[1].cost)
+        parts = list(map(self.part, self._sides(whole, first.condition)))
+        # One limit may well lie elsewhere for each dtype.
+        one_limit = parts[0].name == parts[1].name and _counts_in(first) & _counts_in(second)
+        return [whole] if one_limit else parts
+
+
+def _counts_in(fit: Fit) -> set[str]:
+    comparisons = filter(None, map(Comparison.read, fit.condition.clauses))
+    return {one.name.removesuffix(" in bytes") for one in comparisons}
 
 
 def causes_of(store: Store, failed: Sequence[Failed], passing: Callable[[], Sequence[Case]]) -> list[Cause]:
     """`failed` comes smallest first; `passing` gives cases of the same operator that did not fail."""
-    by_symptom: dict[tuple[str, str], list[Failed]] = {}
+    if not failed:
+        return []
+    by_symptom: dict[Symptom, list[Failed]] = {}
     for one in failed:
         by_symptom.setdefault((one.status, one.symptom), []).append(one)
-    causes: list[Cause] = []
-    for (status, symptom), members in sorted(by_symptom.items(), key=lambda item: (-len(item[1]), item[0])):
-        rows = results.failures(store, [one.id for one in spread(members)])
-        sample = [Case.from_json(row.case) for row in rows]
-        cause = Cause(status, symptom, members, sample, cases.condition(sample, passing()), rows[0])
-        owner = next(
-            (one for one in causes if _explains(one, cause, passing()) or _explains(cause, one, passing())),
-            None,
-        )
-        if owner is None:
-            causes.append(cause)
-        else:
-            _take_in(owner, cause, passing())
-    return causes
-
-
-def _weight(cause: Cause, status: str, symptom: str) -> tuple[bool, float]:
-    count = sum((one.status, one.symptom) == (status, symptom) for one in cause.members)
-    return status != "imprecise", count / (4 if symptom == _VAGUE else 1)
-
-
-def _take_in(owner: Cause, other: Cause, passing: Sequence[Case]) -> None:
-    owner.members += other.members
-    owner.sample += other.sample
-    owner.condition = cases.condition(owner.sample, passing)
-    if _weight(owner, other.status, other.symptom) > _weight(owner, owner.status, owner.symptom):
-        owner.status, owner.symptom, owner.smallest = other.status, other.symptom, other.smallest
+    groups = [by_symptom[one] for one in sorted(by_symptom, key=lambda one: (-len(by_symptom[one]), one))]
+    sorter = _Sorter(store, groups, passing())
+    parts: list[_Part] = []
+    for part in map(sorter.part, groups):
+        # Each join widens a condition, which may then take in a part that it could not before.
+        while joins := [(one, both) for one in parts if (both := sorter.joined(one, part))]:
+            owner, part = min(joins, key=lambda pair: pair[1].fit.cost - pair[0].fit.cost)
+            parts = [one for one in parts if one is not owner]
+        parts.append(part)
+    for at, beside in permutations(range(len(parts)), 2):
+        parts[at], parts[beside] = sorter.hand_over(parts[at], parts[beside])
+    causes = [piece.cause for part in parts for piece in sorter.split(part)]
+    # This order decides the ids of causes with one symptom, so it must not depend on their sizes.
+    return sorted(causes, key=lambda cause: cause.condition.text)

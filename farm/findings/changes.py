@@ -1,6 +1,9 @@
 """What differs between two versions on cases that neither fails: support, simulated time, memory, error."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,8 +12,9 @@ from numpy.typing import NDArray
 import cases
 from cases import Case
 from farm.findings.causes import finding_id
-from farm.findings.sampling import cases_with
+from farm.findings.sampling import SAMPLE, cases_with
 from farm.statuses import FAILING
+from farm.store import results
 from farm.store.database import Store
 from farm.store.packed import PIPES, Results
 from farm.store.tables import Finding, Run
@@ -26,118 +30,169 @@ ERROR_GROWTH_SHARE = 0.05
 SHAPES_SHOWN = 20
 
 Mask = NDArray[np.bool_]
+# A finding, and a sample of its cases.
+Change = tuple[Finding, list[Case]]
 
 
-class Pair:
-    """One operator's results on the cases that two runs share."""
+def needs_more_memory(old: Any, new: Any) -> Any:
+    """Of peaks in bytes, or arrays of them."""
+    return (old > 0) & (new >= old * MORE_MEMORY) & (new - old >= MORE_MEMORY_BYTES)
 
-    def __init__(self, store: Store, run: Run, op: str, new: Results, old: Results) -> None:
+
+def error_grew(old: Any, new: Any) -> Any:
+    """Of mean errors as a share of their bounds, or arrays of them."""
+    return (new > old * ERROR_GROWTH) & (new - old > ERROR_GROWTH_SHARE)
+
+
+def _pairs(store: Store, run: Run, baseline: Run, op: str) -> Iterator[tuple[Results, Results]]:
+    """The new and the old results of shared cases, in parts, so that any run fits in memory."""
+    beside = results.parts_of_op(store, baseline.id, op)
+    for part in results.parts_of_op(store, run.id, op):
+        # A run's own baseline has the same parts. Only other runs need searching.
+        for old in chain([next(beside, part[:0])], results.parts_of_op(store, baseline.id, op)):
+            pair = part.paired_with(old)
+            yield pair
+            part = part[~np.isin(part.rows["key"], pair[0].rows["key"])]
+            if not len(part):
+                break
+
+
+class _Hits:
+    """The cases that changed in one way, and some that did not."""
+
+    def __init__(self, column: str = "share") -> None:
+        self.column, self.count = column, 0
+        self.keys: list[int] = []
+        self.spared: list[int] = []
+        # Key, old and new figure of those that grew most.
+        self.worst: list[tuple[int, float, float]] = []
+        self.pipes = {pipe: [0.0, 0.0] for pipe in PIPES}
+
+    def add(self, new: Results, hit: Mask, among: Mask) -> None:
+        self.count += int(hit.sum())
+        self.keys += new.rows["key"][hit][: SAMPLE - len(self.keys)].tolist()
+        self.spared += new.rows["key"][among & ~hit][: SAMPLE - len(self.spared)].tolist()
+
+    def add_growth(self, new: Results, old: Results, hit: Mask, among: Mask) -> None:
+        self.add(new, hit, among)
+        before, after = old.rows[hit], new.rows[hit]
+        figures = zip(
+            after["key"].tolist(), *(one[self.column].tolist() for one in (before, after)), strict=True
+        )
+        self.worst = sorted([*self.worst, *figures], key=lambda one: -one[2] / one[1])[:SHAPES_SHOWN]
+        for pipe, sums in self.pipes.items():
+            for side, rows in enumerate((before, after)):
+                sums[side] += float(np.nansum(rows[pipe], dtype=float))
+
+    @property
+    def growth(self) -> float:
+        return self.worst[0][2] / self.worst[0][1] - 1
+
+
+class Changes:
+    """Of one operator, on the cases that two runs share."""
+
+    def __init__(self, store: Store, run: Run, baseline: Run, op: str) -> None:
         self.store, self.run, self.op = store, run, op
-        self.new, self.old = new.paired_with(old)
-        self.passing = self.new.having("pass") & self.old.having("pass")
+        self.paired = self.passing = self.gained = self._timed = 0
+        self._log_ratios, self._mended, self._why_lost = 0.0, False, ""
+        self._lost, self._larger = _Hits(), _Hits("peak_bytes")
+        self._slower = {limit: _Hits("time_us") for limit in (SLOWER, SLOWER_WHEN_MENDED)}
+        # By dtype: the number of cases, and the sums of their old and their new errors.
+        self._errors: dict[str, NDArray[np.float64]] = defaultdict(lambda: np.zeros(3))
+        for new, old in _pairs(store, run, baseline, op):
+            self._add(new, old)
 
-    def _cases(self, mask: Mask) -> dict[int, Case]:
-        return cases_with(self.store, self.run, self.op, self.new.rows["key"][mask])
+    def _add(self, new: Results, old: Results) -> None:
+        passing = new.having("pass") & old.having("pass")
+        self.paired += len(new)
+        self.passing += int(passing.sum())
+        self.gained += int((old.having("unsupported") & new.having("pass", "waived", *FAILING)).sum())
+        self._mended |= bool((new.having("pass") & old.having("waived", *FAILING)).any())
 
-    def _finding(self, kind: str, symptom: str, hit: Mask, spared: Mask, **fields: Any) -> Finding:
-        affected = list(self._cases(hit).values())
+        lost = new.having("unsupported") & old.having("pass")
+        self._lost.add(new, lost, passing)
+        self._why_lost = self._why_lost or next(iter(new[lost].text("note")), "")
+
+        before, after = (side.rows["time_us"].astype(float) for side in (old, new))
+        timed = passing & (before > 0) & (after > 0)
+        self._timed += int(timed.sum())
+        self._log_ratios += float(np.log(after[timed] / before[timed]).sum())
+        for limit, hits in self._slower.items():
+            hits.add_growth(new, old, timed & (after >= before * limit), timed)
+
+        larger = needs_more_memory(old.rows["peak_bytes"], new.rows["peak_bytes"])
+        self._larger.add_growth(new, old, passing & larger, passing)
+
+        measured = passing & np.isfinite(new.rows["share"] + old.rows["share"])
+        dtypes = new.text("dtype")
+        for dtype in set(dtypes[measured]):
+            own = measured & (dtypes == dtype)
+            self._errors[dtype] += [own.sum(), *(side.rows["share"][own].sum() for side in (old, new))]
+
+    def _cases(self, keys: list[int]) -> dict[int, Case]:
+        return cases_with(self.store, self.run, self.op, keys)
+
+    def _change(self, kind: str, symptom: str, hits: _Hits, **fields: Any) -> Change:
+        affected = list(self._cases(hits.keys).values())
         smallest = min(affected, key=lambda case: case.elements, default=None)
         fields.setdefault("example", smallest.to_json() if smallest else {})
-        return Finding(
+        finding = Finding(
             run_id=self.run.id,
             id=finding_id(self.op, kind, symptom),
             op=self.op,
             kind=kind,
             change="new",
-            cases=int(hit.sum()),
+            cases=hits.count,
             symptoms=[[kind, symptom]],
-            condition=cases.condition(affected, list(self._cases(spared).values())).text if affected else "",
+            condition=cases.condition(affected, list(self._cases(hits.spared).values())).text,
             **fields,
         )
+        return finding, affected
 
-    def lost_support(self) -> Iterator[Finding]:
-        lost = self.new.having("unsupported") & self.old.having("pass")
-        if lost.any():
-            reason = self.new[lost].text("note")[0]
-            message = f"no longer supported ({reason})"
-            yield self._finding("unsupported", "lost", lost, self.passing, message=message)
-
-    def gained_support(self) -> int:
-        return int((self.old.having("unsupported") & self.new.having("pass", "waived", *FAILING)).sum())
-
-    def _ratios(self, column: str) -> NDArray[np.float64]:
-        new, old = self.new.rows[column].astype(float), self.old.rows[column].astype(float)
-        ratios = np.full(len(new), np.nan)
-        np.divide(new, old, out=ratios, where=self.passing & (old > 0) & (new > 0))
-        return ratios
+    def lost_support(self) -> Iterator[Change]:
+        if self._lost.count:
+            yield self._change(
+                "unsupported", "lost", self._lost, message=f"no longer supported ({self._why_lost})"
+            )
 
     def time_ratio(self) -> float | None:
         """The geometric mean of new over old simulated time."""
-        ratios = self._ratios("time_us")
-        ratios = ratios[np.isfinite(ratios)]
-        return float(np.exp(np.log(ratios).mean())) if len(ratios) else None
+        return math.exp(self._log_ratios / self._timed) if self._timed else None
 
-    def slowdowns(self) -> Iterator[Finding]:
-        ratios = self._ratios("time_us")
-        mended = (self.new.having("pass") & self.old.having(*FAILING)).any()
-        slower = ratios >= (SLOWER_WHEN_MENDED if mended else SLOWER)
-        if slower.any():
-            pipes = {
-                pipe: [
-                    float(np.nansum(side.rows[pipe][slower], dtype=float)) for side in (self.old, self.new)
-                ]
-                for pipe in PIPES
-            }
+    def slowdowns(self) -> Iterator[Change]:
+        slower = self._slower[SLOWER_WHEN_MENDED if self._mended else SLOWER]
+        if slower.count:
+            pipes = slower.pipes
             grew = max(pipes, key=lambda pipe: pipes[pipe][1] - pipes[pipe][0])
             before, after = pipes[grew]
             if after <= before * SLOWER:
                 why = "no pipe is busier, so they overlap less or wait more"
             else:
                 why = f"the {grew} pipe is {f'{after / before - 1:.0%} busier' if before else 'newly in use'}"
-            message = f"simulated time grew by up to {np.nanmax(ratios) - 1:.1%}; {why}"
+            message = f"simulated time grew by up to {slower.growth:.1%}; {why}"
+            yield self._growth(slower, message, {"pipes": pipes, "ratio": self.time_ratio()})
+        if self._larger.count:
             yield self._growth(
-                "time_us", ratios, slower, message, {"pipes": pipes, "ratio": self.time_ratio()}
+                self._larger, f"peak device memory grew by up to {self._larger.growth:.0%}", {}
             )
-        ratios = self._ratios("peak_bytes")
-        added = self.new.rows["peak_bytes"] - self.old.rows["peak_bytes"]
-        larger = (ratios >= MORE_MEMORY) & (added >= MORE_MEMORY_BYTES)
-        if larger.any():
-            message = f"peak device memory grew by up to {ratios[larger].max() - 1:.0%}"
-            yield self._growth("peak_bytes", ratios, larger, message, {})
 
-    def _growth(
-        self, column: str, ratios: NDArray[np.float64], hit: Mask, message: str, evidence: dict[str, Any]
-    ) -> Finding:
-        worst = np.flatnonzero(hit)[np.argsort(-ratios[hit], kind="stable")[:SHAPES_SHOWN]]
-        keys = self.new.rows["key"][worst].tolist()
-        known = cases_with(self.store, self.run, self.op, keys)
-        shapes = [
-            {
-                "case": known[key].describe(),
-                "old": float(self.old.rows[column][at]),
-                "new": float(self.new.rows[column][at]),
-            }
-            for key, at in zip(keys, worst, strict=True)
-            if key in known
-        ]
-        return self._finding(
+    def _growth(self, hits: _Hits, message: str, evidence: dict[str, Any]) -> Change:
+        known = self._cases([key for key, _, _ in hits.worst])
+        worst = [(known[key], old, new) for key, old, new in hits.worst if key in known]
+        shapes = [{"case": case.describe(), "old": old, "new": new} for case, old, new in worst]
+        return self._change(
             "slower",
-            column,
-            hit,
-            np.isfinite(ratios) & ~hit,
+            hits.column,
+            hits,
             message=message,
-            example=next((known[key].to_json() for key in keys if key in known), {}),
-            evidence={"measure": column, "shapes": shapes} | evidence,
+            example=worst[0][0].to_json() if worst else {},
+            evidence={"measure": hits.column, "shapes": shapes} | evidence,
         )
 
     def grown_errors(self) -> Iterator[dict[str, Any]]:
         """Where the error, as a share of its bound, rose though every case still passes."""
-        measured = self.passing & np.isfinite(self.new.rows["share"] + self.old.rows["share"])
-        dtypes = self.new.text("dtype")
-        for dtype in sorted(set(dtypes[measured])):
-            old, new = (
-                float(side.rows["share"][measured & (dtypes == dtype)].mean())
-                for side in (self.old, self.new)
-            )
-            if new > old * ERROR_GROWTH and new - old > ERROR_GROWTH_SHARE:
+        for dtype, (count, *sums) in sorted(self._errors.items()):
+            old, new = (float(one / count) for one in sums)
+            if error_grew(old, new):
                 yield {"op": self.op, "dtype": dtype, "old": old, "new": new}

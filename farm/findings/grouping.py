@@ -1,26 +1,34 @@
-"""Reads a run's findings out of its stored results, alone or against a baseline's. It runs nothing."""
+"""Reads a run's findings out of its stored results, alone or against a baseline's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from cases import Case
-from farm.findings.causes import causes_of, finding_id
-from farm.findings.changes import Pair
-from farm.findings.sampling import cases_with
-from farm.findings.waivers import Waivers
-from farm.statuses import is_worse
+from farm.findings.causes import Cause, causes_of, ids_for
+from farm.findings.changes import Changes
+from farm.findings.sampling import passing_cases, spread
+from farm.findings.waivers import Waiver, Waivers
+from farm.findings.waiving import covered_by
+from farm.statuses import STATUSES, is_worse
 from farm.store import results
 from farm.store.database import Store
-from farm.store.packed import Results
 from farm.store.results import Failed
 from farm.store.tables import Finding, Run
+
+FAILURES_STUDIED = 150
+
+Passing = Callable[[], Sequence[Case]]
 
 
 @dataclass
 class Grouping:
     findings: list[Finding] = field(default_factory=list)
+    # By finding, the row ids of some of its failures, smallest first.
+    failures: dict[str, list[int]] = field(default_factory=dict)
     # Keys of the failing cases that a waiver covers, by operator.
     waived: dict[str, set[int]] = field(default_factory=dict)
     # Operators that pass on both versions and have only a wall-clock time.
@@ -46,13 +54,8 @@ class _Grouper:
         self.store, self.run, self.waivers = store, run, waivers
         self.done = Grouping()
 
-    def _passing(self, run: Run, op: str) -> Callable[[], Sequence[Case]]:
-        @cache
-        def sample() -> Sequence[Case]:
-            stored = results.start_of_op(self.store, run.id, op)
-            return list(cases_with(self.store, run, op, stored.rows["key"][stored.having("pass")]).values())
-
-        return sample
+    def _passing(self, run: Run, op: str) -> Passing:
+        return cache(partial(passing_cases, self.store, run, op))
 
     def alone(self, op: str) -> None:
         self._add(op, None, results.failed_of(self.store, self.run.id, op), self._passing(self.run, op))
@@ -61,17 +64,16 @@ class _Grouper:
         comparable = self.run.fingerprint == baseline.fingerprint
         notes: dict[str, Any] = {"paired": 0, "gained": {}, "errors_grew": [], "time_ratio": {}}
         for op in ops:
-            old = results.of_op(self.store, baseline.id, op, replays=True)
-            self._add_changed(op, baseline, old)
-            pair = Pair(self.store, self.run, op, results.of_op(self.store, self.run.id, op), old)
-            for finding in (*pair.lost_support(), *(pair.slowdowns() if comparable else ())):
-                finding.waiver = self.waivers.covering(op, finding.id, finding.kind)
+            self._add_changed(op, baseline)
+            changes = Changes(self.store, self.run, baseline, op)
+            for finding, affected in (*changes.lost_support(), *(changes.slowdowns() if comparable else ())):
+                finding.waiver = self.waivers.for_change(finding, affected, self.run, baseline)
                 self.done.findings.append(finding)
-            notes["paired"] += len(pair.new)
-            notes["errors_grew"] += pair.grown_errors()
-            if gained := pair.gained_support():
-                notes["gained"][op] = gained
-            if (ratio := pair.time_ratio()) is None and pair.passing.any():
+            notes["paired"] += changes.paired
+            notes["errors_grew"] += changes.grown_errors()
+            if changes.gained:
+                notes["gained"][op] = changes.gained
+            if (ratio := changes.time_ratio()) is None and changes.passing:
                 self.done.unsimulated.append(op)
             elif ratio and comparable:
                 notes["time_ratio"][op] = ratio
@@ -82,13 +84,19 @@ class _Grouper:
             "times_comparable": comparable,
         }
 
-    def _add_changed(self, op: str, baseline: Run, old: Results) -> None:
+    def _keys_in(self, run: Run, op: str, failed: list[Failed], statuses: Collection[str]) -> set[int]:
+        """Of these failures' cases, those that the run has with one of the statuses."""
+        keys, found = np.array([one.key for one in failed], np.int64), set()
+        for _, shard in results.shards_of(self.store, run, op) if failed else ():
+            own = shard.rows["key"][shard.having(*statuses)]
+            found.update(own[np.isin(own, keys)].tolist())
+        return found
+
+    def _add_changed(self, op: str, baseline: Run) -> None:
         """New or known is decided for each case before grouping, or a known fault would mask a new one."""
         failed, failed_before = (results.failed_of(self.store, one.id, op) for one in (self.run, baseline))
-        if not failed and not failed_before:
-            return
         before = {one.key: one.status for one in failed_before}
-        shared = set(old.rows["key"].tolist())
+        shared = self._keys_in(baseline, op, failed, STATUSES)
         by_change: dict[str | None, list[Failed]] = {"known": [], "new": [], None: []}
         for one in failed:
             known = one.key in before and not is_worse(one.status, before[one.key])
@@ -96,54 +104,51 @@ class _Grouper:
         passing = self._passing(self.run, op)
         for change, members in by_change.items():
             self._add(op, change, members, passing)
-        new = results.of_op(self.store, self.run.id, op, replays=True)
-        mended = set(new.rows["key"][new.having("pass")].tolist())
-        self._add(
-            op, "fixed", [one for one in failed_before if one.key in mended], self._passing(baseline, op)
+        mended = self._keys_in(self.run, op, failed_before, ["pass"])
+        fixed = [one for one in failed_before if one.key in mended]
+        for cause in causes_of(self.store, fixed, self._passing(baseline, op)):
+            self._add_finding(op, "fixed", cause)
+
+    def _add(self, op: str, change: str | None, failed: list[Failed], passing: Passing) -> None:
+        """Each waiver takes its own cases out before they can hide in a wider cause, or another in them."""
+        for waiver in self.waivers.in_force(op):
+            if covered := covered_by(waiver, self.store, self.run, op, failed, passing):
+                waiver.used = True
+                keys = self.done.waived.setdefault(op, set())
+                keys.update(one.key for one in covered)
+                failed = [one for one in failed if one.key not in keys]
+                whole = [Cause(covered, waiver.condition)]
+                for cause in whole if waiver.finding else causes_of(self.store, covered, passing):
+                    self._add_finding(op, change, cause, waiver)
+        for cause in causes_of(self.store, failed, passing):
+            self._add_finding(op, change, cause)
+
+    def _add_finding(self, op: str, change: str | None, cause: Cause, waiver: Waiver | None = None) -> None:
+        name = cause.symptoms[0]
+        taken = set(self.done.failures)
+        if waiver and waiver.finding and waiver.finding not in taken:
+            identity = waiver.finding
+        else:
+            # A new fault may show the very symptom of a known one, or of a waived one.
+            taken |= {one.finding for one in self.waivers.in_force(op) if one.finding and change != "fixed"}
+            identity = next(one for one in ids_for(op, name) if one not in taken)
+        [smallest] = results.failures(
+            self.store, [next(one.id for one in cause.members if (one.status, one.symptom) == name)]
         )
-
-    def _add(
-        self, op: str, change: str | None, failed: list[Failed], passing: Callable[[], Sequence[Case]]
-    ) -> None:
-        for waiver, members in self._by_waiver(op, change, failed):
-            for cause in causes_of(self.store, members, passing):
-                name = self._unused_id(op, cause.status, cause.symptom, change)
-                reason = waiver or (
-                    None if change == "fixed" else self.waivers.covering(op, name, cause.status)
-                )
-                if reason:
-                    self.done.waived.setdefault(op, set()).update(one.key for one in cause.members)
-                self.done.findings.append(
-                    Finding(
-                        run_id=self.run.id,
-                        id=name,
-                        op=op,
-                        kind=cause.status,
-                        change=change,
-                        cases=sum(not one.replayed for one in cause.members) or len(cause.members),
-                        symptoms=cause.symptoms,
-                        condition=cause.condition.text,
-                        message=cause.smallest.message,
-                        lines=cause.smallest.lines,
-                        example=cause.smallest.case,
-                        waiver=reason,
-                    )
-                )
-
-    def _by_waiver(
-        self, op: str, change: str | None, failed: list[Failed]
-    ) -> Iterator[tuple[str | None, list[Failed]]]:
-        """A waiver for a dtype or a kind takes its own cases out before they can hide in a wider cause."""
-        parts: dict[str | None, list[Failed]] = {None: []}
-        for one in failed:
-            reason = None if change == "fixed" else self.waivers.covering(op, None, one.status, one.dtype)
-            parts.setdefault(reason, []).append(one)
-        yield from parts.items()
-
-    def _unused_id(self, op: str, status: str, symptom: str, change: str | None) -> str:
-        """A new fault may show the very symptom of a known one."""
-        taken = {finding.id for finding in self.done.findings}
-        parts = [status, symptom]
-        while finding_id(op, *parts) in taken:
-            parts.append(change or "again")
-        return finding_id(op, *parts)
+        self.done.failures[identity] = [one.id for one in spread(cause.members, FAILURES_STUDIED)]
+        self.done.findings.append(
+            Finding(
+                run_id=self.run.id,
+                id=identity,
+                op=op,
+                kind=name[0],
+                change=change,
+                cases=sum(not one.replayed for one in cause.members) or len(cause.members),
+                symptoms=list(map(list, cause.symptoms)),
+                condition=cause.condition.text,
+                message=smallest.message,
+                lines=smallest.lines,
+                example=smallest.case,
+                waiver=waiver.reason if waiver else None,
+            )
+        )

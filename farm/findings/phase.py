@@ -1,17 +1,18 @@
 """The tasks of a run that are not shards. After those, one groups the failures and makes the rest."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import groupby
 from statistics import geometric_mean
 
-from sqlmodel import Session, update
+from sqlmodel import Session, select, update
 
 from cases import Case
 from farm.chips import DEFAULT_CHIP
 from farm.findings import wall_clock
+from farm.findings.causes import by_rank, family
 from farm.findings.grouping import Grouping, group
-from farm.findings.sampling import spread
+from farm.findings.sampling import passing_cases
 from farm.findings.search import search_operator
 from farm.findings.study import Study
 from farm.findings.waivers import Waivers
@@ -19,7 +20,6 @@ from farm.hosting import Hosts, use_specs_of
 from farm.request import RunOptions
 from farm.statuses import FAILING
 from farm.store import findings, results, runs, summaries
-from farm.store.database import Store
 from farm.store.tables import Finding, Run, Task
 from farm.store.tasks import Write
 
@@ -30,19 +30,24 @@ def group_failures(hosts: Hosts, run: Run, _task: Task) -> Write:
     store = hosts.store
     use_specs_of(run)
     baseline = runs.get(store, run.baseline_id) if run.baseline_id else None
-    groupings = {run.id: group(store, run, baseline)}
+    grouped = group(store, run, baseline)
+    groupings = {run.id: grouped}
     if baseline:
         groupings[baseline.id] = group(store, baseline, None)
     summed = [
         row for run_id, one in groupings.items() for row in summaries.summarise(store, run_id, one.waived)
     ]
     studies = [
-        Task(kind="study", op=finding.op, payload={"finding": finding.id})
-        for finding in groupings[run.id].findings
+        Task(
+            kind="study",
+            op=finding.op,
+            payload={"finding": finding.id, "failures": grouped.failures[finding.id]},
+        )
+        for finding in grouped.findings
         if finding.kind in FAILING and not finding.waiver
     ]
 
-    untimed = groupings[run.id].unsimulated
+    untimed = grouped.unsimulated
     starts = range(0, len(untimed), OPERATORS_PER_TIMING)
     studies += [
         Task(kind="timing", payload={"ops": untimed[at : at + OPERATORS_PER_TIMING], "tasks": len(starts)})
@@ -70,28 +75,45 @@ def _write_grouping(session: Session, run: Run, grouping: Grouping) -> None:
         results.mark_waived(session, run, op, keys)
 
 
-def _sequences_of(store: Store, run_id: int, finding: Finding) -> Iterator[Case]:
-    """Failures like the finding's that are later calls of a dynamic sequence, smallest first."""
-    failed = results.failed_of(store, run_id, finding.op)
-    alike = [one.id for one in failed if [one.status, one.symptom] in finding.symptoms]
-    for row in results.failures(store, spread(alike)):
-        if "before" in row.case:
-            yield Case.from_json(row.case)
-
-
 def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
-    finding, _ = findings.latest(hosts.store, task.payload["finding"], run.id)
+    store = hosts.store
+    of_op = findings.of_run(store, run.id, task.op)
+    [finding] = [one for one in of_op if one.id == task.payload["finding"]]
     host, *rest = hosts.of_run(run)
-    other = rest[0] if finding.change in ("new", "fixed") else None
+    failed_in, other = run, rest[0] if finding.change == "new" else None
     if finding.change == "fixed":
-        host, other = rest[0], host
-    failed_in = run.baseline_id if run.baseline_id and finding.change == "fixed" else run.id
-    changed = Study(finding, host, other).result(_sequences_of(hosts.store, failed_in, finding))
+        failed_in, host, other = runs.get(store, run.baseline_id or 0), rest[0], host
+    failing = [Case.from_json(row.case) for row in results.failures(store, task.payload["failures"])]
+    siblings = [one for one in of_op if one is not finding and one.change == finding.change]
+    changed = Study(finding, siblings, host, other).result(failing, passing_cases(store, failed_in, task.op))
 
     def write(session: Session, _run: Run) -> None:
         session.exec(update(Finding).filter_by(run_id=run.id, id=finding.id).values(changed))
+        _join_twins(session, session.get_one(Finding, (run.id, finding.id)))
 
     return write
+
+
+def _join_twins(session: Session, studied: Finding) -> None:
+    """Two findings whose conditions prove to be the same have one cause. Only a studied one has evidence."""
+    alike = {name: getattr(studied, name) for name in ("run_id", "op", "change", "condition")}
+    twins = [
+        one
+        for one in session.exec(select(Finding).filter_by(**alike))
+        if one.condition
+        and one.evidence
+        and one.kind in FAILING
+        and family(*one.symptoms[0]) == family(*studied.symptoms[0])
+    ]
+    by_name = {(one.symptoms[0][0], one.symptoms[0][1]): one for one in twins}
+    if len(by_name) > 1:
+        kept, *others = (
+            by_name[name] for name in by_rank({name: one.cases for name, one in by_name.items()})
+        )
+        for other in others:
+            kept.cases += other.cases
+            kept.symptoms = [*kept.symptoms, *(one for one in other.symptoms if one not in kept.symptoms)]
+            session.delete(other)
 
 
 def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
@@ -111,9 +133,10 @@ def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
         run.comparison = run.comparison | {"wall_ratio": run.comparison.get("wall_ratio", {}) | ratios}
         for op, ones in by_op.items():
             if finding := wall_clock.finding_of(run, op, ones):
-                finding.waiver = waivers.covering(op, finding.id, finding.kind)
+                slower = [one.case for one in ones if one.slower]
+                finding.waiver = waivers.for_change(finding, slower, run, baseline)
                 session.add(finding)
-        needed = [waivers.entries[index] for index in waivers.used]
+        needed = [one.entry for one in waivers.all if one.used]
         stale = [
             one
             for one in run.comparison["stale_waivers"]

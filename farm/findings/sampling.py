@@ -1,6 +1,6 @@
 """Brings back the descriptions of stored cases, which a pass does not keep."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -9,6 +9,7 @@ from cases import Case
 from farm.shards import Shard, result_key
 from farm.store import results
 from farm.store.database import Store
+from farm.store.results import Failed
 from farm.store.tables import Run
 
 SAMPLE = 400
@@ -39,3 +40,15 @@ def cases_with(
         if len(found) >= limit:
             break
     return found
+
+
+def passing_cases(store: Store, run: Run, op: str) -> list[Case]:
+    stored = results.start_of_op(store, run.id, op)
+    return list(cases_with(store, run, op, stored.rows["key"][stored.having("pass")]).values())
+
+
+def failing_cases(store: Store, failed: Sequence[Failed]) -> Iterator[tuple[Failed, Case]]:
+    for start in range(0, len(failed), SAMPLE):
+        some = failed[start : start + SAMPLE]
+        rows = results.failures(store, [one.id for one in some])
+        yield from zip(some, (Case.from_json(row.case) for row in rows), strict=True)

@@ -1,12 +1,14 @@
-"""Reruns a finding's example, to tell a flaky fault from a steady one, and shrinks it."""
+"""Shrinks a finding's example, reruns it to tell a flaky fault from a steady one, and tests its condition."""
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Sequence
 from itertools import chain, islice
 from typing import Any
 
 import cases
-from cases import Case
+from cases import Case, Condition
 from farm.checking import Outcome, check_one
+from farm.findings.sharpening import Sharpener
 from farm.host.host import Host
 from farm.secrets import redact
 from farm.statuses import FAILING, is_worse
@@ -16,6 +18,7 @@ RERUNS = 6
 SHRINK_SECONDS = 5.0
 SEQUENCES_TRIED = 5
 HAZARDS_KEPT = 5
+NEAR_MISSES = 8
 
 
 def shows(finding: Finding, outcome: Outcome) -> bool:
@@ -37,20 +40,49 @@ def _failing(outcomes: list[Outcome]) -> list[Outcome]:
 
 
 class Study:
-    """`host` has the fault. `other` is the version that does not, for a finding that is new or fixed."""
+    """`host` has the fault. `other` is the version that does not, for a finding that is new or fixed.
 
-    def __init__(self, finding: Finding, host: Host, other: Host | None) -> None:
+    `siblings` are the operator's other findings.
+    """
+
+    def __init__(self, finding: Finding, siblings: Sequence[Finding], host: Host, other: Host | None) -> None:
         self.finding, self.host, self.other = finding, host, other
+        self.siblings = [(one, Condition.read(one.condition)) for one in siblings]
+        self.condition = Condition.read(finding.condition)
+        self.passed: list[Case] = []
 
-    def _fails(self, case: Case) -> bool:
-        outcome = check_one(case, self.host)
-        if outcome.status != self.finding.kind or not shows(self.finding, outcome):
+    def _is_own(self, case: Case, outcome: Outcome) -> bool:
+        """Or a case could slide from this fault into another, or into one that both versions have."""
+        if not shows(self.finding, outcome):
+            return False
+        if not self.condition.holds(case) and any(
+            shows(one, outcome) and condition.holds(case) for one, condition in self.siblings
+        ):
             return False
         if self.other is None:
             return True
-        # Or the example could slide from the new fault into one that both versions have.
         elsewhere = check_one(case, self.other).status
         return elsewhere not in FAILING or is_worse(outcome.status, elsewhere)
+
+    def _fails(self, case: Case) -> bool:
+        outcome = check_one(case, self.host)
+        if outcome.status == "pass":
+            self.passed.append(case)
+        return outcome.status == self.finding.kind and self._is_own(case, outcome)
+
+    def _has_fault(self, case: Case) -> bool | None:
+        outcome = check_one(case, self.host)
+        return False if outcome.status == "pass" else self._is_own(case, outcome) or None
+
+    def _sharpened(self, example: Case, failing: Sequence[Case], passing: Sequence[Case]) -> str:
+        if example.before or example.invalid or self.finding.kind == "timeout":
+            return self.finding.condition
+        # The shrinker's last misses say exactly where a limit lies.
+        smaller = (case for case in self.passed if case.elements < example.elements)
+        near = heapq.nlargest(NEAR_MISSES, smaller, key=lambda case: case.elements)
+        return (
+            Sharpener([example, *failing], [*passing, *near], self._has_fault).condition(self.condition).text
+        )
 
     def _fails_afresh(self, case: Case) -> bool:
         self.host.stop()
@@ -72,11 +104,13 @@ class Study:
         outcomes = self._alone(case)
         return self._shown_by(case, outcomes[0]) if len(_failing(outcomes)) == len(outcomes) else None
 
-    def result(self, sequences: Iterable[Case]) -> dict[str, Any]:
-        """The columns of the finding that change. `sequences` are its cases that bring earlier calls."""
+    def result(self, failed: Sequence[Case], passing: Sequence[Case]) -> dict[str, Any]:
+        """The columns of the finding that change. `failed` are some of its cases, smallest first."""
         original = Case.from_json(self.finding.example)
-        if shown := self._steady(cases.shrink(original, self._fails, SHRINK_SECONDS)):
-            return shown
+        small = cases.shrink(original, self._fails, SHRINK_SECONDS)
+        if shown := self._steady(small):
+            return shown | {"condition": self._sharpened(small, failed, passing)}
+        sequences = (case for case in failed if case.before)
         # It may need what an earlier call left behind, so each try now gets a process of its own.
         for case in chain([original], filter(self._fails_afresh, islice(sequences, SEQUENCES_TRIED))):
             outcomes = self._alone(case)

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sqlmodel import col, select
 
-from farm.findings.changes import MORE_MEMORY, MORE_MEMORY_BYTES, SLOWER
+from farm.findings.changes import SLOWER, needs_more_memory
 from farm.queries.history import Tested
 from farm.statuses import CODE, FAILING, STATUSES, UNCHECKED, is_worse
 from farm.store.packed import PIPES, ROW, WORD_COLUMNS, Results
@@ -109,7 +109,6 @@ def side_by_side(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     pairs = one_per_case(new).drop(columns=TIMES).merge(before, on="on_chip").merge(times, "left", "on_chip")
     passing = having(pairs["status"], "pass") & having(pairs["old_status"], "pass")
     ratio = (pairs["time_us"].astype(float) / pairs["old_time_us"]).where(passing)
-    added_bytes = pairs["peak_bytes"] - pairs["old_peak_bytes"]
     change = CHANGE[pairs["old_status"].to_numpy(int), pairs["status"].to_numpy(int)]
     return pairs.assign(
         **{name: change == code for code, name in enumerate(CHANGES) if code},
@@ -117,8 +116,5 @@ def side_by_side(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
         ratio=ratio,
         slower=ratio >= SLOWER,
         faster=ratio <= 1 / SLOWER,
-        larger=(pairs["peak_bytes"] / pairs["old_peak_bytes"] >= MORE_MEMORY)
-        & (pairs["old_peak_bytes"] > 0)
-        & (added_bytes >= MORE_MEMORY_BYTES)
-        & passing,
+        larger=needs_more_memory(pairs["old_peak_bytes"], pairs["peak_bytes"]) & passing,
     )

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from farm.findings.changes import ERROR_GROWTH, ERROR_GROWTH_SHARE, SLOWER
+from farm.findings.changes import SLOWER, error_grew
 from farm.queries.case_tables import all_results, having, one_per_case, side_by_side
 from farm.queries.history import Counts, Outlines, Tested
 from farm.statuses import UNCHECKED, failed
@@ -134,5 +134,5 @@ def _grown_errors(pairs: pd.DataFrame) -> pd.DataFrame:
     measured = pairs["passing"] & np.isfinite(pairs["share"] + pairs["old_share"])
     shares = pairs.loc[measured, ["op", "dtype", "old_share", "share"]]
     means: pd.DataFrame = shares.groupby(["op", "dtype"], observed=True).mean()
-    old, new = means["old_share"], means["share"]
-    return means[(new > old * ERROR_GROWTH) & (new - old > ERROR_GROWTH_SHARE)].reset_index()
+    grown: pd.DataFrame = means[error_grew(means["old_share"], means["share"])]
+    return grown.reset_index()

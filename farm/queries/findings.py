@@ -89,11 +89,7 @@ def _apply_waivers(sightings: Collection[Seen]) -> None:
         finding, run = one.finding, one.run
         if run.id not in waivers:
             waivers[run.id] = Waivers.of(one.tested.store, run)
-        # A suite's waiver may be for one dtype, which the finding no longer tells.
-        from_suite = any(entry["reason"] == finding.waiver for entry in run.options["waivers"])
-        one.waiver = (
-            finding.waiver if from_suite else waivers[run.id].covering(finding.op, finding.id, finding.kind)
-        )
+        one.waiver = waivers[run.id].for_stored(finding.op, finding.id, finding.kind, run, finding.waiver)
         if one.waiver and one.state != "fixed":
             one.state = "waived"
 

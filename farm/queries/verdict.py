@@ -47,7 +47,7 @@ def verdict_on(new: Tested, old: Tested | None) -> Verdict:
         # A slowdown against some other baseline says nothing about these two versions.
         if not (old and one.is_relative and one.state == "uncompared")
     ]
-    slowdowns, lost = _unwaived_changes(new, comparison)
+    slowdowns, lost = _unwaived_changes(new, comparison, found)
     doubts = _doubts_about_runs(new) + (
         _doubts_about_comparison(old, new, comparison) if old and comparison else []
     )
@@ -67,14 +67,19 @@ def verdict_on(new: Tested, old: Tested | None) -> Verdict:
     return verdict
 
 
-def _unwaived_changes(new: Tested, comparison: Comparison | None) -> tuple[list[OperatorChange], set[str]]:
+def _unwaived_changes(
+    new: Tested, comparison: Comparison | None, found: list[Seen]
+) -> tuple[list[OperatorChange], set[str]]:
     """The operators that became slower or larger, and the names of those that lost support."""
     waivers = cache(lambda run: Waivers.of(new.store, new.done[run]))
+    recorded = {one.finding.id: one.finding.waiver for one in found}
 
     def stands(one: OperatorChange, cases: int, kind: str, symptom: str) -> bool:
         name = finding_id(one.op, kind, symptom)
         runs = new.outlines.comparable[one.op] if cases else []
-        return any(not waivers(run).covering(one.op, name, kind) for run in runs)
+        return any(
+            not waivers(run).for_stored(one.op, name, kind, new.done[run], recorded.get(name)) for run in runs
+        )
 
     if comparison is None:
         return [], set()

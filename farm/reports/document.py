@@ -1,5 +1,6 @@
 """The JSON report, from which every other form is made, and the exit status that follows from it."""
 
+import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -164,8 +165,13 @@ def remarks(report: Report) -> list[str]:
     lines += [
         f"Waived {one['id']} ({several(one['cases'], 'case')}): {one['waiver']}" for one in report["waived"]
     ]
-    lines += [
-        f"Waiver for {one.get('finding') or one.get('op')} ({one['reason']}): {one['why']}."
-        for one in report["stale_waivers"]
-    ]
-    return lines
+    return lines + [_about_stale(one, report) for one in report["stale_waivers"]]
+
+
+def _about_stale(waiver: dict[str, Any], report: Report) -> str:
+    said = f"Waiver for {waiver.get('finding') or waiver.get('op')} ({waiver['reason']}): {waiver['why']}."
+    found = [one for one in report["findings"] if one["id"] == waiver.get("finding")]
+    if found and waiver["why"] != "expired" and "when" not in waiver:
+        when = json.dumps(found[0]["condition"] or "always")
+        said += f" If this is the fault that it was meant for, add when: {when}"
+    return said

@@ -15,9 +15,10 @@ from farm.store.tables import Finding, Run, Version, Waiver
 REPLAYS_PER_FINDING = 3
 
 
-def of_run(store: Store, run_id: int) -> list[Finding]:
+def of_run(store: Store, run_id: int, op: str | None = None) -> list[Finding]:
+    query = select(Finding).filter_by(run_id=run_id)
     with store.read() as session:
-        return list(session.exec(select(Finding).filter_by(run_id=run_id)))
+        return list(session.exec(query if op is None else query.filter_by(op=op)))
 
 
 def latest(store: Store, finding_id: str, run_id: int | None = None) -> tuple[Finding, Run]:
@@ -30,11 +31,13 @@ def latest(store: Store, finding_id: str, run_id: int | None = None) -> tuple[Fi
         found = session.exec(query.order_by(*order).limit(1)).first()
         if found:
             return found
-        nearest = difflib.get_close_matches(
-            finding_id, session.exec(select(Finding.id).distinct()).all(), n=1
-        )
-    hint = f" Did you mean {nearest[0]}?" if nearest and nearest[0] != finding_id else ""
-    raise UsageError(f"no finding {finding_id!r}{f' in run {run_id}' if run_id else ''}.{hint}")
+        known = select(Finding.id).distinct().order_by(col(Finding.id))
+        ids = session.exec(known if run_id is None else known.filter_by(run_id=run_id)).all()
+    near = [one for one in ids if one.startswith(finding_id)][:5] or difflib.get_close_matches(
+        finding_id, ids, 1
+    )
+    hint = f"Did you mean {' or '.join(near)}?" if near else "`farm report RUN` lists a run's findings."
+    raise UsageError(f"no finding {finding_id!r}{f' in run {run_id}' if run_id else ''}. {hint}")
 
 
 def note_origin(store: Store, finding: Finding, version: str) -> None:
@@ -73,11 +76,30 @@ def waive(
         raise UsageError(f"{until} is in the past")
     finding, run = latest(store, finding_id, run_id)
     with store.write() as session:
+        old = session.get_one(Run, run.baseline_id) if run.baseline_id else None
+        had_it = old if old and finding.change == "fixed" else run
+        scope = {
+            "version": had_it.version_id,
+            "baseline": old and old.version_id,
+            "growth": finding.growth,
+            "condition": finding.condition,
+            "symptoms": finding.symptoms,
+            # Whether that version can be asked again about a case.
+            "steady": finding.kind != "flaky" and "before" not in finding.example,
+        }
         library = session.get_one(Version, run.version_id).library
-        expiry = until.isoformat() if until else None
-        return session.merge(
-            Waiver(library=library, finding=finding.id, op=finding.op, reason=reason, until=expiry)
+        # Renewing keeps the scope: a waived finding is not studied, so it says less than the first did.
+        if finding.waiver and (earlier := session.get(Waiver, (library, finding.id))):
+            scope = earlier.scope or scope
+        waiver = Waiver(
+            library=library,
+            finding=finding.id,
+            op=finding.op,
+            reason=reason,
+            until=until.isoformat() if until else None,
+            scope=scope,
         )
+        return session.merge(waiver)
 
 
 def unwaive(store: Store, finding_id: str, library: str | None = None) -> None:

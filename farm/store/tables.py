@@ -180,7 +180,7 @@ class Finding(SQLModel, table=True):
     kind: str = _text()
     change: str | None = _text(None)
     cases: int = 0
-    # The statuses and symptoms that this cause shows, the commonest first.
+    # The statuses and symptoms that this cause shows. The first names it.
     symptoms: list[list[str]] = _json(list)
     condition: str = _text()
     message: str = _text()
@@ -194,6 +194,11 @@ class Finding(SQLModel, table=True):
     def summary(self) -> str:
         return ": ".join(filter(None, [self.condition, self.message.partition("\n")[0]]))
 
+    @property
+    def growth(self) -> float:
+        """Of a slowdown: new over old, where that is largest."""
+        return float(max((one["new"] / one["old"] for one in self.evidence.get("shapes", ())), default=1))
+
 
 class Waiver(SQLModel, table=True):
     library: str = _text(primary_key=True)
@@ -201,6 +206,8 @@ class Waiver(SQLModel, table=True):
     op: str = _text()
     reason: str = _text()
     until: str | None = _text(None)
+    # What the finding was when it was waived: see farm.store.findings.waive.
+    scope: dict[str, Any] = _json(dict)
     created_at: float = _now()
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cases import Generation, condition
+from cases import Condition, Generation, condition
 
 
 def row(case):
@@ -32,6 +32,7 @@ def test_the_condition_names_the_cause(op, fails, text):
     found = condition(failing, [case for case in made if not fails(case)])
     assert found.text == text
     assert all(map(found.holds, failing))
+    assert Condition.read(text) == found
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -43,3 +44,18 @@ def test_luck_adds_no_clause(seed):
         case: None for case in made if case.elements and case.cell.dtype == "bfloat16" and case.key % 5
     }
     assert condition(list(failing), [case for case in made if case not in failing]).text == "bfloat16"
+
+
+def test_a_condition_is_read_back_clause_by_clause():
+    clauses = (
+        "dim = [0, 1] or dim = [2]",
+        'equation = "a, b"',
+        "special values (NaN, Inf, zeros)",
+        "rank above 1,000",
+    )
+    assert Condition.read(", ".join(clauses)).clauses == clauses
+
+
+@pytest.mark.parametrize("text", ["flaot32", "rank not a multiple of 0", "colour above 3", ",", "[("])
+def test_a_clause_that_names_no_trait_holds_of_nothing(text):
+    assert not any(map(Condition.read(text).holds, Generation("relu", count=20).cases()))

@@ -50,31 +50,6 @@ def test_examples_are_replayed_so_that_a_fault_cannot_return_unseen(farm, adapte
         assert farm("run --cases 4 --json --lib lib.py", outside).json["replayed"] == {}
 
 
-def test_a_stored_waiver_covers_its_finding_and_is_reported_when_stale(farm, adapter, suite):
-    run = ("run", suite(1, 2), "--json --lib lib.py")
-    adapter("if x.size == 2: y += 1")
-    name = farm(*run).finding["id"]
-    assert farm("waive", name).status == 2
-    assert farm("waive", name, "--reason later --until 2999-01-01").status == 0
-    waived = farm(*run)
-    assert (waived.status, waived.json["counts"]) == (0, {"pass": 1, "waived": 1})
-    assert (waived.json["findings"], waived.json["waived"][0]["waiver"]) == ([], "later")
-    adapter("if x.size == 2: raise ValueError")
-    other = farm(*run)
-    assert (other.status, other.json["stale_waivers"][0]["finding"]) == (1, name)
-    farm("waive --remove", name)
-    assert farm("waivers --json").json == {"waivers": []}
-
-
-@pytest.mark.parametrize(
-    ("waiver", "status"),
-    [({}, "waived"), ({"until": "2001-01-01"}, "error"), ({"dtype": "float16"}, "error")],
-)
-def test_a_suites_waiver_holds_only_where_and_while_it_says(farm, adapter, suite, waiver, status):
-    path = suite(1, waivers=[{"op": "relu", "reason": "known", **waiver}])
-    assert farm("run", path, "--json --lib", adapter("raise ValueError")).json["counts"] == {status: 1}
-
-
 def test_repro_uses_the_stored_version_or_another(farm, adapter):
     name = farm("run --cases 100", GENERATED, "--lib", adapter(TAIL)).finding["id"]
     adapter()
@@ -161,3 +136,27 @@ def test_a_few_cases_of_another_symptom_join_the_cause_that_explains_most_of_the
     ran = farm("run --op sigmoid --seed 3 --cases 120 --max-elements 3000 --json --lib", library)
     counts = ran.json["counts"]
     assert ran.finding["cases"] == counts["wrong"] + counts.get("imprecise", 0)
+
+
+@pytest.mark.parametrize(
+    ("faults", "conditions"),
+    [
+        ("if x.size > 1000: y.flat[1000:] = 0", ["element count above 1,000"]),
+        ("y = np.where(np.isnan(x), x.dtype.type(0.5), y)", ["NaN among the values"]),
+    ],
+)
+def test_probing_makes_the_condition_of_a_few_cases_exact(farm, adapter, faults, conditions):
+    found = farm("run --cases 100", GENERATED, "--lib", adapter(faults)).json["findings"]
+    assert [one["condition"] for one in found] == conditions
+
+
+def test_two_faults_with_one_symptom_are_two_findings(farm, adapter):
+    library = adapter("if x.dtype == np.float16 and x.ndim > 1 or not x.flags.c_contiguous: y = -1 - y")
+    found = farm("run --cases 800", GENERATED, "--lib", library).json["findings"]
+    assert sorted(one["condition"] for one in found) == ["a non-contiguous input", "float16, rank above 1"]
+
+
+def test_a_fault_that_a_sanitizer_sees_only_at_times_is_one_finding(farm, adapter):
+    seen = "    report['hazards'] = [{'kind': 'race'}] * (x.size > 256)\nelse: report.clear()"
+    library = adapter(TAIL + seen, extra="report = {}\ndef last_report(): return report")
+    assert farm("run --cases 300", GENERATED, "--lib", library).finding["kind"] == "hazard"

@@ -1,0 +1,71 @@
+"""Puts a finding's condition to the test.
+
+A few failing cases share many traits by luck. Variants of them, and fresh cases that meet all of the
+condition or all but one clause, show which traits the fault needs.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from random import Random
+
+import cases
+from cases import Case, Condition, Generation
+from cases.variants import variant
+
+SECONDS = 2.0
+ROUNDS = 3
+VARIANTS_A_ROUND = 100
+FRESH_A_ROUND = 30
+FRESH_DRAWN = 150
+# Of the failing cases: a variant may run into another fault.
+STRAYS = 0.02
+# No run is likely to have it, so these cases are new.
+_SEED = 2**31 - 1
+
+
+class Sharpener:
+    """`has_fault` runs a case, and says None if that tells nothing. It gets the run's dtypes and sizes."""
+
+    def __init__(
+        self, failing: Sequence[Case], passing: Sequence[Case], has_fault: Callable[[Case], bool | None]
+    ) -> None:
+        self.failing, self.passing, self.has_fault = list(failing), list(passing), has_fault
+        self.known = [*failing, *passing]
+        self.tried, self.rng = set(self.known), Random(0)
+        smallest = min(case.elements for case in failing)
+        self.most = min(max(case.elements for case in self.known), max(10_000, 4 * smallest))
+        self.dtypes = tuple(sorted({case.cell.dtype for case in self.known}))
+
+    def _variants(self) -> Iterator[Case | None]:
+        for _ in range(VARIANTS_A_ROUND):
+            # Later finds are further from the first cases, and so have shed more of their lucky traits.
+            start = self.rng.choice([case for case in self.failing if case.elements <= self.most][-30:])
+            yield variant(start, self.rng.choice(self.known), self.rng)
+
+    def _fresh(self, turn: int, condition: Condition) -> Iterator[Case]:
+        like = self.failing[0]
+        modes = tuple({case.mode for case in self.known})
+        generation = Generation(like.op, _SEED, 0, self.dtypes, modes, max(self.most, 1), like.rule)
+        drawn = generation.cases(turn * FRESH_DRAWN, (turn + 1) * FRESH_DRAWN)
+        near = (case for case in drawn if not case.before and condition.misses(case) <= 1)
+        for case in islice(near, FRESH_A_ROUND):
+            yield replace(case, chip=like.chip, precision=like.precision)
+
+    def _try(self, case: Case | None) -> None:
+        if case and case not in self.tried and case.elements <= self.most and case.cell.dtype in self.dtypes:
+            self.tried.add(case)
+            if (verdict := self.has_fault(case)) is not None:
+                (self.failing if verdict else self.passing).append(case)
+
+    def condition(self, first: Condition) -> Condition:
+        deadline, found = time.monotonic() + SECONDS, first
+        for turn in range(ROUNDS):
+            for source in (self._variants(), self._fresh(turn, found)):
+                for case in source:
+                    if time.monotonic() > deadline:
+                        return cases.condition(self.failing, self.passing, STRAYS)
+                    self._try(case)
+            found = cases.condition(self.failing, self.passing, STRAYS)
+        return found

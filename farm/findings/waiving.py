@@ -1,0 +1,59 @@
+"""Takes the failures that a waiver covers out of a run's, asking its witness where it has one."""
+
+from collections.abc import Callable, Sequence
+
+from cases import Case
+from farm.checking import check
+from farm.errors import LoadError, UsageError
+from farm.findings.causes import causes_of
+from farm.findings.sampling import failing_cases
+from farm.findings.waivers import Waiver
+from farm.hosting import Hosts
+from farm.request import RunOptions
+from farm.statuses import FAILING, is_worse
+from farm.store import versions
+from farm.store.database import Store
+from farm.store.results import Failed
+from farm.store.tables import Run
+
+# A condition is only nearly right, so a cause with this share of its cases in scope is the waived one.
+MOSTLY = 2 / 3
+
+
+def _witnessed(store: Store, run: Run, waiver: Waiver, failed: list[Failed]) -> list[Failed] | None:
+    """Those that the waiver's own version fails as badly. None if it cannot say."""
+    if not waiver.scope.get("steady"):
+        return None
+    if versions.get(store, waiver.scope["version"]).digest == versions.get(store, run.version_id).digest:
+        return failed
+    try:
+        with Hosts(store).new(waiver.scope["version"], RunOptions(**run.options)) as host:
+            checked = check((case for _, case in failing_cases(store, failed)), [host])
+            return [
+                one
+                for one, (_, [then]) in zip(failed, checked, strict=True)
+                if then.status in FAILING and not is_worse(one.status, then.status)
+            ]
+    except (LoadError, UsageError):  # such as an installed package that has since been upgraded
+        return None
+
+
+def covered_by(
+    waiver: Waiver,
+    store: Store,
+    run: Run,
+    op: str,
+    failed: list[Failed],
+    passing: Callable[[], Sequence[Case]],
+) -> list[Failed]:
+    alike = [one for one in failed if waiver.is_for(op, one.status, one.symptom, one.dtype)]
+    if not alike or waiver.when is None:
+        return alike
+    witnessed = _witnessed(store, run, waiver, alike)
+    candidates = failing_cases(store, alike if witnessed is None else witnessed)
+    covered = {one for one, case in candidates if waiver.covers(case, one.status, one.symptom)}
+    if witnessed and 0 < len(covered) < len(witnessed):
+        for cause in causes_of(store, witnessed, passing):
+            if len(covered.intersection(cause.members)) >= MOSTLY * len(cause.members):
+                covered.update(cause.members)
+    return [one for one in alike if one in covered]
