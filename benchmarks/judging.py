@@ -1,56 +1,53 @@
-"""CPU time of the farm's side of a case: generating it, its inputs, the reference, the bound, the verdict.
+"""The farm's side of a large element-wise case: its inputs, the reference, the bound and the verdict."""
 
-python benchmarks/judging.py [OPERATOR...]
-"""
-
-import sys
-import time
+import random
 import tracemalloc
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 import cases
+from benchmarks.measuring import Bench, Measure, least_seconds
 from cases import Case, Generation, Tensor
+from farm.host.allocator import keep_freed_memory
 
-CORE = "sigmoid relu silu gelu add mul softmax sum amax layer_norm rms_norm matmul"
-SMALL_CASES, LARGE_SIZE = 2000, 4_000_037
+PLAIN = {"modes": ("static",), "shapes": ("ragged",), "values": ("ordinary",), "layouts": ("dense",)}
 
 
-def right_outputs(case: Case) -> list[np.ndarray]:
-    targets = cases.expect(case, cases.make_inputs(case)).targets
+def large_case(op: str, dtype: str, seed: int) -> Case | None:
+    """A generated case with every tensor made long, if that is still legal."""
+    size = random.Random(seed).randrange(1_000_000, 2_000_000)
+    for case in Generation(op, seed, 1, (dtype,), **PLAIN).cases():
+        if all(item is None or isinstance(item, Tensor) for item in case.inputs):
+            large = replace(case, inputs=tuple(item and item.resized((size,)) for item in case.inputs))
+            return None if large.inferred[1] else large
+    return None
+
+
+def costs(case: Case) -> tuple[float, float]:
+    """Nanoseconds an element, and peak memory over that of the case's tensors."""
+    inputs = cases.make_inputs(case)
     with np.errstate(all="ignore"):
-        return [target.value.astype(target.dtype).reshape(target.shape) for target in targets]
+        outputs = [one.value.astype(one.dtype) for one in cases.expect(case, inputs).targets]
+    tensors = sum(array.nbytes for array in (*inputs, *outputs) if array is not None)
 
+    def judge() -> None:
+        assert cases.expect(case, cases.make_inputs(case)).judge(outputs).status in ("pass", "skipped")
 
-def seconds_to_judge(every: Iterable[Case], answers: list[list[np.ndarray]]) -> float:
-    start = time.process_time()
-    for case, outputs in zip(every, answers, strict=True):
-        _ = case.key, case.cell
-        cases.expect(case, cases.make_inputs(case)).judge(outputs)
-    return time.process_time() - start
-
-
-def per_case(op: str, max_elements: int | None) -> str:
-    generation = Generation(op, seed=77, count=SMALL_CASES, max_elements=max_elements)
-    answers = [right_outputs(case) for case in generation.cases()]
-    return f"{seconds_to_judge(generation.cases(), answers) / SMALL_CASES * 1e6:5.0f} us"
-
-
-def per_element(op: str, dtype: str) -> str:
-    inputs = (Tensor(dtype, (LARGE_SIZE,), range=(-5, 5)),) * len(cases.specs()[op].inputs)
-    case = Case(op, inputs)
-    if case.inferred[1]:
-        return ""
-    outputs = right_outputs(case)
-    nanoseconds = seconds_to_judge([case], [outputs]) / LARGE_SIZE * 1e9
     tracemalloc.start()
-    seconds_to_judge([case], [outputs])
-    peak = tracemalloc.get_traced_memory()[1] / (outputs[0].nbytes * (len(inputs) + 1))
+    judge()
+    peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return f"{dtype} {nanoseconds:4.1f} ns an element, {peak:.1f}x memory"
+    return least_seconds(judge, repeats=2) / case.elements * 1e9, peak / tensors
 
 
-for name in cases.select_ops(sys.argv[1:] or CORE.split()):
-    large = [per_element(name, dtype) for dtype in ("float16", "float32") if cases.specs()[name].pointwise]
-    print(f"{name:12} small {per_case(name, 4096)}", f"any size {per_case(name, None)}", *large, sep="   ")
+def measure(bench: Bench) -> Iterator[Measure]:
+    keep_freed_memory()  # as in a run
+    most_memory = (0.0, "")
+    for op in (op for op in cases.operators() if cases.specs()[op].pointwise):
+        made = filter(None, (large_case(op, dtype, bench.seed) for dtype in ("float16", "float32")))
+        if found := [costs(case) for case in made]:
+            yield Measure(f"judging a large {op}", max(time for time, _ in found), 30, "ns an element")
+            most_memory = max(most_memory, *((memory, op) for _, memory in found))
+    yield Measure(f"judging's most memory, for {most_memory[1]}", most_memory[0], 6, "times the tensors")

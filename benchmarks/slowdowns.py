@@ -1,15 +1,14 @@
 """How often `farm run --baseline` finds a 10% wall-clock slowdown, and how often it raises a false alarm.
 
-python benchmarks/slowdowns.py [--slower RUNS] [--same RUNS]
+python -m benchmarks.slowdowns [--slower RUNS] [--same RUNS]
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
+
+from benchmarks.measuring import farm
 
 ADAPTER = """
 import time
@@ -31,22 +30,10 @@ def run(op, inputs, attrs):
 
 
 def slower_operators(folder, library, seed):
-    arguments = f"--op relu,sigmoid,silu --dtype float32 --cases 60 --seed {seed} --jobs 1 --json"
-    command = [
-        sys.executable,
-        "-m",
-        "farm",
-        "run",
-        *arguments.split(),
-        "--lib",
-        library,
-        "--baseline",
-        "old.py",
-    ]
-    done = subprocess.run(
-        command, capture_output=True, cwd=folder, env=os.environ | {"NPU_FARM_HOME": folder}
-    )
-    return [one["op"] for one in json.loads(done.stdout)["findings"] if one["kind"] == "slower"]
+    arguments = f"--op relu,sigmoid,silu --dtype float32 --cases 60 --seed {seed} --jobs 1 --json".split()
+    versions = ["--lib", Path(folder, library), "--baseline", Path(folder, "old.py")]
+    report = json.loads(farm(Path(folder), "run", *arguments, *versions).stdout)
+    return [one["op"] for one in report["findings"] if one["kind"] == "slower"]
 
 
 def main():
