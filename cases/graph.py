@@ -8,6 +8,7 @@ import numpy as np
 
 from cases.case import Case, Tensor, encode
 from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.registry import specs
 
 Names = str | list[str] | None  # one input of a call: a value, a list of them, or nothing
 LISTED_VALUES = 64  # a constant up to this size keeps its values in a case
@@ -84,7 +85,7 @@ class Graph:
                     self.constants[name] = held.astype(NUMPY[dtype])
         for layer in self.every_layer():
             for node in layer.nodes:
-                if node.attrs.get("dtype") == "float32":
+                if (specs()[node.op].defaults | node.attrs).get("dtype") == "float32":
                     node.attrs["dtype"] = dtype
 
     def widened(self, array: Array) -> Array:

@@ -21,8 +21,8 @@ from farm.models.straying import KERNEL_SLACK, MODEL_SLACK, Stray, first_stray, 
 from farm.statuses import UNCHECKED
 
 LEAST_COSINE_WIDE, LEAST_COSINE_NARROW = 0.9999, 0.999
-# A last bit can move a value by a whole step, so two sound runs of a quantised model lie this far apart.
-LEAST_COSINE_QUANTISED = 0.99
+# A last bit can move a value by a whole step, so even sound runs of a quantised model can part below 0.99.
+LEAST_COSINE_QUANTISED = 0.95
 
 
 @dataclass
@@ -142,6 +142,8 @@ class Examination:
                 "unchecked", "On these inputs even the reference gives only NaN: give others with --inputs."
             )
         summary = "No node is at fault: the output differs from the reference only by rounding."
+        if imprecise := [step for step in steps if step.status == "imprecise"]:
+            summary += f" Imprecise, but as slightly as rounding: {len(imprecise):,} nodes, first {_title(imprecise[0])}."
         if unchecked:
             summary += f" Not checked on the library: {unchecked:,} of {len(steps):,} nodes."
         return Blame("noise", summary)

@@ -66,6 +66,10 @@ def step_through(model: Model, host: Runner) -> Stepped:
             run.complete = False
             break
         step.drift = drift(graph, run.actual, run.expected, layer.writes.values())
+    # Where an operator is at fault, its smaller errors beyond the bound are the same fault, and not noise.
+    faulty_ops = {step.op for step in run.steps if step.faulty}
+    for step in run.steps:
+        step.faulty |= step.status == "imprecise" and step.op in faulty_ops
     return run
 
 

@@ -1,54 +1,34 @@
 import shutil
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
-from onnx import helper, numpy_helper
 
 import opsnn
-from farm.host.in_process import InProcess
-from farm.libraries.installing import install
-from farm.libraries.naming import snapshot_of
+from benchmarks import models
+from benchmarks.onnx_models import Net
 from farm.settings import Settings
 
 
-class Net:
-    """Writes a small ONNX model. A node's name is also that of its output; an array is a weight."""
-
+class SavedNet(Net):
     def __init__(self, folder):
-        self.folder, self.nodes, self.weights, self.rng = folder, [], [], np.random.default_rng(0)
+        super().__init__()
+        self.folder, self.rng = folder, np.random.default_rng(0)
 
     def w(self, *shape):
         return self.rng.uniform(-1, 1, shape).astype(np.float32)
 
-    def __call__(self, kind, *inputs, name="", **attrs):
-        names = []
-        for one in inputs:
-            if not isinstance(one, str):
-                array = np.float32(one) if isinstance(one, float) else one
-                self.weights.append(numpy_helper.from_array(np.asarray(array), f"w{len(self.weights)}"))
-            names.append(one if isinstance(one, str) else self.weights[-1].name)
-        name = name or f"{kind}{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [name], name, **attrs))
-        return name
-
     def save(self, shape, *also, opset=20, dtype=onnx.TensorProto.FLOAT, **options):
-        x = helper.make_tensor_value_info("x", dtype, shape)
-        outputs = [helper.make_empty_tensor_value_info(name) for name in (self.nodes[-1].name, *also)]
-        body = helper.make_graph(self.nodes, "net", [x], outputs, self.weights)
-        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("acme", 1)]
         self.folder.mkdir(exist_ok=True)
-        onnx.save(
-            helper.make_model(body, opset_imports=opsets, ir_version=10), self.folder / "m.onnx", **options
-        )
+        onnx.save(self.model(shape, *also, opset=opset, dtype=dtype), self.folder / "m.onnx", **options)
         return self.folder / "m.onnx"
 
 
 @pytest.fixture
 def net(tmp_path):
-    return Net(tmp_path / "model")
+    return SavedNet(tmp_path / "model")
 
 
 @pytest.fixture
@@ -65,7 +45,4 @@ def spoilt_opsnn(tmp_path):
 
 @pytest.fixture(scope="session")
 def library(tmp_path_factory):
-    """The installed opsnn, in this process."""
-    settings = Settings(home=tmp_path_factory.mktemp("home"))
-    installed = replace(install(snapshot_of("opsnn", settings), settings), folder=None)
-    return lambda **options: InProcess(installed, options)
+    return partial(models.library, Settings(home=tmp_path_factory.mktemp("home")))

@@ -112,6 +112,7 @@ def test_seeded_indices_cover_their_table_also_after_a_reshape(net):
         ("pass", None),
         ("y = np.nextafter(y, 2, dtype=y.dtype) * np.float32(1 + 2e-6)", None),
         ("y = y * np.float32(1.001) if x.size == 5 else y", "second"),
+        ("y = y * np.float32(1.001 if x.size == 5 else 1 + 3e-6)", "first"),
         ("y.flat[-1] = 0", "first"),
         ("y = y[:, 1:] if x.size == 5 else y", "second"),
         ("if x.size == 5 and op == 'sigmoid': os.abort()", "second"),

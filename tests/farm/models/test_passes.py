@@ -104,3 +104,9 @@ def test_a_vector_along_the_width_is_not_taken_for_a_bias(net, library):
     net("Add", conv(net, "x"), net.w(8))
     on, _ = with_and_without(net.save([1, 8, 8, 8]), library(), "conv_bias_relu")
     assert on.passes["conv_bias_relu"]["applied"] == []
+
+
+def test_a_quantised_model_can_be_narrowed(net, farm):
+    quantised_product(net)
+    report = farm("locate --json --dtype float16", net.save(SHAPE)).json
+    assert report["cause"] == "noise" and report["passes"]["int8_matmul"]["applied"]
