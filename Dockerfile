@@ -1,4 +1,9 @@
-FROM python:3.11-slim-bookworm
+FROM python:3.11-slim-bookworm AS setup
+
+RUN useradd --uid 1000 farm && install -d -o farm -g farm /home/farm /data /secrets /work
+COPY docker/write-secrets.sh /
+
+FROM setup
 
 ENV HOME=/home/farm NPU_FARM_HOME=/data
 WORKDIR /work
@@ -11,8 +16,6 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends git \
     && rm -rf /var/lib/apt/lists/* \
     && git config --system safe.directory '*' \
-    && useradd --uid 1000 farm \
-    && install -d -o farm -g farm /home/farm /data /secrets /work \
     && pip install --no-cache-dir --no-deps -r /src/requirements.txt
 
 COPY . /src

@@ -3,7 +3,7 @@
 
 x-farm: &farm
   image: npu-farm
-  pull_policy: never # built here, by the service `setup`
+  pull_policy: never # built here, with the service `farm`
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -20,6 +20,7 @@ x-farm: &farm
 services:
   farm:
     <<: *farm
+    build: .
     restart: unless-stopped
     environment:
       <<: *settings
@@ -55,6 +56,7 @@ services:
   # Any command on the files of the current folder: docker compose run --rm cli submit suite.yaml --lib .
   cli:
     <<: *farm
+    build: .
     profiles: [cli]
     entrypoint: [farm]
     command: [--help]
@@ -67,11 +69,13 @@ services:
     depends_on:
       postgres: {condition: service_healthy}
 
-  # Builds the farm's image, and draws the passwords at the first start.
+  # Draws the passwords at the first start.
   setup:
     <<: *farm
-    build: .
-    command: [sh, /src/docker/write-secrets.sh]
+    image: npu-farm-setup
+    build: {context: ., target: setup}
+    user: farm
+    command: [sh, /write-secrets.sh]
     volumes:
       - secrets:/secrets
 

@@ -34,7 +34,7 @@ def why_unavailable():
     if subprocess.run(["docker", "compose", "version"], capture_output=True).returncode:
         return "Docker Compose v2 is not installed"
     for image in output_of("docker", "compose", "config", "--images", cwd=CHECKOUT).split():
-        if image != "npu-farm" and not docker("images", "--quiet", image):
+        if not image.startswith("npu-farm") and not docker("images", "--quiet", image):
             return f"the image {image} is missing: run `make stand-in-images`"
     return None
 
