@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from rich.padding import Padding
+
 from farm.reports.text import console, printable, table
 
 MODELLED = "Times are modelled by the simulator, not measured on a chip."
@@ -16,15 +18,14 @@ def show_profile(document: dict[str, Any]) -> None:
         out.print(printable(f"{rank}. {row['case']}"), style="bold")
         sizes = f"{_megabytes(row['bytes_moved'])} moved, {_megabytes(row.get('peak_bytes', 0))} at the peak"
         cube = "" if row["cube_use"] is None else f"; cube use {row['cube_use']:.0%}"
-        out.print(f"   {row['time_us']:,.1f} µs, {share:.0%} of the total; {sizes}{cube}")
+        spent = f"{row['time_us']:,.1f} µs, {share:.0%} of the total; {sizes}{cube}"
         pipes = (
             f"{pipe} {busy:.0%}/{row['stalled'].get(pipe, 0):.0%}"
             for pipe, busy in row["busy"].items()
             if busy
         )
-        out.print(printable(f"   busy/stalled: {', '.join(pipes) or 'no kernel ran'}"))
-        for sentence in row["diagnosis"]:
-            out.print(printable(f"   {sentence}"))
+        for line in (spent, f"busy/stalled: {', '.join(pipes) or 'no kernel ran'}", *row["diagnosis"]):
+            out.print(Padding(printable(line), (0, 0, 0, 3), expand=False))
         out.print()
     _show_untimed(rows)
     timed = sum(row["time_us"] is not None for row in rows)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import cast
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
@@ -30,10 +32,21 @@ def console(*, stderr: bool = False) -> Console:
     return out
 
 
+class _TrimmedTable(Table):
+    """Padding after the last column would wrap in a pager or a log."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        drawn = cast("Iterable[Segment]", super().__rich_console__(console, options))
+        for line in Segment.split_lines(drawn):
+            text = Text.assemble(*((part.text, part.style or "") for part in line))
+            text.rstrip()
+            yield text
+
+
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     """Columns of numbers are set to the right."""
     rows = list(rows)
-    grid = Table(box=None, pad_edge=False, header_style="bold")
+    grid = _TrimmedTable(box=None, pad_edge=False, header_style="bold")
     for index, name in enumerate(columns):
         numeric = any(isinstance(row[index], int | float) for row in rows)
         grid.add_column(name, justify="right" if numeric else "left", overflow="fold")

@@ -59,3 +59,9 @@ def test_bash_completes(tmp_path, typed, offered):
         ["bash", "-c", script], cwd=tmp_path, env=os.environ | ON_PATH, capture_output=True, text=True
     )
     assert (sorted(ran.stdout.split()), ran.stderr) == (offered, "")
+
+
+def test_a_table_in_a_pipe_has_one_line_a_row_and_no_padding(farm):
+    lines = farm("ops").out.splitlines()
+    assert all(line == line.rstrip() for line in lines)
+    assert len(lines) == len(farm("ops --json").json["operators"]) + 3
