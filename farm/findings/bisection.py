@@ -45,7 +45,8 @@ def history_of(subject: Subject, good: str | None, bad: str | None) -> list[Cand
     place = subject.bad.origin.removesuffix(f"@{subject.bad.commit}")
     place = next((ref.rpartition("@")[0] or "." for ref in (bad, good) if ref and "@" in ref), place)
     good, bad = (ref and ref.rpartition("@")[2] for ref in (good, bad))
-    if subject.bad.module == OPSNN and place != OPSNN:
+    from_git = good or bad or subject.bad.commit or (subject.good and subject.good.commit)
+    if (subject.bad.module == OPSNN and place != OPSNN) or (place.endswith(".py") and from_git):
         try:
             return _commits(subject, Repository(place, subject.store.settings), good, bad)
         except UsageError:

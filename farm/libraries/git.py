@@ -2,12 +2,15 @@
 
 import hashlib
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from farm.errors import UsageError
-from farm.libraries.snapshot import read_archive
+from farm.libraries.snapshot import read_archive, unpack
 from farm.secrets import redact
 from farm.settings import Settings
 
@@ -20,15 +23,19 @@ class Commit:
 
 
 class Repository:
+    """`place` is a URL, a folder in a repository, or an adapter file in one."""
+
     def __init__(self, place: str, settings: Settings) -> None:
         self.name = redact(place)
-        self.folder = Path(place).expanduser()
+        path = Path(place).expanduser()
+        self.adapter = path.name if path.suffix == ".py" and not path.is_dir() else None
+        self.folder = path.parent if self.adapter else path
         if self.folder.is_dir():
-            self.name = str(self.folder.resolve())
+            self.name = str(path.resolve())
             self._git("rev-parse", "--git-dir", failure="PATH@REF needs a git repository")
             return
-        if ":" not in place:
-            raise UsageError(f"{place}: no such folder")
+        if ":" not in place or self.adapter:
+            raise UsageError(f"{self.name}: no such folder")
         self.folder = settings.folder("git", hashlib.sha256(self.name.encode()).hexdigest()[:16])
         self._git("init", "--quiet", "--bare")
         # Fetching by URL, with no remote, leaves no token in the cache's configuration.
@@ -75,5 +82,15 @@ class Repository:
         return [*first, *later.decode().split()]
 
     def package(self, commit: str, name: str) -> dict[str, bytes]:
-        missing = f"commit {commit[:10]} holds no {name}/ package"
+        missing = f"commit {commit[:10]} holds no {name}/ package. For another library, write ADAPTER.py@REF"
         return read_archive(self.name, self._git("archive", "--format=zip", commit, name, failure=missing))
+
+    @contextmanager
+    def adapter_at(self, commit: str) -> Iterator[Path]:
+        """The adapter file of that commit, in a copy of its folder."""
+        missing = f"commit {commit[:10]} does not hold this file"
+        self._git("cat-file", "-e", f"{commit}:./{self.adapter}", failure=missing)
+        with TemporaryDirectory() as folder:
+            files = read_archive(self.name, self._git("archive", "--format=zip", commit))
+            unpack(files, Path(folder))
+            yield Path(folder, str(self.adapter))

@@ -1,9 +1,7 @@
 """Makes a version importable on this machine."""
 
-import io
 import sys
 import tempfile
-import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +10,7 @@ from pathlib import Path
 
 from farm.errors import LoadError
 from farm.libraries import environments
-from farm.libraries.snapshot import Snapshot, title_of
+from farm.libraries.snapshot import Snapshot, title_of, unpack
 from farm.settings import Settings
 
 
@@ -53,8 +51,7 @@ def _unpacked(digest: str, fetch: Callable[[], Snapshot], settings: Settings) ->
     folder = parent / digest
     if not folder.is_dir():
         with tempfile.TemporaryDirectory(dir=parent) as scratch:
-            # extractall drops `..` and leading slashes, and never makes links.
-            zipfile.ZipFile(io.BytesIO(fetch().archive())).extractall(Path(scratch, digest))
+            unpack(fetch().files, Path(scratch, digest))
             with suppress(OSError):  # Another process got there first.
                 Path(scratch, digest).rename(folder)
     return folder

@@ -50,7 +50,7 @@ def _what_was_meant(text: str, settings: Settings) -> str:
     path = Path(text)
     with suppress(UsageError):
         Repository(".", settings).commit(text)
-        return f"For that commit of this repository, write .@{text}"
+        return f"For that commit of this repository, write .@{text}, or ADAPTER.py@{text}"
     beside = [str(one) for one in path.parent.glob("*") if one.suffix in (".py", ".whl")]
     if nearest := difflib.get_close_matches(text.lower(), [OPSNN, *BUILT_IN_ADAPTERS, *beside], n=1):
         return f"Did you mean {nearest[0]}?"
@@ -64,8 +64,14 @@ def _what_was_meant(text: str, settings: Settings) -> str:
 def snapshot_at(repository: Repository, ref: str) -> Snapshot:
     commit = repository.commit(ref)
     moves = ref.startswith(("HEAD", "@")) or commit.id.startswith(ref)
+    if repository.adapter:
+        with repository.adapter_at(commit.id) as path:
+            snapshot = _from_adapter(path)
+    else:
+        snapshot = _of_opsnn(repository.package(commit.id, OPSNN), repository.name)
     return replace(
-        _of_opsnn(repository.package(commit.id, OPSNN), f"{repository.name}@{commit.id}"),
+        snapshot,
+        origin=f"{repository.name}@{commit.id}",
         label=commit.id[:10] if moves else ref,
         commit=commit.id,
         commit_time=commit.time,

@@ -49,11 +49,20 @@ class Snapshot:
         return title_of(self.label, self.digest)
 
     def archive(self) -> bytes:
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for name, content in self.files.items():
-                archive.writestr(name, content)
-        return buffer.getvalue()
+        return _zipped(self.files, zipfile.ZIP_DEFLATED)
+
+
+def _zipped(files: Mapping[str, bytes], compression: int) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", compression, compresslevel=1) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def unpack(files: Mapping[str, bytes], folder: Path) -> None:
+    """By way of zipfile, which drops `..` and leading slashes, and never makes links."""
+    zipfile.ZipFile(io.BytesIO(_zipped(files, zipfile.ZIP_STORED))).extractall(folder)
 
 
 def title_of(label: str, digest: str) -> str:

@@ -8,7 +8,7 @@ REASONS = {
     r"--wait": "it needs workers: see tests/farm/workers",
     r"^docker compose ": "it needs the images: see tests/compose",
     r"^make ": "it sets up the checkout that the tests run in",
-    r"^(pip|git pull|ssh|export) ?": "it changes the reader's own machine",
+    r"^(pip|git pull|ssh|export|\.) ": "it changes the reader's own machine",
     r"^python (-m )?benchmarks": "it takes minutes",
     r"==\d|--versions \d": "it downloads releases",
     r"--device ": "it needs a card",

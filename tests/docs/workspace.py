@@ -73,7 +73,8 @@ def prepared(folder):
     """v1.0 is sound, main has a fault in softmax, and the working tree has mended it."""
     workspace, settings = Workspace(folder), Settings(home=folder / ".home", database_url=None)
     sound = snapshot_of("opsnn", settings)
-    commit = "git add opsnn && git -c user.name=t -c user.email=t@example.org commit -m change"
+    _add_files(workspace)
+    commit = "git add opsnn my_adapter.py && git -c user.name=t -c user.email=t@example.org commit -m change"
     for files, then in [
         (sound.files, f"git init -b main && {commit} && git tag v1.0"),
         (seeded(sound.files, *demo.TAIL), commit),
@@ -82,7 +83,6 @@ def prepared(folder):
         for name, content in files.items():
             workspace.write(name, content)
         workspace.shell(then).check_returncode()
-    _add_files(workspace)
 
     store = Store.open(settings)
     for _ in range(1, FIRST_RUN):

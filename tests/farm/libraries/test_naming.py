@@ -157,3 +157,17 @@ def test_a_version_is_fetched_only_until_this_machine_has_it(named, adapter, mon
     monkeypatch.setattr(versions, "snapshot_of", lambda *_: pytest.fail("fetched again"))
     assert Hosts(store).new(version.id, RunOptions()).installation == first
     assert (first.folder / "lib.py").is_file()
+
+
+def test_an_adapter_is_compared_and_bisected_over_its_commits(farm, adapter, suite, repository, named):
+    path = adapter("y = y + kernels.OFFSET", name="repo/tests/lib.py", extra="import kernels")
+    commits = []
+    for offset in ("0", "0.0", "1", "1.0"):
+        path.with_name("kernels.py").write_text(f"OFFSET = {offset}")
+        commits.append(repository())
+    assert named(f"{path}@main").digest == named(str(path)).digest
+    finding = farm("run --json", suite(3), "--lib", path, f"--baseline {path}@main~3").finding
+    assert finding["change"] == "new"
+    assert commits[2].startswith(farm("bisect --json", finding["id"]).json["first_bad"].split()[0])
+    with pytest.raises(UsageError, match="does not hold this file"):
+        named(f"{path.with_name('other.py')}@main")
