@@ -2,19 +2,18 @@
 
 Seeds typical faults, alone and in pairs, into a sound adapter, and runs each in an empty store.
 
-    python benchmarks/grouping.py --cases 100 --seeds 3
+    python -m benchmarks.grouping --cases 100 --seeds 3
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import indent
 from typing import Any, NamedTuple
+
+from benchmarks.measuring import farm
 
 ADAPTER = """
 import os, random
@@ -151,12 +150,7 @@ def report_of(names: tuple[str, ...], cases: int, seed: int) -> dict[str, Any]:
         library = Path(folder, "lib.py")
         library.write_text(ADAPTER.format(faults=indent(code, " " * 8)))
         options = f"--op {FAULTS[names[0]].op} --cases {cases} --seed {seed} --jobs 1 --json"
-        done = subprocess.run(
-            [sys.executable, "-m", "farm", "run", "--lib", library, *options.split()],
-            env=os.environ | {"NPU_FARM_HOME": str(Path(folder, "home"))},
-            capture_output=True,
-            check=False,
-        )
+        done = farm(Path(folder, "home"), "run", "--lib", library, *options.split())
     report: dict[str, Any] = json.loads(done.stdout)
     return report
 

@@ -1,106 +1,158 @@
-"""The search for the largest error: Hypothesis drives an operator's generator and climbs a score."""
+"""The search for the largest error: sampling finds places to start, and Hypothesis climbs from the best."""
 
+import heapq
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from itertools import count
+from random import Random
 from tempfile import TemporaryDirectory
 
 import hypothesis
+import numpy as np
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
-from hypothesis.errors import Unsatisfiable
 
-from cases.case import Case, Cell, Tensor
-from cases.draw import Aim, Draw
+from cases import simpler
+from cases.case import Case, Tensor
 from cases.dtypes import is_float
 from cases.generation import Generation
-from cases.sampler import drawn_case
-from cases.simpler import each_tensor
+from cases.inputs import make_array
+from cases.values import ANY_DTYPE_FILLS
+from cases.variants import single, variant
 
-_STEPS = 256  # Hypothesis climbs by small steps of an integer, so each must be a real change
-_ROUND = 400  # examples from one start; the second half of them climb
-_MOST_ELEMENTS = 100_000  # unless the generation has a limit of its own
+_SAMPLING = 0.3  # of the time
+_STEPS = 32  # Hypothesis climbs by small steps of an integer, so each must be a real change
+_ROUND = 24  # examples around one start; the second half of them climb
+_STARTS = 8
+
+Neighbours = st.SearchStrategy[Case | None]
 
 
-class _TimeIsUp(BaseException):
+class _StopError(BaseException):
     """Not an Exception, which Hypothesis would take for a failure to shrink."""
 
 
-def _zoomed(case: Case, centre: int, width: int) -> Case:
-    """Move ordinary values to a part of their range, so that the search can close in on a weak spot."""
+def _other_values(case: Case, rng: Random) -> Neighbours:
+    """One input's values move to a narrower range about one of them, to close in on a weak spot."""
+    free = [
+        at
+        for at, t in enumerate(case.tensors)
+        if is_float(t.dtype) and t.size and t.fill not in ANY_DTYPE_FILLS
+    ]
+    if not free:
+        return st.none()
+    tensor = case.tensors[at := rng.choice(free)]
+    with np.errstate(all="ignore"):
+        values = np.sort(make_array(tensor, case.seed, at).astype(np.float64), axis=None)
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return st.none()
+    low, high = tensor.range or (-math.inf, math.inf)
+    marks = values[np.linspace(0, values.size - 1, _STEPS + 1).astype(int)].tolist()
 
-    def zoom(_: int, tensor: Tensor) -> Tensor:
-        if not (tensor.range and is_float(tensor.dtype)) or tensor.fill:
-            return tensor
-        low, high = tensor.range
-        middle, reach = low + (high - low) * centre / _STEPS, (high - low) / 2**width
-        return replace(tensor, range=(max(low, middle - reach), min(high, middle + reach)))
+    def narrowed(middle: int, width: int) -> Case:
+        ends = marks[max(middle - 2**width, 0)], marks[min(middle + 2**width, _STEPS)]
+        plain = Tensor(tensor.dtype, tensor.shape, (max(low, ends[0]), min(high, ends[1])))
+        changed = replace(plain, strides=tensor.strides, offset=tensor.offset, format=tensor.format)
+        return simpler.each_tensor(case, lambda place, old: changed if place == at else old)
 
-    return each_tensor(case, zoom)
-
-
-@st.composite
-def drawn_cases(pick: st.DrawFn, generation: Generation) -> Case:
-    """A Hypothesis strategy for the single calls that a generation allows."""
-    sampler = generation.sampler
-    dtype = pick(st.sampled_from(sampler.dtypes.names))
-    sides = sampler.shapes.names, sampler.values[dtype].names, sampler.layouts.names, sampler.modes
-    cell = sampler.settled(Cell(dtype, *(pick(st.sampled_from(side)) for side in sides)))
-    aim = Aim(cell, sampler.partners, generation.max_elements or _MOST_ELEMENTS, generation.boundaries)
-    step = st.integers(0, _STEPS - 1)
-    seed, centre, width = pick(step), pick(step), pick(st.integers(0, 10))
-
-    def uniform() -> float:
-        return pick(step) / _STEPS
-
-    case = drawn_case(Draw(sampler.spec, aim, uniform, uniform), seed, rule=generation.rule)
-    if case is None or not sampler.admits(case.cell):
-        hypothesis.reject()
-    return _zoomed(case, centre, width) if width else case
+    return st.builds(narrowed, st.integers(0, _STEPS), st.integers(0, 3))
 
 
-def search(
-    generation: Generation, score: Callable[[Case], float], seconds: float
-) -> tuple[Case, float] | None:
-    """Try cases for that long. Returns the one that scored highest, and its score."""
-    deadline = math.inf
-    scores: dict[Case, float] = {}
-    errors: list[Exception] = []
+def _other_extent(case: Case, rng: Random) -> Neighbours:
+    extents = [n for tensor in case.tensors for n in tensor.shape if n]
+    if not extents:
+        return st.none()
+    old = rng.choice([*extents, max(extents)])
 
-    def climb(case: Case) -> None:
-        nonlocal deadline
-        if time.monotonic() > deadline:
-            raise _TimeIsUp
-        if not scores:  # Hypothesis takes a while to start, which a short search cannot spare
-            deadline = time.monotonic() + seconds
-        try:
-            if case not in scores:
-                scores[case] = score(case)
-        except Exception as error:
-            errors.append(error)
-            raise _TimeIsUp from error
-        hypothesis.target(math.log1p(min(1e30, scores[case])))
+    def resized(step: int) -> Case | None:
+        new = old + step + round(old * (4 ** ((step / _STEPS) ** 3) - 1))
+        options = simpler.with_extents(case, {old: new}, lambda *_: True) if new > 0 else ()
+        return next((one for one in options if one.inferred[1] is None), None)
 
-    settings = hypothesis.settings(
-        max_examples=_ROUND,
-        database=None,
-        deadline=None,
-        derandomize=False,
-        phases=[hypothesis.Phase.generate, hypothesis.Phase.target],
-        suppress_health_check=list(hypothesis.HealthCheck),
-        verbosity=hypothesis.Verbosity.quiet,
-    )
+    return st.integers(-_STEPS, _STEPS).map(resized)
+
+
+class _Search:
+    def __init__(self, generation: Generation, score: Callable[[Case], float]) -> None:
+        self.generation, self.score = generation, score
+        self.scores: dict[Case, float] = {}
+        self.sampled: list[Case] = []
+        self.rng = Random(generation.seed)
+
+    def _scored(self, case: Case | None) -> float:
+        if case is None or case.elements > self.generation.sampler.most:
+            return 0
+        if case not in self.scores and self.generation.sampler.admits(case.cell):
+            self.scores[case] = self.score(case)
+        return self.scores.get(case, 0)
+
+    def sample(self, deadline: float) -> None:
+        """It begins where the run's own cases end."""
+        for case in self.generation.cases(self.generation.count, 2**40):
+            if not case.invalid:
+                self.sampled.append(single(case))
+                self._scored(self.sampled[-1])
+            if self.scores and time.monotonic() > deadline:
+                return
+
+    def _other_traits(self, case: Case, rng: Random) -> Neighbours:
+        def changed(choice: int) -> Case | None:
+            picks = Random(salt + choice)
+            return variant(case, picks.choice(self.sampled), picks)
+
+        salt = rng.getrandbits(32)
+        return st.integers(0, 2**16).map(changed)
+
+    def _start(self) -> Case:
+        """Mostly the best case so far; at times the best of another kind, which may lead higher."""
+        best = {case.cell: case for case in sorted(self.scores, key=self.scores.__getitem__)}
+        starts = heapq.nlargest(_STARTS, best.values(), key=self.scores.__getitem__)
+        return starts[int(self.rng.random() ** 3 * len(starts))]
+
+    def climb(self, turn: int, deadline: float) -> None:
+        ways = [_other_values, _other_extent, _other_values, self._other_traits]
+        # A narrowed range is of no value class that the generation asks for.
+        ways = ways if self.generation.values is None else ways[1::2]
+        neighbours = ways[turn % len(ways)](self._start(), self.rng)
+
+        @hypothesis.seed(self.rng.getrandbits(32))
+        @hypothesis.settings(
+            max_examples=_ROUND,
+            database=None,
+            deadline=None,
+            derandomize=False,
+            phases=[hypothesis.Phase.generate, hypothesis.Phase.target],
+            suppress_health_check=list(hypothesis.HealthCheck),
+            verbosity=hypothesis.Verbosity.quiet,
+        )
+        @hypothesis.given(neighbours)
+        def step(case: Case | None) -> None:
+            if time.monotonic() > deadline:
+                raise _StopError
+            try:
+                hypothesis.target(math.log1p(min(1e30, self._scored(case))))
+            except Exception as error:
+                raise _StopError(error) from None
+
+        step()
+
+
+def search(generation: Generation, score: Callable[[Case], float], seconds: float) -> dict[Case, float]:
+    """Try single calls for that long. Returns the score of each."""
+    start, searching = time.monotonic(), _Search(generation, score)
+    searching.sample(start + _SAMPLING * seconds)
     # Hypothesis keeps caches in the working directory unless it is given another.
-    with TemporaryDirectory() as home, suppress(_TimeIsUp, Unsatisfiable):
+    with TemporaryDirectory() as home:
         set_hypothesis_home_dir(home)
         try:
-            for start in count(generation.seed << 20) if generation.possible else ():
-                hypothesis.seed(start)(settings(hypothesis.given(drawn_cases(generation))(climb)))()
+            for turn in count() if searching.scores else ():
+                searching.climb(turn, start + seconds)
+        except _StopError as stop:
+            if stop.args:
+                raise stop.args[0] from None
         finally:
             set_hypothesis_home_dir(None)
-    if errors:
-        raise errors[0]
-    return max(scores.items(), key=lambda pair: pair[1], default=None)
+    return searching.scores

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import combinations, count
+from itertools import combinations, count, cycle, islice
 from typing import Any
 
 import numpy as np
@@ -99,11 +99,13 @@ def attributes(case: Case) -> Candidates:
 
 
 def in_shape(tensor: Tensor, shape: Shape, *, from_end: bool = False) -> Tensor:
-    """The tensor in a smaller or regrouped shape, with what is left of its values and its kind of layout."""
+    """The tensor in another shape, with what is left of its values and its kind of layout."""
     if shape == tensor.shape:
         return tensor
     values = tensor.values
-    if values is not None and math.prod(shape) != tensor.size:
+    if values is not None and math.prod(shape) > tensor.size:
+        values = tuple(islice(cycle(values or (0,)), math.prod(shape)))
+    elif values is not None and math.prod(shape) != tensor.size:
         window = tuple(
             slice(old - new, old) if from_end else slice(new)
             for old, new in zip(tensor.shape, shape, strict=True)

@@ -10,7 +10,7 @@ from cases.dtypes import is_float
 from cases.layouts import LAYOUTS, view
 from cases.simpler import Candidates, each_tensor, one_tensor
 
-_PLAIN = {"range": None, "normal": None, "constant": None, "fill": None, "include": ()}
+_PLAIN = {"range": None, "values": None, "normal": None, "constant": None, "fill": None, "include": ()}
 
 
 def _dtype(case: Case, donor: Case, _: Random) -> Candidates:
@@ -28,7 +28,7 @@ def _dtype(case: Case, donor: Case, _: Random) -> Candidates:
 def _values(case: Case, donor: Case, _: Random) -> Candidates:
     def change(at: int, tensor: Tensor) -> Tensor:
         other = donor.tensors[at]
-        alike = is_float(tensor.dtype) and is_float(other.dtype)
+        alike = is_float(tensor.dtype) and is_float(other.dtype) and other.values is None
         return replace(tensor, **{name: getattr(other, name) for name in _PLAIN}) if alike else tensor
 
     if len(donor.tensors) == len(case.tensors):
@@ -88,8 +88,13 @@ _CHANGES: list[Callable[[Case, Case, Random], Candidates]] = [
 ]
 
 
+def single(case: Case) -> Case:
+    """The call without its sequence."""
+    return each_tensor(replace(case, before=()), lambda _, tensor: replace(tensor, dynamic=None))
+
+
 def variant(case: Case, donor: Case, rng: Random) -> Case | None:
     """A legal single call like `case`. What is new in it comes from `donor`, another case of its operator."""
-    alone = each_tensor(replace(case, before=()), lambda _, t: replace(t, dynamic=None, values=None))
+    alone = single(case)
     changed = rng.choice(_CHANGES)(alone, donor, rng)
     return next((one for one in changed if one != alone and one.inferred[1] is None), None)

@@ -39,16 +39,14 @@ def search_tasks(generations: Sequence[Generation], seconds: float) -> list[Task
 def search_operator(hosts: Hosts, run: Run, task: Task) -> Write:
     host = hosts.of_run(run)[0]
     host.wait_until_loaded()
-    scores: dict[Case, float] = {}
 
     def score(case: Case) -> float:
         outcome = check_one(case, host)
         share = outcome.share if math.isfinite(outcome.share) else _FAILED * (outcome.status in FAILING)
-        scores[case] = min(share, _FAILED)
-        return scores[case]
+        return min(share, _FAILED)
 
-    cases.search(Generation.from_json(task.payload["generation"]), score, task.payload["seconds"])
-    worst = heapq.nlargest(CASES_KEPT, scores, key=scores.__getitem__)
+    scores = cases.search(Generation.from_json(task.payload["generation"]), score, task.payload["seconds"])
+    worst = heapq.nlargest(CASES_KEPT, filter(scores.get, scores), key=scores.__getitem__)
     largest = max(scores.values(), default=0)
     reached = "a failure" if largest > 1 else f"{largest:.0%} of the bound"
     note = f"Search tried {len(scores):,} cases of {task.op}; the largest error was {reached}."

@@ -66,6 +66,7 @@ def test_a_bom_and_windows_line_ends_change_nothing():
         ("[1, nan", "[one, nan", 11, "expected a number"),
         ("{dim: 1}", "{dims: 1}", 12, "did you mean 'dim'"),
         ("{dim: 1}", "{dim: 2}", 10, "add `invalid: true`"),
+        ("{dim: 1}", "{dim: 1}\n    invalid: true", 13, "this call is legal"),
         ("{dim: 1}", "{dim: last}", 10, "dim must be"),
         ("{dim: 1}", "{dim: 1, dim: 0}", 12, "duplicate key"),
         ("[-20, 20]", "[20, -20]", 14, "expected [low, high]"),
@@ -173,3 +174,8 @@ def test_a_chip_is_named_in_any_letter_case():
 def test_a_slip_of_syntax_is_named_on_its_own_line(text, filename, said):
     with pytest.raises(SuiteError, match=said):
         parsed(text, filename)
+
+
+def test_a_call_that_only_its_values_make_invalid_may_be_listed_as_invalid():
+    inputs = "[{dtype: float32, shape: [3]}, {dtype: int64, shape: [1], values: [9]}]"
+    assert parsed(f"cases: [{{op: take, inputs: {inputs}, invalid: true}}]").cases[0].invalid

@@ -82,7 +82,7 @@ def test_debug_stops_at_a_breakpoint_in_the_users_own_file(farm, adapter, suite)
 
 
 def test_search_adds_the_worst_cases_that_it_finds(farm, adapter):
-    report = farm("run --cases 4 --search 2", GENERATED, "--lib", adapter("if x.size > 40: y += 1")).json
+    report = farm("run --cases 4 --search 2", GENERATED, "--lib", adapter("if x.size > 1: y += 1")).json
     assert report["cases"] == sum(report["counts"].values()) > 4
     assert report["counts"]["wrong"] > 4
     assert "Search tried" in report["notes"][0]
