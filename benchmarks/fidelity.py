@@ -1,6 +1,6 @@
 """The cycle model against times measured on a real 910B2 (cann-bench's; they are not part of this project).
 
-python benchmarks/fidelity.py ../shared/data/910b2-timings.csv [--fit]
+python -m benchmarks.fidelity ../shared/data/910b2-timings.csv [--fit]
 
 `--fit` searches the chip's uncertain parameters, and cross-validates by leaving out each operator in turn.
 The cube's rows are never fitted to.

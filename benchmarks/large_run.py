@@ -7,26 +7,18 @@ import argparse
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.measuring import farm_command, store_in
+
 
 def measure(ops, cases):
-    options = [
-        "--op",
-        ",".join(ops),
-        "--cases",
-        str(cases // len(ops)),
-        "--max-elements",
-        "256",
-        "--jobs",
-        "1",
-    ]
+    options = "--op", ",".join(ops), "--cases", cases // len(ops), "--max-elements", 256, "--jobs", 1
     with tempfile.TemporaryDirectory() as home:
         process = subprocess.Popen(
-            [sys.executable, "-m", "farm", "run", *options, "--json"],
-            env=os.environ | {"NPU_FARM_HOME": home, "NPU_FARM_DATABASE_URL": ""},
+            farm_command("run", *options, "--json"),
+            env=os.environ | store_in(Path(home)),
             stdout=subprocess.PIPE,
         )
         counts = json.load(process.stdout)["counts"]

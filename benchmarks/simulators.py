@@ -1,6 +1,6 @@
 """opsnn on the simulator, with sanitizers and cycles on, against Triton's and Pallas's interpreters.
 
-python benchmarks/simulators.py ../shared/peers/simulators.py [PYTHON]
+python -m benchmarks.simulators ../shared/peers/simulators.py [PYTHON]
 
 The first argument is the peers' own benchmark, which gives the work. PYTHON has torch, triton and jax.
 """

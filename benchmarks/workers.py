@@ -12,6 +12,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks.measuring import cpu_seconds
 from farm import local, planning
 from farm.execution import Executor, write_shard
 from farm.libraries.naming import snapshot_of
@@ -26,16 +27,6 @@ from farm.workers.worker import work
 from tests.services import Postgres, Redis, running, wait_for
 
 OPS = ["sigmoid", "add", "softmax", "sum"]
-
-
-def cpu_seconds(pid):
-    """Of a process and all its descendants, living or waited for."""
-    try:
-        ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
-        children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
-    except (FileNotFoundError, ProcessLookupError):
-        return 0
-    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children.split()))
 
 
 def measure(parts, action):
