@@ -32,27 +32,29 @@ C2 = TPosition(Memory.BT, Pipe.MTE1, Pipe.M)
 CO1 = TPosition(Memory.L0C, Pipe.M, Pipe.FIX)
 
 
-def _reserve(memory: Memory, dtype: DType, count: int) -> tuple[LocalTensor, int]:
+def _reserve(memory: Memory, dtype: DType, count: int, buffers: int) -> tuple[int, int]:
+    """The number of the first of so many new buffers, and the bytes of each."""
     launch = cores.running()
     core = launch.core
     size = -(-count * dtype.size // BLOCK) * BLOCK
-    core.used[memory] += size
+    core.used[memory] += buffers * size
+    core.buffers += buffers
     capacity = launch.machine.capacity[core.is_cube][memory]
-    if size < 0:
-        launch.fail(Fault.ILLEGAL_INSTRUCTION, f"a buffer cannot hold {count} elements")
+    if size < 0 or buffers < 0:
+        launch.fail(Fault.ILLEGAL_INSTRUCTION, f"there cannot be {buffers} buffers of {count} elements")
     if core.used[memory] > capacity:
         kind = "cube" if core.is_cube else "vector"
         what = f"buffers take {core.used[memory]} bytes of {memory.name}, and a {kind} core has {capacity}"
         launch.fail(Fault.BUFFER_OVERFLOW, what)
-    if core.buffers == LOCAL_BUFFERS:
+    if core.buffers > LOCAL_BUFFERS:
         launch.fail(Fault.BUFFER_OVERFLOW, f"a kernel may have at most {LOCAL_BUFFERS} buffers")
-    core.buffers += 1
-    return local_tensor(core.buffers - 1, dtype, 0, DENSE, 1), size
+    return core.buffers - buffers, size
 
 
 def local(dtype: DType, count: int, position: TPosition = VECCALC) -> LocalTensor:
     """A buffer of `count` elements that lasts until the kernel ends (`TBuf`). It orders nothing."""
-    tensor, size = _reserve(position.memory, dtype, count)
+    number, size = _reserve(position.memory, dtype, count, 1)
+    tensor = local_tensor(number, dtype, 0, DENSE, 1)
     issue(_DECLARE, tensor.cell, size, 0, position.memory)
     return tensor
 
@@ -65,10 +67,10 @@ class TQue:
     def __init__(self, position: TPosition, dtype: DType, count: int, slots: int = 2) -> None:
         memory, self._producer, self._consumer = position
         self._slots: dict[int, LocalTensor] = {}
-        for _ in range(slots):
-            tensor, size = _reserve(memory, dtype, count)
+        first, size = _reserve(memory, dtype, count, slots)
+        for number in range(first, first + slots):
+            tensor = self._slots[number] = local_tensor(number, dtype, 0, DENSE, 1)
             issue(_DECLARE, tensor.cell, size, 1, memory)
-            self._slots[tensor.buffer] = tensor
         self._free = deque(self._slots.values())
         self._queued: deque[LocalTensor] = deque()
 

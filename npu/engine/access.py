@@ -20,6 +20,7 @@ from npu.isa import LOCAL_BUFFERS, Fault, Memory, Pipe
 
 _BEFORE_CLEARING = PIPES * KINDS  # where, after the heads, each pipe's last write before a clearing is
 SCALAR_PIPE, VECTOR_PIPE = Pipe.S.value, Pipe.V.value
+_VECTOR_CHAINS = (1 << KINDS) - 1 << VECTOR_PIPE * KINDS
 
 
 @linked
@@ -96,11 +97,17 @@ def forget_contents(s: State, number: int) -> None:
         heads[_BEFORE_CLEARING + pipe] = access_at(s.accesses + heads[chain]).stamp if written else 0
 
 
+@inlined
+def _rivals(s: State, buffer: Buffer) -> int:
+    """The chains that the instruction may race with: the compiler orders the vector pipe with itself."""
+    return buffer.chains & ~_VECTOR_CHAINS if s.pipe == VECTOR_PIPE else buffer.chains
+
+
 @linked
 def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> None:
     """Look for an earlier access that shares a byte, conflicts in kind, and is not known to be complete."""
     entry = buffer_entry(s, number)
-    chains, heads = buffer_at(entry).chains, i64(entry + BUFFER_HEAD)
+    chains, heads = _rivals(s, buffer_at(entry)), i64(entry + BUFFER_HEAD)
     is_local, end = number < LOCAL_BUFFERS, _end(access)
     known = i64(clock(s, s.pipe))
     for chain in range(PIPES * KINDS):
@@ -109,8 +116,6 @@ def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> 
         pipe, other_kind = chain // KINDS, chain % KINDS
         if not chains >> chain & 1 or (other_kind == kind and kind != WRITE):
             continue
-        if pipe == s.pipe == VECTOR_PIPE:
-            continue  # the compiler orders the vector pipe with itself
         if fresh and other_kind != READ and heads[_BEFORE_CLEARING + pipe] <= known[pipe]:
             continue  # bytes that nothing has written cannot clash with a write
         at = heads[chain]
@@ -191,7 +196,7 @@ def check_access(s: State, number: int, access: Access, kind: int, every_byte: i
     # The compiler orders the scalar pipe's use of local memory with the other pipes.
     can_race = s.pipe != SCALAR_PIPE or number >= LOCAL_BUFFERS
     fresh = every_byte and kind == WRITE and _mark_written(buffer, access)
-    if can_race and (number < LOCAL_BUFFERS or s.cleared != s.stamp):
+    if can_race and _rivals(s, buffer) and (number < LOCAL_BUFFERS or s.cleared != s.stamp):
         _find_race(s, number, access, kind, fresh)
     if every_byte and kind != WRITE:
         require_written(s, number, access)

@@ -1,10 +1,11 @@
 """Compiles the engine to one object file on standard output. `loader` runs this as a process of its own."""
 
+import gc
 import sys
 
 import llvmlite.binding as llvm
 
-from npu.engine import interpreter, jit
+from npu.engine import jit
 from npu.engine.loader import ENTRY_POINT, host_machine
 
 # numba's way of reporting an exception starts here. The engine raises none, and runs without numba.
@@ -18,6 +19,9 @@ define void @numba_gil_ensure(ptr %state) {
 
 
 def build() -> bytes:
+    gc.disable()  # numba makes millions of objects, and this process is about to end
+    from npu.engine import interpreter  # importing it compiles it
+
     machine = host_machine()
     program = llvm.parse_assembly(_NO_EXCEPTIONS)
     program.triple, program.data_layout = machine.triple, str(machine.target_data)

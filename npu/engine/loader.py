@@ -1,6 +1,7 @@
 """Loads the engine's machine code from the user's cache, so that only the first run ever imports numba."""
 
 import ctypes
+import fcntl
 import hashlib
 import os
 import subprocess
@@ -49,17 +50,26 @@ def _compile() -> bytes:
     return done.stdout
 
 
-def _object_code() -> bytes:
-    file = _cache_file()
+def _cached(file: Path) -> bytes | None:
     with suppress(OSError):
         checksum, _, code = file.read_bytes().partition(b"\n")
         if checksum.decode("latin-1") == hashlib.sha256(code).hexdigest():  # else it is half written
             return code
-    code = _compile()
-    with suppress(OSError):  # with nowhere to keep it, each process compiles it
+    return None
+
+
+def _object_code() -> bytes:
+    file = _cache_file()
+    if code := _cached(file):
+        return code
+    with suppress(OSError):
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(hashlib.sha256(code).hexdigest().encode() + b"\n" + code)
-    return code
+        with file.open("ab") as kept:
+            fcntl.flock(kept, fcntl.LOCK_EX)  # one job compiles, and the others wait for it
+            if not (code := _cached(file)):
+                code = _compile()
+                file.write_bytes(hashlib.sha256(code).hexdigest().encode() + b"\n" + code)
+    return code or _compile()  # with nowhere to keep it, each process compiles it
 
 
 @cache

@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from npu.engine import loader
@@ -23,3 +26,11 @@ def test_the_engine_is_compiled_again_only_if_its_file_is_damaged(compilations, 
 def test_a_cache_that_cannot_be_written_is_no_error(compilations, tmp_path):
     (tmp_path / "cache").write_text("a file, where the folder should be")
     assert loader._object_code() == b"machine\ncode"
+
+
+def test_jobs_that_start_together_compile_once(compilations, monkeypatch):
+    counted = loader._compile
+    monkeypatch.setattr(loader, "_compile", lambda: time.sleep(0.2) or counted())
+    with ThreadPoolExecutor(4) as jobs:
+        assert set(jobs.map(lambda _: loader._object_code(), range(4))) == {b"machine\ncode"}
+    assert len(compilations) == 1
