@@ -1,4 +1,4 @@
-"""Every command on a usual input and on ten times as much, in CPU time. Start-up is included in both."""
+"""Every command on a usual input and on ten times as much. Start-up is included in both."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def run(op, inputs, attrs):
 
 
 class Scene:
-    """A store of its own and inputs of one scale. `spent` gets the CPU seconds of each command."""
+    """A store of its own and inputs of one scale. `spent` gets the seconds of each command."""
 
     def __init__(self, bench, scale, broker):
         self.bench, self.scale, self.folder = bench, scale, bench.new_folder()
@@ -39,7 +39,7 @@ class Scene:
 
     def farm(self, *arguments, note=""):
         spent = self.untimed(*arguments)
-        self.spent[f"farm {arguments[0]}{note}"] = spent.cpu
+        self.spent[f"farm {arguments[0]}{note}"] = self.bench.waited(spent)
         return spent.stdout
 
     def generated(self, ops, cases):
@@ -59,7 +59,7 @@ def running_cases(scene):
     scene.farm("run", *scene.generated(CORE, 50), "--jobs", 1, note=" on more cases")
     large = scene.suite("large.json", scene.sizes(4, 500_000 * scene.scale))
     scene.farm("run", large, "--jobs", 1, note=" on larger tensors")
-    scene.farm("check", scene.suite("long.yaml", scene.sizes(300 * scene.scale, 1000)))
+    scene.farm("check", scene.suite("long.yaml", scene.sizes(1000 * scene.scale, 1000)))
     scene.farm("profile", *scene.generated(CORE, 10))
     scene.farm("tune", scene.suite("shapes.json", scene.sizes(scene.scale, 100_000)))
     faults = "--mutants", 2 * scene.scale, "--live-cases", 50, "--jobs", 1
@@ -128,9 +128,9 @@ def a_shared_farm(scene):
 
 def a_long_history(scene):
     store = Store.open(Settings(home=scene.folder / "home", database_url=None))
-    fill(store, 3 * scene.scale, 5000, scene.bench.seed)
+    fill(store, 10 * scene.scale, 1200, scene.bench.seed, CORE.split(","))
     scene.farm("runs")
-    scene.farm("prune", "--older-than", 0, "--keep", 1)
+    scene.farm("prune", "--older-than", 0, "--keep", 0)
 
 
 def measure(bench):
@@ -138,11 +138,11 @@ def measure(bench):
         alone = Scene(bench, 1, broker)
         alone.farm("ops")
         alone.farm("demo", "--json")
-        yield from (Measure(name, cpu, None, "CPU s") for name, cpu in alone.spent.items())
+        yield from (Measure(name, seconds, None, "s") for name, seconds in alone.spent.items())
         for use in (running_cases, following_a_fault, whole_models, a_shared_farm, a_long_history):
             usual, larger = Scene(bench, 1, broker), Scene(bench, LARGER, broker)
             use(usual)
             use(larger)
-            for name, cpu in usual.spent.items():
-                what = f"{name}, from {cpu:.1f} CPU s, at {LARGER} times the input"
-                yield Measure(what, larger.spent[name] / cpu, MOST_GROWTH, "times")
+            for name, seconds in usual.spent.items():
+                what = f"{name}, from {seconds:.1f} s, at {LARGER} times the input"
+                yield Measure(what, larger.spent[name] / seconds, MOST_GROWTH, "times")

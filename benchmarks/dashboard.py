@@ -1,12 +1,18 @@
-"""How soon each dashboard page is ready, over a short history and a long one, in a real browser."""
+"""How soon each dashboard page is ready, over a short history and a long one, in a real browser.
 
+python -m benchmarks.dashboard     # with 100 versions in the long one, which take minutes to make
+"""
+
+import random
+import tempfile
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 from sqlmodel import SQLModel, insert, update
 
 from benchmarks.made_up_history import fill
-from benchmarks.measuring import Measure, cpu_seconds
+from benchmarks.measuring import Bench, Measure, cpu_seconds
 from farm.queries.findings import of_version
 from farm.queries.history import History
 from farm.settings import Settings
@@ -16,7 +22,7 @@ from tests.dashboard.browsing import PAGES, chromium, new_tab, serving, visit
 from tests.services import Postgres, running
 
 READY_SECONDS = 1
-SHORT, LONG = (5, 5_000), (100, 100_000)  # versions, and cases in each
+SHORT, LONG, LONGEST = (2, 10_000), (20, 100_000), (100, 100_000)  # versions, and cases in each
 
 
 def copy(source: Store, target: Store) -> None:
@@ -75,10 +81,10 @@ def time_views(bench, browser, store: Store, title: str):
         yield Measure(f"page /{view} is drawn, {title}", drawn[view], None, "s")
 
 
-def measure(bench):
+def measure(bench, histories=(SHORT, LONG)):
     with ExitStack() as stack:
         browser = stack.enter_context(chromium())
-        for versions, cases in (SHORT, LONG):
+        for versions, cases in histories:
             store = Store.open(Settings(home=bench.new_folder(), database_url=None))
             fill(store, versions, cases, bench.seed)
             size = f"{versions} versions of {cases:,} cases"
@@ -87,3 +93,9 @@ def measure(bench):
         on_postgres = Store.open(Settings(home=store.settings.home, database_url=url))
         copy(store, on_postgres)
         yield from time_views(bench, browser, on_postgres, f"{size} on PostgreSQL")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        for figure in measure(Bench(Path(folder), random.randrange(1 << 30), Path()), [LONGEST]):
+            print(figure, flush=True)

@@ -3,6 +3,7 @@
 Their results are made up, and then stored, grouped and summarised by the farm's code.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,8 +29,8 @@ FAULT_LIFE = 6
 class MadeUpLibrary:
     """Each version has a few faults that come and go, one slowdown, and times that creep."""
 
-    def __init__(self, total_cases: int, seed: int) -> None:
-        self.ops = list(coverage.operators())
+    def __init__(self, total_cases: int, seed: int, ops: list[str]) -> None:
+        self.ops = ops
         self.rng = np.random.default_rng(seed)
         self.slowness = dict.fromkeys(self.ops, 1.0)
         each = -(-total_cases // len(self.ops))
@@ -76,8 +77,8 @@ class MadeUpLibrary:
             yield results.ShardResults(stored, failures, False)
 
 
-def fill(store: Store, count: int, total_cases: int, seed: int) -> None:
-    library = MadeUpLibrary(total_cases, seed)
+def fill(store: Store, count: int, total_cases: int, seed: int, ops: Sequence[str] = ()) -> None:
+    library = MadeUpLibrary(total_cases, seed, list(ops or coverage.operators()))
     tasks, total = [shard.to_task() for shard in library.shards], sum(map(len, library.shards))
     options = vars(RunOptions(configure={"chip": "910b2"}))
     for number in range(count):
