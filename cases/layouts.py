@@ -37,15 +37,17 @@ def view(layout: str, shape: Shape, integer: Callable[[int, int], int]) -> tuple
     if not wide or 0 in shape:
         return None, 0
     axis, changed = wide[pick % len(wide)], list(shape)
+    order = list(range(len(shape)))
+    if layout == "transposed" or (layout == "sliced" and pick < 20):
+        order.append(order.pop(wide[pick % max(len(wide) - 1, 1)]))
     if layout == "transposed":
-        moved = wide[pick % max(len(wide) - 1, 1)]
-        order = [*(other for other in range(len(shape)) if other != moved), moved]
         return (dense_strides(shape, order) if len(wide) > 1 else None), 0
     if layout == "expanded":
         changed[axis] = 1
         return tuple(s * (at != axis) for at, s in enumerate(dense_strides(changed))), 0
-    if axis != wide[0] and gap % 2:  # the front of each longer row
-        changed[axis] += gap
-        return dense_strides(changed), gap // 2
+    inner = [other for other in order if other in wide][1:]
+    if inner and gap % 3:  # the front of each longer row, which kernels often read in place
+        changed[axis if axis in inner else inner[-1]] += gap
+        return dense_strides(changed, order), gap // 2
     changed[axis] *= 2  # every other element
-    return tuple(s * (1 + (at == axis)) for at, s in enumerate(dense_strides(changed))), gap // 5
+    return tuple(s * (1 + (at == axis)) for at, s in enumerate(dense_strides(changed, order))), gap // 5

@@ -121,3 +121,10 @@ def test_a_dynamic_sequence_leaves_an_axis_open_and_meets_another_shape(op):
     assert all(None in case.signature()[0][1] for case in calls)
     for last in (case for case in calls if len(case.before) == 2):
         assert len({inputs[0].shape for inputs in (*last.before, last.inputs)}) > 1
+
+
+def test_slices_of_longer_rows_come_both_ways_round():
+    made = Generation("mm", count=200, layouts=("sliced",), modes=("static",)).cases()
+    views = [t for case in made for t in case.tensors if t.strides and min(t.shape) > 1]
+    assert sum(t.strides[1] == 1 and t.strides[0] > t.shape[1] for t in views) > 20
+    assert sum(t.strides[0] == 1 and t.strides[1] > t.shape[0] for t in views) > 10
