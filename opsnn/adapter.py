@@ -40,6 +40,8 @@ _additions: dict[str, Any] = {}
 def configure(options: Mapping[str, Any]) -> None:
     """Set the fields of `Settings`. What is left out returns to its default."""
     global _settings
+    if options.get("device", "npu") != "npu":
+        raise ValueError(f"device: opsnn runs only on the simulated npu, not on {options['device']!r}")
     _settings = Settings(
         npu.load_chip(options["chip"]) if options.get("chip") else npu.load_chip(),
         Overrides.of(options.get("tiling") or {}),

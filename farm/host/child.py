@@ -1,6 +1,7 @@
 """The host process: loads one library and answers calls until the farm hangs up."""
 
 import faulthandler
+import gc
 import importlib
 import importlib.util
 import os
@@ -63,6 +64,8 @@ class Server:
         if options != self.options and hasattr(self.library, "configure"):
             self.options = self.prepared = None
             self.library.configure(dict(options))
+        elif "device" in options and not hasattr(self.library, "configure"):
+            raise ProtocolError("it has no configure(options), so it cannot be told the --device")
         self.options = options
 
     def answer(self, call: Header, body: memoryview) -> list[bytes]:
@@ -197,6 +200,7 @@ def serve(channel: socket.socket) -> None:
     except Exception as error:
         channel.sendall(b"".join(wire.message({"error": describe(error, request["folder"])})))
         return
+    gc.freeze()
     offers = [
         name
         for name in ("prepare", "last_report", "profile", "prepare_graph")

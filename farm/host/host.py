@@ -82,6 +82,8 @@ class Host:
                 return channel
             error = reply["error"]
             why = f"{error['type']}: {error['message']}" + "".join(f" ({at})" for at in error["lines"][-1:])
+            if error["type"] == ModuleNotFoundError.__name__:
+                why += f". Install it for {self.installation.python}"
         except TimeoutError:
             why = f"no answer in {LOAD_SECONDS:.0f} s"
         except EOFError:

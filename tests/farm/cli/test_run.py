@@ -180,3 +180,10 @@ def test_op_takes_names_families_and_globs_together(farm):
     generated = farm("check --op relu,norm,conv?d --cases 1 --json").json["operators"]
     assert {"relu", "layer_norm", "rms_norm", "conv2d"} <= set(generated)
     assert "sigmoid" not in generated
+
+
+def test_a_device_that_the_library_cannot_use_is_no_pass(farm, adapter):
+    for library in (adapter(), "opsnn"):
+        ran = farm("run --op relu --cases 4 --device cuda --lib", library)
+        assert ran.status == 3
+        assert "device" in ran.out + ran.err
