@@ -56,7 +56,7 @@ class NamedSuite(pytest.Collector):
 
 def _items(parent: pytest.Collector, name: str) -> Iterator["CaseItem"]:
     import cases
-    from farm import planning
+    from farm import selecting
     from farm.errors import UsageError
     from farm.findings.waivers import Waivers
     from farm.request import Selection
@@ -65,8 +65,7 @@ def _items(parent: pytest.Collector, name: str) -> Iterator["CaseItem"]:
     try:
         suite = cases.load_suite(name)
         selection = Selection(suites=[suite], chip=parent.config.getoption("farm_chip"))
-        generated = (case for one in planning.generations(selection) for case in one.cases(0, one.count))
-        found = [*generated, *planning.listed(selection, load_settings())]
+        found = selecting.every_case(selection, load_settings())
     except (cases.SuiteError, UsageError) as error:
         raise parent.CollectError(str(error)) from None
     waivers = Waivers(list(suite.waivers))

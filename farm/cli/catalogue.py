@@ -75,13 +75,13 @@ def check(
 ) -> None:
     """Read suites and list their cases without running them."""
     from cases.statuses import UNCHECKED
-    from farm import planning
+    from farm import selecting
     from farm.reports.text import printable
 
     if not (which.suites or which.op):
         raise UsageError("name a suite, as in: farm check smoke")
     selection = which.selection()
-    generations, listed = planning.generations(selection), planning.listed(selection)
+    generations, listed = selecting.generations(selection), selecting.listed(selection)
     by_op: dict[str, Counter[str]] = {}
     for generation in generations:
         by_op.setdefault(generation.op, Counter())["runnable"] += generation.count
@@ -103,7 +103,7 @@ def check(
         )
         return
     if not counts:
-        print(f"0 cases: {planning.why_no_case(selection)}.")
+        print(f"0 cases: {selecting.why_no_case(selection)}.")
         return
     if each or len(shown) <= ROWS_SHOWN:
         for case in shown:

@@ -106,14 +106,13 @@ def tune(which: CaseOptions, lib: Lib = "opsnn", json: Json = False) -> None:
 
 
 def _selected(which: CaseOptions) -> list["Case"]:
-    from farm import planning
+    from farm import selecting
 
     if not (which.suites or which.op):
         raise UsageError("name a suite, or operators with --op")
     selection = which.selection()
-    generated = (case for one in planning.generations(selection) for case in one.cases())
-    if not (found := [*generated, *planning.listed(selection)]):
-        print(f"farm: {planning.why_no_case(selection)}", file=sys.stderr)
+    if not (found := selecting.every_case(selection)):
+        print(f"farm: {selecting.why_no_case(selection)}", file=sys.stderr)
     return found
 
 

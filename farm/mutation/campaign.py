@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from cases import Case
-from farm import chips, planning
+from farm import chips, selecting
 from farm.errors import UsageError
 from farm.host.host import Host
 from farm.host.lifetime import die_with
@@ -66,11 +66,11 @@ def trials(
     )
     with Host(installation, options, settings) as plain:
         plain.wait_until_loaded()  # It must load as it is, and this compiles the simulator.
-    generations = planning.generations(selection)
+    generations = selecting.generations(selection)
     by_op: dict[str, list[Case]] = {}
     for case in [
         *(case for one in generations for case in one.cases()),
-        *planning.listed(selection, settings),
+        *selecting.listed(selection, settings),
     ]:
         if not case.excuse:
             by_op.setdefault(case.op, []).append(case)
