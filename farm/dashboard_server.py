@@ -1,8 +1,10 @@
 """How the dashboard is started."""
 
 import os
+import socket
 import sys
 
+from farm.errors import UsageError
 from farm.identity import package_folder
 
 UPLOAD_MEGABYTES = 64
@@ -10,8 +12,20 @@ UPLOAD_MEGABYTES = 64
 ALLOWED_HOSTS = "STREAMLIT_SERVER_ALLOWED_HOSTS"
 
 
+def _require_free(address: str, port: int) -> None:
+    try:
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        socket.create_server((address, port), family=family).close()
+    except OSError as error:
+        why = error.strerror.partition(" (")[0] if error.strerror else error
+        raise UsageError(
+            f"cannot listen on {address}:{port}: {why}. Choose another --port or --address."
+        ) from None
+
+
 def command(address: str, port: int) -> list[str]:
     """By default Streamlit listens on every interface, sends telemetry and shows tracebacks."""
+    _require_free(address, port)
     options = {
         "server.address": address,
         "server.port": port,

@@ -63,9 +63,10 @@ class Store:
         except InterfaceError as error:
             raise self._unusable(error.orig) from None
 
-    def _unusable(self, cause: object) -> StoreError:
+    def _unusable(self, cause: object, advice: str = "") -> StoreError:
         why = str(cause).partition("\n")[0]
-        return StoreError(redact(f"cannot use the database {self.engine.url}: {why}"))
+        advice = advice or f"Check {'the file' if self.is_sqlite else 'its server'} and {PREFIX}DATABASE_URL."
+        return StoreError(redact(f"cannot use the database {self.engine.url}: {why}. {advice}"))
 
     def read(self) -> AbstractContextManager[Session]:
         return self._session(self.engine)
@@ -81,7 +82,7 @@ class Store:
         if revision == known[-1]:
             return
         if revision is not None and revision not in known:
-            raise self._unusable(f"a newer npu-farm wrote it (schema {revision}). Upgrade this one.")
+            raise self._unusable(f"a newer npu-farm wrote it (schema {revision})", "Upgrade this one.")
         with self.write() as session:
             connection = session.connection()
             if not self.is_sqlite:

@@ -78,7 +78,8 @@ class Broker:
         except (KombuError, RedisError, OSError) as error:
             self._connection.collect()
             self._connection = self._new_connection()
-            raise BrokerError(f"cannot use the broker {self._connection.as_uri()}: {error}") from None
+            problem = f"cannot use the broker {self._connection.as_uri()}: {str(error).rstrip('.')}"
+            raise BrokerError(f"{problem}. Check that Redis runs, and {PREFIX}BROKER_URL") from None
 
     def waiting(self, queue: str) -> int:
         with self._connected() as connection:

@@ -56,6 +56,8 @@ class Dispatcher:
         """One round over the queues. Returns how many messages it published."""
         if time.monotonic() - self._crews_read_at >= ROSTER_SECONDS:
             self._read_crews()
+        if not self._crews:
+            self.broker.waiting(queue_name("", ()))  # A broker that is down shows before a worker comes.
         return sum(self._top_up_queue(queue, crew) for queue, crew in self._crews.items())
 
     def _read_crews(self) -> None:

@@ -85,6 +85,8 @@ def work(executor: Executor, tags: Iterable[str]) -> None:
             broker.waiting(queue)
             member.problem = ""
         except BrokerError as error:
+            if not member.problem:
+                log.warning("cannot take tasks", extra={"error": error})
             member.problem = str(error)
 
     app.task(slot.take, name=EXECUTE, shared=False)

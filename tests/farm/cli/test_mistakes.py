@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -108,3 +109,9 @@ def test_a_second_kernel_of_the_same_name_is_not_passed_over(farm, suite):
         "from opsnn.elementwise import Value, elementwise\n@elementwise()\ndef relu(x: Value): return x + 1"
     )
     assert "relu is defined twice" in farm("run --lib tree --json", suite(3)).finding["summary"]
+
+
+def test_a_port_in_use_is_named(farm):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        ran = farm("dashboard --port", taken.getsockname()[1])
+    assert (ran.status, "Choose another --port" in ran.err) == (2, True)

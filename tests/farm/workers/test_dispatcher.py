@@ -86,3 +86,9 @@ def test_a_bad_broker_url_is_refused_without_showing_it(url):
     with pytest.raises(UsageError, match="NPU_FARM_BROKER_URL") as refusal:
         Broker(url)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_broker_that_is_down_shows_before_any_worker_comes(dispatcher, redis_server):
+    redis_server.stop()
+    with pytest.raises(BrokerError, match="NPU_FARM_BROKER_URL"):
+        dispatcher.top_up()
