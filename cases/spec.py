@@ -8,6 +8,7 @@ from types import UnionType
 from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin
 
 from cases.case import Input, Inputs, Tensor, tensors_of
+from cases.cuts import Cut
 from cases.draw import Call, Draw
 from cases.dtypes import FLOATS
 from cases.errors import InvalidCallError, NotCoveredError, unknown
@@ -74,6 +75,7 @@ class Spec:
     promotes: bool = False  # inputs may be rounded to their common dtype first
     without: tuple[str, ...] = ()  # value classes that are not generated
     work: Callable[..., int] | None = None  # over `Tensor`s: the cost in elements, if above the sizes'
+    cut: Callable[..., Cut | None] | None = None  # over `Tensor`s: where a large call falls into pieces
     choices: Mapping[str, Sequence[Any]] = field(default_factory=dict)  # of attributes, for `Draw.attrs`
     graph: "Pattern | None" = None  # it is no operator, but a graph of them
 

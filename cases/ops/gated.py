@@ -8,6 +8,7 @@ import numpy as np
 from cases import maths
 from cases.approx import Approx
 from cases.case import Shape, Tensor
+from cases.cuts import beside_dim
 from cases.draw import Call, Draw
 from cases.errors import require
 from cases.ops.activation import Approximation, gelu, silu, swish
@@ -47,14 +48,14 @@ def _halves(x: Approx, dim: int) -> tuple[Approx, Approx]:
 gated = partial(operator, "gated", outputs=_half_output, draw=_draw)
 
 
-@gated()
+@gated(cut=beside_dim)
 def glu(x: Approx, *, dim: int = -1) -> Approx:
     """The first half times the sigmoid of the second"""
     first, second = _halves(x, dim)
     return first * maths.sigmoid(second)
 
 
-@gated()
+@gated(cut=beside_dim)
 def swiglu(x: Approx, *, dim: int = -1) -> Approx:
     """silu of the first half times the second"""
     first, second = _halves(x, dim)
@@ -115,7 +116,7 @@ def _draw_gradient(d: Draw) -> Call:
     return d.call(*[d.tensor(whole if p.name == "x" else half) for p in d.spec.inputs], **attrs)
 
 
-@gated(outputs=_gradient_output, draw=_draw_gradient)
+@gated(outputs=_gradient_output, draw=_draw_gradient, cut=beside_dim)
 def swiglu_backward(grad_output: Approx, x: Approx, *, dim: int = -1) -> Approx:
     """The gradient of swiglu"""
     gate, plain = _halves(x, dim)

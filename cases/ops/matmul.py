@@ -7,6 +7,7 @@ import numpy as np
 from cases import sums
 from cases.approx import Approx
 from cases.case import Shape, Tensor
+from cases.cuts import of_product
 from cases.draw import Call, Draw
 from cases.dtypes import NUMBERS, is_float, limits
 from cases.errors import NotCoveredError, require
@@ -64,7 +65,8 @@ def _plain_product(name: str, ranks: tuple[int, int] | None, summary: str) -> No
         return sums.matmul(a, b)
 
     reference.__doc__ = summary
-    operator("matmul", name=name, dtypes=NUMBERS, outputs=output, draw=draw, work=product_work)(reference)
+    costs = {"work": product_work, "cut": of_product}
+    operator("matmul", name=name, dtypes=NUMBERS, outputs=output, draw=draw, **costs)(reference)
 
 
 _plain_product("matmul", None, "The product of matrices, vectors or batches of matrices")

@@ -8,6 +8,7 @@ import numpy as np
 from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Shape, Tensor
+from cases.cuts import between_rows
 from cases.draw import Call, Draw
 from cases.dtypes import is_float, limits
 from cases.errors import require
@@ -95,7 +96,7 @@ def layer_norm_with_rstd_outputs(
     return [Output(x.dtype, x.shape), *[row_statistic(x, normalized_shape, *parameters)] * 2]
 
 
-@operator("norm", outputs=layer_norm_with_rstd_outputs, draw=draw_row_norm, choices=EPS)
+@operator("norm", outputs=layer_norm_with_rstd_outputs, draw=draw_row_norm, choices=EPS, cut=between_rows)
 def layer_norm_with_rstd(
     x: Approx,
     weight: Approx | None = None,
@@ -110,7 +111,7 @@ def layer_norm_with_rstd(
     return [affine(rows.x, weight, bias), rows.mean.undefined(empty), rows.rstd.undefined(empty)]
 
 
-@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=EPS)
+@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=EPS, cut=between_rows)
 def layer_norm(
     x: Approx,
     weight: Approx | None = None,
@@ -144,7 +145,7 @@ def _inverse_rms(x: Approx, rank: int, eps: float) -> Approx:
     return maths.rsqrt(sums.mean(x * x, trailing(rank), keepdims=True) + eps)
 
 
-@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=RMS_EPS)
+@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=RMS_EPS, cut=between_rows)
 def rms_norm(
     x: Approx, weight: Approx | None = None, *, normalized_shape: list[int], eps: float | None = None
 ) -> Approx:

@@ -7,6 +7,7 @@ import numpy as np
 from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Tensor
+from cases.cuts import beside_dim
 from cases.draw import Call, Draw
 from cases.dtypes import EVERY, NUMBERS, Array, floating, is_float
 from cases.errors import require
@@ -47,25 +48,25 @@ def extreme_output(x: Tensor, *, dim: Dims, keepdim: bool) -> Output:
     return Output(x.dtype, reduced(x.shape, axes, keepdim))
 
 
-@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_reduction)
+@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_reduction, cut=beside_dim)
 def sum_(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The sum over the given axes"""
     return sums.total(x, axes_of(dim, x.ndim), keepdim)
 
 
-@operator("reduction", dtypes=EVERY, outputs=extreme_output, draw=draw_reduction)
+@operator("reduction", dtypes=EVERY, outputs=extreme_output, draw=draw_reduction, cut=beside_dim)
 def amax(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The largest element over the given axes"""
     return sums.largest(x, axes_of(dim, x.ndim), keepdim)
 
 
-@operator("reduction", dtypes=EVERY, outputs=extreme_output, draw=draw_reduction)
+@operator("reduction", dtypes=EVERY, outputs=extreme_output, draw=draw_reduction, cut=beside_dim)
 def amin(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The smallest element over the given axes"""
     return sums.smallest(x, axes_of(dim, x.ndim), keepdim)
 
 
-@operator("reduction", outputs=real_output, draw=draw_reduction)
+@operator("reduction", outputs=real_output, draw=draw_reduction, cut=beside_dim)
 def mean(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The mean over the given axes"""
     axes = axes_of(dim, x.ndim)
@@ -75,7 +76,7 @@ def mean(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
 CORRECTIONS = {"correction": (1, 1, 0, 0, 2, 0.5)}
 
 
-@operator("reduction", outputs=real_output, draw=draw_reduction, choices=CORRECTIONS)
+@operator("reduction", outputs=real_output, draw=draw_reduction, choices=CORRECTIONS, cut=beside_dim)
 def var(x: Approx, *, dim: Dims = None, correction: float = 1, keepdim: bool = False) -> Approx:
     """sum((x - mean)^2) / (count - correction)"""
     axes = axes_of(dim, x.ndim)
@@ -86,7 +87,7 @@ def var(x: Approx, *, dim: Dims = None, correction: float = 1, keepdim: bool = F
     return sums.total(centred * centred, axes, keepdim) / max(count - correction, 0)
 
 
-@operator("reduction", outputs=real_output, draw=draw_reduction, choices=CORRECTIONS)
+@operator("reduction", outputs=real_output, draw=draw_reduction, choices=CORRECTIONS, cut=beside_dim)
 def std(x: Approx, *, dim: Dims = None, correction: float = 1, keepdim: bool = False) -> Approx:
     """The square root of var"""
     return maths.sqrt(var(x, dim=dim, correction=correction, keepdim=keepdim))
@@ -97,7 +98,7 @@ def draw_logsumexp(d: Draw) -> Call:
     return d.call(x, dim=d.axis(x.ndim) if d.chance(0.6) else d.axes(x.ndim))
 
 
-@operator("reduction", dtypes=EVERY, outputs=real_output, draw=draw_logsumexp)
+@operator("reduction", dtypes=EVERY, outputs=real_output, draw=draw_logsumexp, cut=beside_dim)
 def logsumexp(x: Approx, *, dim: int | list[int], keepdim: bool = False) -> Approx:
     """log(sum(exp(x))) over the given axes"""
     x, axes = x.real(), axes_of(dim, x.ndim)
@@ -182,7 +183,7 @@ def cumsum_output(x: Tensor, *, dim: int) -> Output:
     return Output(accumulated(x.dtype), x.shape)
 
 
-@operator("reduction", dtypes=EVERY, outputs=cumsum_output, draw=draw_along_axis)
+@operator("reduction", dtypes=EVERY, outputs=cumsum_output, draw=draw_along_axis, cut=beside_dim)
 def cumsum(x: Approx, *, dim: int) -> Approx:
     """Running sums along an axis"""
     terms = sums.count(x, axes_of(dim, x.ndim))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from cases import maths, sums
 from cases.approx import Approx
 from cases.case import Tensor
+from cases.cuts import beside_dim
 from cases.draw import Call, Draw
 from cases.dtypes import promote_pair
 from cases.errors import NotCoveredError, require
@@ -24,7 +25,7 @@ def along_axis_output(x: Tensor, *, dim: int, dtype: str | None = None) -> Outpu
     return Output(dtype or x.dtype, x.shape)
 
 
-@operator("activation", outputs=along_axis_output, draw=draw_along_axis)
+@operator("activation", outputs=along_axis_output, draw=draw_along_axis, cut=beside_dim)
 def softmax(x: Approx, *, dim: int, dtype: Real | None = None) -> Approx:
     """exp(x) / sum(exp(x)) along an axis"""
     axes = axes_of(dim, x.ndim)
@@ -37,7 +38,7 @@ def draw_widened(d: Draw) -> Call:
     return d.call(x, dim=d.axis(x.ndim), dtype="float32" if d.chance(0.1) and x.dtype != "float64" else None)
 
 
-@operator("activation", outputs=along_axis_output, draw=draw_widened)
+@operator("activation", outputs=along_axis_output, draw=draw_widened, cut=beside_dim)
 def log_softmax(x: Approx, *, dim: int, dtype: Real | None = None) -> Approx:
     """x - log(sum(exp(x))) along an axis"""
     axes = axes_of(dim, x.ndim)
@@ -56,13 +57,13 @@ def _draw_gradient(d: Draw, outputs_within: tuple[float, float]) -> Call:
     return d.call(grad, d.plain(grad.shape, within=outputs_within), dim=d.axis(grad.ndim))
 
 
-@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (0, 1)))
+@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (0, 1)), cut=beside_dim)
 def softmax_backward(grad_output: Approx, output: Approx, *, dim: int) -> Approx:
     """The gradient of softmax, from its output"""
     return output * (grad_output - sums.total(grad_output * output, axes_of(dim, output.ndim), keepdims=True))
 
 
-@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (-8, 0)))
+@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (-8, 0)), cut=beside_dim)
 def log_softmax_backward(grad_output: Approx, output: Approx, *, dim: int) -> Approx:
     """The gradient of log_softmax, from its output"""
     return grad_output - maths.exp(output) * sums.total(grad_output, axes_of(dim, output.ndim), keepdims=True)
