@@ -18,6 +18,7 @@ def main() -> None:
         os.environ[name] = "1"
     keep_freed_memory()
     collect_seldom()
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # Not every locale has µ and ±.
     try:
         try:
             from farm.cli.app import app

@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from farm.cli.help import examples
 from farm.cli.options import Json, Lib, names_in, with_groups
-from farm.cli.output import print_json, require_writable, writing
+from farm.cli.output import loading, print_json, require_writable, writing
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
@@ -82,7 +82,8 @@ class ModelOptions:
         store, options = Store.open(), RunOptions(configure={"chip": chip_option(self.chip)})
         snapshot = snapshot_of(self.lib, store.settings)
         with new_host(snapshot, options, store.settings) as host:
-            host.start()
+            with loading():
+                host.start()
             yield store, versions.register(store, snapshot), host
 
 

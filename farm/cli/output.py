@@ -2,6 +2,8 @@
 
 import json
 import os
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +18,8 @@ from farm.errors import UsageError
 
 if TYPE_CHECKING:
     from farm.store.database import Store
+
+PATIENCE_SECONDS = 5
 
 
 def print_json(document: Any) -> None:
@@ -40,6 +44,18 @@ def require_writable(paths: list[Path | None]) -> None:
             raise UsageError(f"cannot write {path}: {existing} is not a folder. Name another place.")
         if not os.access(existing, os.W_OK):
             raise UsageError(f"cannot write {path}: you may not write to {existing}. Name another place.")
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Around the start of a host, in a command that shows no run's progress: says why it takes long."""
+    why = "Loading the library. A first run compiles the simulator, for up to a minute."
+    timer = threading.Timer(PATIENCE_SECONDS, print, [why], {"file": sys.stderr})
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typer import Option
 
 from farm.cli.help import examples
 from farm.cli.options import CaseOptions, Json, Lib, with_groups
-from farm.cli.output import print_json, require_writable, writing
+from farm.cli.output import loading, print_json, require_writable, writing
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
@@ -46,7 +46,9 @@ def profile(
 
     require_writable([trace, csv])
     todo = _selected(which)
-    with measuring.timing_host(lib, which.chip) as host:
+    with loading():
+        host = measuring.timing_host(lib, which.chip)
+    with host:
         profiles = list(measuring.measure(todo, measuring.Configured(host)))
         timed = [index for index, one in enumerate(profiles) if one.time_us is not None]
         timed.sort(key=lambda index: profiles[index].time_us or 0, reverse=True)
@@ -93,7 +95,9 @@ def tune(which: CaseOptions, lib: Lib = "opsnn", json: Json = False) -> None:
 
     todo, status = _selected(which), console(stderr=True)
     rows = []
-    with measuring.timing_host(lib, which.chip) as host:
+    with loading():
+        host = measuring.timing_host(lib, which.chip)
+    with host:
         for case in track(todo, "tuning", console=status, transient=True, disable=not status.is_terminal):
             tuned = tuning.tune(case, host, chips.read_chip(case.chip or which.chip))
             found = {

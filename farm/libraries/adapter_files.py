@@ -23,8 +23,8 @@ def own_files(adapter: Path) -> list[Path]:
 def _used(source: Path, folder: Path, neighbours: dict[str, Path]) -> Iterator[Path]:
     try:
         tree = ast.parse(source.read_bytes())
-    except (SyntaxError, ValueError):
-        return  # The host reports this when it loads the file.
+    except (OSError, SyntaxError, ValueError):
+        return  # Reported when the file is copied or loaded.
     texts = set()
     for node in ast.walk(tree):
         match node:

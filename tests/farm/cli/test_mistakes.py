@@ -115,3 +115,16 @@ def test_a_port_in_use_is_named(farm):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         ran = farm("dashboard --port", taken.getsockname()[1])
     assert (ran.status, "Choose another --port" in ran.err) == (2, True)
+
+
+def test_a_terminal_without_unicode_gets_its_report(farm, adapter, suite):
+    assert "±" in farm("run", suite(1), "--lib", adapter("y += 1")).out
+    command = [sys.executable, "-m", "farm", "report", "1"]
+    ran = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True)
+    assert (ran.returncode, ran.stderr) == (1, b"")
+
+
+def test_a_slow_start_says_why(farm, adapter, suite, monkeypatch):
+    monkeypatch.setattr("farm.cli.output.PATIENCE_SECONDS", 0)
+    library = adapter(extra="def profile(op, signature, attrs): return {'time_us': 1.0}")
+    assert "Loading the library" in farm("profile", suite(1), "--lib", library).err
