@@ -7,6 +7,7 @@ from urllib.parse import quote
 import altair as alt
 import pandas as pd
 import streamlit as st
+from altair.utils.schemapi import disable_debug_mode
 
 from dashboard.formats import clipped
 from dashboard.markup import Html, tag
@@ -17,6 +18,8 @@ BLUE, ORANGE, RED, GREY = "#3b7dd8", "#e08a1e", "#e0475b", "#8a92a0"
 _AXIS_LABELS = 10
 _PIPE_JOBS = {"mte1": "mte1 (to L0)", "mte2": "mte2 (copy in)", "mte3": "mte3 (copy out)"}
 PIPE_AXIS = alt.Axis(labelExpr=f"{_PIPE_JOBS}[datum.value] || datum.value")
+# A chart is checked against the schema once, when it is drawn, and not also at each step of making it.
+disable_debug_mode()
 
 
 def chart(rows: Sequence[dict[str, Any]] | pd.DataFrame) -> alt.Chart:

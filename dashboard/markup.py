@@ -1,6 +1,7 @@
 """HTML from parts. Every string is escaped, and none reaches Streamlit's Markdown, which fetches images."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from html import escape
 from urllib.parse import urlencode
 
@@ -33,9 +34,15 @@ def tag(name: str, *children: object, css: str | None = None, **attributes: obje
     return Html(f"<{name}{written}>{''.join(map(_markup, children))}</{name}>")
 
 
+@lru_cache(maxsize=4096)  # a map has thousands of links, made of the same few parts
+def _encoded(key: str, value: str) -> str:
+    return urlencode({key: value})
+
+
 def url(page: str, /, **parameters: object) -> str:
     """Relative, so that it holds behind a proxy that serves the dashboard under a path."""
-    return f"./{page}?{urlencode({key: value for key, value in parameters.items() if value is not None})}"
+    pairs = [_encoded(key, str(value)) for key, value in parameters.items() if value is not None]
+    return f"./{page}?{'&'.join(pairs)}"
 
 
 def link(text: object, href: str, title: str | None = None) -> Html:

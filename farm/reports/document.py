@@ -41,12 +41,8 @@ def finding_entry(finding: Finding) -> dict[str, Any]:
     return entry | {name: value for name, value in optional.items() if value}
 
 
-def _unchecked(store: Store, run: Run, by_op: dict[str, dict[str, int]]) -> list[dict[str, Any]]:
-    reasons: Counter[tuple[str, str, str]] = Counter()
-    for op in (op for op, counts in by_op.items() if statuses.unchecked(counts)):
-        for part in results.parts_of_op(store, run.id, op):
-            for status in statuses.UNCHECKED:
-                reasons.update((op, status, note) for note in part[part.having(status)].text("note"))
+def _unchecked(store: Store, run: Run) -> list[dict[str, Any]]:
+    reasons = results.unchecked_reasons(store, run.id)
     return [
         {"op": op, "status": status, "reason": reason, "cases": count}
         for (op, status, reason), count in reasons.most_common()
@@ -86,7 +82,7 @@ def assemble(
         "findings": [finding_entry(one) for one in found if not one.waiver],
         "waived": [finding_entry(one) for one in found if one.waiver],
         "stale_waivers": stale,
-        "unchecked": _unchecked(store, run, by_op),
+        "unchecked": _unchecked(store, run),
         "comparison": comparison or None,
         "notes": run.options["notes"],
     }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, insert, select
 
-from farm.statuses import in_order
+from farm.statuses import UNCHECKED, in_order
 from farm.store.database import Store
 from farm.store.packed import Results
 from farm.store.tables import Failure, Record, Run, Task
@@ -93,6 +93,20 @@ def parts_of_op(store: Store, run_id: int, op: str) -> Iterator[Results]:
         with store.read() as session:
             packed = session.exec(query.order_by(col(Record.place))).all()
         yield Results.joined(map(Results.unpack, packed))
+
+
+def unchecked_reasons(store: Store, run_id: int) -> Counter[tuple[str, str, str]]:
+    """How many cases were not checked, by operator, status and reason."""
+    query = select(Record.op, Record.counts, Record.packed).filter_by(run_id=run_id, replayed=False)
+    query = query.order_by(col(Record.place)).execution_options(yield_per=100)
+    reasons: Counter[tuple[str, str, str]] = Counter()
+    with store.read() as session:
+        for op, counts, packed in session.exec(query):
+            if present := [status for status in UNCHECKED if counts.get(status)]:
+                shard = Results.unpack(packed)
+                for status in present:
+                    reasons.update((op, status, note) for note in shard[shard.having(status)].text("note"))
+    return Counter(dict(sorted(reasons.items())))
 
 
 def start_of_op(store: Store, run_id: int, op: str) -> Results:
