@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cases.graph import listed_sizes
 from farm.models.coverage import Coverage, mapping_of, totals
 from farm.models.locating import Examination
 from farm.models.picture import picture
@@ -20,6 +21,7 @@ def acceptance(
     passes = whole.passes if whole else {}
     facts = {
         "Verdict": examined.blame.summary,
+        "Run with": _conditions(examined),
         "Coverage": f"{share['coverage']:.1%} of {share['nodes']:,} nodes",
         "Nodes on the CPU": f"{len(examined.stepped.on_cpu):,}",
         "Cosine to the reference": f"{accuracy.cosine:.7f} (accepted from {examined.least_cosine})",
@@ -43,6 +45,16 @@ def acceptance(
         passes=passes,
         picture=picture(examined),
     )
+
+
+def _conditions(examined: Examination) -> str:
+    graph = examined.model.graph
+    told = [
+        graph.narrowed or "the file's dtypes",
+        listed_sizes(graph.dims),
+        "dynamic shapes" * examined.dynamic,
+    ]
+    return ", ".join(filter(None, [*told, *(f"no {name}" for name in examined.switches)]))
 
 
 def _costs(examined: Examination) -> list[dict[str, Any]]:

@@ -46,7 +46,10 @@ def mapping_of(placed: Sequence[Placed], last_tests: Mapping[str, str]) -> list[
             tests = ["never tested"]
         row = {"operator": kind, "nodes": len(layers), "runs": how, "as": ", ".join(ops)}
         rows.append(row | {"last test": "; ".join(tests), "why": why})
-    return sorted(rows, key=lambda row: (row["runs"] in COVERED, -row["nodes"], row["operator"]))
+    return sorted(
+        rows,
+        key=lambda row: (row["runs"] in COVERED, row["runs"] == "constant", -row["nodes"], row["operator"]),
+    )
 
 
 def totals(models: Sequence[Coverage]) -> dict[str, Any]:

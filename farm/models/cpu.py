@@ -78,4 +78,5 @@ def _session(graph: Graph, layer: Layer, feeds: Values) -> Any:
     )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    providers = ["CPUExecutionProvider"]  # with no second try, which would print to standard output
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers, enable_fallback=False)

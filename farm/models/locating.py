@@ -143,7 +143,8 @@ class Examination:
             )
         summary = "No node is at fault: the output differs from the reference only by rounding."
         if imprecise := [step for step in steps if step.status == "imprecise"]:
-            summary += f" Imprecise, but as slightly as rounding: {len(imprecise):,} nodes, first {_title(imprecise[0])}."
+            which = f"{len(imprecise):,} of {len(steps):,} nodes, first {_title(imprecise[0])}"
+            summary += f" Slightly outside the bound: {which}."
         if unchecked:
             summary += f" Not checked on the library: {unchecked:,} of {len(steps):,} nodes."
         return Blame("noise", summary)

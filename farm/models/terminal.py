@@ -7,10 +7,15 @@ from cases.graph import listed_sizes
 from farm.reports.text import console, printable, table
 
 LAYERS_SHOWN = 30
+_OTHER_COLUMNS = 34  # of the table of layers, beside a node's name and operator
 
 
 def _sizes(dims: Mapping[str, int]) -> str:
     return f" ({listed_sizes(dims)})" if dims else ""
+
+
+def _ending(name: str, room: int) -> str:
+    return name if len(name) <= room else f"…{name[1 - room :]}"
 
 
 def show_coverage(report: dict[str, Any]) -> None:
@@ -33,9 +38,14 @@ def show_location(report: dict[str, Any]) -> None:
     out, layers = console(), report["layers"]
     marked = {*report["faulty"][:LAYERS_SHOWN], report["node"]}
     stride = -(-len(layers) // LAYERS_SHOWN)
+    room = max(out.width - _OTHER_COLUMNS - max((len(one["onnx_op"]) for one in layers), default=0), 20)
     rows = [
         [
-            *(one["node"], one["onnx_op"], "FAULTY" if one["node"] in marked else one["status"]),
+            *(
+                _ending(one["node"], room),
+                one["onnx_op"],
+                "FAULTY" if one["node"] in marked else one["status"],
+            ),
             *(f"{one['cosine']:.7f}", f"{one['largest_error']:.2g}"),
         ]
         for at, one in enumerate(layers, 1)

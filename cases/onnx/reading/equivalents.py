@@ -10,6 +10,7 @@ import numpy as np
 from cases.dtypes import is_float
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.graph import Graph, Layer, Node
+from cases.onnx.reading.indexing import from_start
 from cases.onnx.reading.site import Site, Value, only_if
 from cases.registry import specs
 
@@ -202,6 +203,14 @@ def conv1d(n: Site, x: Value, weight: Value, bias: Value | None, *, groups: int,
         "conv2d", *planes, bias, groups=groups, stride=[1, *stride], dilation=[1, *dilation], padding=sides
     )
     return n.reshape(y, [*y.shape[:2], y.shape[3]])
+
+
+@equivalent
+def index(n: Site, x: Value, indices: tuple[Value, ...]) -> Value:
+    only_if(len(indices) == 1, "indices along several axes")
+    flat = n.reshape(indices[0], [math.prod(indices[0].shape)])
+    picked = n.call("index_select", x, from_start(n, flat, x.shape[0]), dim=0)
+    return n.reshape(picked, [*indices[0].shape, *x.shape[1:]])
 
 
 def recomposed(graph: Graph, layer: Layer, node: Node) -> Layer | None:

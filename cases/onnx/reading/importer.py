@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -61,6 +61,18 @@ def _find(scope: Scope, name: str, reader: str) -> Value:
     return scope[name]
 
 
+def _require_room(what: str, shape: Sequence[int]) -> None:
+    if min(shape, default=0) < 0 or math.prod(max(extent, 1) for extent in shape) > MOST_ELEMENTS:
+        raise ValueError(
+            f"{what} has the shape {list(shape)}: a tensor may have 0 to {MOST_ELEMENTS:,} elements"
+        )
+
+
+def _is_fixed(dim: onnx.TensorShapeProto.Dimension) -> bool:
+    """Some exporters write -1 for a symbolic dimension."""
+    return dim.HasField("dim_value") and dim.dim_value >= 0
+
+
 def _names_read(node: onnx.NodeProto) -> list[str]:
     """Its inputs, and what its subgraphs take from outside."""
     names = [name for name in node.input if name]
@@ -92,7 +104,7 @@ class _Importer:
                 raise ValueError(f"the input {name!r} is not a tensor")
             fed, shape, open_axes = feeds.get(name), [], []
             for axis, dim in enumerate(inputs[name].shape.dim):
-                if dim.HasField("dim_value") and dim.dim_value >= 0:
+                if _is_fixed(dim):
                     shape.append(dim.dim_value)
                     continue
                 open_axes.append(axis)
@@ -103,8 +115,7 @@ class _Importer:
                 )
             if fed is not None and inputs[name].HasField("shape") and list(fed.shape) != shape:
                 raise ValueError(f"the input {name!r} must have the shape {shape}, not {list(fed.shape)}")
-            if math.prod(shape) > MOST_ELEMENTS:
-                raise ValueError(f"the input {name!r} has more than {MOST_ELEMENTS:,} elements")
+            _require_room(f"the input {name!r}", shape)
             dtype = dtype_of(inputs[name].elem_type)
             scope[name] = declare(self.graph, dtype, tuple(shape) if fed is None else fed.shape)
             self.graph.open_axes[scope[name].name] = open_axes
@@ -140,6 +151,7 @@ class _Importer:
                 inputs = {one.name: self._typed(one.type, None) for one in body.input}
                 layer.inner += self.walk(body, scope | inputs)
         for one, value in zip(node.output, outputs, strict=False):
+            _require_room(f"the result of the node {name!r}", value.shape)
             if one:
                 scope[one] = value._replace(guessed=value.guessed or guessed)
                 layer.writes[one] = value.name
@@ -156,8 +168,8 @@ class _Importer:
             a is not None and (a.size <= LISTED_VALUES or a.dtype.kind in "ib") for a in arrays.values()
         ):
             return []
-        if any(math.prod(value.shape) > MOST_ELEMENTS for value in self._inferred(node, read)):
-            raise ValueError(f"a {node.op_type} node makes more than {MOST_ELEMENTS:,} elements")
+        for value in self._inferred(node, read):
+            _require_room(f"the result of a {node.op_type} node", value.shape)
         from onnx.reference import ReferenceEvaluator  # late: it loads every operator
 
         with suppress(Exception), np.errstate(all="ignore"):  # what it cannot do is left to the rules
@@ -177,7 +189,16 @@ class _Importer:
         try:
             site = Site(self.graph, layer, self.fed)
             results = RULES[layer.kind](site, *[read.get(name) for name in node.input])
-        except (TypeError, AttributeError, LookupError, ArithmeticError, onnx.defs.SchemaError) as error:
+        except (NotCoveredError, InvalidCallError):
+            raise
+        except (
+            ValueError,
+            TypeError,
+            AttributeError,
+            LookupError,
+            ArithmeticError,
+            onnx.defs.SchemaError,
+        ) as error:
             raise InvalidCallError(f"its inputs or attributes do not fit {layer.kind} ({error})") from None
         site.require_all_read()
         outputs = [results] if isinstance(results, Value) else results
@@ -209,7 +230,7 @@ class _Importer:
         if not tensor.HasField("shape"):
             return declare(self.graph, dtype, like.shape if like else (1,), guessed=True)
         sizes = [
-            dim.dim_value if dim.HasField("dim_value") else self.graph.dims.get(dim.dim_param)
+            dim.dim_value if _is_fixed(dim) else self.graph.dims.get(dim.dim_param)
             for dim in tensor.shape.dim
         ]
         return declare(self.graph, dtype, tuple(1 if n is None else n for n in sizes), None in sizes)

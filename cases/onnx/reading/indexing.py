@@ -5,7 +5,7 @@ import numpy as np
 from cases.onnx.reading.site import Site, Value, only_if, rule
 
 
-def _from_start(n: Site, indices: Value, extent: int) -> Value:
+def from_start(n: Site, indices: Value, extent: int) -> Value:
     """ONNX counts negative indices from the end, where some of our operators refuse them."""
     if n.is_known(indices):
         return n.constant(n.known(indices) % max(extent, 1), "int64")
@@ -27,7 +27,7 @@ def gather(n: Site, x: Value, indices: Value) -> Value:
 @rule("GatherElements")
 def gather_elements(n: Site, x: Value, indices: Value) -> Value:
     axis = n.attr("axis")
-    return n.call("gather", x, _from_start(n, indices, x.shape[axis]), dim=axis)
+    return n.call("gather", x, from_start(n, indices, x.shape[axis]), dim=axis)
 
 
 def _adds(n: Site) -> bool:
@@ -39,7 +39,7 @@ def _adds(n: Site) -> bool:
 @rule("ScatterElements")
 def scatter_elements(n: Site, x: Value, indices: Value, updates: Value) -> Value:
     axis, op = n.attr("axis"), "scatter_add" if _adds(n) else "scatter"
-    return n.call(op, x, _from_start(n, indices, x.shape[axis]), updates, dim=axis)
+    return n.call(op, x, from_start(n, indices, x.shape[axis]), updates, dim=axis)
 
 
 def _coordinates(n: Site, indices: Value) -> list[Value]:

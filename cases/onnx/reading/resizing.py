@@ -9,6 +9,7 @@ import numpy as np
 from cases.dtypes import Array, is_float
 from cases.onnx.reading.site import Site, Value, only_if, rule
 
+_LONGEST = 2**22
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
     "round_prefer_ceil": lambda at: np.floor(at + 0.5),
@@ -25,6 +26,7 @@ def resize(
     factors = n.listed(scales) or [None] * len(axes)
     lengths = n.listed(sizes) or [x.shape[axis] * f for axis, f in zip(axes, factors, strict=True)]
     changed = {axis: one for axis, one in zip(axes, lengths, strict=True) if one != x.shape[axis]}
+    only_if(all(1 <= length <= _LONGEST for length in changed.values()), f"Resize to the lengths {lengths}")
     only_if(n.attr("mode") == "nearest" or is_float(x.dtype), f"Resize between values of {x.dtype}")
     if y := _interpolated(n, x, [changed.get(axis, extent) for axis, extent in enumerate(x.shape)]):
         return y

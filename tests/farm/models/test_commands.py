@@ -58,7 +58,7 @@ CORE_ONLY = """
 import opsnn
 
 CORE = "matmul conv2d add mul div sum amax maximum minimum reshape".split()
-CORE += "exp log sqrt erf sigmoid tanh softplus".split()
+CORE += "exp log sqrt erf sigmoid tanh softplus cast remainder index_select".split()
 
 def run(op, inputs, attrs):
     if op not in CORE:
@@ -79,13 +79,16 @@ def test_an_operator_that_the_library_lacks_is_replaced_by_an_equivalent(net, ho
         net("GroupNormalization", "x", *net.w(2, 4), num_groups=2),
     )
     net("Conv", "x", net.w(6, 2, 3), net.w(6), group=2, strides=[2], pads=[0, 1])
+    net("Gather", "x", net("Cast", net("Clip", "x", -2.0, 1.0), to=onnx.TensorProto.INT64))
     x = net("Gemm", net("ReduceMean", "x", [-1], keepdims=0), net.w(5, 4), net.w(5), transB=1)
     net("Gemm", x, net.w(5, 3), net.w(3), alpha=0.5, beta=2.0)
     path = net.save([2, 4, 6], *(node.name for node in net.nodes[:-1]), opset=24)
     (tmp_path / "core.py").write_text(CORE_ONLY)
     model = with_inputs(read_graph(path, {}, None), {})
     with ModelOptions(lib=str(tmp_path / "core.py")).library() as (_, _, host):
-        assert {one.how for one in coverage_of(model.graph, host).placed} == {"composed"}
+        assert {one.layer.kind for one in coverage_of(model.graph, host).placed if one.how != "composed"} == {
+            "Cast"
+        }
         stepped = step_through(model, host)
     assert {step.status for step in stepped.steps} == {"pass"}
     due = onnxruntime.InferenceSession(path).run(None, {"x": model.inputs[model.graph.inputs["x"]]})

@@ -106,9 +106,10 @@ def test_external_weights_are_read_only_from_the_models_folder(net, tmp_path):
     np.testing.assert_array_equal(*read_graph(path, {}, None).constants.values(), weight)
     (outside := tmp_path / "outside").write_bytes(weight.tobytes())
     (path.parent / "link").symlink_to(outside)
+    (path.parent / "up").symlink_to(tmp_path)
     (path.parent / "short").write_bytes(b"1234")
     model = onnx.load(path, load_external_data=False)
-    refusals = dict.fromkeys(["../outside", str(outside), "link"], "outside the model's folder")
+    refusals = dict.fromkeys(["../outside", str(outside), "link", "up/outside"], "outside the model's folder")
     for location, told in (refusals | {"gone": "missing", "short": "w0"}).items():
         model.graph.initializer[0].external_data[0].value = location
         path.write_bytes(model.SerializeToString())
@@ -123,3 +124,9 @@ def test_a_model_is_a_suite_of_its_distinct_calls(net, farm):
     path = net.save([3, 40])
     assert [case.op for case in cases.load_suite(path).cases] == ["matmul", "relu", "Det"]
     assert farm("run --json", path).json["counts"] == {"pass": 2, "unsupported": 1}
+
+
+def test_a_tensor_past_the_limit_is_refused_by_its_node(net):
+    net("Expand", "x", [2**20, 2**20, 1], name="huge")
+    with pytest.raises(SuiteError, match="the node 'huge' has the shape"):
+        read_graph(net.save([3]), {}, None)
