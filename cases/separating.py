@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cases.case import Case
 from cases.conditions import RELATIONS, Comparison, Condition
 from cases.sizes import BLOCK_BYTES
-from cases.traits import MAGNITUDE, traits
+from cases.traits import REAL_COUNTS, traits
 
 Mask = NDArray[np.bool_]
 
@@ -88,7 +88,7 @@ class Sample:
     def _multiples_of(self, name: str) -> Iterator[Clause]:
         # A small multiple of bytes would only be the dtype in disguise.
         least = BLOCK_BYTES if name.endswith("bytes") else 2
-        for unit in _MULTIPLES if name not in ("rank", MAGNITUDE) else ():
+        for unit in _MULTIPLES if name not in ("rank", *REAL_COUNTS) else ():
             for relation in ("not a multiple of", "a multiple of") if unit >= least else ():
                 yield self._comparing(name, relation, unit)
 
@@ -106,7 +106,7 @@ class Sample:
         for name, counts in self.counts.items():
             yield from self._multiples[name]
             least, most = float(counts[failing].min()), float(counts[failing].max())
-            if least == most and name != MAGNITUDE:
+            if least == most and name not in REAL_COUNTS:
                 yield self._comparing(name, "=", least, 3)
             if math.isfinite(least):
                 yield self._comparing(name, "at least", least, 2)

@@ -26,8 +26,8 @@ _VALUES = {
     "huge": "huge values",
     "limits": "values at the dtype's limits",
 }
-MAGNITUDE = "largest magnitude"
-_READ_WHOLE = 2**18  # the values of a larger tensor are judged by a smaller one of the same kind
+REAL_COUNTS = ("largest magnitude", "largest value")
+_MOST_READ = 2**22  # elements; of more, only the value class is told
 
 
 class Traits(NamedTuple):
@@ -68,6 +68,9 @@ def _argument_words(case: Case) -> dict[str, str]:
             any(n < 0 for n in numbers), f"negative {name}", f"{name} not negative"
         )
         words[f"{name} value"] = f"{name} = {json.dumps(value)}"
+    optional = [name for name, default in (spec.defaults if spec else {}).items() if default is None]
+    if len(optional) > 1 and len(given := [name for name in optional if attrs[name] is not None]) == 1:
+        words["given alone"] = f"only {given[0]} given"
     for parameter, item in zip(spec.inputs, spec.padded(case.inputs), strict=False) if spec else ():
         words[f"input {parameter.name}"] = _either(
             item is None, f"no {parameter.name}", f"with {parameter.name}"
@@ -76,20 +79,22 @@ def _argument_words(case: Case) -> dict[str, str]:
 
 
 def _value_traits(case: Case) -> Traits:
-    parts = [np.zeros(0)]
+    kind = {"values": _VALUES.get(case.cell.values, case.cell.values)}
+    data = {at: t for at, t in enumerate(case.tensors) if t.dtype == case.cell.dtype and t.dtype in NUMPY}
+    if not data or sum(tensor.storage + tensor.size for tensor in data.values()) > _MOST_READ:
+        return Traits(kind, {})
     with np.errstate(all="ignore"):
-        for position, tensor in enumerate(case.tensors):
-            if tensor.dtype == case.cell.dtype and tensor.dtype in NUMPY:
-                read = tensor if tensor.storage + tensor.size <= _READ_WHOLE else tensor.resized((4096,))
-                parts.append(make_array(read, case.seed, position).astype(np.float64).ravel())
-    sizes = np.abs(np.concatenate(parts))
+        arrays = [make_array(tensor, case.seed, at).astype(np.float64).ravel() for at, tensor in data.items()]
+    values = np.concatenate(arrays)
+    has_nan = np.isnan(values).any()
+    largest, least = (float(extreme.reduce(values, initial=0)) for extreme in (np.fmax, np.fmin))
+    has_inf = math.isinf(magnitude := max(largest, -least))
     words = {
-        "values NaN": _either(np.isnan(sizes).any(), "NaN among the values", "no NaN"),
-        "values Inf": _either(np.isinf(sizes).any(), "Inf among the values", "no Inf"),
-        "values finite": _either(np.isfinite(sizes).all(), "finite values", "a value that is not finite"),
-        "values": _VALUES.get(case.cell.values, case.cell.values),
+        "values NaN": _either(has_nan, "NaN among the values", "no NaN"),
+        "values Inf": _either(has_inf, "Inf among the values", "no Inf"),
+        "values finite": _either(has_nan or has_inf, "a value that is not finite", "finite values"),
     }
-    return Traits(words, {MAGNITUDE: float(sizes.max(initial=0, where=~np.isnan(sizes)))})
+    return Traits(words | kind, dict(zip(REAL_COUNTS, (magnitude, largest), strict=True)))
 
 
 @lru_cache(maxsize=8192)

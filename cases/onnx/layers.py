@@ -1,4 +1,4 @@
-"""The ONNX forms of matrix products, convolutions and pooling."""
+"""The ONNX forms of matrix products, attention, convolutions and pooling."""
 
 from functools import partial
 from typing import Any
@@ -27,6 +27,36 @@ def linear(b: Builder, x: Value, weight: Value, bias: Value | None) -> Value:
 @form()
 def int_mm(b: Builder, left: Value, right: Value) -> Value:
     return b.node("MatMulInteger", left, right, gives="int32")
+
+
+@form()
+def scaled_dot_product_attention(
+    b: Builder,
+    query: Value,
+    key: Value,
+    value: Value,
+    mask: Value | None,
+    *,
+    is_causal: bool,
+    scale: float | None,
+) -> Value:
+    batches = {x.shape[:-2] for x in (query, key, value)}
+    if (
+        mask
+        or len(batches) > 1
+        or None in query.shape[:-2]
+        or query.ndim > 4
+        or (scale or 1) < 0
+        or scale == 0
+    ):
+        inexpressible("attention with a mask, a scale that is not positive, or batches that may broadcast")
+    if query.dtype == "float64":
+        inexpressible("attention in float64: its scale is rounded to float32")
+    b.exact_unless("empty", "attention")
+    lacking = range(4 - query.ndim)
+    operands = [b.unsqueezed(b.widened(x), *lacking) for x in (query, key, value)]
+    result = b.node("Attention", *operands, is_causal=int(is_causal), scale=scale and float(scale))
+    return b.cast(b.squeezed(result, *lacking), query.dtype)
 
 
 def _window(axes: int, stride: Sizes, padding: Padding, dilation: Sizes = 1) -> dict[str, Any]:

@@ -99,3 +99,39 @@ def where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
 @form()
 def cast(b: Builder, x: Value, *, dtype: str) -> Value:
     return b.cast(x, dtype)
+
+
+@form()
+def threshold(b: Builder, x: Value, *, threshold: float, value: float) -> Value:
+    if value:
+        inexpressible("a threshold with a value other than 0")
+    b.exact_unless("NaN", "ThresholdedRelu")
+    return b.node("ThresholdedRelu", x, alpha=float(threshold))
+
+
+def _by_channel(b: Builder, x: Value, scale: Value, axis: int) -> tuple[Value, dict[str, int]]:
+    """ONNX takes one scale for the whole tensor only as a scalar."""
+    if scale.shape in ((), (1,)):
+        return b.node("Reshape", scale, b.constant([])), {}
+    if None in scale.shape or scale.ndim > 1:
+        inexpressible("scales that may be one or many")
+    return scale, {"axis": axis}
+
+
+@form()
+def quantize(b: Builder, x: Value, scale: Value, zero: Value | None, *, dtype: str, axis: int) -> Value:
+    if zero:
+        inexpressible("a zero point outside the quantised dtype")
+    b.exact_unless("empty", "quantisation")
+    scale, along = _by_channel(b, x, scale, axis)
+    zero = b.node("Expand", b.constant(0, dtype), b.node("Shape", scale, gives="int64"))
+    return b.node("QuantizeLinear", b.widened(x), scale, zero, gives=dtype, **along)
+
+
+@form()
+def dequantize(b: Builder, x: Value, scale: Value, zero: Value | None, *, dtype: str, axis: int) -> Value:
+    if zero:
+        inexpressible("a zero point outside the quantised dtype")
+    b.exact_unless("empty", "quantisation")
+    scale, along = _by_channel(b, x, scale, axis)
+    return b.cast(b.node("DequantizeLinear", x, scale, gives=scale.dtype, **along), dtype)

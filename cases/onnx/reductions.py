@@ -1,4 +1,4 @@
-"""The ONNX forms of reductions and normalisations."""
+"""The ONNX forms of reductions, losses and normalisations."""
 
 from functools import partial
 from typing import Any
@@ -46,6 +46,24 @@ def cumsum(b: Builder, x: Value, *, dim: int) -> Value:
     if not x.ndim:
         inexpressible("cumsum of a 0-d tensor")
     return b.node("CumSum", x if is_float(x.dtype) else b.cast(x, "int64"), b.constant(dim))
+
+
+def _class_loss(
+    node: str, b: Builder, x: Value, target: Value, weight: Value | None, *, ignore_index: int, reduction: str
+) -> Value:
+    if x.ndim < 2:
+        inexpressible("a loss without a batch")
+    b.exact_unless("empty", "a loss")
+    scores, weights = b.widened(x), weight and b.widened(weight)
+    return b.cast(
+        b.node(node, scores, target, weights, ignore_index=ignore_index, reduction=reduction), x.dtype
+    )
+
+
+FORMS.update(
+    nll_loss=partial(_class_loss, "NegativeLogLikelihoodLoss"),
+    cross_entropy=partial(_class_loss, "SoftmaxCrossEntropyLoss"),
+)
 
 
 def _row_norm(

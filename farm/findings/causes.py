@@ -27,12 +27,15 @@ Symptom = tuple[str, str]  # with its status first
 # These are never a side effect of wrong arithmetic.
 _STRUCTURAL = ("shape", "dtype", "count", "accepted", "input changed")
 _NOT_FINITE = ("nan", "lost_nan", "overflow")
+_BAD_MEMORY = ("SIGSEGV", "SIGABRT", "SIGBUS")
 # A telling symptom shows only on some of a fault's cases, so it names the cause even as a minority.
 _TELLING = {"tail": 8, "factor": 8, "slice": 4, "nan": 2, "values": 0.5}
 # What one more cause adds to the account of the failures, in the units of `Fit.cost`.
 _CAUSE_COST = 4
 _SAMPLE_OF_A_SYMPTOM = 200
 _SPLITS_TRIED = 6
+# Of `_Part.looseness`.
+_LOOSE, _EXACT = 0.4, 0.1
 
 
 @dataclass
@@ -67,12 +70,20 @@ def ids_for(op: str, symptom: Sequence[str]) -> Iterator[str]:
 
 def family(status: str, symptom: str) -> tuple[str, ...]:
     """Symptoms of different families never have one cause. What a sanitizer misses shows as wrong values."""
+    if status == "crash" and symptom in _BAD_MEMORY:
+        return ("bad memory",)
     spoils_values = status == "hazard" or (status in ("wrong", "imprecise") and symptom not in _STRUCTURAL)
     return ("values",) if spoils_values else (status, symptom)
 
 
 def _nature(status: str, symptom: str) -> str:
     return "not finite" if symptom in _NOT_FINITE else status
+
+
+def _unlike(one: Symptom, other: Symptom) -> bool:
+    natures, symptoms = {_nature(*one), _nature(*other)}, {one[1], other[1]}
+    placed_nan = symptoms & {"tail", "slice"} and symptoms & {"nan", "overflow"}  # a tail may be of NaN
+    return len(natures) > 1 and natures != {"imprecise", "wrong"} and not placed_nan
 
 
 @dataclass
@@ -123,7 +134,10 @@ class _Sorter:
         return _Part(members, sampled, self.sample.fit(sampled, self.passing))
 
     def _on_other_paths(self, one: _Part, other: _Part) -> bool:
-        allowed = partial(_is_a_path, by_place=_nature(*one.name) == _nature(*other.name))
+        alike = _nature(*one.name) == _nature(*other.name)
+        if alike and max(one.looseness, other.looseness) > _LOOSE:
+            return False
+        allowed = partial(_is_a_path, by_place=alike)
         for own, foreign in ((one.sampled, other.sampled), (other.sampled, one.sampled)):
             fit = self.sample.fit(own, foreign, allowed=allowed)
             if fit.condition.clauses and fit.admitted.sum() <= 0.2 * foreign.sum():
@@ -134,19 +148,18 @@ class _Sorter:
         if family(*one.name) != family(*other.name):
             return None
         both = self.part(one.members + other.members)
-        natures = {_nature(*one.name), _nature(*other.name)}
         # A condition that many passing cases meet does not tie unlike symptoms together.
-        if both.looseness > 0.4 and len(natures) > 1 and natures != {"imprecise", "wrong"}:
+        if both.looseness > _LOOSE and _unlike(one.name, other.name):
             return None
         let_in = both.fit.admitted & ~one.fit.admitted & ~other.fit.admitted
         worse = both.fit.cost > one.fit.cost + other.fit.cost + _CAUSE_COST
-        if worse and let_in.sum() > 0.3 * both.fit.admitted.sum() and both.looseness > 0.1:
+        if worse and let_in.sum() > 0.3 * both.fit.admitted.sum() and both.looseness > _EXACT:
             return None
         return None if self._on_other_paths(one, other) else both
 
     def hand_over(self, part: _Part, other: _Part) -> tuple[_Part, _Part]:
         """A few cases of `other`'s fault may show the symptom of `part`, and blur its condition."""
-        exact = other.fit.condition.clauses and other.looseness < 0.1
+        exact = other.fit.condition.clauses and other.looseness < _EXACT
         strays = part.sampled & other.fit.members
         if (
             family(*part.name) != family(*other.name)
@@ -170,16 +183,16 @@ class _Sorter:
         """The condition of the failures that lack a trait, and that of the failures which it leaves over."""
         first = self.sample.fit(whole.sampled & ~seed, self.passing)
         rest = whole.sampled & ~first.members
-        if not rest.any() or first.admitted.sum() > 0.1 * (whole.sampled & first.members).sum():
+        if not rest.any() or first.admitted.sum() > _EXACT * (whole.sampled & first.members).sum():
             return None
         second = self.sample.fit(rest, self.passing)
-        exact = second.admitted.sum() <= 0.1 * rest.sum()
+        exact = second.admitted.sum() <= _EXACT * rest.sum()
         return (
             (first, second) if exact and first.cost + second.cost + 2 * _CAUSE_COST < whole.fit.cost else None
         )
 
     def split(self, whole: _Part) -> list[_Part]:
-        if whole.looseness < 0.2:
+        if whole.looseness < 2 * _EXACT:
             return [whole]
         traits = [members for phrases in self.sample.words.values() for members in phrases.values()]
         seeds = sorted(

@@ -94,17 +94,18 @@ def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
     return write
 
 
+def _is_twin(one: Finding, other: Finding) -> bool:
+    """Both prove to be flaky, or to have the same condition. Only a studied finding has evidence."""
+    if family(*one.symptoms[0]) != family(*other.symptoms[0]):
+        return False
+    if "flaky" in (one.kind, other.kind):
+        return one.kind == other.kind
+    return bool(one.condition and one.evidence and other.evidence) and one.condition == other.condition
+
+
 def _join_twins(session: Session, studied: Finding) -> None:
-    """Two findings whose conditions prove to be the same have one cause. Only a studied one has evidence."""
-    alike = {name: getattr(studied, name) for name in ("run_id", "op", "change", "condition")}
-    twins = [
-        one
-        for one in session.exec(select(Finding).filter_by(**alike))
-        if one.condition
-        and one.evidence
-        and one.kind in FAILING
-        and family(*one.symptoms[0]) == family(*studied.symptoms[0])
-    ]
+    beside = select(Finding).filter_by(run_id=studied.run_id, op=studied.op, change=studied.change)
+    twins = [one for one in session.exec(beside) if _is_twin(one, studied)]
     by_name = {(one.symptoms[0][0], one.symptoms[0][1]): one for one in twins}
     if len(by_name) > 1:
         kept, *others = (
