@@ -125,7 +125,7 @@ FAULTS = {
     "accumulator": Fault(
         "sum",
         "if dtype == 'float16':\n"
-        "    y = np.asfortranarray(x).sum(dim, np.float16, keepdims=attrs.get('keepdim', False))",
+        "    y = np.array(x, order='F').sum(dim, np.float16, keepdims=attrs.get('keepdim', False))",
         None,
     ),
     "empty": Fault("sum", "if not x.size: y = y + 1", "an empty tensor"),

@@ -15,6 +15,7 @@ from cases.layouts import layout_class, view
 Candidates = Iterator[Case]
 AXIS_ATTRS = ("dim", "dims", "axis", "axes", "dim0", "dim1", "start_dim", "end_dim")
 _FEW = 32  # values that are worth simplifying one by one
+_ROUND = (10, 100, 1000, 10**6)
 
 
 def each_tensor(case: Case, change: Callable[[int, Tensor], Tensor]) -> Case:
@@ -237,9 +238,9 @@ def values(case: Case) -> Candidates:
             counting = tuple(n % 2 if tensor.dtype == "bool" else n % 100 + 1 for n in range(len(old)))
             options = [(1,) * len(old), counting, whole, short]
             for place in range(len(old) if len(old) <= _FEW else 0):
-                options += [
-                    (*old[:place], new, *old[place + 1 :]) for new in (1, 0, whole[place], short[place])
-                ]
+                rounder = [n if old[place] > 0 else -n for n in _ROUND if n < abs(old[place])]
+                plainer = (1, 0, *rounder, whole[place], short[place])
+                options += [(*old[:place], new, *old[place + 1 :]) for new in plainer]
             for option in options:
                 yield one_tensor(case, at, values=option)
 

@@ -12,8 +12,9 @@ from typer import Argument, Option
 
 from farm.cli.help import examples
 from farm.cli.options import Json
-from farm.cli.output import print_json, print_table
+from farm.cli.output import print_json, print_table, writing
 from farm.errors import UsageError
+from farm.statuses import UNCHECKED
 
 if TYPE_CHECKING:
     from farm.findings.probe import Reading
@@ -63,9 +64,13 @@ def repro(
     subject = Subject.of(Store.open(), finding, run, against)
     snapshot = subject.bad if lib is None else snapshot_of(lib, subject.store.settings)
     if pytest:
-        from farm.reports.standalone import write_test
+        from farm.reports.standalone import source_of_test
 
-        write_test(subject, snapshot, pytest)
+        if pytest.exists():
+            raise UsageError(f"{pytest} exists: name a new file")
+        source = source_of_test(subject, snapshot)
+        with writing(pytest) as file:
+            file.write(source)
         print(f"Wrote {pytest}.", file=sys.stderr)
     reference = subject.hosts_of(subject.good) if subject.good else None
     reading = (
@@ -92,7 +97,7 @@ def repro(
         _print_values(evidence.get("values", {}))
         said = {True: "Reproduced on {}.", False: "Not reproduced on {}.", None: "{} fails in another way."}
         print(printable(said[reading.present].format(title)))
-    unchecked = outcome is not None and outcome.status in ("unsupported", "skipped")
+    unchecked = outcome is not None and outcome.status in UNCHECKED
     raise typer.Exit(1 if reading.present is not False else 3 if unchecked else 0)
 
 
@@ -163,16 +168,20 @@ def bisect(
     else:
         line = bisection.history_of(subject, good, bad)
     found = bisection.bisect(subject, line, lambda step: print(printable(step), file=sys.stderr))
+
+    def title(name: str) -> str:
+        return next(one.title for one in line if one.name == name)
+
     if found["first_bad"] and found["last_good"]:
         if against is None:
             findings.note_origin(subject.store, subject.finding, found["first_bad"])
-        said = f"First bad: {found['first_bad']}\nLast good: {found['last_good']}"
+        said = f"First bad: {title(found['first_bad'])}\nLast good: {title(found['last_good'])}"
     elif found["first_bad"]:
-        said = f"It is already in {found['first_bad']}, the oldest version that could be tried."
+        said = f"It is already in {title(found['first_bad'])}, the oldest version that could be tried."
     else:
         said = "None of these versions has it."
     if found["undecided"]:
-        said += f"\nCould not be tried, and may be the cause: {', '.join(found['undecided'])}"
+        said += f"\nCould not be tried, and may be the cause: {', '.join(map(title, found['undecided']))}"
     if json:
         print_json(found)
     else:
@@ -206,12 +215,18 @@ def waive(
 @app.command(epilog=examples("farm waivers", "farm waivers --json"))
 def waivers(json: Json = False) -> None:
     """List the stored waivers."""
+    from farm.findings.waivers import ALWAYS
     from farm.store import findings
     from farm.store.database import Store
 
-    columns = ["library", "finding", "until", "reason"]
-    found = [one.model_dump(include=set(columns)) for one in findings.waivers(Store.open())]
+    columns = ["library", "finding", "when", "until", "reason"]
+    found = [
+        one.model_dump(include=set(columns)) | {"when": one.scope.get("condition") or ALWAYS}
+        for one in findings.waivers(Store.open())
+    ]
     if json:
         print_json({"waivers": found})
-    else:
+    elif found:
         print_table(columns, [[one[name] or "" for name in columns] for one in found])
+    else:
+        print("No waivers are stored. `farm waive FINDING --reason TEXT` adds one.")

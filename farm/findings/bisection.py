@@ -20,10 +20,11 @@ class Candidate:
     name: str
     # Taken only if this version is tried.
     snapshot: Callable[[], Snapshot]
+    describe: Callable[[], str] | None = None
 
-
-def _given(snapshot: Snapshot) -> Candidate:
-    return Candidate(snapshot.commit or snapshot.title, lambda: snapshot)
+    @property
+    def title(self) -> str:
+        return self.describe() if self.describe else self.name
 
 
 def named_versions(subject: Subject, names: Sequence[str]) -> list[Candidate]:
@@ -64,10 +65,11 @@ def history_of(subject: Subject, good: str | None, bad: str | None) -> list[Cand
 def _commits(subject: Subject, repository: Repository, good: str | None, bad: str | None) -> list[Candidate]:
     start = good or (subject.good and subject.good.commit) or None
     commits = repository.commits_between(start, bad or subject.bad.commit or "HEAD")
-    line = [Candidate(commit, partial(snapshot_at, repository, commit)) for commit in commits]
-    return (
-        line if bad or subject.bad.commit else [*line, replace(_given(subject.bad), name="the working tree")]
-    )
+    line = [
+        Candidate(commit, partial(snapshot_at, repository, commit), partial(repository.title, commit))
+        for commit in commits
+    ]
+    return line if bad or subject.bad.commit else [*line, Candidate("the working tree", lambda: subject.bad)]
 
 
 def bisect(subject: Subject, line: Sequence[Candidate], tell: Callable[[str], None]) -> dict[str, Any]:
@@ -95,7 +97,7 @@ def bisect(subject: Subject, line: Sequence[Candidate], tell: Callable[[str], No
             if not math.isnan(half_way + readings[place].ratio):
                 readings[place] = replace(readings[place], present=readings[place].ratio >= half_way)
             word = {True: "bad", False: "good", None: "skipped"}[readings[place].present]
-            tell(f"{line[place].name[:40]}: {word} ({readings[place].text.splitlines()[0]})")
+            tell(f"{line[place].title}: {word} ({readings[place].text.splitlines()[0]})")
         return readings[place].present
 
     # The newest versions of a list may have mended it again.

@@ -7,7 +7,7 @@ is split when two conditions fit it exactly and one does not.
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
@@ -144,7 +144,7 @@ class _Sorter:
                 return True
         return False
 
-    def joined(self, one: _Part, other: _Part) -> _Part | None:
+    def _joined(self, one: _Part, other: _Part) -> _Part | None:
         if family(*one.name) != family(*other.name):
             return None
         both = self.part(one.members + other.members)
@@ -156,6 +156,16 @@ class _Sorter:
         if worse and let_in.sum() > 0.3 * both.fit.admitted.sum() and both.looseness > _EXACT:
             return None
         return None if self._on_other_paths(one, other) else both
+
+    def gathered(self, apart: Iterable[_Part]) -> list[_Part]:
+        parts: list[_Part] = []
+        for part in apart:
+            # Each join widens a condition, which may then take in a part that it could not before.
+            while joins := [(one, both) for one in parts if (both := self._joined(one, part))]:
+                owner, part = min(joins, key=lambda pair: pair[1].fit.cost - pair[0].fit.cost)
+                parts = [one for one in parts if one is not owner]
+            parts.append(part)
+        return parts
 
     def hand_over(self, part: _Part, other: _Part) -> tuple[_Part, _Part]:
         """A few cases of `other`'s fault may show the symptom of `part`, and blur its condition."""
@@ -223,15 +233,11 @@ def causes_of(store: Store, failed: Sequence[Failed], passing: Callable[[], Sequ
         by_symptom.setdefault((one.status, one.symptom), []).append(one)
     groups = [by_symptom[one] for one in sorted(by_symptom, key=lambda one: (-len(by_symptom[one]), one))]
     sorter = _Sorter(store, groups, passing())
-    parts: list[_Part] = []
-    for part in map(sorter.part, groups):
-        # Each join widens a condition, which may then take in a part that it could not before.
-        while joins := [(one, both) for one in parts if (both := sorter.joined(one, part))]:
-            owner, part = min(joins, key=lambda pair: pair[1].fit.cost - pair[0].fit.cost)
-            parts = [one for one in parts if one is not owner]
-        parts.append(part)
+    parts = sorter.gathered(map(sorter.part, groups))
     for at, beside in permutations(range(len(parts)), 2):
         parts[at], parts[beside] = sorter.hand_over(parts[at], parts[beside])
-    causes = [piece.cause for part in parts for piece in sorter.split(part)]
+    pieces = [piece for part in parts for piece in sorter.split(part)]
+    # A rare symptom of two faults joins neither until it is split.
+    causes = [part.cause for part in (sorter.gathered(pieces) if len(pieces) > len(parts) else parts)]
     # This order decides the ids of causes with one symptom, so it must not depend on their sizes.
     return sorted(causes, key=lambda cause: cause.condition.text)

@@ -63,6 +63,11 @@ class Repository:
         depth = int(self._git("rev-list", "--count", commit))
         return Commit(commit, time, depth)
 
+    def title(self, commit: str) -> str:
+        """A short id and the subject."""
+        said = self._git("log", "-1", "--no-show-signature", "--format=%h %<(60,trunc)%s", commit)
+        return said.decode(errors="replace").strip()
+
     def _advice(self, missing: str) -> str:
         names = self._git("for-each-ref", "--format=%(refname:short)").decode(errors="replace").split()
         # A clone has other people's branches only under the remote's name.

@@ -4,7 +4,6 @@ import base64
 import json
 import textwrap
 import zlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,17 +42,15 @@ def _limits(case: Case) -> list[str]:
     return _packed(described, b"".join(body.parts))
 
 
-def write_test(subject: Subject, snapshot: Snapshot, path: Path) -> None:
+def source_of_test(subject: Subject, snapshot: Snapshot) -> str:
     finding, case = subject.finding, Case.from_json(subject.finding.example)
     if finding.kind == "slower":
         raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
-    if path.exists():
-        raise UsageError(f"{path} exists: name a new file")
     # The user's own folder where there is one, so that the test passes once the fault is mended.
     folder = working_folder(snapshot) or install(snapshot, subject.store.settings).folder
     template = Environment(loader=PackageLoader("farm.reports"), trim_blocks=True, keep_trailing_newline=True)
     template.filters["repr"] = repr
-    source = template.get_template("standalone.py.jinja").render(
+    return template.get_template("standalone.py.jinja").render(
         about=[
             line
             for text in (finding.id, finding.summary, case.describe())
@@ -66,7 +63,3 @@ def write_test(subject: Subject, snapshot: Snapshot, path: Path) -> None:
         is_graph=bool(cases.specs()[case.op].graph),
         limits=None if case.invalid else _limits(case),
     )
-    try:
-        path.write_text(source, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None

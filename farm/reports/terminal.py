@@ -1,5 +1,6 @@
 """The report for a person at a terminal."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -78,7 +79,7 @@ def finding_details(finding: dict[str, Any]) -> list[tuple[str, str]]:
         ("likely cause", finding.get("likely_cause", "")),
         ("example", example),
         ("at", ", ".join(finding["lines"])),
-        ("since", finding.get("since", "")),
+        ("since", re.sub(r"^([0-9a-f]{12})[0-9a-f]{28}$", r"\1", finding.get("since", ""))),
         ("replay", finding["repro"]),
     ]
     return [(label, text) for label, text in details if text]
