@@ -14,6 +14,7 @@ from opsnn import registry
 from opsnn.context import Context
 from opsnn.dtypes import named
 from opsnn.rearrange import clone
+from opsnn.signatures import check_signature, is_dynamic, map_signature, members
 from opsnn.tensor import Tensor
 from opsnn.tiling import Overrides
 
@@ -88,7 +89,7 @@ def prepare(op: str, signature: Sequence[Any], attrs: Attrs) -> Callable[[Sequen
     _last_device = None
     _additions.clear()
     registry.find(op)
-    dynamic = _is_dynamic(signature)
+    dynamic = is_dynamic(signature)
     return lambda inputs: _run(op, inputs, attrs, signature, dynamic)
 
 
@@ -100,27 +101,21 @@ def prepare_graph(
 
     global _last_device
     _last_device = None
-    return prepare(graph, signature, _is_dynamic(signature), _settings.passes)
-
-
-def _is_dynamic(signature: Sequence[Any]) -> bool:
-    return any(None in shape for _, shape in _members(signature))
+    return prepare(graph, signature, is_dynamic(signature), _settings.passes)
 
 
 def profile(op: str, signature: Sequence[Any], attrs: Attrs) -> dict[str, Any]:
     """The report of a call, without its arrays. A kernel that reads values gets zeros: `assumed_values`."""
     try:
         with suppress(npu.HazardError), session(values=False) as ctx:
-            inputs = _map_signature(signature, lambda dtype, shape: ctx.placeholder(named(dtype), shape))
+            inputs = map_signature(signature, lambda dtype, shape: ctx.placeholder(named(dtype), shape))
             for output in registry.find(op)(ctx, inputs, attrs):
                 _dense(ctx, output)
     except npu.NeedsValuesError as error:
-        if sum(math.prod(shape) for _, shape in _members(signature)) > MOST_STAND_IN_ELEMENTS:
+        if sum(math.prod(shape) for _, shape in members(signature)) > MOST_STAND_IN_ELEMENTS:
             raise NotImplementedError(f"{op} reads values, and these inputs are too large to make") from error
         with suppress(npu.HazardError):
-            run(
-                op, _map_signature(signature, lambda dtype, shape: np.zeros(shape, named(dtype).numpy)), attrs
-            )
+            run(op, map_signature(signature, lambda dtype, shape: np.zeros(shape, named(dtype).numpy)), attrs)
         return last_report() | {"assumed_values": True}
     return last_report()
 
@@ -132,7 +127,7 @@ def _run(
         operator = registry.find(op)
         tensors = [_upload(ctx, given, operator.input_name(i)) for i, given in enumerate(inputs)]
         if signature is not None:
-            _check_signature(list(_members(tensors)), list(_members(signature)))
+            check_signature(list(members(tensors)), list(members(signature)))
         return [download(ctx, output) for output in operator(ctx, tensors, attrs)]
 
 
@@ -149,31 +144,3 @@ def _dense(ctx: Context, output: Tensor) -> Tensor:
 
 def download(ctx: Context, output: Tensor) -> Array:
     return ctx.read(_dense(ctx, output))
-
-
-def _is_list(entry: Any) -> bool:
-    return isinstance(entry, list | tuple) and not (entry and isinstance(entry[0], str))
-
-
-def _members(entries: Sequence[Any]) -> Iterator[Any]:
-    """Each tensor, or `(dtype, shape)`, of the inputs, with lists opened and absent ones left out."""
-    for entry in entries:
-        if _is_list(entry):
-            yield from _members(entry)
-        elif entry is not None:
-            yield entry
-
-
-def _map_signature(entries: Sequence[Any], make: Callable[[str, Any], Any]) -> list[Any]:
-    return [_map_signature(entry, make) if _is_list(entry) else entry and make(*entry) for entry in entries]
-
-
-def _check_signature(tensors: list[Tensor], promised: list[Any]) -> None:
-    if len(tensors) != len(promised):
-        raise ValueError(f"inputs: prepared for {len(promised)} tensors, and given {len(tensors)}")
-    for tensor, (dtype, shape) in zip(tensors, promised, strict=True):
-        fits = len(shape) == tensor.ndim and all(
-            n in (None, m) for n, m in zip(shape, tensor.shape, strict=True)
-        )
-        if not fits or dtype != tensor.dtype.name:
-            raise ValueError(f"inputs: prepared for {dtype}{list(shape)}, and given {tensor}")

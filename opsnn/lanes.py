@@ -8,16 +8,9 @@ import npu
 from npu import DType, GlobalTensor, LocalTensor
 from opsnn.elementwise import compile_formula, same
 from opsnn.elementwise.conversions import working_type
+from opsnn.queues import deliver, fetch
 
 LANE_STEP = 8  # a block of the working types
-
-
-def fetch(queue: npu.TQue, gm: GlobalTensor, width: int, rows: int = 1) -> LocalTensor:
-    """In a kernel: copy rows into a slot of the queue, for its consumer. The caller frees the slot."""
-    tile = queue.alloc_tensor()
-    npu.data_copy_pad(tile, gm, width, rows)
-    queue.enque(tile)
-    return queue.deque()
 
 
 def footprint(dtype: DType, places: int, lanes: int, transposed: bool) -> int:
@@ -63,10 +56,7 @@ class Port:
             self._move(result, tile, width, rows)
         if self._turned:
             self._move(result, self._turned, width, rows)
-        self._queue.enque(result)
-        result = self._queue.deque()
-        npu.data_copy_pad(gm, result, width, rows)
-        self._queue.free_tensor(result)
+        deliver(self._queue, gm, result, width, rows)
 
     def _move(self, dst: LocalTensor, src: LocalTensor, width: int, rows: int) -> None:
         if width % max(dst.dtype.per_block, src.dtype.per_block) == 0:

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from npu.dtypes import DType, bfloat16, float16
 
 FLOAT, HALF = ir.FloatType(), ir.HalfType()
-I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+I16, I32, I64 = (ir.IntType(bits) for bits in (16, 32, 64))
 
 
 def _arithmetic(on_floats: str, on_integers: str) -> Callable[["Lanes", "Lanes | float"], "Lanes"]:

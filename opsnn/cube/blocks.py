@@ -14,7 +14,7 @@ from opsnn.cube.epilogue import NOTHING, Epilogue
 from opsnn.cube.pipeline import Buffers, Pipeline, accumulator_of, vector_cores_per_cube
 from opsnn.elementwise import compile_formula
 from opsnn.elementwise.kernel import Stream, Tile, Tiling, elementwise_kernel
-from opsnn.lanes import fetch
+from opsnn.queues import fetch
 from opsnn.rearrange import contiguous
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, in_turn, offset_of, round_up

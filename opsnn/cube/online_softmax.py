@@ -6,7 +6,7 @@ from typing import NamedTuple
 import npu
 from npu import Compare, DType, GlobalTensor, LocalTensor, float32
 from opsnn.elementwise import Program, Value, compile_formula, where
-from opsnn.lanes import fetch
+from opsnn.queues import deliver, fetch
 from opsnn.tensor import Tensor
 
 LOWEST = -3.4028234663852886e38  # the running maximum starts finite, so that a hidden row weighs 0, not NaN
@@ -104,10 +104,7 @@ class OnlineSoftmax:
 def _send(queue: npu.TQue, gm: GlobalTensor, values: LocalTensor, width: int, rows: int) -> None:
     tile = queue.alloc_tensor()
     (npu.copy if tile.dtype is float32 else npu.cast)(tile, values, width, rows)
-    queue.enque(tile)
-    tile = queue.deque()
-    npu.data_copy_pad(gm, tile, width, rows)
-    queue.free_tensor(tile)
+    deliver(queue, gm, tile, width, rows)
 
 
 @npu.routine

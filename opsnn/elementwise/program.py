@@ -1,7 +1,7 @@
 """From a formula to a list of instructions over as few temporary buffers as it needs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import npu
 from npu import DType, LocalTensor
@@ -9,6 +9,7 @@ from opsnn.elementwise.conversions import narrow, stored_as, widen
 from opsnn.elementwise.value import Instruction, Value, accumulate
 
 Formula = Callable[..., Any]
+T = TypeVar("T")
 MOST_PROGRAMS = 4096
 
 
@@ -28,7 +29,8 @@ class Program:
         self._constants: list[Any] = []
         # Each step's arguments are positions in the places, or from the end, in the constants.
         self._steps: list[tuple[Instruction, list[int]]] = []
-        self._allocate(_in_order(results, inputs), results, inputs)
+        given = set(map(id, inputs))
+        self._allocate(walk(results, lambda x: id(x) in given)[0], results, inputs)
 
     def allocate(self, count: int) -> tuple[LocalTensor, ...]:
         """In a kernel: temporaries for tiles of `count` elements, with rows padded to 8."""
@@ -82,21 +84,36 @@ def _may_overwrite(value: Value, source: Value) -> bool:
     return is_mask[0] == is_mask[1] and value.dtype.size == source.dtype.size
 
 
-def _in_order(results: Sequence[Value], inputs: Sequence[Value]) -> list[Value]:
-    """Every value that the results need, each after its sources."""
-    seen, ordered = {id(value) for value in inputs}, []
-    stack = [(value, False) for value in reversed(results)]
+def walk(roots: Sequence[Value], stops_at: Callable[[Value], bool]) -> tuple[list[Value], list[Value]]:
+    """The values to compute for `roots`, sources first, and the given ones that they start from."""
+    seen: set[int] = set()
+    computed: list[Value] = []
+    given: list[Value] = []
+    stack = [(value, False) for value in reversed(roots)]
     while stack:
         value, sources_done = stack.pop()
         if sources_done:
-            ordered.append(value)
+            computed.append(value)
         elif id(value) not in seen:
             seen.add(id(value))
-            stack += [(value, True), *[(source, False) for source in reversed(value.sources)]]
-    return ordered
+            if stops_at(value):
+                given.append(value)
+            else:
+                stack.append((value, True))
+                stack += [(source, False) for source in reversed(value.sources)]
+    return computed, given
 
 
-_programs: dict[tuple[Any, ...], Program] = {}
+_compiled: dict[tuple[Any, ...], Any] = {}
+
+
+def once(key: tuple[Any, ...], make: Callable[..., T], *arguments: Any) -> T:
+    """`lru_cache` for arguments that have no hash, such as attributes."""
+    if (made := _compiled.get(key)) is None:
+        if len(_compiled) == MOST_PROGRAMS:
+            _compiled.clear()
+        made = _compiled[key] = make(*arguments)
+    return made
 
 
 def compile_formula(
@@ -111,22 +128,26 @@ def compile_formula(
     The formula gets each input in the working type of `operands`, or else in that of its own dtype.
     """
     key = (formula, *inputs, operands, *outputs, len(outputs), repr(attrs))
-    if key not in _programs:
-        if len(_programs) == MOST_PROGRAMS:
-            _programs.clear()
-        stored = [Value(stored_as(dtype), npu.copy) if dtype else None for dtype in inputs]
-        given = [
-            None if x is None or dtype is None else widen(x, operands or dtype)
-            for x, dtype in zip(stored, inputs, strict=True)
-        ]
-        sources = [x for x in stored if x is not None]
-        computed = formula(*given, **attrs or {})
-        results: list[Value] = []
-        for x, dtype in zip(
-            computed if isinstance(computed, list | tuple) else [computed], outputs, strict=True
-        ):
-            x = narrow(x, dtype)
-            has_a_home = any(x is other for other in (*sources, *results))
-            results.append(Value(x.dtype, npu.copy, x) if has_a_home else x)
-        _programs[key] = Program(results, sources)
-    return _programs[key]
+    return once(key, _compile, formula, inputs, outputs, attrs or {}, operands)
+
+
+def _compile(
+    formula: Formula,
+    inputs: Sequence[DType | None],
+    outputs: Sequence[DType],
+    attrs: Mapping[str, Any],
+    operands: DType | None,
+) -> Program:
+    stored = [Value(stored_as(dtype), npu.copy) if dtype else None for dtype in inputs]
+    given = [
+        None if x is None or dtype is None else widen(x, operands or dtype)
+        for x, dtype in zip(stored, inputs, strict=True)
+    ]
+    sources = [x for x in stored if x is not None]
+    computed = formula(*given, **attrs)
+    results: list[Value] = []
+    for x, dtype in zip(computed if isinstance(computed, list | tuple) else [computed], outputs, strict=True):
+        x = narrow(x, dtype)
+        has_a_home = any(x is other for other in (*sources, *results))
+        results.append(Value(x.dtype, npu.copy, x) if has_a_home else x)
+    return Program(results, sources)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import npu
 from npu import Atomic, GlobalTensor, Pipe, float32, int32
 from opsnn.context import Context
-from opsnn.elementwise import Value, map_elements
+from opsnn.elementwise import Value, map_elements, same
+from opsnn.queues import deliver, fetch
 from opsnn.rearrange import contiguous
 from opsnn.tensor import Shape, Tensor
 from opsnn.tiling import ceil_div, in_turn, share
@@ -64,10 +65,7 @@ def rows_kernel(
                 min(tiling.rows, stop - first),
                 dense[first * tiling.width + column :].strided(tiling.width),
             )
-            chosen = numbers.alloc_tensor()
-            npu.data_copy_pad(chosen, rows[first:], count)
-            numbers.enque(chosen)
-            chosen = numbers.deque()
+            chosen = fetch(numbers, rows[first:], count)
             tile = passing.alloc_tensor()
             if store:
                 npu.data_copy_pad(tile, lined_up, width, count)
@@ -104,20 +102,13 @@ def gather_in_ub_kernel(
     mine = share(groups)
     for first in mine[::at_once]:
         count = min(at_once, mine.stop - first)
-        source, chosen = parts.alloc_tensor(), numbers.alloc_tensor()
-        npu.data_copy_pad(source, table[first * part :], count * part)
-        npu.data_copy_pad(chosen, rows[first * picks :], count * picks)
-        parts.enque(source)
-        numbers.enque(chosen)
-        source, chosen, result = parts.deque(), numbers.deque(), outgoing.alloc_tensor()
+        source = fetch(parts, table[first * part :], count * part)
+        chosen, result = fetch(numbers, rows[first * picks :], count * picks), outgoing.alloc_tensor()
         npu.adds(chosen, chosen, -first * part, count * picks)
         npu.gather(result, source, chosen, count * picks)
-        outgoing.enque(result)
         parts.free_tensor(source)
         numbers.free_tensor(chosen)
-        result = outgoing.deque()
-        npu.data_copy_pad(y[first * picks :], result, count * picks)
-        outgoing.free_tensor(result)
+        deliver(outgoing, y[first * picks :], result, count * picks)
 
 
 def gather_rows(ctx: Context, table: Tensor, rows: Tensor, shape: Shape, groups: int = 1) -> Tensor:
@@ -147,7 +138,7 @@ def put_rows(ctx: Context, table: Tensor, rows: Tensor, source: Tensor, groups: 
     return table
 
 
-def _scaled(x: Value, *, alpha: float = 1) -> Value:
+def _scaled(x: Value, *, alpha: float) -> Value:
     return x if alpha == 1 else x * alpha
 
 
@@ -156,12 +147,12 @@ def add_rows(ctx: Context, table: Tensor, rows: Tensor, source: Tensor, alpha: f
     working = float32 if table.dtype.is_float else int32
     if table.dtype.size > working.size:
         raise NotImplementedError(f"the chip has no {table.dtype} arithmetic")
-    sums = map_elements(ctx, _scaled, [table], working)
+    sums = map_elements(ctx, same, [table], working)
     if source.size:
         if (source.dtype, alpha) != (working, 1):
             source = map_elements(
-                ctx, _scaled, [map_elements(ctx, _scaled, [source], working)], working, alpha=alpha
+                ctx, _scaled, [map_elements(ctx, same, [source], working)], working, alpha=alpha
             )
         tiling, cores = _tiling(ctx, source, rows.size, rows.size)
         ctx.launch(rows_kernel, cores, sums.gm, contiguous(ctx, source).gm, rows.gm, tiling, True, True)
-    return sums if table.dtype is working else map_elements(ctx, _scaled, [sums], table.dtype)
+    return sums if table.dtype is working else map_elements(ctx, same, [sums], table.dtype)

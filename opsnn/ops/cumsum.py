@@ -12,6 +12,7 @@ from npu import DType, GlobalTensor, LocalTensor, float32, int32, int64, uint8
 from opsnn.checks import axis_of
 from opsnn.context import Context
 from opsnn.elementwise import Program, compile_formula, same
+from opsnn.queues import deliver, fetch
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, in_turn, round_up, share
@@ -78,11 +79,7 @@ def cumsum_kernel(y: GlobalTensor, x: GlobalTensor, tiling: Tiling) -> None:
             run, runs, pitch = (
                 (places * step, lines, length * inner) if strips == 1 else (lanes, places, inner)
             )
-            tile = incoming.alloc_tensor()
-            npu.data_copy_pad(tile, x[start:].strided(pitch), run, runs)
-            incoming.enque(tile)
-
-            tile = incoming.deque()
+            tile = fetch(incoming, x[start:].strided(pitch), run, runs)
             if step > lanes:
                 npu.duplicate(sums, 0, places * step)
             tiling.load((sums, tile, *spare), run, runs)
@@ -90,11 +87,7 @@ def cumsum_kernel(y: GlobalTensor, x: GlobalTensor, tiling: Tiling) -> None:
             _scan(sums, other, carry, indices, (lines, places, step), first > 0)
             result = outgoing.alloc_tensor()
             tiling.store((result, sums), run, runs)
-            outgoing.enque(result)
-
-            result = outgoing.deque()
-            npu.data_copy_pad(y[start:].strided(pitch), result, run, runs)
-            outgoing.free_tensor(result)
+            deliver(outgoing, y[start:].strided(pitch), result, run, runs)
 
 
 @npu.routine

@@ -10,6 +10,7 @@ from opsnn.elementwise import Value, map_elements, plus, same
 from opsnn.indexing import offsets
 from opsnn.ops.gathers import at_least_1d, gather
 from opsnn.ops.shapes import flipped, joined
+from opsnn.queues import deliver, fetch
 from opsnn.rearrange import contiguous
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
@@ -26,16 +27,10 @@ def sort_kernel(
     starts = mine[::rows]
     for first in [starts[turn] for turn in in_turn(len(starts))] if dynamic else starts:
         count = min(rows, mine.stop - first)
-        tile = incoming.alloc_tensor()
-        npu.data_copy_pad(tile, keys[first * width :], width, count)
-        incoming.enque(tile)
-        tile, places = incoming.deque(), outgoing.alloc_tensor()
+        tile, places = fetch(incoming, keys[first * width :], width, count), outgoing.alloc_tensor()
         npu.sort(in_order, places, tile, width, count)
-        outgoing.enque(places)
         incoming.free_tensor(tile)
-        places = outgoing.deque()
-        npu.data_copy_pad(order[first * width :], places, width, count)
-        outgoing.free_tensor(places)
+        deliver(outgoing, order[first * width :], places, width, count)
 
 
 def _extremes(ctx: Context, keys: Tensor, k: int, largest: bool) -> Tensor:

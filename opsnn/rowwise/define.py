@@ -11,7 +11,7 @@ from opsnn.checks import broadcast
 from opsnn.context import Context
 from opsnn.elementwise import Value, map_elements
 from opsnn.elementwise.conversions import narrow, stored_as, widen
-from opsnn.elementwise.program import MOST_PROGRAMS, Formula
+from opsnn.elementwise.program import Formula, once
 from opsnn.rearrange import contiguous
 from opsnn.rowwise.layout import Layout, regrouped
 from opsnn.rowwise.plan import Plan
@@ -19,8 +19,6 @@ from opsnn.rowwise.stages import Varies, as_elements
 from opsnn.rowwise.tiling import launch, stream_of
 from opsnn.rowwise.values import mean, total
 from opsnn.tensor import Shape, Tensor
-
-_plans: dict[tuple[Any, ...], Plan] = {}
 
 
 def map_rows(
@@ -112,12 +110,10 @@ def _plan(
     attrs: Mapping[str, Any],
     one_tile: bool,
 ) -> Plan:
-    key = (formula, tuple(inputs), *outputs, *varies, repr(attrs), one_tile)
-    if key not in _plans:
-        if len(_plans) == MOST_PROGRAMS:
-            _plans.clear()
-        _plans[key] = Plan(*_trace(formula, inputs, outputs, varies, attrs), varies, one_tile=one_tile)
-    return _plans[key]
+    key = (Plan, formula, tuple(inputs), *outputs, *varies, repr(attrs), one_tile)
+    return once(
+        key, lambda: Plan(*_trace(formula, inputs, outputs, varies, attrs), varies, one_tile=one_tile)
+    )
 
 
 def _trace(

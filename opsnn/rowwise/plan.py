@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from opsnn.elementwise import Program, Value
-from opsnn.rowwise.stages import Graph, Stage, Varies, walk
+from opsnn.elementwise.program import walk
+from opsnn.rowwise.stages import Graph, Stage, Varies
 from opsnn.rowwise.steps import OnElements, OnRows, Reduce, Spread, Steps
 from opsnn.rowwise.values import LENGTH, POSITION, Reduction
 

@@ -4,13 +4,14 @@ A value's level is the number of reductions that must end, one after another, be
 and each level is a stage. Values compare element by element, so they are looked up by `id`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 import npu
 from npu import float32, int32
 from opsnn.elementwise import Value
+from opsnn.elementwise.program import walk
 from opsnn.rowwise.values import LENGTH, POSITION, Reduction
 
 
@@ -32,25 +33,6 @@ class Stage(NamedTuple):
 def as_elements(dst: npu.LocalTensor, src: npu.LocalTensor, width: int, repeats: int) -> None:
     """A copy that is a whole tile, even of a value that is broadcast."""
     npu.copy(dst, src, width, repeats)
-
-
-def walk(roots: Sequence[Value], stops_at: Callable[[Value], bool]) -> tuple[list[Value], list[Value]]:
-    """The values to compute for `roots`, sources first, and the given ones that they start from."""
-    seen: set[int] = set()
-    computed: list[Value] = []
-    given: list[Value] = []
-
-    def visit(value: Value) -> None:
-        if id(value) not in seen:
-            seen.add(id(value))
-            is_given = stops_at(value)
-            for source in [] if is_given else value.sources:
-                visit(source)
-            (given if is_given else computed).append(value)
-
-    for root in roots:
-        visit(root)
-    return computed, given
 
 
 class Graph:
