@@ -1,42 +1,18 @@
 """Widgets whose only state is the URL, so that every view can be reopened."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import streamlit as st
 
-from cases import SuiteError
-from dashboard.markup import joined, link, notice, remark, tag, url
-from farm.errors import LoadError, StoreError, UsageError
+from dashboard.errors import NothingYetError
+from dashboard.markup import joined, link, remark, url
+from farm.errors import UsageError
 from farm.queries.history import History, Tested, libraries
 from farm.reports.text import printable
 from farm.store.database import Store
 
 NONE = "none"
-
-
-class NothingYetError(Exception):
-    """The store has no run."""
-
-
-@contextmanager
-def errors_shown() -> Iterator[None]:
-    try:
-        yield
-    except NothingYetError:
-        notice(
-            "quiet",
-            "No runs yet.",
-            "Test a library on this machine, queue a suite, or fill the farm with a demo:",
-        )
-        st.code("farm run smoke\nfarm submit nightly --lib path/to/your/library\nfarm demo", language="bash")
-        remark("Under compose, put ", tag("code", "docker compose exec farm"), " in front of each.")
-    except StoreError as error:
-        notice("bad", "The database does not answer.", str(error))
-        st.button("Try again")
-    except (UsageError, SuiteError, LoadError) as error:
-        notice("bad", str(error))
 
 
 def toolbar() -> "st.delta_generator.DeltaGenerator":

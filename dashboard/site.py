@@ -6,7 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from dashboard.controls import errors_shown
+from dashboard.errors import errors_shown
 from dashboard.views import (
     cases,
     compare,

@@ -2,22 +2,14 @@
 
 import streamlit as st
 
-from dashboard import controls, formats
+from dashboard import controls
 from dashboard.formats import view
-from dashboard.markup import Html, link, notice, remark, show_table, toned
+from dashboard.markup import link, notice, remark
+from dashboard.tables import STATES, show_findings
 from dashboard.views import finding
 from farm.queries import findings
-from farm.queries.findings import Seen
 from farm.store.database import Store
 
-STATES = {
-    "new": ("bad", "✗ new"),
-    "uncompared": ("bad", "✗ uncompared"),
-    "known": ("warn", "! known"),
-    "not retested": ("warn", "? not retested"),
-    "waived": ("quiet", "waived"),
-    "fixed": ("good", "✓ fixed"),
-}
 EVER = "ever"
 PAGE_SIZE = 50
 
@@ -49,27 +41,3 @@ def page(store: Store) -> None:
         notice("quiet", "No finding matches.")
     else:
         notice("quiet", "No findings." if new.done else "No run of this version has finished.")
-
-
-def _state(seen: Seen, by_version: bool) -> Html:
-    return (
-        link(formats.clipped(seen.tested.title, 30), view("", seen.tested))
-        if by_version
-        else toned(*STATES[seen.state])
-    )
-
-
-def show_findings(found: list[Seen], *, by_version: bool = False, width: int = 220) -> None:
-    show_table(
-        ["Last seen in" if by_version else "State", "Finding", "Kind", ">Cases", "Condition and symptom"],
-        (
-            [
-                _state(one, by_version),
-                link(one.finding.id, view("findings", one.tested, id=one.finding.id)),
-                one.finding.kind,
-                f"{one.finding.cases:,}",
-                formats.clipped(one.finding.summary, width),
-            ]
-            for one in found
-        ),
-    )

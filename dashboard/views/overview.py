@@ -9,8 +9,7 @@ import streamlit as st
 from dashboard import charts, controls, formats
 from dashboard.formats import percent, view
 from dashboard.markup import Html, heading, link, notice, show_tiles, tile
-from dashboard.views.findings import show_findings
-from dashboard.views.performance import show_change_points, show_slowdowns
+from dashboard.tables import show_change_points, show_findings, show_slowdowns
 from farm import statuses
 from farm.queries import coverage
 from farm.queries.history import Tested, pass_rate

@@ -7,11 +7,11 @@ import streamlit as st
 from dashboard import charts, controls, formats
 from dashboard.formats import view
 from dashboard.markup import heading, link, notice, remark, show_table, title
-from dashboard.views.cases import show_cases
+from dashboard.tables import show_cases, show_change_points, show_slowdowns
 from farm.queries import case_lists, timing
-from farm.queries.comparison import OperatorChange, compare
+from farm.queries.comparison import compare
 from farm.queries.history import History, Tested
-from farm.queries.trends import ChangePoint, Trend, trends_of
+from farm.queries.trends import Trend, trends_of
 from farm.store.database import Store
 
 ROWS_SHOWN = 10
@@ -29,39 +29,6 @@ def page(store: Store) -> None:
         _operator(history, new, old, op)
     else:
         _all_operators(history, new, old)
-
-
-def show_slowdowns(slow: list[OperatorChange], new: Tested, old: Tested) -> None:
-    show_table(
-        ["Operator", ">Simulated time, mean", ">Worst case", ">Slower cases", ">Cases that need more memory"],
-        (
-            [
-                link(one.op, view("performance", new, old, op=one.op)),
-                formats.time_change(one.ratio),
-                formats.time_change(one.worst_ratio),
-                link(
-                    f"{one.slower:,} of {one.shared:,}", view("cases", new, old, op=one.op, change="slower")
-                ),
-                link(f"{one.larger:,}", view("cases", new, old, op=one.op, change="larger")),
-            ]
-            for one in slow
-        ),
-    )
-
-
-def show_change_points(points: list[ChangePoint]) -> None:
-    show_table(
-        ["Operator", "Kind", "From", "To", ">Change"],
-        (
-            [
-                link(one.op, view("performance", one.end, one.start, op=one.op)),
-                f"{one.kind}, {one.clock} time",
-                *(formats.clipped(tested.title, 40) for tested in (one.start, one.end)),
-                formats.time_change(one.ratio),
-            ]
-            for one in points
-        ),
-    )
 
 
 def _all_operators(history: History, new: Tested, old: Tested | None) -> None:

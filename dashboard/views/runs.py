@@ -5,6 +5,7 @@ from datetime import timedelta
 import streamlit as st
 
 from dashboard import controls, formats
+from dashboard.errors import NothingYetError, errors_shown
 from dashboard.markup import (
     Html,
     heading,
@@ -55,11 +56,11 @@ def _progress(queued: QueuedRun) -> Html:
 
 @st.fragment(run_every=REFRESH_SECONDS)
 def _all_runs(store: Store) -> None:
-    with controls.errors_shown():
+    with errors_shown():
         status, total = farm_status(store), runs.count(store)
         _workers(status)
         if not total:
-            raise controls.NothingYetError
+            raise NothingYetError
         heading("Runs", "Newest first, kept up to date. ", link("Submit a suite", url("submit")))
         versions, queue = runs.registered(store), {one.run: one for one in status.queue}
         show_table(
@@ -161,7 +162,7 @@ def _one_run(store: Store, run: Run) -> None:
 
 @st.fragment(run_every=REFRESH_SECONDS)
 def _live(store: Store, run_id: int) -> None:
-    with controls.errors_shown():
+    with errors_shown():
         queued = next((one for one in farm_status(store).queue if one.run == run_id), None)
         if queued is None:
             st.rerun()

@@ -9,6 +9,7 @@ import cases
 from cases.case import MODES
 from cases.suite import BUNDLED
 from dashboard import controls
+from dashboard.errors import NothingYetError
 from dashboard.markup import heading, title
 from farm.chips import DEFAULT_CHIP, bundled_chips
 from farm.queries import coverage, runs
@@ -71,7 +72,7 @@ SOURCES = {"composed": _composed, "uploaded": _uploaded, "written": _written, "b
 def page(store: Store) -> None:
     versions = {str(key): one for key, one in runs.registered(store).items()}
     if not versions:
-        raise controls.NothingYetError
+        raise NothingYetError
     title(
         "Submit a suite",
         "To a version that the farm already has. A new version comes in through farm submit or farm run.",
