@@ -28,10 +28,8 @@ def load_model(path: Path, content: bytes | None = None) -> onnx.ModelProto:
         model = onnx.ModelProto()
     if not (model.graph.output and model.opset_import):
         pointer = data.startswith(b"version https://git-lfs")
-        problem = (
-            "a Git LFS pointer: run `git lfs pull`" if pointer else "not an ONNX model, or one cut short"
-        )
-        raise SuiteError(problem, str(path))
+        damaged = "not an ONNX model, or one cut short: export or download it again"
+        raise SuiteError("a Git LFS pointer: run `git lfs pull`" if pointer else damaged, str(path))
     if (opset := opsets_of(model).get("", OLDEST_OPSET)) < OLDEST_OPSET:
         raise SuiteError(f"opset {opset} is too old: export it with {OLDEST_OPSET} or later", str(path))
     try:
@@ -69,10 +67,14 @@ def _tensors(graph: onnx.GraphProto) -> Iterator[Any]:
 def _load_weights(tensor: onnx.TensorProto, folder: Path) -> None:
     location = external_data_helper.ExternalDataInfo(tensor).location
     file = (folder / location).resolve()
+    where = f"the weights {tensor.name!r} are in {location!r}"
     if not file.is_relative_to(folder):
-        raise ValueError(f"the weights {tensor.name!r} are in {location!r}, outside the model's folder")
+        raise ValueError(f"{where}, outside the model's folder: put the file itself, not a link, beside it")
     if not file.is_file():
-        raise ValueError(f"the weights {tensor.name!r} are in {location!r}, which is missing")
-    external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+        raise ValueError(f"{where}, which is missing: copy that file along with the model")
+    try:
+        external_data_helper.load_external_data_for_tensor(tensor, str(folder))
+    except ValueError as error:
+        raise ValueError(f"{where}, which is damaged or cut short: {error}") from None
     tensor.data_location = onnx.TensorProto.DEFAULT
     del tensor.external_data[:]
