@@ -12,6 +12,11 @@ from farm.store.database import Store
 from farm.store.tables import ModelResult
 
 WANTED_SHOWN = 20
+# Before a stored page: it may run and fetch nothing, and its links stay within it.
+_INERT = (
+    '<!doctype html><base href="about:srcdoc">'
+    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+)
 
 
 def page(store: Store) -> None:
@@ -45,9 +50,10 @@ def _all_models(found: list[ModelResult]) -> None:
                 joined([formats.percent(share), tag("progress", value=share or 0, max=1)], " "),
                 f"{model.nodes:,}",
                 formats.clipped(missing, 150) or formats.NOTHING,
+                formats.clipped(model.facts.get("Verdict", ""), 150) or formats.NOTHING,
             ]
         )
-    show_table(["Model", ">Coverage", ">Nodes", "Missing operators, with their nodes"], rows)
+    show_table(["Model", ">Coverage", ">Nodes", "Missing operators, with their nodes", "Verdict"], rows)
     if wanted := models.most_wanted(found)[:WANTED_SHOWN]:
         heading("What would help most", "First the operators that would complete a model.")
         show_table(
@@ -73,6 +79,8 @@ def _one_model(store: Store, model: ModelResult) -> None:
         heading("Acceptance", formats.SIMULATED)
         show_table(["Figure", "Result"], model.facts.items())
         report = partial(models.report_of, store, model)
+        if st.toggle("Show the whole report, with the costliest nodes and the graph"):
+            st.iframe(_INERT + report(), height=800)
         st.download_button("Download the acceptance report", report, "acceptance.html", on_click="ignore")
     if model.mapping:
         heading("Operators", "How the library runs each.")

@@ -131,6 +131,8 @@ def test_a_models_coverage_and_its_report(tab):
     with tab.expect_download() as download:
         tab.get_by_role("button", name="acceptance report").click()
     assert download.value.path().read_text() == "<p>accepted</p>"
+    tab.get_by_text("Show the whole report").click()
+    assert tab.frame_locator("iframe").locator("p").inner_text() == "accepted"
 
 
 def test_the_timeline_of_a_real_kernel(tab, store):
