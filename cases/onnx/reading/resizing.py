@@ -80,7 +80,8 @@ def _weights(n: Site, gaps: Array) -> Array:
         return np.where(gaps < 1, 1 - gaps, 0)
     a: float = n.attr("cubic_coeff_a")
     near, far = ((a + 2) * gaps - (a + 3)) * gaps**2 + 1, a * (((gaps - 5) * gaps + 8) * gaps - 4)
-    return np.where(gaps <= 1, near, far * (gaps < 2))
+    weights: Array = np.where(gaps <= 1, near, far * (gaps < 2))
+    return weights
 
 
 def _along(n: Site, x: Value, axis: int, length: float) -> Value:
