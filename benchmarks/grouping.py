@@ -160,7 +160,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=100)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--only", help="Run the libraries that have this fault.")
+    parser.add_argument("--only", nargs="+", help="Run these libraries, such as tail or tail+core.")
     given = parser.parse_args()
     right: Counter[str] = Counter()
     tried: Counter[str] = Counter()
@@ -170,7 +170,7 @@ def main() -> None:
         tried[what] += 1
 
     for names in [*((name,) for name in FAULTS), *PAIRS]:
-        if given.only not in (None, *names):
+        if given.only and "+".join(names) not in given.only:
             continue
         ids = set()
         for seed in range(given.first_seed, given.first_seed + given.seeds):

@@ -32,13 +32,18 @@ class Clause(NamedTuple):
     text: str
     members: Mask
     freedom: int = 1  # among how many like it this one was picked
+    is_count: bool = False
 
 
 class Fit(NamedTuple):
-    condition: Condition
+    clauses: list[Clause]
     members: Mask  # the cases of the sample that meet it
     admitted: Mask  # the passing ones among them
     cost: float
+
+    @property
+    def condition(self) -> Condition:
+        return Condition(tuple(clause.text for clause in self.clauses))
 
 
 def _naming_cost(failing: int, passing: int) -> float:
@@ -83,7 +88,7 @@ class Sample:
 
     def _comparing(self, name: str, relation: str, number: float, freedom: int = 1) -> Clause:
         members = RELATIONS[relation](self.counts[name], number)
-        return Clause(name, str(Comparison(name, relation, number)), members, _OF_A_COUNT * freedom)
+        return Clause(name, str(Comparison(name, relation, number)), members, _OF_A_COUNT * freedom, True)
 
     def _multiples_of(self, name: str) -> Iterator[Clause]:
         # A small multiple of bytes would only be the dtype in disguise.
@@ -115,7 +120,7 @@ class Sample:
 
     def _rounded(self, clause: Clause, passing: Mask) -> Clause:
         """A threshold moves to the roundest number between the failing cases and the passing ones."""
-        found = Comparison.read(clause.text) if clause.subject in self.counts else None
+        found = Comparison.read(clause.text) if clause.is_count else None
         if found is None or found.relation not in ("at least", "at most"):
             return clause
         name, relation, edge = found
@@ -157,7 +162,7 @@ class Sample:
             others = [other.members for other in chosen if other is not clause]
             chosen[at] = self._rounded(clause, np.logical_and.reduce([passing, *others]))
             members &= chosen[at].members
-        return Fit(Condition(tuple(clause.text for clause in chosen)), members, members & passing, cost)
+        return Fit(chosen, members, members & passing, cost)
 
 
 def _cheapest(clauses: list[Clause], failing: Mask, passing: Mask) -> tuple[list[Clause], float]:

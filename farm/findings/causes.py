@@ -15,7 +15,6 @@ from itertools import permutations
 import numpy as np
 
 from cases import Case, Condition
-from cases.conditions import Comparison
 from cases.separating import Clause, Fit, Mask, Sample
 from farm.findings.sampling import failing_cases, spread
 from farm.statuses import FAILING
@@ -116,8 +115,8 @@ def _is_a_path(clause: Clause, *, by_place: bool) -> bool:
     subject = clause.subject
     if subject.startswith("values") or subject in ("0-d", "emptiness"):
         return False
-    if (comparison := Comparison.read(clause.text)) and comparison.name == subject:
-        return not by_place and comparison.relation.endswith("multiple of")
+    if clause.is_count:
+        return not by_place and "multiple of" in clause.text
     return not (by_place and subject.startswith(("axis", "dim")))
 
 
@@ -179,27 +178,37 @@ class _Sorter:
             return part, other
         if self.sample.fit(part.sampled & ~strays, self.passing).condition == part.fit.condition:
             return part, other
-        moved, kept = self._sides(part, other.fit.condition)
-        return self.part(kept), self.part(other.members + moved)
+        moved = self._meeting(part, other.fit)
+        return self.part([one for one in part.members if one not in moved]), self.part(
+            [*other.members, *moved]
+        )
 
-    def _sides(self, part: _Part, condition: Condition) -> tuple[list[Failed], list[Failed]]:
-        """The failures that meet the condition, and the rest."""
-        sides: tuple[list[Failed], list[Failed]] = [], []
-        for one, case in failing_cases(self.store, part.members):
-            sides[not condition.holds(case)].append(one)
-        return sides
+    def _meeting(self, part: _Part, fit: Fit) -> set[Failed]:
+        condition = fit.condition
+        return {one for one, case in failing_cases(self.store, part.members) if condition.holds(case)}
 
     def _halves(self, whole: _Part, seed: Mask) -> tuple[Fit, Fit] | None:
         """The condition of the failures that lack a trait, and that of the failures which it leaves over."""
         first = self.sample.fit(whole.sampled & ~seed, self.passing)
         rest = whole.sampled & ~first.members
-        if not rest.any() or first.admitted.sum() > _EXACT * (whole.sampled & first.members).sum():
+        if not rest.any() or first.admitted.sum() > _LOOSE * (whole.sampled & first.members).sum():
             return None
         second = self.sample.fit(rest, self.passing)
-        exact = second.admitted.sum() <= _EXACT * rest.sum()
+        admitted = (first.admitted | second.admitted).sum()
+        sharp = second.admitted.sum() <= _LOOSE * rest.sum() and admitted <= whole.fit.admitted.sum() / 4
         return (
-            (first, second) if exact and first.cost + second.cost + 2 * _CAUSE_COST < whole.fit.cost else None
+            (first, second) if sharp and first.cost + second.cost + 2 * _CAUSE_COST < whole.fit.cost else None
         )
+
+    def _shared_out(self, whole: _Part, fits: tuple[Fit, Fit]) -> list[_Part]:
+        """A failure that meets both conditions goes where its symptom is commoner."""
+        first, second = (self._meeting(whole, fit) for fit in fits)
+        own = [Counter(one.symptom for one in side) for side in (first - second, second - first)]
+        sides: tuple[list[Failed], list[Failed]] = [], []
+        for one in whole.members:
+            rather_second = one in second and own[1][one.symptom] > own[0][one.symptom]
+            sides[one not in first or rather_second].append(one)
+        return [self.part(side) for side in sides if side]
 
     def split(self, whole: _Part) -> list[_Part]:
         if whole.looseness < 2 * _EXACT:
@@ -213,15 +222,19 @@ class _Sorter:
         if not options:
             return [whole]
         first, second = min(options, key=lambda fits: fits[0].cost + fits[1].cost)
-        parts = list(map(self.part, self._sides(whole, first.condition)))
+        parts = self._shared_out(whole, (first, second))
         # One limit may well lie elsewhere for each dtype.
-        one_limit = parts[0].name == parts[1].name and _counts_in(first) & _counts_in(second)
+        one_limit = parts[0].name == parts[-1].name and _limited(first) & _limited(second)
         return [whole] if one_limit else parts
 
 
-def _counts_in(fit: Fit) -> set[str]:
-    comparisons = filter(None, map(Comparison.read, fit.condition.clauses))
-    return {one.name.removesuffix(" in bytes") for one in comparisons}
+def _limited(fit: Fit) -> set[str]:
+    """The sizes that a condition sets limits to, and "values" if it says anything of those."""
+    subjects = {one.subject for one in fit.clauses if one.is_count or one.subject.startswith("values")}
+    return {
+        "values" if one.startswith(("values", "largest")) else one.removesuffix(" in bytes")
+        for one in subjects
+    }
 
 
 def causes_of(store: Store, failed: Sequence[Failed], passing: Callable[[], Sequence[Case]]) -> list[Cause]:
