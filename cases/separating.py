@@ -108,7 +108,7 @@ class Sample:
                 freedom = 20 if subject == "mode" else max(1, math.comb(len(phrases), count) // 2)
                 members = np.logical_or.reduce([phrases[phrase] for phrase in chosen])
                 yield Clause(subject, " or ".join(chosen), members, freedom)
-        for name, counts in self.counts.items():
+        for name, counts in self.counts.items() if failing.any() else ():
             yield from self._multiples[name]
             least, most = float(counts[failing].min()), float(counts[failing].max())
             if least == most and name not in REAL_COUNTS:

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from cases import Case
-from farm.findings.causes import Cause, causes_of, ids_for
+from farm.findings.causes import Cause, ids_for
 from farm.findings.changes import Changes
 from farm.findings.sampling import passing_cases, spread
+from farm.findings.sorting import causes_of
 from farm.findings.waivers import Waiver, Waivers
 from farm.findings.waiving import covered_by
 from farm.statuses import STATUSES, is_worse

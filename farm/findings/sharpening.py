@@ -23,6 +23,7 @@ FRESH_DRAWN = 150
 STRAYS = 0.02
 # No run is likely to have it, so these cases are new.
 _SEED = 2**31 - 1
+_ROOM = 1000  # elements that any generator can work within
 
 
 class Sharpener:
@@ -47,7 +48,7 @@ class Sharpener:
     def _fresh(self, turn: int, condition: Condition) -> Iterator[Case]:
         like = self.failing[0]
         modes = tuple({case.mode for case in self.known})
-        generation = Generation(like.op, _SEED, 0, self.dtypes, modes, max(self.most, 1), like.rule)
+        generation = Generation(like.op, _SEED, 0, self.dtypes, modes, max(self.most, _ROOM), like.rule)
         drawn = generation.cases(turn * FRESH_DRAWN, (turn + 1) * FRESH_DRAWN)
         near = (case for case in drawn if not case.before and condition.misses(case) <= 1)
         for case in islice(near, FRESH_A_ROUND):

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from cases import Case
 from farm.checking import check
 from farm.errors import LoadError, UsageError
-from farm.findings.causes import causes_of
 from farm.findings.sampling import failing_cases
+from farm.findings.sorting import causes_of
 from farm.findings.waivers import Waiver
 from farm.hosting import Hosts
 from farm.request import RunOptions
