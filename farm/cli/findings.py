@@ -14,7 +14,6 @@ from farm.cli.help import examples
 from farm.cli.options import Json
 from farm.cli.output import print_json, print_table, writing
 from farm.errors import UsageError
-from farm.statuses import UNCHECKED
 
 if TYPE_CHECKING:
     from farm.findings.probe import Reading
@@ -59,6 +58,7 @@ def repro(
     from farm.findings.subject import Subject
     from farm.libraries.naming import snapshot_of
     from farm.reports.text import printable
+    from farm.statuses import UNCHECKED
     from farm.store.database import Store
 
     subject = Subject.of(Store.open(), finding, run, against)
