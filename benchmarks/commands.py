@@ -61,8 +61,8 @@ def running_cases(scene):
     scene.farm("run", large, "--jobs", 1, note=" on larger tensors")
     scene.farm("check", scene.suite("long.yaml", scene.sizes(1000 * scene.scale, 1000)))
     scene.farm("profile", *scene.generated(CORE, 10))
-    scene.farm("tune", scene.suite("shapes.json", scene.sizes(scene.scale, 100_000)))
-    faults = "--mutants", 2 * scene.scale, "--live-cases", 50, "--jobs", 1
+    scene.farm("tune", scene.suite("shapes.json", scene.sizes(4 * scene.scale, 100_000)))
+    faults = "--mutants", 4 * scene.scale, "--live-cases", 50, "--jobs", 1
     scene.farm("mutate", "--op", "sum", "--cases", 50, "--max-elements", 4096, *faults)
 
 
@@ -98,7 +98,7 @@ def following_a_fault(scene):
 
 def whole_models(scene):
     net, x, width = Net(scene.folder / "model"), "x", scene.rng.randrange(48, 80)
-    for _ in range(10 * scene.scale):
+    for _ in range(40 * scene.scale):
         x = net("Tanh", net("Add", net("MatMul", x, net.w(width, width) / 8), net.w(width)))
     model = net.save([8, width])
     scene.farm("coverage", model)

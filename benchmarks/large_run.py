@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.measuring import farm_command, store_in
 
 
-def measure(ops, cases):
+def show_peaks(ops, cases):
     options = "--op", ",".join(ops), "--cases", cases // len(ops), "--max-elements", 256, "--jobs", 1
     with tempfile.TemporaryDirectory() as home:
         process = subprocess.Popen(
@@ -38,4 +38,4 @@ if __name__ == "__main__":
     parser.add_argument("--op", default="relu", help="one operator alone is the worst case for memory")
     given = parser.parse_args()
     for size in (given.cases, 10 * given.cases):
-        measure(given.op.split(","), size)
+        show_peaks(given.op.split(","), size)

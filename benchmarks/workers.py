@@ -29,7 +29,7 @@ from tests.services import Postgres, Redis, running, wait_for
 OPS = ["sigmoid", "add", "softmax", "sum"]
 
 
-def measure(parts, action):
+def spent_on(parts, action):
     """The wall seconds of an action, and the CPU seconds that each group of processes spent meanwhile."""
 
     def spent():
@@ -85,11 +85,11 @@ def overhead(home, given):
     store = Store.open(Settings(home=home, database_url=None))
     local.work(store, submit(store, OPS, 32, local=True).id, jobs=1)  # Fills the caches on disk.
     run = submit(store, OPS, given.cases, local=True)
-    alone = measure({"all": [os.getpid()]}, lambda: local.work(store, run.id, jobs=1))
+    alone = spent_on({"all": [os.getpid()]}, lambda: local.work(store, run.id, jobs=1))
     show("local", *alone, run.cases, "case")
     with distributed(home, 1, Executor) as (store, parts):
         run = submit(store, OPS, given.cases)
-        served = measure(parts, lambda: wait_until(store, run, lambda now: now.finished_at))
+        served = spent_on(parts, lambda: wait_until(store, run, lambda now: now.finished_at))
     show("Celery", *served, run.cases, "case")
     by_cpu = sum(alone[1].values()) / sum(served[1].values())
     print(f"Celery against local: {by_cpu:.0%} by all services' CPU, {alone[0] / served[0]:.0%} by the clock")
@@ -109,7 +109,7 @@ def ceiling(home, given):
         run = Run(version_id=version.id, farm_version=real.farm_version, options=real.options)
         copies = [Task(kind="shard", op=shard.op, payload=shard.payload) for _ in range(given.shards)]
         runs.create(store, run, None, copies)
-        spent = measure(parts, lambda: wait_until(store, run, lambda now: now.phase != "shards"))
+        spent = spent_on(parts, lambda: wait_until(store, run, lambda now: now.phase != "shards"))
         assert sum(runs.get(store, run.id).counts.values()) == given.shards * len(stored)
     show(f"{given.workers} workers, shards of {len(stored)} cases", *spent, given.shards, "shard")
 
