@@ -1,3 +1,5 @@
+from fnmatch import fnmatchcase
+
 import numpy as np
 import pytest
 
@@ -10,8 +12,12 @@ from farm.adapters import pytorch  # noqa: E402
 
 pytestmark = pytest.mark.xdist_group("torch")  # it is slow to import
 
-# PyTorch's CPU kernels often round intermediates to 16 bits, so those dtypes say little about a formula.
 DTYPES = ("float32", "float64", *INTEGERS, "bool")
+# In 16 bits PyTorch's CPU kernels for these round intermediates, so they say little about a formula.
+ROUND_OFTEN = """
+*loss* *_backward *entropy* kl_div conv* *avg_pool* *batch_norm* instance_norm *group_norm addbmm addmv
+interpolate *softmax logsumexp prod *pow *rsqrt *erf div floor_divide logit softsign tanhshrink
+"""
 
 
 def strided(case, inputs):
@@ -26,7 +32,7 @@ FAULTS = [
     ("softplus_backward fmod remainder", above(1e30)),
     ("hardsigmoid_backward binary_cross_entropy_backward", in_dtype("float64")),
     ("addmv batch_norm instance_norm multilabel_margin_loss fake_quantize_per_channel*", empty),
-    ("conv_tbc int_mm max_pool2d", strided),
+    ("conv_tbc int_mm max_pool?d", strided),
     ("scaled_dot_product_attention", lambda case, _: (case.attrs.get("scale") or 0) < 0),
 ]
 
@@ -49,6 +55,21 @@ def test_the_reference_agrees_with_pytorch(op):
     assert not failures
     if in_pytorch(op) and op not in ONLY_ON_DEVICES | ONLY_THE_NAME:
         assert counts["pass"] >= 3
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        op
+        for op in sorted(cases.operators())
+        if not any(fnmatchcase(op, name) for name in ROUND_OFTEN.split())
+    ],
+)
+def test_the_reference_agrees_with_pytorch_in_16_bits(op):
+    _, failures = outcomes(
+        op, lambda case, inputs: pytorch.run(op, inputs, case.attrs), FAULTS, dtypes=("float16", "bfloat16")
+    )
+    assert not failures
 
 
 def test_a_bfloat16_view_crosses_both_ways():
