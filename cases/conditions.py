@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
     number: float
 
     def __str__(self) -> str:
-        whole = self.number < 1e12 and self.number == int(self.number)
+        whole = self.number < 1e19 and self.number == int(self.number)
         return f"{self.name} {self.relation} {f'{int(self.number):,}' if whole else repr(self.number)}"
 
     @classmethod

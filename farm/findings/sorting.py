@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 
@@ -102,7 +102,8 @@ class _Sorter:
             return None
         both = self.part(one.members + other.members)
         # A condition that many passing cases meet does not tie unlike symptoms together.
-        if both.looseness > _LOOSE and _unlike(one.name, other.name):
+        pairs = product(one.cause.symptoms, other.cause.symptoms)
+        if both.looseness > _LOOSE and all(_unlike(*pair) for pair in pairs):
             return None
         let_in = both.fit.admitted & ~one.fit.admitted & ~other.fit.admitted
         worse = both.fit.cost > one.fit.cost + other.fit.cost + _CAUSE_COST

@@ -37,7 +37,7 @@ def run_on(farm, tmp_path):
 def test_a_fault_seeded_into_a_kernel_is_caught(sources, run_on, fault, place, op, kind):
     ran = run_on(seeded(sources, fault, place), f"--op {op} --dtype float16,float32")
     assert ran.status == 1
-    assert kind in {finding["kind"] for finding in ran.json["findings"]}
+    assert kind in ran.json["counts"]
 
 
 def test_a_race_names_the_kernels_lines(sources, run_on):
