@@ -6,11 +6,13 @@ import random
 import subprocess
 from contextlib import contextmanager
 
+import numpy as np
+import onnx
+
 from benchmarks.made_up_history import fill
 from benchmarks.measuring import CORE, Measure, cpu_seconds, farm, farm_command, store_in, timed
 from farm.settings import Settings
 from farm.store.database import Store
-from tests.farm.models.conftest import Net
 from tests.services import Redis, free_port, running, wait_for
 
 LARGER, MOST_GROWTH = 10, 12
@@ -62,7 +64,7 @@ def running_cases(scene):
     scene.farm("check", scene.suite("long.yaml", scene.sizes(1000 * scene.scale, 1000)))
     scene.farm("profile", *scene.generated(CORE, 10))
     scene.farm("tune", scene.suite("shapes.json", scene.sizes(4 * scene.scale, 100_000)))
-    faults = "--mutants", 4 * scene.scale, "--live-cases", 50, "--jobs", 1
+    faults = "--mutants", 2 * scene.scale, "--live-cases", 50, "--jobs", 1
     scene.farm("mutate", "--op", "sum", "--cases", 50, "--max-elements", 4096, *faults)
 
 
@@ -97,10 +99,17 @@ def following_a_fault(scene):
 
 
 def whole_models(scene):
-    net, x, width = Net(scene.folder / "model"), "x", scene.rng.randrange(48, 80)
-    for _ in range(40 * scene.scale):
-        x = net("Tanh", net("Add", net("MatMul", x, net.w(width, width) / 8), net.w(width)))
-    model = net.save([8, width])
+    layers, width, model = 40 * scene.scale, scene.rng.randrange(48, 80), scene.folder / "model.onnx"
+    nodes = (
+        f"a{i} = MatMul(x{i}, w{i})  b{i} = Add(a{i}, x{i})  x{i + 1} = Tanh(b{i})" for i in range(layers)
+    )
+    net = onnx.parser.parse_model(
+        f"""<ir_version: 10, opset_import: ["": 20]>
+        net (float[8, {width}] x0) => (float[8, {width}] x{layers}) {{ {" ".join(nodes)} }}"""
+    )
+    weights = np.random.default_rng(scene.bench.seed).normal(0, 0.01, (layers, width, width)).astype("f")
+    net.graph.initializer.extend(onnx.numpy_helper.from_array(w, f"w{i}") for i, w in enumerate(weights))
+    onnx.save(net, model)
     scene.farm("coverage", model)
     scene.farm("locate", model)
 

@@ -37,7 +37,7 @@ class Measure(NamedTuple):
 class Spent(NamedTuple):
     stdout: str
     stderr: str
-    cpu: float
+    cpu: float  # without any process that outlives the command, as the hosts of `farm mutate` do
     wall: float
 
 
