@@ -15,7 +15,7 @@ Symptom = tuple[str, str]  # with its status first
 _STRUCTURAL = ("shape", "dtype", "count", "accepted", "input changed")
 _BAD_MEMORY = ("SIGSEGV", "SIGABRT", "SIGBUS")
 # A telling symptom shows only on some of a fault's cases, so it names the cause even as a minority.
-_TELLING = {"tail": 8, "factor": 8, "slice": 4, "nan": 2, "values": 0.5}
+_TELLING = {"tail": 4, "factor": 4, "slice": 3}
 
 
 @dataclass

@@ -8,7 +8,6 @@ is split when two conditions fit it well and one does not.
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import permutations, product
 
 import numpy as np
@@ -88,9 +87,12 @@ class _Sorter:
 
     def _on_other_paths(self, one: _Part, other: _Part) -> bool:
         alike = _nature(*one.name) == _nature(*other.name)
-        if alike and max(one.looseness, other.looseness) > _LOOSE:
-            return False
-        allowed = partial(_is_a_path, by_place=alike)
+        vague = alike and max(one.looseness, other.looseness) > _LOOSE
+
+        def allowed(clause: Clause) -> bool:
+            # Within a loose condition an attribute, too, may only change how one fault looks.
+            return clause.subject == "dtype" if vague else _is_a_path(clause, by_place=alike)
+
         for own, foreign in ((one.sampled, other.sampled), (other.sampled, one.sampled)):
             fit = self.sample.fit(own, foreign, allowed=allowed)
             if fit.condition.clauses and fit.admitted.sum() <= 0.2 * foreign.sum():
