@@ -11,7 +11,7 @@ import cases
 import opsnn
 from benchmarks import plain_numpy
 from benchmarks.measuring import Measure, least_seconds
-from farm.host.allocator import collect_seldom, keep_freed_memory
+from farm.host.process_setup import collect_seldom, keep_freed_memory
 
 FLOOR_MS = 8  # a large call may take this long, or so many times numpy's time if that is more
 TIMES_NUMPY = defaultdict(lambda: 10, convolution=30, pooling=30, indexing=30)

@@ -10,7 +10,7 @@ import numpy as np
 import cases
 from benchmarks.measuring import Bench, Measure, least_seconds
 from cases import Case, Generation, Tensor
-from farm.host.allocator import keep_freed_memory
+from farm.host.process_setup import keep_freed_memory
 
 PLAIN = {"modes": ("static",), "shapes": ("ragged",), "values": ("ordinary",), "layouts": ("dense",)}
 

@@ -13,7 +13,7 @@ from farm import poison
 from farm.checking import Outcome, check
 from farm.errors import LoadError, StoreError
 from farm.findings import phase
-from farm.host.allocator import wait_for_a_free_core
+from farm.host.process_setup import wait_for_a_free_core
 from farm.hosting import Hosts
 from farm.secrets import redact
 from farm.shards import Shard, result_key

@@ -7,7 +7,7 @@ import sys
 from typing import NoReturn
 
 from farm.errors import LoadError, StoreError, UsageError
-from farm.host.allocator import collect_seldom, keep_freed_memory
+from farm.host.process_setup import collect_seldom, keep_freed_memory
 
 _FAULTS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
 

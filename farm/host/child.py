@@ -20,9 +20,9 @@ from typing import Any
 import numpy as np
 
 from farm.host import wire
-from farm.host.allocator import keep_freed_memory
 from farm.host.calls import GRAPH, requests_in
 from farm.host.lifetime import die_with
+from farm.host.process_setup import keep_freed_memory
 from farm.host.wire import ProtocolError
 
 Header = dict[str, Any]
