@@ -11,11 +11,11 @@ from sqlmodel import select, update
 
 from cases import Generation
 from farm.findings.phase import group_failures
-from farm.hosting import Hosts
 from farm.libraries.snapshot import Snapshot
 from farm.queries import coverage
-from farm.request import RunOptions
-from farm.shards import generated_shards, result_key
+from farm.running.hosting import Hosts
+from farm.running.request import RunOptions
+from farm.running.shards import generated_shards, result_key
 from farm.statuses import CODE
 from farm.store import results, runs, versions
 from farm.store.database import Store

@@ -13,10 +13,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.measuring import cpu_seconds
-from farm import local, planning
-from farm.execution import Executor, write_shard
 from farm.libraries.naming import snapshot_of
-from farm.request import Selection
+from farm.running import local, planning
+from farm.running.execution import Executor, write_shard
+from farm.running.request import Selection
 from farm.settings import Settings
 from farm.store import results, runs, versions
 from farm.store.database import Store

@@ -8,42 +8,43 @@ from typing import TYPE_CHECKING, Any
 
 from cases.case import Case, Cell, Rule, Tensor
 from cases.errors import SuiteError, require, unknown
-from cases.generation import Generation, possible_cells
-from cases.schedule import SEQUENCE_BLOCK
-from cases.sizes import Boundaries
-from cases.suite import Generate, Suite, bundled_suites, load_suite, parse_suite
+from cases.generating.generation import Generation, possible_cells
+from cases.generating.schedule import SEQUENCE_BLOCK
+from cases.generating.sizes import Boundaries
+from cases.suites.suite import Generate, Suite, bundled_suites, load_suite, parse_suite
 
 if TYPE_CHECKING:
-    from cases.approx import Approx
-    from cases.conditions import Condition
-    from cases.draw import Call, Draw
+    from cases.defining.draw import Call, Draw
+    from cases.defining.registry import elementwise, operator, operators, register_specs, select_ops, specs
+    from cases.defining.spec import Spec
     from cases.dtypes import dtype_named
-    from cases.expectation import Expectation, Verdict, expect
-    from cases.inputs import make_inputs
-    from cases.registry import elementwise, operator, operators, register_specs, select_ops, specs
-    from cases.rules import RULE_NAMES, parse_rule
-    from cases.searching import search
-    from cases.separating import Sample, condition
+    from cases.explaining.conditions import Condition
+    from cases.explaining.separating import Sample, condition
+    from cases.explaining.shrinking import shrink
+    from cases.generating.inputs import make_inputs
+    from cases.generating.searching import search
+    from cases.judging.expectation import Expectation, Verdict, expect
+    from cases.judging.rules import RULE_NAMES, parse_rule
+    from cases.judging.symptoms import LIKELY_CAUSES
+    from cases.references import maths, sums
+    from cases.references.approx import Approx
     from cases.shapes import Output
-    from cases.shrinking import shrink
-    from cases.spec import Spec
-    from cases.symptoms import LIKELY_CAUSES
 
 _LAZY = {
-    "approx": ["Approx"],
-    "conditions": ["Condition"],
-    "draw": ["Call", "Draw"],
+    "references.approx": ["Approx"],
+    "explaining.conditions": ["Condition"],
+    "defining.draw": ["Call", "Draw"],
     "dtypes": ["dtype_named"],
-    "expectation": ["Expectation", "Verdict", "expect"],
-    "inputs": ["make_inputs"],
-    "registry": ["elementwise", "operator", "operators", "register_specs", "select_ops", "specs"],
-    "rules": ["RULE_NAMES", "parse_rule"],
-    "searching": ["search"],
-    "separating": ["Sample", "condition"],
+    "judging.expectation": ["Expectation", "Verdict", "expect"],
+    "generating.inputs": ["make_inputs"],
+    "defining.registry": ["elementwise", "operator", "operators", "register_specs", "select_ops", "specs"],
+    "judging.rules": ["RULE_NAMES", "parse_rule"],
+    "generating.searching": ["search"],
+    "explaining.separating": ["Sample", "condition"],
     "shapes": ["Output"],
-    "shrinking": ["shrink"],
-    "spec": ["Spec"],
-    "symptoms": ["LIKELY_CAUSES"],
+    "explaining.shrinking": ["shrink"],
+    "defining.spec": ["Spec"],
+    "judging.symptoms": ["LIKELY_CAUSES"],
 }
 
 __all__ = [
@@ -75,6 +76,7 @@ __all__ = [
     "expect",
     "load_suite",
     "make_inputs",
+    "maths",
     "operator",
     "operators",
     "parse_rule",
@@ -86,11 +88,14 @@ __all__ = [
     "select_ops",
     "shrink",
     "specs",
+    "sums",
     "unknown",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("maths", "sums"):
+        return import_module(f"cases.references.{name}")
     for module, names in _LAZY.items():
         if name in names:
             return globals().setdefault(name, getattr(import_module(f"cases.{module}"), name))

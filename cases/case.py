@@ -320,7 +320,7 @@ class Case:
 @cache
 def _measures() -> ModuleType:
     """Imported late: it needs numpy and every spec, which reading a stored case does not."""
-    return import_module("cases.measures")
+    return import_module("cases.defining.measures")
 
 
 def _identity(item: Input) -> Any:

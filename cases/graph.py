@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cases.case import Case, Tensor, encode
+from cases.defining.registry import specs
 from cases.dtypes import NUMPY, Array, is_float, limits
-from cases.registry import specs
 
 Names = str | list[str] | None  # one input of a call: a value, a list of them, or nothing
 LISTED_VALUES = 64  # a constant up to this size keeps its values in a case

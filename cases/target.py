@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cases.approx import Approx, peak
 from cases.dtypes import NUMPY, Array, is_float, limits, rounded
+from cases.references.approx import Approx, peak
 
 CHUNK = 16384  # elements at a time, so that temporaries stay in the cache
 _VAGUE = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing

@@ -56,10 +56,10 @@ class NamedSuite(pytest.Collector):
 
 def _items(parent: pytest.Collector, name: str) -> Iterator["CaseItem"]:
     import cases
-    from farm import selecting
     from farm.errors import UsageError
     from farm.findings.waivers import Waivers
-    from farm.request import Selection
+    from farm.running import selecting
+    from farm.running.request import Selection
     from farm.settings import load_settings
 
     try:
@@ -77,9 +77,9 @@ def _items(parent: pytest.Collector, name: str) -> Iterator["CaseItem"]:
 def _host(config: pytest.Config) -> "Host":
     from farm import chips
     from farm.errors import LoadError, UsageError
-    from farm.hosting import new_host
     from farm.libraries.naming import snapshot_of
-    from farm.request import RunOptions
+    from farm.running.hosting import new_host
+    from farm.running.request import RunOptions
     from farm.settings import load_settings
 
     if _HOST not in config.stash:
@@ -101,7 +101,7 @@ class CaseItem(pytest.Item):
         self.case, self.waivers = case, waivers
 
     def runtest(self) -> None:
-        from farm.checking import check_one
+        from farm.running.checking import check_one
         from farm.statuses import FAILING, UNCHECKED
 
         case = self.case

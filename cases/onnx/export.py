@@ -8,13 +8,13 @@ from typing import Any
 
 from onnx import defs
 
+from cases.defining.registry import specs
+from cases.defining.spec import Spec
 from cases.dtypes import floating, is_float
 from cases.onnx import indexing, layers, movement, pointwise, reductions  # noqa: F401  (they register their forms)
 from cases.onnx.builder import Builder, Value, common_dtype, inexpressible
 from cases.onnx.forms import FORMS
 from cases.onnx.pairs import PAIRS, Pair
-from cases.registry import specs
-from cases.spec import Spec
 
 _FLOAT = defs.OpSchema.AttrType.FLOAT
 _GIVE_TRUTH = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf")

@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any
 
+from cases.defining.windows import Padding, Sizes, per_axis
 from cases.dtypes import is_float
 from cases.onnx.builder import Builder, Value, inexpressible
 from cases.onnx.forms import FORMS, form
-from cases.windows import Padding, Sizes, per_axis
 
 
 @form()

@@ -1,8 +1,8 @@
 """The ONNX forms of operators that only move or resample data."""
 
+from cases.defining.windows import per_axis
 from cases.onnx.builder import Builder, Value, common_dtype, inexpressible
 from cases.onnx.forms import form
-from cases.windows import per_axis
 
 _FAR = 2**63 - 1  # ONNX's way to say "to the end"
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}

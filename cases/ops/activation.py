@@ -6,14 +6,14 @@ from typing import Literal
 import numpy as np
 
 from cases import maths
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.operands import number_operand, promoted_numbers
+from cases.defining.registry import elementwise, operator
 from cases.dtypes import EVERY, NUMBERS, Array
 from cases.errors import require
-from cases.operands import number_operand, promoted_numbers
 from cases.ops.arithmetic import FACTORS, add, scaled_sum_output
-from cases.registry import elementwise, operator
+from cases.references.approx import Approx
 from cases.shapes import Output, promoted, promoted_to_float, same_dtype
 
 Approximation = Literal["none", "tanh"]

@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 
 from cases import maths
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.operands import draw_number, promoted_numbers
+from cases.defining.registry import elementwise
 from cases.dtypes import NUMBERS
 from cases.errors import require
-from cases.operands import draw_number, promoted_numbers
 from cases.ops import activation
 from cases.ops.activation import Approximation
-from cases.registry import elementwise
+from cases.references.approx import Approx
 from cases.shapes import Output, promoted
 
 gradient = partial(elementwise, "gradient", broadcasts=False, promotes=False)

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, same_dtype
 
 _MOST_SCORES = 500_000

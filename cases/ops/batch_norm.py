@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.norm import EPS, affine, parameter_dtype, require_parameters, standardise, statistic_dtype
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output
 
 POSITIVE = (0.1, 4)

@@ -1,9 +1,9 @@
 """Gradients of batch normalisation, whole and in the pieces that devices share."""
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import elementwise, operator
 from cases.errors import require
 from cases.ops.batch_norm import (
     POSITIVE,
@@ -20,7 +20,7 @@ from cases.ops.norm import (
     require_parameters,
 )
 from cases.ops.norm_gradients import through_statistics
-from cases.registry import elementwise, operator
+from cases.references.approx import Approx
 from cases.shapes import Output
 
 

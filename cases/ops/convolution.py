@@ -8,15 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cases import sums
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
-from cases.dtypes import Array
-from cases.errors import require
-from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
-from cases.registry import operator
-from cases.shapes import Output, same_dtype
-from cases.windows import (
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
+from cases.defining.windows import (
     Padding,
     Sizes,
     Slide,
@@ -28,6 +23,11 @@ from cases.windows import (
     per_axis,
     slides_of,
 )
+from cases.dtypes import Array
+from cases.errors import require
+from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
+from cases.references.approx import Approx
+from cases.shapes import Output, same_dtype
 
 NamedPadding = Padding | Literal["valid", "same"]
 _MOST_UNFOLDED = 1 << 22  # elements of windows that the reference copies at a time

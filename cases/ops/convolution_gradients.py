@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cases import pools, sums
-from cases.approx import Approx
+from cases import sums
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
+from cases.defining.windows import Sizes, Slide, attrs_of, draw_image, draw_image_shape, per_axis, slides_of
 from cases.dtypes import Array
 from cases.errors import NotCoveredError, require
 from cases.ops.convolution import (
@@ -22,9 +23,9 @@ from cases.ops.convolution import (
     draw_weight,
     windows_of,
 )
-from cases.registry import operator
+from cases.references import pools
+from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
-from cases.windows import Sizes, Slide, attrs_of, draw_image, draw_image_shape, per_axis, slides_of
 
 
 def _scattered(y: Array, weight: Array, slides: Sequence[Slide], groups: int) -> Array:

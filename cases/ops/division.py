@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from cases import maths
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.operands import draw_pair, number_operand, number_tensor, promoted_numbers
+from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, NUMBERS, Array, is_float, limits, promote
 from cases.errors import require
-from cases.operands import draw_pair, number_operand, number_tensor, promoted_numbers
-from cases.registry import elementwise
+from cases.references.approx import Approx
 from cases.shapes import Output, promoted, promoted_to_float
 
 Rounding = Literal["trunc", "floor"] | None

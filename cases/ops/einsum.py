@@ -6,13 +6,13 @@ import re
 import numpy as np
 
 from cases import sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import NUMBERS
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 
 _EQUATION = re.compile(r"([a-zA-Z]*),([a-zA-Z]*)->([a-zA-Z]*)")

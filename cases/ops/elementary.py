@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from cases import maths
-from cases.approx import Approx
-from cases.draw import Call, Draw, Range
+from cases.defining.draw import Call, Draw, Range
+from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, is_float
-from cases.registry import elementwise
+from cases.references.approx import Approx
 from cases.shapes import promoted_to_float
 
 Function = Callable[..., Approx]

@@ -9,16 +9,16 @@ from typing import Any, Literal
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw, Range
+from cases.defining.draw import Call, Draw, Range
+from cases.defining.operands import widened
+from cases.defining.registry import operator
 from cases.dtypes import promote
 from cases.errors import NotCoveredError, require
-from cases.operands import widened
 from cases.ops.activation import log_one_plus_exp
 from cases.ops.arithmetic import sign
 from cases.ops.row_losses import Reduction
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, promoted
 
 BatchReduction = Literal["none", "mean", "sum", "batchmean"]

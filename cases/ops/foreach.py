@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from cases.approx import Approx
 from cases.case import Shape, Tensor, tensors_of
-from cases.draw import Call, Draw, Range
+from cases.defining.draw import Call, Draw, Range
+from cases.defining.operands import draw_number, number_operand, number_tensor
+from cases.defining.registry import operator
 from cases.dtypes import FLOATS, NUMBERS, is_float, limits
 from cases.errors import NotCoveredError, require
-from cases.operands import draw_number, number_operand, number_tensor
 from cases.ops import activation, arithmetic, division, elementary, rounding, selection
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, promoted, promoted_to_float
 
 Members = tuple[Tensor, ...]

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.matmul import PRODUCTS_PER_ELEMENT, draw_factors
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 
 _HALVES = ("float16", "bfloat16")

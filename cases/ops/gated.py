@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from cases import maths
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.cuts import beside_dim
-from cases.draw import Call, Draw
+from cases.defining.cuts import beside_dim
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.activation import Approximation, gelu, silu, swish
 from cases.ops.activation_gradients import gelu_slope, swish_slope
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, same_dtype
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import EVERY, Array
 from cases.errors import NotCoveredError, require
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, broadcast
 
 

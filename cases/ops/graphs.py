@@ -4,8 +4,8 @@ import math
 from typing import Literal
 
 from cases.case import Tensor
-from cases.draw import Call, Draw
-from cases.graph_patterns import RESULT, Step, pattern
+from cases.defining.draw import Call, Draw
+from cases.defining.graph_patterns import RESULT, Step, pattern
 
 _MOST_CHANNELS = 80
 _WEIGHTS, _POSITIVE = (-0.25, 0.25), (0.5, 2)

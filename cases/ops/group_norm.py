@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 
 from cases import maths
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.errors import NotCoveredError, require
 from cases.ops.batch_norm import channels_of, draw_running, normalised_by, per_channel, require_running
 from cases.ops.norm import EPS, affine, parameter_dtype, require_parameters, standardise
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output
 
 SWISH = {"beta": (1.0, 1.0, 1.702, -2.0)}

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.operands import draw_pair
+from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, INTEGERS, is_float
 from cases.errors import require
-from cases.operands import draw_pair
-from cases.registry import elementwise
+from cases.references.approx import Approx
 from cases.shapes import Output, promoted, truth_values
 
 Test = Callable[[Any, Any], Any]

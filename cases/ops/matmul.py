@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from cases import sums
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.cuts import of_product
-from cases.draw import Call, Draw
+from cases.defining.cuts import of_product
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import NUMBERS, is_float, limits
 from cases.errors import NotCoveredError, require
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, same_dtype
 
 MOST_PRODUCTS = 30_000_000

@@ -3,11 +3,11 @@
 import numpy as np
 
 from cases import maths
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.errors import require
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, broadcast
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.cuts import between_rows
-from cases.draw import Call, Draw
+from cases.defining.cuts import between_rows
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import is_float, limits
 from cases.errors import require
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, same_dtype
 
 EPS = {"eps": (1e-5, 1e-5, 1e-6, 1e-3, 0.1)}

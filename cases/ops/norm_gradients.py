@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.ops.batch_norm import (
     POSITIVE,
     across_channels,
@@ -26,7 +26,7 @@ from cases.ops.norm import (
     trailing,
 )
 from cases.ops.vector_norm import Real
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output
 
 

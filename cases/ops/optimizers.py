@@ -5,12 +5,12 @@ from inspect import signature
 from typing import Any
 
 from cases import maths
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw, Range
+from cases.defining.draw import Call, Draw, Range
+from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.division import power
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output
 
 Reference = Callable[..., Any]

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import NUMBERS, Array
 from cases.errors import NotCoveredError, require
 from cases.ops.gather import with_axis
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, axis_of
 from cases.target import AnyOf
 

@@ -3,14 +3,14 @@
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import Array
 from cases.errors import require
 from cases.ops.norm import require_alike
 from cases.ops.row_losses import Reduction
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 from cases.target import AnyOf
 

@@ -3,17 +3,10 @@
 import math
 from typing import Any
 
-from cases import pools
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
-from cases.dtypes import FLOATS, NUMBERS
-from cases.errors import NotCoveredError, require
-from cases.pools import Windows
-from cases.registry import operator
-from cases.shapes import Output
-from cases.target import AnyOf
-from cases.windows import (
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
+from cases.defining.windows import (
     Padding,
     Sizes,
     Slide,
@@ -25,6 +18,13 @@ from cases.windows import (
     per_axis,
     slides_of,
 )
+from cases.dtypes import FLOATS, NUMBERS
+from cases.errors import NotCoveredError, require
+from cases.references import pools
+from cases.references.approx import Approx
+from cases.references.pools import Windows
+from cases.shapes import Output
+from cases.target import AnyOf
 
 DIVISORS = (None, None, None, 1, 7, -2)
 OutputSize = int | list[int | None]  # None keeps an axis as it is

@@ -3,10 +3,11 @@
 import math
 from typing import Any
 
-from cases import pools, sums
-from cases.approx import Approx
+from cases import sums
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
+from cases.defining.windows import Sizes, draw_image, draw_image_shape
 from cases.errors import InvalidCallError, NotCoveredError, require
 from cases.ops.pooling import (
     DIVISORS,
@@ -16,9 +17,9 @@ from cases.ops.pooling import (
     pooled_shape,
     sliding_windows,
 )
-from cases.registry import operator
+from cases.references import pools
+from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
-from cases.windows import Sizes, draw_image, draw_image_shape
 
 
 def any_indices(shape: Shape, plane: Shape) -> Tensor:

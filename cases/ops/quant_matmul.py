@@ -5,13 +5,13 @@ from typing import Literal
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import Array
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import draw_factors, draw_rows_and_weight, product_shape, product_work, require_ranks
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output
 
 _REALS = ("float16", "bfloat16", "float32")

@@ -3,14 +3,14 @@
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import limits
 from cases.errors import require
 from cases.ops.batch_norm import POSITIVE, channels_of, normalised_by
 from cases.ops.norm import EPS, add_rms_norm, add_rms_norm_outputs, affine, draw_rows, require_parameters
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output
 
 CHIP_FLOATS = ("float16", "bfloat16", "float32")

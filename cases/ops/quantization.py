@@ -5,12 +5,12 @@ from typing import Any, Literal
 import numpy as np
 
 from cases import maths
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import Array, limits
 from cases.errors import NotCoveredError, require
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, broadcast, promoted
 from cases.target import AnyOf
 

@@ -5,14 +5,14 @@ from typing import Any, Literal
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Shape, Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import is_float
 from cases.errors import NotCoveredError, require
 from cases.ops.norm import require_alike, require_parameters
 from cases.ops.softmax import log_softmax, softmax
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, reduced
 
 Reduction = Literal["none", "mean", "sum"]

@@ -6,15 +6,15 @@ Each is told by a row-major place in x for every element of its source.
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.fillers import draw_filler, filled_like, require_fits
+from cases.defining.registry import operator
 from cases.dtypes import EVERY, NUMBERS, Array, is_float, limits
 from cases.errors import NotCoveredError, require
-from cases.fillers import draw_filler, filled_like, require_fits
 from cases.ops import gather
 from cases.ops.gather import with_axis
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, broadcast, same_dtype
 from cases.target import AnyOf
 

@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 
 from cases import maths
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.fillers import draw_filler, filled_like, require_fits
+from cases.defining.registry import operator
 from cases.dtypes import EVERY, promote_pair
 from cases.errors import NotCoveredError, require
-from cases.fillers import draw_filler, filled_like, require_fits
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, axis_of, broadcast
 
 

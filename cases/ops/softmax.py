@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.cuts import beside_dim
-from cases.draw import Call, Draw
+from cases.defining.cuts import beside_dim
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import promote_pair
 from cases.errors import NotCoveredError, require
 from cases.ops.reduction import draw_along_axis
 from cases.ops.vector_norm import Real
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, axis_of, broadcast, same_dtype
 
 MASKED_LOGIT = -10000.0

@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 
 from cases import maths, sums
-from cases.approx import Approx
 from cases.case import Tensor
-from cases.draw import Call, Draw
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import operator
 from cases.dtypes import promote_pair
 from cases.errors import require
 from cases.ops.reduction import Dims, draw_reduction
-from cases.registry import operator
+from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, axis_of, reduced
 
 ORDERS = {"ord": (2, 2, 2, 1, 1, 0, math.inf, -math.inf, 3, 1.5, -1)}

@@ -5,12 +5,12 @@ from dataclasses import replace
 from math import prod
 
 from cases.case import Case, Inputs, Rule, Tensor, tensors_of
+from cases.defining.registry import specs
 from cases.dtypes import NUMPY
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.opsnn_files.binding import known_apis, plain
 from cases.opsnn_files.entry import Entry, Output
 from cases.opsnn_files.language import Call, choice, unsupported
-from cases.registry import specs
 from cases.shapes import Output as Inferred
 
 MISFIT = "arguments that do not fit"

@@ -7,13 +7,13 @@ import streamlit as st
 
 import cases
 from cases.case import MODES
-from cases.suite import BUNDLED
+from cases.suites.suite import BUNDLED
 from dashboard import controls
 from dashboard.errors import NothingYetError
 from dashboard.markup import heading, title
 from farm.chips import DEFAULT_CHIP, bundled_chips
 from farm.queries import coverage, runs
-from farm.request import DEFAULT_CASES, Selection
+from farm.running.request import DEFAULT_CASES, Selection
 from farm.store.database import Store
 
 EXAMPLE = """name: my suite

@@ -75,8 +75,8 @@ def check(
 ) -> None:
     """Read suites and list their cases without running them."""
     from cases.statuses import UNCHECKED
-    from farm import selecting
     from farm.reports.text import printable
+    from farm.running import selecting
 
     if not (which.suites or which.op):
         raise UsageError("name a suite, as in: farm check smoke")

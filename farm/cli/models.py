@@ -73,9 +73,9 @@ class ModelOptions:
     @contextmanager
     def library(self) -> Iterator[tuple["Store", "Version", "Host"]]:
         from farm.chips import chip_option
-        from farm.hosting import new_host
         from farm.libraries.naming import snapshot_of
-        from farm.request import RunOptions
+        from farm.running.hosting import new_host
+        from farm.running.request import RunOptions
         from farm.store import versions
         from farm.store.database import Store
 

@@ -15,7 +15,7 @@ from farm.errors import UsageError
 
 if TYPE_CHECKING:
     from cases import Suite
-    from farm.request import Selection
+    from farm.running.request import Selection
 
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Lib = Annotated[
@@ -169,7 +169,7 @@ class CaseOptions:
     def selection(self) -> "Selection":
         import cases
         from cases.case import MODES
-        from farm.request import Selection
+        from farm.running.request import Selection
 
         _ = self.specs  # The suites may name these operators.
         dtypes, modes = names_in("--dtype", self.dtype), names_in("--mode", self.mode)

@@ -88,7 +88,7 @@ def compare(
 @app.command(epilog=examples("farm dashboard", "farm dashboard --port 9000"))
 def dashboard(port: Port = 8501, address: Address = "127.0.0.1") -> None:
     """Serve the dashboard alone."""
-    from farm.dashboard_server import command
+    from farm.cli.dashboard_server import command
 
     arguments = command(address, port)
     os.execv(arguments[0], arguments)

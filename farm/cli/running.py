@@ -68,9 +68,9 @@ class Subject:
     ] = None
 
     def submit(self, store: "Store", which: CaseOptions, **columns: Any) -> "Run":
-        from farm import planning
         from farm.libraries.naming import snapshot_of
-        from farm.request import RunOptions
+        from farm.running import planning
+        from farm.running.request import RunOptions
         from farm.store import versions
 
         selection, specs = which.selection(), which.specs
@@ -114,9 +114,9 @@ def run(
     ] = None,
 ) -> None:
     """Test a library on this machine."""
-    from farm import local
     from farm.cli.progress import progress
     from farm.reports.document import report_of
+    from farm.running import local
     from farm.store import runs
     from farm.store.database import Store
 

@@ -36,10 +36,10 @@ def mutate(
     json: Json = False,
 ) -> None:
     """Measure a suite by the faults in opsnn that it catches. Exits 1 if a seeded fault survives."""
-    from farm import local
     from farm.libraries.naming import snapshot_of
     from farm.mutation import campaign
     from farm.reports.text import printable
+    from farm.running import local
     from farm.settings import load_settings
 
     settings, selection = load_settings(), which.selection()
@@ -85,11 +85,11 @@ def demo(
     json: Annotated[bool, Option("--json", help="Print the runs' ids, and start no dashboard.")] = False,
 ) -> None:
     """Test five versions with seeded faults, then serve the dashboard."""
-    from farm import local
     from farm.cli.progress import progress
     from farm.cli.reporting import dashboard
-    from farm.demo import submit_each
+    from farm.mutation.demo import submit_each
     from farm.reports import document
+    from farm.running import local
     from farm.store.database import Store
 
     store, ids = Store.open(), []

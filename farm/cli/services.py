@@ -24,7 +24,7 @@ def serve(
     dashboard: Annotated[bool, Option(help="Without it, this is a dispatcher alone.")] = True,
 ) -> None:
     """Run the dispatcher and the dashboard. The dispatcher hands submitted runs to workers."""
-    from farm import dashboard_server
+    from farm.cli import dashboard_server
     from farm.store.database import Store
     from farm.workers import server
     from farm.workers.logs import log_as_json
@@ -41,7 +41,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run one Celery worker, on one core. On SIGTERM it finishes its shard and stops."""
-    from farm.execution import Executor
+    from farm.running.execution import Executor
     from farm.store.database import Store
     from farm.workers.logs import log_as_json
     from farm.workers.worker import work

@@ -2,7 +2,7 @@
 
 from farm.errors import UsageError
 from farm.findings.grouping import Grouping, group
-from farm.hosting import use_specs_of
+from farm.running.hosting import use_specs_of
 from farm.store import findings, runs
 from farm.store.database import Store
 from farm.store.tables import Finding, Run

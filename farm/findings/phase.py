@@ -16,8 +16,8 @@ from farm.findings.sampling import passing_cases
 from farm.findings.search import search_operator
 from farm.findings.study import Study
 from farm.findings.waivers import Waivers
-from farm.hosting import Hosts, use_specs_of
-from farm.request import RunOptions
+from farm.running.hosting import Hosts, use_specs_of
+from farm.running.request import RunOptions
 from farm.statuses import FAILING
 from farm.store import findings, results, runs, summaries
 from farm.store.tables import Finding, Run, Task

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 from cases import Case
-from farm.checking import Outcome, check_one
 from farm.findings import changes, wall_clock
 from farm.findings.study import shows
 from farm.findings.wall_clock import NewHost
 from farm.host.host import Runner
+from farm.running.checking import Outcome, check_one
 from farm.statuses import FAILING
 from farm.store.tables import Finding
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from cases import Case
-from farm.shards import Shard, result_key
+from farm.running.shards import Shard, result_key
 from farm.store import results
 from farm.store.database import Store
 from farm.store.results import Failed

@@ -8,10 +8,10 @@ from sqlmodel import Session
 
 import cases
 from cases import Case, Generation
-from farm.checking import check_one
 from farm.errors import UsageError
-from farm.hosting import Hosts
-from farm.shards import listed_shards
+from farm.running.checking import check_one
+from farm.running.hosting import Hosts
+from farm.running.shards import listed_shards
 from farm.statuses import FAILING
 from farm.store import runs
 from farm.store.tables import Run, Task

@@ -12,7 +12,7 @@ from random import Random
 
 import cases
 from cases import Case, Condition, Generation
-from cases.variants import variant
+from cases.explaining.variants import variant
 
 SECONDS = 2.0
 ROUNDS = 3

@@ -13,7 +13,7 @@ from itertools import permutations, product
 import numpy as np
 
 from cases import Case
-from cases.separating import Clause, Fit, Mask, Sample
+from cases.explaining.separating import Clause, Fit, Mask, Sample
 from farm.findings.causes import Cause, Symptom, family
 from farm.findings.sampling import failing_cases, spread
 from farm.store.database import Store

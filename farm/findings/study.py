@@ -7,9 +7,9 @@ from typing import Any
 
 import cases
 from cases import Case, Condition
-from farm.checking import Outcome, check_one
 from farm.findings.sharpening import Sharpener
 from farm.host.host import Host
+from farm.running.checking import Outcome, check_one
 from farm.secrets import redact
 from farm.statuses import FAILING, is_worse
 from farm.store.tables import Finding

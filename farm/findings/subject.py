@@ -6,9 +6,9 @@ from functools import partial
 from farm.errors import UsageError
 from farm.findings.between import findings_between
 from farm.findings.wall_clock import NewHost
-from farm.hosting import new_host, use_specs_of
 from farm.libraries.snapshot import Snapshot
-from farm.request import RunOptions
+from farm.running.hosting import new_host, use_specs_of
+from farm.running.request import RunOptions
 from farm.store import findings, runs, versions
 from farm.store.database import Store
 from farm.store.tables import Finding, Run

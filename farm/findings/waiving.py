@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from cases import Case
-from farm.checking import check
 from farm.errors import LoadError, UsageError
 from farm.findings.sampling import failing_cases
 from farm.findings.sorting import causes_of
 from farm.findings.waivers import Waiver
-from farm.hosting import Hosts
-from farm.request import RunOptions
+from farm.running.checking import check
+from farm.running.hosting import Hosts
+from farm.running.request import RunOptions
 from farm.statuses import FAILING, is_worse
 from farm.store import versions
 from farm.store.database import Store

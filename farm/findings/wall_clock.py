@@ -17,10 +17,10 @@ import numpy as np
 
 import cases
 from cases import Case
-from farm.checking import call_of
 from farm.findings.causes import finding_id
 from farm.findings.sampling import cases_with, spread
 from farm.host.host import Host
+from farm.running.checking import call_of
 from farm.store import results
 from farm.store.database import Store
 from farm.store.tables import Finding, Run

@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import Any
 
 from cases.graph import Graph, Node, graph_json
-from farm.checking import unanswered
 from farm.host.calls import GRAPH, Call
 from farm.host.host import Runner
 from farm.models import cpu
 from farm.models.reading import Model, Values
+from farm.running.checking import unanswered
 
 Switches = bool | Mapping[str, bool]
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from cases import Case
-from farm import chips, selecting
+from farm import chips
 from farm.errors import UsageError
 from farm.host.host import Host
 from farm.host.lifetime import die_with
@@ -20,7 +20,8 @@ from farm.libraries.naming import OPSNN
 from farm.libraries.snapshot import Snapshot
 from farm.mutation.mutants import balanced_sample, mutants_of
 from farm.mutation.trial import Trial, Trials, observe
-from farm.request import Selection
+from farm.running import selecting
+from farm.running.request import Selection
 from farm.settings import Settings
 
 # A mutant may loop for ever; no sound call of opsnn comes near this.

@@ -7,12 +7,12 @@ from typing import Any
 
 import cases
 from cases import Case, Generation
-from farm.checking import Outcome, call_of, check
 from farm.findings.changes import SLOWER
 from farm.host.calls import Answer, Call
 from farm.host.host import Host
 from farm.mutation.faults import PERFORMANCE
 from farm.mutation.mutants import Mutant
+from farm.running.checking import Outcome, call_of, check
 from farm.statuses import FAILING
 
 # Operators take turns in steps of this many cases, since most mutants fall to one of the first few.

@@ -7,13 +7,14 @@ from typing import Any
 
 import cases
 from cases import Case
-from farm import checking, chips
+from farm import chips
 from farm.errors import UsageError
 from farm.host.calls import Answer, Call
 from farm.host.host import Host
-from farm.hosting import new_host
 from farm.libraries.naming import snapshot_of
-from farm.request import RunOptions
+from farm.running import checking
+from farm.running.hosting import new_host
+from farm.running.request import RunOptions
 from farm.settings import load_settings
 
 MOST_ELEMENTS_TO_RUN = 1 << 25

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cases import Case
-from farm import checking, statuses
+from farm import statuses
 from farm.host.host import Host
 from farm.profiling.measuring import Configured, Profile, can_run, measure
+from farm.running import checking
 
 Tiling = dict[str, int]
 LEAST_GAIN = 0.005  # a smaller gain is not worth an override

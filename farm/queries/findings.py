@@ -17,7 +17,7 @@ from farm.findings.waivers import Waivers
 from farm.queries.case_tables import CHANGE, CHANGES, salt
 from farm.queries.comparison import Comparison, compare
 from farm.queries.history import History, Tested
-from farm.shards import result_key
+from farm.running.shards import result_key
 from farm.statuses import CODE
 from farm.store.tables import Failure, Finding, Run, Version
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from cases import Case, make_inputs
 from cases.case import MODES
-from farm.checking import call_of, check_one
 from farm.errors import UsageError
 from farm.findings.study import evidence_of
 from farm.host.host import Host
-from farm.hosting import Hosts
-from farm.request import RunOptions
+from farm.running.checking import call_of, check_one
+from farm.running.hosting import Hosts
+from farm.running.request import RunOptions
 from farm.secrets import redact
 from farm.store.database import Store
 from farm.store.tables import Run

@@ -9,13 +9,13 @@ from sqlmodel import col, func, select
 
 import cases
 from cases.case import encode
-from farm import planning
 from farm.errors import UsageError
 from farm.queries.coverage import operators
 from farm.queries.history import titles_of
 from farm.reports import junit, pages, spreadsheet
 from farm.reports.document import report_of
-from farm.request import Selection
+from farm.running import planning
+from farm.running.request import Selection
 from farm.store import versions
 from farm.store.database import Store
 from farm.store.tables import Run, Version

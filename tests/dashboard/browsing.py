@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from farm import dashboard_server
+from farm.cli import dashboard_server
 from tests.services import free_port, wait_for
 
 # Only ends a test that hangs.

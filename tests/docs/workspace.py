@@ -12,10 +12,11 @@ from pathlib import Path
 import onnx
 import onnx.parser
 
-from farm import demo, planning
 from farm.libraries.naming import snapshot_of
+from farm.mutation import demo
 from farm.mutation.mutants import seeded
-from farm.request import Selection
+from farm.running import planning
+from farm.running.request import Selection
 from farm.settings import Settings
 from farm.store import runs, versions
 from farm.store.database import Store

@@ -5,7 +5,7 @@ import pytest
 
 import cases
 import opsnn
-from cases.expectation import expect
+from cases.judging.expectation import expect
 
 RNG = np.random.default_rng(3)
 

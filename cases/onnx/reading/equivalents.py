@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from cases.defining.registry import specs
 from cases.dtypes import is_float
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.graph import Graph, Layer, Node
 from cases.onnx.reading.indexing import from_start
 from cases.onnx.reading.site import Site, Value, only_if
-from cases.registry import specs
 
 _EQUIVALENTS: dict[str, Callable[..., Value]] = {}
 

@@ -8,10 +8,10 @@ import onnx
 from onnx import helper, numpy_helper
 
 from cases.case import Shape, Tensor
+from cases.defining.registry import specs
 from cases.dtypes import NUMPY, Array
 from cases.errors import NotCoveredError
 from cases.graph import Graph, Layer, Node
-from cases.registry import specs
 
 
 class Value(NamedTuple):

@@ -11,9 +11,9 @@ import pytest
 
 from farm.errors import LoadError
 from farm.host.calls import Call
-from farm.hosting import new_host
 from farm.libraries.naming import snapshot_of
-from farm.request import RunOptions
+from farm.running.hosting import new_host
+from farm.running.request import RunOptions
 from farm.settings import Settings
 from tests.services import wait_for
 

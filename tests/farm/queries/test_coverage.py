@@ -5,7 +5,7 @@ import pytest
 import cases
 from farm import statuses
 from farm.queries import case_lists, coverage, precision, runs
-from farm.request import Selection
+from farm.running.request import Selection
 from tests.farm.queries import toy
 
 pytestmark = pytest.mark.xdist_group("query-coverage")

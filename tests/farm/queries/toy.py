@@ -1,11 +1,11 @@
 """A three-operator library whose faults and speed a test chooses, and real runs of it."""
 
 from cases import Generate, Suite
-from farm import planning
-from farm.execution import Executor
 from farm.libraries.snapshot import Snapshot
 from farm.queries.history import History
-from farm.request import Selection
+from farm.running import planning
+from farm.running.execution import Executor
+from farm.running.request import Selection
 from farm.settings import Settings
 from farm.store import runs, tasks, versions
 from farm.store.database import Store

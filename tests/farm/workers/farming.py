@@ -6,11 +6,11 @@ from unittest.mock import patch
 
 from sqlmodel import select
 
-from farm import planning, shards
 from farm.errors import StoreError
 from farm.identity import farm_version
 from farm.libraries.naming import snapshot_of
-from farm.request import Selection
+from farm.running import planning, shards
+from farm.running.request import Selection
 from farm.statuses import OPEN_STATES
 from farm.store import findings, results, runs, versions, workers
 from farm.store.packed import WORD_COLUMNS

@@ -1,4 +1,4 @@
-from farm import local
+from farm.running import local
 from farm.store import results, summaries
 from tests.farm.workers.farming import submit
 

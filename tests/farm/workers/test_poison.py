@@ -7,9 +7,9 @@ import signal
 import pytest
 
 import cases
-from farm import local, planning
 from farm.reports.document import exit_status, report_of
-from farm.request import Selection
+from farm.running import local, planning
+from farm.running.request import Selection
 from farm.settings import Settings
 from farm.store.database import Store
 from tests.farm.workers.farming import outcome, register, submit, tasks_of

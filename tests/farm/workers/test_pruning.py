@@ -3,9 +3,9 @@ import json
 from sqlmodel import select, update
 
 import cases
-from farm import local, planning
 from farm.reports.document import report_of
-from farm.request import Selection
+from farm.running import local, planning
+from farm.running.request import Selection
 from farm.store import pruning, results, runs
 from farm.store.tables import Outline, Run, Summary
 from tests.farm.workers.farming import SLOW_LIBRARY, queue, register, tasks_of

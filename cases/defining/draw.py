@@ -1,0 +1,195 @@
+"""The interface that generators are written against. A seeded sampler or Hypothesis can drive it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from cases.case import Cell, Input, Inputs, Number, Shape, Tensor
+from cases.dtypes import ITEMSIZES, is_float, limits
+from cases.generating.layouts import view
+from cases.generating.sizes import HIGH_RANK, Boundaries, Sizes, Uniform
+from cases.generating.values import classes_for
+
+if TYPE_CHECKING:
+    from cases.defining.spec import Spec
+
+T = TypeVar("T")
+Range = tuple[Number, Number]
+
+_RANKS = (1, 1, 2, 2, 2, 3, 3, 4)
+_REAL_RANGES = ((-1, 1), (-4, 4), (-4, 4), (-10, 10), (0, 1), (-100, 100))
+_WHOLE_RANGES = ((-10, 10), (-100, 100), (-30000, 30000))
+
+
+class Call(NamedTuple):
+    inputs: Inputs
+    attrs: dict[str, Any]
+
+
+class Aim(NamedTuple):
+    """What a draw is asked for."""
+
+    cell: Cell
+    dtypes: tuple[str, ...]  # those that other data inputs may have
+    most: int  # elements in any tensor
+    chip: Boundaries
+    later: str | None = None  # the shape class of a later call of a sequence, whose rank is the first's
+
+
+class Draw:
+    """Draws one call that aims at a coverage cell.
+
+    Extents come from a source of their own, so that the calls of a dynamic sequence can repeat every
+    other choice. `keep(position, extent)` may put an earlier call's extent in place of a drawn one.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        aim: Aim,
+        uniform: Uniform,
+        for_extents: Uniform,
+        keep: Callable[[int, int], int] | None = None,
+    ) -> None:
+        self.spec = spec
+        self.cell = aim.cell
+        self.dtype = aim.cell.dtype
+        self.most = aim.most
+        self.extents: list[int] = []  # all that were drawn, in order
+        self._dtypes = aim.dtypes
+        self._uniform = uniform
+        self._sizes = Sizes(for_extents, aim.chip, ITEMSIZES[self.dtype])
+        self._extent_class = aim.later or aim.cell.shape
+        self._keep = keep
+        self._focus = 0
+        self._viewed = False
+
+    def integer(self, low: int, high: int) -> int:
+        """Both ends included."""
+        return low + int(self._uniform() * (high - low + 1))
+
+    def real(self, low: float, high: float) -> float:
+        """With three digits, so that it reads well in a report."""
+        return float(f"{low + self._uniform() * (high - low):.3g}")
+
+    def chance(self, probability: float) -> bool:
+        return self._uniform() >= 1 - probability
+
+    def choice(self, options: Sequence[T]) -> T:
+        return options[int(self._uniform() * len(options))]
+
+    def shuffled(self, items: Sequence[T]) -> list[T]:
+        return sorted(items, key=lambda _: self._uniform())
+
+    def optional(self, item: T) -> T | None:
+        return item if self.chance(0.7) else None
+
+    def _extent(self, drawn: int) -> int:
+        extent = self._keep(len(self.extents), drawn) if self._keep else drawn
+        self.extents.append(extent)
+        return extent
+
+    def size(self, most: int, least: int = 1) -> int:
+        """An extent beside those of the main shape, often at a boundary of the chip."""
+        return self._extent(self._sizes.extent(least, max(most, least)))
+
+    def shape(self, min_rank: int = 0, max_rank: int = 8, *, most: int | None = None) -> Shape:
+        """The main shape, of the cell's class as far as the limits allow. It may be empty."""
+        name, usual, extra = self.cell.shape, self.choice(_RANKS), self.choice((0, 0, 0, 1, 1, 3))
+        rank = 0 if name == "scalar" else HIGH_RANK + extra if name == "high_rank" else usual
+        if rank == 1 and (name == "large" or self.cell.layout == "transposed"):
+            rank = 2
+        rank = min(max(rank, min_rank), max_rank)
+        self._focus = self.choice((rank - 1, self.integer(0, rank - 1)))
+        most = max(min(self.most, self.most if most is None else most), 1)
+        return tuple(map(self._extent, self._sizes.shape(self._extent_class, rank, most, self._focus)))
+
+    def axis(self, rank: int) -> int:
+        """A `dim` argument: negative half the time, and often the main shape's telling axis."""
+        span = max(rank, 1)
+        axis = self.choice((self._focus % span, self.integer(0, span - 1)))
+        return axis - span if self.chance(0.5) else axis
+
+    def axes(self, rank: int) -> list[int]:
+        """One or more distinct axes, in any order, some of them negative."""
+        span = max(rank, 1)
+        chosen = self.shuffled(range(span))[: self.integer(1, span)]
+        return [axis - span if self.chance(0.5) else axis for axis in chosen]
+
+    def broadcastable(self, shape: Shape) -> Shape:
+        """A shape that broadcasts to `shape`."""
+        kept = shape[self.choice((0, self.integer(0, len(shape)))) :]
+        return tuple(1 if self.chance(0.4) else n for n in kept)
+
+    def broadcasting(self, shape: Shape, count: int) -> list[Shape]:
+        """Shapes for `count` operands that broadcast together, to `shape` or less. Often all are `shape`."""
+        if count == 1 or self.chance(0.55):
+            return [shape] * count
+        whole = self.integer(0, count)  # at times none, as in an outer product
+        return [shape if at == whole else self.broadcastable(shape) for at in range(count)]
+
+    def partner_dtype(self) -> str:
+        """The dtype of another data input: now and then not the cell's."""
+        other = self.choice(self._dtypes)
+        return other if self.chance(0.15) else self.dtype
+
+    def _described(self, shape: Sequence[int], dtype: str, **values: Any) -> Tensor:
+        shape, strides, offset = tuple(shape), None, 0
+        if self.cell.layout != "dense":
+            wanted = self.chance(0.5) or not self._viewed
+            drawn = view(self.cell.layout, shape, self.integer)
+            if wanted:
+                strides, offset = drawn
+                self._viewed |= drawn != (None, 0)
+        return Tensor(dtype, shape, strides=strides, offset=offset, **values)
+
+    def tensor(
+        self,
+        shape: Sequence[int],
+        dtype: str | None = None,
+        *,
+        usual: Range | None = None,
+        within: Range | None = None,
+    ) -> Tensor:
+        """A data input, in the cell's value class and layout.
+
+        Ordinary values lie in `usual`. Finite values of every class lie `within`.
+        """
+        dtype = dtype or self.dtype
+        low, high = self.choice(_REAL_RANGES if is_float(dtype) else _WHOLE_RANGES)
+        if self.cell.values != "ordinary" and self.cell.values in classes_for(dtype):
+            return self._described(shape, dtype, fill=self.cell.values, range=within)
+        bounds = limits(dtype)
+        span = usual or within or (max(low, bounds.low), min(high, bounds.high))
+        return self._described(shape, dtype, range=span)
+
+    def plain(self, shape: Sequence[int], dtype: str | None = None, within: Range = (-2, 2)) -> Tensor:
+        """An input of ordinary values whatever the cell's class: a weight, a scale, a variance, a mask."""
+        return self._described(shape, dtype or self.dtype, range=within)
+
+    def indices(
+        self, shape: Sequence[int], extent: int, dtype: str = "int64", *, distinct: bool = False
+    ) -> Tensor:
+        """Valid indices into an axis of `extent`. Distinct ones repeat only after all have been used."""
+        span = (0, max(extent - 1, 0))
+        if distinct:
+            return Tensor(dtype, tuple(shape), range=span, fill="distinct")
+        return self._described(shape, dtype, range=span, include=span[::-1])
+
+    def call(self, *inputs: Input | Sequence[Tensor], **attrs: Any) -> Call:
+        """The call. Attributes not given are drawn from the spec's choices; defaults are often left out."""
+        for name, values in self.spec.attr_choices.items():
+            if name not in attrs:
+                attrs[name] = self.choice(values)
+        defaults = self.spec.defaults
+        for name in list(attrs):
+            if self.chance(0.6) and name in defaults and attrs[name] == defaults[name]:
+                del attrs[name]
+            elif isinstance(attrs[name], tuple):
+                attrs[name] = list(attrs[name])
+        given = [item if item is None or isinstance(item, Tensor) else tuple(item) for item in inputs]
+        if self.chance(0.5):
+            while given and given[-1] is None:
+                given.pop()
+        return Call(tuple(given), attrs)

@@ -1,0 +1,86 @@
+"""A small graph as a spec. It is generated, judged, timed and shrunk as an operator is."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cases.case import Case, Tensor
+from cases.defining.draw import Call, Draw
+from cases.defining.registry import GRAPH_FAMILY, operator, specs
+from cases.dtypes import is_float, limits
+from cases.graph import Names, Node, graph_json
+from cases.references.approx import Approx
+from cases.shapes import Output
+
+RESULT = "result"  # in a step: what the step before it gave
+Step = tuple[str, list[Names], dict[str, Any]]  # an operator, its inputs and its attributes
+_FOLDED_SUBNORMALS = 8  # the most by which a pattern's normalisation shrinks a weight
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """`steps` is given the names of its inputs, and its attributes. Step i gives `str(i)`."""
+
+    steps: Callable[..., list[Step]]
+    names: Sequence[str]
+    constants: Sequence[str]
+    folded: Sequence[str]  # constants that a pass may combine, and then round again
+
+    def nodes(self, attrs: Mapping[str, Any]) -> list[Node]:
+        own = {name: value for name, value in attrs.items() if name != "fused"}
+        return [
+            Node(
+                f"{op} {at}", op, [str(at - 1) if one == RESULT else one for one in inputs], [str(at)], given
+            )
+            for at, (op, inputs, given) in enumerate(self.steps(*self.names, **own))
+        ]
+
+    def types(self, inputs: Sequence[Any], nodes: Sequence[Node]) -> dict[str, Tensor]:
+        types = dict(zip(self.names, inputs, strict=True))
+        for node in nodes:
+            [output] = specs()[node.op].check(tuple(node.arguments(types)), node.attrs)
+            types[node.outputs[0]] = Tensor(output.dtype, output.shape or ())
+        return types
+
+    def output(self, *inputs: Tensor, **attrs: Any) -> Output:
+        result = self.types(inputs, nodes := self.nodes(attrs))[nodes[-1].outputs[0]]
+        return Output(result.dtype, result.shape)
+
+    def reference(self, *inputs: Approx, **attrs: Any) -> Approx:
+        """Each result on the way may be rounded, or not: so one bound holds fused and unfused."""
+        nodes, values = self.nodes(attrs), dict[str, Any](zip(self.names, inputs, strict=True))
+        types = self.types([Tensor(x.dtype, x.shape) for x in inputs], nodes)
+        for name in self.folded:
+            x, held = values[name], limits(types[name].dtype)
+            values[name] = x.give_or_take(x.magnitude * held.eps + _FOLDED_SUBNORMALS * held.subnormal)
+        for node in nodes:
+            spec, [name] = specs()[node.op], node.outputs
+            arguments = [list(one) if isinstance(one, tuple) else one for one in node.arguments(values)]
+            y: Approx = spec.reference(*spec.padded(arguments), **node.attrs)
+            values[name] = y.stored(types[name].dtype) if is_float(types[name].dtype) else y
+        return y
+
+    def to_json(self, case: Case) -> dict[str, Any]:
+        """The constants are the last of the case's inputs."""
+        nodes, fed = self.nodes(case.attrs), [name for name in self.names if name not in self.constants]
+        return graph_json(nodes, self.types(case.inputs, nodes), fed, list(self.constants), nodes[-1].outputs)
+
+
+def pattern(
+    draw: Callable[[Draw], Call], constants: str = "", folded: str = "", **options: Any
+) -> Callable[[Callable[..., list[Step]]], None]:
+    """Make a spec of a function that lists a graph's steps. It gains the attribute `fused`."""
+
+    def register(steps: Callable[..., list[Step]]) -> None:
+        parameters = list(inspect.signature(steps).parameters.values())
+        names = [one.name for one in parameters if one.kind is not one.KEYWORD_ONLY]
+        graph = Pattern(steps, names, constants.split(), folded.split())
+        switch = inspect.Parameter("fused", inspect.Parameter.KEYWORD_ONLY, default=True, annotation=bool)
+        reference: Any = functools.wraps(steps)(functools.partial(graph.reference))
+        reference.__signature__ = inspect.Signature([*parameters, switch])
+        options.setdefault("dtypes", ("float16", "bfloat16", "float32"))
+        operator(GRAPH_FAMILY, outputs=graph.output, draw=draw, graph=graph, **options)(reference)
+
+    return register

@@ -1,0 +1,1 @@
+"""From failing cases to the smallest of them, and to the condition that they share."""

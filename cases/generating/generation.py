@@ -1,0 +1,64 @@
+"""Generated cases. Case i of an operator is a pure function of the settings and i."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from cases.case import MODES, Case, Cell, Rule
+from cases.generating.sizes import Boundaries
+
+if TYPE_CHECKING:
+    from cases.generating.sampler import Sampler
+
+
+@dataclass(frozen=True)
+class Generation:
+    """The generated cases of one operator. A filter that is None lets everything through."""
+
+    op: str
+    seed: int = 0
+    count: int = 100
+    dtypes: tuple[str, ...] | None = None
+    modes: tuple[str, ...] | None = MODES
+    max_elements: int | None = None
+    rule: Rule | None = None
+    invalid: bool = False  # also calls that the library must refuse
+    boundaries: Boundaries = field(default_factory=Boundaries)
+    shapes: tuple[str, ...] | None = None  # shape classes
+    values: tuple[str, ...] | None = None  # value classes
+    layouts: tuple[str, ...] | None = None
+
+    @cached_property
+    def sampler(self) -> Sampler:
+        from cases.generating.sampler import Sampler  # late: it needs numpy and the specs
+
+        return Sampler(self)
+
+    @property
+    def possible(self) -> bool:
+        """Whether the filters leave the operator anything."""
+        return self.sampler.possible
+
+    def cases(self, start: int = 0, stop: int | None = None) -> Iterator[Case]:
+        """Cases `start` up to `stop`, by default up to `count`."""
+        return self.sampler.cases(start, self.count if stop is None else stop)
+
+    def to_json(self) -> dict[str, Any]:
+        data = {each.name: getattr(self, each.name) for each in fields(self)}
+        data |= {"rule": self.rule and self.rule.to_json(), "boundaries": asdict(self.boundaries)}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in data.items()}
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Generation:
+        given: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
+        given["rule"] = data["rule"] and Rule.from_json(data["rule"])
+        given["boundaries"] = Boundaries(**data["boundaries"])
+        return cls(**given)
+
+
+def possible_cells(op: str) -> list[Cell]:
+    """The cells that the operator's generator aims at."""
+    return Generation(op).sampler.cells()

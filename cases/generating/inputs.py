@@ -1,0 +1,105 @@
+"""Making a case's arrays from its description."""
+
+import threading
+from hashlib import blake2b
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.random import PCG64, Generator
+
+from cases.case import Case, Number, Tensor
+from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.generating.values import FILLS, ordinary, uniform
+
+_GAP_FILLER = 77  # between the elements of a view: a kernel that ignores strides must not find zeros
+
+
+class _Streams(threading.local):
+    """One generator for each thread, since seeding it again is far cheaper than making one."""
+
+    def __init__(self) -> None:
+        self.generator = Generator(PCG64(0))
+
+    def seeded(self, *identity: object) -> Generator:
+        state = int.from_bytes(blake2b(repr(identity).encode(), digest_size=16).digest())
+        self.generator.bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": {"state": state, "inc": 1442695040888963407},
+            "has_uint32": 0,
+            "uinteger": 0,
+        }
+        return self.generator
+
+
+_STREAMS = _Streams()
+
+
+def _literal(numbers: tuple[Number, ...], dtype: str) -> Array:
+    if is_float(dtype):
+        return np.array(numbers, np.float64)
+    low, high = limits(dtype)[:2]
+    if dtype == "bool":
+        return np.array(numbers, bool)
+    return np.array([int(min(max(n, low), high)) if n == n else 0 for n in numbers], dtype)
+
+
+def _drawn(tensor: Tensor, rng: Generator) -> Array:
+    if tensor.fill:
+        values = FILLS[tensor.fill](rng, tensor)
+    elif tensor.normal:
+        values = rng.normal(*tensor.normal, tensor.size)
+        low, high = limits(tensor.dtype)[:2]
+        if not is_float(tensor.dtype):
+            values, high = np.rint(values), np.nextafter(high + 1.0, 0)
+        values = values.clip(low, high, out=values)
+    elif tensor.range:
+        return uniform(rng, tensor.dtype, tensor.size, *tensor.range)
+    else:
+        return ordinary(rng, tensor)
+    if tensor.range:
+        outside = ((values < tensor.range[0]) | (values > tensor.range[1])) & np.isfinite(values)
+        values = np.where(outside, uniform(rng, tensor.dtype, tensor.size, *tensor.range), values)
+    return values
+
+
+def _flat_values(tensor: Tensor, seed: int, position: int) -> Array:
+    dtype = NUMPY[tensor.dtype]
+    if tensor.values is not None:
+        return _literal(tensor.values, tensor.dtype).astype(dtype)
+    if not tensor.size:
+        return np.empty(0, dtype)
+    # The shape is part of the seed, so that a buffer left by an earlier call never holds the right answer.
+    rng = _STREAMS.seeded(seed, position, tensor.shape)
+    if tensor.constant is None:
+        values = _drawn(tensor, rng).astype(dtype, copy=False)
+    else:
+        values = _literal((tensor.constant,), tensor.dtype).astype(dtype).repeat(tensor.size)
+    if tensor.include:
+        extras = _literal(tensor.include[: tensor.size], tensor.dtype)
+        values[rng.choice(tensor.size, len(extras), replace=False)] = extras.astype(dtype)
+    return values
+
+
+def make_array(tensor: Tensor, seed: int, position: int) -> Array:
+    values = _flat_values(tensor, seed, position).reshape(tensor.shape)
+    if (tensor.strides is None and not tensor.offset) or not tensor.size:
+        return values
+    storage = np.full(tensor.storage, _GAP_FILLER, values.dtype)
+    strides = tensor.strides and tuple(stride * values.itemsize for stride in tensor.strides)
+    array: Array = np.ndarray(tensor.shape, values.dtype, storage, tensor.offset * values.itemsize, strides)
+    array[...] = values
+    return array
+
+
+@np.errstate(all="ignore")
+def make_inputs(case: Case) -> list[Any]:
+    """The call's arrays, lists of arrays and Nones: the same every time."""
+    arrays: list[Any] = []
+    positions = count()
+    for item in case.inputs:
+        if isinstance(item, tuple):
+            arrays.append([make_array(tensor, case.seed, next(positions)) for tensor in item])
+        else:
+            arrays.append(item and make_array(item, case.seed, next(positions)))
+    return arrays

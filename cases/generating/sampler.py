@@ -1,0 +1,230 @@
+"""The seeded sampler that drives an operator's generator through the coverage cells."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, product, repeat
+from random import Random
+from typing import Any
+
+from cases.case import MODES, Case, Cell, Input, Inputs, Shape, mapped
+from cases.defining.draw import Aim, Draw
+from cases.defining.registry import specs
+from cases.defining.spec import Spec
+from cases.dtypes import is_float
+from cases.generating.generation import Generation
+from cases.generating.invalid import broken
+from cases.generating.layouts import LAYOUTS
+from cases.generating.schedule import SEQUENCE_BLOCK, Run, Schedule, Wheel
+from cases.generating.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
+from cases.generating.values import classes_for
+
+_CHIP_DTYPES = ("float16", "bfloat16", "float32")  # generated three times as often as the others
+_POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  # the last three aim at sums
+_DEAR = {"large", "long"}
+_ATTEMPTS = 12  # at the very cell, before any legal case will do
+_PATIENCE = 400
+_SEQUENCE_ATTEMPTS = 4
+_NO_VIEW = {"empty": set(LAYOUTS) - {"dense"}} | {
+    name: set(LAYOUTS) - {"dense", "offset"} for name in ("scalar", "single")
+}
+
+
+def _chosen(weights: Mapping[str, int], wanted: Collection[str] | None) -> dict[str, int]:
+    return {name: weight for name, weight in weights.items() if wanted is None or name in wanted}
+
+
+def drawn_case(draw: Draw, seed: int = 0, **labels: Any) -> Case | None:
+    """The case that the operator's generator makes of a draw, if that is legal and small enough."""
+    inputs, attrs = draw.spec.draw(draw)
+    case = Case(draw.spec.name, inputs, attrs, seed, draw.cell.mode, **labels)
+    return case if case.inferred[1] is None and case.elements <= draw.most else None
+
+
+@lru_cache(maxsize=4096)
+def _reaches(spec: Spec, cell: Cell, side: str, most: int) -> bool:
+    """Whether the generator can make the cell's class on one side. Found by trying, so no spec lists it."""
+    uniform = Random(0).random
+    aim = Aim(cell, (cell.dtype,), most, Boundaries())
+    tries = (drawn_case(Draw(spec, aim, uniform, uniform)) for _ in range(2 * _ATTEMPTS))
+    return any(case and getattr(case.cell, side) == getattr(cell, side) for case in tries)
+
+
+class Sampler:
+    def __init__(self, generation: Generation) -> None:
+        self.generation = generation
+        self.spec = spec = specs()[generation.op]
+        self.most = 2 * LARGE if generation.max_elements is None else generation.max_elements
+        self.modes = tuple(mode for mode in MODES if mode in (generation.modes or MODES))
+        self._base = Random(f"{generation.seed} {spec.name}").getrandbits(64) << 64
+
+        dtypes = _chosen({name: 1 + 2 * (name in _CHIP_DTYPES) for name in spec.dtypes}, generation.dtypes)
+        self.partners = tuple(dtypes)
+        values = {dtype: _chosen(self._value_classes(dtype), generation.values) for dtype in dtypes}
+        dtypes = {dtype: weight for dtype, weight in dtypes.items() if values[dtype]}
+        shapes = self._reached("shape", _chosen(SHAPE_CLASSES, generation.shapes)) if dtypes else {}
+        shapes = {name: weight for name, weight in shapes.items() if self._suits_filters(name)}
+        layouts = self._reached("layout", _chosen(LAYOUTS, generation.layouts)) if shapes else {}
+        self.possible = bool(layouts and self.modes)
+        self.dtypes, self.shapes, self.layouts = Wheel(dtypes), Wheel(shapes), Wheel(layouts)
+        self.values = {dtype: Wheel(values[dtype]) for dtype in dtypes}
+        self._schedule = Schedule(
+            self._base + 2**63, self.modes, self.shapes, self.dtypes, self.values, self.layouts
+        )
+
+    @property
+    def mean_elements(self) -> float:
+        return sum(share * usual_elements(name, self.most) for name, share in self.shapes.shares.items())
+
+    def _value_classes(self, dtype: str) -> dict[str, int]:
+        # Beside a float's limit nearly every sum overflows, and nothing could be checked.
+        barred = (*self.spec.without, *["limits"] * (is_float(dtype) and not self.spec.pointwise))
+        instead = _POINTWISE_WEIGHTS if self.spec.pointwise else {}
+        return {
+            name: instead.get(name, weight)
+            for name, weight in classes_for(dtype).items()
+            if name not in barred
+        }
+
+    def _reached(self, side: str, weights: dict[str, int]) -> dict[str, int]:
+        plain = Cell(self.partners[0], "ragged", "ordinary", "dense", "static")
+        return {
+            name: weight
+            for name, weight in weights.items()
+            if (side != "shape" or least_elements(name) <= self.most)
+            and (name == "dense" or _reaches(self.spec, plain._replace(**{side: name}), side, self.most))
+        }
+
+    def _suits_filters(self, shape: str) -> bool:
+        layouts, values = self.generation.layouts, self.generation.values
+        if shape == "empty" and values is not None and "ordinary" not in values:
+            return False
+        return bool(set(layouts or LAYOUTS) - _NO_VIEW.get(shape, set()))
+
+    def settled(self, cell: Cell) -> Cell:
+        """The cell without what its shape class cannot have. A 0-d tensor has no axis to leave open."""
+        if (cell.shape, cell.mode) == ("scalar", "dynamic") and "single" in self.shapes.names:
+            cell = cell._replace(shape="single")
+        if cell.layout in _NO_VIEW.get(cell.shape, ()):
+            others = [name for name in self.layouts.names if name not in _NO_VIEW[cell.shape]]
+            cell = cell._replace(layout=others[0] if others else "dense")
+        return cell._replace(values="ordinary") if cell.shape == "empty" else cell
+
+    def cells(self) -> list[Cell]:
+        every = (
+            Cell(dtype, *rest)
+            for dtype, values in self.values.items()
+            for rest in product(self.shapes.names, values.names, self.layouts.names, self.modes)
+        )
+        return list(dict.fromkeys(map(self.settled, every)))
+
+    def _aim(self, run: Run, rng: Random) -> Aim:
+        cell = run.cell
+        if not _DEAR.isdisjoint((cell.shape, *run.later)) and rng.random() < 0.7:
+            # Large cases are few, so most get values that show a misplaced tile or one term lost from a sum.
+            wanted = ("ordinary",) if self.spec.pointwise else ("exact", "spikes", "ordinary")
+            telling = [name for name in wanted if name in self.values[cell.dtype].names] or [cell.values]
+            cell = cell._replace(values=telling[int(rng.random() ** 2 * len(telling))])
+        return Aim(self.settled(cell), self.partners, self.most, self.generation.boundaries)
+
+    def cases(self, start: int, stop: int) -> Iterator[Case]:
+        for block in range(start // SEQUENCE_BLOCK, -(-stop // SEQUENCE_BLOCK)) if self.possible else ():
+            for run in self._schedule.block(block):
+                end = run.start + 1 + len(run.later)
+                if start < end and run.start < stop:
+                    rng = Random(self._base + run.start)
+                    calls = self._calls(run, rng)
+                    if self.generation.invalid and end % SEQUENCE_BLOCK == 0:
+                        calls[-1] = broken(calls[-1], rng, self.most) or calls[-1]
+                    yield from calls[max(start - run.start, 0) : stop - run.start]
+
+    def _calls(self, run: Run, rng: Random) -> list[Case]:
+        aim, seed = self._aim(run, rng), int(rng.random() * 2**31)
+        # Attributes may fix every extent, as a `normalized_shape` that is the whole shape does.
+        for _ in range(_SEQUENCE_ATTEMPTS):
+            first, draw, choices = self._first(aim, rng, seed)
+            calls = [first]
+            for shape in run.later:
+                calls.append(self._later(calls, draw, choices, Aim(*aim[:-1], later=shape), rng))
+            if not run.later or any(_shapes(case) != _shapes(first) for case in calls[1:]):
+                break
+        return _with_fixed_axes(calls) if run.later and rng.random() < 0.5 else calls
+
+    def _first(self, aim: Aim, rng: Random, seed: int) -> tuple[Case, Draw, list[float]]:
+        """A case, its draw, and the random numbers behind all its choices but the extents."""
+        choices: list[float] = []
+
+        def recorded() -> float:
+            choices.append(rng.random())
+            return choices[-1]
+
+        uniform = rng.random if aim.cell.mode == "static" else recorded
+        for attempt in range(_PATIENCE):
+            choices.clear()
+            if attempt >= _PATIENCE // 2:  # this dtype may not have the shape class under the size limit
+                aim = aim._replace(cell=aim.cell._replace(shape=self._schedule.shape(attempt)))
+            draw = Draw(self.spec, aim, uniform, rng.random)
+            case = drawn_case(draw, seed, rule=self.generation.rule)
+            if case and (
+                (case.cell.shape == aim.cell.shape and case.cell.layout == aim.cell.layout)
+                or (attempt >= _ATTEMPTS and self.admits(case.cell))
+                or attempt >= _PATIENCE * 3 // 4
+            ):
+                return case, draw, choices
+        raise RuntimeError(f"the generator of {self.spec.name} makes no legal case for {aim.cell}")
+
+    def admits(self, cell: Cell) -> bool:
+        shapes, layouts = self.generation.shapes, self.generation.layouts
+        return cell.shape in (shapes or (cell.shape,)) and cell.layout in (layouts or (cell.layout,))
+
+    def _later(self, calls: list[Case], drawn: Draw, choices: list[float], aim: Aim, rng: Random) -> Case:
+        """The first call with other extents: all new, or as many as leave its attributes the same."""
+        first, before = calls[0], (*calls[-1].before, calls[-1].inputs)
+        filtered = self.generation.shapes or self.generation.layouts
+        for attempt in range(6):
+            keep = _keeper(drawn.extents, attempt, rng) if attempt else None
+            draw = Draw(self.spec, aim, chain(choices, repeat(0.0)).__next__, rng.random, keep)
+            inputs, attrs = self.spec.draw(draw)
+            if attrs == first.attrs and _kinds(inputs) == _kinds(first.inputs):
+                case = Case(first.op, inputs, attrs, first.seed, first.mode, before, rule=first.rule)
+                legal = case.inferred[1] is None and case.elements <= self.most
+                if legal and (not filtered or self.admits(case.cell)):
+                    return case
+        return replace(first, before=before)
+
+
+def _keeper(extents: list[int], attempt: int, rng: Random) -> Callable[[int, int], int]:
+    """Change only the leading extent at the second attempt, and any few at later ones."""
+
+    def keep(position: int, drawn: int) -> int:
+        changes = position == 0 if attempt == 1 else rng.random() < 0.4
+        return drawn if changes or position >= len(extents) else extents[position]
+
+    return keep
+
+
+def _shapes(case: Case) -> list[Shape]:
+    return [tensor.shape for tensor in case.tensors]
+
+
+def _kinds(item: Inputs | Input) -> object:
+    """What all the calls of a sequence share."""
+    return list(map(_kinds, item)) if isinstance(item, tuple) else item and (item.dtype, len(item.shape))
+
+
+def _with_fixed_axes(calls: list[Case]) -> list[Case]:
+    """The sequence with only those axes left open that change, if some do and some do not."""
+    changing, fixed = [], False
+    for shapes in zip(*map(_shapes, calls), strict=True):
+        extents = list(zip(*shapes, strict=True))
+        changing.append(tuple(axis for axis, met in enumerate(extents) if len(set(met)) > 1))
+        fixed |= len(changing[-1]) < len(extents)
+    if not (fixed and any(changing)):
+        return calls
+
+    def marked(case: Case) -> Inputs:
+        axes = iter(changing)
+        return mapped(case.inputs, lambda tensor: replace(tensor, dynamic=next(axes)))
+
+    every = list(map(marked, calls))
+    return [replace(case, inputs=every[at], before=tuple(every[:at])) for at, case in enumerate(calls)]

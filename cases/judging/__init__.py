@@ -1,0 +1,1 @@
+"""From a case and a library's outputs to a verdict, under a tolerance rule."""

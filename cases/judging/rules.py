@@ -1,0 +1,126 @@
+"""Reading a tolerance rule, and applying one to an output."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+
+from cases.case import Rule
+from cases.defining.registry import select_ops
+from cases.dtypes import Array, dtype_named, is_float
+from cases.errors import SuiteError, unknown
+from cases.judging.standards import STANDARDS, Compared, Shares
+from cases.references.approx import peak
+from cases.target import Target
+
+RULE_NAMES = ("default", "quant", *STANDARDS)
+_GROSS = 2.0**-4  # of the output's scale
+_OFF_BY_ONE = 1.000001
+
+
+def _apply(rule: Rule, compared: Compared) -> Shares:
+    options = rule.options
+    if "note" in options:
+        options = {name: value for name, value in options.items() if name != "note"}
+    return STANDARDS[rule.name](compared, **options)
+
+
+def tolerances(rule: Rule, target: Target) -> Array:
+    """The distance at which each element of a float output uses up its share of the rule."""
+    assert target.bound is not None
+    if rule.name not in STANDARDS or not target.value.size:
+        return target.bound
+    golden, probe = np.nan_to_num(target.value, posinf=0, neginf=0), np.nan_to_num(target.bound, nan=1)
+    compared = Compared(
+        target.dtype, golden + probe, golden, probe, probe, lambda: np.zeros(probe.size, bool)
+    )
+    return target.bound / _apply(rule, compared)[1]
+
+
+def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:
+    """The worst share of the rule that a flat output uses, and each element's."""
+    if rule.name in STANDARDS and target.bound is not None and not target.accepts and is_float(target.dtype):
+        return _under_a_standard(rule, target, target.bound, actual)
+    derived = target.shares(actual)
+    if rule.name == "quant" and not is_float(target.dtype) and not target.accepts:
+        derived = np.minimum(
+            derived, np.maximum(np.abs(actual.astype(np.float64) - target.value), 1) / _OFF_BY_ONE
+        )
+    return peak(derived), derived
+
+
+def _under_a_standard(rule: Rule, target: Target, bound: Array, actual: Array) -> Shares:
+    """The standard sees the finite elements. The derived bound judges the others."""
+    got = actual.astype(np.float64)
+    distance = np.abs(got - target.value)
+    total = bound  # finite only where every number in play is
+    for golden in target.roundings():
+        off = np.abs(got - golden)
+        np.minimum(distance, off, out=distance)
+        total = total + off
+
+    def under_it(part: slice | Array) -> Shares:
+        def gross() -> Array:
+            return ~(target.near(actual, _GROSS)[part] | (target.shares(actual, part) <= 1))
+
+        sides = got[part], target.value[part], distance[part], bound[part]
+        return _apply(rule, Compared(target.dtype, *sides, gross))
+
+    if got.size and peak(total) < math.inf:
+        return under_it(slice(None))
+    finite = total < math.inf
+    odd, shares = (~finite).nonzero()[0], np.zeros(got.size)
+    shares[odd] = np.where(target.shares(actual, odd) <= 1, 0.0, math.inf)
+    unmatched = peak(shares)
+    if odd.size == got.size:
+        return unmatched, shares
+    share, shares[finite] = under_it(finite)
+    return max(share, unmatched), shares
+
+
+def _option(rule: str, name: str, value: Any) -> Any:
+    hints = get_type_hints(STANDARDS[rule]) if rule in STANDARDS else {}
+    valid = {"note", *hints} - {"c", "return"}
+    if name not in valid:
+        raise SuiteError(unknown(f"option of the rule {rule}", name, {*valid, "dtypes", "ops", "outputs"}))
+    if name == "note":
+        return str(value)
+    if words := [word for word in get_args(hints[name]) if isinstance(word, str)]:
+        if str(value).upper() not in words:
+            raise SuiteError(unknown(name, value, words))
+        return value.upper()
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise SuiteError(f"{name} of the rule {rule} must be a number from 0 up, not {value!r:.80}")
+    return number
+
+
+def _from_text(text: str) -> dict[str, Any]:
+    name, _, rest = text.partition(":")
+    pairs = (pair.partition("=") for pair in rest.split(",") if pair.strip())
+    return {"name": name, **{key.strip(): value.strip() for key, _, value in pairs}}
+
+
+def parse_rule(given: str | Mapping[str, Any]) -> Rule:
+    """A rule from its name, from `allclose:rtol=1e-3,atol=1e-5`, or from a suite's mapping."""
+    if not isinstance(given, str | Mapping):
+        raise SuiteError(f"a rule is a name or a mapping with `name`, not {given!r:.80}")
+    data = _from_text(given) if isinstance(given, str) else dict(given)
+    text = str(data.pop("name", "default"))
+    name = text.strip().lower().replace("-", "_").replace("/", "_")
+    if name not in RULE_NAMES:
+        raise SuiteError(unknown("rule", text, RULE_NAMES))
+    outputs, dtypes, ops = data.pop("outputs", []), data.pop("dtypes", {}), data.pop("ops", {})
+    if not (isinstance(outputs, list) and isinstance(dtypes, dict) and isinstance(ops, dict)):
+        raise SuiteError("a rule's `outputs` is a list of rules; its `dtypes` and `ops` map names to rules")
+    return Rule(
+        name,
+        {key: _option(name, key, value) for key, value in data.items()},
+        tuple(None if rule is None else parse_rule(rule) for rule in outputs),
+        {dtype_named(str(dtype)): parse_rule(rule) for dtype, rule in dtypes.items()},
+        {op: parse_rule(rule) for pattern, rule in ops.items() for op in select_ops([str(pattern)])},
+    )

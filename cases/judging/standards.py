@@ -1,0 +1,169 @@
+"""The named tolerance rules: CANN's standards, TTK's modes, and the usual ones of PyTorch and numpy.
+
+A rule's keyword-only parameters are its options. None stands for the default of the output's dtype.
+It returns the worst error as a share of what it allows, and each element's share.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from cases.dtypes import Array, limits
+from cases.references.approx import peak
+
+Shares = tuple[float, Array]
+
+
+class Compared(NamedTuple):
+    """The finite elements of one float output. NaN and Inf are matched by position before any rule."""
+
+    dtype: str
+    actual: Array
+    golden: Array
+    distance: Array  # to the golden value or to its rounding to the dtype, whichever is nearer
+    bound: Array  # of the default rule
+    gross: Callable[[], Array]  # a mask of errors that no rule may forgive
+
+
+class _Cann(NamedTuple):
+    threshold: float
+    small_value: float
+    small_error: float
+    rtol: float
+    atol: float
+    hard_limit: float
+
+
+_CANN = {
+    "float16": _Cann(2**-10, 2**-11, 2**-16, 2**-9, 2**-9, 0.1),
+    "bfloat16": _Cann(2**-7, 2**-8, 2**-16, 2**-6, 2**-6, 1),
+    "float32": _Cann(2**-13, 2**-14, 2**-30, 2**-10, 2**-16, 0.01),
+    "float8_e4m3fn": _Cann(2**-3, 2**-4, 2**-6, 2**-2, 2**-4, 4),
+    "float8_e5m2": _Cann(2**-2, 2**-3, 2**-5, 2**-1, 2**-3, 8),
+}
+_TORCH = {
+    "float16": (1e-3, 1e-5),
+    "bfloat16": (1.6e-2, 1e-5),
+    "float32": (1.3e-6, 1e-5),
+    "float64": (1e-7, 1e-7),
+}
+_DUAL_LEVELS = {"L0": (10, 2, 2), "L1": (5, 1.5, 1.5), "L2": (2, 1.2, 1.2)}
+
+
+def _cann(dtype: str) -> _Cann:
+    return _CANN.get(dtype, _CANN["float32"])
+
+
+def _given(option: float | None, default: float) -> float:
+    return default if option is None else option
+
+
+def _ratio(amount: Array | float, allowed: Array | float) -> Array:
+    return np.where(amount == 0, 0.0, np.divide(amount, allowed))
+
+
+def _relative(c: Compared, distance: Array) -> Array:
+    return distance / (np.abs(c.golden) + 1e-7)
+
+
+def _forgiving(c: Compared, shares: Array, forgiven: float) -> Shares:
+    """Let a share of the elements be off, unless grossly."""
+    spare = min(int(forgiven * shares.size), shares.size - 1)
+    if peak(shares) <= 1 or not spare:
+        return peak(shares), shares
+    return max(float(np.partition(shares, -1 - spare)[-1 - spare]), peak(shares[c.gross()])), shares
+
+
+def allclose(c: Compared, *, rtol: float = 1e-5, atol: float = 1e-8) -> Shares:
+    """Every element within atol + rtol * |golden|, as in numpy."""
+    allowed = atol + rtol * np.abs(c.golden)
+    shares = c.distance / allowed if atol else _ratio(c.distance, allowed)
+    return peak(shares), shares
+
+
+def torch(c: Compared) -> Shares:
+    """The defaults of torch.testing.assert_close."""
+    rtol, atol = _TORCH.get(c.dtype, (0, 0))
+    return allclose(c, rtol=rtol, atol=atol)
+
+
+def close(c: Compared, *, rtol: float | None = None, ptol: float | None = None, atol: float = 1e-8) -> Shares:
+    """TTK's close: allclose for all but a share ptol of the elements."""
+    usual = 1e-3 if c.dtype in ("float16", "bfloat16") else 1e-4
+    return _forgiving(c, allclose(c, rtol=_given(rtol, usual), atol=atol)[1], _given(ptol, usual))
+
+
+def mixed(
+    c: Compared, *, rtol: float | None = None, atol: float | None = None, limit: float | None = None
+) -> Shares:
+    """CANN's mixed tolerance: 99% of the elements within atol and rtol, and all within a hard limit."""
+    usual = _cann(c.dtype)
+    close_enough = allclose(c, rtol=_given(rtol, usual.rtol), atol=_given(atol, usual.atol))[1]
+    share, shares = _forgiving(c, close_enough, 0.01)
+    hard = _ratio(c.distance, _given(limit, usual.hard_limit))
+    return max(share, peak(hard)), np.maximum(shares, hard)
+
+
+def mere_mare(c: Compared, *, threshold: float | None = None) -> Shares:
+    """CANN's MERE/MARE: the mean relative error below a threshold, the largest below ten times that."""
+    shares = _ratio(_relative(c, c.distance), 10 * _given(threshold, _cann(c.dtype).threshold))
+    return max(peak(shares), 10 * float(shares.mean())), shares
+
+
+def dual_benchmark(
+    c: Compared,
+    *,
+    level: Literal["L0", "L1", "L2"] = "L1",
+    max_ratio: float | None = None,
+    mean_ratio: float | None = None,
+    rms_ratio: float | None = None,
+) -> Shares:
+    """CANN's dual benchmark: errors as ratios to those of a second implementation.
+
+    That one is modelled: each of its elements is off by half the default rule's bound.
+    """
+    usual, ratios = _cann(c.dtype), _DUAL_LEVELS[level]
+    other, small = c.bound / 2, np.abs(c.golden) < usual.small_value
+    shares = _ratio(c.distance, np.maximum(usual.small_error, c.bound))
+    off, other_off = (int(np.sum(small & (error > usual.small_error))) for error in (c.distance, other))
+    measures = [off / max(other_off, 1) / 2, peak(shares[small & c.gross()])]
+    if not small.all():
+        mine, its = (_relative(c, error)[~small] for error in (c.distance, other))
+        shares[~small] = _ratio(mine, _given(max_ratio, ratios[0]) * max(its.max(), usual.small_value))
+        mean = _ratio(mine.mean(), _given(mean_ratio, ratios[1]) * max(its.mean(), usual.small_value))
+        rms, its_rms = (
+            np.hypot.reduce(error[~small]) / math.sqrt(mine.size) for error in (c.distance, other)
+        )
+        root = _ratio(rms, _given(rms_ratio, ratios[2]) * max(its_rms, usual.small_value))
+        measures += [peak(shares[~small]), float(mean), float(root)]
+    return max(measures), shares
+
+
+def ulp(c: Compared, *, ulps: float = 4) -> Shares:
+    """Every element within some units in the last place of the golden value."""
+    info = limits(c.dtype)
+    unit = np.ldexp(info.eps / 2, np.frexp(np.maximum(np.abs(c.golden), info.tiny))[1])
+    shares = _ratio(np.abs(c.actual - c.golden), ulps * unit)
+    return peak(shares), shares
+
+
+def cosine(c: Compared, *, rtol: float = 0.01) -> Shares:
+    """One minus the cosine similarity at most rtol, and no gross error."""
+    shares, gap = _ratio(c.distance, c.bound), 0.0
+    if peak(shares) > 1:  # otherwise it is right, even if it has no direction, as a vector of zeros has not
+        first, second = (side / np.hypot.reduce(np.abs(side)) for side in (c.actual, c.golden))
+        gap = float(np.nan_to_num(1 - first @ second, nan=1))
+    return max(float(_ratio(max(gap, 0), rtol)), peak(shares[c.gross()])), shares
+
+
+def binary(c: Compared) -> Shares:
+    """TTK's binary: exactly the golden value, rounded to the dtype."""
+    return allclose(c, rtol=0, atol=0)
+
+
+STANDARDS: dict[str, Callable[..., Shares]] = {
+    rule.__name__: rule
+    for rule in (allclose, torch, close, mixed, mere_mare, dual_benchmark, ulp, cosine, binary)
+}

@@ -1,0 +1,1 @@
+"""The arithmetic that references are written in: each value carries the error that it may have."""

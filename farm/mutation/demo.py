@@ -1,0 +1,59 @@
+"""A short history of opsnn with faults seeded into copies of its kernels, for a first look at the farm."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cases
+from farm.libraries.naming import OPSNN, snapshot_of
+from farm.mutation.mutants import seeded
+from farm.running import planning
+from farm.running.request import Selection
+from farm.store import versions
+from farm.store.database import Store
+from farm.store.tables import Run
+
+# A library of its own, so that the demo stays out of the real one's history.
+LIBRARY = "opsnn-demo"
+
+TAIL = ("tail not reduced", "opsnn/rowwise/values.py:_SUM")
+_RACE = ("missing deque", "opsnn/cube/pipeline.py:add")
+_PRECISION = ("reciprocal for div", "opsnn/elementwise/value.py:__truediv__")
+_BUFFERING = ("double buffering lost", "opsnn/elementwise/kernel.py:elementwise_kernel")
+
+_HISTORY = {
+    "sound": [],
+    "a wrong tail": [TAIL],
+    "a race as well": [TAIL, _RACE],
+    "lost precision and double buffering as well": [TAIL, _RACE, _PRECISION, _BUFFERING],
+    "all mended but the precision": [_PRECISION],
+}
+
+_SUITE = b"""
+name: demo
+generate:
+  - ops: [sigmoid, relu, gelu, add, mul, sum, amax, softmax, matmul]
+    dtypes: [float16, bfloat16, float32]
+    cases: 120
+    max_elements: 100000
+cases:
+  - {op: relu, inputs: [{dtype: float16, shape: [2048, 2048]}]}
+  - {op: add, inputs: [{dtype: float32, shape: [1024, 2048]}, {dtype: float32, shape: [1024, 2048]}]}
+"""
+
+
+def submit_each(store: Store) -> Iterator[tuple[str, Run]]:
+    """Each version's story and its run against the one before. Work a run before asking for the next."""
+    sound = snapshot_of(OPSNN, store.settings)
+    selection = Selection(suites=[cases.parse_suite(_SUITE, "demo.yaml")])
+    previous = None
+    for minor, (story, faults) in enumerate(_HISTORY.items()):
+        files = dict(sound.files)
+        for fault, place in faults:
+            files = seeded(files, fault, place)
+        number = f"1.{minor}"
+        snapshot = replace(
+            sound, library=LIBRARY, label=f"demo-{number}", number=number, files=files, origin=""
+        )
+        version = versions.register(store, snapshot)
+        yield story, planning.submit(store, selection, version, previous, local=True)
+        previous = version

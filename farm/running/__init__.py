@@ -1,0 +1,1 @@
+"""A run, from the request through its plan and shards to the status of each case."""

@@ -1,0 +1,65 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cases
+from cases import SuiteError, register_specs, select_ops
+from tests.cases.sound import failures, in_numpy
+
+EXAMPLE = (Path(__file__).parents[3] / "examples" / "own_operator.py").read_text()
+
+
+@pytest.fixture(autouse=True)
+def forget_users_operators():
+    before = dict(cases.specs())
+    yield
+    cases.specs().clear()
+    cases.specs().update(before)
+
+
+def test_names_families_and_globs():
+    assert select_ops(["MatMul", " relu", "relu"]) == ["matmul", "relu"]
+    assert {"layer_norm", "rms_norm"} <= set(select_ops(["norm"])) & set(select_ops(["*_norm"]))
+    assert "matmul" in select_ops(["matmul/*"])
+    with pytest.raises(SuiteError, match="did you mean 'softmax'"):
+        select_ops(["sofmax"])
+
+
+def test_a_users_operator_is_generated_and_judged():
+    assert (
+        register_specs(EXAMPLE, "own.py") == register_specs(EXAMPLE, "own.py") == ["soft_cap", "row_energy"]
+    )
+    options = {"count": 60, "dtypes": ("float32",), "max_elements": 999}
+    assert not failures("soft_cap", in_numpy(lambda x, cap=30: cap * np.tanh(x / cap)), **options)
+    assert failures("soft_cap", in_numpy(lambda x, cap=30: x.clip(-cap, cap)), **options)
+    assert not failures("row_energy", in_numpy(lambda x, weight: (x * x) @ weight), **options)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("x = 1\ndef f(:", "own.py:2: SyntaxError"),
+        (EXAMPLE + "\n1 / 0", r"own.py:\d\d: ZeroDivisionError"),
+        ("x = 1", "defines no operator"),
+        (EXAMPLE.replace("soft_cap", "relu"), "'relu' is already defined"),
+    ],
+    ids=["syntax", "raises", "empty", "taken"],
+)
+def test_a_bad_file_of_specs_changes_nothing(source, words):
+    before = dict(cases.specs())
+    with pytest.raises(SuiteError, match=words):
+        register_specs(source, "own.py")
+    assert cases.specs() == before
+
+
+@pytest.mark.parametrize(
+    ("code", "absent"),
+    [("", "numpy"), ("cases.specs()", "scipy numba pydantic hypothesis onnx ruamel.yaml")],
+)
+def test_heavy_libraries_load_only_when_needed(code, absent):
+    script = f"import sys, cases\n{code}\nprint(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert not set(absent.split()) & set(loaded.split())

@@ -1,0 +1,79 @@
+"""What must hold for any operator's spec and generator."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+
+import cases
+from cases import Case, Generation
+from cases.explaining.shrinking import complexity
+
+pytestmark = pytest.mark.parametrize("op", sorted(cases.specs()))
+MOST = 2000
+
+
+@cache
+def generated(op):
+    return list(Generation(op, seed=11, count=64, max_elements=MOST).cases())
+
+
+def test_cases_are_legal_and_small_enough(op):
+    assert len(generated(op)) == 64
+    assert cases.specs()[op].summary
+    for case in generated(op):
+        assert case.inferred[1] is None
+        assert case.elements <= MOST
+
+
+def test_a_case_written_down_reads_back_the_same(op):
+    text = json.dumps({"cases": [case.to_json() for case in generated(op)]}, allow_nan=False)
+    keys = [case.key for case in generated(op)]
+    assert [Case.from_json(data).key for data in json.loads(text)["cases"]] == keys
+    assert [case.key for case in cases.parse_suite(text.encode(), "all.json").cases] == keys
+
+
+def test_the_reference_judges_most_cases_and_passes_itself(op):
+    skipped = []
+    for case in generated(op):
+        expectation = cases.expect(case, cases.make_inputs(case))
+        if expectation.excuse:
+            assert expectation.excuse[0] == "skipped", (case.describe(), expectation.excuse)
+            skipped.append(case.describe())
+            continue
+        with np.errstate(all="ignore"):
+            ideal = [t.value.astype(t.dtype).reshape(t.shape) for t in expectation.targets]
+        verdict = expectation.judge(ideal)
+        assert verdict.status == "pass", (case.describe(), verdict.message)
+    assert len(skipped) <= 10, skipped
+
+
+def test_a_dynamic_sequence_shares_its_signature(op):
+    calls = generated(op)
+    for at, case in enumerate(calls):
+        if case.before:
+            assert case.follows(calls[at - 1])
+            assert case.signature() == calls[at - 1].signature()
+            assert [call.key for call in case.earlier()] == [c.key for c in calls[at - len(case.before) : at]]
+
+
+def test_shrinking_offers_only_legal_cases_and_never_grows(op):
+    offered = []
+
+    def fails(candidate):
+        offered.append(candidate)
+        return True
+
+    for case in generated(op)[3:40:12]:
+        assert complexity(cases.shrink(case, fails, seconds=0.1)) <= complexity(case)
+    assert all(candidate.inferred[1] is None for candidate in offered)
+
+
+def test_invalid_calls_break_a_stated_condition(op):
+    mixed = Generation(op, seed=11, count=32, max_elements=MOST, invalid=True).cases()
+    for case, plain in zip(mixed, generated(op), strict=False):
+        if case.invalid:
+            assert case.inferred[1][1].startswith("not a legal call")
+        else:
+            assert case.key == plain.key
