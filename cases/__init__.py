@@ -6,12 +6,14 @@ Names are imported on first use, so that a command which needs none of numpy sta
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cases.case import Case, Cell, Rule, Tensor
+from cases.case import Case, Cell
 from cases.errors import SuiteError, require, unknown
 from cases.generating.generation import Generation, possible_cells
 from cases.generating.schedule import SEQUENCE_BLOCK
 from cases.generating.sizes import Boundaries
+from cases.rule import Rule
 from cases.suites.suite import Generate, Suite, bundled_suites, load_suite, parse_suite
+from cases.tensor import Tensor
 
 if TYPE_CHECKING:
     from cases.defining.draw import Call, Draw

@@ -8,8 +8,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
-from cases.case import Tensor
 from cases.errors import SuiteError, unknown
+from cases.tensor import Tensor
 
 Array = NDArray[Any]
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cases.case import Case, Tensor, encode
+from cases.case import Case
 from cases.defining.registry import specs
 from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.strict_json import encode
+from cases.tensor import Tensor
 
 Names = str | list[str] | None  # one input of a call: a value, a list of them, or nothing
 LISTED_VALUES = 64  # a constant up to this size keeps its values in a case

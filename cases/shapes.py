@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cases.case import Shape, Tensor
 from cases.dtypes import floating, promote
 from cases.errors import InvalidCallError, require
+from cases.tensor import Shape, Tensor
 
 
 class Output(NamedTuple):

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cases.case import Tensor
 from cases.shapes import axes_of
+from cases.tensor import Tensor
 
 
 class Cut(NamedTuple):

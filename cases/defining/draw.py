@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from cases.case import Cell, Input, Inputs, Number, Shape, Tensor
+from cases.case import Cell
 from cases.dtypes import ITEMSIZES, is_float, limits
 from cases.generating.layouts import view
 from cases.generating.sizes import HIGH_RANK, Boundaries, Sizes, Uniform
 from cases.generating.values import classes_for
+from cases.tensor import Input, Inputs, Number, Shape, Tensor
 
 if TYPE_CHECKING:
     from cases.defining.spec import Spec

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from cases.case import Number, Shape
 from cases.defining.draw import Draw
 from cases.dtypes import NUMPY, is_float, limits
 from cases.errors import NotCoveredError
 from cases.references.approx import Approx
+from cases.tensor import Number, Shape
 
 
 def draw_filler(d: Draw) -> Number:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cases.case import Case, Tensor
+from cases.case import Case
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import GRAPH_FAMILY, operator, specs
 from cases.dtypes import is_float, limits
 from cases.graph import Names, Node, graph_json
 from cases.references.approx import Approx
 from cases.shapes import Output
+from cases.tensor import Tensor
 
 RESULT = "result"  # in a step: what the step before it gave
 Step = tuple[str, list[Names], dict[str, Any]]  # an operator, its inputs and its attributes

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from cases.case import Case, Cell, Excuse, Measures, Tensor
+from cases.case import Case, Cell, Excuse, Measures
 from cases.defining.registry import specs
 from cases.dtypes import ITEMSIZES
 from cases.errors import InvalidCallError, NotCoveredError
@@ -11,6 +11,7 @@ from cases.generating.layouts import layout_class
 from cases.generating.sizes import shape_class
 from cases.generating.values import ANY_DTYPE_FILLS
 from cases.shapes import Output
+from cases.tensor import Tensor
 
 _CALL_COST = 2000  # what any call costs, in elements
 

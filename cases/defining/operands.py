@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from cases.case import Tensor
 from cases.defining.draw import Draw
 from cases.dtypes import is_float, limits
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted
+from cases.tensor import Tensor
 
 _REAL_NUMBERS = (0.5, 2.0, -1.5, 3.0, 0.1, -0.3, 1.0, 0.0, 7.25)
 

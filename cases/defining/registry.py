@@ -12,11 +12,11 @@ from types import ModuleType
 from typing import Any, TypeVar
 
 from cases import ops
-from cases.case import Number
 from cases.defining.draw import Call, Draw
 from cases.defining.spec import Spec
 from cases.errors import SuiteError, unknown
 from cases.shapes import Output, promoted
+from cases.tensor import Number
 
 Reference = TypeVar("Reference", bound=Callable[..., Any])
 Range = tuple[Number, Number]

@@ -7,12 +7,12 @@ from functools import cached_property
 from types import UnionType
 from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin
 
-from cases.case import Input, Inputs, Tensor, tensors_of
 from cases.defining.cuts import Cut
 from cases.defining.draw import Call, Draw
 from cases.dtypes import FLOATS
 from cases.errors import InvalidCallError, NotCoveredError, unknown
 from cases.shapes import Output
+from cases.tensor import Input, Inputs, Tensor, tensors_of
 
 if TYPE_CHECKING:
     from cases.defining.graph_patterns import Pattern

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cases.case import Shape, Tensor
 from cases.defining.draw import Draw
 from cases.dtypes import Array
 from cases.errors import require
 from cases.generating.layouts import dense_strides
+from cases.tensor import Shape, Tensor
 
 Sizes = int | list[int]  # one for all axes, or one for each
 Padding = int | list[int] | list[list[int]]  # the last form is [before, after] for each axis

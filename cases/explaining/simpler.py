@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from cases.case import Case, Inputs, Shape, Tensor, mapped
+from cases.case import Case
 from cases.dtypes import is_float
 from cases.generating.layouts import layout_class, view
+from cases.tensor import Inputs, Shape, Tensor, mapped
 
 Candidates = Iterator[Case]
 AXIS_ATTRS = ("dim", "dims", "axis", "axes", "dim0", "dim1", "start_dim", "end_dim")

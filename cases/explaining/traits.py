@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cases.case import Case, Tensor
+from cases.case import Case
 from cases.defining.registry import specs
 from cases.dtypes import NUMPY, is_float
 from cases.generating.inputs import make_array
 from cases.shapes import axes_of
+from cases.tensor import Tensor
 
 _VALUES = {
     "ordinary": "ordinary values",

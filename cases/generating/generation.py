@@ -7,8 +7,9 @@ from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from cases.case import MODES, Case, Cell, Rule
+from cases.case import MODES, Case, Cell
 from cases.generating.sizes import Boundaries
+from cases.rule import Rule
 
 if TYPE_CHECKING:
     from cases.generating.sampler import Sampler

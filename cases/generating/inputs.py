@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.random import PCG64, Generator
 
-from cases.case import Case, Number, Tensor
+from cases.case import Case
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.generating.values import FILLS, ordinary, uniform
+from cases.tensor import Number, Tensor
 
 _GAP_FILLER = 77  # between the elements of a view: a kernel that ignores strides must not find zeros
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
-from cases.case import Case, Tensor
+from cases.case import Case
 from cases.defining.registry import specs
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.explaining.simpler import AXIS_ATTRS, each_tensor
+from cases.tensor import Tensor
 
 
 def refusal(case: Case) -> str | None:

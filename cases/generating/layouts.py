@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from cases.case import Shape, Tensor
+from cases.tensor import Shape, Tensor
 
 LAYOUTS = {"dense": 12, "transposed": 2, "sliced": 2, "offset": 1, "expanded": 1}  # and how often
 

@@ -7,7 +7,7 @@ from itertools import chain, product, repeat
 from random import Random
 from typing import Any
 
-from cases.case import MODES, Case, Cell, Input, Inputs, Shape, mapped
+from cases.case import MODES, Case, Cell
 from cases.defining.draw import Aim, Draw
 from cases.defining.registry import specs
 from cases.defining.spec import Spec
@@ -18,6 +18,7 @@ from cases.generating.layouts import LAYOUTS
 from cases.generating.schedule import SEQUENCE_BLOCK, Run, Schedule, Wheel
 from cases.generating.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
 from cases.generating.values import classes_for
+from cases.tensor import Input, Inputs, Shape, mapped
 
 _CHIP_DTYPES = ("float16", "bfloat16", "float32")  # generated three times as often as the others
 _POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  # the last three aim at sums

@@ -14,13 +14,14 @@ import numpy as np
 from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from cases.case import Case, Tensor
+from cases.case import Case
 from cases.dtypes import is_float
 from cases.explaining import simpler
 from cases.explaining.variants import single, variant
 from cases.generating.generation import Generation
 from cases.generating.inputs import make_array
 from cases.generating.values import ANY_DTYPE_FILLS
+from cases.tensor import Tensor
 
 _SAMPLING = 0.3  # of the time
 _STEPS = 32  # Hypothesis climbs by small steps of an integer, so each must be a real change

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from cases.case import Shape
+from cases.tensor import Shape
 
 Uniform = Callable[[], float]  # a source of numbers in [0, 1)
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from cases.case import Number, Tensor
 from cases.dtypes import Array, is_float, limits
+from cases.tensor import Number, Tensor
 
 Fill = Callable[[Generator, Tensor], Array]
 

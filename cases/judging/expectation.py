@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cases.case import Case, Excuse, Rule
+from cases.case import Case, Excuse
 from cases.defining.measures import excuse_for
 from cases.defining.registry import specs
 from cases.dtypes import NUMPY, Array
@@ -16,6 +16,7 @@ from cases.judging import symptoms
 from cases.judging.intervals import Intervals, intervals
 from cases.judging.rules import shares_under
 from cases.references.reference import targets_of
+from cases.rule import Rule
 from cases.target import Target
 
 _ROUNDING_SIZED = 2.0**-7  # of the output's scale: what 16-bit arithmetic loses

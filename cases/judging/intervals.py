@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cases.case import Rule
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.judging.rules import tolerances
+from cases.rule import Rule
 from cases.target import Target
 
 

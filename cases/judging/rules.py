@@ -6,12 +6,12 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
-from cases.case import Rule
 from cases.defining.registry import select_ops
 from cases.dtypes import Array, dtype_named, is_float
 from cases.errors import SuiteError, unknown
 from cases.judging.standards import STANDARDS, Compared, Shares
 from cases.references.approx import peak
+from cases.rule import Rule
 from cases.target import Target
 
 RULE_NAMES = ("default", "quant", *STANDARDS)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cases.case import encode
 from cases.dtypes import Array, is_float
+from cases.strict_json import encode
 from cases.target import Target
 
 LIKELY_CAUSES = {

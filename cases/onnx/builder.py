@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, defs, helper, numpy_helper
 
-from cases.case import Tensor
 from cases.dtypes import NUMPY, promote
+from cases.tensor import Tensor
 
 OPSETS = range(19, 24)  # onnxruntime 1.17 runs 19 and 20
 Unless = Literal["empty", "NaN", "Inf"]

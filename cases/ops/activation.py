@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 
 from cases import maths
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import number_operand, promoted_numbers
 from cases.defining.registry import elementwise, operator
@@ -15,6 +14,7 @@ from cases.errors import require
 from cases.ops.arithmetic import FACTORS, add, scaled_sum_output
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted, promoted_to_float, same_dtype
+from cases.tensor import Tensor
 
 Approximation = Literal["none", "tanh"]
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805

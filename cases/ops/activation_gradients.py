@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from cases import maths
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_number, promoted_numbers
 from cases.defining.registry import elementwise
@@ -16,6 +15,7 @@ from cases.ops import activation
 from cases.ops.activation import Approximation
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted
+from cases.tensor import Tensor
 
 gradient = partial(elementwise, "gradient", broadcasts=False, promotes=False)
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from cases import maths
-from cases.case import Tensor
 from cases.defining.operands import check_factor, number_operand, promoted_numbers, scaled
 from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, NUMBERS, is_float, promote_pair
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted, promoted_to_float
+from cases.tensor import Tensor
 
 FACTORS = (1, 1, 1, 2, -1, 0.5, -2.5)
 

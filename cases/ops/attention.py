@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
 from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, same_dtype
+from cases.tensor import Tensor
 
 _MOST_SCORES = 500_000
 _WIDEST_HEAD = 600

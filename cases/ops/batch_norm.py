@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 
 from cases import maths, sums
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.norm import EPS, affine, parameter_dtype, require_parameters, standardise, statistic_dtype
 from cases.references.approx import Approx
 from cases.shapes import Output
+from cases.tensor import Shape, Tensor
 
 POSITIVE = (0.1, 4)
 MOMENTUM = {"momentum": (0.1, 0.1, 0.01, 0.9)}

@@ -1,7 +1,6 @@
 """Gradients of batch normalisation, whole and in the pieces that devices share."""
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import elementwise, operator
 from cases.errors import require
@@ -22,6 +21,7 @@ from cases.ops.norm import (
 from cases.ops.norm_gradients import through_statistics
 from cases.references.approx import Approx
 from cases.shapes import Output
+from cases.tensor import Tensor
 
 
 def _draw_channel_inputs(d: Draw) -> list[Tensor]:

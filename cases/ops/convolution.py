@@ -8,7 +8,6 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cases import sums
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import (
@@ -28,6 +27,7 @@ from cases.errors import require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
+from cases.tensor import Shape, Tensor
 
 NamedPadding = Padding | Literal["valid", "same"]
 _MOST_UNFOLDED = 1 << 22  # elements of windows that the reference copies at a time

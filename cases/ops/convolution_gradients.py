@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from cases import sums
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import Sizes, Slide, attrs_of, draw_image, draw_image_shape, per_axis, slides_of
@@ -26,6 +25,7 @@ from cases.ops.convolution import (
 from cases.references import pools
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
+from cases.tensor import Shape, Tensor
 
 
 def _scattered(y: Array, weight: Array, slides: Sequence[Slide], groups: int) -> Array:

@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 
 from cases import maths
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_pair, number_operand, number_tensor, promoted_numbers
 from cases.defining.registry import elementwise
@@ -14,6 +13,7 @@ from cases.dtypes import EVERY, NUMBERS, Array, is_float, limits, promote
 from cases.errors import require
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted, promoted_to_float
+from cases.tensor import Tensor
 
 Rounding = Literal["trunc", "floor"] | None
 EXPONENTS = (2, 3, 0, 1, 5, 0.5, -0.5, -1.0, -2.0, 2.0, 1.5, -0.3, 7.0)

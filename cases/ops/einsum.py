@@ -6,7 +6,6 @@ import re
 import numpy as np
 
 from cases import sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import NUMBERS
@@ -14,6 +13,7 @@ from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
+from cases.tensor import Tensor
 
 _EQUATION = re.compile(r"([a-zA-Z]*),([a-zA-Z]*)->([a-zA-Z]*)")
 

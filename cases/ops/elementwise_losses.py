@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw, Range
 from cases.defining.operands import widened
 from cases.defining.registry import operator
@@ -20,6 +19,7 @@ from cases.ops.arithmetic import sign
 from cases.ops.row_losses import Reduction
 from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, promoted
+from cases.tensor import Tensor
 
 BatchReduction = Literal["none", "mean", "sum", "batchmean"]
 Reference = Callable[..., Approx]

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from cases.case import Shape, Tensor, tensors_of
 from cases.defining.draw import Call, Draw, Range
 from cases.defining.operands import draw_number, number_operand, number_tensor
 from cases.defining.registry import operator
@@ -15,6 +14,7 @@ from cases.errors import NotCoveredError, require
 from cases.ops import activation, arithmetic, division, elementary, rounding, selection
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted, promoted_to_float
+from cases.tensor import Shape, Tensor, tensors_of
 
 Members = tuple[Tensor, ...]
 Numbers = float | list[float] | None

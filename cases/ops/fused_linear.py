@@ -3,13 +3,13 @@
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.matmul import PRODUCTS_PER_ELEMENT, draw_factors
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
+from cases.tensor import Shape, Tensor
 
 _HALVES = ("float16", "bfloat16")
 _INDICES = ("int32", "int64")

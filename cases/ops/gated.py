@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from cases import maths
-from cases.case import Shape, Tensor
 from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -15,6 +14,7 @@ from cases.ops.activation import Approximation, gelu, silu, swish
 from cases.ops.activation_gradients import gelu_slope, swish_slope
 from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, same_dtype
+from cases.tensor import Shape, Tensor
 
 
 def _resized(shape: Shape, axis: int, extent: int) -> Shape:

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import EVERY, Array
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, broadcast
+from cases.tensor import Shape, Tensor
 
 
 def require_indices(index: Tensor) -> None:

@@ -3,9 +3,9 @@
 import math
 from typing import Literal
 
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.graph_patterns import RESULT, Step, pattern
+from cases.tensor import Tensor
 
 _MOST_CHANNELS = 80
 _WEIGHTS, _POSITIVE = (-0.25, 0.25), (0.5, 2)

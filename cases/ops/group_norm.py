@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 from cases import maths
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import NotCoveredError, require
@@ -12,6 +11,7 @@ from cases.ops.batch_norm import channels_of, draw_running, normalised_by, per_c
 from cases.ops.norm import EPS, affine, parameter_dtype, require_parameters, standardise
 from cases.references.approx import Approx
 from cases.shapes import Output
+from cases.tensor import Shape, Tensor
 
 SWISH = {"beta": (1.0, 1.0, 1.702, -2.0)}
 

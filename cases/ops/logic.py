@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_pair
 from cases.defining.registry import elementwise
@@ -13,6 +12,7 @@ from cases.dtypes import EVERY, INTEGERS, is_float
 from cases.errors import require
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted, truth_values
+from cases.tensor import Tensor
 
 Test = Callable[[Any, Any], Any]
 _BITS = (*INTEGERS, "bool")

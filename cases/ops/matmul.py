@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from cases import sums
-from cases.case import Shape, Tensor
 from cases.defining.cuts import of_product
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -13,6 +12,7 @@ from cases.dtypes import NUMBERS, is_float, limits
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, same_dtype
+from cases.tensor import Shape, Tensor
 
 MOST_PRODUCTS = 30_000_000
 PRODUCTS_PER_ELEMENT = 32  # as dear as one element of an element-wise operator

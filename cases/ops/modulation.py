@@ -3,12 +3,12 @@
 import numpy as np
 
 from cases import maths
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.references.approx import Approx
 from cases.shapes import Output, broadcast
+from cases.tensor import Tensor
 
 
 def _rotary_output(x: Tensor, cos: Tensor, sin: Tensor, *, interleaved: bool) -> Output:

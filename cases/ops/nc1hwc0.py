@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import Padding, Sizes, attrs_of, draw_image, draw_image_shape, draw_slides
@@ -18,6 +17,7 @@ from cases.ops.pooling import DIVISORS, draw_pool_attrs, pooled_shape, sliding_w
 from cases.references import pools
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
+from cases.tensor import Shape, Tensor
 
 
 def _c0(dtype: str) -> int:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Shape, Tensor
 from cases.defining.cuts import between_rows
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -14,6 +13,7 @@ from cases.dtypes import is_float, limits
 from cases.errors import require
 from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, same_dtype
+from cases.tensor import Shape, Tensor
 
 EPS = {"eps": (1e-5, 1e-5, 1e-6, 1e-3, 0.1)}
 RMS_EPS = {"eps": (1e-6, 1e-6, 1e-5, 1e-3, 0.1, None)}

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.ops.batch_norm import (
@@ -28,6 +27,7 @@ from cases.ops.norm import (
 from cases.ops.vector_norm import Real
 from cases.references.approx import Approx
 from cases.shapes import Output
+from cases.tensor import Tensor
 
 
 def through_statistics(grad: Approx, standard: Approx, rstd: Approx, axes: Sequence[int]) -> Approx:

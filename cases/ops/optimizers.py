@@ -5,13 +5,13 @@ from inspect import signature
 from typing import Any
 
 from cases import maths
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw, Range
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.division import power
 from cases.references.approx import Approx
 from cases.shapes import Output
+from cases.tensor import Tensor
 
 Reference = Callable[..., Any]
 # The inputs of these names have one element, in this range.

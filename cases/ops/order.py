@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import NUMBERS, Array
@@ -11,6 +10,7 @@ from cases.ops.gather import with_axis
 from cases.references.approx import Approx
 from cases.shapes import Output, axis_of
 from cases.target import AnyOf
+from cases.tensor import Tensor
 
 
 def _alike(a: Array, b: Array, slack: float) -> Array:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import Array
@@ -13,6 +12,7 @@ from cases.ops.row_losses import Reduction
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 from cases.target import AnyOf
+from cases.tensor import Tensor
 
 PAIRS_AT_ONCE = 2**16
 

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import (
@@ -25,6 +24,7 @@ from cases.references.approx import Approx
 from cases.references.pools import Windows
 from cases.shapes import Output
 from cases.target import AnyOf
+from cases.tensor import Shape, Tensor
 
 DIVISORS = (None, None, None, 1, 7, -2)
 OutputSize = int | list[int | None]  # None keeps an axis as it is

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 from cases import sums
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import Sizes, draw_image, draw_image_shape
@@ -20,6 +19,7 @@ from cases.ops.pooling import (
 from cases.references import pools
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
+from cases.tensor import Shape, Tensor
 
 
 def any_indices(shape: Shape, plane: Shape) -> Tensor:

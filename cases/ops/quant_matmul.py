@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import Array
@@ -13,6 +12,7 @@ from cases.errors import NotCoveredError, require
 from cases.ops.matmul import draw_factors, draw_rows_and_weight, product_shape, product_work, require_ranks
 from cases.references.approx import Approx
 from cases.shapes import Output
+from cases.tensor import Tensor
 
 _REALS = ("float16", "bfloat16", "float32")
 _LONGEST_SUM = 2**17 - 1  # of int8 products, that int32 is sure to hold

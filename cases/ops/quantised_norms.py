@@ -3,7 +3,6 @@
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import limits
@@ -12,6 +11,7 @@ from cases.ops.batch_norm import POSITIVE, channels_of, normalised_by
 from cases.ops.norm import EPS, add_rms_norm, add_rms_norm_outputs, affine, draw_rows, require_parameters
 from cases.references.approx import Approx
 from cases.shapes import Output
+from cases.tensor import Tensor
 
 CHIP_FLOATS = ("float16", "bfloat16", "float32")
 

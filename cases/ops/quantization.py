@@ -5,7 +5,6 @@ from typing import Any, Literal
 import numpy as np
 
 from cases import maths
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import Array, limits
@@ -13,6 +12,7 @@ from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, broadcast, promoted
 from cases.target import AnyOf
+from cases.tensor import Shape, Tensor
 
 Real = Literal["float32", "float16", "bfloat16"]
 _REALS = ("float16", "bfloat16", "float32")

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -14,6 +13,7 @@ from cases.errors import require
 from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, reduced
 from cases.target import AnyOf
+from cases.tensor import Tensor
 
 Dims = int | list[int] | None
 

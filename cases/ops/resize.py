@@ -5,13 +5,13 @@ from typing import Any, Literal
 import numpy as np
 
 from cases import maths
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import Array
 from cases.errors import require
 from cases.references.approx import Approx
 from cases.shapes import Output
+from cases.tensor import Tensor
 
 Mode = Literal["nearest", "nearest-exact", "linear", "bilinear", "trilinear"]
 _LINEAR = {3: "linear", 4: "bilinear", 5: "trilinear"}

@@ -5,7 +5,6 @@ from typing import Any, Literal
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Shape, Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import is_float
@@ -14,6 +13,7 @@ from cases.ops.norm import require_alike, require_parameters
 from cases.ops.softmax import log_softmax, softmax
 from cases.references.approx import Approx
 from cases.shapes import Output, reduced
+from cases.tensor import Shape, Tensor
 
 Reduction = Literal["none", "mean", "sum"]
 SMOOTHING = {"label_smoothing": (0.0, 0.0, 0.1, 0.6)}

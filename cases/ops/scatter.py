@@ -6,7 +6,6 @@ Each is told by a row-major place in x for every element of its source.
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.fillers import draw_filler, filled_like, require_fits
 from cases.defining.registry import operator
@@ -17,6 +16,7 @@ from cases.ops.gather import with_axis
 from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, broadcast, same_dtype
 from cases.target import AnyOf
+from cases.tensor import Tensor
 
 
 def replaced(x: Approx, places: Array, source: Approx) -> Approx | AnyOf:

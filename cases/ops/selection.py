@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from cases import maths
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_number, draw_pair, is_infinite, number_tensor, promoted_numbers
 from cases.defining.registry import elementwise
@@ -14,6 +13,7 @@ from cases.dtypes import EVERY, NUMBERS, is_float, limits, promote
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted, same_dtype
+from cases.tensor import Tensor
 
 
 def _draw_extremes(d: Draw) -> Call:

@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from cases import maths
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.fillers import draw_filler, filled_like, require_fits
 from cases.defining.registry import operator
@@ -15,6 +14,7 @@ from cases.dtypes import EVERY, promote_pair
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, axis_of, broadcast
+from cases.tensor import Tensor
 
 
 def draw_reshape(d: Draw) -> Call:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -13,6 +12,7 @@ from cases.ops.reduction import draw_along_axis
 from cases.ops.vector_norm import Real
 from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, axis_of, broadcast, same_dtype
+from cases.tensor import Tensor
 
 MASKED_LOGIT = -10000.0
 SCALES = {"scale": (1.0, 1.0, 0.125, 0.3, 2.0)}

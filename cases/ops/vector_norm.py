@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from cases import maths, sums
-from cases.case import Tensor
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import promote_pair
@@ -15,6 +14,7 @@ from cases.errors import require
 from cases.ops.reduction import Dims, draw_reduction
 from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, axis_of, reduced
+from cases.tensor import Tensor
 
 ORDERS = {"ord": (2, 2, 2, 1, 1, 0, math.inf, -math.inf, 3, 1.5, -1)}
 Real = Literal["float16", "bfloat16", "float32", "float64"]

@@ -3,12 +3,14 @@
 import re
 from typing import Any
 
-from cases.case import Case, Rule, Shape, Tensor
+from cases.case import Case
 from cases.errors import SuiteError
 from cases.opsnn_files.entry import Entry, Output
 from cases.opsnn_files.literals import parse_literal, quoted
 from cases.opsnn_files.mapping import case_for
 from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, tolerance_from, uniform
+from cases.rule import Rule
+from cases.tensor import Shape, Tensor
 
 _TENSORS = ("tensor", "tensors", "tensor_tuple")
 _SCALARS = ("scalar", "scalars", "scalar_tuple")

@@ -6,12 +6,12 @@ import pkgutil
 from functools import cache
 from typing import Any
 
-from cases.case import Tensor
 from cases.opsnn_files import apis
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Call, Mapping, unsupported
 from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import filled
+from cases.tensor import Tensor
 
 
 def plain(name: str) -> str:

@@ -6,10 +6,12 @@ from random import Random
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from cases.case import Excuse, Number, Rule, Shape, Tensor
+from cases.case import Excuse
 from cases.errors import NotCoveredError
 from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import cast
+from cases.rule import Rule
+from cases.tensor import Number, Shape, Tensor
 
 MAX_NAME = 200
 MAX_DRAWN = 65_536  # elements of a tensor whose values a mapping asks for

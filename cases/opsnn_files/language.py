@@ -5,10 +5,10 @@ from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
-from cases.case import Inputs, Number, Tensor
 from cases.errors import NotCoveredError
 from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import filled as filled
+from cases.tensor import Inputs, Number, Tensor
 
 T = TypeVar("T")
 

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
-from cases.case import Case, Inputs, Rule, Tensor, tensors_of
+from cases.case import Case
 from cases.defining.registry import specs
 from cases.dtypes import NUMPY
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.opsnn_files.binding import known_apis, plain
 from cases.opsnn_files.entry import Entry, Output
 from cases.opsnn_files.language import Call, choice, unsupported
+from cases.rule import Rule
 from cases.shapes import Output as Inferred
+from cases.tensor import Inputs, Tensor, tensors_of
 
 MISFIT = "arguments that do not fit"
 _CUBE_MATH = (None, "hf32", "float16", "hf32", None)  # 1 lets a 910B lower float32 to HF32

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from cases import dtypes
-from cases.case import Number, Shape, Tensor
 from cases.errors import SuiteError
 from cases.opsnn_files.literals import quoted
+from cases.tensor import Number, Shape, Tensor
 
 MAX_RANK = 32
 _SPELLINGS = {"int": "int64", "int64_t": "int64", "int8_t": "int8", "attr_bool": "bool"}

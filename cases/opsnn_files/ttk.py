@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
-from cases.case import Case, Rule, Shape, Tensor
+from cases.case import Case
 from cases.errors import SuiteError
 from cases.opsnn_files.entry import Entry, Output
 from cases.opsnn_files.literals import parse_literal, quoted
@@ -14,6 +14,8 @@ from cases.opsnn_files.mapping import case_for
 from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, tolerance_from, uniform
 from cases.opsnn_files.table import NAME_COLUMN, Table
 from cases.opsnn_files.ttk_cells import Operand, is_pair, is_shape, is_word, members, operands_from, spread
+from cases.rule import Rule
+from cases.tensor import Shape, Tensor
 
 T = TypeVar("T")
 

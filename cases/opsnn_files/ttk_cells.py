@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from cases.case import Shape
 from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import shape_from
+from cases.tensor import Shape
 
 Operand = Shape | list[Shape] | None  # a tensor's shape, those of a tensor list, or an absent input
 

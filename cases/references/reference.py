@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.case import Case, Shape, Tensor
+from cases.case import Case
 from cases.defining.cuts import Cut
 from cases.defining.spec import Spec
 from cases.dtypes import is_float, promote, promote_pair
@@ -14,6 +14,7 @@ from cases.references.approx import Approx
 from cases.references.precision import DOUBLE, SINGLE, Precision, lower_precision
 from cases.shapes import Output
 from cases.target import CHUNK, AnyOf, Target
+from cases.tensor import Shape, Tensor
 
 LARGEST_WHOLE = 2 * CHUNK
 # Few pieces, since each converts anew the inputs that it needs whole.

@@ -5,8 +5,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from cases.case import Case, Rule
+from cases.case import Case
 from cases.errors import SuiteError, unknown
+from cases.rule import Rule
 
 BUNDLED = Path(__file__).parent / "bundled"
 SUFFIXES = (".yaml", ".yml", ".json", ".csv")

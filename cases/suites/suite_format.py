@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
-from cases.case import MODES, Number, Rule
+from cases.case import MODES
 from cases.defining.registry import select_ops
 from cases.dtypes import dtype_named
 from cases.errors import unknown
@@ -15,7 +15,9 @@ from cases.generating.sizes import SHAPE_CLASSES
 from cases.generating.values import FILLS, classes_for
 from cases.judging.rules import parse_rule
 from cases.references.precision import LOWER_PRECISIONS
+from cases.rule import Rule
 from cases.statuses import FINDING_KINDS, UNCHECKED
+from cases.tensor import Number
 
 MAX_LISTED, MAX_GENERATED, MAX_RANK, MAX_CALLS_BEFORE = 500_000, 50_000_000, 32, 64
 

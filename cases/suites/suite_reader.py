@@ -10,14 +10,16 @@ from pydantic import (
 )
 
 import cases
-from cases.case import Case, Input, Inputs, Tensor, decode
+from cases.case import Case
 from cases.defining.registry import operators, specs
 from cases.dtypes import is_float, limits
 from cases.errors import InvalidCallError, NotCoveredError, unknown
 from cases.generating.values import ANY_DTYPE_FILLS, classes_for
+from cases.strict_json import decode
 from cases.suites.document import Document, Path
 from cases.suites.suite import Generate, Suite
 from cases.suites.suite_format import CaseKeys, GenerateKeys, Keys, SuiteKeys, TensorKeys, WaiverKeys
+from cases.tensor import Input, Inputs, Tensor
 
 K = TypeVar("K", bound=Keys)
 T = TypeVar("T")

@@ -23,7 +23,7 @@ PATIENCE_SECONDS = 5
 
 
 def print_json(document: Any) -> None:
-    from cases.case import encode
+    from cases.strict_json import encode
 
     print(json.dumps(encode(document), indent=2, allow_nan=False))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlmodel import col, func, select
 
 import cases
-from cases.case import encode
+from cases.strict_json import encode
 from farm.errors import UsageError
 from farm.queries.coverage import operators
 from farm.queries.history import titles_of

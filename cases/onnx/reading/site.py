@@ -7,11 +7,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from cases.case import Shape, Tensor
 from cases.defining.registry import specs
 from cases.dtypes import NUMPY, Array
 from cases.errors import NotCoveredError
 from cases.graph import Graph, Layer, Node
+from cases.tensor import Shape, Tensor
 
 
 class Value(NamedTuple):

@@ -3,11 +3,11 @@
 from math import prod
 from typing import Any
 
-from cases.case import Tensor
 from cases.ops.activation import SELU_ALPHA, SELU_SCALE
 from cases.opsnn_files.apis.core import GELU_FORMS
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, Call, call, choice, only, unsupported
+from cases.tensor import Tensor
 
 FAST_GELU_BETA = 1.702
 

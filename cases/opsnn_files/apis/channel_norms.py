@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import (
     Apis,
@@ -15,6 +14,7 @@ from cases.opsnn_files.language import (
     unsupported,
     within,
 )
+from cases.tensor import Tensor
 
 
 def group_norm_kernel(op: str, default_format: str) -> Mapping:

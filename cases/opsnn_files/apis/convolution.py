@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, Call, call, channels_first, only, optional, permuted
+from cases.tensor import Tensor
 
 
 def paired(pads: list[int], axes: int) -> list[Any]:

@@ -1,7 +1,7 @@
 """The core operators that are element-wise, and matmul."""
 
-from cases.case import Tensor
 from cases.opsnn_files.language import Apis, Call, call, choice
+from cases.tensor import Tensor
 
 GELU_FORMS = ("none", "tanh")
 

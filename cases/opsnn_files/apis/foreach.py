@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, Call, call, choice
+from cases.tensor import Tensor
 
 Members = tuple[Tensor, ...]
 _UNARY = """abs acos asin atan copy cos cosh erf erfc exp expm1 log log10 log1p log2 neg reciprocal sigmoid

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, Call, call, choice, only, reshaped, unsupported, within
 from cases.opsnn_files.recipes import cast
+from cases.tensor import Tensor
 
 MOST_LISTED = 100_000
 REDUCTIONS = {0: "none", 1: "add", 2: "mul"}

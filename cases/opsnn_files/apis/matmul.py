@@ -1,6 +1,5 @@
 """Products of matrices, plain and quantised."""
 
-from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import (
     Apis,
@@ -13,6 +12,7 @@ from cases.opsnn_files.language import (
     transposed,
     unsupported,
 )
+from cases.tensor import Tensor
 
 
 def product_kernel(a: Tensor, b: Tensor, bias: Tensor | None, offset_w: Tensor | None, offset_x: int) -> Call:

@@ -1,8 +1,8 @@
 """Optimiser steps. They update their inputs in place, and our operators return the new values."""
 
-from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, Call, call
+from cases.tensor import Tensor
 
 
 def adam(

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from cases.case import Tensor
 from cases.ops.pooling_gradients import any_indices
 from cases.opsnn_files.apis.convolution import paired, spatial
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, Call, Mapping, call, channels_first, only
+from cases.tensor import Tensor
 
 Ints = list[int]
 

@@ -1,8 +1,8 @@
 """Quantisation with given scales, and its inverses."""
 
-from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import DTYPE_CODES, Apis, Call, call, choice, only, unsupported, within
+from cases.tensor import Tensor
 
 _QUANTIZED = {
     "int8": "int8",

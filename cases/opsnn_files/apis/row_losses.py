@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from cases.case import Tensor
 from cases.opsnn_files.language import Apis, Call, call, choice, only, optional, reshaped, within
+from cases.tensor import Tensor
 
 REDUCTIONS = ("none", "mean", "sum")
 

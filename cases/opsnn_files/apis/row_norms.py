@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, Call, Mapping, call, only, optional, reshaped, unsupported
+from cases.tensor import Tensor
 
 
 def layer_norm(x: Tensor, normalized_shape: list[int], *rest: Any) -> Call:

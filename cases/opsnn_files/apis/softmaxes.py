@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from cases.case import Tensor
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import DTYPE_CODES, Apis, Call, Mapping, call, choice, one, only, unsupported
+from cases.tensor import Tensor
 
 INFINITE_ORDERS = {2**31 - 1: math.inf, -(2**31): -math.inf}
 
