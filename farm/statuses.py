@@ -41,5 +41,5 @@ def in_order(counts: Mapping[str, int]) -> dict[str, int]:
 
 
 def is_worse(status: str, before: str) -> bool:
-    """Whether a case that already failed now shows a new fault. Silent wrong values are always new."""
+    """Whether a case that already failed now shows a new fault. So does a wrong value for an exception."""
     return FAILING.index(status) > FAILING.index(before) or (status, before) == ("wrong", "error")

@@ -84,7 +84,8 @@ def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
     if finding.change == "fixed":
         failed_in, host, other = runs.get(store, run.baseline_id or 0), rest[0], host
     failing = [Case.from_json(row.case) for row in results.failures(store, task.payload["failures"])]
-    siblings = [one for one in of_op if one is not finding and one.change == finding.change]
+    of_version = (one for one in of_op if (one.change == "fixed") == (finding.change == "fixed"))
+    siblings = [one for one in of_version if one is not finding]
     changed = Study(finding, siblings, host, other).result(failing, passing_cases(store, failed_in, task.op))
 
     def write(session: Session, _run: Run) -> None:

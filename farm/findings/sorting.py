@@ -186,11 +186,13 @@ class _Sorter:
 
 
 def _limited(fit: Fit) -> set[str]:
-    """The sizes that a condition sets limits to, and "values" if it says anything of those."""
-    subjects = {one.subject for one in fit.clauses if one.is_count or one.subject.startswith("values")}
+    """The sizes that a condition limits or aligns, and "values" if it says anything of those."""
     return {
-        "values" if one.startswith(("values", "largest")) else one.removesuffix(" in bytes")
-        for one in subjects
+        "values"
+        if one.subject.startswith(("values", "largest"))
+        else one.subject.removesuffix(" in bytes") + " aligned" * ("multiple of" in one.text)
+        for one in fit.clauses
+        if one.is_count or one.subject.startswith("values")
     }
 
 

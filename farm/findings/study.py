@@ -42,7 +42,7 @@ def _failing(outcomes: list[Outcome]) -> list[Outcome]:
 class Study:
     """`host` has the fault. `other` is the version that does not, for a finding that is new or fixed.
 
-    `siblings` are the operator's other findings.
+    `siblings` are the operator's other findings on `host`.
     """
 
     def __init__(self, finding: Finding, siblings: Sequence[Finding], host: Host, other: Host | None) -> None:
@@ -50,14 +50,20 @@ class Study:
         self.siblings = [(one, Condition.read(one.condition)) for one in siblings]
         self.condition = Condition.read(finding.condition)
         self.passed: list[Case] = []
+        self.original = Case.from_json(finding.example)
+
+    def _is_of(self, sibling: Finding, condition: Condition, case: Case) -> bool:
+        if not condition.holds(case):
+            return False
+        # Its own condition was not fitted to shut out the cases that were set apart before grouping.
+        set_apart = sibling.waiver or sibling.change != self.finding.change
+        return not condition.holds(self.original) if set_apart else not self.condition.holds(case)
 
     def _is_own(self, case: Case, outcome: Outcome) -> bool:
         """Or a case could slide from this fault into another, or into one that both versions have."""
         if not shows(self.finding, outcome):
             return False
-        if not self.condition.holds(case) and any(
-            shows(one, outcome) and condition.holds(case) for one, condition in self.siblings
-        ):
+        if any(shows(one, outcome) and self._is_of(one, condition, case) for one, condition in self.siblings):
             return False
         if self.other is None:
             return True
@@ -106,13 +112,12 @@ class Study:
 
     def result(self, failed: Sequence[Case], passing: Sequence[Case]) -> dict[str, Any]:
         """The columns of the finding that change. `failed` are some of its cases, smallest first."""
-        original = Case.from_json(self.finding.example)
-        small = cases.shrink(original, self._fails, SHRINK_SECONDS)
+        small = cases.shrink(self.original, self._fails, SHRINK_SECONDS)
         if shown := self._steady(small):
             return shown | {"condition": self._sharpened(small, failed, passing)}
         sequences = (case for case in failed if case.before)
         # It may need what an earlier call left behind, so each try now gets a process of its own.
-        for case in chain([original], filter(self._fails_afresh, islice(sequences, SEQUENCES_TRIED))):
+        for case in chain([self.original], filter(self._fails_afresh, islice(sequences, SEQUENCES_TRIED))):
             outcomes = self._alone(case)
             if failing := _failing(outcomes):
                 break

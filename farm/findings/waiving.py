@@ -7,7 +7,7 @@ from farm.errors import LoadError, UsageError
 from farm.findings.sampling import failing_cases
 from farm.findings.sorting import causes_of
 from farm.findings.waivers import Waiver
-from farm.running.checking import check
+from farm.running.checking import Outcome, check
 from farm.running.hosting import Hosts
 from farm.running.request import RunOptions
 from farm.statuses import FAILING, is_worse
@@ -18,6 +18,14 @@ from farm.store.tables import Run
 
 # A condition is only nearly right, so a cause with this share of its cases in scope is the waived one.
 MOSTLY = 2 / 3
+
+
+def _is_as_before(now: Failed, then: Outcome, waiver: Waiver) -> bool:
+    if then.status not in FAILING or is_worse(now.status, then.status):
+        return False
+    # Other symptoms can change with the tiling, but a NaN or Inf that the fault never gave is another fault.
+    seen = {then.symptom, *(symptom for _, symptom in waiver.scope["symptoms"])}
+    return now.symptom in seen or now.symptom not in ("nan", "overflow")
 
 
 def _witnessed(store: Store, run: Run, waiver: Waiver, failed: list[Failed]) -> list[Failed] | None:
@@ -32,7 +40,7 @@ def _witnessed(store: Store, run: Run, waiver: Waiver, failed: list[Failed]) -> 
             return [
                 one
                 for one, (_, [then]) in zip(failed, checked, strict=True)
-                if then.status in FAILING and not is_worse(one.status, then.status)
+                if _is_as_before(one, then, waiver)
             ]
     except (LoadError, UsageError):  # such as an installed package that has since been upgraded
         return None

@@ -160,3 +160,16 @@ def test_a_fault_that_a_sanitizer_sees_only_at_times_is_one_finding(farm, adapte
     seen = "    report['hazards'] = [{'kind': 'race'}] * (x.size > 256)\nelse: report.clear()"
     library = adapter(TAIL + seen, extra="report = {}\ndef last_report(): return report")
     assert farm("run --cases 300", GENERATED, "--lib", library).finding["kind"] == "hazard"
+
+
+ODD_COUNT = "if x.dtype == np.float16 and x.size % 16: y.flat[-(x.size % 16):] = 0\n"
+LARGE_COUNT = "if x.dtype == np.float32 and x.size > 500: y.flat[-3:] = 0"
+
+
+@pytest.mark.parametrize("baseline", [False, True])
+def test_a_tail_in_one_dtype_and_a_limit_in_another_keep_their_own_conditions(farm, adapter, baseline):
+    old = ("--baseline", adapter(ODD_COUNT, "old/lib.py")) if baseline else ()
+    ran = farm("run --cases 150", GENERATED, "--lib", adapter(ODD_COUNT + LARGE_COUNT), *old)
+    tail, limit = sorted(ran.json["findings"], key=lambda one: one["example"]["inputs"][0]["dtype"])
+    assert tail["condition"] == "float16, element count not a multiple of 16"
+    assert "above" in limit["condition"]

@@ -120,3 +120,19 @@ def test_a_waiver_from_the_first_schema_gets_its_scope(farm, adapter, waived_tai
         command.stamp(config, "0001")
     assert farm("run --cases 200", GENERATED, "--lib", adapter(TAIL)).status == 0
     assert farm("run --cases 200", GENERATED, "--lib", adapter(OTHER_TAIL)).status == 1
+
+
+def test_waived_cases_that_turn_to_nan_fail_the_run(farm, adapter, suite):
+    finding = farm("run", suite(20, 30), "--json --lib", adapter("y[16:] = 0")).finding
+    farm("waive", finding["id"], "--reason later")
+    assert farm("run", suite(20, 30), "--json --lib", adapter("y[:] = np.nan")).json["counts"] == {"wrong": 2}
+
+
+def test_an_example_does_not_shrink_into_a_waived_fault(farm, adapter, tmp_path):
+    known = "if x.dtype == np.float16 and x.size % 16: y.flat[-(x.size % 16):] = 0\n"
+    later = "if x.dtype == np.float16 and x.size % 16 == 0 and x.size > 200: y.flat[-2:] = 0"
+    run = ("run --cases 150", GENERATED, "--lib")
+    farm("waive", farm(*run, adapter(known)).finding["id"], "--reason later")
+    example = farm(*run, adapter(known + later)).finding["example"]
+    (tmp_path / "again.json").write_text(json.dumps({"cases": [example]}))
+    assert farm("run again.json --lib lib.py").status == 1
