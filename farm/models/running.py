@@ -75,6 +75,8 @@ def run_whole(
         ran.reports.append(answer.report or {})
         if failure := unanswered(answer):
             ran.failure = f"{failure.status}: {failure.message}"
+        elif answer.changed_input is not None:
+            ran.failure = "the library wrote to one of its inputs or constants"
         elif [y.dtype.name for y in answer.outputs or ()] != [graph.types[name].dtype for name in outputs]:
             ran.failure = "its outputs differ in number or dtype from those asked for"
         if ran.failure:

@@ -7,6 +7,8 @@ answers only for itself, and a fault is seen even if later layers wash it out.
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from cases.graph import Graph, Node
 from farm.host.host import Runner
 from farm.models.distance import NOISE_FLOOR, distance, rounding_of
@@ -19,6 +21,8 @@ from farm.running.checking import call_of
 # A rewritten graph rounds in other places, so it may be so many times as far out as its nodes run singly.
 KERNEL_SLACK, MODEL_SLACK = 4, 8
 QUANTISATION_STEP = 1 / 127
+# What a kernel may be off by before it quantises, as when it rounds its bias to a whole number.
+BEFORE_QUANTISING = QUANTISATION_STEP / 32
 
 
 @dataclass
@@ -51,6 +55,8 @@ def first_stray(graph: Graph, host: Runner, shown: Values, singly: Values, slack
             if not (apart := distance(shown[name], singly[name]).relative_error):
                 continue
             behind = _behind(nodes[: at + 1], shown)
+            if _quantises_otherwise(graph, host, behind, shown, slack):
+                return Stray(behind, distance(shown[name], singly[name]).largest_error)
             noise = slack * rounding_in(graph, behind)
             if apart <= noise or (due := _by_reference(graph, behind, shown)) is None:
                 continue
@@ -60,6 +66,26 @@ def first_stray(graph: Graph, host: Runner, shown: Values, singly: Values, slack
                 if error.relative_error > slack * alone.relative_error:
                     return Stray(behind, error.largest_error)
     return None
+
+
+def _quantises_otherwise(graph: Graph, host: Runner, nodes: list[Node], shown: Values, slack: int) -> bool:
+    """Rounding moves a quantised value by a step only if it lay near the border between two."""
+    *before, last = nodes
+    if last.op != "quantize" or (due := _by_reference(graph, before, shown)) is None:
+        return False
+    real, result = last.reads[0], last.outputs[0]
+    x = graph.widened(due[real])
+    margin = slack * max(BEFORE_QUANTISING, rounding_in(graph, before)) * np.abs(x).max(initial=0)
+    ends = [reference(graph, last, due | {real: (x + off).astype(x.dtype)}) for off in (-margin, margin)]
+    if not (np.isfinite(margin) and all(ends)):
+        return False
+    low, high = np.sort([end[0].astype(float) for end in ends], axis=0)
+
+    def within(values: Values) -> bool:
+        got = values.get(result)
+        return got is not None and got.shape == low.shape and bool(((low <= got) & (got <= high)).all())
+
+    return not within(shown) and within(_by_library(host, nodes, shown))
 
 
 def _behind(nodes: list[Node], shown: Values) -> list[Node]:

@@ -157,6 +157,25 @@ def test_a_faulty_fusion_is_found_though_later_layers_wash_it_out(net, farm, spo
     assert (report["cause"], report["pass"], report["node"]) == ("pass", "conv_bias_relu", "conv")
 
 
+@pytest.mark.parametrize(("rounding", "cause"), [("", "noise"), (" - 0.5", "pass")])
+@pytest.mark.parametrize("step", [0.02, 0.0371], ids=["with ties", "without"])
+def test_a_fused_kernel_that_is_a_step_off_is_blamed(net, farm, spoilt_opsnn, step, rounding, cause):
+    def requantised(x, scale):
+        return net("DequantizeLinear", net("QuantizeLinear", x, scale, np.int8(0)), scale, np.int8(0))
+
+    weight = net("DequantizeLinear", (net.w(16, 16) * 3).astype(np.int8), 0.1, np.int8(0))
+    requantised(net("MatMul", requantised("x", 0.1), weight), step)
+    tree = spoilt_opsnn("graph/kernels.py", "y / step,", f"y / step{rounding},")
+    assert farm("locate --json", net.save([8, 16]), "--lib", tree).json["cause"] == cause
+
+
+def test_a_graph_that_writes_to_its_input_is_no_pass(net, farm, adapter):
+    whole = "def prepare_graph(graph, signature): return lambda xs: [np.maximum(xs[0], 0, out=xs[0])]"
+    net("Relu", "x")
+    ran = farm("locate --json", net.save([4, 8]), "--lib", adapter(extra=whole))
+    assert (ran.status, "wrote to" in ran.json["summary"]) == (1, True)
+
+
 def test_an_overflow_of_float16_is_no_pass(net, farm):
     net("Sqrt", net("Mul", net("Mul", net("Abs", "x"), 300.0), 300.0, name="large"))
     path = net.save([64])
