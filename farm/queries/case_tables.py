@@ -11,21 +11,17 @@ from farm.findings.changes import SLOWER, needs_more_memory
 from farm.queries.history import Tested
 from farm.statuses import CODE, FAILING, STATUSES, UNCHECKED, is_worse
 from farm.store.packed import PIPES, ROW, WORD_COLUMNS, Results
-from farm.store.tables import Record
+from farm.store.tables import Failure, Record
 
 TIMES = ["time_us", "peak_bytes", *PIPES]
 # Where two runs disagree on a case, the later of these holds.
 _GRAVITY = np.array([(*UNCHECKED, "pass", "waived", *FAILING).index(status) for status in STATUSES])
 
 
-def _is_new_fault(status: str, before: str) -> bool:
-    return before != "waived" and (before not in FAILING or is_worse(status, before))
-
-
 def _change(before: str, status: str) -> str:
     if status in FAILING:
-        return "new" if _is_new_fault(status, before) else "known"
-    if status == "pass" and before in (*FAILING, "waived"):
+        return "new" if before not in FAILING or is_worse(status, before) else "known"
+    if status == "pass" and before in FAILING:
         return "fixed"
     if (before, status) == ("pass", "unsupported"):
         return "lost"
@@ -33,7 +29,7 @@ def _change(before: str, status: str) -> str:
 
 
 CHANGES = ("same", "new", "known", "fixed", "lost", "gained")
-# By the codes of the old status and the new.
+# By the codes of the old status, as it was before any waiver, and the new.
 CHANGE = np.array([[CHANGES.index(_change(before, status)) for status in STATUSES] for before in STATUSES])
 
 
@@ -68,7 +64,7 @@ def all_results(tested: Tested, op: str | None = None) -> pd.DataFrame:
         return np.repeat(np.array(values, np.int64), lengths)
 
     words = pd.CategoricalDtype(pd.Index(joined.words, dtype=object))
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {name: joined.rows[name] for name in ROW.names or ()}
         | {name: pd.Categorical.from_codes(joined.rows[name], dtype=words) for name in WORD_COLUMNS}
         | {
@@ -79,6 +75,20 @@ def all_results(tested: Tested, op: str | None = None) -> pd.DataFrame:
             "on_simulator": joined.rows["key"] ^ each([salt(run.fingerprint) for run in runs]),
         }
     )
+    return table.assign(unwaived=_unwaived(tested, table))
+
+
+def _unwaived(tested: Tested, table: pd.DataFrame) -> NDArray[np.uint8]:
+    """The status codes, with how it failed in place of `waived`."""
+    codes, waived = table["status"].to_numpy(np.uint8, copy=True), having(table["status"], "waived")
+    if waived.any():
+        runs, ops, keys = (table.loc[waived, name].tolist() for name in ("run", "op", "key"))
+        query = select(Failure.run_id, Failure.key, Failure.status)
+        query = query.where(col(Failure.run_id).in_(set(runs)), col(Failure.op).in_(set(ops)))
+        with tested.store.read() as session:
+            failed = {(run, key): CODE[status] for run, key, status in session.exec(query)}
+        codes[waived] = [failed[one] for one in zip(runs, keys, strict=True)]
+    return codes
 
 
 def one_per_case(table: pd.DataFrame) -> pd.DataFrame:
@@ -103,13 +113,13 @@ def side_by_side(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 
     Times are there only where both passed under one simulator.
     """
-    before = _as_old(one_per_case(old), "on_chip", ["run", "status", "share", "wall_us"])
+    before = _as_old(one_per_case(old), "on_chip", ["run", "status", "unwaived", "share", "wall_us"])
     times = _timed(new).merge(_as_old(_timed(old), "on_simulator", TIMES), on="on_simulator")
     times = times.drop_duplicates("on_chip").drop(columns="on_simulator")
     pairs = one_per_case(new).drop(columns=TIMES).merge(before, on="on_chip").merge(times, "left", "on_chip")
     passing = having(pairs["status"], "pass") & having(pairs["old_status"], "pass")
     ratio = (pairs["time_us"].astype(float) / pairs["old_time_us"]).where(passing)
-    change = CHANGE[pairs["old_status"].to_numpy(int), pairs["status"].to_numpy(int)]
+    change = CHANGE[pairs["old_unwaived"].to_numpy(int), pairs["status"].to_numpy(int)]
     return pairs.assign(
         **{name: change == code for code, name in enumerate(CHANGES) if code},
         passing=passing,

@@ -62,7 +62,7 @@ class Comparison:
     checked_by_both: int
     # Both have simulated times of the same cases, but from different simulators.
     times_incomparable: bool
-    # Status codes by case, under the keys of `on_chip`.
+    # Status codes by case, under the keys of `on_chip`. The old ones are as before any waiver.
     old_statuses: "pd.Series[int]"
     statuses: "pd.Series[int]"
 
@@ -104,13 +104,13 @@ def _compare(pair: _Pair) -> Comparison:
         changes[op].errors_grew[dtype] = old_share, share
     unchecked = having(pairs["status"], *UNCHECKED) | having(pairs["old_status"], *UNCHECKED)
     both_timed = all((side["time_us"] > 0).any() for side in (old, new)) and pairs["passing"].any()
-    old_statuses, statuses = (one_per_case(side).set_index("on_chip")["status"] for side in (old, new))
+    old_cases, new_cases = (one_per_case(side).set_index("on_chip") for side in (old, new))
     return Comparison(
         sorted(changes.values(), key=lambda one: one.badness, reverse=True),
         int((~unchecked).sum()),
         bool(both_timed and pairs["ratio"].isna().all()),
-        old_statuses,
-        statuses,
+        old_cases["unwaived"],
+        new_cases["status"],
     )
 
 

@@ -70,16 +70,12 @@ def ops_of(store: Store, run_id: int) -> list[str]:
         return sorted(session.exec(select(Record.op).filter_by(run_id=run_id).distinct()))
 
 
-def of_op(store: Store, run_id: int, op: str, *, replays: bool = False) -> Results:
-    query = select(Record.packed).filter_by(run_id=run_id, op=op).order_by(col(Record.place))
-    with store.read() as session:
-        return Results.joined(
-            map(Results.unpack, session.exec(query if replays else query.filter_by(replayed=False)))
-        )
+def of_op(store: Store, run_id: int, op: str) -> Results:
+    return Results.joined(parts_of_op(store, run_id, op))
 
 
 def parts_of_op(store: Store, run_id: int, op: str) -> Iterator[Results]:
-    """`of_op` in parts of about PART_CASES cases, so that a run of any size is read in the same memory."""
+    """Without replays, in parts of about PART_CASES cases, so that any run is read in the same memory."""
     own = {"run_id": run_id, "op": op, "replayed": False}
     with store.read() as session:
         sizes = session.exec(select(Record.place, Record.counts).filter_by(**own).order_by(col(Record.place)))

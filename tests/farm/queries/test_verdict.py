@@ -174,6 +174,16 @@ def test_a_waiver_holds_from_when_it_is_given_until_it_ends(store):
     assert newest_verdict(store).answer == "no"
 
 
+def test_a_waived_fault_does_not_make_a_worse_one_on_its_cases_known(store):
+    def run(version, **more):
+        return toy.run(store, version, ops=["relu"], dtypes=("float16",), **more)
+
+    version = toy.register(store, "1", tail=HALF)
+    run(version, waivers=[{"op": "relu", "kind": "wrong", "reason": "next release"}])
+    run(toy.register(store, "2", tail=HALF, spoil="1 / 0"))
+    assert newest_verdict(store).sentence == "Do not release toy 2: 1 new finding against 1."
+
+
 def test_one_suites_waiver_does_not_hide_another_suites_finding(store):
     version = toy.register(store, "1", tail=HALF)
     toy.run(store, version, waivers=[{"op": "relu", "reason": "not in this product"}])
