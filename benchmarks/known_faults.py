@@ -1,6 +1,6 @@
 """Can generated cases alone find onnxruntime's known faults, given only the version and the operator?
 
-    python benchmarks/known_faults.py ../shared/data/onnxruntime-faults.json
+    python -m benchmarks.known_faults ../shared/data/onnxruntime-faults.json
 
 A fault is found when a case is wrong on the last version that has it, passes on the next version that does
 not, and shares an attribute with the fault's own case. One such case is printed, to compare with the fault.
