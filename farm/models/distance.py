@@ -8,6 +8,9 @@ import numpy as np
 from cases.dtypes import Array, is_float, limits
 
 NOISE_FLOOR = 1e-5  # of a tensor's largest value: a smaller error is never a fault
+# Attention masks are this low. They are measured apart, or they would dwarf any error in the other elements.
+_MASK, _MASK_OVER_THE_REST = -1e4, 100
+_FEWEST_FOR_A_FACTOR = 4
 
 
 class Distance(NamedTuple):
@@ -28,6 +31,14 @@ def distance(actual: Array, expected: Array) -> Distance:
         if not np.array_equal(got[~finite], due[~finite], equal_nan=True):
             return UNRELATED
         got, due = got[finite], due[finite]
+    masks = due <= _MASK
+    rest = np.abs(due[~masks]).max(initial=0) if masks.any() else 0
+    if 0 < rest * _MASK_OVER_THE_REST < -due[masks].max(initial=-math.inf):
+        return worst([_between(got[part], due[part]) for part in (masks, ~masks)])
+    return _between(got, due)
+
+
+def _between(got: Array, due: Array) -> Distance:
     error, scale = float(np.abs(got - due).max(initial=0)), float(np.abs(due).max(initial=0))
     if not error:
         return Distance(1.0, 0.0, 0.0)
@@ -35,6 +46,19 @@ def distance(actual: Array, expected: Array) -> Distance:
         return Distance(0.0, error, 1.0)
     got, due = got / np.abs(got).max(), due / scale
     return Distance(min(float(got @ due / math.sqrt((got @ got) * (due @ due))), 1.0), error, error / scale)
+
+
+def common_factor(actual: Array, expected: Array) -> float:
+    """The factor that accounts for nearly all of the difference, as noise never does; else 1."""
+    got, due = (array.astype(np.float64).ravel() for array in (actual, expected))
+    if got.shape != due.shape or not (due.size and np.isfinite(got).all() and np.isfinite(due).all()):
+        return 1.0
+    squares = (due - due.mean()) ** 2
+    # Of a constant tensor, or one with a few large elements, any error looks like a factor.
+    if not squares.sum() ** 2 > _FEWEST_FOR_A_FACTOR * (squares @ squares):
+        return 1.0
+    factor = float(got @ due / (due @ due))
+    return factor if 3 * np.linalg.norm(got - factor * due) < np.linalg.norm(got - due) else 1.0
 
 
 def worst(distances: list[Distance]) -> Distance:

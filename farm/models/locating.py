@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.dtypes import is_float
+from cases.dtypes import Array, is_float
 from cases.graph import Graph
 from farm.errors import UsageError
 from farm.host.host import Host
@@ -23,6 +23,7 @@ from farm.statuses import UNCHECKED
 LEAST_COSINE_WIDE, LEAST_COSINE_NARROW = 0.9999, 0.999
 # A last bit can move a value by a whole step, so even sound runs of a quantised model can part below 0.99.
 LEAST_COSINE_QUANTISED = 0.95
+_UNLIKE = "a result has another shape or dtype, or NaN or Inf in other places"
 
 
 @dataclass
@@ -55,8 +56,8 @@ class Examination:
             why = self.whole.failure if self.whole else "the library does not run it as a graph"
             raise UsageError(f"cannot switch off {', '.join(self.switches)}: {why or 'no pass is reported'}")
         self.least_cosine = _least_cosine(model.graph)
-        final = self.whole.values if self.whole else self.stepped.actual
-        self.accuracy = drift(model.graph, final, self.stepped.expected, self.outputs)
+        self.final = self.whole.values if self.whole else self.stepped.actual
+        self.accuracy = drift(model.graph, self.final, self.stepped.expected, self.outputs)
         self.blame = self._faulty_node() or self._faulty_graph() or self._without_a_fault()
 
     def run(self, off: Iterable[str] = (), watched: Iterable[str] = ()) -> Ran:
@@ -107,7 +108,8 @@ class Examination:
         count = bisect_left(range(len(names)), True, key=lambda on: bool(with_first(on)[1]))
         trial, stray = with_first(count)
         assert stray
-        harm = trial.failure or f"the error there is {stray.largest_error:.3g}"
+        error = f"the error there is {stray.largest_error:.3g}"
+        harm = trial.failure or (error if stray.largest_error < math.inf else _UNLIKE)
         guilty = names[count - 1] if count else None
         step = self._place(stray, trial.passes.get(guilty or "", {}).get("applied", []))
         where = f" at {_title(step)}" if step else ""
@@ -132,7 +134,7 @@ class Examination:
             return Blame("unchecked", "No node was checked: the library runs none of them.")
         if not self.stepped.complete:
             return Blame("unchecked", f"The run stopped at {_title(steps[-1])}: {steps[-1].message}")
-        if self.accuracy.cosine < self.least_cosine:
+        if any(map(self._has_drifted, self.outputs)):
             return Blame("accumulated", f"No node is at fault, but {self._building_up()}.")
         if all(
             expected[name].size and is_float(expected[name].dtype.name) and np.isnan(expected[name]).all()
@@ -148,6 +150,17 @@ class Examination:
         if unchecked:
             summary += f" Not checked on the library: {unchecked:,} of {len(steps):,} nodes."
         return Blame("noise", summary)
+
+    def _has_drifted(self, output: str) -> bool:
+        """A result that cancels to zero is all rounding, and its cosine says nothing."""
+        graph, expected = self.model.graph, self.stepped.expected
+        apart = drift(graph, self.final, expected, [output])
+        if apart.cosine >= self.least_cosine:
+            return False
+        last = [node for node in graph.nodes() if output in node.outputs]
+        terms = min(1.0, _largest(expected[name] for node in last for name in node.reads))
+        cancels = _largest([expected[output]]) < terms * NOISE_FLOOR / 10
+        return not (cancels and apart.largest_error < terms * rounding_in(graph, last))
 
     def _building_up(self) -> str:
         """Follows the low cosines back from the output. A dip that the model gets over is no cause."""
@@ -186,6 +199,10 @@ def _least_cosine(graph: Graph) -> float:
     if any(layer.kind.endswith("QuantizeLinear") for layer in graph.layers):
         return LEAST_COSINE_QUANTISED
     return LEAST_COSINE_WIDE if rounding_in(graph, graph.nodes()) == NOISE_FLOOR else LEAST_COSINE_NARROW
+
+
+def _largest(arrays: Iterable[Array]) -> float:
+    return max((float(np.abs(array.astype(float)).max(initial=0)) for array in arrays), default=0.0)
 
 
 def _title(step: Step) -> str:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cases.dtypes import Array
 from cases.graph import Graph, Node
 from farm.host.host import Runner
-from farm.models.distance import NOISE_FLOOR, distance, rounding_of
+from farm.models.distance import NOISE_FLOOR, common_factor, distance, rounding_of
 from farm.models.reading import Values
 from farm.models.references import case_on, reference
 from farm.models.running import Ran
@@ -55,7 +56,8 @@ def first_stray(graph: Graph, host: Runner, shown: Values, singly: Values, slack
             if not (apart := distance(shown[name], singly[name]).relative_error):
                 continue
             behind = _behind(nodes[: at + 1], shown)
-            if _quantises_otherwise(graph, host, behind, shown, slack):
+            misscaled = _has_another_scale(behind, shown[name], singly[name])
+            if misscaled or _quantises_otherwise(graph, host, behind, shown, slack):
                 return Stray(behind, distance(shown[name], singly[name]).largest_error)
             noise = slack * rounding_in(graph, behind)
             if apart <= noise or (due := _by_reference(graph, behind, shown)) is None:
@@ -66,6 +68,12 @@ def first_stray(graph: Graph, host: Runner, shown: Values, singly: Values, slack
                 if error.relative_error > slack * alone.relative_error:
                     return Stray(behind, error.largest_error)
     return None
+
+
+def _has_another_scale(nodes: list[Node], got: Array, singly: Array) -> bool:
+    """Quantisation's noise is wide enough to hide a wrong scale, unless that is looked for."""
+    quantised = any(node.op == "quantize" for node in nodes)
+    return quantised and abs(common_factor(got, singly) - 1) > 2 * QUANTISATION_STEP
 
 
 def _quantises_otherwise(graph: Graph, host: Runner, nodes: list[Node], shown: Values, slack: int) -> bool:

@@ -234,3 +234,32 @@ def test_a_library_that_runs_no_node_gives_no_verdict(net, farm, adapter, monkey
 def test_bad_options_are_explained(net, farm, arguments, told):
     ran = farm("locate", chain(net), arguments)
     assert ran.status == 2 and told in ran.err
+
+
+SPOILT_WHOLE = """
+import opsnn
+def run(op, inputs, attrs):
+    return opsnn.run(op, inputs, attrs)
+def prepare_graph(graph, signature):
+    whole = opsnn.prepare_graph(graph, signature)
+    return lambda inputs: [y * np.float32({factor}) ** (y > -1e4) for y in whole(inputs)]
+"""
+
+
+@pytest.mark.parametrize(("factor", "cause"), [(1, "noise"), (1.03, "graph")])
+@pytest.mark.parametrize("beside", ["a mask", "quantisation"])
+def test_a_wrong_scale_of_the_whole_graph_is_not_hidden(net, farm, adapter, beside, factor, cause):
+    if beside == "a mask":
+        net("Add", net("Sigmoid", "x"), np.where(np.arange(32) < 30, 0, -3e38).astype(np.float32))
+    else:
+        steps = net("QuantizeLinear", "x", 0.03, np.int8(0))
+        net("MatMul", net("DequantizeLinear", steps, 0.03, np.int8(0)), net.w(32, 16))
+    library = adapter(extra=SPOILT_WHOLE.format(factor=factor))
+    assert farm("locate --json", net.save([4, 32]), "--lib", library).json["cause"] == cause
+
+
+def test_an_output_that_cancels_to_zero_is_no_alarm(net, farm):
+    normalised = net("LayerNormalization", "x", np.ones(32, np.float32))
+    net("ReduceMean", normalised, np.array([1]))
+    report = farm("locate --json", net.save([4, 32])).json
+    assert report["cause"] == "noise" and report["output"]["cosine"] < 0.99
