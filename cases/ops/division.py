@@ -111,6 +111,10 @@ def power(x: Approx, y: Approx) -> Approx:
     base, exponent = x.paired(y)
     if not base.is_real:
         return x.like(_whole_power(base.value, exponent.value))
+    whole = exponent.value.item() if exponent.is_exact and not exponent.ndim else 0.0
+    if not base.is_exact and whole >= 1 and whole.is_integer():  # smooth, also across zero
+        spread = (base.magnitude + base.error) ** whole - base.magnitude**whole
+        return power(base.like(base.value), exponent).give_or_take(spread)
     result = x.like(_real_power(base.value, exponent.value), ulps=3)
     plain = base.magnitude > 0
     drift = (exponent * maths.log(abs(base))).errors

@@ -4,9 +4,12 @@ A few failing cases share many traits by luck. Variants of them, and fresh cases
 condition or all but one clause, show which traits the fault needs.
 """
 
+import math
 import time
+import timeit
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from random import Random
 
@@ -14,7 +17,8 @@ import cases
 from cases import Case, Condition, Generation
 from cases.explaining.variants import variant
 
-SECONDS = 2.0
+# Tries are counted out beforehand, or a busy machine would give another condition. The deadline is for hangs.
+SECONDS, DEADLINE_SECONDS = 4.0, 8.0
 ROUNDS = 3
 VARIANTS_A_ROUND = 100
 FRESH_A_ROUND = 30
@@ -60,12 +64,22 @@ class Sharpener:
             if (verdict := self.has_fault(case)) is not None:
                 (self.failing if verdict else self.passing).append(case)
 
+    def _affordable_tries(self) -> int:
+        """By the library's pace at its best, rounded up so far that noise does not change it."""
+        fitting = sorted(
+            (one for one in self.known if one.elements <= self.most), key=lambda one: one.elements
+        )
+        usual = self.failing[0], fitting[len(fitting) // 2]
+        pace = max(min(timeit.repeat(partial(self.has_fault, one), number=1, repeat=3)) for one in usual)
+        return int(SECONDS * 1000 / 4.0 ** math.ceil(math.log(pace * 1000, 4)))
+
     def condition(self, first: Condition) -> Condition:
-        deadline, found = time.monotonic() + SECONDS, first
+        deadline, found = time.monotonic() + DEADLINE_SECONDS, first
+        most_tried = len(self.tried) + self._affordable_tries()
         for turn in range(ROUNDS):
             for source in (self._variants(), self._fresh(turn, found)):
                 for case in source:
-                    if time.monotonic() > deadline:
+                    if len(self.tried) >= most_tried or time.monotonic() > deadline:
                         return cases.condition(self.failing, self.passing, STRAYS)
                     self._try(case)
             found = cases.condition(self.failing, self.passing, STRAYS)

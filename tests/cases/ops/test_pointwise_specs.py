@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import cases
-from cases.ops.division import _real_power
+from cases.ops.division import _real_power, power
+from cases.references.approx import Approx
+from cases.references.precision import SINGLE
 
 
 def clamp_missing_bound_is_zero(inputs, attrs):
@@ -48,3 +50,9 @@ def test_the_quick_power_is_numpys():
         got, wanted = _real_power(base, exponent), np.power(base, exponent)
     np.testing.assert_allclose(got, wanted, rtol=1e-15)
     assert (np.signbit(got) == np.signbit(wanted))[~np.isnan(wanted)].all()
+
+
+def test_a_square_of_what_may_be_zero_keeps_a_tight_bound():
+    x = Approx(np.array([0.0, 1e-9, 2.0]), SINGLE, carried=1e-3)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(power(x, x.lift(2.0)).errors, [1e-6, 1e-6, 4e-3], rtol=0.01)
