@@ -18,11 +18,21 @@ MOST_PRODUCTS = 30_000_000
 PRODUCTS_PER_ELEMENT = 32  # as dear as one element of an element-wise operator
 
 
+def _draw_long_batch(d: Draw) -> tuple[Shape, Shape]:
+    """Many pairs of small matrices, as attention has. Libraries give them kernels of their own."""
+    size = math.prod(d.shape(1, 3))
+    m, k, n = (d.size(40, d.choice((2, 8))) for _ in range(3))
+    pairs = max(min(size // (k * max(m, n)), d.most // (m * n)), 1)
+    return (pairs, m, k), (pairs, k, n)
+
+
 def draw_factors(d: Draw, ranks: tuple[int, int] | None = None) -> tuple[Shape, Shape]:
     """Two shapes that multiply: of these ranks and one batch, or of any that broadcast.
 
     Either may be the main shape, so that each of m, k and n meets every boundary.
     """
+    if ranks in (None, (3, 3)) and d.chance(0.45) and d.cell.shape in ("medium", "large"):
+        return _draw_long_batch(d)
     on_left = d.chance(0.5) or (ranks is not None and ranks[0] > ranks[1])
     main = d.shape(ranks[not on_left], ranks[not on_left]) if ranks else d.shape(min_rank=1, max_rank=6)
     batch, size = main[:-2], max(math.prod(main), 1)

@@ -128,3 +128,9 @@ def test_slices_of_longer_rows_come_both_ways_round():
     views = [t for case in made for t in case.tensors if t.strides and min(t.shape) > 1]
     assert sum(t.strides[1] == 1 and t.strides[0] > t.shape[1] for t in views) > 20
     assert sum(t.strides[0] == 1 and t.strides[1] > t.shape[0] for t in views) > 10
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_products_include_long_batches_of_small_matrices(seed):
+    shapes = [[t.shape for t in case.tensors] for case in Generation("matmul", seed, 300).cases()]
+    assert sum(len(a) == len(b) == 3 and a[0] == b[0] > 100 and min(*a, *b) > 1 for a, b in shapes) >= 5
