@@ -77,7 +77,6 @@ def outcome(store, run):
         "counts": run.counts,
         "cases": list(zip(*columns, *map(stored.text, WORD_COLUMNS), strict=True)),
         "failures": [one[1:] for one in results.failed_of(store, run.id, "relu")],
-        "findings": sorted(
-            (one.id, one.kind, one.cases, one.condition) for one in findings.of_run(store, run.id)
-        ),
+        # Not the example, nor the condition that is tested around it: shrinking stops by the clock.
+        "findings": sorted((one.id, one.kind, one.cases) for one in findings.of_run(store, run.id)),
     }
