@@ -28,7 +28,6 @@ def _library_of(dtype: str) -> Any:
 
 
 NUMPY: dict[str, np.dtype[Any]] = {name: np.dtype(getattr(_library_of(name), name)) for name in _NAMES}
-ITEMSIZES = {name: dtype.itemsize for name, dtype in NUMPY.items()}
 _ALIASES = {
     "fp16": "float16",
     "half": "float16",

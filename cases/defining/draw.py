@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from cases.case import Cell
-from cases.dtypes import ITEMSIZES, is_float, limits
+from cases.dtypes import NUMPY, is_float, limits
 from cases.generating.layouts import view
 from cases.generating.sizes import HIGH_RANK, Boundaries, Sizes, Uniform
 from cases.generating.values import classes_for
@@ -60,7 +60,7 @@ class Draw:
         self.extents: list[int] = []  # all that were drawn, in order
         self._dtypes = aim.dtypes
         self._uniform = uniform
-        self._sizes = Sizes(for_extents, aim.chip, ITEMSIZES[self.dtype])
+        self._sizes = Sizes(for_extents, aim.chip, NUMPY[self.dtype].itemsize)
         self._extent_class = aim.later or aim.cell.shape
         self._keep = keep
         self._focus = 0

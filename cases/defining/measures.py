@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from cases.case import Case, Cell, Excuse, Measures
 from cases.defining.registry import specs
-from cases.dtypes import ITEMSIZES
+from cases.dtypes import NUMPY
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.generating.layouts import layout_class
 from cases.generating.sizes import shape_class
@@ -65,5 +65,5 @@ def measure(case: Case) -> Measures:
     if not largest:
         values, layout = "ordinary", "dense"
     dtype = ((spec and spec.data and spec.data_tensor(case.inputs)) or case.tensors[0]).dtype
-    shape = shape_class(main.shape, ITEMSIZES.get(dtype, 1))
+    shape = shape_class(main.shape, NUMPY[dtype].itemsize if dtype in NUMPY else 1)
     return Measures(max(sizes), cost, Cell(dtype, shape, values, layout, case.mode))

@@ -109,8 +109,13 @@ def threshold(b: Builder, x: Value, *, threshold: float, value: float) -> Value:
     return b.node("ThresholdedRelu", x, alpha=float(threshold))
 
 
-def _by_channel(b: Builder, x: Value, scale: Value, axis: int) -> tuple[Value, dict[str, int]]:
+def _by_channel(
+    b: Builder, x: Value, scale: Value, zero: Value | None, axis: int
+) -> tuple[Value, dict[str, int]]:
     """ONNX takes one scale for the whole tensor only as a scalar."""
+    if zero:
+        inexpressible("a zero point outside the quantised dtype")
+    b.exact_unless("empty", "quantisation")
     if scale.shape in ((), (1,)):
         return b.node("Reshape", scale, b.constant([])), {}
     if None in scale.shape or scale.ndim > 1:
@@ -120,18 +125,12 @@ def _by_channel(b: Builder, x: Value, scale: Value, axis: int) -> tuple[Value, d
 
 @form()
 def quantize(b: Builder, x: Value, scale: Value, zero: Value | None, *, dtype: str, axis: int) -> Value:
-    if zero:
-        inexpressible("a zero point outside the quantised dtype")
-    b.exact_unless("empty", "quantisation")
-    scale, along = _by_channel(b, x, scale, axis)
+    scale, along = _by_channel(b, x, scale, zero, axis)
     zero = b.node("Expand", b.constant(0, dtype), b.node("Shape", scale, gives="int64"))
     return b.node("QuantizeLinear", b.widened(x), scale, zero, gives=dtype, **along)
 
 
 @form()
 def dequantize(b: Builder, x: Value, scale: Value, zero: Value | None, *, dtype: str, axis: int) -> Value:
-    if zero:
-        inexpressible("a zero point outside the quantised dtype")
-    b.exact_unless("empty", "quantisation")
-    scale, along = _by_channel(b, x, scale, axis)
+    scale, along = _by_channel(b, x, scale, zero, axis)
     return b.cast(b.node("DequantizeLinear", x, scale, gives=scale.dtype, **along), dtype)
