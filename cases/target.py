@@ -37,16 +37,26 @@ class Target(NamedTuple):
             if result.is_exact:
                 return cls(dtype, result.shape, value, None)
             bound = result.errors.ravel()
-            return cls(dtype, result.shape, value, bound, _count_vague(bound - (dtype != "bool"), value))
+            return cls(dtype, result.shape, value, bound)._with_vague_count()
         x, out = result.real(), limits(dtype)
         half_ulp = out.eps / (2 + out.eps) * (1 + 1e-12)
         bound = x.magnitude * (x.ulps * x.precision.ulp + half_ulp)
         bound += max(out.subnormal * 0.500001, 5e-324) + (x.precision.tiny if x.ulps else 0)
-        vague = 0
         if x.carried is not None:
             bound += x.carried
-            vague = _count_vague(bound, x.value)
-        return cls(dtype, x.shape, x.value.ravel(), bound.ravel(), vague)
+        target = cls(dtype, x.shape, x.value.ravel(), bound.ravel())
+        return target if x.carried is None else target._with_vague_count()
+
+    def _with_vague_count(self) -> "Target":
+        if peak(self.bound) <= _VAGUE:
+            return self
+        return self._replace(vague=int(np.count_nonzero(self.vague_elements())))
+
+    def vague_elements(self) -> Array:
+        """A mask of the elements whose bound admits almost anything. An integer may be off by one."""
+        assert self.bound is not None
+        bound = self.bound if self.dtype == "bool" or is_float(self.dtype) else self.bound - 1
+        return np.isnan(bound) | (bound > _VAGUE * np.maximum(np.abs(self.value), 1))  # type: ignore[no-any-return]
 
     def shares(self, actual: Array, part: slice | Array = slice(None)) -> Array:
         """Each error of a flat output, or of a `part` of it, as a share of its bound. Never NaN."""
@@ -98,9 +108,3 @@ class Target(NamedTuple):
         typical = np.quantile(finite, 0.75, method="lower") if finite.size else 0.0
         allowed = 8 * self.bound + share_of_scale * np.maximum(size, typical)
         return (distance <= allowed) & (distance < math.inf)  # type: ignore[no-any-return]
-
-
-def _count_vague(bound: Array, value: Array) -> int:
-    if peak(bound) <= _VAGUE:
-        return 0
-    return int(np.count_nonzero(np.isnan(bound) | (bound > _VAGUE * np.maximum(np.abs(value), 1))))

@@ -3,6 +3,9 @@
 A reference is an operator's formula over this type, so its error bound follows from the formula.
 Real values are float64. Integers are int64 or bool, and stay exact. An error of NaN means that sound
 implementations may return anything there; it spreads through later steps as any NaN does.
+
+An element's error must not depend on its neighbours, since large cases are cut and small ones joined.
+A test of the whole array may only skip work: an error of zero has to act as no error does.
 """
 
 from __future__ import annotations
@@ -139,16 +142,20 @@ class Approx:
         if self.is_real:
             return self
         x = self.like(self.value.astype(np.float64), self.carried)
-        x.ulps = 0.5 if peak(x.magnitude) * self.precision.ulp > 1 else 0
+        if peak(unit := x.magnitude * self.precision.ulp) > 1:
+            x.carried = plus(x.carried, np.where(unit > 1, unit / 2, 0.0))
         return x
 
     def stored(self, dtype: str) -> Approx:
         """Admit that an implementation may round this value to a float `dtype` before going on."""
         x = self.real()
-        if x.is_exact:
+        loss: Any = 0.0
+        if not x.ulps:
             loss = np.where(np.isfinite(x.value), np.abs(rounded(x.value, dtype) - x.value), 0.0)
-        else:
-            loss = x.magnitude * (limits(dtype).eps / 2) + limits(dtype).subnormal
+        if not x.is_exact:
+            loss = np.where(
+                x.error == 0, loss, x.magnitude * (limits(dtype).eps / 2) + limits(dtype).subnormal
+            )
         loss = np.where(x.magnitude > limits(dtype).high, np.nan, loss)
         return Approx(x.value, x.precision, plus(x.error, loss if peak(loss) else None), dtype=dtype)
 

@@ -18,17 +18,17 @@ def _same(first: Array, second: Array) -> Array:
     return (first == second) | (np.isnan(first) & np.isnan(second))  # type: ignore[no-any-return]
 
 
-def _spread(f: Plain, x: Approx, error: Any, result: Array, domain: tuple[float, float]) -> Array:
+def _spread(f: Plain, x: Array, error: Any, result: Array, domain: tuple[float, float]) -> Array:
     """How far `f` moves when its argument moves to either end of its error."""
-    low, high = x.value - error, x.value + error
+    low, high = x - error, x + error
     if domain is not REAL_LINE:
-        low = np.where(x.value >= domain[0], np.maximum(low, domain[0]), low)
-        high = np.where(x.value <= domain[1], np.minimum(high, domain[1]), high)
+        low = np.where(x >= domain[0], np.maximum(low, domain[0]), low)
+        high = np.where(x <= domain[1], np.minimum(high, domain[1]), high)
     below, above = f(low), f(high)
     spread: Array = np.maximum(np.abs(below - result), np.abs(above - result))
     if peak(spread) < math.inf:
         return spread
-    sure = _same(below, result) & _same(above, result) & ~np.isnan(error)
+    sure = (error == 0) | (_same(below, result) & _same(above, result) & ~np.isnan(error))
     return np.where(sure, 0.0, np.where(spread < math.inf, spread, np.nan))
 
 
@@ -39,7 +39,7 @@ def apply(f: Plain, x: Approx, ulps: float = 4, domain: tuple[float, float] = RE
     """
     x = x.real()
     value = f(x.value)
-    return x.like(value, None if x.is_exact else _spread(f, x, x.error, value, domain), ulps)
+    return x.like(value, None if x.is_exact else _spread(f, x.value, x.error, value, domain), ulps)
 
 
 def _smooth(f: Plain, x: Approx, ulps: float, slope: Callable[[Approx], Any]) -> Approx:
@@ -47,8 +47,11 @@ def _smooth(f: Plain, x: Approx, ulps: float, slope: Callable[[Approx], Any]) ->
     y = x.like(f(x.value), ulps=ulps)
     if not x.is_exact:
         error = x.rounding
-        small = peak(np.asarray(error)) <= _FIRST_ORDER
-        y.carried = error * slope(y) if small else _spread(f, x, error, y.value, REAL_LINE)
+        y.carried = np.asarray(error * slope(y))
+        if not peak(np.asarray(error)) <= _FIRST_ORDER:
+            error = np.broadcast_to(error, x.shape)
+            wide = ~(error <= _FIRST_ORDER)
+            y.carried[wide] = _spread(f, x.value[wide], error[wide], y.value[wide], REAL_LINE)
     return y
 
 
