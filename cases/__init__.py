@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from cases.judging.expectation import Expectation, Verdict, expect
     from cases.judging.rules import RULE_NAMES, parse_rule
     from cases.judging.symptoms import LIKELY_CAUSES
+    from cases.judging.together import Together, together
     from cases.references import maths, sums
     from cases.references.approx import Approx
     from cases.shapes import Output
@@ -46,6 +47,7 @@ _LAZY = {
     "shapes": ["Output"],
     "explaining.shrinking": ["shrink"],
     "defining.spec": ["Spec"],
+    "judging.together": ["Together", "together"],
     "judging.symptoms": ["LIKELY_CAUSES"],
 }
 
@@ -70,6 +72,7 @@ __all__ = [
     "Suite",
     "SuiteError",
     "Tensor",
+    "Together",
     "Verdict",
     "bundled_suites",
     "condition",
@@ -91,6 +94,7 @@ __all__ = [
     "shrink",
     "specs",
     "sums",
+    "together",
     "unknown",
 ]
 

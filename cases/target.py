@@ -56,7 +56,7 @@ class Target(NamedTuple):
         """A mask of the elements whose bound admits almost anything. An integer may be off by one."""
         assert self.bound is not None
         bound = self.bound if self.dtype == "bool" or is_float(self.dtype) else self.bound - 1
-        return np.isnan(bound) | (bound > _VAGUE * np.maximum(np.abs(self.value), 1))  # type: ignore[no-any-return]
+        return np.isnan(bound) | (bound > _VAGUE * np.maximum(np.abs(self.value), 1))
 
     def shares(self, actual: Array, part: slice | Array = slice(None)) -> Array:
         """Each error of a flat output, or of a `part` of it, as a share of its bound. Never NaN."""

@@ -40,7 +40,7 @@ class Expectation:
     targets: Sequence[Target] = ()
     excuse: Excuse | None = None
 
-    def _rule(self, position: int) -> Rule:
+    def rule(self, position: int) -> Rule:
         return (self.case.rule or _DEFAULT).applied_to(self.case.op, position, self.targets[position].dtype)
 
     def _misfit(self, outputs: Sequence[Array]) -> tuple[str, str] | None:
@@ -75,7 +75,7 @@ class Expectation:
         return Verdict("skipped", 0.0, "", self.excuse[1]) if self.excuse and worst.share <= 1 else worst
 
     def _judge_one(self, position: int, actual: Array) -> Verdict:
-        target, rule = self.targets[position], self._rule(position)
+        target, rule = self.targets[position], self.rule(position)
         if rule.name == "default" and (share := target.worst_share(actual)) <= 1:
             return Verdict("pass", share)
         share, shares = shares_under(rule, target, actual)
@@ -91,7 +91,7 @@ class Expectation:
     def limits(self) -> list[Intervals]:
         """For each output, the interval in which each element is right."""
         with np.errstate(all="ignore"):
-            return [intervals(target, self._rule(at)) for at, target in enumerate(self.targets)]
+            return [intervals(target, self.rule(at)) for at, target in enumerate(self.targets)]
 
     def explain(self, outputs: Sequence[Array]) -> dict[str, Any]:
         """For people: the verdict, and for the worst output its worst elements and a map of its errors."""
@@ -101,7 +101,7 @@ class Expectation:
             return {**told, "output": None, "shape": [], "failing": 0, "worst": [], "map": []}
         with np.errstate(all="ignore"):
             flat = [output.ravel() for output in outputs]
-            judged = [shares_under(self._rule(at), self.targets[at], out) for at, out in enumerate(flat)]
+            judged = [shares_under(self.rule(at), self.targets[at], out) for at, out in enumerate(flat)]
             worst = max(range(len(judged)), key=lambda at: judged[at][0])
             picture = symptoms.picture(self.targets[worst], flat[worst], judged[worst][1])
         return {**told, "output": worst, **picture}
@@ -124,7 +124,7 @@ def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
     expectation = Expectation(case, targets)
     vague = 0
     for at, target in enumerate(targets):
-        vague += target.vague and _unchecked(target, expectation._rule(at))
+        vague += target.vague and _unchecked(target, expectation.rule(at))
     if vague and 2 * vague > sum(target.value.size for target in targets):
         expectation.excuse = "skipped", "ill-conditioned: sound implementations may give almost anything"
     return expectation

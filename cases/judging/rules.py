@@ -15,6 +15,8 @@ from cases.rule import Rule
 from cases.target import Target
 
 RULE_NAMES = ("default", "quant", *STANDARDS)
+# Under these, an output passes if each of its elements does. The others also weigh the whole.
+ELEMENT_BY_ELEMENT = frozenset(("default", "quant", "allclose", "torch", "close", "mixed", "ulp", "binary"))
 _GROSS = 2.0**-4  # of the output's scale
 _OFF_BY_ONE = 1.000001
 

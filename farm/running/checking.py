@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import cases
-from cases import Case, Expectation
+from cases import Case, Expectation, Together
 from farm.host.calls import GRAPH, Answer, Call
 from farm.host.host import Runner
 from farm.host.wire import ProtocolError
@@ -19,6 +19,7 @@ BATCH_ELEMENTS = 200_000
 # What differs from case to case in one exception's message: shapes, quoted names, any word with a digit.
 _PARTICULARS = re.compile(r"[\[(][^\])]*[\])]|'[^']*'|\b\w*\d\w*|\b(bool|True|False|None)\b")
 GIST_WORDS = 6
+_LOST = ("crash", "timeout")
 
 
 @dataclass(slots=True)
@@ -41,11 +42,17 @@ class Outcome:
 @dataclass(slots=True)
 class _Pending:
     case: Case
-    inputs: list[Any] | None
+    inputs: Any
     excuse: tuple[str, str] | None
-    expectation: Expectation | None = None
     # The case's own call is the last; any others replay the start of its dynamic sequence.
     calls: slice | None = None
+    _expectation: Expectation | None = None
+
+    @property
+    def expectation(self) -> Expectation:
+        if self._expectation is None:
+            self._expectation = cases.expect(self.case, self.inputs)
+        return self._expectation
 
 
 def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case, list[Outcome]]]:
@@ -56,11 +63,12 @@ def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case,
         batch = [
             _Pending(case, None if case.excuse else cases.make_inputs(case), case.excuse) for case in some
         ]
-        _expect(batch)
+        groups = _expect(batch)
         calls = _calls(batch, previous)
         previous = some[-1] if batch[-1].calls else None
-        yield from zip(some, _outcomes(batch, [host.run(calls) for host in hosts]), strict=True)
-        del batch, calls  # A large case's tensors must go before the next one's are made.
+        sides = [_outcomes(batch, groups, host.run(calls)) for host in hosts]
+        yield from zip(some, map(list, zip(*sides, strict=True)), strict=True)
+        del batch, groups, calls, sides  # A large case's tensors must go before the next one's are made.
 
 
 def check_one(case: Case, host: Runner) -> Outcome:
@@ -70,13 +78,24 @@ def check_one(case: Case, host: Runner) -> Outcome:
 
 def check_on(case: Case, inputs: list[Any], host: Runner) -> Outcome:
     """A case on these arrays, in place of those that it describes."""
-    return _judge(cases.expect(case, inputs), host.run([call_of(case, inputs)]))
+    return _outcome(_Pending(case, inputs, None), host.run([call_of(case, inputs)])[0])
 
 
-def unanswered(answer: Answer) -> Outcome | None:
-    """How a valid call failed, if that can be told without its reference."""
-    if answer.outputs is None or (answer.report and answer.report.get("hazards")):
-        return _verdict(Expectation(Case("", ())), answer)
+def unanswered(answer: Answer, *, invalid: bool = False) -> Outcome | None:
+    """What can be told of a call without its reference. An invalid one must be refused."""
+    if answer.failure in _LOST:
+        return Outcome(answer.failure, answer.cause, answer.message)
+    if hazard := first_hazard(answer):
+        return hazard
+    if answer.failure == "unsupported":
+        return Outcome("unsupported", message=answer.message or "the library does not implement it")
+    if invalid:
+        # A malformed answer is still an answer.
+        refused = answer.outputs is None and answer.cause != ProtocolError.__name__
+        return Outcome("pass") if refused else Outcome("wrong", "accepted", "an invalid call was accepted")
+    if answer.outputs is None:
+        symptom = f"{answer.cause}: {gist(answer.message)}"
+        return Outcome("error", symptom, f"{answer.cause}: {answer.message}", answer.lines)
     return None
 
 
@@ -104,12 +123,15 @@ def _batches(todo: Iterable[Case]) -> Iterator[list[Case]]:
         yield batch
 
 
-def _expect(batch: list[_Pending]) -> None:
-    for one in batch:
-        if one.inputs is not None and not one.case.invalid:
-            one.expectation = cases.expect(one.case, one.inputs)
-            if one.expectation.excuse and one.expectation.excuse[0] == "unsupported":
-                one.excuse = one.expectation.excuse
+def _expect(batch: list[_Pending]) -> list[Together]:
+    """Makes the references, and excuses the cases that have none."""
+    groups = list(cases.together([one.case for one in batch], [one.inputs for one in batch]))
+    joined = {at for group in groups for at in group.members}
+    for at, one in enumerate(batch):
+        if not (at in joined or one.excuse or one.case.invalid):
+            excuse = one.expectation.excuse
+            one.excuse = excuse if excuse and excuse[0] == "unsupported" else None
+    return groups
 
 
 def _calls(batch: list[_Pending], previous: Case | None) -> list[Call]:
@@ -125,43 +147,36 @@ def _calls(batch: list[_Pending], previous: Case | None) -> list[Call]:
     return calls
 
 
-def _outcomes(batch: list[_Pending], answers: list[list[Answer]]) -> list[list[Outcome]]:
-    return [
-        [Outcome(one.excuse[0], message=one.excuse[1]) for _ in answers]
-        if one.excuse
-        else [_judge(one.expectation, side[one.calls or slice(0)]) for side in answers]
-        for one in batch
-    ]
+def _outcomes(batch: list[_Pending], groups: list[Together], answers: list[Answer]) -> list[Outcome]:
+    telling = [one.calls and _telling(answers[one.calls]) for one in batch]
+    outputs = [answer.outputs if answer else None for answer in telling]
+    passes = {at: share for group in groups for at, share in group.passes(outputs).items()}
+    return [_outcome(one, telling[at], passes.get(at)) for at, one in enumerate(batch)]
 
 
-def _judge(expectation: Expectation | None, answers: list[Answer]) -> Outcome:
+def _telling(answers: list[Answer]) -> Answer:
+    """The case's own, unless the host was lost on the way to it."""
     for answer in answers:
-        if answer.failure in ("crash", "timeout"):
+        if answer.failure in _LOST:
             break
-    outcome = _verdict(expectation, answer)
-    outcome.answer, outcome.expectation = answer, expectation
+    return answer
+
+
+def _outcome(one: _Pending, answer: Answer | None, passing_share: float | None = None) -> Outcome:
+    if answer is None:
+        assert one.excuse
+        return Outcome(one.excuse[0], message=one.excuse[1])
+    if outcome := unanswered(answer, invalid=one.case.invalid):
+        pass
+    elif answer.changed_input is not None:
+        outcome = Outcome("wrong", "input changed", f"the library wrote to input {answer.changed_input}")
+    elif passing_share is not None:
+        return Outcome("pass", share=passing_share, answer=answer)
+    else:
+        verdict = one.expectation.judge(answer.outputs or ())
+        outcome = Outcome(verdict.status, verdict.symptom, verdict.message, share=verdict.share)
+    outcome.answer, outcome.expectation = answer, None if one.case.invalid else one.expectation
     return outcome
-
-
-def _verdict(expectation: Expectation | None, answer: Answer) -> Outcome:
-    """Without an expectation the call is an invalid one, which the library must refuse."""
-    if answer.failure in ("crash", "timeout"):
-        return Outcome(answer.failure, answer.cause, answer.message)
-    if hazard := first_hazard(answer):
-        return hazard
-    if answer.failure == "unsupported":
-        return Outcome("unsupported", message=answer.message or "the library does not implement it")
-    if expectation is None:
-        # A malformed answer is still an answer.
-        refused = answer.outputs is None and answer.cause != ProtocolError.__name__
-        return Outcome("pass") if refused else Outcome("wrong", "accepted", "an invalid call was accepted")
-    if answer.outputs is None:
-        symptom = f"{answer.cause}: {gist(answer.message)}"
-        return Outcome("error", symptom, f"{answer.cause}: {answer.message}", answer.lines)
-    if answer.changed_input is not None:
-        return Outcome("wrong", "input changed", f"the library wrote to input {answer.changed_input}")
-    verdict = expectation.judge(answer.outputs)
-    return Outcome(verdict.status, verdict.symptom, verdict.message, share=verdict.share)
 
 
 def gist(message: str) -> str:
