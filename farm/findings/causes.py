@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from cases import Condition
 from farm.statuses import FAILING
@@ -18,13 +19,13 @@ _BAD_MEMORY = ("SIGSEGV", "SIGABRT", "SIGBUS")
 _TELLING = {"tail": 4, "factor": 4, "slice": 3}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cause:
     # Smallest first.
     members: list[Failed]
     condition: Condition
 
-    @property
+    @cached_property
     def symptoms(self) -> list[Symptom]:
         """The one that names the cause comes first."""
         return by_rank(Counter((one.status, one.symptom) for one in self.members))

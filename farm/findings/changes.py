@@ -13,7 +13,7 @@ import cases
 from cases import Case
 from farm.findings.causes import finding_id
 from farm.findings.sampling import SAMPLE, cases_with
-from farm.statuses import FAILING
+from farm.statuses import CHANGES, STATUSES, change_of
 from farm.store import results
 from farm.store.database import Store
 from farm.store.packed import PIPES, Results
@@ -32,6 +32,14 @@ SHAPES_SHOWN = 20
 Mask = NDArray[np.bool_]
 # A finding, and a sample of its cases.
 Change = tuple[Finding, list[Case]]
+
+_CHANGE = np.array([[CHANGES.index(change_of(before, now)) for now in STATUSES] for before in STATUSES])
+
+
+def changes_between(old: NDArray[Any], new: NDArray[Any]) -> dict[str, Mask]:
+    """By each of CHANGES, the cases that went through it, from their status codes."""
+    codes = _CHANGE[old, new]
+    return {name: codes == code for code, name in enumerate(CHANGES)}
 
 
 def needs_more_memory(old: Any, new: Any) -> Any:
@@ -107,10 +115,11 @@ class Changes:
         passing = new.having("pass") & old.having("pass")
         self.paired += len(new)
         self.passing += int(passing.sum())
-        self.gained += int((old.having("unsupported") & new.having("pass", "waived", *FAILING)).sum())
-        self._mended |= bool((new.having("pass") & old.having("waived", *FAILING)).any())
+        changed = changes_between(old.rows["status"], new.rows["status"])
+        self.gained += int(changed["gained"].sum())
+        self._mended |= bool(changed["fixed"].any())
 
-        lost = new.having("unsupported") & old.having("pass")
+        lost = changed["lost"]
         self._lost.add(new, lost, passing)
         self._why_lost = self._why_lost or next(iter(new[lost].text("note")), "")
 

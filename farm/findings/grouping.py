@@ -14,7 +14,7 @@ from farm.findings.sampling import passing_cases, spread
 from farm.findings.sorting import causes_of
 from farm.findings.waivers import Waiver, Waivers
 from farm.findings.waiving import covered_by
-from farm.statuses import STATUSES, is_worse
+from farm.statuses import STATUSES, change_of
 from farm.store import results
 from farm.store.database import Store
 from farm.store.results import Failed
@@ -100,15 +100,17 @@ class _Grouper:
         shared = self._keys_in(baseline, op, failed, STATUSES)
         by_change: dict[str | None, list[Failed]] = {"known": [], "new": [], None: []}
         for one in failed:
-            known = one.key in before and not is_worse(one.status, before[one.key])
-            by_change["known" if known else "new" if one.key in shared else None].append(one)
+            change = change_of(before.get(one.key, "pass"), one.status) if one.key in shared else None
+            by_change[change].append(one)
         passing = self._passing(self.run, op)
-        for change, members in by_change.items():
-            self._add(op, change, members, passing)
+        # The baseline's faults are named first, so that a new one with their symptom cannot take their ids.
+        self._add(op, "known", by_change.pop("known"), passing)
         mended = self._keys_in(self.run, op, failed_before, ["pass"])
         fixed = [one for one in failed_before if one.key in mended]
         for cause in causes_of(self.store, fixed, self._passing(baseline, op)):
             self._add_finding(op, "fixed", cause)
+        for change, members in by_change.items():
+            self._add(op, change, members, passing)
 
     def _add(self, op: str, change: str | None, failed: list[Failed], passing: Passing) -> None:
         """Each waiver takes its own cases out before they can hide in a wider cause, or another in them."""

@@ -8,6 +8,7 @@ is split when two conditions fit it well and one does not.
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations, product
 
 import numpy as np
@@ -38,7 +39,7 @@ def _unlike(one: Symptom, other: Symptom) -> bool:
     return len(natures) > 1 and natures != {"imprecise", "wrong"} and not placed_nan
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Part:
     """Failures that may be a cause, and the sampled ones among them."""
 
@@ -46,13 +47,13 @@ class _Part:
     sampled: Mask
     fit: Fit
 
-    @property
+    @cached_property
     def cause(self) -> Cause:
         return Cause(sorted(self.members, key=lambda one: (one.elements, one.key)), self.fit.condition)
 
     @property
     def name(self) -> Symptom:
-        return Cause(self.members, self.fit.condition).symptoms[0]
+        return self.cause.symptoms[0]
 
     @property
     def looseness(self) -> float:

@@ -11,7 +11,7 @@ from farm.findings.sharpening import Sharpener
 from farm.host.host import Host
 from farm.running.checking import Outcome, check_one
 from farm.secrets import redact
-from farm.statuses import FAILING, is_worse
+from farm.statuses import FAILING, change_of
 from farm.store.tables import Finding
 
 RERUNS = 6
@@ -67,8 +67,7 @@ class Study:
             return False
         if self.other is None:
             return True
-        elsewhere = check_one(case, self.other).status
-        return elsewhere not in FAILING or is_worse(outcome.status, elsewhere)
+        return change_of(check_one(case, self.other).status, outcome.status) == "new"
 
     def _fails(self, case: Case) -> bool:
         outcome = check_one(case, self.host)

@@ -16,7 +16,7 @@ from typing import Any
 import cases
 from cases import Case
 from farm.findings.causes import family, ids_for
-from farm.statuses import is_worse
+from farm.statuses import FAILING
 from farm.store import findings, versions
 from farm.store.database import Store
 from farm.store.tables import Finding, Run
@@ -70,7 +70,7 @@ class Waiver:
             return False
         return self.finding is None or any(
             (status, symptom) == tuple(one)
-            or (family(*one) == family(status, symptom) and not is_worse(status, one[0]))
+            or (family(*one) == family(status, symptom) and FAILING.index(status) <= FAILING.index(one[0]))
             for one in self._named(op, (status, symptom))
         )
 

@@ -10,7 +10,7 @@ from farm.findings.waivers import Waiver
 from farm.running.checking import Outcome, check
 from farm.running.hosting import Hosts
 from farm.running.request import RunOptions
-from farm.statuses import FAILING, is_worse
+from farm.statuses import change_of
 from farm.store import versions
 from farm.store.database import Store
 from farm.store.results import Failed
@@ -21,7 +21,7 @@ MOSTLY = 2 / 3
 
 
 def _is_as_before(now: Failed, then: Outcome, waiver: Waiver) -> bool:
-    if then.status not in FAILING or is_worse(now.status, then.status):
+    if change_of(then.status, now.status) == "new":
         return False
     # Other symptoms can change with the tiling, but a NaN or Inf that the fault never gave is another fault.
     seen = {then.symptom, *(symptom for _, symptom in waiver.scope["symptoms"])}

@@ -7,30 +7,15 @@ import pandas as pd
 from numpy.typing import NDArray
 from sqlmodel import col, select
 
-from farm.findings.changes import SLOWER, needs_more_memory
+from farm.findings.changes import SLOWER, SLOWER_WHEN_MENDED, changes_between, needs_more_memory
 from farm.queries.history import Tested
-from farm.statuses import CODE, FAILING, STATUSES, UNCHECKED, is_worse
+from farm.statuses import CODE, FAILING, STATUSES, UNCHECKED
 from farm.store.packed import PIPES, ROW, WORD_COLUMNS, Results
 from farm.store.tables import Failure, Record
 
 TIMES = ["time_us", "peak_bytes", *PIPES]
 # Where two runs disagree on a case, the later of these holds.
 _GRAVITY = np.array([(*UNCHECKED, "pass", "waived", *FAILING).index(status) for status in STATUSES])
-
-
-def _change(before: str, status: str) -> str:
-    if status in FAILING:
-        return "new" if before not in FAILING or is_worse(status, before) else "known"
-    if status == "pass" and before in FAILING:
-        return "fixed"
-    if (before, status) == ("pass", "unsupported"):
-        return "lost"
-    return "gained" if (before, status) == ("unsupported", "pass") else "same"
-
-
-CHANGES = ("same", "new", "known", "fixed", "lost", "gained")
-# By the codes of the old status, as it was before any waiver, and the new.
-CHANGE = np.array([[CHANGES.index(_change(before, status)) for status in STATUSES] for before in STATUSES])
 
 
 def having(status: "pd.Series[int]", *names: str) -> NDArray[np.bool_]:
@@ -119,12 +104,13 @@ def side_by_side(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     pairs = one_per_case(new).drop(columns=TIMES).merge(before, on="on_chip").merge(times, "left", "on_chip")
     passing = having(pairs["status"], "pass") & having(pairs["old_status"], "pass")
     ratio = (pairs["time_us"].astype(float) / pairs["old_time_us"]).where(passing)
-    change = CHANGE[pairs["old_unwaived"].to_numpy(int), pairs["status"].to_numpy(int)]
+    changed = changes_between(pairs["old_unwaived"].to_numpy(int), pairs["status"].to_numpy(int))
+    mended = pairs["op"].isin(pairs.loc[changed["fixed"] & ~pairs["replayed"], "op"].unique())
     return pairs.assign(
-        **{name: change == code for code, name in enumerate(CHANGES) if code},
+        **changed,
         passing=passing,
         ratio=ratio,
-        slower=ratio >= SLOWER,
+        slower=ratio >= np.where(mended, SLOWER_WHEN_MENDED, SLOWER),
         faster=ratio <= 1 / SLOWER,
         larger=needs_more_memory(pairs["old_peak_bytes"], pairs["peak_bytes"]) & passing,
     )

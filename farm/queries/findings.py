@@ -14,11 +14,11 @@ from sqlmodel import col, select
 from cases import Case
 from farm import statuses
 from farm.findings.waivers import Waivers
-from farm.queries.case_tables import CHANGE, CHANGES, salt
+from farm.queries.case_tables import salt
 from farm.queries.comparison import Comparison, compare
 from farm.queries.history import History, Tested
 from farm.running.shards import result_key
-from farm.statuses import CODE
+from farm.statuses import STATUSES, change_of
 from farm.store.tables import Failure, Finding, Run, Version
 
 # `uncompared`: the other version has none of its cases. `not retested`: this one has none of them.
@@ -105,13 +105,14 @@ def of_version(new: Tested, old: Tested | None) -> list[Seen]:
         comparison = compare(old, new)
         ids = {one.finding.id for one in sightings}
         earlier = _best([one for one in _without_repeats(_stored([old])) if not one.is_relative])
-        gone = [one for one in earlier.values() if one.finding.id not in ids]
-        failures = _Failures([*active, *gone])
+        failures = _Failures([*active, *earlier.values()])
+        for one in earlier.values():
+            one.state = _state_of_earlier(one, failures, comparison)
+        # The id of a fault that was mended says nothing about another with its symptom.
+        unmended = {name for name, one in earlier.items() if one.state != "fixed"}
         for one in active:
-            one.state = _state_now(one, old, one.finding.id in earlier, failures, comparison)
-        for one in gone:
-            one.state = _state_of_gone(one, failures, comparison)
-        gone = [one for one in gone if one.state != "known"]
+            one.state = _state_now(one, old, one.finding.id in unmended, failures, comparison)
+        gone = [one for name, one in earlier.items() if name not in ids and one.state != "known"]
         _apply_waivers(gone)
     by_id: dict[str, Seen] = {}
     for state in reversed(STATES):
@@ -137,13 +138,13 @@ class _Failures:
             for row in session.connection().execute(query):
                 self.keys.setdefault(row[:4], []).append(row[4])
 
-    def elsewhere(self, seen: Seen, others: "pd.Series[int]") -> set[tuple[int, int]]:
+    def elsewhere(self, seen: Seen, others: "pd.Series[int]") -> set[tuple[str, str]]:
         """The pairs of a status among this finding's cases and the same case's in another version."""
         pairs = set()
         for status, symptom in seen.finding.symptoms:
             keys = np.array(self.keys.get((seen.run.id, seen.finding.op, status, symptom), []), np.int64)
             places = others.index.get_indexer(pd.Index(keys ^ salt(seen.run.chip)))
-            pairs |= {(CODE[status], int(code)) for code in np.unique(others.to_numpy()[places[places >= 0]])}
+            pairs |= {(status, STATUSES[code]) for code in np.unique(others.to_numpy()[places[places >= 0]])}
         return pairs
 
 
@@ -152,21 +153,19 @@ def _state_now(seen: Seen, old: Tested, had_it: bool, failures: _Failures, compa
         return seen.finding.change
     if seen.is_relative:
         return "uncompared"
-    changes = {
-        CHANGES[CHANGE[before, now]] for now, before in failures.elsewhere(seen, comparison.old_statuses)
-    }
+    changes = {change_of(before, now) for now, before in failures.elsewhere(seen, comparison.old_statuses)}
     # Case by case, as in a run: one case that used to pass makes it new, whatever else was known.
     return "new" if "new" in changes else "known" if changes or had_it else "uncompared"
 
 
-def _state_of_gone(seen: Seen, failures: _Failures, comparison: Comparison) -> str:
-    """By its cases and its replayed example. `known`: they fail as they did, under another finding."""
-    now = {statuses.STATUSES[code] for _, code in failures.elsewhere(seen, comparison.statuses)}
+def _state_of_earlier(seen: Seen, failures: _Failures, comparison: Comparison) -> str:
+    """By its cases and its replayed example. `known`: they fail as they did."""
+    now = {status for _, status in failures.elsewhere(seen, comparison.statuses)}
     if seen.finding.example:
         replayed = comparison.statuses.get(
             result_key(Case.from_json(seen.finding.example)) ^ salt(seen.run.chip)
         )
-        now |= set() if replayed is None else {statuses.STATUSES[replayed]}
+        now |= set() if replayed is None else {STATUSES[replayed]}
     if now <= set(statuses.UNCHECKED):
         return "not retested"
     return (

@@ -12,6 +12,7 @@ def run(op, inputs, attrs):
     report.update(time_us={time}, pipes={{"vector": 5 + n, "mte2": {time}}}, peak_bytes={memory})
     return inner(op, inputs, attrs)
 """
+RACE = "report['hazards'] = [{'kind': 'race'}]"
 
 
 def modelled(time="10 + n", memory="8 * n"):
@@ -50,6 +51,18 @@ def test_a_known_fault_does_not_mask_a_new_one_with_its_symptom(against, suite):
     assert new["example"]["inputs"][0]["shape"] == [9]
 
 
+def test_a_new_fault_does_not_take_the_id_of_one_that_was_mended(against, suite, farm):
+    cases, mended, fresh = suite(3, 5, 9), "if x.size == 3: y += 1", "if x.size == 9: y += 1"
+    name = against(mended, "", cases).finding["id"]
+    alone = against(fresh, "", cases)
+    for ran in (farm("compare 1", alone.json["run"], "--json"), against(fresh, mended, cases)):
+        new, fixed = ran.json["findings"]
+        assert (new["change"], fixed["change"], fixed["id"]) == ("new", "fixed", name)
+        for finding, size in ((new, 9), (fixed, 3)):
+            replayed = farm(finding["repro"].removeprefix("farm "), "--json").json
+            assert (replayed["reproduced"], replayed["example"]["inputs"][0]["shape"]) == (True, [size])
+
+
 @pytest.mark.parametrize(
     ("new", "old", "change"),
     [
@@ -57,6 +70,11 @@ def test_a_known_fault_does_not_mask_a_new_one_with_its_symptom(against, suite):
         ("y *= np.float32(1 + 2e-6)", "y += 1", "known"),
         ("y += 1", "raise NotImplementedError", "new"),
         ("y += 1", "raise ValueError", "new"),
+        ("y += 1", "os._exit(9)", "new"),
+        ("y += 1", RACE, "new"),
+        (RACE, "raise ValueError", "new"),
+        ("raise ValueError", "os._exit(9)", "known"),
+        ("y *= np.float32(1 + 2e-6)", "raise ValueError", "known"),
     ],
 )
 def test_a_case_that_fails_worse_is_new(against, suite, new, old, change):
@@ -68,6 +86,8 @@ def test_lost_support_is_a_finding_and_gained_support_a_remark(against, suite):
     ran = against(lacks.format(1), lacks.format(2), suite(1, 2, 3))
     assert (ran.status, changes(ran)) == (1, [("new", "unsupported")])
     assert ran.json["comparison"]["gained"] == {"relu": 1}
+    wrongly = against("y += 1", lacks.format(2), suite(2))
+    assert (changes(wrongly), wrongly.json["comparison"]["gained"]) == ([("new", "wrong")], {})
 
 
 def test_error_that_grew_within_the_bound_is_reported(against):

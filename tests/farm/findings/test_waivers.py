@@ -112,7 +112,12 @@ def test_a_suites_waiver_of_a_finding_holds_only_when_it_says(farm, adapter, tmp
     assert run(TAIL + OTHER_TAIL, when=finding["condition"]).status == 1
 
 
-def test_a_waiver_from_the_first_schema_gets_its_scope(farm, adapter, waived_tail):
+@pytest.fixture
+def either_database(home, database_url, monkeypatch):
+    monkeypatch.setenv("NPU_FARM_DATABASE_URL", database_url)
+
+
+def test_a_waiver_from_the_first_schema_gets_its_scope(either_database, farm, adapter, waived_tail):
     with Store.open().write() as session:
         session.connection().exec_driver_sql("ALTER TABLE waiver DROP COLUMN scope")
         config = Config(attributes={"connection": session.connection()})

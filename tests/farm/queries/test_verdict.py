@@ -55,6 +55,23 @@ def test_a_known_fault_does_not_mask_one_that_spreads(store):
     assert states(newest_verdict(store)) == [("relu", "new")]
 
 
+def test_a_fault_with_the_id_of_a_mended_one_is_not_known(store):
+    toy.run(store, toy.register(store, "1", tail=HALF), ops=["relu"], dtypes=["float16"])
+    second = toy.register(store, "2", tail={"relu": ["float32"]})
+    toy.run(store, second, ops=["relu"], dtypes=["float16"])
+    [mended] = newest_verdict(store).findings
+    toy.run(store, second, ops=["relu"], dtypes=["float32"])
+    verdict = newest_verdict(store)
+    assert [one.finding.id for one in verdict.findings] == [mended.finding.id]
+    assert (verdict.answer, states(verdict)) == ("no", [("relu", "uncompared")])
+
+
+def test_mending_a_fault_may_cost_as_much_time_as_a_run_allows(store):
+    toy.run(store, toy.register(store, "1", tail=HALF))
+    toy.run(store, toy.register(store, "2", slow={"relu": 1.05, "mul": 1.05}))
+    assert [one.op for one in newest_verdict(store).slowdowns] == ["mul"]
+
+
 def test_a_small_later_run_hides_no_failure(store):
     version = toy.register(store, "1", tail=HALF)
     large = toy.run(store, version)
