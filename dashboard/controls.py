@@ -65,7 +65,7 @@ def optional(
     return choice(label, name, {"": "all"} | {value: value for value in values}, resets=resets, width=width)
 
 
-def several(label: str, name: str, options: Sequence[str], placeholder: str = "all") -> list[str]:
+def choices(label: str, name: str, options: Sequence[str], placeholder: str = "all") -> list[str]:
     values = list(dict.fromkeys(filter(None, st.query_params.get(name, "").split(","))))
     for value in values:
         _require(value in options, label, value)

@@ -11,7 +11,8 @@ from ruamel.yaml import YAML
 from dashboard.markup import Html, toned, url
 from farm import statuses
 from farm.queries.comparison import direction
-from farm.queries.history import Tested, pass_rate
+from farm.queries.history import Tested
+from farm.statuses import pass_rate
 
 NOTHING = "–"
 SIMULATED = "Simulated times are modelled, not measured on a chip."
@@ -57,12 +58,6 @@ def rate(counts: Mapping[str, int]) -> Html:
         return toned("quiet", "not run")
     unchecked = statuses.unchecked(counts)
     return Html(f"{toned('', percent(pass_rate(counts)))}{toned('quiet', f' · {unchecked:,} not checked')}")
-
-
-def tally(counts: Mapping[str, int]) -> str:
-    return (
-        ", ".join(f"{count:,} {status}" for status, count in statuses.in_order(counts).items()) or "no cases"
-    )
 
 
 def status(name: str) -> Html:

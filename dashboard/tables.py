@@ -4,19 +4,12 @@ import pandas as pd
 
 from dashboard import formats
 from dashboard.formats import view
-from dashboard.markup import (
-    Html,
-    lines,
-    link,
-    show_table,
-    tag,
-    toned,
-)
+from dashboard.markup import Html, lines, link, show_table, tag, toned
 from farm.queries import case_lists
 from farm.queries.case_lists import Listed
 from farm.queries.comparison import OperatorChange
-from farm.queries.findings import Seen
 from farm.queries.history import Tested
+from farm.queries.sightings import Seen
 from farm.queries.trends import ChangePoint
 
 STATES = {

@@ -10,7 +10,7 @@ import streamlit as st
 
 from dashboard import charts
 from dashboard.markup import heading, show_table, toned
-from farm.reports.document import several
+from farm.wording import several
 
 
 def show_values(values: dict[str, Any]) -> None:

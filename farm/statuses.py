@@ -1,6 +1,6 @@
 """What can become of a case, and of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from cases.statuses import FAILING as FAILING
 from cases.statuses import UNCHECKED as UNCHECKED
@@ -25,6 +25,9 @@ _SILENT = ("wrong", "hazard")
 
 OPEN_STATES = ("queued", "running")
 
+# Cases by status.
+Counts = dict[str, int]
+
 
 def failed(counts: Mapping[str, int]) -> int:
     return sum(counts.get(status, 0) for status in FAILING)
@@ -38,7 +41,20 @@ def checked(counts: Mapping[str, int]) -> int:
     return sum(counts.values()) - unchecked(counts)
 
 
-def in_order(counts: Mapping[str, int]) -> dict[str, int]:
+def pass_rate(counts: Mapping[str, int]) -> float | None:
+    """Of the checked cases. A waived failure is no pass."""
+    return counts.get("pass", 0) / checked(counts) if checked(counts) else None
+
+
+def added(parts: Iterable[Mapping[str, int]]) -> Counts:
+    total: Counts = {}
+    for part in parts:
+        for status, count in part.items():
+            total[status] = total.get(status, 0) + count
+    return total
+
+
+def in_order(counts: Mapping[str, int]) -> Counts:
     """The statuses that have cases, best first."""
     return {status: int(counts[status]) for status in STATUSES if counts.get(status)}
 

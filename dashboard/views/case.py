@@ -7,22 +7,14 @@ import streamlit as st
 from cases import Case
 from dashboard import charts, controls, formats
 from dashboard.formats import view
-from dashboard.markup import (
-    heading,
-    joined,
-    link,
-    remark,
-    show_tiles,
-    tile,
-    title,
-)
+from dashboard.markup import heading, joined, link, remark, show_tiles, tile, title
 from dashboard.tables import show_cases
 from dashboard.values import show_values
 from farm.queries import case_lists, reruns
 from farm.queries.coverage import operators
 from farm.queries.history import Tested
-from farm.reports.document import several
 from farm.store.packed import PIPES
+from farm.wording import several
 
 
 def page(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) -> None:

@@ -4,16 +4,13 @@ import pandas as pd
 import streamlit as st
 
 from dashboard import controls
-from dashboard.markup import (
-    notice,
-    title,
-)
+from dashboard.markup import notice, title
 from dashboard.tables import show_cases
 from dashboard.views import case
 from farm.queries import case_lists
-from farm.reports.document import several
 from farm.store.database import Store
 from farm.store.packed import CELL
+from farm.wording import several
 
 PAGE_SIZE = 40
 

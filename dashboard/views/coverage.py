@@ -10,9 +10,10 @@ from dashboard.markup import Html, heading, link, remark, show, show_table, squa
 from farm import statuses
 from farm.queries import coverage
 from farm.queries.coverage import Coverage, Gap
-from farm.queries.history import Counts, Tested, added
-from farm.reports.document import several
+from farm.queries.history import Tested
+from farm.statuses import Counts, added
 from farm.store.database import Store
+from farm.wording import several, tally
 
 LOOKS = {
     "passing": ("good", "✓"),
@@ -63,7 +64,7 @@ def _cell(counts: Counts, href: str) -> Html:
         "waived": counts.get("waived"),
     }
     text = f"{sign} {count[state]:,}" if state in count else sign
-    return square(tone, text, href, f"{state}: {formats.tally(counts)}")
+    return square(tone, text, href, f"{state}: {tally(counts)}")
 
 
 def _legend(states: Counter[str]) -> None:
@@ -96,7 +97,7 @@ def _operator(found: Coverage, tested: Tested, op: str) -> None:
     counts = added(one.counts for one in squares)
     title(
         op,
-        formats.tally(counts),
+        tally(counts),
         " · ",
         link("cases", view("cases", tested, op=op)),
         " · ",

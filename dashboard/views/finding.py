@@ -24,17 +24,18 @@ from dashboard.markup import (
 )
 from dashboard.values import show_values
 from farm.errors import UsageError
-from farm.queries import findings, sources
-from farm.queries.findings import Life, Seen
+from farm.queries import sources
+from farm.queries.finding_history import Life, life_of
 from farm.queries.history import History, Tested
-from farm.reports.document import several
-from farm.store import findings as stored
+from farm.queries.sightings import Seen
+from farm.store import waivers
+from farm.wording import several
 
 MESSAGE_SHOWN = 4000
 
 
 def page(history: History, tested: Tested, finding_id: str) -> None:
-    life = findings.life_of(history, finding_id, tested)
+    life = life_of(history, finding_id, tested)
     if life is None:
         raise UsageError(f"{history.library} has no finding {finding_id!r}.")
     seen, finding = life.shown, life.shown.finding
@@ -78,7 +79,7 @@ def _example(seen: Seen) -> None:
         st.code(formats.as_yaml({"cases": [finding.example]}), language="yaml", wrap_lines=True)
     with replay:
         heading("Replay", "Run it again, or write it out as a test.")
-        st.code("\n".join(findings.commands_for(seen)), language="bash", wrap_lines=True)
+        st.code("\n".join(seen.commands), language="bash", wrap_lines=True)
 
 
 def _growth(evidence: dict[str, Any]) -> None:
@@ -132,13 +133,13 @@ def _versions(life: Life) -> None:
 def _waiver(seen: Seen) -> None:
     store, library, finding = seen.tested.store, seen.tested.version.library, seen.finding
     heading("Waiver", f"A waived finding no longer fails the runs of {library}, or holds back a release.")
-    waiver = next((one for one in stored.waivers(store, library) if one.finding == finding.id), None)
+    waiver = next((one for one in waivers.listed(store, library) if one.finding == finding.id), None)
     if waiver:
         show(
             tag("p", f"Waived {f'until {waiver.until}' if waiver.until else 'with no end'}: {waiver.reason}")
         )
         if st.button("Remove the waiver"):
-            stored.unwaive(store, finding.id, library)
+            waivers.unwaive(store, finding.id, library)
             st.rerun()
         return
     with st.form("waive", border=False), controls.toolbar():
@@ -148,5 +149,5 @@ def _waiver(seen: Seen) -> None:
         )
         sent = st.form_submit_button("Waive")
     if sent:
-        stored.waive(store, finding.id, reason, until, finding.run_id)
+        waivers.waive(store, finding.id, reason, until, finding.run_id)
         st.rerun()

@@ -2,12 +2,13 @@
 
 import streamlit as st
 
+from cases.statuses import FINDING_KINDS
 from dashboard import controls
 from dashboard.formats import view
 from dashboard.markup import link, notice, remark
 from dashboard.tables import STATES, show_findings
 from dashboard.views import finding
-from farm.queries import findings
+from farm.queries import finding_history, findings
 from farm.store.database import Store
 
 EVER = "ever"
@@ -28,8 +29,8 @@ def page(store: Store) -> None:
         text = controls.search("Search", "operator, id or words")
         states = {"": "this version's"} | {state: state for state in STATES} | {EVER: "those of any version"}
         state = controls.choice("Show", "state", states)
-        kind = controls.optional("Kind", "kind", list(findings.KINDS))
-    found = findings.of_library(history) if state == EVER else findings.of_version(new, old)
+        kind = controls.optional("Kind", "kind", list(FINDING_KINDS))
+    found = finding_history.of_library(history) if state == EVER else findings.of_version(new, old)
     shown = [
         one
         for one in found

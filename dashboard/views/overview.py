@@ -12,11 +12,12 @@ from dashboard.markup import Html, heading, link, notice, show_tiles, tile
 from dashboard.tables import show_change_points, show_findings, show_slowdowns
 from farm import statuses
 from farm.queries import coverage
-from farm.queries.history import Tested, pass_rate
+from farm.queries.history import Tested
 from farm.queries.trends import trends_of
 from farm.queries.verdict import Verdict, verdict_on
-from farm.reports.document import several
+from farm.statuses import pass_rate
 from farm.store.database import Store
+from farm.wording import several
 
 TONES = {"yes": "good", "no": "bad", "unknown": "warn"}
 ROWS_SHOWN = 6

@@ -27,6 +27,7 @@ from farm.statuses import OPEN_STATES
 from farm.store import runs as stored
 from farm.store.database import Store
 from farm.store.tables import Run
+from farm.wording import several, tally
 from farm.workers.status import FarmStatus, QueuedRun, farm_status
 
 REFRESH_SECONDS = 2
@@ -92,7 +93,7 @@ def _workers(status: FarmStatus) -> None:
         return
     heading(
         "Workers",
-        f"{len(status.workers):,} running, with {document.several(len(status.dispatchers), 'dispatcher')}.",
+        f"{len(status.workers):,} running, with {several(len(status.dispatchers), 'dispatcher')}.",
     )
     show_table(
         ["Worker", "Tags", "Farm version", "Doing", "Last problem"],
@@ -128,7 +129,7 @@ def _one_run(store: Store, run: Run) -> None:
     notice(
         tone,
         document.verdict(report),
-        formats.tally(report["counts"]),
+        tally(report["counts"]),
         *document.remarks(report)[:FINDINGS_SHOWN],
     )
     with controls.toolbar():
@@ -167,4 +168,4 @@ def _live(store: Store, run_id: int) -> None:
         if queued is None:
             st.rerun()
         notice("quiet", f"The run is {queued.state}.", _progress(queued))
-        remark(f"So far: {formats.tally(stored.get(store, run_id).counts)}.")
+        remark(f"So far: {tally(stored.get(store, run_id).counts)}.")

@@ -32,10 +32,10 @@ def _composed() -> Reader:
     specs = coverage.operators()
     names = sorted({*specs, *(spec.family for spec in specs.values())})
     dtypes = coverage.in_dtype_order({dtype for spec in specs.values() for dtype in spec.dtypes})
-    ops = controls.several("Operators or families", "op", names)
+    ops = controls.choices("Operators or families", "op", names)
     with controls.toolbar():
-        chosen = controls.several("dtypes", "dtype", dtypes)
-        modes = controls.several("Modes", "mode", MODES, "both")
+        chosen = controls.choices("dtypes", "dtype", dtypes)
+        modes = controls.choices("Modes", "mode", MODES, "both")
         count = controls.number("Cases per operator", "cases", range(1, 1_000_001), DEFAULT_CASES)
         seed = controls.number("Seed", "seed", range(2**31), 0)
 

@@ -77,6 +77,7 @@ def check(
     from cases.statuses import UNCHECKED
     from farm.reports.text import printable
     from farm.running import selecting
+    from farm.wording import several
 
     if not (which.suites or which.op):
         raise UsageError("name a suite, as in: farm check smoke")
@@ -114,7 +115,7 @@ def check(
     _print_most(["operator", *columns], [[op, *(by_op[op][one] or "" for one in columns)] for op in largest])
     _print_most(["cases", "status", "why"], [[count, *excuse] for excuse, count in reasons])
     tally = [
-        f"{counts.total():,} case" + "s" * (counts.total() != 1),
+        several(counts.total(), "case"),
         *(f"{counts[status]:,} {status}" for status in columns),
     ]
     print(f"\n{', '.join(tally)}.")

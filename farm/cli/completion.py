@@ -1,7 +1,12 @@
 """What the shell offers for an option's value. Where nothing is offered, it completes file names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from glob import escape, glob
+
+from farm.errors import StoreError, UsageError
+
+RUNS_OFFERED = 50
 
 
 def _last_of_list(incomplete: str, names: Iterable[str]) -> list[str]:
@@ -53,3 +58,29 @@ def suites(incomplete: str) -> list[str]:
     import cases
 
     return _unless_a_file(incomplete, cases.bundled_suites())
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """A message would land in the line that is being typed. The command itself will say what is wrong."""
+    from sqlalchemy.exc import ProgrammingError  # PostgreSQL's word for a store without tables
+
+    with suppress(StoreError, UsageError, ProgrammingError):
+        yield
+
+
+# These two do not `open` the store: a Tab must not migrate a database that others use.
+def runs() -> Iterator[str]:
+    from farm.store.database import Store
+    from farm.store.runs import newest
+
+    with _quietly():
+        yield from (str(run.id) for run, _ in newest(Store(), RUNS_OFFERED))
+
+
+def findings() -> Iterator[str]:
+    from farm.store.database import Store
+    from farm.store.findings import ids
+
+    with _quietly():
+        yield from ids(Store())

@@ -1,17 +1,17 @@
-"""`farm repro`, `farm bisect`, `farm waive` and `farm waivers`: what to do with one finding."""
+"""`farm repro` and `farm bisect`: a finding's example, run again."""
 
 import re
 import sys
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
+from farm.cli import completion
 from farm.cli.help import examples
-from farm.cli.options import Json
+from farm.cli.options import FindingId, Json, OfRun, run_option
 from farm.cli.output import print_json, print_table, writing
 from farm.errors import UsageError
 
@@ -21,14 +21,7 @@ if TYPE_CHECKING:
     from farm.libraries.snapshot import Snapshot
 
 app = typer.Typer()
-FindingId = Annotated[str, Argument(metavar="FINDING", help="A finding's id, such as softmax-3fa9c1.")]
-OfRun = Annotated[
-    int | None,
-    Option("--run", metavar="RUN", min=1, max=2**31 - 1, help="Default: the newest run that has it."),
-]
-Against = Annotated[
-    int | None, Option("--against", metavar="RUN", help="For a finding of `farm compare`: the older run.")
-]
+Against = Annotated[int | None, run_option("--against", "For a finding of `farm compare`: the older run.")]
 
 
 @app.command(
@@ -41,7 +34,13 @@ Against = Annotated[
 def repro(
     finding: FindingId,
     lib: Annotated[
-        str | None, Option("--lib", metavar="LIB", help="Default: the version that had it.")
+        str | None,
+        Option(
+            "--lib",
+            metavar="LIB",
+            help="Default: the version that had it.",
+            autocompletion=completion.libraries,
+        ),
     ] = None,
     run: OfRun = None,
     against: Against = None,
@@ -187,46 +186,3 @@ def bisect(
     else:
         print(printable(said))
     raise typer.Exit(0 if found["first_bad"] and found["last_good"] else 3)
-
-
-@app.command(epilog=examples('farm waive softmax-3fa9c1 --reason "mended in 1.3" --until 2030-01-31'))
-def waive(
-    finding: FindingId,
-    reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why it may stay.")] = "",
-    until: Annotated[
-        datetime | None, Option("--until", metavar="YYYY-MM-DD", formats=["%Y-%m-%d"], help="Its last day.")
-    ] = None,
-    remove: Annotated[bool, Option("--remove", help="Take the waiver back.")] = False,
-    run: OfRun = None,
-) -> None:
-    """Let a finding stay. In later runs of its library, its cases count as waived."""
-    from farm.store import findings
-    from farm.store.database import Store
-
-    if remove:
-        findings.unwaive(Store.open(), finding)
-        print(f"{finding} is no longer waived.")
-    else:
-        waiver = findings.waive(Store.open(), finding, reason, until.date() if until else None, run)
-        expiry = f" until {waiver.until}" if until else ""
-        print(f"{finding} is waived in later runs of {waiver.library}{expiry}.")
-
-
-@app.command(epilog=examples("farm waivers", "farm waivers --json"))
-def waivers(json: Json = False) -> None:
-    """List the stored waivers."""
-    from farm.findings.waivers import ALWAYS
-    from farm.store import findings
-    from farm.store.database import Store
-
-    columns = ["library", "finding", "when", "until", "reason"]
-    found = [
-        one.model_dump(include=set(columns)) | {"when": one.scope.get("condition") or ALWAYS}
-        for one in findings.waivers(Store.open())
-    ]
-    if json:
-        print_json({"waivers": found})
-    elif found:
-        print_table(columns, [[one[name] or "" for name in columns] for one in found])
-    else:
-        print("No waivers are stored. `farm waive FINDING --reason TEXT` adds one.")

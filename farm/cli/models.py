@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from farm.cli.help import examples
-from farm.cli.options import Json, Lib, names_in, with_groups
+from farm.cli.options import Chip, Json, Lib, names_in, with_groups
 from farm.cli.output import loading, print_json, require_writable, writing
 from farm.errors import UsageError
 
@@ -41,9 +41,7 @@ class ModelOptions:
         str,
         Option("--dtype", metavar="NAME", help="Compute in float16 or bfloat16 where the model has float32."),
     ] = "float32"
-    chip: Annotated[str, Option("--chip", metavar="NAME", help="The simulated chip, or a chip file.")] = (
-        "910b2"
-    )
+    chip: Chip = "910b2"
 
     def dims(self) -> dict[str, int]:
         sizes = {}

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from cases import Suite
     from farm.running.request import Selection
 
+
+def run_option(name: str, meaning: str, **limits: Any) -> Any:
+    return Option(name, metavar="RUN", help=meaning, autocompletion=completion.runs, **limits)
+
+
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 Lib = Annotated[
     str,
@@ -31,7 +36,18 @@ Jobs = Annotated[
     int | None,
     Option("--jobs", metavar="N", min=1, max=1024, help="Local processes. Default: the machine's cores."),
 ]
-RunId = Annotated[int, Argument(metavar="RUN", help="A run's id, as `farm runs` lists it.")]
+RunId = Annotated[
+    int, Argument(metavar="RUN", help="A run's id, as `farm runs` lists it.", autocompletion=completion.runs)
+]
+FindingId = Annotated[
+    str,
+    Argument(
+        metavar="FINDING", help="A finding's id, such as softmax-3fa9c1.", autocompletion=completion.findings
+    ),
+]
+OfRun = Annotated[
+    int | None, run_option("--run", "Default: the newest run that has it.", min=1, max=2**31 - 1)
+]
 Chip = Annotated[
     str,
     Option("--chip", metavar="NAME", help="910b2, 310p3 or a chip file.", autocompletion=completion.chips),

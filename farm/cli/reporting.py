@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from farm.cli import completion
 from farm.cli.help import examples
 from farm.cli.options import Address, Json, Port, RunId, with_groups
 from farm.cli.output import Output, print_json, print_table
@@ -73,8 +74,15 @@ def report(run: RunId, output: Output) -> None:
 @app.command(epilog=examples("farm compare 11 12", "farm compare v1.2 v1.3"))
 @with_groups
 def compare(
-    old: Annotated[str, Argument(metavar="OLD", help="A run's id, or a version's label, commit or digest.")],
-    new: Annotated[str, Argument(metavar="NEW", help="The same.")],
+    old: Annotated[
+        str,
+        Argument(
+            metavar="OLD",
+            help="A run's id, or a version's label, commit or digest.",
+            autocompletion=completion.runs,
+        ),
+    ],
+    new: Annotated[str, Argument(metavar="NEW", help="The same.", autocompletion=completion.runs)],
     output: Output,
 ) -> None:
     """Show what is new, known and fixed between two runs or versions."""

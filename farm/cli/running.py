@@ -10,7 +10,7 @@ from typer import Option
 
 from farm.cli import completion
 from farm.cli.help import examples
-from farm.cli.options import CaseOptions, Jobs, Lib, RunId, names_in, with_groups
+from farm.cli.options import CaseOptions, Jobs, Lib, RunId, names_in, run_option, with_groups
 from farm.cli.output import Output, print_json
 from farm.errors import StoreError, UsageError
 
@@ -64,7 +64,7 @@ class Subject:
         Option("--search", min=0, max=86_400, metavar="SECONDS", help="Also climb toward the largest error."),
     ] = 0
     failures_of: Annotated[
-        int | None, Option("--failures-of", metavar="RUN", help="Run the cases that failed in that run.")
+        int | None, run_option("--failures-of", "Run the cases that failed in that run.")
     ] = None
 
     def submit(self, store: "Store", which: CaseOptions, **columns: Any) -> "Run":
@@ -109,9 +109,7 @@ def run(
     subject: Subject,
     output: Output,
     jobs: Jobs = None,
-    resume: Annotated[
-        int | None, Option("--resume", metavar="RUN", help="Finish an interrupted run.")
-    ] = None,
+    resume: Annotated[int | None, run_option("--resume", "Finish an interrupted run.")] = None,
 ) -> None:
     """Test a library on this machine."""
     from farm.cli.progress import progress

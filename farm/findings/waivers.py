@@ -17,7 +17,7 @@ import cases
 from cases import Case
 from farm.findings.causes import family, ids_for
 from farm.statuses import FAILING
-from farm.store import findings, versions
+from farm.store import versions, waivers
 from farm.store.database import Store
 from farm.store.tables import Finding, Run
 
@@ -37,7 +37,7 @@ class Waiver:
     kind: str | None = None
     when: str | None = None
     until: str | None = None
-    # Of a stored waiver: see farm.store.findings.waive.
+    # Of a stored waiver: see farm.store.waivers.waive.
     scope: dict[str, Any] = field(default_factory=dict)
     used: bool = False
 
@@ -94,7 +94,7 @@ class Waivers:
         stored = [
             one.model_dump(include={"op", "finding", "reason", "until", "scope"})
             | {"when": one.scope.get("condition")}
-            for one in findings.waivers(store, versions.get(store, run.version_id).library)
+            for one in waivers.listed(store, versions.get(store, run.version_id).library)
         ]
         return cls([*run.options["waivers"], *stored])
 

@@ -84,9 +84,12 @@ def one_per_case(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[order].drop_duplicates("on_chip").sort_index()
 
 
+def is_timed(table: pd.DataFrame) -> "pd.Series[bool]":
+    return (table["time_us"] > 0) & having(table["status"], "pass")
+
+
 def _timed(table: pd.DataFrame) -> pd.DataFrame:
-    timed = having(table["status"], "pass") & (table["time_us"] > 0)
-    return table.loc[timed, ["on_chip", "on_simulator", *TIMES]]
+    return table.loc[is_timed(table), ["on_chip", "on_simulator", *TIMES]]
 
 
 def _as_old(table: pd.DataFrame, key: str, columns: list[str]) -> pd.DataFrame:

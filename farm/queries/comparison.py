@@ -8,8 +8,9 @@ import pandas as pd
 
 from farm.findings.changes import SLOWER, error_grew
 from farm.queries.case_tables import all_results, having, one_per_case, side_by_side
-from farm.queries.history import Counts, Outlines, Tested
-from farm.statuses import UNCHECKED, failed
+from farm.queries.history import Tested
+from farm.queries.outlines import Outlines
+from farm.statuses import UNCHECKED, Counts, failed
 
 _TALLIED = ["new", "known", "fixed", "lost", "gained", "slower", "faster", "larger"]
 

@@ -9,7 +9,8 @@ from typing import Any
 import cases
 from cases.dtypes import NUMPY
 from farm import statuses
-from farm.queries.history import Counts, Tested, added, summaries_of
+from farm.queries.history import Tested, summaries_of
+from farm.statuses import Counts, added
 from farm.store.summaries import SIDES
 from farm.store.tables import Summary
 

@@ -1,68 +1,24 @@
-"""A version's findings: which are new against another version, and which versions have each."""
+"""A version's findings: which are new, known or fixed against another version."""
 
-import shlex
-from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import select as select_columns
-from sqlalchemy.orm import defer
-from sqlmodel import col, select
+from sqlmodel import col
 
 from cases import Case
 from farm import statuses
-from farm.findings.waivers import Waivers
 from farm.queries.case_tables import salt
 from farm.queries.comparison import Comparison, compare
-from farm.queries.history import History, Tested
+from farm.queries.history import Tested
+from farm.queries.sightings import Seen, apply_waivers, best_of, sightings_in
 from farm.running.shards import result_key
 from farm.statuses import STATUSES, change_of
-from farm.store.tables import Failure, Finding, Run, Version
+from farm.store.tables import Failure
 
 # `uncompared`: the other version has none of its cases. `not retested`: this one has none of them.
 STATES = ("new", "uncompared", "known", "not retested", "waived", "fixed")
-# These say how a version differs from its run's baseline, and nothing about it alone.
-RELATIVE_KINDS = ("slower", "unsupported")
-KINDS = (*statuses.FAILING, "flaky", *RELATIVE_KINDS)
-
-
-@dataclass
-class Seen:
-    """A finding as the best run of one version saw it."""
-
-    finding: Finding
-    tested: Tested
-    state: str = "uncompared"
-    # The reason of the waiver that covers it today.
-    waiver: str | None = None
-
-    @property
-    def run(self) -> Run:
-        return self.tested.done[self.finding.run_id]
-
-    @property
-    def is_relative(self) -> bool:
-        return self.finding.kind in RELATIVE_KINDS
-
-    def matches(self, text: str) -> bool:
-        one = self.finding
-        words = " ".join([one.id, one.kind, one.condition, one.message, *one.lines]).casefold()
-        return all(word in words for word in text.casefold().split())
-
-
-def _stored(tested: list[Tested], finding_id: str | None = None) -> list[Seen]:
-    """Each version's findings in each of its runs. Evidence is bulky, and comes only for one finding."""
-    owners = {run: one for one in tested for run in one.done}
-    if not owners:
-        return []
-    query = select(Finding).where(
-        col(Finding.run_id).in_(owners), col(Finding.change).is_distinct_from("fixed")
-    )
-    query = query.filter_by(id=finding_id) if finding_id else query.options(defer(Finding.evidence))  # type: ignore[arg-type]
-    with tested[0].store.read() as session:
-        return [Seen(finding, owners[finding.run_id]) for finding in session.exec(query)]
 
 
 def _without_repeats(sightings: list[Seen]) -> list[Seen]:
@@ -76,35 +32,17 @@ def _without_repeats(sightings: list[Seen]) -> list[Seen]:
     return [one for one in sightings if one.run.serves_id is None or outcome(one) not in own]
 
 
-def _best(sightings: list[Seen]) -> dict[str, Seen]:
-    """By id. A baseline's findings are not shrunk, so those of a version's own runs come first."""
-    ranked = sorted(sightings, key=lambda one: (one.run.serves_id is None, one.finding.cases, one.run.id))
-    return {one.finding.id: one for one in ranked}
-
-
-def _apply_waivers(sightings: Collection[Seen]) -> None:
-    """A waiver in the store holds from when it is given until it ends, whenever the run was."""
-    waivers: dict[int, Waivers] = {}
-    for one in sightings:
-        finding, run = one.finding, one.run
-        if run.id not in waivers:
-            waivers[run.id] = Waivers.of(one.tested.store, run)
-        one.waiver = waivers[run.id].for_stored(finding.op, finding.id, finding.kind, run, finding.waiver)
-        if one.waiver and one.state != "fixed":
-            one.state = "waived"
-
-
 def of_version(new: Tested, old: Tested | None) -> list[Seen]:
     """The findings of `new`, and those of `old` that it lacks, the most pressing first."""
-    sightings = _without_repeats(_stored([new]))
+    sightings = _without_repeats(sightings_in([new]))
     # A suite's waiver speaks for that suite's run, and must not hide what another run found.
-    _apply_waivers(sightings)
+    apply_waivers(sightings)
     active = [one for one in sightings if not one.waiver]
     gone: list[Seen] = []
     if old is not None:
         comparison = compare(old, new)
         ids = {one.finding.id for one in sightings}
-        earlier = _best([one for one in _without_repeats(_stored([old])) if not one.is_relative])
+        earlier = best_of([one for one in _without_repeats(sightings_in([old])) if not one.is_relative])
         failures = _Failures([*active, *earlier.values()])
         for one in earlier.values():
             one.state = _state_of_earlier(one, failures, comparison)
@@ -113,10 +51,10 @@ def of_version(new: Tested, old: Tested | None) -> list[Seen]:
         for one in active:
             one.state = _state_now(one, old, one.finding.id in unmended, failures, comparison)
         gone = [one for name, one in earlier.items() if name not in ids and one.state != "known"]
-        _apply_waivers(gone)
+        apply_waivers(gone)
     by_id: dict[str, Seen] = {}
     for state in reversed(STATES):
-        by_id |= _best([one for one in (*sightings, *gone) if one.state == state])
+        by_id |= best_of([one for one in (*sightings, *gone) if one.state == state])
     return sorted(
         by_id.values(), key=lambda one: (STATES.index(one.state), -one.finding.cases, one.finding.id)
     )
@@ -171,60 +109,3 @@ def _state_of_earlier(seen: Seen, failures: _Failures, comparison: Comparison) -
     return (
         "fixed" if now.isdisjoint(["waived", *(status for status, _ in seen.finding.symptoms)]) else "known"
     )
-
-
-def of_library(history: History) -> list[Seen]:
-    """Every finding that the library has had, as its newest version that has it saw it, newest first."""
-    query = select(Finding.id, Run.version_id).join(Run).join(Version).distinct()
-    query = query.where(Version.library == history.library, Run.state == "done")
-    places = {one.id: place for place, one in enumerate(history.versions)}
-    last: dict[str, int] = {}
-    with history.store.read() as session:
-        for finding_id, version in session.exec(query.where(col(Finding.change).is_distinct_from("fixed"))):
-            last[finding_id] = max(last.get(finding_id, 0), places.get(version, 0))
-    sightings = _stored([history.versions[place] for place in set(last.values())])
-    found = _best([one for one in sightings if last.get(one.finding.id) == places[one.tested.id]]).values()
-    _apply_waivers(found)
-    return sorted(found, key=lambda one: (-places[one.tested.id], -one.finding.cases, one.finding.id))
-
-
-@dataclass
-class Life:
-    """One finding through a library's history."""
-
-    shown: Seen
-    # For each version, its failing cases: 0 if the operator was checked without it, None if not checked.
-    cases: dict[Tested, int | None]
-    # Where the unbroken stretch of versions that ends with the shown one begins.
-    since: Tested
-
-
-def life_of(history: History, finding_id: str, tested: Tested) -> Life | None:
-    """Shown as `tested` has it, or else as the newest version that has it."""
-    sightings: dict[Tested, list[Seen]] = {}
-    for one in _stored(history.versions, finding_id):
-        sightings.setdefault(one.tested, []).append(one)
-    if not sightings:
-        return None
-    tested = tested if tested in sightings else max(sightings, key=history.versions.index)
-    shown = _best(sightings[tested])[finding_id]
-    _apply_waivers([shown])
-    cases: dict[Tested, int | None] = {}
-    for version in history.around(tested):
-        checked = statuses.checked(version.outlines.by_op.get(shown.finding.op, {}))
-        cases[version] = max(
-            (one.finding.cases for one in sightings.get(version, [])), default=0 if checked else None
-        )
-    since = tested
-    for version in reversed(history.up_to(tested)):
-        if cases.get(version, 0) == 0:
-            break
-        since = version if cases[version] else since
-    return Life(shown, cases, since)
-
-
-def commands_for(seen: Seen) -> list[str]:
-    which = f"{shlex.quote(seen.finding.id)} --run {seen.run.id}"
-    commands = [f"farm repro {which}"]
-    commands += [] if seen.is_relative else [f"farm repro {which} --pytest test_finding.py"]
-    return [*commands, f"farm bisect {which}"] if seen.tested.version.recipe["commit"] else commands

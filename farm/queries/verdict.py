@@ -9,9 +9,9 @@ from farm.findings.causes import finding_id
 from farm.findings.waivers import Waivers
 from farm.queries import findings
 from farm.queries.comparison import Comparison, OperatorChange, compare
-from farm.queries.findings import Seen
 from farm.queries.history import Tested
-from farm.reports.document import several
+from farm.queries.sightings import Seen
+from farm.wording import several
 
 Answer = Literal["yes", "no", "unknown"]
 # Of the cases in the earlier version's largest run: a smoke test does not stand in for the nightly one.

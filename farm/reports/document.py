@@ -1,7 +1,6 @@
 """The JSON report, from which every other form is made, and the exit status that follows from it."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +9,7 @@ from farm import statuses
 from farm.store import findings, results, runs, versions
 from farm.store.database import Store
 from farm.store.tables import Finding, Run
+from farm.wording import several
 
 FORMAT = 1
 _CHANGE_ORDER = ("new", None, "known", "fixed")
@@ -76,9 +76,9 @@ def assemble(
         "seconds": run.finished_at and round(run.finished_at - (run.started_at or run.created_at), 3),
         "cases": run.cases,
         "min_checked": run.options["min_checked"],
-        "counts": statuses.in_order(sum(map(Counter, by_op.values()), Counter())),
+        "counts": statuses.in_order(statuses.added(by_op.values())),
         "operators": by_op,
-        "replayed": statuses.in_order(sum(map(Counter, replayed.values()), Counter())),
+        "replayed": statuses.in_order(statuses.added(replayed.values())),
         "findings": [finding_entry(one) for one in found if not one.waiver],
         "waived": [finding_entry(one) for one in found if one.waiver],
         "stale_waivers": stale,
@@ -119,10 +119,6 @@ def shortfall(report: Report) -> str | None:
 
 def exit_status(report: Report) -> int:
     return 3 if shortfall(report) else 1 if to_fix(report) else 0
-
-
-def several(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def verdict(report: Report) -> str:

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from farm.reports import document
 from farm.reports.terminal import finding_details, title_of
 from farm.reports.text import printable
+from farm.wording import several
 
 _PUNCTUATION = re.compile(r"[!#$&*<>@\[\\\]_`|~]|:(?=\S)|(?<=www)\.|^[-+=]")
 
@@ -41,7 +42,7 @@ def environment_for(template: str) -> Environment:
 
 def render(template: str, report: document.Report) -> str:
     environment = environment_for(template)
-    environment.filters |= {"title_of": title_of, "details": finding_details, "several": document.several}
+    environment.filters |= {"title_of": title_of, "details": finding_details, "several": several}
     environment.filters["code"] = lambda value: _Verbatim(_as_code(value))
     return environment.get_template(template).render(
         report=report,

@@ -10,8 +10,9 @@ from rich.text import Text
 
 from cases import Case
 from farm import statuses
-from farm.reports.document import Report, exit_status, remarks, several, verdict
+from farm.reports.document import Report, exit_status, remarks, verdict
 from farm.reports.text import printable, table
+from farm.wording import several
 
 OPERATORS_SHOWN = 30
 FINDINGS_SHOWN = 25

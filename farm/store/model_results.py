@@ -6,6 +6,7 @@ from sqlmodel import col, select
 
 from farm.store.database import Store
 from farm.store.tables import ModelResult, Outline, Run, Version
+from farm.wording import tally
 
 RUNS_SEARCHED = 50
 
@@ -16,8 +17,7 @@ def last_tests(store: Store, version: Version) -> dict[str, str]:
     with store.read() as session:
         outlines = session.exec(query.order_by(col(Run.id).desc()).limit(RUNS_SEARCHED)).all()
     return {
-        op: ", ".join(f"{count:,} {status}" for status, count in told["counts"].items())
-        + f" in run {one.run_id}"
+        op: f"{tally(told['counts'])} in run {one.run_id}"
         for one in reversed(outlines)
         for op, told in one.ops.items()
         if "counts" in told

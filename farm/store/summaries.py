@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sqlmodel import Session, SQLModel, insert
 
-from farm.statuses import STATUSES, checked, in_order
+from farm.statuses import STATUSES, added, checked, in_order
 from farm.store import results
 from farm.store.database import Store
 from farm.store.neighbours import Neighbours
@@ -40,7 +40,7 @@ def summarise(store: Store, run_id: int, waived: Mapping[str, Collection[int]]) 
             key = {"run_id": run_id, "op": op, "dtype": dtype}
             yield Summary, key | {"counts": in_order(tally.counts), "measures": tally.measures()}
         if tallies:
-            outline[op]["counts"] = in_order(sum((tally.counts for tally in tallies.values()), Counter()))
+            outline[op]["counts"] = in_order(added(tally.counts for tally in tallies.values()))
             outline[op]["dtypes"] = [dtype for dtype, tally in tallies.items() if checked(tally.counts)]
     yield Outline, {"run_id": run_id, "ops": outline}
 

@@ -206,7 +206,7 @@ class Waiver(SQLModel, table=True):
     op: str = _text()
     reason: str = _text()
     until: str | None = _text(None)
-    # What the finding was when it was waived: see farm.store.findings.waive.
+    # What the finding was when it was waived: see farm.store.waivers.waive.
     scope: dict[str, Any] = _json(dict)
     created_at: float = _now()
 

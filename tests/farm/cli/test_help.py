@@ -33,7 +33,20 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "pydantic", "sqlalchemy", "cases"} & set(loaded.split())
 
 
-@pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
+def completed(typed):
+    """What bash offers at the end of this line, in the current folder."""
+    if not shutil.which("bash"):
+        pytest.skip("bash is not installed")
+    script = f"""
+        eval "$(_FARM_COMPLETE=source_bash farm)"
+        COMP_WORDS=(farm {typed}); COMP_CWORD={len(typed.split())}
+        _farm_completion farm; echo "${{COMPREPLY[*]}}"
+    """
+    ran = subprocess.run(["bash", "-c", script], env=os.environ | ON_PATH, capture_output=True, text=True)
+    assert ran.stderr == ""
+    return sorted(ran.stdout.split())
+
+
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [
@@ -48,17 +61,16 @@ def test_help_loads_no_heavy_library():
         ("check smo", []),  # Left to the shell, which finds the file.
     ],
 )
-def test_bash_completes(tmp_path, typed, offered):
-    (tmp_path / "smoother.yaml").touch()
-    script = f"""
-        eval "$(_FARM_COMPLETE=source_bash farm)"
-        COMP_WORDS=(farm {typed}); COMP_CWORD={len(typed.split())}
-        _farm_completion farm; echo "${{COMPREPLY[*]}}"
-    """
-    ran = subprocess.run(
-        ["bash", "-c", script], cwd=tmp_path, env=os.environ | ON_PATH, capture_output=True, text=True
-    )
-    assert (sorted(ran.stdout.split()), ran.stderr) == (offered, "")
+def test_bash_completes(home, typed, offered):
+    Path("smoother.yaml").touch()
+    assert completed(typed) == offered
+
+
+def test_bash_completes_runs_and_findings(farm, adapter, suite, database_url, monkeypatch):
+    monkeypatch.setenv("NPU_FARM_DATABASE_URL", database_url)
+    assert completed("report ''") == []
+    name = farm("run", suite(3), "--json --lib", adapter("y += 1")).finding["id"]
+    assert (completed("report ''"), completed("repro re")) == (["1"], [name])
 
 
 def test_a_table_in_a_pipe_has_one_line_a_row_and_no_padding(farm):

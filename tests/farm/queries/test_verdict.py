@@ -2,12 +2,11 @@ from datetime import date, timedelta
 
 from sqlmodel import update
 
-from farm.queries import findings
+from farm.queries import finding_history
 from farm.queries.comparison import compare
 from farm.queries.history import History
 from farm.queries.verdict import verdict_on
-from farm.store import findings as stored
-from farm.store import pruning, runs
+from farm.store import pruning, runs, waivers
 from farm.store.tables import Run, Waiver
 from tests.farm.queries import toy
 
@@ -43,8 +42,8 @@ def test_a_fault_is_new_then_known_then_fixed(tmp_path, database_url):
         [("relu", "known")],
         [("relu", "fixed")],
     ]
-    [ever] = findings.of_library(history)
-    life = findings.life_of(history, ever.finding.id, history.versions[-1])
+    [ever] = finding_history.of_library(history)
+    life = finding_history.life_of(history, ever.finding.id, history.versions[-1])
     assert (ever.tested.title, life.shown.tested.title, life.since.title) == ("1.9", "1.9", "1.2")
     assert [bool(count) for count in life.cases.values()] == [False, True, True, False]
 
@@ -182,7 +181,7 @@ def test_nothing_checked_is_no_verdict(store):
 def test_a_waiver_holds_from_when_it_is_given_until_it_ends(store):
     version = toy.register(store, "1", tail=HALF)
     toy.run(store, version)
-    stored.waive(store, newest_verdict(store).findings[0].finding.id, "next release", None)
+    waivers.waive(store, newest_verdict(store).findings[0].finding.id, "next release", None)
     assert newest_verdict(store).answer == "yes"
 
     assert "waived" in toy.run(store, version).counts

@@ -1,0 +1,56 @@
+"""`farm waive` and `farm waivers`."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from farm.cli.help import examples
+from farm.cli.options import FindingId, Json, OfRun
+from farm.cli.output import print_json, print_table
+
+app = typer.Typer()
+
+
+@app.command(epilog=examples('farm waive softmax-3fa9c1 --reason "mended in 1.3" --until 2030-01-31'))
+def waive(
+    finding: FindingId,
+    reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why it may stay.")] = "",
+    until: Annotated[
+        datetime | None, Option("--until", metavar="YYYY-MM-DD", formats=["%Y-%m-%d"], help="Its last day.")
+    ] = None,
+    remove: Annotated[bool, Option("--remove", help="Take the waiver back.")] = False,
+    run: OfRun = None,
+) -> None:
+    """Let a finding stay. In later runs of its library, its cases count as waived."""
+    from farm.store import waivers
+    from farm.store.database import Store
+
+    if remove:
+        waivers.unwaive(Store.open(), finding)
+        print(f"{finding} is no longer waived.")
+    else:
+        waiver = waivers.waive(Store.open(), finding, reason, until.date() if until else None, run)
+        expiry = f" until {waiver.until}" if until else ""
+        print(f"{finding} is waived in later runs of {waiver.library}{expiry}.")
+
+
+@app.command("waivers", epilog=examples("farm waivers", "farm waivers --json"))
+def list_waivers(json: Json = False) -> None:
+    """List the stored waivers."""
+    from farm.findings.waivers import ALWAYS
+    from farm.store import waivers
+    from farm.store.database import Store
+
+    columns = ["library", "finding", "when", "until", "reason"]
+    found = [
+        one.model_dump(include=set(columns)) | {"when": one.scope.get("condition") or ALWAYS}
+        for one in waivers.listed(Store.open())
+    ]
+    if json:
+        print_json({"waivers": found})
+    elif found:
+        print_table(columns, [[one[name] or "" for name in columns] for one in found])
+    else:
+        print("No waivers are stored. `farm waive FINDING --reason TEXT` adds one.")
