@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from npu import log
 from npu.dtypes import DType
 from npu.hazards import Hazard, HazardError, kernel_line
-from npu.isa import MEETING_SLOTS, MESSAGE_SLOTS, Fault, Op
+from npu.isa import MEETING_SLOTS, MESSAGE_SLOTS, Fault, Memory, Op
 
 if TYPE_CHECKING:
     from npu.engine.machine import Machine
 
 Kernel = Callable[..., None]
 _LAUNCH, _START_CORE, _END_CORE, _END_LAUNCH = Op.LAUNCH, Op.START_CORE, Op.END_CORE, Op.END_LAUNCH
+_MEMORIES = len(Memory)
 LONGEST_LOG = 4096  # entries that may wait once a core has ended
 
 
@@ -36,7 +37,7 @@ class Core:
         self.count = count
         self.is_cube = is_cube
         self.buffers = 0
-        self.used = [0] * 7  # bytes, by Memory
+        self.used = [0] * _MEMORIES  # bytes of each
         self.meetings = 0
 
 
@@ -78,11 +79,8 @@ class Launch:
                 self._give_way(lambda: self._ended == self.size, "")
             for (sender, _, flag), slots in self.mail.items():
                 if slots:
-                    self.fail(
-                        Fault.UNPAIRED_FLAG,
-                        f"core {sender} set cross-core flag {flag}, and no core waited",
-                        [],
-                    )
+                    what = f"core {sender} set cross-core flag {flag}, and no core waited"
+                    self.fail(Fault.UNPAIRED_FLAG, what, [])
             log.note(_END_LAUNCH)
         except Exception:
             self.machine.flush()  # a hazard that came before the exception is its likely cause
@@ -154,9 +152,6 @@ class Launch:
             raise NeedsValuesError("this kernel reads values, so it cannot be timed without them")
         self.machine.flush()
         return np.frombuffer(self.machine.fetched(count * dtype.size), dtype.numpy)
-
-    def peek(self, buffer: int, offset: int, dtype: DType) -> NDArray[Any]:
-        return self.machine.peek(buffer, offset, dtype)
 
 
 _running: Launch | None = None

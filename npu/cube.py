@@ -9,7 +9,7 @@ a row for each output channel. L0 tensors take m and n rounded up to 16, and k r
 from typing import NamedTuple
 
 from npu.isa import Op
-from npu.log import issue, pack_cell
+from npu.log import issue, pack_cell, pack_unfolding
 from npu.tensor import GlobalTensor, LocalTensor
 
 
@@ -42,11 +42,9 @@ def load_im2col(
     Rows are output pixels; columns run over (C1, kernel row, kernel column, C0), so `k` and `k_start`
     are multiples of C0. Planes lie H * W * C0 apart unless `src` is strided.
     """
-    geometry = pack_cell(*window.image, *window.kernel, window.output_width)
-    geometry += pack_cell(*window.stride, *window.dilation, m_start) + pack_cell(
-        *window.padding, k_start, 0, 0
-    )
-    issue(Op.IM2COL, dst.cell + src.cell + geometry, k, m)
+    image, kernel, stride, dilation, padding, output_width = window
+    unfolding = pack_unfolding(*image, *kernel, *stride, *dilation, *padding, output_width, m_start, k_start)
+    issue(Op.IM2COL, dst.cell + src.cell + unfolding, k, m)
 
 
 def load_bias(dst: LocalTensor, src: LocalTensor, n: int) -> None:

@@ -11,9 +11,10 @@ from npu.isa import DENSE, SCALAR_OPERAND
 
 P = ParamSpec("P")
 
-# These mirror `Row` and `Operand` in engine/state.py.
-_pack_row = struct.Struct("7qd").pack
-pack_cell = struct.Struct("5q").pack
+# These mirror `Row`, `Operand` and `Unfolding` in engine/state.py. "n" is int64, and packs faster than "q".
+_pack_row = struct.Struct("7nd").pack
+pack_cell = struct.Struct("5n").pack
+pack_unfolding = struct.Struct("13n").pack
 SCALAR = pack_cell(SCALAR_OPERAND, 0, 0, DENSE, 0)
 
 

@@ -30,8 +30,10 @@ class _Tensor:
         self.cell = pack_cell(buffer, dtype.code, offset, pitch, block_stride)
 
     def __getitem__(self, start: slice) -> Self:
-        if start.stop is not None:
-            raise IndexError("a tensor has no end: write t[start:], and give the instruction a count")
+        if type(start) is not slice or start.stop is not None or start.step is not None:
+            raise IndexError("a tensor takes only t[start:]: instructions have the count, strided() the step")
+        if not start.start:
+            return self
         dtype = self.dtype
         return self._make(
             self.buffer, dtype, self.offset + start.start * dtype.size, self.pitch, self.block_stride
@@ -81,7 +83,7 @@ class LocalTensor(_Tensor):
 
     def peek(self) -> NDArray[Any]:
         """For a debugger: the rest of the buffer as it is now, with unwritten elements masked."""
-        return cores.running().peek(self.buffer, self.offset, self.dtype)
+        return cores.running().machine.peek(self.buffer, self.offset, self.dtype)
 
     def __repr__(self) -> str:
         values = f", {self.peek()}" if cores.can_peek() else ""

@@ -1,4 +1,6 @@
 """The compiled half of the simulator: it checks, times and executes the rows of the instruction log.
 
-`state` lays out its memory, `machine` drives it from Python, and `interpreter` hands each row to a unit.
+Python's side is `machine` and `diagnosis`; `loader`, `build` and `jit` make the code; `state` is the memory
+that both sides read. `interpreter` hands each row to a unit, which checks it (`access`, `shadow`, `clocks`),
+times it (`timing`) and computes it (`alu`, `formulas`, `lanes`, `elements`).
 """

@@ -1,12 +1,12 @@
 """The memory sanitizers. Every read and write of every instruction passes through `touch`."""
 
+from npu.dtypes import BLOCK
 from npu.engine.clocks import clock, known_about
 from npu.engine.jit import clear, i64, inlined, linked
 from npu.engine.shadow import all_written, mark, run_end
 from npu.engine.state import ATOMIC, IDLE, KINDS, PIPES, READ, WRITE, Access, Buffer, Operand, State
 from npu.engine.tables import (
     ACCESS_BYTES,
-    BLOCK,
     BUFFER_HEAD,
     access_at,
     buffer_at,

@@ -1,29 +1,24 @@
 """Copies between global and local memory, and the scalar pipe's reads and writes."""
 
+from npu.dtypes import BLOCK
 from npu.engine.access import clear_of_races, require, store_kind, touch, touch_rows
 from npu.engine.alu import formula_key
+from npu.engine.elements import INT32, fill_block, item_size, load_item, run_dense, scalar_bits, store_item
 from npu.engine.jit import i32, i64, inlined, linked, move
 from npu.engine.state import READ, WRITE, Operand, Row, State
 from npu.engine.tables import (
-    BLOCK,
-    INT32,
     address_of,
     buffer_of,
     cell,
     costs_at,
     executes,
-    fill_block,
-    item_size,
-    load_item,
     operand,
     pitch_of,
     refuse,
+    require_types,
     round_up,
-    run_dense,
-    scalar_bits,
     scratch,
     slot_of,
-    store_item,
     this_core,
 )
 from npu.engine.timing import copy_instructions, occupy, transfer_cycles
@@ -37,10 +32,8 @@ def store_row(s: State, dst: int, src: int, length: int, dtype: int) -> None:
     if atomic:
         size, old = item_size(dtype), scratch(s, 2)
         move(old, dst, length)
-        if not run_dense(
-            formula_key(Op.ATOMIC.value, atomic, dtype, dtype), length // size, old, size, old, src, size
-        ):
-            refuse(s, Fault.UNSUPPORTED_DTYPE)
+        key = formula_key(Op.ATOMIC.value, atomic, dtype, dtype)
+        require_types(s, run_dense(key, length // size, old, size, old, src, size) != 0)
         src = old
     move(dst, src, length)
 
@@ -73,8 +66,7 @@ def _begin_copy(
     costs, is_cube = costs_at(s.costs), this_core(s).is_cube
     require(s, far, Memory.GM, 1, 0)
     require(s, near, Memory.L1 if is_cube else Memory.UB, BLOCK, pitch_of(near, 0) if rows > 1 else 0)
-    if near.dtype != far.dtype:
-        refuse(s, Fault.UNSUPPORTED_DTYPE)
+    require_types(s, near.dtype == far.dtype)
     rate = costs.ub_write_rate if store else costs.l1_read_rate if is_cube else costs.ub_read_rate
     cycles = instructions * costs.copy_startup
     cycles += times * rows * costs.unaligned_row if length % BLOCK else 0.0
@@ -119,9 +111,8 @@ def run_copy(s: State, row: Row) -> None:
             if store:
                 store_row(s, there, here, length, src.dtype)
             else:
-                _load_row(
-                    here, there, length, before, padded, size, pad if row.mode else load_item(there, size)
-                )
+                filler = pad if row.mode else load_item(there, size)
+                _load_row(here, there, length, before, padded, size, filler)
             here, there = here + near_pitch, there + far_pitch
 
 
@@ -147,8 +138,7 @@ def run_indexed_copy(s: State, row: Row) -> None:
     length = row.width * size
     padded = round_up(length, BLOCK)
     near_pitch, far_pitch = pitch_of(near, padded), pitch_of(far, length)
-    if index.dtype != INT32:
-        refuse(s, Fault.UNSUPPORTED_DTYPE)
+    require_types(s, index.dtype == INT32)
     require(s, index, Memory.UB, 4, 0)
     _scalar_access(s, index, row.rows, READ)
     _begin_copy(s, near, far, store, row.rows, length, 0, row.rows, 1)

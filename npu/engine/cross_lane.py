@@ -1,5 +1,6 @@
 """Vector instructions that move data between lanes: reductions, broadcast, gather, transpose and sort."""
 
+from npu.dtypes import BLOCK
 from npu.engine.access import (
     check_access,
     describe,
@@ -10,28 +11,22 @@ from npu.engine.access import (
     touch_rows,
 )
 from npu.engine.alu import fold, formula_key
+from npu.engine.elements import FLOAT32, INT32, fill_block, item_size, load_item, store_item, transpose
 from npu.engine.jit import clear, f32, i32, i64, inlined, linked, move
 from npu.engine.shadow import all_written, mark
 from npu.engine.state import READ, WRITE, Operand, Row, State
 from npu.engine.tables import (
-    BLOCK,
-    FLOAT32,
-    INT32,
     address_of,
     buffer_of,
     ceil_div,
     cell_count,
     executes,
     fail,
-    fill_block,
-    item_size,
-    load_item,
     operand,
     pitch_of,
-    refuse,
+    require_types,
     round_up,
     scratch,
-    store_item,
 )
 from npu.engine.timing import occupy_vector
 from npu.isa import FRACTAL, Fault, Memory, Op
@@ -49,12 +44,6 @@ def _row_pitch(x: Operand, width: int) -> int:
 @inlined
 def _touch_tile(s: State, x: Operand, width: int, rows: int, kind: int) -> None:
     touch_rows(s, x, width * item_size(x.dtype), _row_pitch(x, width), rows, kind)
-
-
-@inlined
-def _require_types(s: State, fit: bool) -> None:
-    if not fit:
-        refuse(s, Fault.UNSUPPORTED_DTYPE)
 
 
 @inlined
@@ -96,7 +85,7 @@ def run_reduce(s: State, row: Row) -> None:
     else:
         occupy_vector(s, length, row.rows, SUM_CYCLES if size == 4 and row.mode == Op.ADD else REDUCE_CYCLES)
     key = formula_key(Op.REDUCE.value, row.mode, dst.dtype, src.dtype)
-    _require_types(s, fold(key, scratch(s, 0), 0, 0) != 0 and (not indexed or operand(s, 2).dtype == INT32))
+    require_types(s, fold(key, scratch(s, 0), 0, 0) != 0 and (not indexed or operand(s, 2).dtype == INT32))
     _touch_tile(s, src, row.width, row.rows, READ)
     index = operand(s, 2 if indexed else 0)
     for x in (dst, index):
@@ -116,7 +105,7 @@ def run_brcb(s: State, row: Row) -> None:
     dst, src, size = operand(s, 0), operand(s, 1), item_size(operand(s, 1).dtype)
     pitch = pitch_of(dst, BLOCK)
     occupy_vector(s, BLOCK * row.width, 1, 1.0)
-    _require_types(s, dst.dtype == src.dtype and size in (2, 4))
+    require_types(s, dst.dtype == src.dtype and size in (2, 4))
     _require_apart(s, dst, src)
     touch_rows(s, src, row.width * size, 0, 1, READ)
     touch_rows(s, dst, BLOCK, pitch, row.width, WRITE)
@@ -130,7 +119,7 @@ def run_brcb(s: State, row: Row) -> None:
 def run_arange(s: State, row: Row) -> None:
     dst = operand(s, 0)
     occupy_vector(s, 4 * row.width, 1, 2.0)
-    _require_types(s, dst.dtype in (INT32, FLOAT32))
+    require_types(s, dst.dtype in (INT32, FLOAT32))
     _touch_tile(s, dst, row.width, 1, WRITE)
     if executes(s):
         target, first = address_of(s, dst), row.scalar
@@ -177,7 +166,7 @@ def run_indexed(s: State, row: Row) -> None:
     dense, sparse, index = operand(s, 0), operand(s, 1), operand(s, 2)
     size, gathers, width = item_size(dense.dtype), row.op == Op.GATHER, row.width
     occupy_vector(s, width * size, row.rows, GATHER_CYCLES / min(size, 4))
-    _require_types(s, dense.dtype == sparse.dtype and index.dtype == INT32)
+    require_types(s, dense.dtype == sparse.dtype and index.dtype == INT32)
     _require_apart(s, dense, sparse)
     require(s, sparse, Memory.UB, size, 0)
     _touch_tile(s, index, width, row.rows, READ)
@@ -198,32 +187,11 @@ def run_indexed(s: State, row: Row) -> None:
             _move_indexed(here, there, places, width, size, gathers)
 
 
-@inlined
-def _transpose_items(
-    dst: int, dst_pitch: int, src: int, src_pitch: int, width: int, rows: int, size: int
-) -> None:
-    for first in range(0, rows, FRACTAL):
-        for column in range(width):
-            for r in range(first, min(rows, first + FRACTAL)):
-                bits = load_item(src + r * src_pitch + column * size, size)
-                store_item(dst + column * dst_pitch + r * size, size, bits)
-
-
-@linked
-def transpose(dst: int, dst_pitch: int, src: int, src_pitch: int, width: int, rows: int, size: int) -> None:
-    if size == 4:
-        _transpose_items(dst, dst_pitch, src, src_pitch, width, rows, 4)
-    elif size == 2:
-        _transpose_items(dst, dst_pitch, src, src_pitch, width, rows, 2)
-    else:
-        _transpose_items(dst, dst_pitch, src, src_pitch, width, rows, size)
-
-
 @linked
 def run_transpose(s: State, row: Row) -> None:
     dst, src, size = operand(s, 0), operand(s, 1), item_size(operand(s, 1).dtype)
     occupy_vector(s, round_up(row.width * size, BLOCK) * FRACTAL, ceil_div(row.rows, FRACTAL), 4.0)
-    _require_types(s, dst.dtype == src.dtype)
+    require_types(s, dst.dtype == src.dtype)
     _require_apart(s, dst, src)
     _touch_tile(s, src, row.width, row.rows, READ)
     _touch_tile(s, dst, row.rows, row.width, WRITE)
@@ -264,7 +232,7 @@ def run_sort(s: State, row: Row) -> None:
     while 32 << 2 * (passes - 1) < width:
         passes += 1
     occupy_vector(s, 8 * width, row.rows, SORT_CYCLES * passes)
-    _require_types(s, dst.dtype == FLOAT32 and src.dtype == FLOAT32 and index.dtype == INT32)
+    require_types(s, dst.dtype == FLOAT32 and src.dtype == FLOAT32 and index.dtype == INT32)
     _touch_tile(s, src, width, row.rows, READ)
     _touch_tile(s, dst, width, row.rows, WRITE)
     _touch_tile(s, index, width, row.rows, WRITE)

@@ -1,22 +1,23 @@
 """Loading the cube's operands. L1 holds real NZ; no instruction sees the order in L0, so it is row-major."""
 
+from npu.dtypes import BLOCK
 from npu.engine.access import require, touch
-from npu.engine.cross_lane import transpose
-from npu.engine.jit import clear, i64, inlined, linked, move
+from npu.engine.elements import item_size, transpose
+from npu.engine.jit import clear, linked, move
 from npu.engine.state import READ, WRITE, Row, State
 from npu.engine.tables import (
-    BLOCK,
     address_of,
     buffer_of,
     ceil_div,
     cell,
     costs_at,
     executes,
-    item_size,
     operand,
     pitch_of,
     refuse,
+    require_types,
     round_up,
+    unfolding_at,
 )
 from npu.engine.timing import occupy, transfer_cycles
 from npu.isa import FRACTAL, Fault, Memory, Pipe
@@ -24,18 +25,12 @@ from npu.isa import FRACTAL, Fault, Memory, Pipe
 FRACTAL_BYTES = FRACTAL * BLOCK
 
 
-@inlined
-def _require_same_type(s: State) -> None:
-    if operand(s, 0).dtype != operand(s, 1).dtype:
-        refuse(s, Fault.UNSUPPORTED_DTYPE)
-
-
 @linked
 def run_nd2nz(s: State, row: Row) -> None:
     dst, src, costs = operand(s, 0), operand(s, 1), costs_at(s.costs)
     length = row.width * item_size(src.dtype)
     pitch, group_pitch = pitch_of(src, length), pitch_of(dst, round_up(row.rows, FRACTAL) * BLOCK)
-    _require_same_type(s)
+    require_types(s, dst.dtype == src.dtype)
     require(s, src, Memory.GM, 1, 0)
     require(s, dst, Memory.L1, BLOCK, group_pitch)
     cycles = costs.copy_startup + transfer_cycles(s, src, length, pitch, row.rows, costs.l1_read_rate, 0)
@@ -59,7 +54,7 @@ def _begin_load(s: State, rows: int, columns: int) -> int:
     size, is_b = item_size(dst.dtype), buffer_of(s, dst).memory == Memory.L0B
     pitch = round_up(columns, FRACTAL) * size if is_b else round_up(columns * size, BLOCK)
     total = pitch * round_up(rows, BLOCK // size if is_b else FRACTAL)
-    _require_same_type(s)
+    require_types(s, dst.dtype == operand(s, 1).dtype)
     require(s, dst, Memory.L0B if is_b else Memory.L0A, FRACTAL_BYTES, 0)
     occupy(s, Pipe.MTE1, 1, costs.cube_startup + total / (costs.l0b_rate if is_b else costs.l0a_rate), 0.0)
     touch(s, dst, 0, total, 0, 1, WRITE)
@@ -92,46 +87,34 @@ def run_load_data(s: State, row: Row) -> None:
 
 @linked
 def run_im2col(s: State, row: Row) -> None:
-    dst, src, given = operand(s, 0), operand(s, 1), i64(cell(s, 2))
-    height, width, kernel_height, kernel_width, output_width = (
-        given[0],
-        given[1],
-        given[2],
-        given[3],
-        given[4],
-    )
-    stride_down, stride_across, dilation_down, dilation_across = given[5], given[6], given[7], given[8]
-    m_start, above, left, k_start = given[9], given[10], given[11], given[12]
-    lanes, taps = BLOCK // item_size(src.dtype), kernel_height * kernel_width
+    dst, src, window = operand(s, 0), operand(s, 1), unfolding_at(cell(s, 2))
+    height, width, columns = window.height, window.width, window.output_width
+    lanes, taps = BLOCK // item_size(src.dtype), window.kernel_height * window.kernel_width
     plane_pitch = pitch_of(src, height * width * BLOCK)
     if (
-        min(kernel_height, kernel_width, output_width) < 1
-        or min(height, width, m_start, k_start) < 0
-        or (k_start | row.width) % lanes
+        min(window.kernel_height, window.kernel_width, columns) < 1
+        or min(height, width, window.m_start, window.k_start) < 0
+        or (window.k_start | row.width) % lanes
     ):
         refuse(s, Fault.ILLEGAL_INSTRUCTION)
         return
     pitch = _begin_load(s, row.rows, row.width)
-    first, groups = k_start // lanes, row.width // lanes
+    first, groups = window.k_start // lanes, row.width // lanes
     planes = (first + groups - 1) // taps - first // taps + 1
     require(s, dst, Memory.L0A, FRACTAL_BYTES, 0)
     require(s, src, Memory.L1, BLOCK, plane_pitch)
     touch(s, src, first // taps * plane_pitch, height * width * BLOCK, plane_pitch, planes, READ)
+    stride_down, stride_across = window.stride_down, window.stride_across
     for group in range(groups if executes(s) else 0):
         plane, tap = address_of(s, src) + (first + group) // taps * plane_pitch, (first + group) % taps
-        down, across = (
-            tap // kernel_width * dilation_down - above,
-            tap % kernel_width * dilation_across - left,
-        )
-        target, out_y, out_x = (
-            address_of(s, dst) + group * BLOCK,
-            m_start // output_width,
-            m_start % output_width,
-        )
+        down = tap // window.kernel_width * window.dilation_down - window.above
+        across = tap % window.kernel_width * window.dilation_across - window.left
+        target = address_of(s, dst) + group * BLOCK
+        out_y, out_x = window.m_start // columns, window.m_start % columns
         for r in range(row.rows):
             y, x = out_y * stride_down + down, out_x * stride_across + across
             if 0 <= y < height and 0 <= x < width:
                 move(target + r * pitch, plane + (y * width + x) * BLOCK, BLOCK)
             else:
                 clear(target + r * pitch, BLOCK)
-            out_y, out_x = (out_y + 1, 0) if out_x + 1 == output_width else (out_y, out_x + 1)
+            out_y, out_x = (out_y + 1, 0) if out_x + 1 == columns else (out_y, out_x + 1)

@@ -1,29 +1,25 @@
 """The cube: its bias table, its product, and the way out through fixpipe."""
 
+from npu.dtypes import BLOCK
 from npu.engine.access import require, store_kind, touch
 from npu.engine.alu import PRODUCT_ROWS, add_product, formula_key
 from npu.engine.clocks import clock
 from npu.engine.copy_unit import store_row
 from npu.engine.cube_loads import FRACTAL_BYTES
-from npu.engine.jit import clear, f32, i64, linked, move
+from npu.engine.elements import FLOAT16, FLOAT32, INT8, INT32, item_size, run_dense
+from npu.engine.jit import clear, f32, i64, inlined, linked, move
 from npu.engine.state import READ, WRITE, Row, State
 from npu.engine.tables import (
-    BLOCK,
-    FLOAT16,
-    FLOAT32,
-    INT8,
-    INT32,
     address_of,
     cell,
     cell_count,
     costs_at,
     executes,
-    item_size,
     operand,
     pitch_of,
     refuse,
+    require_types,
     round_up,
-    run_dense,
     scratch,
     totals_at,
 )
@@ -39,11 +35,12 @@ def _widen(s: State, part: int, src: int, count: int, dtype: int, hf32: int) -> 
     """The address of these elements as float32 or int32: a part of the scratch space, if they are not yet."""
     if item_size(dtype) == 4 and not hf32:
         return src
-    key = formula_key(_CAST, 0, FLOAT32, dtype)
-    if item_size(dtype) != 2:
-        key = (
-            formula_key(_WIDEN, 0, INT32, INT8) if dtype == INT8 else formula_key(_WIDEN, 1, FLOAT32, FLOAT32)
-        )
+    if dtype == INT8:
+        key = formula_key(_WIDEN, 0, INT32, INT8)
+    elif dtype == FLOAT32:
+        key = formula_key(_WIDEN, 1, FLOAT32, FLOAT32)
+    else:
+        key = formula_key(_CAST, 0, FLOAT32, dtype)
     run_dense(key, count, scratch(s, part), 4, src, 0, item_size(dtype))
     return scratch(s, part)
 
@@ -51,8 +48,8 @@ def _widen(s: State, part: int, src: int, count: int, dtype: int, hf32: int) -> 
 @linked
 def run_load_bias(s: State, row: Row) -> None:
     dst, src = operand(s, 0), operand(s, 1)
-    if dst.dtype != (FLOAT32 if src.dtype == FLOAT16 else src.dtype) or dst.dtype not in (FLOAT32, INT32):
-        refuse(s, Fault.UNSUPPORTED_DTYPE)
+    widened = FLOAT32 if src.dtype == FLOAT16 else src.dtype
+    require_types(s, dst.dtype == widened and widened in (FLOAT32, INT32))
     require(s, src, Memory.L1, BLOCK, 0)
     require(s, dst, Memory.BT, 2 * BLOCK, 0)
     occupy(s, Pipe.MTE1, 1, costs_at(s.costs).cube_startup + 4 * row.width / BLOCK, 0.0)
@@ -70,8 +67,8 @@ def run_mmad(s: State, row: Row) -> None:
     hf32 = given[1] != 0 and a.dtype == FLOAT32
     if k <= 0:
         return
-    if not s.cube_dtypes >> a.dtype & 1 or b.dtype != a.dtype or c.dtype != (INT32 if size == 1 else FLOAT32):
-        refuse(s, Fault.UNSUPPORTED_DTYPE)
+    has_unit = s.cube_dtypes >> a.dtype & 1 == 1
+    require_types(s, has_unit and b.dtype == a.dtype and c.dtype == (INT32 if size == 1 else FLOAT32))
     fractals, depth = m * n // FRACTAL**2, 4 if size == 4 and not hf32 else BLOCK // size
     occupy(s, Pipe.M, 1, costs_at(s.costs).cube_startup + fractals * k / depth, 0.0)
     totals.useful_macs += row.rows * row.width * given[0]
@@ -95,14 +92,18 @@ def run_mmad(s: State, row: Row) -> None:
         clear(target, 4 * m * n)
     for r in range(row.rows if biased else 0):
         move(target + 4 * r * n, address_of(s, operand(s, 4)), 4 * row.width)
-    left, right = (
-        _widen(s, 0, address_of(s, a), m * k, a.dtype, hf32),
-        _widen(s, 1, address_of(s, b), k * n, b.dtype, hf32),
-    )
+    left = _widen(s, 0, address_of(s, a), m * k, a.dtype, hf32)
+    right = _widen(s, 1, address_of(s, b), k * n, b.dtype, hf32)
     for r in range(0, row.rows, PRODUCT_ROWS):
         for column in range(0, n, FRACTAL):
             at = target + 4 * (r * n + column)
             add_product(size == 1, at, left + 4 * r * k, right + 4 * column, given[0], 4 * k, 4 * n)
+
+
+@inlined
+def _has_scales(s: State) -> bool:
+    """Whether a fixpipe has a tensor of scales, in place of its one scalar."""
+    return cell_count(s) == 4
 
 
 @linked
@@ -112,8 +113,8 @@ def _convert_row(s: State, row: Row, source: int, relu: int) -> int:
     if kind == INT32 and result != INT32:
         run_dense(formula_key(_CAST, 0, FLOAT32, INT32), width, work, 4, source, 0, 4)
         source, kind = work, FLOAT32
-    if cell_count(s) == 4 or row.scalar != 1:
-        scales = address_of(s, operand(s, 3)) if cell_count(s) == 4 else scratch(s, 1)
+    if _has_scales(s) or row.scalar != 1:
+        scales = address_of(s, operand(s, 3)) if _has_scales(s) else scratch(s, 1)
         run_dense(formula_key(Op.MUL.value, 0, FLOAT32, FLOAT32), width, work, 4, source, scales, 4)
         source = work
     if relu:
@@ -130,13 +131,14 @@ def _convert_row(s: State, row: Row, source: int, relu: int) -> int:
 def run_fixpipe(s: State, row: Row) -> None:
     dst, src, given, costs = operand(s, 0), operand(s, 1), i64(cell(s, 2)), costs_at(s.costs)
     size, n, nz = item_size(dst.dtype), round_up(row.width, FRACTAL), given[1]
-    scaled = cell_count(s) == 4 or row.scalar != 1
+    scaled = _has_scales(s) or row.scalar != 1
     from_floats = src.dtype == FLOAT32 and dst.dtype <= INT8
     from_integers = src.dtype == INT32 and (
         dst.dtype in (FLOAT16, INT8) or (dst.dtype == INT32 and not scaled)
     )
-    if not (from_floats or from_integers) or (cell_count(s) == 4 and operand(s, 3).dtype != FLOAT32):
-        refuse(s, Fault.UNSUPPORTED_DTYPE)
+    require_types(
+        s, (from_floats or from_integers) and (not _has_scales(s) or operand(s, 3).dtype == FLOAT32)
+    )
     if nz and n != row.width:
         refuse(s, Fault.ILLEGAL_INSTRUCTION)
     length, runs = (row.rows * FRACTAL * size, n // FRACTAL) if nz else (row.width * size, row.rows)
@@ -145,7 +147,7 @@ def run_fixpipe(s: State, row: Row) -> None:
     require(s, src, Memory.L0C, 2 * BLOCK, 0)
     cycles = costs.copy_startup + transfer_cycles(s, dst, length, pitch, runs, costs.fixpipe_rate, 1)
     occupy(s, Pipe.FIX, 1, cycles, costs.write_latency)
-    if cell_count(s) == 4:
+    if _has_scales(s):
         require(s, operand(s, 3), Memory.L1, BLOCK, 0)
         touch(s, operand(s, 3), 0, 4 * row.width, 0, 1, READ)
     touch(s, src, 0, 4 * n * row.rows, 0, 1, READ)

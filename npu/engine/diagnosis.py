@@ -83,6 +83,7 @@ def diagnose(state: State, names: list[str]) -> Hazard:
     """`names` are those of the buffers in global memory."""
     fault, row = Fault(state.fault), Row.from_address(state.row)
     op = "the kernel's end" if row.op == Op.END_CORE else Op(row.op).name.lower()
+    record = buffer_record(state, state.fault_buffer) if state.fault_buffer >= 0 else None
     buffer = _name_buffer(state, names)
     place = f"bytes {state.fault_start} to {state.fault_end} of {buffer}"
     lines = [line_of(row.code, row.lasti)] if row.code >= 0 else []
@@ -96,13 +97,9 @@ def diagnose(state: State, names: list[str]) -> Hazard:
         )
     else:
         dtypes = _name_dtypes(state.row, row) if fault == Fault.UNSUPPORTED_DTYPE else ""
-        phase = _PHASES[buffer_record(state, state.fault_buffer).phase] if state.fault_buffer >= 0 else ""
+        phase = _PHASES[record.phase] if record else ""
         facts = {"bytes": place, "start": state.fault_start, "dtypes": dtypes, "phase": phase}
         what = _WORDS[fault].format(op=op, buffer=buffer, **facts)
-    if (
-        not lines
-        and state.fault_buffer >= 0
-        and (record := buffer_record(state, state.fault_buffer)).code >= 0
-    ):
+    if not lines and record and record.code >= 0:
         lines.append(line_of(record.code, record.lasti))
     return Hazard.of(fault, what, lines)

@@ -1,6 +1,6 @@
 """The pass over the log: each row is timed, checked and executed by its unit, in program order."""
 
-from npu.engine import control, copy_unit, cross_lane, cube_loads, cube_unit, vector_unit
+from npu.engine import bookkeeping, copy_unit, cross_lane, cube_loads, cube_unit, sync_unit, vector_unit
 from npu.engine.jit import i64, inlined, linked
 from npu.engine.state import Row, State
 from npu.engine.tables import ROW_BYTES, cell, refuse, row_at, state_at
@@ -67,11 +67,11 @@ def advance(state: int, rows: int, start: int, end: int) -> int:
             break
         s.stamp += 1
         if row.op > Op.ARRIVE:
-            control.run_bookkeeping(s, row)
+            bookkeeping.run_bookkeeping(s, row)
         elif row.op > Op.FREE:
-            control.run_sync(s, row)
+            sync_unit.run_sync(s, row)
         elif row.op > Op.FIXPIPE:
-            control.run_queue(s, row)
+            sync_unit.run_queue(s, row)
         elif not (0 <= row.width < LARGEST_COUNT and 0 <= row.rows < LARGEST_COUNT):
             refuse(s, Fault.ILLEGAL_INSTRUCTION)
         elif row.width and row.rows:

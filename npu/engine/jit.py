@@ -18,7 +18,7 @@ from numba.extending import intrinsic, register_jitable
 from npu.engine.state import R
 
 F = TypeVar("F", bound=Callable[..., Any])
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_rewrites": True}
 compiled: dict[str, Any] = {}
 
 
@@ -29,7 +29,7 @@ def _numba_type(annotation: Any) -> Any:
 
 def inlined(function: F) -> F:
     """A helper that is compiled into each of its callers."""
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    return cast(F, register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
 def linked(function: F) -> F:

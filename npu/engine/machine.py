@@ -30,7 +30,8 @@ from npu.engine.state import (
 from npu.hazards import HazardError
 from npu.isa import GLOBAL_BUFFERS, LOCAL_BUFFERS, PIPE_NAMES, SLOTS, Op
 
-_in_use = threading.Lock()  # there is one log, so one device at a time
+_in_use = threading.Lock()  # there is one log, so one device at a time, whatever its chip
+_owner = 0  # the thread that holds it
 _TOTAL_NAMES = list(Totals.__annotations__)
 _CYCLE_NAMES = [name for name, kind in Totals.__annotations__.items() if kind is float]
 _whole = float.__round__  # three times as fast as round()
@@ -70,7 +71,6 @@ class Machine:
         self._address = ctypes.addressof(state)
         self._names: list[str] = []
         self._error: HazardError | None = None
-        self._owner = 0
 
     def _allocate(self, name: str, size: int) -> None:
         """Make or grow a table. Its pages are zero, and take no memory until they are used."""
@@ -81,22 +81,25 @@ class Machine:
         setattr(self.state, name, ctypes.addressof(ctypes.c_char.from_buffer(table)))
 
     def open(self, names: list[str], values: bool, trace: bool, synchronous: bool) -> None:
-        if self._owner == threading.get_ident():
+        global _owner
+        if _owner == threading.get_ident():
             raise RuntimeError("a Device is open already: leave its `with` block first")
         _in_use.acquire()
+        _owner = threading.get_ident()
         state = self.state
         state.values, state.trace, state.synchronous = values, trace, synchronous
         state.fault, state.other_code, state.event_count, state.access_count = 0, -1, 0, 1
         self._tables["totals"][:] = bytes(TOTALS_BYTES)
-        self._names, self._error, self._owner = names, None, threading.get_ident()
+        self._names, self._error = names, None
         log.pending.clear()
         log.codes.clear()
 
     def close(self) -> None:
+        global _owner
         # A tensor that outlives its device must not lead to the memory that it had.
         first, size = LOCAL_BUFFERS * BUFFER_BYTES, len(self._names) * BUFFER_BYTES
         self._tables["global_table"][first : first + size] = bytes(size)
-        self._owner = 0
+        _owner = 0
         _in_use.release()
 
     def flush(self) -> None:

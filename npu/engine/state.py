@@ -51,6 +51,25 @@ class Operand(Record):
 
 
 @record
+class Unfolding(Record):
+    """What follows an im2col's operands: an `npu.Window`, and where the wanted part starts."""
+
+    height: int
+    width: int
+    kernel_height: int
+    kernel_width: int
+    stride_down: int
+    stride_across: int
+    dilation_down: int
+    dilation_across: int
+    above: int
+    left: int
+    output_width: int
+    m_start: int
+    k_start: int
+
+
+@record
 class Buffer(Record):
     """Followed by the head of a chain of accesses for each pipe and kind, then a stamp for each pipe."""
 

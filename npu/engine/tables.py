@@ -1,11 +1,8 @@
-"""Finding things in the engine's memory, and small helpers that every unit uses."""
+"""Finding an instruction's operands and the records in the engine's memory, and noting a hazard there."""
 
-from npu import dtypes
-from npu.engine.alu import apply, formula_key
-from npu.engine.jit import f32, f64, i16, i32, i64, inlined, linked, record_at, u8
+from npu.engine.jit import inlined, record_at
 from npu.engine.state import (
     BUFFER_BYTES,
-    ITEM_SIZES,
     Access,
     Buffer,
     CoreState,
@@ -16,20 +13,17 @@ from npu.engine.state import (
     Slot,
     State,
     Totals,
+    Unfolding,
 )
-from npu.isa import DENSE, LOCAL_BUFFERS, SLOTS, Fault, Op
+from npu.isa import DENSE, LOCAL_BUFFERS, SLOTS, Fault
 
-BLOCK = dtypes.BLOCK
-FLOAT32, FLOAT16, BFLOAT16 = dtypes.float32.code, dtypes.float16.code, dtypes.bfloat16.code
-INT8, INT16, INT32, INT64 = dtypes.int8.code, dtypes.int16.code, dtypes.int32.code, dtypes.int64.code
-UINT8, FLOAT64 = dtypes.uint8.code, dtypes.float64.code
 ROW_BYTES, CELL_BYTES, SLOT_BYTES, CORE_BYTES = Row.SIZE, Operand.SIZE, Slot.SIZE, CoreState.SIZE
 ACCESS_BYTES, EVENT_BYTES, BUFFER_HEAD, TOTALS_HEAD = Access.SIZE, Event.SIZE, Buffer.SIZE, Totals.SIZE
 
 state_at, row_at, operand_at = record_at(State), record_at(Row), record_at(Operand)
 buffer_at, access_at, slot_at = record_at(Buffer), record_at(Access), record_at(Slot)
 core_at, costs_at, totals_at = record_at(CoreState), record_at(Costs), record_at(Totals)
-event_at = record_at(Event)
+event_at, unfolding_at = record_at(Event), record_at(Unfolding)
 
 
 @inlined
@@ -40,11 +34,6 @@ def ceil_div(a: int, b: int) -> int:
 @inlined
 def round_up(a: int, b: int) -> int:
     return ceil_div(a, b) * b
-
-
-@inlined
-def item_size(dtype: int) -> int:
-    return ITEM_SIZES >> 4 * dtype & 15
 
 
 @inlined
@@ -63,8 +52,13 @@ def cell_count(s: State) -> int:
 
 
 @inlined
+def core_of(s: State, core: int) -> CoreState:
+    return core_at(s.core_table + core * CORE_BYTES)
+
+
+@inlined
 def this_core(s: State) -> CoreState:
-    return core_at(s.core_table + s.core * CORE_BYTES)
+    return core_of(s, s.core)
 
 
 @inlined
@@ -116,52 +110,6 @@ def refuse(s: State, fault: Fault) -> None:
 
 
 @inlined
-def load_item(address: int, size: int) -> int:
-    if size == 4:
-        return int(i32(address)[0])
-    if size == 2:
-        return int(i16(address)[0])
-    return int(i64(address)[0]) if size == 8 else int(u8(address)[0] & 255)
-
-
-@inlined
-def store_item(address: int, size: int, bits: int) -> None:
-    if size == 4:
-        i32(address)[0] = bits
-    elif size == 2:
-        i16(address)[0] = bits
-    elif size == 8:
-        i64(address)[0] = bits
-    else:
-        u8(address)[0] = bits
-
-
-@inlined
-def fill_block(address: int, size: int, bits: int) -> None:
-    if size < 8:
-        bits &= (1 << 8 * size) - 1
-        bits *= 0x100000001 if size == 4 else 0x1000100010001 if size == 2 else 0x101010101010101
-    for word in range(BLOCK // 8):
-        i64(address)[word] = bits
-
-
-@linked
-def run_dense(key: int, count: int, dst: int, dst_size: int, a: int, b: int, size: int) -> int:
-    """Apply a formula to runs of elements. It may write up to a block past the end of `dst`."""
-    lanes = BLOCK // max(dst_size, size)
-    return apply(key, ceil_div(count, lanes), dst, a, b, 0, lanes * dst_size, lanes * size, lanes * size, 0)
-
-
-@linked
-def scalar_bits(s: State, value: float, dtype: int) -> int:
-    """A number as an element of a type."""
-    spare = scratch(s, 3)
-    if dtype == FLOAT64:
-        f64(spare)[0] = value
-    elif dtype > BFLOAT16:
-        return int(value)
-    else:
-        f32(spare)[0] = value
-        if dtype != FLOAT32:
-            apply(formula_key(Op.CAST.value, 0, dtype, FLOAT32), 1, spare, spare, 0, 0, 0, 0, 0, 0)
-    return load_item(spare, item_size(dtype))
+def require_types(s: State, fit: bool) -> None:
+    if not fit:
+        refuse(s, Fault.UNSUPPORTED_DTYPE)

@@ -1,31 +1,24 @@
 """Vector instructions that work lane by lane."""
 
+from npu.dtypes import BLOCK
 from npu.engine.access import describe, next_access, require, shared_bytes, touch
 from npu.engine.alu import PAIRED, apply, formula_key
+from npu.engine.elements import FLOAT16, INT8, INT16, INT32, INT64, UINT8, fill_block, item_size, scalar_bits
 from npu.engine.formulas import SATURATING
 from npu.engine.jit import i64, inlined, linked, move, u8
 from npu.engine.state import READ, WRITE, Operand, Row, State
 from npu.engine.tables import (
-    BLOCK,
-    FLOAT16,
-    INT8,
-    INT16,
-    INT32,
-    INT64,
-    UINT8,
     access_at,
     address_of,
     ceil_div,
     cell_count,
     executes,
     fail,
-    fill_block,
-    item_size,
     operand,
     pitch_of,
     refuse,
+    require_types,
     round_up,
-    scalar_bits,
     scratch,
     this_core,
 )
@@ -60,8 +53,7 @@ def _choose_formula(s: State, row: Row, source: int) -> int:
         result = source = INT32 if size == 4 else INT16 if size == 2 else INT8 if size == 1 else INT64
         fits |= row.op == Op.MOVE
     key = formula_key(row.op, row.mode, result, source)
-    if not (fits and _exists(key)):
-        refuse(s, Fault.UNSUPPORTED_DTYPE)
+    require_types(s, fits and _exists(key))
     if this_core(s).saturate and _exists(formula_key(row.op, SATURATING, result, source)):
         return formula_key(row.op, SATURATING, result, source)
     return key
@@ -84,15 +76,8 @@ def _place(s: State, row: Row, index: int, lanes: int) -> None:
         touch(s, x, 0, length, pitch, row.rows, kind)
     else:
         for block in range(ceil_div(length, piece)):
-            touch(
-                s,
-                x,
-                block * piece * x.block_stride,
-                min(piece, length - block * piece),
-                pitch,
-                row.rows,
-                kind,
-            )
+            start = block * piece
+            touch(s, x, start * x.block_stride, min(piece, length - start), pitch, row.rows, kind)
     table[_ADDRESS + index], table[_STEP + index] = address_of(s, x), piece * x.block_stride
     table[_PITCH + index], table[_LENGTH + index] = pitch, length
 
@@ -164,12 +149,8 @@ def _execute(s: State, row: Row, key: int, lanes: int) -> None:
             move(dst + end, s.scratch + _SAVED_BLOCK, BLOCK)
             if row.op == Op.COMPARE and tail % 8:
                 u8(dst + end)[-1] &= (1 << tail % 8) - 1
-        dst, a, b, c = (
-            dst + table[_PITCH],
-            a + table[_PITCH + 1],
-            b + table[_PITCH + 2],
-            c + table[_PITCH + 3],
-        )
+        dst += table[_PITCH]
+        a, b, c = a + table[_PITCH + 1], b + table[_PITCH + 2], c + table[_PITCH + 3]
 
 
 @linked

@@ -286,3 +286,14 @@ def test_a_tensor_is_useless_once_its_device_is_closed():
         earlier.launch(lambda: None, 1)
     with pytest.raises(npu.HazardError, match="an earlier Device"), npu.Device() as device:
         device.launch(stale.get_value, 1)
+
+
+def test_a_device_inside_another_is_refused_whatever_its_chip():
+    with npu.Device(), pytest.raises(RuntimeError, match="open already"), npu.Device(npu.load_chip("310p3")):
+        pass
+
+
+@pytest.mark.parametrize("index", [3, slice(0, 8), slice(8, None, 2)])
+def test_a_tensor_is_indexed_only_by_where_it_starts(index):
+    with npu.Device() as device, pytest.raises(IndexError, match="only t"):
+        device.empty(npu.float32, 64)[index]

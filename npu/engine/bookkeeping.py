@@ -1,9 +1,11 @@
-"""Rows that move no data: queues, flags, barriers, and the start and end of buffers, cores and launches."""
+"""The start and end of buffers, cores and launches, and the modes that a core is in."""
 
 from npu.engine.access import describe, forget_contents, next_access, require_written
-from npu.engine.clocks import ALL_PIPES, receive, send, signal, wait
+from npu.engine.clocks import ALL_PIPES, signal
+from npu.engine.elements import item_size
 from npu.engine.jit import clear, f64, inlined, linked
-from npu.engine.state import BUFFER_BYTES, HELD, IDLE, PIPES, PLAIN, QUEUED, TAKEN, Row, State
+from npu.engine.state import BUFFER_BYTES, IDLE, PIPES, PLAIN, QUEUED, Row, State
+from npu.engine.sync_unit import DRAIN_SLOT, blame_set
 from npu.engine.tables import (
     CORE_BYTES,
     SLOT_BYTES,
@@ -11,10 +13,9 @@ from npu.engine.tables import (
     buffer_at,
     buffer_entry,
     buffer_of,
-    core_at,
+    core_of,
     costs_at,
     fail,
-    item_size,
     operand,
     refuse,
     round_up,
@@ -22,73 +23,9 @@ from npu.engine.tables import (
     this_core,
     totals_at,
 )
-from npu.isa import BUFFER_SLOTS, FLAG_SLOTS, LOCAL_BUFFERS, MESSAGE_SLOTS, SLOTS, Fault, Memory, Op, Pipe
+from npu.isa import FLAG_SLOTS, LOCAL_BUFFERS, MESSAGE_SLOTS, SLOTS, Fault, Memory, Op, Pipe
 
 SLACK = 64  # bytes after each local buffer, since the arithmetic reads and restores whole blocks
-_DRAIN_SLOT = ALL_PIPES  # where a barrier's signal goes
-_ALLOC = Op.ALLOC.value
-
-
-@inlined
-def _issue(s: State) -> None:
-    scalar, cycles = slot_of(s, s.core, 0), costs_at(s.costs).issue
-    scalar.free += cycles
-    scalar.busy += cycles
-
-
-@linked
-def run_queue(s: State, row: Row) -> None:
-    x = operand(s, 0)
-    buffer, step = buffer_of(s, x), row.op - _ALLOC  # the four instructions come in the order of the phases
-    # A tensor may be freed without passing through the queue.
-    if buffer.phase != step and not (row.op == Op.FREE and buffer.phase == HELD):
-        fail(s, Fault.QUEUE_MISUSE, x.buffer, 0, buffer.size)
-        return
-    buffer.phase = IDLE if step == TAKEN else step + 1
-    _issue(s)
-    if row.op == Op.ENQUE or row.op == Op.FREE:
-        signal(s, row.mode, BUFFER_SLOTS + x.buffer, costs_at(s.costs).flag)
-    else:
-        wait(s, row.mode, BUFFER_SLOTS + x.buffer)
-    if row.op == Op.ALLOC:
-        forget_contents(s, x.buffer)
-
-
-@inlined
-def _blame_set(s: State, slot: int) -> None:
-    flag = slot_of(s, s.core, slot)
-    s.other_code, s.other_lasti = flag.code, flag.lasti
-    refuse(s, Fault.UNPAIRED_FLAG)
-
-
-@linked
-def run_sync(s: State, row: Row) -> None:
-    costs, core, slot = costs_at(s.costs), this_core(s), row.width
-    flag = slot_of(s, s.core, slot)
-    _issue(s)
-    if row.op == Op.SET_FLAG:
-        if flag.raised:
-            _blame_set(s, slot)
-        flag.raised, flag.code, flag.lasti = 1, row.code, row.lasti
-        core.flags += 1
-        signal(s, row.mode, slot, costs.flag)
-    elif row.op == Op.WAIT_FLAG:
-        if not flag.raised:
-            refuse(s, Fault.DEADLOCK)
-        flag.raised = 0
-        core.flags -= 1
-        wait(s, row.mode, slot)
-    elif row.op == Op.BARRIER:
-        # Each pipe drains through a slot of its own, or one pipe's barrier would order another's.
-        drain = _DRAIN_SLOT if row.mode == ALL_PIPES else row.mode
-        signal(s, row.mode, drain, 0.0)
-        wait(s, row.mode, drain)
-    elif row.op == Op.SEND:
-        send(s, row.mode, s.core, slot, costs.cross_core)
-    elif row.op == Op.ARRIVE:
-        send(s, ALL_PIPES, 0, slot, costs.cross_core)
-    else:
-        receive(s, row.rows, slot)
 
 
 @linked
@@ -131,14 +68,14 @@ def _end_core(s: State) -> None:
     core = this_core(s)
     for slot in range(FLAG_SLOTS, MESSAGE_SLOTS if core.flags else 0):
         if slot_of(s, s.core, slot).raised:
-            _blame_set(s, slot)
+            blame_set(s, slot)
     for number in range(core.declared):
         buffer = buffer_at(buffer_entry(s, number))
         if buffer.phase == QUEUED:  # its flag would leak into the next kernel
             fail(s, Fault.QUEUE_MISUSE, number, 0, buffer.size)
     if core.atomic or core.saturate:
         refuse(s, Fault.MODE_LEFT_ON)
-    signal(s, ALL_PIPES, _DRAIN_SLOT, 0.0)
+    signal(s, ALL_PIPES, DRAIN_SLOT, 0.0)
 
 
 @linked
@@ -147,18 +84,15 @@ def _end_launch(s: State) -> None:
     costs, totals, cores = costs_at(s.costs), totals_at(s.totals), s.vector_cores + s.cube_cores
     end = slowest = work = 0.0
     for core in range(cores):
-        done = slot_of(s, core, _DRAIN_SLOT).done
-        own = done - core_at(s.core_table + core * CORE_BYTES).started
+        done = slot_of(s, core, DRAIN_SLOT).done
+        own = done - core_of(s, core).started
         end, slowest, work = max(end, done), max(slowest, own), work + own
     for pipe in range(ALL_PIPES):
         busy = stalled = 0.0
         for core in range(cores):
             unit = slot_of(s, core, pipe)
             if unit.busy > busy:
-                busy, stalled = (
-                    unit.busy,
-                    unit.free - unit.busy - core_at(s.core_table + core * CORE_BYTES).started,
-                )
+                busy, stalled = unit.busy, unit.free - unit.busy - core_of(s, core).started
         f64(s.totals + TOTALS_HEAD)[pipe] += busy
         f64(s.totals + TOTALS_HEAD)[PIPES + pipe] += stalled
     # A launch lasts at least as long as the memory behind L2 needs for its traffic.
