@@ -1,11 +1,9 @@
-"""Argument checks. A bad argument is a ValueError or TypeError that names it."""
+"""Checks of tensors and dimensions. A bad argument is a ValueError or TypeError that names it."""
 
-import types
-import typing
-from collections.abc import Callable, Collection, Sequence
-from typing import Any, Literal
+from collections.abc import Collection, Sequence
 
 from npu import DType
+from opsnn.dtypes import FLOATS
 from opsnn.tensor import Shape, Tensor
 
 
@@ -16,7 +14,40 @@ def require(condition: object, message: str) -> None:
 
 def require_dtype(tensor: Tensor, name: str, legal: Collection[DType]) -> None:
     if tensor.dtype not in legal:
-        raise TypeError(f"{name} must be {' or '.join(dtype.name for dtype in legal)}, not {tensor.dtype}")
+        names = dict.fromkeys(dtype.name for dtype in legal)
+        raise TypeError(f"{name} must be {' or '.join(names)}, not {tensor.dtype}")
+
+
+def require_shaped(shape: Sequence[int], **tensors: Tensor | None) -> None:
+    """Each tensor that is given must have this shape, and any floating dtype."""
+    for name, tensor in tensors.items():
+        if tensor is not None:
+            require_dtype(tensor, name, FLOATS)
+            require(tensor.shape == tuple(shape), f"{name} must have the shape {list(shape)}, not {tensor}")
+
+
+def require_alike(**tensors: Tensor | None) -> None:
+    """Each tensor that is given must have the first one's shape and floating dtype."""
+    first = next(filter(None, tensors.values()))
+    require_shaped(first.shape, **tensors)
+    for name, tensor in tensors.items():
+        require_dtype(tensor or first, name, [first.dtype])
+
+
+def trailing_axes(x: Tensor, row: Sequence[int], name: str, **parameters: Tensor | None) -> range:
+    """The last axes of x. They and the parameters must have the shape `row`, from the argument `name`."""
+    require_dtype(x, "x", FLOATS)
+    require(
+        row and x.shape[-len(row) :] == tuple(row), f"{name} must match the last axes of {x}, not {list(row)}"
+    )
+    require_shaped(row, **parameters)
+    return range(x.ndim - len(row), x.ndim)
+
+
+def require_channels(x: Tensor, **parameters: Tensor | None) -> None:
+    require_dtype(x, "x", FLOATS)
+    require(x.ndim >= 2, f"x must be [batch, channels, ...], not {x}")
+    require_shaped(x.shape[1:2], **parameters)
 
 
 def axis_of(dim: int, rank: int, name: str = "dim") -> int:
@@ -45,17 +76,3 @@ def broadcast(*shapes: Shape) -> Shape:
                 )
             result = tuple(a if b == 1 else b for a, b in pairs)
     return result
-
-
-def matcher(annotation: Any) -> Callable[[Any], bool]:
-    """A test of whether a JSON value has an annotation's type."""
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is Literal:
-        return lambda value: value in arguments
-    parts = [matcher(argument) for argument in arguments if argument is not ...]
-    if origin in (types.UnionType, typing.Union):
-        return lambda value: any(matches(value) for matches in parts)
-    if origin in (list, tuple, Sequence):
-        return lambda value: isinstance(value, list | tuple) and all(map(parts[0], value))
-    kinds: Any = {float: (int, float), Any: object}.get(annotation, annotation)
-    return lambda value: isinstance(value, kinds)

@@ -11,7 +11,7 @@ import npu
 from npu import DType
 from npu.dtypes import BY_NUMPY
 from opsnn.tensor import Tensor
-from opsnn.tiling import Overrides, ceil_div
+from opsnn.tiling import Overrides, ceil_div, in_turn, share
 
 ELEMENTS_FOR_A_CORE = 4096  # less work than this is not worth starting another core
 TILE_STEP = 64  # tiles are multiples of this, so that they are whole blocks in every dtype
@@ -24,6 +24,7 @@ class Context:
         self.overrides = overrides
         self.dynamic = dynamic  # shapes vary from call to call, so take the general path
         self.slots = overrides.slots or 2
+        self.split = in_turn if dynamic else share  # for a kernel: which units of work its core takes
         self._owned: set[int] = set()
 
     def upload(self, array: NDArray[Any], name: str) -> Tensor:
@@ -47,6 +48,10 @@ class Context:
     def table(self, array: NDArray[Any]) -> npu.GlobalTensor:
         """Tiling data that the host worked out from shapes and attributes, such as a gather's indices."""
         return self.device.upload(np.ascontiguousarray(array), "a table")
+
+    def lookup(self, array: NDArray[Any]) -> Tensor:
+        """A `table` with its shape, as an operand."""
+        return Tensor(self.table(array), array.shape)
 
     def empty(self, dtype: DType, shape: Sequence[int], name: str = "an output") -> Tensor:
         """An output or a workspace."""

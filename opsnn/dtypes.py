@@ -1,6 +1,7 @@
 """Groups of dtypes, and PyTorch's rules for the dtype of a result."""
 
 from functools import reduce
+from typing import Literal
 
 import numpy as np
 
@@ -13,6 +14,8 @@ FLOATS = (float16, bfloat16, float32, float64)
 INTEGERS = (int8, uint8, int16, int32, int64)
 NUMBERS = FLOATS + INTEGERS
 EVERY = (*NUMBERS, bool_)
+Real = Literal["float16", "bfloat16", "float32", "float64"]  # an attribute that names one of FLOATS
+LARGEST_INT32 = 2**31 - 1
 
 
 def named(name: str) -> DType:

@@ -18,3 +18,10 @@ def deliver(queue: npu.TQue, gm: GlobalTensor, tile: LocalTensor, width: int, ro
     tile = queue.deque()
     npu.data_copy_pad(gm, tile, width, rows)
     queue.free_tensor(tile)
+
+
+def as_broadcast(tile: LocalTensor, varies_by_row: bool, varies_in_row: bool) -> LocalTensor:
+    """How instructions read a tile that came in as one row for all rows, or as one block for a whole row."""
+    if varies_in_row:
+        return tile if varies_by_row else tile.strided(0)
+    return tile.per_row() if varies_by_row else tile.strided(0, 0)

@@ -7,9 +7,10 @@ its destination. Where the two orders differ, a gather lies between, with a tabl
 import itertools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import npu
 from npu import DType, GlobalTensor, LocalTensor, Pipe
@@ -45,7 +46,7 @@ class Region(NamedTuple):
 
 def constant(ctx: Context, number: float, dtype: DType) -> Tensor:
     """A 0-d tensor that holds a number of the host's."""
-    return Tensor(ctx.table(np.full(1, number, dtype.numpy)), ())
+    return ctx.lookup(np.full((), number, dtype.numpy))
 
 
 def contiguous(ctx: Context, x: Tensor) -> Tensor:
@@ -55,6 +56,28 @@ def contiguous(ctx: Context, x: Tensor) -> Tensor:
 def clone(ctx: Context, x: Tensor) -> Tensor:
     y = ctx.empty(x.dtype, x.shape)
     copy_views(ctx, [(y, x)])
+    return y
+
+
+def materialised(ctx: Context, output: Tensor) -> Tensor:
+    """An output in dense storage of its own: a view has moved no data so far."""
+    return output if output.is_contiguous and ctx.owns(output) else clone(ctx, output)
+
+
+def download(ctx: Context, output: Tensor) -> NDArray[Any]:
+    return ctx.read(materialised(ctx, output))
+
+
+def joined(ctx: Context, parts: list[Tensor], axis: int) -> Tensor:
+    """Parts of one dtype, end to end, in one launch."""
+    shape = list(parts[0].shape)
+    shape[axis] = sum(part.shape[axis] for part in parts)
+    y, start, pairs = ctx.empty(parts[0].dtype, shape), 0, []
+    for part in parts:
+        if part.size:
+            pairs.append((y.narrow(axis, start, part.shape[axis]), part))
+        start += part.shape[axis]
+    copy_views(ctx, pairs)
     return y
 
 

@@ -3,13 +3,13 @@
 import importlib
 import inspect
 import re
+import types
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
-from opsnn.checks import matcher
 from opsnn.context import Context
 from opsnn.rearrange import contiguous
 from opsnn.tensor import Tensor
@@ -48,7 +48,7 @@ class Operator:
 
     @cached_property
     def _attributes(self) -> dict[str, tuple[inspect.Parameter, Callable[[Any], bool]]]:
-        return {p.name: (p, matcher(p.annotation)) for p in self._parameters if p.kind is p.KEYWORD_ONLY}
+        return {p.name: (p, _matcher(p.annotation)) for p in self._parameters if p.kind is p.KEYWORD_ONLY}
 
     def input_name(self, position: int) -> str:
         return self._inputs[position][0] if position < len(self._inputs) else f"input {position}"
@@ -86,6 +86,20 @@ class Operator:
                 wanted = inspect.formatannotation(parameter.annotation)
                 raise ValueError(f"{self.name}: {name} must be {wanted}, not {value!r}")
         return complete
+
+
+def _matcher(annotation: Any) -> Callable[[Any], bool]:
+    """A test of whether a JSON value has an annotation's type."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is Literal:
+        return lambda value: value in arguments
+    parts = [_matcher(argument) for argument in arguments if argument is not ...]
+    if origin in (types.UnionType, typing.Union):
+        return lambda value: any(matches(value) for matches in parts)
+    if origin in (list, tuple, Sequence):
+        return lambda value: isinstance(value, list | tuple) and all(map(parts[0], value))
+    kinds: Any = {float: (int, float), Any: object}.get(annotation, annotation)
+    return lambda value: isinstance(value, kinds)
 
 
 def _contiguous(ctx: Context, given: Any) -> Any:

@@ -76,6 +76,14 @@ class Tensor:
         return f"{self.dtype}{list(self.shape)}"
 
 
+def at_least_1d(x: Tensor) -> Tensor:
+    return x if x.ndim else x.reshape(1)
+
+
+def flipped(x: Tensor, axis: int) -> Tensor:
+    return x.narrow(axis, x.shape[axis] - 1, x.shape[axis], -1) if x.size else x
+
+
 def along(vector: Tensor, axis: int, rank: int) -> Tensor:
     """A vector as a view that broadcasts along one axis of a tensor; one element broadcasts everywhere."""
     if vector.size == 1:

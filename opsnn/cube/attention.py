@@ -11,13 +11,15 @@ from typing import NamedTuple
 import npu
 from npu import FRACTAL, Pipe, float32
 from opsnn.context import Context
+from opsnn.cube.factors import Matrix, as_matrix
 from opsnn.cube.online_softmax import Masking, OnlineSoftmax, bytes_per_row
-from opsnn.cube.pipeline import Buffers, Matrix, Pipeline, vector_cores_per_cube
-from opsnn.cube.product import as_matrix
+from opsnn.cube.pipeline import Pipeline
+from opsnn.cube.sizing import Buffers, vector_cores_per_cube
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, in_turn, offset_of, round_up
 
 _SCORED, _WEIGHTED, _MULTIPLIED = range(3)  # cross-core flags
+_SCORES, _WEIGHTS, _PRODUCTS = range(3)  # workspaces
 _QUERIES, _WIDEST, _GENERAL_KEYS = 128, 256, 128  # the most in a block; the second, of keys or columns
 
 
@@ -61,11 +63,8 @@ class Plan(NamedTuple):
 
     def slot(self, workspace: int, core: int, turn: int, row: int = 0) -> npu.GlobalTensor:
         per_core, per_slot, pitch, _ = self.workspaces[workspace].strides
-        return (
-            self.workspaces[workspace]
-            .gm[core * per_core + turn % 2 * per_slot + row * pitch :]
-            .strided(pitch)
-        )
+        start = core * per_core + turn % 2 * per_slot + row * pitch
+        return self.workspaces[workspace].gm[start:].strided(pitch)
 
 
 def _head_start(x: Tensor, head: int) -> int:
@@ -113,17 +112,17 @@ def _cube_kernel(plan: Plan) -> None:
             right = _head_start(key, step.head) + keys.line(step.key)
             pipeline.begin(step.queries, step.keys)
             pipeline.add_matrices(queries, left, keys, right, range(query.shape[-1]))
-            pipeline.store(plan.slot(0, core, turn))
+            pipeline.store(plan.slot(_SCORES, core, turn))
             npu.cross_core_set_flag(_SCORED, Pipe.FIX)
         if earlier:
             npu.cross_core_wait_flag(_WEIGHTED)
-            weights = Matrix(plan.slot(1, core, turn - 1), plan.block[1], True)
+            weights = Matrix(plan.slot(_WEIGHTS, core, turn - 1), plan.block[1], True)
             right = _head_start(value, earlier.head) + values.line(earlier.column)
             pipeline.begin(earlier.queries, earlier.columns)
             pipeline.add_matrices(
                 weights, 0, values, right + earlier.key * value.strides[-1], range(earlier.keys)
             )
-            pipeline.store(plan.slot(2, core, turn - 1))
+            pipeline.store(plan.slot(_PRODUCTS, core, turn - 1))
             npu.cross_core_set_flag(_MULTIPLIED, Pipe.FIX)
     pipeline.close()
 
@@ -149,7 +148,7 @@ def _vector_kernel(plan: Plan) -> None:
                 if mask:
                     down = mask.strides[-2]
                     hiding = mask.gm[_head_start(mask, step.head) + first * down + step.key :].strided(down)
-                scores, weights = (plan.slot(workspace, core, turn, rows.start) for workspace in (0, 1))
+                scores, weights = (plan.slot(kind, core, turn, rows.start) for kind in (_SCORES, _WEIGHTS))
                 softmax.weigh(
                     weights, scores, hiding, turn, range(first, first + len(rows)), step.key, step.keys
                 )
@@ -157,7 +156,7 @@ def _vector_kernel(plan: Plan) -> None:
         if earlier:
             npu.cross_core_wait_flag(_MULTIPLIED)
             if rows := my_rows(earlier):
-                products = plan.slot(2, core, turn - 1, rows.start)
+                products = plan.slot(_PRODUCTS, core, turn - 1, rows.start)
                 softmax.add(products, turn - 1, len(rows), earlier.columns, is_first=earlier.key == 0)
                 if earlier.is_last:
                     start = _head_start(y, earlier.head) + (earlier.query + rows.start) * y.shape[-1]

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import npu
 from npu import FRACTAL, GlobalTensor
 from opsnn.context import Context
-from opsnn.cube.pipeline import Buffers, Matrix, Pipeline, Spaced, Staged, l1_slot
+from opsnn.cube.factors import Matrix, Spaced, Staged
+from opsnn.cube.pipeline import Pipeline
+from opsnn.cube.sizing import Buffers, l1_slot
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, in_turn, round_up
 

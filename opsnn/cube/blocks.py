@@ -11,7 +11,8 @@ import npu
 from npu import FRACTAL, GlobalTensor, Pipe
 from opsnn.context import Context
 from opsnn.cube.epilogue import NOTHING, Epilogue
-from opsnn.cube.pipeline import Buffers, Pipeline, accumulator_of, vector_cores_per_cube
+from opsnn.cube.pipeline import Pipeline
+from opsnn.cube.sizing import Buffers, accumulator_of, vector_cores_per_cube
 from opsnn.elementwise import compile_formula
 from opsnn.elementwise.kernel import Stream, Tile, Tiling, elementwise_kernel
 from opsnn.queues import fetch

@@ -15,9 +15,11 @@ from opsnn.context import Context
 from opsnn.cube.blocks import Block, Work, block_shape, run_blocks
 from opsnn.cube.depthwise import convolve_depthwise, suits_depthwise
 from opsnn.cube.epilogue import NOTHING, Epilogue
+from opsnn.cube.factors import Staged, Unfolded
 from opsnn.cube.patches import Cut, Patch
-from opsnn.cube.pipeline import Buffers, Pipeline, Staged, Unfolded, l1_slot, require_cube
+from opsnn.cube.pipeline import Pipeline
 from opsnn.cube.product import multiply
+from opsnn.cube.sizing import Buffers, l1_slot, require_cube
 from opsnn.rearrange import contiguous
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, round_up

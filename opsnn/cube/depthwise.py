@@ -4,7 +4,7 @@ Each lane takes a channel, and sums its taps in float32.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import npu
@@ -15,7 +15,7 @@ from opsnn.cube.patches import Cut
 from opsnn.lanes import Port
 from opsnn.rearrange import contiguous
 from opsnn.tensor import Tensor
-from opsnn.tiling import ceil_div, in_turn, round_up, share
+from opsnn.tiling import ceil_div, round_up
 from opsnn.windows import Sweep
 
 _LANES = 64  # a repeat of float32
@@ -28,7 +28,7 @@ class Tiling(NamedTuple):
     lanes: int
     jobs: list[tuple[int, int, int, int]]  # first channel, image, first output pixel, pixels
     slots: int
-    general: bool
+    split: Callable[[int], range]
 
 
 def suits_depthwise(weight: Tensor, groups: int) -> bool:
@@ -52,13 +52,13 @@ def convolve_depthwise(
     cut = Cut.fitting(sweeps, rows, room, lambda cut: cut.pixels + cut.taps + cut.rows)
     jobs = [(c, n, *block) for c in range(0, channels, lanes) for n in range(batch) for block in cut.blocks()]
     bias, taps = epilogue.bias and contiguous(ctx, epilogue.bias), contiguous(ctx, weight.movedim(0, -1))
-    tiling = Tiling(cut, lanes, jobs, ctx.slots, ctx.dynamic)
+    tiling = Tiling(cut, lanes, jobs, ctx.slots, ctx.split)
     ctx.launch(_kernel, min(cores, len(jobs)), y, x, taps, bias, is_final and epilogue.relu, tiling)
     return y if is_final else epilogue._replace(bias=None).apply(ctx, y, dtype)
 
 
 def _kernel(y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool, tiling: Tiling) -> None:
-    cut, most, jobs, slots, general = tiling
+    cut, most, jobs, slots, split = tiling
     channels = y.shape[-1]
     images, filters, results = (tensor.gm.strided(channels) for tensor in (x, weight, y))
     incoming = Port(x.dtype, max(cut.pixels, cut.taps) * most, slots, False, outgoing=False)
@@ -67,7 +67,7 @@ def _kernel(y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, relu: boo
     pixels, taps, sums, start = (npu.local(float32, n * most) for n in (cut.pixels, cut.taps, cut.rows, 1))
     npu.duplicate(start, 0, most)
     held_channel = held_taps = None
-    for job in (in_turn if general else share)(len(jobs)):
+    for job in split(len(jobs)):
         channel, number, row, rows = jobs[job]
         lanes = min(most, channels - channel)
         if bias and biases and held_channel != channel:

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import npu
 from npu import DType
 from opsnn.context import Context
-from opsnn.elementwise import Job, Value, run_jobs
-from opsnn.elementwise.program import Formula
+from opsnn.elementwise import Formula, Job, Value, run_jobs
 from opsnn.tensor import Tensor
 
 

@@ -2,131 +2,15 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import npu
-from npu import FRACTAL, DType, GlobalTensor, LocalTensor, Pipe
-from opsnn.context import Context
-from opsnn.tiling import round_up
+from npu import FRACTAL, GlobalTensor, LocalTensor, Pipe
+from opsnn.cube.factors import Matrix, Spaced, Staged, Unfolded
+from opsnn.cube.sizing import Buffers, accumulator_of
+from opsnn.tiling import ceil_div
 
 _SELF_ORDERING = 10 * FRACTAL * FRACTAL  # a smaller C needs a barrier between the products that add to it
 Halves = tuple[tuple[LocalTensor, LocalTensor], ...]  # of L0A and L0B
-
-
-def accumulator_of(dtype: DType) -> DType:
-    return npu.float32 if dtype.is_float else npu.int32
-
-
-def grain_of(dtype: DType) -> int:
-    """Whole fractals, whichever way a matrix lies."""
-    return max(FRACTAL, dtype.per_block)
-
-
-def require_cube(ctx: Context, dtype: DType) -> None:
-    if dtype not in ctx.chip.cube_dtypes:
-        raise NotImplementedError(f"the cube of the {ctx.chip.name} cannot multiply {dtype}")
-
-
-def vector_cores_per_cube(ctx: Context) -> int:
-    return max(ctx.chip.vector_cores // ctx.chip.cube_cores, 1)
-
-
-def l1_slot(ctx: Context) -> int:
-    """Bytes of L1 for one tile of each factor, with room left for biases and scales."""
-    return (ctx.chip.l1 - 8 * ctx.chip.bt) // ctx.slots
-
-
-class Buffers(NamedTuple):
-    """The sizes of a pipeline's buffers, in elements."""
-
-    dtype: DType
-    m: int  # the largest block of C
-    n: int
-    step: int  # how much of k goes into L0 at a time
-    left: int  # a slot of L1, for each factor
-    right: int
-    slots: int
-    sums_slots: int
-    products: int = 1  # blocks of C in a slot of L0C
-
-    @classmethod
-    def fitting(cls, ctx: Context, dtype: DType, m: int, k: int, n: int) -> "Buffers":
-        """For blocks of m x n. L1 takes a quarter of k at a time, so that loading hides behind the cube."""
-        chip, grain = ctx.chip, grain_of(dtype)
-        m, n, k = round_up(m, FRACTAL), round_up(n, FRACTAL), round_up(k, grain)
-        rows, columns = round_up(m, grain), round_up(n, grain)
-        in_l1 = l1_slot(ctx) // (rows + columns)
-        step = (
-            min(k * dtype.size, chip.l0a // (2 * m), chip.l0b // (2 * n), in_l1)
-            // dtype.size
-            // grain
-            * grain
-        )
-        if not step or 4 * m * n > chip.l0c:
-            raise NotImplementedError(f"the cube's memories on the {chip.name} are too small for this kernel")
-        depth = max(min(in_l1 // dtype.size, k // 4) // step, 1) * step
-        return cls(
-            dtype, m, n, step, rows * depth, columns * depth, ctx.slots, min(chip.l0c // (4 * m * n), 2)
-        )
-
-    @property
-    def depth(self) -> int:
-        """How much of k a slot of L1 holds."""
-        return self.right // round_up(self.n, grain_of(self.dtype))
-
-
-class Staged(NamedTuple):
-    """A matrix in L1, as NZ, with k along its rows' length or down its columns."""
-
-    tile: LocalTensor
-    k_inner: bool
-
-    def load(self, dst: LocalTensor, lines: int, start: int, depth: int, as_b: bool) -> None:
-        if self.k_inner:
-            npu.load_data(dst, self.tile[start * round_up(lines, FRACTAL) :], lines, depth, as_b)
-        else:
-            npu.load_data(dst, self.tile[start * dst.dtype.per_block :], depth, lines, not as_b)
-
-
-class Spaced(NamedTuple):
-    """Matrices in one tile of L1, `step` elements apart."""
-
-    first: Staged
-    step: int
-
-    def at(self, number: int) -> Staged:
-        return Staged(self.first.tile[number * self.step :], self.first.k_inner)
-
-
-class Unfolded(NamedTuple):
-    """An NC1HWC0 patch in L1, which is unfolded into windows on its way to L0A."""
-
-    tile: LocalTensor
-    window: npu.Window
-    skip: int  # windows before the first that is wanted
-
-    def load(self, dst: LocalTensor, lines: int, start: int, depth: int, as_b: bool) -> None:
-        npu.load_im2col(dst, self.tile, self.window, lines, depth, self.skip, start)
-
-
-class Matrix(NamedTuple):
-    """A factor in global memory. Its lines are the rows of A, or the columns of B."""
-
-    gm: GlobalTensor
-    pitch: int
-    k_inner: bool
-
-    def stage(self, tile: LocalTensor, origin: int, lines: int, start: int, depth: int) -> Staged:
-        gm, pitch, k_inner = self
-        if k_inner:
-            npu.data_copy_nd2nz(tile, gm[origin + start :].strided(pitch), lines, depth)
-            return Staged(tile, True)
-        npu.data_copy_nd2nz(tile, gm[origin + start * pitch :].strided(pitch), depth, lines)
-        return Staged(tile.strided(round_up(depth, FRACTAL) * gm.dtype.per_block), False)
-
-    def line(self, number: int) -> int:
-        """Where a line starts."""
-        return number * self.pitch if self.k_inner else number
 
 
 class Pipeline:
@@ -157,7 +41,7 @@ class Pipeline:
         self.rights.deque()
         step, shape = self.buffers.step, (self._m, k, self._n)
         _add_product(self._c, left, right, shape, step, self._halves, self._turn, self._started, self._bias)
-        self._turn, self._started = (self._turn + -(-k // step)) % 2, True
+        self._turn, self._started = (self._turn + ceil_div(k, step)) % 2, True
         self.lefts.free_tensor(left.tile)
         self.rights.free_tensor(right.tile)
 

@@ -15,10 +15,12 @@ from opsnn.context import Context
 from opsnn.cube.batches import Stack, most_in_a_run, multiply_in_runs
 from opsnn.cube.blocks import Block, Work, block_shape, run_blocks
 from opsnn.cube.epilogue import NOTHING, Epilogue
-from opsnn.cube.pipeline import Buffers, Matrix, Pipeline, accumulator_of, require_cube
+from opsnn.cube.factors import as_matrix
+from opsnn.cube.pipeline import Pipeline
+from opsnn.cube.sizing import Buffers, accumulator_of, require_cube
 from opsnn.cube.small_products import multiply_in_lanes, suits_lanes
 from opsnn.elementwise import Value, map_elements
-from opsnn.rearrange import constant, contiguous
+from opsnn.rearrange import constant
 from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Shape, Tensor, collapse
 from opsnn.tiling import ceil_div, offset_of
@@ -57,18 +59,6 @@ def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogu
     if a.dtype is npu.uint8:  # the low byte of a sum of products is the same, signed or not
         a, b = (Tensor(x.gm.view(npu.int8), x.shape, x.strides) for x in (a, b))
     return _multiply_on_cube(ctx, a, b.movedim(-1, -2), shape, dtype, epilogue)
-
-
-def as_matrix(ctx: Context, x: Tensor) -> tuple[Tensor, Matrix]:
-    """How the cube reads `[..., lines, k]`: in place if it runs along either axis, or else from a copy."""
-    (lines, k), (down, across) = x.shape[-2:], x.strides[-2:]
-    if x.is_contiguous or x.movedim(-1, -2).is_contiguous or not ctx.dynamic:
-        if lines > 1 and down == 1 and (k == 1 or across >= lines):
-            return x, Matrix(x.gm, across if k > 1 else lines, False)
-        if (k == 1 or across == 1) and (lines == 1 or down >= k):
-            return x, Matrix(x.gm, down if lines > 1 else k, True)
-    x = contiguous(ctx, x)
-    return x, Matrix(x.gm, k, True)
 
 
 def _multiply_on_cube(

@@ -8,7 +8,7 @@ import math
 import npu
 from npu import DType, LocalTensor
 from opsnn.context import Context
-from opsnn.cube.pipeline import accumulator_of
+from opsnn.cube.sizing import accumulator_of
 from opsnn.lanes import LANE_STEP, Port, footprint
 from opsnn.rearrange import contiguous
 from opsnn.tensor import Tensor
@@ -83,10 +83,8 @@ def _sum_products(
             if m <= n:
                 left, right = a[(line * k + inner) * pitch :].strided(0), b[inner * n * pitch :]
             else:
-                left, right = (
-                    a[inner * pitch :].strided(k * pitch),
-                    b[(inner * n + line) * pitch :].strided(0),
-                )
+                left = a[inner * pitch :].strided(k * pitch)
+                right = b[(inner * n + line) * pitch :].strided(0)
             if not inner:
                 npu.mul(dst, left, right, lanes, max(m, n))
             elif c.dtype.is_float:

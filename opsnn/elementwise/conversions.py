@@ -1,8 +1,13 @@
 """Between the dtypes of tensors and the three that formulas compute in, by the casts that the chip has."""
 
+from typing import Final, Literal
+
 import npu
 from npu import DType, RoundMode, bool_, float16, float32, int8, int16, int32, int64, uint8
 from opsnn.elementwise.value import Value, cast_with, constant
+
+INDEX: Final = "index"  # in place of a dtype: as int32, which an int64 saturates to and does not wrap into
+Wanted = DType | Literal["index"]
 
 
 def working_type(dtype: DType) -> DType:
@@ -29,8 +34,16 @@ def wrapped(x: Value, dtype: DType) -> Value:
     return x & 255 if dtype is uint8 else x
 
 
-def widen(stored: Value, wanted: DType) -> Value:
+def _saturating_cast(dst: npu.LocalTensor, src: npu.LocalTensor, width: int, repeats: int) -> None:
+    npu.set_saturation(True)
+    npu.cast(dst, src, width, repeats)
+    npu.set_saturation(False)
+
+
+def widen(stored: Value, wanted: Wanted) -> Value:
     """A tile as it was copied in, in the working type of `wanted`. Integers wrap into that dtype."""
+    if not isinstance(wanted, DType):
+        return Value(int32, _saturating_cast, stored) if stored.dtype is int64 else widen(stored, int32)
     x = _to_working_type(stored, wanted)
     return x if stored.dtype is wanted or stored.dtype.size < wanted.size else wrapped(x, wanted)
 

@@ -8,6 +8,7 @@ from npu import DType, bool_
 from opsnn.checks import broadcast
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, promoted
+from opsnn.elementwise.conversions import Wanted
 from opsnn.elementwise.program import Formula, compile_formula
 from opsnn.elementwise.tiling import Task, launch
 from opsnn.registry import F, register
@@ -21,7 +22,7 @@ class Job(NamedTuple):
     inputs: Sequence[Tensor | None]
     output_dtypes: Sequence[DType]
     attrs: Mapping[str, Any] | None = None
-    operands: DType | None = None
+    operands: Wanted | None = None
 
 
 def run_jobs(ctx: Context, jobs: Sequence[Job]) -> list[list[Tensor]]:
@@ -44,11 +45,23 @@ def run_jobs(ctx: Context, jobs: Sequence[Job]) -> list[list[Tensor]]:
     return results
 
 
+def run_job(
+    ctx: Context,
+    formula: Formula,
+    inputs: Sequence[Tensor | None],
+    output_dtypes: Sequence[DType],
+    attrs: Mapping[str, Any] | None = None,
+    operands: Wanted | None = None,
+) -> list[Tensor]:
+    """The outputs of one `Job`."""
+    return run_jobs(ctx, [Job(formula, inputs, output_dtypes, attrs, operands)])[0]
+
+
 def map_elements(
     ctx: Context, formula: Formula, inputs: Sequence[Tensor | None], dtype: DType, **attrs: Any
 ) -> Tensor:
     """One formula with one output, as a step of another operator. Inputs keep their own working types."""
-    return run_jobs(ctx, [Job(formula, inputs, [dtype], attrs)])[0][0]
+    return run_job(ctx, formula, inputs, [dtype], attrs)[0]
 
 
 def elementwise(
@@ -73,7 +86,7 @@ def elementwise(
             dtypes = result(*inputs, **attrs)
             outputs = [dtypes] if isinstance(dtypes, DType) else dtypes
             operands = common if outputs[0] is bool_ else outputs[0]
-            return run_jobs(ctx, [Job(formula, inputs, outputs, attrs, operands if promotes else None)])[0]
+            return run_job(ctx, formula, inputs, outputs, attrs, operands if promotes else None)
 
         register(name or formula.__name__, host, formula, strided=True)
         return formula

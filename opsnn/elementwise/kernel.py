@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import npu
 from npu import DType, GlobalTensor, LocalTensor
+from opsnn.queues import as_broadcast
 
 
 class Stream(NamedTuple):
@@ -44,7 +45,7 @@ def elementwise_kernel(tiling: Tiling) -> None:
         tile = tiling.tiles[index]
         sources = copy_in(tile, incoming)
         results = [queue.alloc_tensor() for queue in outgoing]
-        tile.program((*results, *map(_broadcast, sources, tile.inputs), *temporaries), tile.width, tile.rows)
+        tile.program((*results, *sources, *temporaries), tile.width, tile.rows)
         for queue, source in zip(incoming, sources, strict=True):
             queue.free_tensor(source)
         copy_out(tile, outgoing, results)
@@ -59,14 +60,8 @@ def copy_in(tile: Tile, queues: list[npu.TQue]) -> list[LocalTensor]:
         npu.data_copy_pad(source, stream.gm[start:], width, tile.rows if stream.pitch else 1)
         queue.enque(source)
         source = queue.deque()
-        sources.append(source)
+        sources.append(as_broadcast(source, stream.pitch != 0, stream.varies_in_row))
     return sources
-
-
-def _broadcast(source: LocalTensor, stream: Stream) -> LocalTensor:
-    if stream.varies_in_row:
-        return source if stream.pitch else source.strided(0)
-    return source.per_row() if stream.pitch else source.strided(0, 0)
 
 
 def copy_out(tile: Tile, queues: list[npu.TQue], results: list[LocalTensor]) -> None:

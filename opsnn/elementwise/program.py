@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import npu
 from npu import DType, LocalTensor
-from opsnn.elementwise.conversions import narrow, stored_as, widen
+from opsnn.elementwise.conversions import Wanted, narrow, stored_as, widen
 from opsnn.elementwise.value import Instruction, Value, accumulate
 
 Formula = Callable[..., Any]
@@ -121,7 +121,7 @@ def compile_formula(
     inputs: Sequence[DType | None],
     outputs: Sequence[DType],
     attrs: Mapping[str, Any] | None = None,
-    operands: DType | None = None,
+    operands: Wanted | None = None,
 ) -> Program:
     """The program for tiles of these dtypes. An input of None is absent, and has no tensor in the program.
 
@@ -136,7 +136,7 @@ def _compile(
     inputs: Sequence[DType | None],
     outputs: Sequence[DType],
     attrs: Mapping[str, Any],
-    operands: DType | None,
+    operands: Wanted | None,
 ) -> Program:
     stored = [Value(stored_as(dtype), npu.copy) if dtype else None for dtype in inputs]
     given = [

@@ -14,7 +14,7 @@ from opsnn.elementwise.kernel import Stream, Tile, Tiling, elementwise_kernel
 from opsnn.elementwise.program import Program
 from opsnn.rearrange import contiguous
 from opsnn.tensor import Tensor, collapse
-from opsnn.tiling import ceil_div, in_turn, offset_of, round_up, share
+from opsnn.tiling import ceil_div, offset_of, round_up
 
 DYNAMIC_TILE = 8192
 FEW_TILES = 4  # so few are quicker than a launch that expands the inputs
@@ -41,9 +41,7 @@ def launch(ctx: Context, tasks: Sequence[Task]) -> None:
     capacity = ctx.tile(ctx.slots * queued + 4 * temporaries, sum(single) * ctx.slots * BLOCK)
     elements = sum(task.outputs[0].size for task in tasks)
     if ctx.dynamic:
-        capacity = size = (
-            min(capacity, ctx.overrides.tile or DYNAMIC_TILE) // TILE_STEP * TILE_STEP or TILE_STEP
-        )
+        capacity = size = capacity if ctx.overrides.tile else min(capacity, DYNAMIC_TILE)
         tiles = [tile for task in tasks for tile in _flat_tiles(ctx, task, size)]
         cores = ctx.cores(len(tiles))
     else:
@@ -52,11 +50,10 @@ def launch(ctx: Context, tasks: Sequence[Task]) -> None:
         size = round_up(ceil_div(elements, cores * rounds), TILE_STEP)
         tiles = [tile for task in tasks for tile in _static_tiles(ctx, task, size, capacity)]
         cores = min(cores, len(tiles))
-    split = in_turn if ctx.dynamic else share
     inputs = [
         (dtype, 1 if is_single else capacity) for dtype, is_single in zip(input_dtypes, single, strict=True)
     ]
-    tiling = Tiling(tiles, split, capacity, ctx.slots, output_dtypes, inputs, temporaries)
+    tiling = Tiling(tiles, ctx.split, capacity, ctx.slots, output_dtypes, inputs, temporaries)
     ctx.launch(elementwise_kernel, cores, tiling)
 
 

@@ -1,7 +1,7 @@
 """Values in a formula. Each operation on them stands for the vector instructions that compute it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeAlias
 
 import npu
@@ -156,14 +156,6 @@ def fma(a: Value, b: Operand, c: Operand) -> Value:
     return Value(float32, accumulate, _tile(c, float32), npu.axpy, a.to(float32), b)
 
 
-def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """By Horner's rule, from the highest power down."""
-    total = x * coefficients[0] + coefficients[1]
-    for coefficient in coefficients[2:]:
-        total = total * x + coefficient
-    return total
-
-
 def _common(*operands: Operand) -> DType:
     is_float = any(x.is_float if isinstance(x, Value) else isinstance(x, float) for x in operands)
     return float32 if is_float else int32
@@ -228,12 +220,3 @@ def _reinterpret(dst: npu.LocalTensor, src: npu.LocalTensor, width: int, repeats
 def _on_masks(dst: npu.LocalTensor, instruction: Instruction, *rest: Any) -> None:
     *masks, width, repeats = rest
     instruction(dst, *masks, -(-width // 8), repeats)
-
-
-def same(x: Value) -> Value:
-    """The formula of a cast: conversion happens on the way in and out."""
-    return x
-
-
-def plus(a: Value, b: Value) -> Value:
-    return a + b

@@ -7,7 +7,7 @@ import npu
 from opsnn.context import Context
 from opsnn.cube import Epilogue, convolve, multiply
 from opsnn.dtypes import named
-from opsnn.elementwise import Job, Value, map_elements, maximum, minimum, run_jobs
+from opsnn.elementwise import Value, map_elements, run_job, saturated, times
 from opsnn.ops.activations import gelu
 from opsnn.ops.convolution import check_filters, conv_sweeps
 from opsnn.ops.matmul import product
@@ -50,7 +50,8 @@ def fused_conv(
     approximate: str = "none",
 ) -> Tensor:
     """`activation(conv(cat(parts), weight) + bias + residual)`"""
-    x, parts = parts[0], [part for part in parts if part.shape[1]]
+    parts = [part for part in parts if part.shape[1]] or parts
+    x = parts[0]
     check_filters(x, sum(part.shape[1] for part in parts), weight, groups)
     sweeps = conv_sweeps(x.shape[2:], weight, stride, padding, dilation)
     return convolve(
@@ -75,7 +76,7 @@ def fused_matmul(
 
 def _requantised(y: Value, bias: Value | None, step: Value | None) -> Value:
     y = y if bias is None else y + bias
-    return y if step is None else minimum(maximum(y / step, -128), 127).round()
+    return y if step is None else saturated(y / step, npu.int8)
 
 
 def fused_int8_matmul(
@@ -90,12 +91,8 @@ def fused_int8_matmul(
     return multiply(ctx, rows, b, named(dtype), epilogue).reshape(*a.shape[:-1], b.shape[-1])
 
 
-def _times(x: Value, y: Value) -> Value:
-    return x * y
-
-
 def joint_scale(ctx: Context, first: Tensor, second: Tensor) -> Tensor:
-    return run_jobs(ctx, [Job(_times, [first, second], [npu.float32])])[0][0]
+    return map_elements(ctx, times, [first, second], npu.float32)
 
 
 def _gain_and_shift(
@@ -108,9 +105,8 @@ def _gain_and_shift(
 
 def fold_batch_norm(ctx: Context, weight: Tensor, *channelwise: Tensor | None, eps: float) -> list[Tensor]:
     """The weight and bias of a convolution that also does the normalisation after it."""
-    job = Job(_gain_and_shift, channelwise, [npu.float32, weight.dtype], {"eps": eps})
-    factor, bias = run_jobs(ctx, [job])[0]
-    return [map_elements(ctx, _times, [weight, along(factor, 0, weight.ndim)], weight.dtype), bias]
+    factor, bias = run_job(ctx, _gain_and_shift, channelwise, [npu.float32, weight.dtype], {"eps": eps})
+    return [map_elements(ctx, times, [weight, along(factor, 0, weight.ndim)], weight.dtype), bias]
 
 
 KERNELS: dict[str, Any] = {

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from opsnn import adapter, registry
+from opsnn import registry
 from opsnn.context import Context
 from opsnn.graph import passes
 from opsnn.graph.graph import Array, Graph
 from opsnn.graph.kernels import KERNELS
 from opsnn.graph.node import Node
-from opsnn.rearrange import clone
+from opsnn.rearrange import clone, download
+from opsnn.session import add_to_report, session
 from opsnn.tensor import Tensor
 
 
@@ -23,20 +24,20 @@ def prepare(
         for name in rewrites:
             rewrites[name] = passes.rewrite(graph, name)
     finally:
-        adapter.add_to_report(passes=rewrites)
+        add_to_report(passes=rewrites)
 
     def call(inputs: Sequence[Array]) -> list[Array]:
         arrays = graph.constants | dict(zip(graph.inputs, inputs, strict=True))
         costs: list[dict[str, Any]] = []
-        with adapter.session(dynamic) as ctx:
-            adapter.add_to_report(passes=rewrites, nodes=costs)
-            values = _OnDevice(ctx, arrays)
+        with session(dynamic) as ctx:
+            add_to_report(passes=rewrites, nodes=costs)
+            values, clock = _OnDevice(ctx, arrays), 0.0
             for node in graph.nodes.values():
-                before = ctx.device.report()["time_us"]
                 values.update(zip(node.outputs, _run(ctx, node, values), strict=True))
-                spent = ctx.device.report()["time_us"] - before
+                before, clock = clock, ctx.device.report()["time_us"]
+                spent = clock - before
                 costs.append({"name": node.name, "op": node.op, "members": node.members, "time_us": spent})
-            return [adapter.download(ctx, values[name]) for name in graph.outputs]
+            return [download(ctx, values[name]) for name in graph.outputs]
 
     return call
 
@@ -68,5 +69,5 @@ def _run(ctx: Context, node: Node, values: _OnDevice) -> list[Tensor]:
 
 
 def _evaluate(node: Node, constants: Mapping[str, Array]) -> list[Array]:
-    with adapter.session() as ctx:
-        return [adapter.download(ctx, y) for y in _run(ctx, node, _OnDevice(ctx, constants))]
+    with session() as ctx:
+        return [download(ctx, y) for y in _run(ctx, node, _OnDevice(ctx, constants))]

@@ -1,17 +1,23 @@
 """From the user's indices to int32 row numbers, with a check that each is in range."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from npu import int32, int64
-from opsnn.checks import require, require_dtype
+from opsnn.checks import broadcast, require, require_dtype
 from opsnn.context import Context
-from opsnn.elementwise import Job, Value, run_jobs, where
+from opsnn.dtypes import LARGEST_INT32
+from opsnn.elementwise import Value, run_job, where
+from opsnn.elementwise.conversions import INDEX
 from opsnn.rowwise import reduce_rows, smallest
-from opsnn.tensor import Tensor
+from opsnn.tensor import Shape, Tensor, dense_strides
 
-MOST_ROWS = 2**31 - 1
+
+def _require_addressable(rows: int) -> None:
+    if rows > LARGEST_INT32:
+        raise NotImplementedError("indexing a tensor of more than 2^31 rows")
 
 
 def offsets(ctx: Context, shape: Sequence[int], strides: Sequence[int], trailing: int = 0) -> Tensor:
@@ -19,9 +25,13 @@ def offsets(ctx: Context, shape: Sequence[int], strides: Sequence[int], trailing
     table = np.zeros((), np.int64)
     for extent, stride in zip(shape, strides, strict=True):
         table = np.add.outer(table, np.arange(extent) * stride)
-    if table.max(initial=0) > MOST_ROWS:
-        raise NotImplementedError("indexing a tensor of more than 2^31 rows")
-    return Tensor(ctx.table(table.astype(np.int32).ravel()), [*shape, *[1] * trailing])
+    _require_addressable(table.max(initial=0))
+    return ctx.lookup(table.astype(np.int32).reshape((*shape, *[1] * trailing)))
+
+
+def row_numbers(ctx: Context, count: int) -> Tensor:
+    """A column that gives each row its own number."""
+    return offsets(ctx, [count], [1], trailing=1)
 
 
 def _row(
@@ -49,13 +59,54 @@ def locate(
 ) -> Tensor:
     """`base + index * stride + within`, broadcast. Negative indices count `from_end`, or are refused."""
     require_dtype(index, name, [int32, int64])
-    if extent * stride > MOST_ROWS:
-        raise NotImplementedError("indexing a tensor of more than 2^31 rows")
+    _require_addressable(extent * stride)
     attrs = {"extent": extent, "stride": stride, "from_end": from_end}
-    [[rows]] = run_jobs(ctx, [Job(_row, [index, base, within], [int32], attrs, int32)])
+    [rows] = run_job(ctx, _row, [index, base, within], [int32], attrs, INDEX)
     if rows.size:
         least = reduce_rows(ctx, smallest, [rows.reshape(rows.size)], [0], int32, False)
         # Timing needs no values, and no verdict on them.
         legal = not ctx.device.values or ctx.read(least) >= 0
         require(legal, f"{name} holds a value that is out of range for an axis of {extent}")
     return rows
+
+
+def slices_at(ctx: Context, shape: Shape, index: Tensor, axis: int) -> Tensor:
+    """The row numbers of these slices along an axis, for each place before it."""
+    before = offsets(ctx, [math.prod(shape[:axis])], [shape[axis]], trailing=1)
+    return locate(ctx, index.reshape(index.size), shape[axis], base=before)
+
+
+def elements_at(ctx: Context, shape: Shape, index: Tensor, axis: int) -> Tensor:
+    """The flat place that each element of `index` stands for, in a dense tensor."""
+    strides = dense_strides(shape)
+    before = offsets(ctx, index.shape[:axis], strides[:axis], trailing=index.ndim - axis)
+    within = offsets(ctx, index.shape[axis + 1 :], strides[axis + 1 :])
+    return locate(ctx, index, shape[axis], strides[axis], before, within)
+
+
+def leading_slices_at(ctx: Context, x: Tensor, indices: list[Tensor]) -> tuple[Tensor, Shape]:
+    """The row numbers that one index for each leading axis gives, and the shape of what they pick."""
+    require(0 < len(indices) <= x.ndim, f"indices must be between one and as many as {x} has dimensions")
+    shape, rows = broadcast(*[index.shape for index in indices]), None
+    for index, extent, stride in zip(indices, x.shape, dense_strides(x.shape[: len(indices)]), strict=False):
+        rows = locate(ctx, index, extent, stride, rows, from_end=True, name="indices")
+    assert rows is not None
+    return rows, shape + x.shape[len(indices) :]
+
+
+def coordinates(indices: Tensor) -> list[Tensor]:
+    """The last axis of `indices`, as a tensor for each coordinate."""
+    require(indices.ndim, "indices must have a dimension")
+    shape, strides = indices.shape[:-1], indices.strides
+    return [
+        indices.as_strided(shape, strides[:-1], at * strides[-1] * bool(indices.size))
+        for at in range(indices.shape[-1])
+    ]
+
+
+def require_index_within(x: Tensor, index: Tensor, axis: int) -> None:
+    shape, picks = x.shape or (1,), index.shape or (1,)
+    fits = len(shape) == len(picks) and all(
+        m <= n or at == axis for at, (m, n) in enumerate(zip(picks, shape, strict=True))
+    )
+    require(fits or not index.size, f"index must have the rank of {x}, and be no larger outside dim")

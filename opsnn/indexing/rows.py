@@ -14,7 +14,7 @@ from opsnn.elementwise import Value, map_elements, same
 from opsnn.queues import deliver, fetch
 from opsnn.rearrange import contiguous
 from opsnn.tensor import Shape, Tensor
-from opsnn.tiling import ceil_div, in_turn, share
+from opsnn.tiling import ceil_div, share
 
 DYNAMIC_ROWS = 256
 
@@ -42,7 +42,7 @@ def _tiling(ctx: Context, dense: Tensor, count: int, groups: int) -> tuple[Tilin
         run = count // groups * max(1, rows // (count // groups))
     else:
         run = count // groups * ceil_div(groups, ceil_div(cores, strips))
-    tiling = Tiling(width, columns, min(rows, run), run, count, ctx.slots, in_turn if ctx.dynamic else share)
+    tiling = Tiling(width, columns, min(rows, run), run, count, ctx.slots, ctx.split)
     return tiling, min(cores, ceil_div(count, run) * strips)
 
 
@@ -61,10 +61,8 @@ def rows_kernel(
         stop, width = min(start + tiling.run, tiling.total), min(tiling.columns, tiling.width - column)
         indexed = table[column:].strided(tiling.width)
         for first in range(start, stop, tiling.rows):
-            count, lined_up = (
-                min(tiling.rows, stop - first),
-                dense[first * tiling.width + column :].strided(tiling.width),
-            )
+            count = min(tiling.rows, stop - first)
+            lined_up = dense[first * tiling.width + column :].strided(tiling.width)
             chosen = fetch(numbers, rows[first:], count)
             tile = passing.alloc_tensor()
             if store:
@@ -138,7 +136,7 @@ def put_rows(ctx: Context, table: Tensor, rows: Tensor, source: Tensor, groups: 
     return table
 
 
-def _scaled(x: Value, *, alpha: float) -> Value:
+def _multiple(x: Value, *, alpha: float) -> Value:
     return x if alpha == 1 else x * alpha
 
 
@@ -150,9 +148,7 @@ def add_rows(ctx: Context, table: Tensor, rows: Tensor, source: Tensor, alpha: f
     sums = map_elements(ctx, same, [table], working)
     if source.size:
         if (source.dtype, alpha) != (working, 1):
-            source = map_elements(
-                ctx, _scaled, [map_elements(ctx, same, [source], working)], working, alpha=alpha
-            )
+            source = map_elements(ctx, _multiple, [source], working, alpha=alpha)
         tiling, cores = _tiling(ctx, source, rows.size, rows.size)
         ctx.launch(rows_kernel, cores, sums.gm, contiguous(ctx, source).gm, rows.gm, tiling, True, True)
     return sums if table.dtype is working else map_elements(ctx, same, [sums], table.dtype)

@@ -7,11 +7,19 @@ from npu import DType
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, NUMBERS, promoted
-from opsnn.elementwise import Job, Value, elementwise, map_elements, minimum, polynomial, run_jobs, where
+from opsnn.elementwise import (
+    Value,
+    between,
+    elementwise,
+    map_elements,
+    minimum,
+    polynomial,
+    run_job,
+    where,
+)
 from opsnn.elementwise.conversions import wrapped
 from opsnn.ops.arithmetic import add
 from opsnn.ops.exponential import expm1, log1p, real_function, tanh
-from opsnn.ops.selection import between
 from opsnn.registry import operator
 from opsnn.tensor import Tensor, along
 
@@ -53,7 +61,7 @@ def _add_relu(x: Value, y: Value, *, alpha: float, dtype: DType) -> Value:
 def add_relu(ctx: Context, x: Tensor, y: Tensor, *, alpha: float = 1) -> list[Tensor]:
     require_dtype(x, "x", NUMBERS)
     dtype = promoted(x, y)
-    return run_jobs(ctx, [Job(_add_relu, [x, y], [dtype], {"alpha": alpha, "dtype": dtype}, dtype)])[0]
+    return run_job(ctx, _add_relu, [x, y], [dtype], {"alpha": alpha, "dtype": dtype}, dtype)
 
 
 def _sloped(x: Value, slope: Value | float) -> Value:

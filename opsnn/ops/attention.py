@@ -10,7 +10,7 @@ from opsnn.context import Context
 from opsnn.cube import multiply
 from opsnn.cube.attention import attend
 from opsnn.cube.online_softmax import LOWEST, Masking, masked
-from opsnn.cube.pipeline import require_cube
+from opsnn.cube.sizing import require_cube
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, maximum, where
 from opsnn.rearrange import constant, contiguous
@@ -56,15 +56,14 @@ def scaled_dot_product_attention(
         heads = [(*each[:-1], heads[0][-1]) for each in heads]
     rows, keys = (*broadcast(*heads), query.shape[-2]), key.shape[-2]
     if attn_mask:
-        require_dtype(attn_mask, "attn_mask", {bool_, float32, query.dtype})
+        require_dtype(attn_mask, "attn_mask", [bool_, float32, query.dtype])
         scores = (*broadcast(*heads[:2]), rows[-1], keys)
         require(
             broadcast(attn_mask.shape, scores) == scores, f"attn_mask {attn_mask} must broadcast to {scores}"
         )
         attn_mask = attn_mask.expand(*attn_mask.shape[:-1], keys)
-        attn_mask = (attn_mask if attn_mask.strides[-1] == 1 else contiguous(ctx, attn_mask)).expand(
-            *rows, keys
-        )
+        in_runs = attn_mask if attn_mask.strides[-1] == 1 else contiguous(ctx, attn_mask)
+        attn_mask = in_runs.expand(*rows, keys)
     if dropout_p or not query.shape[-1] or (enable_gqa and key.shape[-3] != value.shape[-3]):
         raise NotImplementedError("attention with dropout, heads of no width, or two sizes of group")
     require_cube(ctx, query.dtype)
@@ -97,7 +96,7 @@ def _weights(products: Value, mask: Value | None, seen: Value | None, *, scale: 
 def _attend_to_few(ctx: Context, query: Tensor, key: Tensor, value: Tensor, masking: Masking) -> Tensor:
     """Many heads with few scores each, which are all kept."""
     shape = query.shape[-2], key.shape[-2]
-    seen = Tensor(ctx.table(np.tri(*shape, dtype=bool)), shape) if masking.is_causal else None
+    seen = ctx.lookup(np.tri(*shape, dtype=bool)) if masking.is_causal else None
     scores = multiply(ctx, query, key.movedim(-1, -2), float32)
     inputs = [scores, masking.mask, seen]
     (weights,) = map_rows(

@@ -1,15 +1,14 @@
 """Gradients of batch normalisation, whole or in the steps that several devices share."""
 
 from npu import float32
-from opsnn.checks import require
+from opsnn.checks import require, require_alike, require_channels, require_shaped
 from opsnn.context import Context
-from opsnn.elementwise import Job, Value, map_elements, run_jobs
+from opsnn.elementwise import Value, map_elements, run_job, scaled
 from opsnn.ops.channel_norms import over_channels
 from opsnn.ops.norm_gradients import projected
-from opsnn.ops.row_norms import inverse_root, scaled
+from opsnn.ops.row_norms import inverse_root
 from opsnn.registry import operator
 from opsnn.rowwise import reduce_rows, total
-from opsnn.rowwise.checks import require_alike, require_channels, require_shaped
 from opsnn.tensor import Tensor
 
 
@@ -114,7 +113,7 @@ def sync_batch_norm_backward_reduce(
     ctx: Context, sum_dy: Tensor, sum_dy_x: Tensor, mean: Tensor, invstd: Tensor
 ) -> list[Tensor]:
     require_shaped(sum_dy.shape, sum_dy=sum_dy, sum_dy_x=sum_dy_x, mean=mean, invstd=invstd)
-    return run_jobs(ctx, [Job(_recentred, [sum_dy, sum_dy_x, mean, invstd], [sum_dy.dtype] * 2)])[0]
+    return run_job(ctx, _recentred, [sum_dy, sum_dy_x, mean, invstd], [sum_dy.dtype] * 2)
 
 
 @operator(strided=True)

@@ -4,14 +4,12 @@ import math
 from collections.abc import Sequence
 
 from npu import DType, float32
-from opsnn.checks import require
+from opsnn.checks import require, require_channels, require_shaped
 from opsnn.context import Context
-from opsnn.elementwise import Value, where
-from opsnn.elementwise.program import Formula
-from opsnn.ops.row_norms import inverse_root, moments, normalised_alone, scaled
+from opsnn.elementwise import Formula, Value, scaled, where
+from opsnn.ops.row_norms import inverse_root, moments, normalised_alone
 from opsnn.registry import operator
 from opsnn.rowwise import LENGTH, map_rows, total
-from opsnn.rowwise.checks import require_channels, require_shaped
 from opsnn.tensor import Tensor
 
 

@@ -5,6 +5,7 @@ neighbours along the axis lie `step` apart. The last sums of a stretch are added
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import npu
@@ -15,7 +16,7 @@ from opsnn.elementwise import Program, compile_formula, same
 from opsnn.queues import deliver, fetch
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
-from opsnn.tiling import ceil_div, in_turn, round_up, share
+from opsnn.tiling import ceil_div, round_up
 
 ALIGNED = 32  # so many elements are whole blocks in every dtype
 USUAL_LANES = 64
@@ -31,7 +32,7 @@ class Tiling(NamedTuple):
     store: Program
     working: DType
     slots: int
-    dynamic: bool
+    split: Callable[[int], range]
 
 
 @operator()
@@ -53,9 +54,7 @@ def cumsum(ctx: Context, x: Tensor, *, dim: int) -> Tensor:
     lanes = min(inner, max(USUAL_LANES, tile // length // ALIGNED * ALIGNED), tile)
     stretch = min(length, tile // lanes)
     lines = min(outer, tile // round_up(stretch * lanes, ALIGNED)) if lanes == inner else 1
-    tiling = Tiling(
-        (outer, length, inner), lines, stretch, lanes, load, store, working, ctx.slots, ctx.dynamic
-    )
+    tiling = Tiling((outer, length, inner), lines, stretch, lanes, load, store, working, ctx.slots, ctx.split)
     ctx.launch(cumsum_kernel, ctx.cores(ceil_div(outer, lines) * ceil_div(inner, lanes)), y.gm, x.gm, tiling)
     return y
 
@@ -69,7 +68,7 @@ def cumsum_kernel(y: GlobalTensor, x: GlobalTensor, tiling: Tiling) -> None:
     sums, other, carry = (npu.local(tiling.working, area) for _ in range(3))
     indices = npu.local(int32, longest), npu.local(int32, longest), npu.local(uint8, longest // 8)
     spare = tiling.load.allocate(area)
-    for unit in (in_turn if tiling.dynamic else share)(ceil_div(outer, tiling.lines) * strips):
+    for unit in tiling.split(ceil_div(outer, tiling.lines) * strips):
         line, lane = unit // strips * tiling.lines, unit % strips * tiling.lanes
         lines, lanes = min(tiling.lines, outer - line), min(tiling.lanes, inner - lane)
         step = lanes if strips == 1 else float32.align(lanes)

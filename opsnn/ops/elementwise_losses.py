@@ -10,17 +10,14 @@ from typing import Any, Literal
 from opsnn.checks import broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, promoted
-from opsnn.elementwise import Value, map_elements, maximum, where
-from opsnn.elementwise.program import Formula
+from opsnn.elementwise import Formula, Value, between, map_elements, maximum, scaled, where
 from opsnn.ops.activations import log_one_plus_exp, sigmoid
 from opsnn.ops.arithmetic import sign
 from opsnn.ops.exponential import log1p
-from opsnn.ops.selection import between
 from opsnn.registry import F, register
-from opsnn.rowwise import reduce_loss
+from opsnn.rowwise import LossReduction, reduce_loss
 from opsnn.tensor import Tensor
 
-Reduction = Literal["none", "mean", "sum"]
 BatchReduction = Literal["none", "mean", "sum", "batchmean"]
 
 
@@ -57,7 +54,7 @@ def _run_gradient(
     return map_elements(ctx, _share, inputs, x.dtype, member=formula, shares=shares, **attrs)
 
 
-def _with_reduction(run: Callable[..., Tensor], reductions: object = Reduction) -> Callable[[F], F]:
+def _with_reduction(run: Callable[..., Tensor], reductions: object = LossReduction) -> Callable[[F], F]:
     """Define an operator by its formula for one element. It gets the attribute `reduction` too."""
 
     def define(formula: F) -> F:
@@ -76,10 +73,6 @@ def _with_reduction(run: Callable[..., Tensor], reductions: object = Reduction) 
 
 
 loss, gradient = _with_reduction(_run_loss), _with_reduction(_run_gradient)
-
-
-def _weighted(x: Value, weight: Value | None) -> Value:
-    return x if weight is None else x * weight
 
 
 @loss
@@ -126,14 +119,14 @@ def huber_loss(x: Value, target: Value, *, delta: float = 1.0) -> Value:
 @loss
 def binary_cross_entropy(x: Value, target: Value, weight: Value | None = None) -> Value:
     losses = maximum(log1p(-x), -100) * (target - 1) - maximum(x.log(), -100) * target
-    return _weighted(losses, weight)
+    return scaled(losses, weight)
 
 
 @gradient
 def binary_cross_entropy_backward(
     grad_output: Value, x: Value, target: Value, weight: Value | None = None
 ) -> Value:
-    return _weighted((x - target) / maximum((1 - x) * x, 1e-12), weight) * grad_output
+    return scaled((x - target) / maximum((1 - x) * x, 1e-12), weight) * grad_output
 
 
 def _emphasised(x: Value, target: Value, pos_weight: Value | None) -> Value:
@@ -144,15 +137,15 @@ def _emphasised(x: Value, target: Value, pos_weight: Value | None) -> Value:
 def binary_cross_entropy_with_logits(
     x: Value, target: Value, weight: Value | None = None, pos_weight: Value | None = None
 ) -> Value:
-    return _weighted(_emphasised(log_one_plus_exp(-x), target, pos_weight) + (1 - target) * x, weight)
+    return scaled(_emphasised(log_one_plus_exp(-x), target, pos_weight) + (1 - target) * x, weight)
 
 
 @gradient
 def binary_cross_entropy_with_logits_backward(
     grad_output: Value, x: Value, target: Value, weight: Value | None = None, pos_weight: Value | None = None
 ) -> Value:
-    slope = _emphasised(sigmoid(x), target, pos_weight) - _weighted(target, pos_weight)
-    return _weighted(slope, weight) * grad_output
+    slope = _emphasised(sigmoid(x), target, pos_weight) - scaled(target, pos_weight)
+    return scaled(slope, weight) * grad_output
 
 
 @_with_reduction(_run_loss, BatchReduction)

@@ -8,8 +8,7 @@ import math
 import numpy as np
 
 from opsnn.dtypes import EVERY, floating
-from opsnn.elementwise import Value, elementwise, fma, polynomial, where
-from opsnn.ops.selection import between
+from opsnn.elementwise import Value, between, elementwise, fma, polynomial, where
 
 _EXPM1 = (0.0001984119, 0.0013997324, 0.008333635, 0.04166532, 0.16666663, 0.50000006, 1.0)
 _SINH = (0.0002039399, 0.008329912, 0.16666734, 1.0)

@@ -7,8 +7,7 @@ from npu import float32
 from opsnn.checks import require
 from opsnn.context import Context
 from opsnn.dtypes import promoted, with_numbers
-from opsnn.elementwise import Job, Value, constant, run_jobs, same
-from opsnn.elementwise.program import Formula
+from opsnn.elementwise import Formula, Job, Value, constant, run_jobs, same
 from opsnn.ops import (
     activations,
     arithmetic,

@@ -4,7 +4,8 @@ from npu import DType, bfloat16, bool_, float16, float32, int32, int64
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.cube import multiply
-from opsnn.elementwise import Job, Value, run_jobs, where
+from opsnn.elementwise import Value, run_job, where
+from opsnn.elementwise.conversions import INDEX
 from opsnn.ops.matmul import as_column, check_factors
 from opsnn.registry import operator
 from opsnn.rowwise import POSITION, largest, map_rows, total
@@ -52,7 +53,7 @@ def fused_linear_online_max_sum(
     require(fits, f"vocab_start={vocab_start} and vocab_end={vocab_end} do not fit weight {weight}")
     logits = multiply(ctx, x, weight.permute(1, 0), float32)
     words = {"start": vocab_start, "end": vocab_end}
-    (targets,) = run_jobs(ctx, [Job(_localise, [target], [bool_, target.dtype], words, int32)])
+    targets = run_job(ctx, _localise, [target], [bool_, target.dtype], words, INDEX)
     inputs, kept = [logits, *map(as_column, targets)], [x.dtype] * return_logits
     results = map_rows(ctx, _statistics, inputs, [1], kept, [float32] * 3, with_logits=return_logits)
     return [row.reshape(x.shape[0]) for row in results[-3:]] + targets + results[:-3]

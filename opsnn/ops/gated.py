@@ -6,12 +6,10 @@ from typing import Any
 from opsnn.checks import axis_of, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
-from opsnn.elementwise import Job, Value, map_elements, minimum, run_jobs
-from opsnn.elementwise.program import Formula
+from opsnn.elementwise import Formula, Value, between, map_elements, minimum, run_job
 from opsnn.ops import activations
 from opsnn.ops.activation_gradients import gelu_backward, silu_backward
 from opsnn.ops.activations import Approximation, gelu, sigmoid, silu, swish
-from opsnn.ops.selection import between
 from opsnn.rearrange import contiguous, copy_views
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
@@ -68,7 +66,7 @@ def geglu(
     activate_left: bool = False,
 ) -> list[Tensor]:
     parts = _halves(x, dim)[:: 1 if activate_left else -1]
-    return run_jobs(ctx, [Job(_geglu, parts, [x.dtype] * 2, {"approximate": approximate})])[0]
+    return run_job(ctx, _geglu, parts, [x.dtype] * 2, {"approximate": approximate})
 
 
 def _clipped_swiglu(gate: Value, plain: Value, *, alpha: float, limit: float, bias: float) -> Value:
@@ -108,7 +106,7 @@ def _gradient(
     for other in others:
         require_dtype(other, "each input", [x.dtype])
         require(other.shape == parts[0].shape, f"grad_output must have the shape of half of x, not {other}")
-    gradients = run_jobs(ctx, [Job(formula, [*parts, *others], [x.dtype] * 2, attrs)])[0]
+    gradients = run_job(ctx, formula, [*parts, *others], [x.dtype] * 2, attrs)
     joined = ctx.empty(x.dtype, x.shape)
     copy_views(ctx, list(zip(_halves(joined, dim)[::order], gradients, strict=True)))
     return joined

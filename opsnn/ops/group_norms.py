@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 
 from npu import DType
-from opsnn.checks import require
+from opsnn.checks import require, require_channels
 from opsnn.context import Context
-from opsnn.elementwise import Value
-from opsnn.elementwise.program import Formula
+from opsnn.elementwise import Formula, Value
+from opsnn.ops.activations import swish
 from opsnn.ops.row_norms import normalised, normalised_alone, with_moments
 from opsnn.registry import operator
 from opsnn.rowwise import map_rows
-from opsnn.rowwise.checks import require_channels
 from opsnn.tensor import Tensor
 
 
@@ -74,7 +73,7 @@ def group_norm_moments(
 
 def _gated(x: Value, weight: Value | None, bias: Value | None, *, eps: float, beta: float) -> list[Value]:
     y, *statistics = normalised(x, weight, bias, eps=eps)
-    return [y / ((y * -beta).exp() + 1), *statistics]
+    return [swish(y, beta=beta), *statistics]
 
 
 @operator()

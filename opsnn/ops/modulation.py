@@ -6,8 +6,7 @@ from npu import float32
 from opsnn.checks import broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
-from opsnn.elementwise import Value, fma, map_elements
-from opsnn.ops.arithmetic import mul
+from opsnn.elementwise import Value, fma, map_elements, times
 from opsnn.rearrange import clone
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
@@ -32,8 +31,8 @@ def rotary_embedding(
     half = x.shape[-1] // 2
     split, axis = ((half, 2), -1) if interleaved else ((2, half), -2)
     swapped = clone(ctx, x.reshape(*x.shape[:-1], *split).narrow(axis, 1, 2, -1)).reshape(*x.shape)
-    signs = Tensor(ctx.table((np.tile if interleaved else np.repeat)(_TURN, half)), x.shape[-1:])
-    signed_sin = map_elements(ctx, mul, [sin, signs], float32)
+    signs = ctx.lookup((np.tile if interleaved else np.repeat)(_TURN, half))
+    signed_sin = map_elements(ctx, times, [sin, signs], float32)
     return map_elements(ctx, _rotated, [x, swapped, cos, signed_sin], x.dtype)
 
 

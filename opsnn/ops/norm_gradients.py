@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from npu import DType, float32
+from opsnn.checks import require_alike, require_shaped, trailing_axes
 from opsnn.context import Context
-from opsnn.dtypes import named
-from opsnn.elementwise import Value
+from opsnn.dtypes import Real, named
+from opsnn.elementwise import Value, scaled
+from opsnn.ops.activation_gradients import swish_backward
 from opsnn.ops.group_norms import in_groups
-from opsnn.ops.row_norms import scaled
 from opsnn.registry import operator
 from opsnn.rowwise import map_rows, mean, reduce_rows, total
-from opsnn.rowwise.checks import Real, require_alike, require_shaped, trailing_axes
 from opsnn.tensor import Tensor
 
 
@@ -116,9 +116,7 @@ def _group(
 ) -> list[Value]:
     """With a bias, the gradient comes back through the gate first."""
     if bias is not None:
-        logit = ((x - centre) * rstd * weight + bias) * beta
-        gate = 1 / ((-logit).exp() + 1)
-        grad = grad * gate * (logit * (1 - gate) + 1)
+        grad = swish_backward(grad, (x - centre) * rstd * weight + bias, beta=beta)
     return _layer(grad, x, None, centre, rstd, weight, None, for_input=for_input)
 
 

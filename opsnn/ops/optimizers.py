@@ -8,7 +8,7 @@ from npu import float32
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
-from opsnn.elementwise import Job, Value, constant, fma, maximum, run_jobs
+from opsnn.elementwise import Value, constant, fma, maximum, run_job
 from opsnn.ops.division import pow_
 from opsnn.registry import F, register
 from opsnn.tensor import Tensor
@@ -32,7 +32,7 @@ def _optimizer(updated: Collection[str]) -> Callable[[F], F]:
                 else:
                     require(not tensor or tensor.shape == var.shape, f"{name} must have the shape of var")
             dtypes = [tensor.dtype for name, tensor in inputs.items() if tensor and name in updated]
-            return run_jobs(ctx, [Job(formula, list(inputs.values()), dtypes, attrs, float32)])[0]
+            return run_job(ctx, formula, list(inputs.values()), dtypes, attrs, float32)
 
         register(formula.__name__, host, formula, strided=True)
         return formula

@@ -1,18 +1,15 @@
 """Losses over all pairs: of points from two sets, and of a sample's classes."""
 
-import numpy as np
-
 from npu import float32, int32, int64
-from opsnn.checks import require, require_dtype
+from opsnn.checks import require, require_alike, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, where
+from opsnn.indexing.addresses import row_numbers
 from opsnn.ops.reductions import NOWHERE, first_place
-from opsnn.ops.row_losses import Reduction
 from opsnn.rearrange import contiguous
 from opsnn.registry import operator
-from opsnn.rowwise import POSITION, map_rows, reduce_loss, reduce_rows, smallest, total
-from opsnn.rowwise.checks import require_alike
+from opsnn.rowwise import POSITION, LossReduction, map_rows, reduce_loss, reduce_rows, smallest, total
 from opsnn.tensor import Tensor
 
 
@@ -34,11 +31,6 @@ def chamfer_distance(ctx: Context, first: Tensor, second: Tensor) -> list[Tensor
         planes += [others.narrow(0, at, 1).reshape(batch, 1, points) for at in range(2)]
         found.append(map_rows(ctx, _nearest, planes, [2], (), [first.dtype, int32]))
     return [each.reshape(batch, points) for pair in zip(*found, strict=True) for each in pair]
-
-
-def _places(ctx: Context, count: int) -> Tensor:
-    """A column that gives each row its own number."""
-    return Tensor(ctx.table(np.arange(count, dtype=np.int32)), (count, 1))
 
 
 def _pull(
@@ -71,7 +63,7 @@ def chamfer_distance_backward(
     ]
     gradients = []
     for own, others in (sets, sets[::-1]):
-        inputs = [_places(ctx, points), *[each.reshape(*each.shape, 1) for each in own]]
+        inputs = [row_numbers(ctx, points), *[each.reshape(*each.shape, 1) for each in own]]
         inputs += [each.reshape(*each.shape[:2], 1, points) for each in others]
         gradients.append(reduce_rows(ctx, _pull, inputs, [3], first.dtype).permute(0, 2, 1))
     return gradients
@@ -93,7 +85,7 @@ def _per_class(loss: Value, *, classes: int) -> Value:
 
 @operator()
 def multilabel_margin_loss(
-    ctx: Context, x: Tensor, target: Tensor, *, reduction: Reduction = "mean"
+    ctx: Context, x: Tensor, target: Tensor, *, reduction: LossReduction = "mean"
 ) -> Tensor:
     require_dtype(x, "x", FLOATS)
     require_dtype(target, "target", (int64, int32))
@@ -101,7 +93,7 @@ def multilabel_margin_loss(
     require(target.shape == x.shape, f"target must have the shape of {x}, not {target}")
     *samples, classes = x.shape
     down, across = (*samples, classes, 1), (*samples, 1, classes)
-    labels = _places(ctx, classes)
+    labels = row_numbers(ctx, classes)
     listed = reduce_rows(ctx, _times_listed, [target.reshape(*across), labels], [x.ndim], float32)
     pairs = [each.reshape(*shape) for shape in (down, across) for each in (x, listed)]
     losses = reduce_rows(ctx, _hinges, pairs, [x.ndim - 1, x.ndim], float32)

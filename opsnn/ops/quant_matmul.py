@@ -8,7 +8,7 @@ from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.cube import Epilogue, multiply
 from opsnn.dtypes import named
-from opsnn.elementwise import Value, map_elements, maximum, minimum
+from opsnn.elementwise import Value, map_elements, saturated, scaled
 from opsnn.ops.matmul import check_factors, product
 from opsnn.rearrange import contiguous
 from opsnn.registry import operator
@@ -35,10 +35,10 @@ def int_mm(ctx: Context, a: Tensor, b: Tensor) -> Tensor:
 
 
 def _dequantise(y: Value, row_scale: Value | None, *terms: Value | None, to_int8: bool) -> Value:
-    y = y if row_scale is None else y * row_scale
+    y = scaled(y, row_scale)
     for term in terms:
         y = y if term is None else y + term
-    return minimum(maximum(y, -128), 127).round() if to_int8 else y
+    return saturated(y, int8) if to_int8 else y
 
 
 @operator(strided=True)

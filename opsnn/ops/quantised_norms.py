@@ -1,17 +1,14 @@
-"""Norms whose results are integers."""
-
-import numpy as np
+"""Norms whose results are integers, and quantisation by each row's own scale."""
 
 from npu import DType, float32, int8, int32, uint8
-from opsnn.checks import require, require_dtype
+from opsnn.checks import require, require_alike, require_dtype, require_shaped, trailing_axes
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
-from opsnn.elementwise import Value, maximum, minimum, where
+from opsnn.elementwise import Value, saturated, scaled, where
 from opsnn.ops.channel_norms import by_variance, over_channels
-from opsnn.ops.row_norms import added_and_rms, scaled
+from opsnn.ops.row_norms import added_and_rms
 from opsnn.registry import operator
 from opsnn.rowwise import largest, map_rows
-from opsnn.rowwise.checks import require_alike, require_shaped, trailing_axes
 from opsnn.tensor import Tensor
 
 LEVELS = 127
@@ -30,11 +27,6 @@ def dynamic_quant(ctx: Context, x: Tensor) -> list[Tensor]:
     return [levels, scale.reshape(*x.shape[:-1])]
 
 
-def _saturated(x: Value, dtype: DType) -> Value:
-    bounds = np.iinfo(dtype.numpy)
-    return minimum(maximum(x.round(), bounds.min), bounds.max)
-
-
 def _add_rms_quant(
     x: Value,
     residual: Value,
@@ -46,7 +38,7 @@ def _add_rms_quant(
 ) -> list[Value]:
     added, y, _ = added_and_rms(x, residual, weight, eps=eps)
     pairs = zip((scale1, scale2), zero_points, strict=True)
-    return [*[_saturated(scaled(y / scale, None, zero), int8) for scale, zero in pairs], added]
+    return [*[saturated(scaled(y / scale, None, zero), int8) for scale, zero in pairs], added]
 
 
 @operator()
@@ -81,7 +73,7 @@ def _requantised(
     dtype: DType,
 ) -> Value:
     y = by_variance((x.to(float32) - zero_points[0]) * scales[0], centre, variance, *affine, eps=eps)
-    return _saturated(y / scales[1] + zero_points[1], dtype)
+    return saturated(y / scales[1] + zero_points[1], dtype)
 
 
 @operator()

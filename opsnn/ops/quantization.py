@@ -3,29 +3,22 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import numpy as np
-
 from npu import DType, RoundMode, bool_, float32, int8, int16, int32, int64, uint8
 from opsnn.checks import axis_of, broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, named
-from opsnn.elementwise import Job, Value, map_elements, minimum, run_jobs
-from opsnn.elementwise.program import Formula
+from opsnn.elementwise import Formula, Value, between, map_elements, minimum, run_job
+from opsnn.indexing.addresses import row_numbers
 from opsnn.ops.gathers import index_select
-from opsnn.ops.selection import between
 from opsnn.rearrange import copy_views
 from opsnn.registry import operator
 from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Tensor, along
 
-Real = Literal["float32", "float16", "bfloat16"]
+ChipReal = Literal["float32", "float16", "bfloat16"]
 _MODES = {"round": RoundMode.RINT, "floor": RoundMode.FLOOR, "ceil": RoundMode.CEIL, "trunc": RoundMode.TRUNC}
-_RANGES = {
-    "int4": (-8, 7),
-    "int8": (-128, 127),
-    "uint8": (0, 255),
-    "int32": (None, None),
-}  # the cast saturates
+# The cast to int32 saturates by itself.
+_RANGES = {"int4": (-8, 7), "int8": (-128, 127), "uint8": (0, 255), "int32": (None, None)}
 
 
 def _beside(x: Tensor, parameter: Tensor, axis: int) -> Tensor:
@@ -50,7 +43,7 @@ def _by_channel(
 ) -> Tensor:
     """A formula of x, a scale and an offset, all as reals."""
     inputs = [x, *[given and _beside(x, given, axis) for given in parameters]]
-    return run_jobs(ctx, [Job(formula, inputs, [result], attrs, float32)])[0][0]
+    return run_job(ctx, formula, inputs, [result], attrs, float32)[0]
 
 
 def _quantized(x: Value, scale: Value, zero: Value | None, *, dtype: str, real_zero: bool) -> Value:
@@ -88,7 +81,7 @@ def dequantize(
     scale: Tensor,
     zero_point: Tensor | None = None,
     *,
-    dtype: Real = "float32",
+    dtype: ChipReal = "float32",
     axis: int = 1,
 ) -> Tensor:
     require_dtype(x, "x", [int8, uint8, int32])
@@ -147,7 +140,7 @@ def ascend_anti_quant(
     offset: Tensor | None = None,
     *,
     sqrt_mode: bool = False,
-    dtype: Real = "float16",
+    dtype: ChipReal = "float16",
     axis: int = -1,
 ) -> Tensor:
     require_dtype(x, "x", [int8])
@@ -170,7 +163,7 @@ def dequant_bias(
     activation_scale: Tensor | None = None,
     bias: Tensor | None = None,
     *,
-    dtype: Real = "float16",
+    dtype: ChipReal = "float16",
 ) -> Tensor:
     require_dtype(x, "x", [int32])
     require(x.ndim == 2, "x must be a matrix")
@@ -203,9 +196,7 @@ def fake_quantize_per_channel_affine_cachemask(
     require(x.ndim, "x must have an axis of channels")
     axis = axis_of(axis, x.ndim, "axis")
     inputs = [x, _channels(scale, "scale", x, axis), _channels(zero_point, "zero_point", x, axis)]
-    return run_jobs(
-        ctx, [Job(_faked, inputs, [x.dtype, bool_], {"low": quant_min, "high": quant_max}, float32)]
-    )[0]
+    return run_job(ctx, _faked, inputs, [x.dtype, bool_], {"low": quant_min, "high": quant_max}, float32)
 
 
 @operator(strided=True)
@@ -214,7 +205,7 @@ def fake_quantize_per_tensor_affine_cachemask(
 ) -> list[Tensor]:
     require_dtype(x, "x", FLOATS)
     attrs = {"scale": scale, "zero": zero_point, "low": quant_min, "high": quant_max}
-    return run_jobs(ctx, [Job(_faked, [x], [x.dtype, bool_], attrs)])[0]
+    return run_job(ctx, _faked, [x], [x.dtype, bool_], attrs)
 
 
 def _packed_words(scale: Value, offset: Value | None) -> list[Value | int]:
@@ -228,7 +219,7 @@ def trans_quant_param(ctx: Context, scale: Tensor, offset: Tensor | None = None)
     """The chip has no int64 arithmetic, so the two words are made apart and then interleaved."""
     require_dtype(scale, "scale", [float32])
     require_dtype(offset or scale, "offset", [float32])
-    words = run_jobs(ctx, [Job(_packed_words, [scale, offset], [int32, int32])])[0]
+    words = run_job(ctx, _packed_words, [scale, offset], [int32, int32])
     packed = ctx.empty(int64, words[0].shape)
     pairs = Tensor(packed.gm.view(int32), [packed.size, 2])
     copy_views(ctx, [(pairs.narrow(1, at, 1), word.reshape(packed.size, 1)) for at, word in enumerate(words)])
@@ -246,6 +237,6 @@ def group_quant(ctx: Context, x: Tensor, scale: Tensor, ends: Tensor, offset: Te
     require(x.ndim == 2 and ends.ndim == 1 and ends.size, "x must be a matrix, and ends a vector")
     require(scale.shape == (ends.size, x.shape[1]), "scale must have a row for each group")
     require(not offset or offset.size == 1, "offset must have one element")
-    rows = Tensor(ctx.table(np.arange(x.shape[0], dtype=np.int32)), (x.shape[0], 1))
+    rows = row_numbers(ctx, x.shape[0])
     groups = reduce_rows(ctx, _group_of, [rows, ends], [1], int32, last=ends.size - 1)
     return ascend_quant(ctx, x, index_select(ctx, scale, groups, dim=0), offset)

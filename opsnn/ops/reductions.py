@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from npu import float32, int64
 from opsnn.checks import axes_of, require, require_dtype
 from opsnn.context import Context
-from opsnn.dtypes import FLOATS, NUMBERS, floating
-from opsnn.elementwise import Value, maximum, where
-from opsnn.elementwise.program import Formula
+from opsnn.dtypes import FLOATS, LARGEST_INT32, NUMBERS, floating
+from opsnn.elementwise import Formula, Value, maximum, where
 from opsnn.registry import operator
 from opsnn.rowwise import LENGTH, POSITION, largest, mean, product, reduce_rows, smallest, total
 from opsnn.rowwise.wide_integers import wide_extreme, wide_total
 from opsnn.tensor import Tensor
 
 Dims = int | list[int] | None
-NOWHERE = 2**31 - 1
+NOWHERE = LARGEST_INT32  # a position after every other
 
 
 @operator()

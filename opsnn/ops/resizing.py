@@ -23,7 +23,7 @@ def _blend(low: Value, high: Value, weight: Value) -> Value:
 
 
 def _pick(ctx: Context, x: Tensor, axis: int, places: NDArray[Any]) -> Tensor:
-    outer, table = math.prod(x.shape[:axis]), Tensor(ctx.table(places.astype(np.int32)), places.shape)
+    outer, table = math.prod(x.shape[:axis]), ctx.lookup(places.astype(np.int32))
     rows = map_elements(ctx, plus, [offsets(ctx, [outer], [x.shape[axis]], 1), table], table.dtype)
     return gather_rows(ctx, x, rows, (*x.shape[:axis], len(places), *x.shape[axis + 1 :]), outer)
 
@@ -64,6 +64,6 @@ def interpolate(
         at = places * ((length - 1) / max(count - 1, 1)) if align_corners else (places + 0.5) * step - 0.5
         at = at.clip(0, length - 1)
         low, high = _pick(ctx, x, axis, at), _pick(ctx, x, axis, np.minimum(at // 1 + 1, length - 1))
-        weight = along(Tensor(ctx.table((at % 1).astype(np.float32)), at.shape), axis, x.ndim)
+        weight = along(ctx.lookup((at % 1).astype(np.float32)), axis, x.ndim)
         x = map_elements(ctx, _blend, [low, high, weight], dtype if axis == x.ndim - 1 else float32)
     return x

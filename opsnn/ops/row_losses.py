@@ -3,23 +3,17 @@
 A target picks its class by comparison with each position, so one that is no class picks nothing.
 """
 
-from typing import Literal
-
 from npu import DType, float32, int32, int64, uint8
-from opsnn.checks import require, require_dtype
+from opsnn.checks import require, require_alike, require_dtype, require_shaped
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
-from opsnn.elementwise import Value, map_elements, where
-from opsnn.elementwise.program import Formula
+from opsnn.elementwise import Formula, Value, map_elements, same, scaled, where
 from opsnn.ops.exponential import log1p
-from opsnn.ops.row_norms import scaled
 from opsnn.ops.softmax import log_probabilities
+from opsnn.rearrange import constant
 from opsnn.registry import operator
-from opsnn.rowwise import LENGTH, POSITION, largest, map_rows, mean, reduce_rows, total
-from opsnn.rowwise.checks import require_alike, require_shaped
+from opsnn.rowwise import LENGTH, POSITION, LossReduction, largest, map_rows, mean, reduce_rows, total
 from opsnn.tensor import Tensor, along
-
-Reduction = Literal["none", "mean", "sum"]
 
 
 class Classes:
@@ -38,7 +32,7 @@ class Classes:
         self.target = target.reshape(*before, 1, *after)
         self.weight = weight and along(weight, axis, x.ndim)
 
-    def gradient(self, grad_output: Tensor, reduction: Reduction) -> Tensor:
+    def gradient(self, grad_output: Tensor, reduction: LossReduction) -> Tensor:
         require_shaped(self.samples if reduction == "none" else (), grad_output=grad_output)
         return grad_output.reshape(*self.target.shape) if reduction == "none" else grad_output
 
@@ -70,15 +64,13 @@ def _sample_losses(
     return [loss, _weight_of(target, weight, ignored=ignored)] if weighed else [loss]
 
 
-def _as_given(x: Value) -> Value:
-    return x
-
-
 def _overall(losses: Value, weights: Value | None = None) -> Value:
     return total(losses) if weights is None else total(losses) / total(weights)
 
 
-def _class_loss(ctx: Context, x: Tensor, classes: Classes, reduction: Reduction, **attrs: object) -> Tensor:
+def _class_loss(
+    ctx: Context, x: Tensor, classes: Classes, reduction: LossReduction, **attrs: object
+) -> Tensor:
     dtypes = {"none": [x.dtype], "sum": [float32], "mean": [float32] * 2}[reduction]
     inputs, weighed = [x, classes.target, classes.weight], reduction == "mean"
     samples = map_rows(ctx, _sample_losses, inputs, classes.axes, (), dtypes, weighed=weighed, **attrs)
@@ -95,10 +87,10 @@ def nll_loss(
     weight: Tensor | None = None,
     *,
     ignore_index: int = -100,
-    reduction: Reduction = "mean",
+    reduction: LossReduction = "mean",
 ) -> Tensor:
     classes = Classes(x, target, weight)
-    return _class_loss(ctx, x, classes, reduction, scores=_as_given, ignored=ignore_index, smoothing=0)
+    return _class_loss(ctx, x, classes, reduction, scores=same, ignored=ignore_index, smoothing=0)
 
 
 def _total_weight(ctx: Context, classes: Classes, ignored: int, dtype: DType) -> Tensor:
@@ -116,11 +108,11 @@ def nll_loss_forward(
     weight: Tensor | None = None,
     *,
     ignore_index: int = -100,
-    reduction: Reduction = "mean",
+    reduction: LossReduction = "mean",
 ) -> list[Tensor]:
     loss = nll_loss(ctx, x, target, weight, ignore_index=ignore_index, reduction=reduction)
     if reduction == "none" and x.ndim > 1:  # PyTorch then adds up no weights
-        return [loss, reduce_rows(ctx, total, [ctx.empty(float32, [0])], [0], x.dtype)]
+        return [loss, constant(ctx, 0, x.dtype)]
     return [loss, _total_weight(ctx, Classes(x, target, weight), ignore_index, x.dtype)]
 
 
@@ -132,7 +124,7 @@ def cross_entropy(
     weight: Tensor | None = None,
     *,
     ignore_index: int = -100,
-    reduction: Reduction = "mean",
+    reduction: LossReduction = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
     if target.dtype.is_float and target.shape == x.shape:
@@ -158,7 +150,7 @@ def nll_loss_backward(
     weight: Tensor | None,
     total_weight: Tensor,
     *,
-    reduction: Reduction = "mean",
+    reduction: LossReduction = "mean",
     ignore_index: int = -100,
 ) -> list[Tensor]:
     classes = Classes(x, target, weight)
@@ -194,7 +186,7 @@ def cross_entropy_backward(
     target: Tensor,
     weight: Tensor | None = None,
     *,
-    reduction: Reduction = "mean",
+    reduction: LossReduction = "mean",
     ignore_index: int = -100,
     label_smoothing: float = 0.0,
 ) -> list[Tensor]:
@@ -202,15 +194,8 @@ def cross_entropy_backward(
     grad = classes.gradient(grad_output, reduction)
     divisor = _total_weight(ctx, classes, ignore_index, float32) if reduction == "mean" else None
     inputs, dtypes = [log_probs, grad, classes.target, classes.weight, divisor], [log_probs.dtype]
-    return map_rows(
-        ctx,
-        _cross_entropy_gradient,
-        inputs,
-        classes.axes,
-        dtypes,
-        ignored=ignore_index,
-        smoothing=label_smoothing,
-    )
+    attrs = {"ignored": ignore_index, "smoothing": label_smoothing}
+    return map_rows(ctx, _cross_entropy_gradient, inputs, classes.axes, dtypes, (), **attrs)
 
 
 def _gradient_and_loss(x: Value, labels: Value) -> list[Value]:

@@ -1,21 +1,14 @@
 """Normalisation over the trailing axes, alone and fused with what comes before or after it."""
 
 from npu import float32
-from opsnn.checks import broadcast, require, require_dtype
+from opsnn.checks import broadcast, require, require_alike, require_dtype, trailing_axes
 from opsnn.context import Context
-from opsnn.elementwise import Value
+from opsnn.elementwise import Value, scaled
 from opsnn.registry import operator
 from opsnn.rowwise import map_rows, mean
-from opsnn.rowwise.checks import require_alike, trailing_axes
 from opsnn.tensor import Tensor
 
 FLOAT32_EPS = 2.0**-23
-
-
-def scaled(x: Value, weight: Value | None, bias: Value | None = None) -> Value:
-    if weight is not None:
-        x = x * weight
-    return x if bias is None else x + bias
 
 
 def inverse_root(x: Value, eps: float) -> Value:

@@ -7,8 +7,7 @@ from opsnn.checks import axis_of, broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.elementwise import Value, map_elements, where
 from opsnn.indexing import add_rows, locate, offsets, put_rows
-from opsnn.ops.gathers import (
-    at_least_1d,
+from opsnn.indexing.addresses import (
     coordinates,
     elements_at,
     leading_slices_at,
@@ -17,7 +16,7 @@ from opsnn.ops.gathers import (
 )
 from opsnn.rearrange import clone, constant, contiguous
 from opsnn.registry import operator
-from opsnn.tensor import Shape, Tensor, dense_strides
+from opsnn.tensor import Shape, Tensor, at_least_1d, dense_strides
 
 
 def _elements(ctx: Context, x: Tensor, index: Tensor, src: Tensor, dim: int) -> tuple[Tensor, Tensor, int]:

@@ -5,12 +5,10 @@ import math
 import ml_dtypes
 
 from npu import DType, bool_, int64
-from opsnn import elementwise as lanes
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import EVERY, FLOATS, NUMBERS, named, promoted, with_numbers
-from opsnn.elementwise import Job, Value, elementwise, map_elements, run_jobs, same
-from opsnn.elementwise.value import Operand
+from opsnn.elementwise import Value, between, elementwise, map_elements, run_job, same, value
 from opsnn.rearrange import clone
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
@@ -18,17 +16,12 @@ from opsnn.tensor import Tensor
 
 @elementwise(takes=EVERY)
 def maximum(x: Value, y: Value) -> Value:
-    return lanes.maximum(x, y)
+    return value.maximum(x, y)
 
 
 @elementwise(takes=EVERY)
 def minimum(x: Value, y: Value) -> Value:
-    return lanes.minimum(x, y)
-
-
-def between(x: Value, low: "Operand | None", high: "Operand | None") -> Value:
-    x = x if low is None else lanes.maximum(x, low)
-    return x if high is None else lanes.minimum(x, high)
+    return value.minimum(x, y)
 
 
 def _clamp_dtype(*tensors: Tensor | None, min: float | None, max: float | None) -> DType:
@@ -56,7 +49,7 @@ def _where_dtype(condition: Tensor, x: Tensor, y: Tensor) -> DType:
 
 @elementwise(takes=EVERY, result=_where_dtype)
 def where(condition: Value, x: Value, y: Value) -> Value:
-    return lanes.where(condition, x, y)
+    return value.where(condition, x, y)
 
 
 def _heaviside_dtype(x: Tensor, values: Tensor) -> DType:
@@ -66,12 +59,12 @@ def _heaviside_dtype(x: Tensor, values: Tensor) -> DType:
 
 @elementwise(takes=EVERY, result=_heaviside_dtype)
 def heaviside(x: Value, values: Value) -> Value:
-    return lanes.where(x == 0, values, x > 0)
+    return value.where(x == 0, values, x > 0)
 
 
 def _replaced(x: Value, *, nan: float, posinf: float, neginf: float) -> Value:
-    finite = lanes.where(x != math.inf, lanes.where(x != -math.inf, x, neginf), posinf)
-    return lanes.where(x == x, finite, nan)
+    finite = value.where(x != math.inf, value.where(x != -math.inf, x, neginf), posinf)
+    return value.where(x == x, finite, nan)
 
 
 @operator(strided=True)
@@ -96,4 +89,4 @@ def cast(ctx: Context, x: Tensor, *, dtype: str) -> Tensor:
     if target is x.dtype:
         return clone(ctx, x)
     # An int64 has no working type of its own, so it is converted on the way in.
-    return run_jobs(ctx, [Job(same, [x], [target], operands=target if x.dtype is int64 else None)])[0][0]
+    return run_job(ctx, same, [x], [target], operands=target if x.dtype is int64 else None)[0]

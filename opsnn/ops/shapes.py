@@ -1,15 +1,14 @@
 """Operators that only move data. Most return a view, which is copied if it leaves the device."""
 
 import math
-from typing import Literal
 
 from opsnn.checks import axes_of, axis_of, require
 from opsnn.context import Context
 from opsnn.dtypes import promote_types
 from opsnn.ops.selection import cast
-from opsnn.rearrange import constant, copy_views
+from opsnn.rearrange import copy_views, joined
 from opsnn.registry import operator
-from opsnn.tensor import Tensor
+from opsnn.tensor import Tensor, flipped
 
 
 @operator()
@@ -63,10 +62,6 @@ def broadcast_to(ctx: Context, x: Tensor, *, size: list[int]) -> Tensor:
     return x.expand(*size)
 
 
-def flipped(x: Tensor, axis: int) -> Tensor:
-    return x.narrow(axis, x.shape[axis] - 1, x.shape[axis], -1) if x.size else x
-
-
 @operator(strided=True)
 def flip(ctx: Context, x: Tensor, *, dims: list[int]) -> Tensor:
     for axis in axes_of(dims, x.ndim, "dims") if dims else ():
@@ -99,19 +94,6 @@ def tile(ctx: Context, x: Tensor, *, dims: list[int]) -> Tensor:
     return y
 
 
-def joined(ctx: Context, parts: list[Tensor], axis: int) -> Tensor:
-    """Parts of one dtype, end to end, in one launch."""
-    shape = list(parts[0].shape)
-    shape[axis] = sum(part.shape[axis] for part in parts)
-    y, start, pairs = ctx.empty(parts[0].dtype, shape), 0, []
-    for part in parts:
-        if part.size:
-            pairs.append((y.narrow(axis, start, part.shape[axis]), part))
-        start += part.shape[axis]
-    copy_views(ctx, pairs)
-    return y
-
-
 @operator(strided=True)
 def cat(ctx: Context, tensors: list[Tensor], *, dim: int = 0) -> Tensor:
     require(tensors and all(x.ndim for x in tensors), "tensors must be one or more, each with a dimension")
@@ -131,49 +113,3 @@ def stack(ctx: Context, tensors: list[Tensor], *, dim: int = 0) -> Tensor:
     require(len({x.shape for x in tensors}) == 1, "tensors must be one or more, all of one shape")
     axis = axis_of(dim, tensors[0].ndim + 1)
     return cat(ctx, [x.expand(1, *x.shape).movedim(0, axis) for x in tensors], dim=axis)
-
-
-@operator(strided=True)
-def pad(
-    ctx: Context,
-    x: Tensor,
-    *,
-    pad: list[int],
-    mode: Literal["constant", "reflect", "replicate", "circular"] = "constant",
-    value: float | None = None,
-) -> Tensor:
-    require(
-        len(pad) % 2 == 0 and len(pad) <= 2 * x.ndim, "pad must hold a pair for each of the last dimensions"
-    )
-    if mode != "constant":
-        require(not value, "value is only for the mode constant")
-        require(
-            x.ndim - len(pad) // 2 in (1, 2) and 2 <= len(pad) <= 6,
-            f"pad does not suit the mode {mode} of {x}",
-        )
-        require(0 not in x.shape[x.ndim - len(pad) // 2 - 1 :], "x may be empty only in its batch")
-    for axis, before, after in zip(range(x.ndim - 1, -1, -1), pad[::2], pad[1::2], strict=False):
-        n = x.shape[axis]
-        kept = n + min(before, 0) + min(after, 0)
-        most = {"reflect": n - 1, "circular": n}.get(mode, math.inf)
-        require(kept >= 0 and max(before, after) <= most, f"pad does not fit a dimension of {n}")
-        if min(before, after) < 0 and mode != "constant":
-            raise NotImplementedError(f"negative padding in the mode {mode}")
-        margins = []
-        for width, is_before in ((max(before, 0), True), (max(after, 0), False)):
-            shape = (*x.shape[:axis], width, *x.shape[axis + 1 :])
-            if mode == "constant" or not width or not x.size:
-                margins.append(constant(ctx, value or 0, x.dtype).expand(*shape))
-            elif mode == "replicate":
-                margins.append(x.narrow(axis, 0 if is_before else n - 1, 1).expand(*shape))
-            elif mode == "reflect":
-                margins.append(x.narrow(axis, width if is_before else n - 2, width, -1))
-            else:
-                margins.append(x.narrow(axis, n - width if is_before else 0, width))
-        if before or after:
-            x = joined(
-                ctx,
-                [margins[0], x.narrow(axis, max(-before, 0) * (kept > 0 < x.size), kept), margins[1]],
-                axis,
-            )
-    return x

@@ -3,15 +3,13 @@
 from typing import Any
 
 from npu import RoundMode, bool_
-from opsnn.checks import axes_of, broadcast, require, require_dtype
+from opsnn.checks import axes_of, broadcast, require, require_alike, require_dtype
 from opsnn.context import Context
-from opsnn.dtypes import FLOATS, named, promote_types
-from opsnn.elementwise import Value, where
-from opsnn.elementwise.program import Formula
+from opsnn.dtypes import FLOATS, Real, named, promote_types
+from opsnn.elementwise import Formula, Value, where
 from opsnn.ops.exponential import log1p
 from opsnn.registry import operator
 from opsnn.rowwise import largest, map_rows, total
-from opsnn.rowwise.checks import Real, require_alike
 from opsnn.tensor import Tensor
 
 MASKED_LOGIT = -10000.0

@@ -8,12 +8,11 @@ from opsnn.checks import axis_of, require
 from opsnn.context import Context
 from opsnn.elementwise import Value, map_elements, plus, same
 from opsnn.indexing import offsets
-from opsnn.ops.gathers import at_least_1d, gather
-from opsnn.ops.shapes import flipped, joined
+from opsnn.ops.gathers import gather
 from opsnn.queues import deliver, fetch
-from opsnn.rearrange import contiguous
+from opsnn.rearrange import contiguous, joined
 from opsnn.registry import operator
-from opsnn.tensor import Tensor
+from opsnn.tensor import Tensor, at_least_1d, flipped
 from opsnn.tiling import in_turn, share
 
 
@@ -40,17 +39,8 @@ def _extremes(ctx: Context, keys: Tensor, k: int, largest: bool) -> Tensor:
     if width <= tile:
         height, order = math.prod(lead), ctx.empty(int32, keys.shape)
         rows, cores = tile // float32.align(width), ctx.cores(height, None if ctx.dynamic else keys.size)
-        ctx.launch(
-            sort_kernel,
-            cores,
-            order.gm,
-            contiguous(ctx, keys).gm,
-            height,
-            width,
-            rows,
-            ctx.slots,
-            ctx.dynamic,
-        )
+        in_runs = contiguous(ctx, keys)
+        ctx.launch(sort_kernel, cores, order.gm, in_runs.gm, height, width, rows, ctx.slots, ctx.dynamic)
         return order.narrow(last, 0 if largest else width - k, k)
     if 2 * k > tile:
         raise NotImplementedError(f"ordering more than {tile // 2} elements of a row that does not fit in UB")

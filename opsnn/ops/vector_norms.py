@@ -5,12 +5,11 @@ import math
 from npu import float32
 from opsnn.checks import axes_of, axis_of, require, require_dtype
 from opsnn.context import Context
-from opsnn.dtypes import FLOATS, named, promote_types
+from opsnn.dtypes import FLOATS, Real, named, promote_types
 from opsnn.elementwise import Value, where
 from opsnn.ops.reductions import Dims, filled_axes
 from opsnn.registry import operator
 from opsnn.rowwise import largest, map_rows, reduce_rows, smallest, total
-from opsnn.rowwise.checks import Real
 from opsnn.tensor import Tensor
 
 

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 import npu
 from npu import Compare, LocalTensor, int32
+from opsnn.dtypes import LARGEST_INT32
 from opsnn.elementwise.conversions import working_type
 from opsnn.lanes import LANE_STEP, Port
 from opsnn.pooling.axis import Run
 from opsnn.pooling.tiling import Strip, Tiling
 from opsnn.tensor import Tensor
 
-_NOWHERE = 2**31 - 1
+_NOWHERE = LARGEST_INT32  # a place after every other
 
 
 class Tile:
@@ -37,7 +38,7 @@ class Tile:
 
 def pool_kernel(y: Tensor, x: Tensor, tiling: Tiling, averages: bool) -> None:
     source, result = Tile(x, tiling), Tile(y, tiling, outgoing=True)
-    neutral = 0 if averages else -math.inf if x.dtype.is_float else -_NOWHERE - 1
+    neutral = 0 if averages else -math.inf if x.dtype.is_float else -LARGEST_INT32 - 1
     for strip, band in tiling.jobs():
         result.fill(neutral, strip, band.targets)
         for piece in band.pieces:

@@ -10,7 +10,7 @@ from npu import BLOCK, GlobalTensor, float32
 from opsnn.context import Context
 from opsnn.lanes import LANE_STEP
 from opsnn.pooling.axis import Axis, Run
-from opsnn.tiling import ceil_div, in_turn, round_up, share
+from opsnn.tiling import ceil_div, round_up
 
 _PLACES = 48  # a tile gives up lanes to hold this much of the axis
 _GENERAL_LANES = 64
@@ -92,9 +92,7 @@ def plan(ctx: Context, outer: int, axis: Axis, inner: int, bytes_each: int) -> T
     bands = _bands(axis, places)
     cores = min(cores, len(all_strips) * len(bands))
     capacity = min(capacity, round_up(min(places, longest) * depth, BLOCK) * lanes)
-    return Tiling(
-        inner, transposed, all_strips, bands, capacity, ctx.slots, cores, in_turn if ctx.dynamic else share
-    )
+    return Tiling(inner, transposed, all_strips, bands, capacity, ctx.slots, cores, ctx.split)
 
 
 def _bands(axis: Axis, places: int) -> list[Band]:

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any, Literal
 
 import npu
-from npu import DType, int32, int64
+from npu import DType, int64
 from opsnn.checks import broadcast
 from opsnn.context import Context
-from opsnn.elementwise import Value, map_elements
-from opsnn.elementwise.conversions import narrow, stored_as, widen
-from opsnn.elementwise.program import Formula, once
+from opsnn.elementwise import Formula, Value, map_elements
+from opsnn.elementwise.conversions import INDEX, narrow, stored_as, widen
+from opsnn.elementwise.program import once
 from opsnn.rearrange import contiguous
 from opsnn.rowwise.layout import Layout, regrouped
 from opsnn.rowwise.plan import Plan
@@ -19,6 +19,8 @@ from opsnn.rowwise.stages import Varies, as_elements
 from opsnn.rowwise.tiling import launch, stream_of
 from opsnn.rowwise.values import mean, total
 from opsnn.tensor import Shape, Tensor
+
+LossReduction = Literal["none", "mean", "sum"]
 
 
 def map_rows(
@@ -81,7 +83,7 @@ def reduce_loss(
     formula: Formula,
     inputs: Sequence[Tensor | None],
     dtype: DType,
-    reduction: Literal["none", "mean", "sum"],
+    reduction: LossReduction,
     **attrs: Any,
 ) -> Tensor:
     """An element-wise formula, or in the same launch its mean or sum over all elements."""
@@ -128,7 +130,7 @@ def _trace(
 
     def load(dtype: DType) -> Value:
         stored.append(Value(stored_as(dtype), npu.copy))
-        x = widen(stored[-1], int32 if dtype is int64 else dtype)
+        x = widen(stored[-1], INDEX if dtype is int64 else dtype)
         # A vector may come in as a single block, which only lane-by-lane instructions can read.
         return (
             Value(x.dtype, npu.copy, x) if x is stored[-1] and varies[len(stored) - 1] is Varies.BY_ROW else x

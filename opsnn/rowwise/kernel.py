@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import npu
 from npu import GlobalTensor, LocalTensor, float32, int32
+from opsnn.queues import as_broadcast
 from opsnn.rowwise.plan import Plan, Register, Sweep
 from opsnn.rowwise.stages import Varies
 from opsnn.rowwise.steps import LANES, Tile, fold_lines
@@ -65,10 +66,8 @@ class Inlet:
             npu.data_copy_pad(tile, stream.gm[start:], *wanted[1:])
             self.queue.enque(tile)
             tile = self.queue.deque()
-            self.tile, self.held = tile, wanted
-        if stream.varies_in_line:
-            return self.tile if stream.pitch else self.tile.strided(0)
-        return self.tile.per_row() if stream.pitch else self.tile.strided(0, 0)
+            self.tile, self.held = as_broadcast(tile, stream.pitch != 0, stream.varies_in_line), wanted
+        return self.tile
 
     def release(self) -> None:
         if self.held:
@@ -196,10 +195,8 @@ class Core:
             self.exchanges += 1
         npu.sync_all()
         for step, everyone in zip(sweep.reductions, shared, strict=True) if wants_result else ():
-            result, landed = (
-                self.table[step.result].view(step.dtype),
-                self.table[step.scratch].view(step.dtype),
-            )
+            result = self.table[step.result].view(step.dtype)
+            landed = self.table[step.scratch].view(step.dtype)
             npu.data_copy_pad(landed, everyone[(core - core % team) * pitch :].strided(pitch), rows, team)
             npu.pipe_barrier()
             fold_lines(step.reducer.combine, result, landed, landed, rows, team)

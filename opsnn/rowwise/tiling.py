@@ -15,7 +15,7 @@ from opsnn.rowwise.plan import Plan, Register
 from opsnn.rowwise.stages import Varies
 from opsnn.rowwise.steps import LANES
 from opsnn.tensor import Tensor
-from opsnn.tiling import ceil_div, in_turn, offset_of, round_up, share
+from opsnn.tiling import ceil_div, offset_of, round_up
 
 DYNAMIC_TILE = 4096
 # Transposed tiles take so many rows side by side: at least, to hold whole rows, and otherwise if they can.
@@ -90,10 +90,9 @@ def launch(
         partials = ctx.empty(float32, [reductions, cores, rows], "partial results").gm
     else:
         cores = ctx.cores(len(blocks)) if ctx.dynamic else min(cores, len(blocks))
-    split = in_turn if ctx.dynamic else share
     sizes = rows, columns, area, reduced.size
     tiling = Tiling(
-        room.plan, streams, inputs, blocks, pieces, *sizes, transposed, ctx.slots, split, team, partials
+        room.plan, streams, inputs, blocks, pieces, *sizes, transposed, ctx.slots, ctx.split, team, partials
     )
     ctx.launch(rows_kernel, cores, tiling)
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from npu import int32, int64
 from opsnn.context import Context
-from opsnn.elementwise import Value, where
-from opsnn.elementwise.program import Formula
+from opsnn.elementwise import Formula, Value, where
 from opsnn.rearrange import copy_views
 from opsnn.rowwise.define import map_rows, reduce_rows
 from opsnn.rowwise.values import largest, total
