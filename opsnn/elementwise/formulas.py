@@ -10,7 +10,7 @@ from opsnn.elementwise.value import Operand, Value, maximum, minimum
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     """By Horner's rule, from the highest power down."""
-    total = x * coefficients[0] + coefficients[1]
+    total = (x if coefficients[0] == 1 else x * coefficients[0]) + coefficients[1]
     for coefficient in coefficients[2:]:
         total = total * x + coefficient
     return total

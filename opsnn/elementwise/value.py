@@ -46,6 +46,10 @@ class Value:
         """A float32's bits as int32, or the reverse."""
         return Value(int32 if self.is_float else float32, _reinterpret, self)
 
+    def sign_bit(self) -> "Value":
+        """Whether a float32 has it set, as -0 has."""
+        return Value(int32, _spread_sign, self) == -1
+
     def __add__(self, other: Operand) -> "Value":
         return _binary(npu.add, npu.adds, self, other)
 
@@ -215,6 +219,10 @@ def accumulate(dst: npu.LocalTensor, start: npu.LocalTensor, instruction: Instru
 def _reinterpret(dst: npu.LocalTensor, src: npu.LocalTensor, width: int, repeats: int) -> None:
     if dst.cell != src.view(dst.dtype).cell:
         npu.copy(dst, src.view(dst.dtype), width, repeats)
+
+
+def _spread_sign(dst: npu.LocalTensor, src: npu.LocalTensor, width: int, repeats: int) -> None:
+    npu.shift_right(dst, src.view(int32), 31, width, repeats)
 
 
 def _on_masks(dst: npu.LocalTensor, instruction: Instruction, *rest: Any) -> None:

@@ -93,7 +93,7 @@ def _real_power(x: Value, y: Value) -> Value:
     size, half = abs(x), y * 0.5
     power = where((size != 1) & (y != 0), y * size.log(), 0).exp()
     whole = y.round() == y
-    flips = whole & (half.round() != half) & (x.bits() >> 31 == -1)
+    flips = whole & (half.round() != half) & x.sign_bit()
     has_none = ~whole & (x < 0) & (x > -math.inf)
     return where(~has_none, where(flips, -power, power), math.nan)
 

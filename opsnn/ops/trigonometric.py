@@ -11,36 +11,30 @@ from npu import float32
 from opsnn.elementwise import Value, constant, fma, maximum, minimum, polynomial, where
 from opsnn.ops.exponential import odd_polynomial, real_function, with_sign_of
 
-# Of angles in turns: within 0.3 of zero, and the near ones within 0.175.
+# Of angles in turns: within 0.3 of zero, and for the tangent within 0.175.
 _SINE = (38.68087, -76.43203, 81.59601, -41.34159, 6.283185)
-_NEAR_SINE = (-74.13714, 81.555466, -41.34139, 6.283185)
-_NEAR_COSINE = (58.17508, -85.39892, 64.93872, -19.739206, 1.0)
+_TAN_ABOVE, _TAN_BELOW = (0.42707083, -1.1051348, 0.25081494), (1.0, -0.7011932, 0.039918438)
+_ATAN_ABOVE, _ATAN_BELOW = (-0.010580761, -0.67456996, -1.2076877), (1.0, 4.197149, 3.6230843)
 _ASIN = (0.042635635, 0.023858173, 0.045550186, 0.07494435, 0.16666791, 1.0)
-_ATAN = (
-    0.0028498864,
-    -0.016068615,
-    0.0426915,
-    -0.075042926,
-    0.10640933,
-    -0.14203644,
-    0.1999262,
-    -0.33333072,
-    1.0,
-)
+_LEAST_FLOAT32 = 2.0**-149
 _TURNS_IN_A_RADIAN = Fraction(0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E410, 2**192)
 _SHIFTS = (84, 63, 42, 21, 0)
+_FIRST_SCALED, _SCALE = (
+    42,
+    2**84,
+)  # from this shift up, the pieces would underflow unless x gave them a factor
 
 
 @cache
-def _factors(shift: int) -> list[float]:
-    """2^-shift, then four float32s that add up to 2^shift / (2 pi), less its nearest whole number."""
-    rest = _TURNS_IN_A_RADIAN * 2**shift
-    rest -= round(rest)
+def _pieces(shift: int) -> list[float]:
+    """Four float32s that add up to 1 / (2 pi), less its nearest multiple of 2^-shift."""
+    rest = _TURNS_IN_A_RADIAN - Fraction(round(_TURNS_IN_A_RADIAN * 2**shift), 2**shift)
+    rest *= _SCALE if shift >= _FIRST_SCALED else 1
     pieces = []
     for _ in range(4):
         pieces.append(float(np.float32(float(rest))))
         rest -= Fraction(pieces[-1])
-    return [2.0**-shift, *pieces]
+    return pieces
 
 
 def _reduce(x: Value, parts: int, offset: float = 0.0) -> tuple[Value, Value]:
@@ -50,12 +44,12 @@ def _reduce(x: Value, parts: int, offset: float = 0.0) -> tuple[Value, Value]:
     of 2^shift, so the bits of 1 / (2 pi) above 2^-shift give only whole turns, and are left out.
     """
     size = abs(x)
-    factors = [constant(factor, float32) for factor in _factors(_SHIFTS[0])]
+    reaches = {shift: size >= 2.0 ** (24 + shift) for shift in _SHIFTS[:-1]}
+    pieces = [constant(piece, float32) for piece in _pieces(_SHIFTS[0])]
     for above, shift in pairwise(_SHIFTS):
-        is_larger = size >= 2.0 ** (24 + above)
-        factors = [where(is_larger, *pair) for pair in zip(factors, _factors(shift), strict=True)]
-    scale, first, *others = factors
-    x *= scale
+        pieces = [where(reaches[above], *pair) for pair in zip(pieces, _pieces(shift), strict=True)]
+    first, *others = pieces
+    x = where(reaches[_FIRST_SCALED], x * (1 / _SCALE), x)
     product = x * first
     fraction, lost = product - product.round(), fma(x, first, -product)
     rough = fma(x, others[0], fraction + lost) * parts
@@ -89,8 +83,8 @@ def cos(x: Value) -> Value:
 def tan(x: Value) -> Value:
     quarters, rest = _reduce(x, 4)
     square, is_even = rest * rest, _is_even(quarters)
-    sine, cosine = polynomial(square, _NEAR_SINE) * rest, polynomial(square, _NEAR_COSINE)
-    return where(is_even, sine, cosine) / where(is_even, cosine, -sine)
+    rise, run = polynomial(square, _TAN_ABOVE) * rest, polynomial(square, _TAN_BELOW)
+    return where(is_even, rise, run) / where(is_even, run, -rise)
 
 
 def _folded_asin(x: Value) -> tuple[Value, Value]:
@@ -115,7 +109,8 @@ def acos(x: Value) -> Value:
 
 def _first_quadrant(slope: Value, is_steep: Value) -> Value:
     """The angle of a slope of at most 1, measured from the other axis where it is steep."""
-    angle = odd_polynomial(slope, _ATAN)
+    square = slope * slope
+    angle = fma(polynomial(square, _ATAN_ABOVE) / polynomial(square, _ATAN_BELOW) * square, slope, slope)
     return where(is_steep, math.pi / 2 - angle, angle)
 
 
@@ -129,7 +124,8 @@ def atan(x: Value) -> Value:
 def atan2(y: Value, x: Value) -> Value:
     rise, run = abs(y), abs(x)
     # Two zeros lie along the axis, and two infinities along the diagonal.
-    slope = where(rise == run, (rise > 0).to(float32), minimum(rise, run) / maximum(rise, run))
+    low, high = minimum(rise, run), maximum(maximum(rise, run), _LEAST_FLOAT32)
+    slope = where(low != high, low / high, 1.0)
     angle = _first_quadrant(slope, rise > run)
-    angle = where(x.bits() >> 31 == 0, angle, math.pi - angle)
-    return where(y.bits() >> 31 == 0, angle, -angle)
+    angle = where(x.sign_bit(), math.pi - angle, angle)
+    return where(y.sign_bit(), -angle, angle)
