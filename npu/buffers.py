@@ -1,6 +1,5 @@
 """Local memory: plain buffers, and queues that hand buffers from one pipe to the next."""
 
-from collections import deque
 from typing import NamedTuple
 
 from npu import cores
@@ -71,14 +70,14 @@ class TQue:
         for number in range(first, first + slots):
             tensor = self._slots[number] = local_tensor(number, dtype, 0, DENSE, 1)
             issue(_DECLARE, tensor.cell, size, 1, memory)
-        self._free = deque(self._slots.values())
-        self._queued: deque[LocalTensor] = deque()
+        self._free = list(self._slots.values())
+        self._queued: list[LocalTensor] = []
 
     def alloc_tensor(self) -> LocalTensor:
         """A slot with nothing written in it. The producer waits until its last reader is done."""
         if not self._free:
             cores.running().fail(Fault.DEADLOCK, "alloc_tensor waits for ever: no slot of the queue is free")
-        tensor = self._free.popleft()
+        tensor = self._free.pop(0)
         issue(_ALLOC, tensor.cell, 0, 0, self._producer)
         return tensor
 
@@ -91,7 +90,7 @@ class TQue:
         """The oldest enqueued tensor. The consumer waits until it is filled."""
         if not self._queued:
             cores.running().fail(Fault.DEADLOCK, "deque waits for ever: the queue is empty")
-        tensor = self._queued.popleft()
+        tensor = self._queued.pop(0)
         issue(_DEQUE, tensor.cell, 0, 0, self._consumer)
         return tensor
 

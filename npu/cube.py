@@ -81,12 +81,16 @@ def fixpipe(
     relu: bool = False,
     scale: LocalTensor | float = 1.0,
     nz: bool = False,
+    loop: tuple[int, int, int] = (1, 0, 0),
 ) -> None:
     """Store m x n of C, scaled and converted to dst's type. A tensor `scale` is n float32 values in L1.
 
     dst is row-major; with `nz` it is groups of 16 columns, m * 16 apart unless it is strided.
+    `loop` is as for `data_copy_pad`.
     """
-    cells = dst.cell + src.cell + pack_cell(relu, nz, 0, 0, 0)
+    times, dst_step, src_step = loop
+    options = pack_cell(times, dst_step * dst.dtype.size, src_step * src.dtype.size, relu, nz)
+    cells = dst.cell + src.cell + options
     if isinstance(scale, LocalTensor):
         issue(Op.FIXPIPE, cells + scale.cell, n, m, 0, 1.0)
     else:

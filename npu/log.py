@@ -11,10 +11,10 @@ from npu.isa import DENSE, SCALAR_OPERAND
 
 P = ParamSpec("P")
 
-# These mirror `Row`, `Operand` and `Unfolding` in engine/state.py. "n" is int64, and packs faster than "q".
-_pack_row = struct.Struct("7nd").pack
-pack_cell = struct.Struct("5n").pack
-pack_unfolding = struct.Struct("13n").pack
+# These mirror `Row`, `Operand` and `Unfolding` in engine/state.py.
+_pack_row = struct.Struct("7qd").pack
+pack_cell = struct.Struct("5q").pack
+pack_unfolding = struct.Struct("13q").pack
 SCALAR = pack_cell(SCALAR_OPERAND, 0, 0, DENSE, 0)
 
 
@@ -56,7 +56,7 @@ def routine(function: Callable[P, None]) -> Callable[P, None]:
 
     @wraps(function)
     def replay(*args: P.args, **kwargs: P.kwargs) -> None:
-        key = (function, args, *kwargs.items())
+        key = (function, args, *kwargs.items()) if kwargs else (function, args)
         rows = recorded.get(key)
         if rows is None:
             start, earlier = len(pending), _taken

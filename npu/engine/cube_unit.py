@@ -130,7 +130,8 @@ def _convert_row(s: State, row: Row, source: int, relu: int) -> int:
 @linked
 def run_fixpipe(s: State, row: Row) -> None:
     dst, src, given, costs = operand(s, 0), operand(s, 1), i64(cell(s, 2)), costs_at(s.costs)
-    size, n, nz = item_size(dst.dtype), round_up(row.width, FRACTAL), given[1]
+    times, dst_step, src_step, relu, nz = given[0], given[1], given[2], given[3], given[4]
+    size, n = item_size(dst.dtype), round_up(row.width, FRACTAL)
     scaled = _has_scales(s) or row.scalar != 1
     from_floats = src.dtype == FLOAT32 and dst.dtype <= INT8
     from_integers = src.dtype == INT32 and (
@@ -139,28 +140,30 @@ def run_fixpipe(s: State, row: Row) -> None:
     require_types(
         s, (from_floats or from_integers) and (not _has_scales(s) or operand(s, 3).dtype == FLOAT32)
     )
-    if nz and n != row.width:
+    if times < 0 or (nz and n != row.width):
         refuse(s, Fault.ILLEGAL_INSTRUCTION)
     length, runs = (row.rows * FRACTAL * size, n // FRACTAL) if nz else (row.width * size, row.rows)
     pitch = pitch_of(dst, length)
     require(s, dst, Memory.GM, 1, 0)
-    require(s, src, Memory.L0C, 2 * BLOCK, 0)
-    cycles = costs.copy_startup + transfer_cycles(s, dst, length, pitch, runs, costs.fixpipe_rate, 1)
-    occupy(s, Pipe.FIX, 1, cycles, costs.write_latency)
+    require(s, src, Memory.L0C, 2 * BLOCK, src_step)
+    cycles = times * costs.copy_startup
+    for _ in range(times):
+        cycles += transfer_cycles(s, dst, length, pitch, runs, costs.fixpipe_rate, 1)
+    occupy(s, Pipe.FIX, times, cycles, costs.write_latency)
     if _has_scales(s):
         require(s, operand(s, 3), Memory.L1, BLOCK, 0)
         touch(s, operand(s, 3), 0, 4 * row.width, 0, 1, READ)
-    touch(s, src, 0, 4 * n * row.rows, 0, 1, READ)
-    touch(s, dst, 0, length, pitch, runs, store_kind(s))
-    if not executes(s):
-        return
-    for column in range(row.width):
-        f32(scratch(s, 1))[column] = row.scalar
-    target, piece = address_of(s, dst), FRACTAL * size
-    for r in range(row.rows):
-        source = _convert_row(s, row, address_of(s, src) + 4 * r * n, given[0])
-        if nz:
-            for group in range(runs):
-                store_row(s, target + group * pitch + r * piece, source + group * piece, piece, dst.dtype)
-        else:
-            store_row(s, target + r * pitch, source, length, dst.dtype)
+    piece = FRACTAL * size
+    for turn in range(times):
+        touch(s, src, turn * src_step, 4 * n * row.rows, 0, 1, READ)
+        touch(s, dst, turn * dst_step, length, pitch, runs, store_kind(s))
+        for column in range(row.width if executes(s) and scaled else 0):
+            f32(scratch(s, 1))[column] = row.scalar
+        target, sums = address_of(s, dst) + turn * dst_step, address_of(s, src) + turn * src_step
+        for r in range(row.rows if executes(s) else 0):
+            source = _convert_row(s, row, sums + 4 * r * n, relu)
+            if nz:
+                for group in range(runs):
+                    store_row(s, target + group * pitch + r * piece, source + group * piece, piece, dst.dtype)
+            else:
+                store_row(s, target + r * pitch, source, length, dst.dtype)

@@ -12,9 +12,9 @@ LARGEST_COUNT = 1 << 31
 @inlined
 def _most_accesses(s: State, row: Row) -> int:
     """An upper bound on the accesses that a row adds to the pool."""
-    if row.op == Op.COPY_PAD:
+    if row.op == Op.COPY_PAD or row.op == Op.FIXPIPE:  # a loop
         return 2 * int(i64(cell(s, 2))[0]) + 8
-    return min(row.width + row.rows, s.scratch_part) + 8 if row.op <= Op.FIXPIPE else 8
+    return min(row.width + row.rows, s.scratch_part) + 8 if row.op < Op.FIXPIPE else 8
 
 
 @inlined

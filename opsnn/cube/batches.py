@@ -39,7 +39,7 @@ class Stack(NamedTuple):
 def most_in_a_run(ctx: Context, one: Buffers, count: int, cores: int) -> int:
     """As many as L1 and half of L0C hold, while each core has two runs to overlap."""
     in_l1 = l1_slot(ctx) // ((one.left + one.right) * one.dtype.size)
-    return min(in_l1, ctx.chip.l0c // (8 * one.m * one.n), ceil_div(count, 2 * cores))
+    return min(in_l1, ctx.chip.l0c // (8 * one.area), ceil_div(count, 2 * cores))
 
 
 def multiply_in_runs(ctx: Context, y: Tensor, a: Stack, b: Stack, one: Buffers, run: int, cores: int) -> None:
@@ -57,5 +57,5 @@ def _kernel(y: GlobalTensor, a: Stack, b: Stack, buffers: Buffers, count: int) -
         lefts = a.stage(pipeline.lefts.alloc_tensor(), first, pairs)
         rights = b.stage(pipeline.rights.alloc_tensor(), first, pairs)
         pipeline.multiply_pairs(lefts, rights, a.k, pairs)
-        pipeline.store_each([y[number * size :] for number in range(first, first + pairs)])
+        pipeline.store(y[first * size :])
     pipeline.close()

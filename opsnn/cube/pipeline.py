@@ -1,8 +1,5 @@
 """A cube core's pipeline: global memory, L1, L0A and L0B, the cube, L0C. Each stage overlaps the next."""
 
-from collections.abc import Sequence
-from functools import lru_cache
-
 import npu
 from npu import FRACTAL, GlobalTensor, LocalTensor, Pipe
 from opsnn.cube.factors import Matrix, Spaced, Staged, Unfolded
@@ -21,7 +18,9 @@ class Pipeline:
         self.buffers = buffers
         self.lefts = npu.TQue(npu.A1, dtype, buffers.left, buffers.slots)
         self.rights = npu.TQue(npu.B1, dtype, buffers.right, buffers.slots)
-        self._sums = npu.TQue(npu.CO1, accumulator_of(dtype), buffers.products * m * n, buffers.sums_slots)
+        self._sums = npu.TQue(
+            npu.CO1, accumulator_of(dtype), buffers.products * buffers.area, buffers.sums_slots
+        )
         self._halves = tuple(
             [(npu.local(dtype, m * step, npu.A2), npu.local(dtype, step * n, npu.B2)) for _ in range(2)]
         )
@@ -31,7 +30,7 @@ class Pipeline:
 
     def begin(self, m: int, n: int, bias: LocalTensor | None = None) -> None:
         self._c, self._m, self._n, self._bias = self._sums.alloc_tensor(), m, n, bias
-        self._started = False
+        self._started, self._products = False, 1
 
     def add(self, left: Staged | Unfolded, right: Staged, k: int) -> None:
         """Add the product of two tiles that were just filled, in slots of `lefts` and `rights`."""
@@ -51,9 +50,9 @@ class Pipeline:
         self.rights.enque(rights.first.tile)
         self.lefts.deque()
         self.rights.deque()
-        shape, sums = (self._m, k, self._n), _blocks_in(self._c, self.buffers)[:pairs]
-        _multiply_pairs(sums, lefts, rights, shape, self._halves, self._turn)
-        self._turn = (self._turn + pairs) % 2
+        shape, sums = (self._m, k, self._n), range(0, pairs * self.buffers.area, self.buffers.area)
+        _multiply_pairs(self._c, sums, lefts, rights, shape, self._halves, self._turn)
+        self._turn, self._products = (self._turn + pairs) % 2, pairs
         self.lefts.free_tensor(lefts.first.tile)
         self.rights.free_tensor(rights.first.tile)
 
@@ -66,17 +65,11 @@ class Pipeline:
             self.add(left, right, depth)
 
     def store(self, dst: GlobalTensor, relu: bool = False, scale: LocalTensor | float = 1.0) -> None:
+        """The products of `multiply_pairs` follow one another in `dst`."""
         self._sums.enque(self._c)
         c = self._sums.deque()
-        npu.fixpipe(dst, c, self._m, self._n, relu=relu, scale=scale)
-        self._sums.free_tensor(c)
-
-    def store_each(self, places: Sequence[GlobalTensor]) -> None:
-        """Store the products of `multiply_pairs`."""
-        self._sums.enque(self._c)
-        c = self._sums.deque()
-        for dst, block in zip(places, _blocks_in(c, self.buffers), strict=False):
-            npu.fixpipe(dst, block, self._m, self._n)
+        each = self._products, self._m * self._n, self.buffers.area
+        npu.fixpipe(dst, c, self._m, self._n, relu=relu, scale=scale, loop=each)
         self._sums.free_tensor(c)
 
     def close(self) -> None:
@@ -84,23 +77,19 @@ class Pipeline:
             npu.wait_flag(Pipe.M, Pipe.MTE1, half)
 
 
-@lru_cache(maxsize=16)
-def _blocks_in(c: LocalTensor, buffers: Buffers) -> tuple[LocalTensor, ...]:
-    return tuple([c[number * buffers.m * buffers.n :] for number in range(buffers.products)])
-
-
 @npu.routine
 def _multiply_pairs(
-    sums: tuple[LocalTensor, ...],
+    c: LocalTensor,
+    sums: range,
     lefts: Spaced,
     rights: Spaced,
     shape: tuple[int, int, int],
     halves: Halves,
     turn: int,
 ) -> None:
-    for number, c in enumerate(sums):
+    for number, start in enumerate(sums):
         left, right = lefts.at(number), rights.at(number)
-        _add_product(c, left, right, shape, shape[1], halves, (turn + number) % 2, False, None)
+        _add_product(c[start:], left, right, shape, shape[1], halves, (turn + number) % 2, False, None)
 
 
 @npu.routine

@@ -61,6 +61,10 @@ class Buffers(NamedTuple):
         )
 
     @property
+    def area(self) -> int:
+        return self.m * self.n
+
+    @property
     def depth(self) -> int:
         """How much of k a slot of L1 holds."""
         return self.right // round_up(self.n, grain_of(self.dtype))

@@ -59,11 +59,11 @@ class Inlet:
 
     def fetch(self, start: int, width: int, lines: int) -> LocalTensor:
         stream = self.stream
-        wanted = start, width if stream.varies_in_line else 1, lines if stream.pitch else 1
-        if wanted != self.held:
+        width, lines = width if stream.varies_in_line else 1, lines if stream.pitch else 1
+        if (wanted := (start, width, lines)) != self.held:
             self.release()
             tile = self.queue.alloc_tensor()
-            npu.data_copy_pad(tile, stream.gm[start:], *wanted[1:])
+            npu.data_copy_pad(tile, stream.gm[start:], width, lines)
             self.queue.enque(tile)
             tile = self.queue.deque()
             self.tile, self.held = as_broadcast(tile, stream.pitch != 0, stream.varies_in_line), wanted
@@ -148,6 +148,7 @@ class Core:
                 sweep.before(tuple(table), whole)
             for piece in pieces:
                 self._run_tile(sweep, block, piece, piece is pieces[0])
+            pieces = pieces[::-1]  # the next sweep starts with the piece that is still in UB
             for step in [] if pieces else sweep.reductions:
                 npu.duplicate(table[step.result].view(step.dtype), step.reducer.identity, block.size)
             if tiling.partials and sweep.reductions:

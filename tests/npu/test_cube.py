@@ -112,3 +112,25 @@ def test_vector_cores_take_over_from_their_cube_core():
     a, b = whole_numbers(float32, 2, K), whole_numbers(float32, K, N)
     (_, got), _ = launch((cube, vector), [a, b], [(float32, (2, N))] * 2, how="launch_mixed")
     assert_array_equal(got, abs(a @ b))
+
+
+def stored_in_a_loop(times):
+    def kernel(a, b, y):
+        c = npu.local(float32, 32 * 48, npu.CO1)
+        npu.mmad(c, load(a, npu.A2, 32, K), load(b, npu.B2, K, N), 32, K, N)
+        npu.pipe_barrier()
+        npu.fixpipe(y, c, 3, N, scale=2.0, loop=(times, 3 * N, 16 * 48))
+
+    a, b = whole_numbers(float32, 32, K), whole_numbers(float32, K, N)
+    (got,), _ = launch(kernel, [a, b], [(float32, (2, 3, N))], how="launch_cube")
+    return got, 2 * (a @ b).reshape(2, 16, N)[:, :3]
+
+
+def test_a_loop_of_fixpipe_steps_through_both_tensors():
+    assert_array_equal(*stored_in_a_loop(2))
+
+
+@pytest.mark.parametrize(("times", "kind"), [(1, "unwritten-output"), (3, "out-of-bounds")])
+def test_each_turn_of_a_loop_of_fixpipe_is_checked(times, kind):
+    with pytest.raises(npu.HazardError, match=kind):
+        stored_in_a_loop(times)

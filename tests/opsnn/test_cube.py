@@ -156,3 +156,28 @@ def test_a_long_batch_comes_in_as_runs_of_matrices(dtype, options):
         for left, right in ((a, b), (a.mT.copy().mT, b.mT.copy().mT)):
             assert_array_equal(opsnn.run("matmul", [left, right], {})[0], a @ b)
             assert opsnn.last_report()["copies"] < 3 * 203 or "chip" in options
+
+
+def test_a_fused_convolution_takes_a_first_part_with_no_channels():
+    nothing, x = np.ones((1, 0, 4, 4), np.float32), np.ones((1, 3, 4, 4), np.float32)
+    weight = np.ones((2, 3, 4, 4), np.float32)
+    shapes = {"nothing": nothing.shape, "x": x.shape, "both": x.shape, "w": weight.shape, "y": (1, 2, 1, 1)}
+    graph = {
+        "inputs": ["nothing", "x"],
+        "outputs": ["y"],
+        "constants": {"w": weight},
+        "types": {name: ("float32", shape) for name, shape in shapes.items()},
+        "nodes": [
+            {
+                "name": "a",
+                "op": "cat",
+                "inputs": [["nothing", "x"]],
+                "outputs": ["both"],
+                "attrs": {"dim": 1},
+            },
+            {"name": "b", "op": "conv2d", "inputs": ["both", "w"], "outputs": ["y"], "attrs": {}},
+        ],
+    }
+    [y] = opsnn.prepare_graph(graph, [graph["types"][name] for name in graph["inputs"]])([nothing, x])
+    assert opsnn.last_report()["passes"]["concat_conv"]["applied"] == [["a", "b"]]
+    assert y.ravel().tolist() == [48, 48]

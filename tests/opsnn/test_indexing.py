@@ -11,7 +11,7 @@ def test_a_source_place_just_below_a_pixel_blends_with_that_pixel():
     assert y[0, 0, 49968] == 1
 
 
-@pytest.mark.parametrize("place", [3, -1])
+@pytest.mark.parametrize("place", [3, -1, 2**32 + 1, 1 - 2**32])
 def test_an_index_out_of_range_is_refused_by_name(place):
     with pytest.raises(ValueError, match="index holds a value that is out of range"):
         opsnn.run("gather", [np.zeros((2, 3), np.float32), np.full((2, 1), place)], {"dim": 1})
@@ -21,3 +21,8 @@ def test_the_last_of_several_stores_to_one_place_wins_across_tiles():
     source = np.arange(50_000, dtype=np.float32)
     [y] = opsnn.run("scatter", [np.zeros(2, np.float32), np.arange(50_000) % 2, source], {"dim": 0})
     assert y.tolist() == [49_998, 49_999]
+
+
+def test_a_target_beyond_int32_picks_no_class():
+    scores, target = np.float32([[1, 2], [4, 8]]), np.int64([2**32 + 1, 1])
+    assert opsnn.run("nll_loss", [scores, target], {"reduction": "none"})[0].tolist() == [0, -8]
