@@ -139,7 +139,7 @@ def _flat(distribution: dict[str, Any], key: str) -> Any:
 def _text(entry: Entry, values: Any) -> Any:
     value = entry.random.choice(values) if isinstance(values, list) and values else values
     if isinstance(value, str) and value.startswith("["):
-        return [number_from(number) for number in parse_literal(f"{value},")[0]]
+        return [number_from(number) for number in parse_literal(value)]
     return value
 
 

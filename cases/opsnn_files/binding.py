@@ -14,7 +14,7 @@ from cases.opsnn_files.recipes import filled
 from cases.tensor import Tensor
 
 
-def plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """The APIs write transposeX1 where the kernels write transpose_x1."""
     return name.replace("_", "").lower()
 
@@ -28,16 +28,16 @@ class Api:
         self.wants_entry = parameters.pop("entry", None) is not None
         named = [p for p in parameters.values() if p.kind is not p.VAR_POSITIONAL]
         self.takes_any_number = len(named) < len(parameters)
-        self.by_plain_name = {plain(p.name): p.name for p in named}
+        self.by_plain_name = {plain_name(p.name): p.name for p in named}
         self.positional = [p.name for p in named if p.kind is not p.KEYWORD_ONLY]
         self.required = [p.name for p in named if p.default is p.empty]
 
     def call(self, entry: Entry) -> Call:
         given: dict[str, Any] = {"entry": entry} if self.wants_entry else {}
         for name, value in entry.attributes.items():
-            if plain(name) not in self.by_plain_name:
+            if plain_name(name) not in self.by_plain_name:
                 unsupported(f"attribute {quoted(name)} of {entry.api}")
-            given[self.by_plain_name[plain(name)]] = value
+            given[self.by_plain_name[plain_name(name)]] = value
         if self.takes_any_number:
             return self.mapping(*entry.arguments, **given)
         free = self.positional if entry.is_kernel else [name for name in self.positional if name not in given]

@@ -40,6 +40,11 @@ def call(op: str, /, *inputs: Any, **attrs: Any) -> Call:
     return Call(op, inputs, {name: value for name, value in attrs.items() if value is not None})
 
 
+def directly(op: str) -> Mapping:
+    """The mapping of an API whose arguments are just our operator's inputs."""
+    return lambda *inputs: call(op, *inputs)
+
+
 def unsupported(what: str) -> NoReturn:
     raise NotCoveredError(what)
 

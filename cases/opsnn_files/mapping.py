@@ -8,7 +8,7 @@ from cases.case import Case
 from cases.defining.registry import specs
 from cases.dtypes import NUMPY
 from cases.errors import InvalidCallError, NotCoveredError
-from cases.opsnn_files.binding import known_apis, plain
+from cases.opsnn_files.binding import known_apis, plain_name
 from cases.opsnn_files.entry import Entry, Output
 from cases.opsnn_files.language import Call, choice, unsupported
 from cases.rule import Rule
@@ -65,7 +65,7 @@ def _take_settings(entry: Entry) -> tuple[str, str | None]:
     """Remove the attributes that say how to run, not what to compute: the mode and the working precision."""
     mode, precision = "static", None
     for name, value in list(entry.attributes.items()):
-        match plain(name):
+        match plain_name(name):
             case "dynamicshape":
                 mode = "dynamic" if value else mode
             case "cubemathtype":

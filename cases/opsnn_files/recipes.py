@@ -92,20 +92,21 @@ def uniform(dtype: str, shape: Shape, first: Number, second: Number, *include: N
     if first == second or math.isnan(first) or math.isnan(second):
         ends = [end for end in (first, second) if not math.isnan(end)]
         if len(ends) != 1 and not include:
-            return Tensor(dtype, shape, constant=_element(first, dtype))
+            return Tensor(dtype, shape, constant=element(first, dtype))
         first, second, include = (ends or [0])[0], (ends or [0])[0], (first, second, *include)
-    wanted = tuple(_element(value, dtype) for value in include)
+    wanted = tuple(element(value, dtype) for value in include)
     return Tensor(dtype, shape, range=span(dtype, first, second), include=wanted)
 
 
 def filled(tensor: Tensor, values: Sequence[Number]) -> Tensor:
     """A tensor like this one that holds the given values, or one value throughout."""
-    elements = tuple(_element(value, tensor.dtype) for value in values)
+    elements = tuple(element(value, tensor.dtype) for value in values)
     if len(elements) == tensor.size:
         return Tensor(tensor.dtype, tensor.shape, values=elements)
     (only,) = elements
     return Tensor(tensor.dtype, tensor.shape, constant=only)
 
 
-def _element(number: Number, dtype: str) -> Number:
-    return cast(number, dtype) + 0 if dtype == "bool" else cast(number, dtype)
+def element(number: Number, dtype: str) -> Number:
+    """As `cast`, but a truth value is 0 or 1, as a case writes it."""
+    return int(bool(number)) if dtype == "bool" else cast(number, dtype)

@@ -27,16 +27,7 @@ _COLUMNS = (
     *("tensor_view_shapes", "tensor_dtypes", "tensor_formats", "tensor_view_strides", "tensor_view_offsets"),
     *("output_tensor_indexes", *_DATA_FILES),
 )
-_SWITCH = {
-    "1": True,
-    "1.0": True,
-    "true": True,
-    "yes": True,
-    "0": False,
-    "0.0": False,
-    "false": False,
-    "no": False,
-}
+_SWITCH = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
 _PLAIN_FORMAT = re.compile(r"ND|[NCDHWL]+")  # a blocked one, such as NC1HWC0, has another shape in memory
 _DECIMAL_COMMA = re.compile(r"\d+,\d+([eE][-+]?\d+)?")
 _DEFAULT_RANGE = (-2, 2)

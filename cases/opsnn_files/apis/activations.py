@@ -1,23 +1,14 @@
 """Activations beyond the core ones, their gated forms, and their gradients."""
 
 from math import prod
-from typing import Any
 
 from cases.ops.activation import SELU_ALPHA, SELU_SCALE
-from cases.opsnn_files.apis.core import GELU_FORMS
+from cases.opsnn_files.apis.core import gelu_form
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Apis, Call, call, choice, only, unsupported
+from cases.opsnn_files.language import Apis, Call, call, directly, only, unsupported
 from cases.tensor import Tensor
 
 FAST_GELU_BETA = 1.702
-
-
-def _plain(op: str) -> Any:
-    return lambda *tensors: call(op, *tensors)
-
-
-def _form(approximate: Any) -> str:
-    return choice("approximate", approximate, GELU_FORMS)
 
 
 def elu_backward(
@@ -74,32 +65,32 @@ APIS: Apis = {
     "aclnnElu aclnnInplaceElu elu": lambda x, alpha=1, scale=1, input_scale=1: call(
         "elu", x, alpha=alpha, scale=scale, input_scale=input_scale
     ),
-    "aclnnErfinv aclnnInplaceErfinv": _plain("erfinv"),
+    "aclnnErfinv aclnnInplaceErfinv": directly("erfinv"),
     "aclnnFastGelu fast_gelu": lambda x: call("swish", x, beta=FAST_GELU_BETA),
     "aclnnHardsigmoid aclnnHardsigmoidV2 hard_sigmoid": lambda x, *, alpha=None, beta=None: call(
         "hardsigmoid", x, alpha=alpha, beta=beta
     ),
-    "aclnnHeaviside": _plain("heaviside"),
+    "aclnnHeaviside": directly("heaviside"),
     "aclnnLeakyRelu leaky_relu": lambda x, negative_slope=0: call(
         "leaky_relu", x, negative_slope=negative_slope
     ),
     "aclnnLogit": lambda x, eps: call("logit", x, eps=eps),
-    "aclnnLogSigmoid log_sigmoid": _plain("logsigmoid"),
-    "aclnnMish mish": _plain("mish"),
-    "aclnnPrelu prelu": _plain("prelu"),
+    "aclnnLogSigmoid log_sigmoid": directly("logsigmoid"),
+    "aclnnMish mish": directly("mish"),
+    "aclnnPrelu prelu": directly("prelu"),
     "aclnnRReluWithNoise": rrelu,
-    "aclnnSelu aclnnInplaceSelu": _plain("selu"),
+    "aclnnSelu aclnnInplaceSelu": directly("selu"),
     "aclnnSoftplus softplus": lambda x, beta=None, threshold=None: call(
         "softplus", x, beta=beta, threshold=threshold
     ),
-    "aclnnSquaredRelu": _plain("squared_relu"),
+    "aclnnSquaredRelu": directly("squared_relu"),
     # Gated forms.
     "aclnnGlu glu": lambda x, dim=-1: call("glu", x, dim=dim),
     "aclnnSwiGlu swi_glu": swiglu,
     "aclnnGeGlu aclnnGeGluV3 ge_glu_v2": lambda x, dim=-1, approximate=1, activate_left=False: call(
-        "geglu", x, dim=dim, approximate=_form(approximate), activate_left=activate_left
+        "geglu", x, dim=dim, approximate=gelu_form(approximate), activate_left=activate_left
     ),
-    "aclnnGeluMul": lambda x, approximate: call("gelu_mul", x, approximate=_form(approximate or "none")),
+    "aclnnGeluMul": lambda x, approximate: call("gelu_mul", x, approximate=gelu_form(approximate or "none")),
     "aclnnFatreluMul": lambda x, threshold, *, entry: call(
         "fatrelu_mul", x, threshold=entry.number(threshold)
     ),
@@ -112,7 +103,7 @@ APIS: Apis = {
             x,
             gelu,
             dim=dim,
-            approximate=_form(approximate),
+            approximate=gelu_form(approximate),
             activate_left=activate_left,
         )
     ),
@@ -128,9 +119,9 @@ APIS: Apis = {
     "aclnnFastGeluBackward fast_gelu_grad": lambda grad, x: swish_backward(grad, x, FAST_GELU_BETA),
     "aclnnGeluBackward gelu_grad": lambda grad, x, y=None: call("gelu_backward", grad, x, approximate="tanh"),
     "aclnnGeluBackwardV2 gelu_grad_v2": lambda grad, x, approximate="none": call(
-        "gelu_backward", grad, x, approximate=_form(approximate)
+        "gelu_backward", grad, x, approximate=gelu_form(approximate)
     ),
-    "aclnnHardsigmoidBackward": _plain("hardsigmoid_backward"),
+    "aclnnHardsigmoidBackward": directly("hardsigmoid_backward"),
     "aclnnLeakyReluBackward leaky_relu_grad": lambda grad, x, negative_slope=0, self_is_result=False: call(
         "leaky_relu_backward", grad, x, negative_slope=negative_slope, self_is_result=bool(self_is_result)
     ),
@@ -138,9 +129,9 @@ APIS: Apis = {
     "aclnnLogSigmoidBackward log_sigmoid_grad": lambda grad, x, buffer=None: call(
         "log_sigmoid_backward", grad, x
     ),
-    "aclnnSigmoidBackward": _plain("sigmoid_backward"),
+    "aclnnSigmoidBackward": directly("sigmoid_backward"),
     "sigmoid_grad": lambda y, grad: call("sigmoid_backward", grad, y),
-    "aclnnSiluBackward silu_grad": _plain("silu_backward"),
+    "aclnnSiluBackward silu_grad": directly("silu_backward"),
     "aclnnSoftplusBackward": lambda grad, x, beta, threshold: call(
         "softplus_backward", grad, x, beta=beta, threshold=threshold
     ),
@@ -154,5 +145,5 @@ APIS: Apis = {
     "hardtanh_grad": lambda x, grad, *, min_val=-1, max_val=1: call(
         "hardtanh_backward", grad, x, min_val=min_val, max_val=max_val
     ),
-    "aclnnModulate": _plain("modulate"),
+    "aclnnModulate": directly("modulate"),
 }

@@ -10,6 +10,7 @@ from cases.opsnn_files.language import (
     Mapping,
     call,
     channels_first,
+    directly,
     reshaped,
     unsupported,
     within,
@@ -125,16 +126,8 @@ def gather_stats(*arguments: Any) -> Call:
 def quantized_batch_norm(x: Tensor, mean: Tensor, variance: Tensor, *rest: Any) -> Call:
     names = "input_scale", "input_zero_point", "output_scale", "output_zero_point"
     weight, bias, eps = rest[4:]
-    return call(
-        "quantized_batch_norm",
-        x,
-        weight,
-        bias,
-        mean,
-        variance,
-        eps=eps,
-        **dict(zip(names, rest, strict=False)),
-    )
+    attrs = dict(zip(names, rest, strict=False))
+    return call("quantized_batch_norm", x, weight, bias, mean, variance, eps=eps, **attrs)
 
 
 APIS: Apis = {
@@ -172,7 +165,7 @@ APIS: Apis = {
     ),
     "batch_norm_grad_v3": batch_norm_grad_v3,
     "aclnnBatchNormReduceBackward": lambda *arguments: call("batch_norm_backward_reduce", *arguments[:5]),
-    "aclnnBatchNormElemtBackward": lambda *inputs: call("batch_norm_backward_elemt", *inputs),
-    "sync_batch_norm_backward_reduce": lambda *inputs: call("sync_batch_norm_backward_reduce", *inputs),
-    "sync_batch_norm_backward_elemt": lambda *inputs: call("sync_batch_norm_backward_elemt", *inputs),
+    "aclnnBatchNormElemtBackward": directly("batch_norm_backward_elemt"),
+    "sync_batch_norm_backward_reduce": directly("sync_batch_norm_backward_reduce"),
+    "sync_batch_norm_backward_elemt": directly("sync_batch_norm_backward_elemt"),
 }

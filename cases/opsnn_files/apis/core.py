@@ -1,13 +1,17 @@
-"""The core operators that are element-wise, and matmul."""
+"""The core operators that are element-wise."""
+
+from typing import Any
 
 from cases.opsnn_files.language import Apis, Call, call, choice
 from cases.tensor import Tensor
 
-GELU_FORMS = ("none", "tanh")
+
+def gelu_form(approximate: Any) -> str:
+    return choice("approximate", approximate, ("none", "tanh"))
 
 
 def swish(x: Tensor, scale: float | None = None) -> Call:
-    return call("silu", x) if scale in (None, 1) else call("swish", x, beta=float(scale or 0))
+    return call("silu", x) if scale is None or scale == 1 else call("swish", x, beta=float(scale))
 
 
 APIS: Apis = {
@@ -16,9 +20,7 @@ APIS: Apis = {
     "aclnnSilu": lambda x: call("silu", x),
     "aclnnSwish swish": swish,
     "aclnnGelu gelu": lambda x: call("gelu", x, approximate="tanh"),
-    "aclnnGeluV2 gelu_v2": lambda x, approximate="none": call(
-        "gelu", x, approximate=choice("approximate", approximate, GELU_FORMS)
-    ),
+    "aclnnGeluV2 gelu_v2": lambda x, approximate="none": call("gelu", x, approximate=gelu_form(approximate)),
     "aclnnAdd aclnnInplaceAdd": lambda x, y, alpha=1: call("add", x, y, alpha=alpha),
     "aclnnMul aclnnInplaceMul": lambda x, y: call("mul", x, y),
 }

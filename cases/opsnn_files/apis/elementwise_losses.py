@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cases.opsnn_files.language import Apis, Call, call, choice, only
+from cases.opsnn_files.language import Apis, Call, Mapping, call, choice, only
 from cases.tensor import Tensor
 
 REDUCTIONS = ("none", "mean", "sum", "batchmean")
@@ -12,11 +12,11 @@ def loss(op: str, reduction: Any, *inputs: Tensor | None, **attrs: Any) -> Call:
     return call(op, *inputs, reduction=choice("reduction", reduction, REDUCTIONS), **attrs)
 
 
-def _of_two(op: str) -> Any:
+def _of_two(op: str) -> Mapping:
     return lambda x, target, reduction="mean": loss(op, reduction, x, target)
 
 
-def _gradient(op: str) -> Any:
+def _gradient(op: str) -> Mapping:
     return lambda grad, x, target, reduction="mean": loss(op, reduction, grad, x, target)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, Call, call, choice, only, reshaped, unsupported, within
-from cases.opsnn_files.recipes import cast
+from cases.opsnn_files.recipes import cast, element
 from cases.tensor import Tensor
 
 MOST_LISTED = 100_000
@@ -37,7 +37,7 @@ def scatter(x: Tensor, dim: int, index: Tensor, src: Any, reduce: Any = 0) -> Ca
         return call("scatter_add", x, index, src, dim=dim)
     if isinstance(src, Tensor):
         return call("scatter", x, index, src, dim=dim)
-    return call("scatter", x, index, dim=dim, value=cast(src, x.dtype) + 0)
+    return call("scatter", x, index, dim=dim, value=element(src, x.dtype))
 
 
 def index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float = 1, mode: int = 0) -> Call:
@@ -47,7 +47,7 @@ def index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float =
 def index_fill(x: Tensor, dim: int, index: Any, value: float) -> Call:
     if not isinstance(index, Tensor):
         index = Tensor("int64", (len(index),), values=tuple(index))
-    return call("index_fill", x, along(index, x, dim), dim=dim, value=cast(value, x.dtype) + 0)
+    return call("index_fill", x, along(index, x, dim), dim=dim, value=element(value, x.dtype))
 
 
 def tf_scatter_add(x: Tensor, indices: Tensor, updates: Tensor, *, use_locking: bool = False) -> Call:

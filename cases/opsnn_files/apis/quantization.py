@@ -26,16 +26,8 @@ def ascend_quant(
     axis: int = -1,
 ) -> Call:
     dtype = choice("dst_type", dst_type, _ASCEND_TYPES)
-    return call(
-        "ascend_quant",
-        x,
-        scale,
-        offset,
-        sqrt_mode=sqrt_mode,
-        round_mode=round_mode.lower(),
-        dtype=dtype,
-        axis=axis,
-    )
+    attrs = {"sqrt_mode": sqrt_mode, "round_mode": round_mode.lower(), "dtype": dtype, "axis": axis}
+    return call("ascend_quant", x, scale, offset, **attrs)
 
 
 def ascend_quant_kernel(

@@ -132,3 +132,8 @@ def test_a_bad_case_is_refused_with_its_place(inputs, keys, problem):
 def test_control_characters_in_an_operators_name_reach_no_report():
     with pytest.raises(SuiteError, match=r"x1b.* is not the name of an operator"):
         read("\x1b[32mRelu", tensor())
+
+
+@pytest.mark.parametrize("text", ["[1]", "[1] # the last"])
+def test_a_list_of_numbers_may_be_written_as_text(text):
+    assert read("Amax", tensor(), attr(text, "string"), attr(True, "bool")).attrs["dim"] == [1]
