@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cases.dtypes import NUMPY, Array, is_float, limits, rounded
-from cases.references.approx import Approx, peak
+from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.references.approx import Approx
+from cases.references.plain import peak, rounded
+from cases.references.tiles import CHUNK
 
-CHUNK = 16384  # elements at a time, so that temporaries stay in the cache
 _VAGUE = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing
 
 
@@ -58,6 +59,12 @@ class Target(NamedTuple):
         bound = self.bound if self.dtype == "bool" or is_float(self.dtype) else self.bound - 1
         return np.isnan(bound) | (bound > _VAGUE * np.maximum(np.abs(self.value), 1))
 
+    def taken(self, places: Array) -> "Target":
+        """The elements at these flat places."""
+        bound = None if self.bound is None else self.bound.take(places)
+        target = Target(self.dtype, places.shape, self.value.take(places), bound)
+        return target._with_vague_count() if self.vague else target
+
     def shares(self, actual: Array, part: slice | Array = slice(None)) -> Array:
         """Each error of a flat output, or of a `part` of it, as a share of its bound. Never NaN."""
         if self.accepts:
@@ -90,9 +97,11 @@ class Target(NamedTuple):
         return [rounded(self.value * (1 + slack), self.dtype) for slack in (-(2.0**-22), 2.0**-22)]
 
     def worst_share(self, actual: Array) -> float:
-        if self.bound is None and not self.accepts:
+        if self.accepts:
+            return 0.0 if np.all(self.accepts(actual.reshape(self.shape))) else math.inf
+        if self.bound is None:
             return 0.0 if np.array_equal(actual, self.value) else math.inf
-        if actual.size <= CHUNK or self.accepts:
+        if actual.size <= CHUNK:
             return peak(self.shares(actual))
         return max(peak(self.shares(actual, slice(at, at + CHUNK))) for at in range(0, actual.size, CHUNK))
 

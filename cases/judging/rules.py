@@ -10,7 +10,7 @@ from cases.defining.registry import select_ops
 from cases.dtypes import Array, dtype_named, is_float
 from cases.errors import SuiteError, unknown
 from cases.judging.standards import STANDARDS, Compared, Shares
-from cases.references.approx import peak
+from cases.references.plain import peak
 from cases.rule import Rule
 from cases.target import Target
 

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cases.dtypes import Array, limits
-from cases.references.approx import peak
+from cases.references.plain import peak
 
 Shares = tuple[float, Array]
 

@@ -17,7 +17,7 @@ from cases.defining.registry import specs
 from cases.dtypes import NUMPY, Array
 from cases.judging.expectation import expect
 from cases.judging.rules import ELEMENT_BY_ELEMENT, shares_under
-from cases.target import CHUNK
+from cases.references.tiles import CHUNK
 from cases.tensor import Tensor
 
 _LARGEST = CHUNK // 4

@@ -14,6 +14,8 @@ from cases.errors import require
 from cases.ops import activation
 from cases.ops.activation import Approximation
 from cases.references.approx import Approx
+from cases.references.deferred import piecewise
+from cases.references.plain import peak
 from cases.shapes import Output, promoted
 from cases.tensor import Tensor
 
@@ -72,9 +74,11 @@ def elu_backward(
     return _unspecified_at_nan(maths.where(x <= 0, below, grad_output * scale), x)
 
 
+@piecewise
 def swish_slope(steep: Approx) -> Approx:
     """The derivative of x * sigmoid(beta * x), from beta * x."""
-    return maths.sigmoid(steep) * (1 + steep * maths.sigmoid(-steep))
+    share, rest = maths.sigmoids(steep)
+    return share * (1 + steep * rest)
 
 
 @gradient()
@@ -89,13 +93,13 @@ def swish_backward(grad_output: Approx, x: Approx, *, beta: float = 1.0) -> Appr
     return grad_output * swish_slope(x * beta)
 
 
+@piecewise
 def gelu_slope(x: Approx, approximate: Approximation) -> Approx:
     if approximate == "none":
         return maths.normal_cdf(x) + x * (maths.exp(x * x * -0.5) * (1 / math.sqrt(2 * math.pi)))
-    logit = activation.gelu_logit(x)
-    share = maths.sigmoid(logit)
+    share, rest = maths.sigmoids(activation.gelu_logit(x))
     growth = (1 + x * x * (3 * activation.TANH_CUBIC)) * activation.TANH_SCALE
-    return share + x * (share * maths.sigmoid(-logit)) * growth
+    return share + x * (share * rest) * growth
 
 
 @gradient()
@@ -109,7 +113,8 @@ def mish_backward(grad_output: Approx, x: Approx) -> Approx:
     """The gradient of mish"""
     soft = activation.log_one_plus_exp(x)
     gate = maths.tanh(soft)
-    flatness = 4 * maths.sigmoid(2 * soft) * maths.sigmoid(-2 * soft)  # 1 - gate squared
+    share, rest = maths.sigmoids(2 * soft)
+    flatness = 4 * share * rest  # 1 - gate squared
     return grad_output * (gate + x * maths.sigmoid(x) * flatness)
 
 
@@ -118,7 +123,8 @@ def softplus_backward(grad_output: Approx, x: Approx, *, beta: float, threshold:
     """The gradient of softplus"""
     steep = x * float(beta)
     # Below the threshold, libraries may multiply by exp(beta * x) before they divide.
-    overflows = grad_output.magnitude * np.exp(np.minimum(steep.value, 20)) > x.precision.largest
+    size, largest = grad_output.magnitude, x.precision.largest
+    overflows = peak(size) * math.exp(20) > largest and size * np.exp(np.minimum(steep.value, 20)) > largest
     return maths.where(
         steep > threshold, grad_output, (grad_output * maths.sigmoid(steep)).undefined(overflows)
     )

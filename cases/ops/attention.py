@@ -5,16 +5,20 @@ import math
 import numpy as np
 
 from cases import maths, sums
+from cases.defining.cuts import Cut, before_last
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
 from cases.references.approx import Approx
+from cases.references.deferred import whole
+from cases.references.tiles import piece_count, stretches
 from cases.shapes import Output, broadcast, same_dtype
 from cases.tensor import Tensor
 
 _MOST_SCORES = 500_000
 _WIDEST_HEAD = 600
+_FEWEST_QUERIES = 16  # in a product that is worth its reading of all the keys
 
 
 def draw_attention(d: Draw) -> Call:
@@ -77,8 +81,31 @@ def _for_each_head(x: Approx, heads: int) -> Approx:
     return x.moved(lambda array: np.repeat(array, heads // array.shape[-3], axis=-3))
 
 
+def _attended(query: Approx, keys: Approx, value: Approx, mask: Approx | None, dtype: str) -> Approx:
+    scores = sums.matmul(query, keys)
+    if mask is not None:
+        scores = scores + mask if mask.is_real else maths.where(mask, scores, -math.inf)
+    largest = sums.largest(scores, -1, keepdims=True).value
+    blind = largest == -math.inf
+    weights = maths.exp(scores - scores.like(np.where(blind, 0.0, largest)))  # any shift cancels
+    total = sums.total(weights, -1, keepdims=True) + scores.like(blind.astype(np.float64))
+    # The weights may enter the second product in the inputs' dtype, before or after they are normalised.
+    return sums.matmul((weights / total).stored(dtype), value)
+
+
+def attention_cut(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **_: object) -> Cut | None:
+    """Between samples or heads, if the three inputs have the same."""
+    alike = query.shape[:-2] == key.shape[:-2] == value.shape[:-2]
+    return before_last(2)(query, key, value, mask) if alike else None
+
+
 @operator(
-    "attention", outputs=attention_output, draw=draw_attention, work=attention_work, without=("special",)
+    "attention",
+    outputs=attention_output,
+    draw=draw_attention,
+    work=attention_work,
+    cut=attention_cut,
+    without=("special",),
 )
 def scaled_dot_product_attention(
     query: Approx,
@@ -95,17 +122,19 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key, value = (_for_each_head(x, query.shape[-3]) for x in (key, value))
     factor = query.shape[-1] ** -0.5 if scale is None else float(scale)
-    scores = sums.matmul(query * factor, key.moved(lambda array: array.swapaxes(-1, -2)))
-    if is_causal:
-        attn_mask = query.like(np.tri(*scores.shape[-2:], dtype=bool))
-    if attn_mask is not None:
-        scores = scores + attn_mask if attn_mask.is_real else maths.where(attn_mask, scores, -math.inf)
-    largest = sums.largest(scores, -1, keepdims=True).value
-    blind = largest == -math.inf
-    weights = maths.exp(scores - scores.like(np.where(blind, 0.0, largest)))  # any shift cancels
-    total = sums.total(weights, -1, keepdims=True) + scores.like(blind.astype(np.float64))
-    # The weights may enter the second product in the inputs' dtype, before or after they are normalised.
-    result = sums.matmul((weights / total).stored(query.dtype), value)
+    keys, value, parts = whole(key.moved(lambda array: array.swapaxes(-1, -2))), whole(value), []
+    queries, count = query.shape[-2], key.shape[-2]
+    # The scores may far outnumber the inputs' elements, so a few queries are taken at a time.
+    for rows in stretches(
+        queries, min(piece_count(math.prod(query.shape[:-1]) * count), queries // _FEWEST_QUERIES)
+    ):
+        mask = attn_mask
+        if is_causal:
+            mask = query.like(np.tri(rows.stop - rows.start, count, rows.start, bool))
+        elif mask is not None and mask.shape[-2:-1] == (queries,):
+            mask = mask[..., rows, :]
+        parts.append(_attended(query[..., rows, :] * factor, keys, value, mask, query.dtype))
+    result = maths.concatenate(parts, -2) if len(parts) > 1 else parts[0]
     # A kernel may skip hidden keys, and so never meet their NaN or Inf.
-    finite = attn_mask is None or (key.is_finite and query.is_finite and value.is_finite)
+    finite = (attn_mask is None and not is_causal) or (keys.is_finite and query.is_finite and value.is_finite)
     return result.undefined(~np.isfinite(result.value) & (not finite))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cases import sums
+from cases.defining.cuts import Cut, between_images
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import (
@@ -30,7 +31,7 @@ from cases.shapes import Output, same_dtype
 from cases.tensor import Shape, Tensor
 
 NamedPadding = Padding | Literal["valid", "same"]
-_MOST_UNFOLDED = 1 << 22  # elements of windows that the reference copies at a time
+_MOST_UNFOLDED = 1 << 18  # elements of windows that the reference copies at a time
 
 
 def conv_slides(
@@ -163,6 +164,7 @@ def _convolution(axes: int) -> None:
         name=f"conv{axes}d",
         outputs=output,
         draw=draw,
+        cut=between_images,
         work=lambda x, weight, bias, **attrs: conv_work(output(x, weight, bias, **attrs).shape, weight.shape),
     )(reference)
 
@@ -187,7 +189,7 @@ def conv_tbc_output(x: Tensor, weight: Tensor, bias: Tensor, *, pad: int) -> Out
     return Output(same_dtype(x, weight, bias), (time, batch, filters))
 
 
-@operator("convolution", outputs=conv_tbc_output, draw=draw_conv_tbc)
+@operator("convolution", outputs=conv_tbc_output, draw=draw_conv_tbc, cut=lambda *_, pad: Cut((1,), 1))
 def conv_tbc(x: Approx, weight: Approx, bias: Approx, *, pad: int = 0) -> Approx:
     """conv1d of an input [time, batch, channel] with a weight [tap, channel, filter]"""
     slides = slides_of(x.shape[:1], weight.shape[0], 1, pad, 1)

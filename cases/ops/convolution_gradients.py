@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cases import sums
+from cases.defining.cuts import between_images
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import Sizes, Slide, attrs_of, draw_image, draw_image_shape, per_axis, slides_of
@@ -150,6 +151,7 @@ def _transposed_convolution(axes: int) -> None:
         name=f"conv_transpose{axes}d",
         outputs=output,
         draw=draw,
+        cut=between_images,
         work=lambda x, weight, bias, **_: conv_work(x.shape, weight.shape),
     )(reference)
 

@@ -11,7 +11,9 @@ from cases.defining.operands import draw_pair, number_operand, number_tensor, pr
 from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, NUMBERS, Array, is_float, limits, promote
 from cases.errors import require
+from cases.references import plain
 from cases.references.approx import Approx
+from cases.references.precision import DOUBLE
 from cases.shapes import Output, promoted, promoted_to_float
 from cases.tensor import Tensor
 
@@ -73,8 +75,10 @@ def _rest(x: Approx, y: Approx, *, floor: bool) -> Approx:
     if not (x.is_real or y.is_real):
         return _whole_division(x, y, floor=floor)[1]
     a, b = x.paired(y)
-    rest = x.like((np.remainder if floor else np.fmod)(a.value, b.value), ulps=floor)
-    rounded = (a.errors != 0) | (b.errors != 0)  # any change of an operand may wrap the remainder round
+    rest = x.like(
+        plain.remainder(a.value, b.value, floor=floor, single=a.precision is not DOUBLE), ulps=floor
+    )
+    rounded = (a.reach != 0) | (b.reach != 0)  # any change of an operand may wrap the remainder round
     quotient_overflows = (b.magnitude > 0) & (a.magnitude > b.magnitude * (a.precision.largest / 4))
     return rest.undefined(rounded | quotient_overflows)
 
@@ -93,8 +97,8 @@ def fmod(x: Approx, y: Approx) -> Approx:
 
 def _whole_power(base: Array, exponent: Array) -> Array:
     """Wraps as integers do. A negative power is 0, except of 1 and -1."""
-    inverse = np.where(np.abs(base) == 1, np.power(base, exponent & 1), 0)
-    return np.where(exponent < 0, inverse, np.power(base, np.maximum(exponent, 0)))
+    inverse = plain.select(exponent & 1 == 1, base, 1) * (np.abs(base) == 1)
+    return plain.select(exponent < 0, inverse, np.power(base, np.maximum(exponent, 0)))
 
 
 def _real_power(base: Array, exponent: Array) -> Array:
@@ -102,8 +106,8 @@ def _real_power(base: Array, exponent: Array) -> Array:
     half = exponent / 2
     odd, fraction = np.abs(half - np.trunc(half)) == 0.5, exponent != np.trunc(exponent)
     size = np.power(np.abs(base), exponent)
-    signed = np.where(odd, np.copysign(size, base), size)
-    return np.where(fraction & (base < 0) & (base > -math.inf), math.nan, signed)
+    signed = plain.select(odd, np.copysign(size, base), size)
+    return plain.select(fraction & (base < 0) & (base > -math.inf), math.nan, signed)
 
 
 def power(x: Approx, y: Approx) -> Approx:
@@ -116,12 +120,14 @@ def power(x: Approx, y: Approx) -> Approx:
         spread = (base.magnitude + base.error) ** whole - base.magnitude**whole
         return power(base.like(base.value), exponent).give_or_take(spread)
     result = x.like(_real_power(base.value, exponent.value), ulps=3)
-    plain = base.magnitude > 0
-    drift = (exponent * maths.log(abs(base))).errors
-    result.carried = result.magnitude * np.expm1(np.where(plain & (result.magnitude > 0), drift, 0.0))
+    regular = base.magnitude > 0
+    drift = plain.select(regular & (result.magnitude > 0), (exponent * maths.log(abs(base))).errors, 0.0)
+    # For a small drift this is just above expm1, and far quicker.
+    growth = plain.patched(drift * (1 + drift), ~(drift <= 2.0**-10), np.expm1, drift)
+    result.carried = result.magnitude * growth
     # Rounding an operand may take it across zero, or change whether a negative base has a power.
-    unsure = base.may_be_zero() | ((exponent.errors != 0) & ~(plain & (base.value > 0)))
-    return result.undefined(unsure | np.isnan(base.errors + exponent.errors))
+    unsure = base.may_be_zero() | ((exponent.reach != 0) & ~(regular & (base.value > 0)))
+    return result.undefined(unsure | np.isnan(base.reach + exponent.reach))
 
 
 def pow_output(x: Tensor, y: Tensor | None, *, exponent: float | None) -> Output:

@@ -15,7 +15,6 @@ from cases.shapes import promoted_to_float
 
 Function = Callable[..., Approx]
 _UNIT = (-1, 1)
-_POSITIVE = (0, math.inf)
 
 
 def _function(*usual: Range, **options: Any) -> Callable[[Function], Function]:
@@ -61,13 +60,13 @@ def log(x: Approx) -> Approx:
 @_of_positives
 def log2(x: Approx) -> Approx:
     """The logarithm to base 2"""
-    return maths.apply(np.log2, x, domain=_POSITIVE)
+    return maths.apply(np.log2, x, domain=maths.POSITIVE)
 
 
 @_of_positives
 def log10(x: Approx) -> Approx:
     """The logarithm to base 10"""
-    return maths.apply(np.log10, x, domain=_POSITIVE)
+    return maths.apply(np.log10, x, domain=maths.POSITIVE)
 
 
 @_function(_UNIT, (0, 1000))
@@ -90,10 +89,10 @@ def rsqrt(x: Approx) -> Approx:
 
 def _periodic(f: maths.Plain, x: Approx, ulps: float) -> Approx:
     """An integer that the working precision rounds may land anywhere in the period."""
-    x = x.real()
-    return maths.apply(f, x.like(x.value, x.carried), ulps).undefined(
-        x.magnitude * x.precision.ulp * x.ulps > 1
-    )
+    if x.is_real:
+        return maths.apply(f, x, ulps)
+    whole = x.like(x.value.astype(np.float64))
+    return maths.apply(f, whole, ulps).undefined(whole.magnitude * x.precision.ulp > 2)
 
 
 @_anywhere
@@ -218,4 +217,5 @@ def logit(x: Approx, *, eps: float | None = None) -> Approx:
     if eps is not None and eps >= 0:
         x = maths.minimum(maths.maximum(x, eps), 1 - x.lift(float(eps)))
     odds = maths.log(x / (1 - x))
-    return maths.where(x.like(np.isin(x.value, (0, 1)) & (x.errors == 0)), x.like(odds.value), odds)
+    at_an_end = ((x.value == 0) | (x.value == 1)) & (x.reach == 0)
+    return maths.where(x.like(at_an_end), x.like(odds.value), odds) if at_an_end.any() else odds

@@ -18,6 +18,7 @@ from cases.ops.activation import log_one_plus_exp
 from cases.ops.arithmetic import sign
 from cases.ops.row_losses import Reduction
 from cases.references.approx import Approx
+from cases.references.deferred import piecewise
 from cases.shapes import Output, broadcast, promoted
 from cases.tensor import Tensor
 
@@ -118,10 +119,11 @@ def l1_loss_backward(
     return _chained(sign(_gap(x, target)), grad_output, reduction, x)
 
 
+@piecewise
 def _gap(x: Approx, target: Approx) -> Approx:
     """x - target, which is surely zero for equal inputs."""
     gap = x - target
-    equal = (x.value == target.value) & (x.errors + target.errors == 0)
+    equal = (x.value == target.value) & (x.reach + target.reach == 0)
     return gap.like(gap.value, np.where(equal, 0.0, gap.rounding))
 
 
@@ -158,7 +160,7 @@ def binary_cross_entropy(
     x: Approx, target: Approx, weight: Approx | None = None, *, reduction: Reduction = "mean"
 ) -> Approx:
     """The cross entropy of probabilities, with each logarithm at least -100"""
-    if not all(np.all((t.value >= 0) & (t.value <= 1)) for t in (x, target)):
+    if not all(sums.smallest(t).value >= 0 and sums.largest(t).value <= 1 for t in (x, target)):
         raise NotCoveredError("binary_cross_entropy is defined only for x and target between 0 and 1")
     # Libraries take log(1 - x) as well as log1p(-x), so its error near zero is absolute.
     log_rest = maths.log1p(-x).give_or_take(x.precision.ulp)
@@ -215,6 +217,13 @@ def binary_cross_entropy_with_logits_backward(
     return _chained(_weighted(slope, weight), grad_output, reduction, x)
 
 
+@piecewise
+def _divergences(x: Approx, target: Approx) -> Approx:
+    nonzero = maths.where(x.like(target.value == 0), 1.0, target)
+    # With the target factored out, as is also sound, an infinite one gives Inf and not NaN.
+    return (target * maths.log(nonzero) - target * x).undefined(np.isinf(target.value))
+
+
 @_loss(within={"target": _UNIT})
 def kl_div(
     x: Approx, target: Approx, *, reduction: BatchReduction = "mean", log_target: bool = False
@@ -222,10 +231,7 @@ def kl_div(
     """The Kullback-Leibler divergence of the target from the distribution whose logarithm is x"""
     if log_target:
         return _reduced(maths.exp(target) * (target - x), reduction, x)
-    nonzero = maths.where(x.like(target.value == 0), 1.0, target)
-    losses = target * maths.log(nonzero) - target * x
-    # With the target factored out, as is also sound, an infinite one gives Inf and not NaN.
-    return _reduced(losses.undefined(np.isinf(target.value)), reduction, x)
+    return _reduced(_divergences(x, target), reduction, x)
 
 
 @_loss(within={"target": _UNIT})

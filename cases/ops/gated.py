@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cases import maths
-from cases.defining.cuts import beside_dim
+from cases.defining.cuts import before_last, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
@@ -45,31 +45,31 @@ def _halves(x: Approx, dim: int) -> tuple[Approx, Approx]:
     return x.moved(lambda a: np.split(a, 2, dim)[0]), x.moved(lambda a: np.split(a, 2, dim)[1])
 
 
-gated = partial(operator, "gated", outputs=_half_output, draw=_draw)
+gated = partial(operator, "gated", outputs=_half_output, draw=_draw, cut=beside_dim)
 
 
-@gated(cut=beside_dim)
+@gated()
 def glu(x: Approx, *, dim: int = -1) -> Approx:
     """The first half times the sigmoid of the second"""
     first, second = _halves(x, dim)
     return first * maths.sigmoid(second)
 
 
-@gated(cut=beside_dim)
+@gated()
 def swiglu(x: Approx, *, dim: int = -1) -> Approx:
     """silu of the first half times the second"""
     first, second = _halves(x, dim)
     return silu(first) * second
 
 
-@gated()
+@gated(cut=before_last(1))
 def gelu_mul(x: Approx, *, approximate: Approximation = "none") -> Approx:
     """gelu of the first half of the last axis times the second"""
     first, second = _halves(x, -1)
     return gelu(first, approximate=approximate) * second
 
 
-@gated(choices={"threshold": (0.0, 0.1, 1.0, -0.5)})
+@gated(choices={"threshold": (0.0, 0.1, 1.0, -0.5)}, cut=before_last(1))
 def fatrelu_mul(x: Approx, *, threshold: float = 0.0) -> Approx:
     """The first half of the last axis, zero where at most the threshold, times the second"""
     first, second = _halves(x, -1)
@@ -116,7 +116,7 @@ def _draw_gradient(d: Draw) -> Call:
     return d.call(*[d.tensor(whole if p.name == "x" else half) for p in d.spec.inputs], **attrs)
 
 
-@gated(outputs=_gradient_output, draw=_draw_gradient, cut=beside_dim)
+@gated(outputs=_gradient_output, draw=_draw_gradient)
 def swiglu_backward(grad_output: Approx, x: Approx, *, dim: int = -1) -> Approx:
     """The gradient of swiglu"""
     gate, plain = _halves(x, dim)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cases import maths
+from cases.defining.cuts import before_last
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
@@ -26,7 +27,7 @@ def _draw_rotary(d: Draw) -> Call:
     return d.call(d.tensor((*leading, width)), d.plain(shape, dtype, (-1, 1)), d.plain(shape, dtype, (-1, 1)))
 
 
-@operator("modulation", outputs=_rotary_output, draw=_draw_rotary)
+@operator("modulation", outputs=_rotary_output, draw=_draw_rotary, cut=before_last(1))
 def rotary_embedding(x: Approx, cos: Approx, sin: Approx, *, interleaved: bool = False) -> Approx:
     """x * cos + turned * sin, where each pair (a, b), of halves or of neighbours, is turned to (-b, a)"""
     half = x.shape[-1] // 2

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cases.defining.cuts import before_last, between_images
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import Padding, Sizes, attrs_of, draw_image, draw_image_shape, draw_slides
@@ -101,6 +102,7 @@ def conv_output(x: Tensor, weight: Tensor, bias: Tensor | None, **window: Any) -
     "convolution",
     outputs=conv_output,
     draw=draw_conv,
+    cut=between_images,
     work=lambda x, weight, bias, **window: conv_work(
         conv_output(x, weight, bias, **window).shape, weight.shape
     ),
@@ -129,7 +131,7 @@ def pool_output(x: Tensor, **attrs: Any) -> Output:
     return Output(x.dtype, _blocked_shape(pooled_shape(_plain_shape(x), 2, **attrs), x.dtype))
 
 
-@operator("pooling", outputs=pool_output, draw=draw_pool)
+@operator("pooling", outputs=pool_output, draw=draw_pool, cut=before_last(3))
 def max_pool2d_nc1hwc0(
     x: Approx,
     *,
@@ -145,7 +147,9 @@ def max_pool2d_nc1hwc0(
     return _blocked(pools.maxima(image, windows), x.dtype)
 
 
-@operator("pooling", outputs=pool_output, draw=draw_pool, choices={"divisor_override": DIVISORS})
+@operator(
+    "pooling", outputs=pool_output, draw=draw_pool, choices={"divisor_override": DIVISORS}, cut=before_last(3)
+)
 def avg_pool2d_nc1hwc0(
     x: Approx,
     *,

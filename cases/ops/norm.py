@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cases import maths, sums
-from cases.defining.cuts import between_rows
+from cases.defining.cuts import before_last, between_rows, between_rows_like
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import is_float, limits
@@ -134,7 +134,7 @@ def moments_outputs(x: Tensor, weight: Tensor, bias: Tensor, *, eps: float) -> l
     return [Output(x.dtype, x.shape), *[statistic._replace(dtype=weight.dtype)] * 2]
 
 
-@operator("norm", outputs=moments_outputs, draw=draw_weighted, choices=EPS)
+@operator("norm", outputs=moments_outputs, draw=draw_weighted, choices=EPS, cut=between_rows_like(1))
 def layer_norm_moments(x: Approx, weight: Approx, bias: Approx, *, eps: float = 1e-5) -> list[Approx]:
     """layer_norm over the weight's axes, with each row's mean and variance in the weight's dtype"""
     rows = standardise(x, trailing(weight.ndim), eps)
@@ -159,14 +159,14 @@ def weighted_outputs(x: Tensor, weight: Tensor, *, eps: float) -> list[Output]:
     return [Output(x.dtype, x.shape), row_statistic(x, weight.shape, weight)]
 
 
-@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS)
+@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS, cut=between_rows_like(1))
 def rms_norm_with_rstd(x: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
     """rms_norm over the weight's axes, with each row's reciprocal root mean square"""
     rstd = _inverse_rms(x, weight.ndim, eps)
     return [x * rstd * weight, rstd]
 
 
-@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS)
+@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS, cut=between_rows_like(1))
 def gemma_rms_norm(x: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
     """rms_norm_with_rstd, with 1 + weight for the weight"""
     return rms_norm_with_rstd(x, weight + 1, eps=eps)
@@ -186,7 +186,7 @@ def add_rms_norm_outputs(x: Tensor, residual: Tensor, weight: Tensor, *, eps: fl
     return [*weighted_outputs(x, weight, eps=eps), Output(x.dtype, x.shape)]
 
 
-@operator("norm", outputs=add_rms_norm_outputs, draw=draw_residual, choices=EPS)
+@operator("norm", outputs=add_rms_norm_outputs, draw=draw_residual, choices=EPS, cut=between_rows_like(2))
 def add_rms_norm(x: Approx, residual: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
     """rms_norm_with_rstd of x + residual, and that sum"""
     total = x + residual
@@ -198,7 +198,13 @@ def deep_norm_outputs(x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor,
     return [Output(x.dtype, x.shape), *[row_statistic(x, weight.shape, weight, bias)] * 2]
 
 
-@operator("norm", outputs=deep_norm_outputs, draw=draw_residual, choices=EPS | {"alpha": (0.3, 1.0, 2.5)})
+@operator(
+    "norm",
+    outputs=deep_norm_outputs,
+    draw=draw_residual,
+    choices=EPS | {"alpha": (0.3, 1.0, 2.5)},
+    cut=between_rows_like(2),
+)
 def deep_norm(
     x: Approx, residual: Approx, weight: Approx, bias: Approx, *, alpha: float = 0.3, eps: float = 1e-6
 ) -> list[Approx]:
@@ -216,7 +222,7 @@ def add_layer_norm_outputs(
     return [*deep_norm_outputs(x, residual, weight, bias), Output(x.dtype, x.shape)]
 
 
-@operator("norm", outputs=add_layer_norm_outputs, draw=draw_residual, choices=EPS)
+@operator("norm", outputs=add_layer_norm_outputs, draw=draw_residual, choices=EPS, cut=between_rows_like(2))
 def add_layer_norm(
     x: Approx,
     residual: Approx,
@@ -247,7 +253,7 @@ def adaptive_output(
     return Output(x.dtype, x.shape)
 
 
-@operator("norm", outputs=adaptive_output, draw=draw_adaptive, choices=EPS)
+@operator("norm", outputs=adaptive_output, draw=draw_adaptive, choices=EPS, cut=before_last(1))
 def ada_layer_norm(
     x: Approx,
     scale: Approx,

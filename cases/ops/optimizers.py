@@ -10,6 +10,7 @@ from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.division import power
 from cases.references.approx import Approx
+from cases.references.deferred import piecewise
 from cases.shapes import Output
 from cases.tensor import Tensor
 
@@ -62,6 +63,7 @@ def _numbers(*settings: Approx) -> list[Approx]:
     return [setting.reshape(()) for setting in settings]
 
 
+@piecewise
 def _averaged(old: Approx, new: Approx, keep: Approx | float) -> Approx:
     """A moving average, with the error of old + (1 - keep) * (new - old) as well as of the weighted sum."""
     rest = 1 - old.lift(keep)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import NUMBERS, Array
@@ -63,7 +64,7 @@ def topk_outputs(x: Tensor, *, k: int, dim: int, **_: bool) -> list[Output]:
     return [Output(x.dtype, shape), Output("int64", shape)]
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=topk_outputs, draw=draw_topk)
+@operator("indexing", dtypes=NUMBERS, outputs=topk_outputs, draw=draw_topk, cut=beside_dim)
 def topk(
     x: Approx, *, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> list[Approx | AnyOf]:
@@ -81,7 +82,7 @@ def sort_outputs(x: Tensor, *, dim: int, **_: bool) -> list[Output]:
     return [Output(x.dtype, x.shape), Output("int64", x.shape)]
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=sort_outputs, draw=draw_sort)
+@operator("indexing", dtypes=NUMBERS, outputs=sort_outputs, draw=draw_sort, cut=beside_dim)
 def sort(x: Approx, *, dim: int = -1, descending: bool = False, stable: bool = False) -> list[Approx | AnyOf]:
     """The elements along an axis in order, and their places"""
     return _first(x, (x.shape or (1,))[dim], dim, descending, in_order=True, stable=stable)

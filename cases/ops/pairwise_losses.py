@@ -10,17 +10,15 @@ from cases.errors import require
 from cases.ops.norm import require_alike
 from cases.ops.row_losses import Reduction
 from cases.references.approx import Approx
+from cases.references.tiles import piece_count, stretches
 from cases.shapes import Output, same_dtype
 from cases.target import AnyOf
 from cases.tensor import Tensor
 
-PAIRS_AT_ONCE = 2**16
-
 
 def _stretches(extent: int, pairs_each: int) -> list[slice]:
     """Pieces of an axis, so that memory grows with the inputs and not with their pairs."""
-    step = max(PAIRS_AT_ONCE // max(pairs_each, 1), 1)
-    return [slice(start, start + step) for start in range(0, extent, step)]
+    return stretches(extent, piece_count(extent * pairs_each)) if extent else []
 
 
 def _nearest(own: Approx, others: Approx) -> tuple[Approx, AnyOf]:

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from cases.defining.cuts import before_last
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import (
@@ -170,6 +171,7 @@ def _pools(axes: int) -> None:
             dtypes=NUMBERS if reference is max_pool and axes > 1 else FLOATS,
             outputs=outputs,
             draw=draw,
+            cut=before_last(axes),
             work=lambda x, **attrs: pool_work(x.shape, axes, **attrs),
             choices={"divisor_override": DIVISORS} if axes > 1 else {},
         )(reference)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from cases import sums
+from cases.defining.cuts import before_last
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import Sizes, draw_image, draw_image_shape
@@ -103,6 +104,7 @@ def _gradients(axes: int) -> None:
             name=f"{reference.__name__}{axes}d{'_with_indices' * (reference is max_pool)}_backward",
             outputs=output,
             draw=draw,
+            cut=before_last(axes),
             work=lambda grad, x, indices=None, **attrs: 0 if indices else pool_work(x.shape, axes, **attrs),
             choices={"divisor_override": DIVISORS},
         )(reference)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cases import maths, sums
+from cases.defining.cuts import before_last, between_rows_like
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import limits
@@ -10,12 +11,14 @@ from cases.errors import require
 from cases.ops.batch_norm import POSITIVE, channels_of, normalised_by
 from cases.ops.norm import EPS, add_rms_norm, add_rms_norm_outputs, affine, draw_rows, require_parameters
 from cases.references.approx import Approx
+from cases.references.deferred import piecewise
 from cases.shapes import Output
 from cases.tensor import Tensor
 
 CHIP_FLOATS = ("float16", "bfloat16", "float32")
 
 
+@piecewise
 def levels(x: Approx, dtype: str = "int8") -> Approx:
     """Rounded and saturated. Libraries differ on what NaN becomes."""
     x = x.undefined(np.isnan(x.value))
@@ -33,6 +36,7 @@ def dynamic_quant_outputs(x: Tensor) -> list[Output]:
     outputs=dynamic_quant_outputs,
     draw=lambda d: d.call(d.tensor(d.shape(min_rank=1))),
     without=("special",),
+    cut=before_last(1),
 )
 def dynamic_quant(x: Approx) -> list[Approx]:
     """round(x / scale) as int8, and scale = max|x| / 127, for each row of the last axis"""
@@ -67,6 +71,7 @@ def add_rms_norm_quant_outputs(
     draw=draw_add_rms_norm_quant,
     choices=EPS,
     without=("special", "limits"),
+    cut=between_rows_like(2),
 )
 def add_rms_norm_quant(
     x: Approx,

@@ -10,6 +10,7 @@ from cases.defining.registry import operator
 from cases.dtypes import Array, limits
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
+from cases.references.deferred import piecewise
 from cases.shapes import Output, axis_of, broadcast, promoted
 from cases.target import AnyOf
 from cases.tensor import Shape, Tensor
@@ -47,13 +48,15 @@ def _draw_channels(d: Draw, x: Tensor) -> tuple[Tensor, int]:
     return d.plain(shape, "float32", d.choice(((0.01, 0.1), (0.5, 2)))), axis
 
 
+@piecewise
 def _steps(x: Approx, scale: Approx) -> Approx:
     """x / scale. Dividing by a power of two is exact, so the rounding of ties is checked there."""
     quotient = x / scale
-    exact = (np.frexp(scale.value)[0] == 0.5) & (x.errors + scale.errors == 0) & (quotient.magnitude > 1e-30)
+    exact = (np.frexp(scale.value)[0] == 0.5) & (x.reach + scale.reach == 0) & (quotient.magnitude > 1e-30)
     return x.like(quotient.value, np.where(exact, 0.0, quotient.errors))
 
 
+@piecewise
 def _saturated(whole: Approx, low: int, high: int) -> Approx:
     """NaN has no integer."""
     kept = maths.clamp(whole, low, high).undefined(np.isnan(whole.value))
@@ -201,6 +204,7 @@ def _fake_outputs(
     return [Output(x.dtype, x.shape), Output("bool", x.shape)]
 
 
+@piecewise
 def _faked(x: Approx, scale: Approx, zero: Approx, low: int, high: int) -> list[Approx]:
     whole = maths.step(np.rint, _steps(x, scale))
     # Steps and zero points are whole numbers, so the ends of the range are exact.

@@ -120,7 +120,7 @@ def draw_product(d: Draw) -> Call:
     return d.call(x, keepdim=False) if dim is None else d.call(x, dim=dim)
 
 
-@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_product)
+@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_product, cut=beside_dim)
 def prod(x: Approx, *, dim: int | None = None, keepdim: bool = False) -> Approx:
     """The product along an axis, or of all elements"""
     axes = axes_of(dim, x.ndim)
@@ -161,13 +161,13 @@ def _position_of_largest(x: Approx, dim: int | None, keepdim: bool) -> Approx | 
     return AnyOf(x.like(first.reshape(shape)), accepts)
 
 
-@operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis)
+@operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis, cut=beside_dim)
 def argmax(x: Approx, *, dim: int | None = None, keepdim: bool = False) -> Approx | AnyOf:
     """Where the largest element, or NaN, first occurs"""
     return _position_of_largest(x, dim, keepdim)
 
 
-@operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis)
+@operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis, cut=beside_dim)
 def argmin(x: Approx, *, dim: int | None = None, keepdim: bool = False) -> Approx | AnyOf:
     """Where the smallest element, or NaN, first occurs"""
     return _position_of_largest(-x if x.is_real else ~x, dim, keepdim)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cases import maths
+from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import Array
@@ -48,7 +49,13 @@ def interpolate_output(
     return Output(x.dtype, (*x.shape[:2], *_each(size, x.ndim)))
 
 
-@operator("shape", outputs=interpolate_output, draw=draw_interpolate, without=("special", "limits"))
+@operator(
+    "shape",
+    outputs=interpolate_output,
+    draw=draw_interpolate,
+    without=("special", "limits"),
+    cut=lambda x, **_: beside_dim(x, dim=range(2, x.ndim)),
+)
 def interpolate(
     x: Approx,
     *,

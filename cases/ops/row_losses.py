@@ -10,7 +10,7 @@ from cases.defining.registry import operator
 from cases.dtypes import is_float
 from cases.errors import NotCoveredError, require
 from cases.ops.norm import require_alike, require_parameters
-from cases.ops.softmax import log_softmax, softmax
+from cases.ops.softmax import log_shares, log_softmax, softmax
 from cases.references.approx import Approx
 from cases.shapes import Output, reduced
 from cases.tensor import Shape, Tensor
@@ -70,6 +70,9 @@ class Labels:
 
     def pick(self, scores: Approx) -> Approx:
         return scores.moved(lambda array: np.take_along_axis(array, self._index, self.axis))
+
+    def surprise(self, scores: Approx) -> Approx:
+        return -log_shares(scores, [self.axis], self.pick(scores))
 
     def of_kept(self, values: Approx) -> Approx:
         return maths.where(self.kept, values, 0.0)
@@ -142,9 +145,9 @@ def cross_entropy(
 ) -> Approx:
     """nll_loss of log_softmax, with a share of each target spread over all classes"""
     labels = Labels(x, target, weight, ignore_index)
-    surprise = -log_softmax(x, dim=labels.axis)
-    losses = labels.pick(surprise) * labels.weights
+    losses = labels.surprise(x) * labels.weights
     if label_smoothing:
+        surprise = -log_softmax(x, dim=labels.axis)
         everywhere = sums.mean(surprise * labels.class_weights, labels.axis, keepdims=True)
         losses = losses * (1 - label_smoothing) + everywhere * label_smoothing
     return labels.reduce(losses, reduction)
@@ -252,7 +255,7 @@ def sparse_labels_outputs(x: Tensor, target: Tensor) -> list[Output]:
 def sparse_softmax_cross_entropy_with_logits(x: Approx, target: Approx) -> list[Approx]:
     """-log_softmax(x)[target] for each row, and its gradient"""
     labels = Labels(x, target, None, None)
-    return [labels.reduce(-labels.pick(log_softmax(x, dim=1)), "none"), softmax(x, dim=1) - labels.chosen]
+    return [labels.reduce(labels.surprise(x), "none"), softmax(x, dim=1) - labels.chosen]
 
 
 def draw_max_sum(d: Draw) -> Call:

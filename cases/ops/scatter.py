@@ -6,6 +6,7 @@ Each is told by a row-major place in x for every element of its source.
 import numpy as np
 
 from cases import maths, sums
+from cases.defining.cuts import Cut, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.fillers import draw_filler, filled_like, require_fits
 from cases.defining.registry import operator
@@ -14,6 +15,7 @@ from cases.errors import NotCoveredError, require
 from cases.ops import gather
 from cases.ops.gather import with_axis
 from cases.references.approx import Approx
+from cases.references.deferred import piecewise
 from cases.shapes import Output, axis_of, broadcast, same_dtype
 from cases.target import AnyOf
 from cases.tensor import Tensor
@@ -33,17 +35,19 @@ def replaced(x: Approx, places: Array, source: Approx) -> Approx | AnyOf:
         return result
 
     def accepts(actual: Array) -> Array:
-        got = actual.astype(result.value.dtype).reshape(-1)
-        right = _same(got, result.reshape([-1]))
-        right[places[_same(got[places], source)]] = True
+        got = actual.reshape(-1)
+        right = np.array(_same(got, result.reshape([-1])).value)
+        right[places[_same(got[places], source).value]] = True
         return right
 
     return AnyOf(result, accepts)
 
 
-def _same(got: Array, due: Approx) -> Array:
-    flushed = (got == 0) & (due.errors > 0)
-    return np.asarray((got == due.value) | ((got != got) & (due.value != due.value)) | flushed)
+@piecewise
+def _same(actual: Array, due: Approx) -> Approx:
+    got = actual.astype(due.value.dtype)
+    flushed = (got == 0) & (due.reach > 0)
+    return due.like((got == due.value) | ((got != got) & (due.value != due.value)) | flushed)
 
 
 def added(x: Approx, places: Array, source: Approx) -> Approx:
@@ -101,13 +105,19 @@ def scatter_output(x: Tensor, index: Tensor, src: Tensor | None, *, dim: int, va
     return scatter_add_output(x, index, src or Tensor(x.dtype, index.shape), dim=dim)
 
 
+def _cut_elements(x: Tensor, index: Tensor, src: Tensor | None, *, dim: int, **_: object) -> Cut | None:
+    """Only along an axis on which all are equally long."""
+    cut = beside_dim(x, index, src, dim=dim) if index.ndim == x.ndim and index.size else None
+    return cut if cut and len({t.shape[cut.outputs] for t in (x, index, src or x)}) == 1 else None
+
+
 def _used(src: Approx, index: Approx) -> Approx:
     if not index.size:
         return src.reshape([-1])[:0].reshape(index.shape)
     return src.reshape(src.shape or (1,))[tuple(map(slice, index.shape or (1,)))].reshape(index.shape)
 
 
-@operator("indexing", dtypes=EVERY, outputs=scatter_output, draw=draw_scatter)
+@operator("indexing", dtypes=EVERY, outputs=scatter_output, draw=draw_scatter, cut=_cut_elements)
 def scatter(
     x: Approx, index: Approx, src: Approx | None = None, *, dim: int, value: float | None = None
 ) -> Approx | AnyOf:
@@ -116,7 +126,7 @@ def scatter(
     return replaced(x, gather.element_places(x, index, dim), source)
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=scatter_add_output, draw=draw_scatter_add)
+@operator("indexing", dtypes=NUMBERS, outputs=scatter_add_output, draw=draw_scatter_add, cut=_cut_elements)
 def scatter_add(x: Approx, index: Approx, src: Approx, *, dim: int) -> Approx:
     """Each element of src added at the place that index gives along an axis"""
     return added(x, gather.element_places(x, index, dim), _used(src, index))
@@ -142,11 +152,17 @@ def index_copy_output(x: Tensor, index: Tensor, source: Tensor, *, dim: int, **_
     return Output(same_dtype(x, source), x.shape)
 
 
+def _cut_slices(
+    x: Tensor, index: Tensor, source: Tensor | None = None, *, dim: int, **_: object
+) -> Cut | None:
+    return beside_dim(x, None, source, dim=dim)
+
+
 def _slice_places(x: Approx, index: Approx, dim: int) -> Array:
     return gather.index_select(_places_of(x), index, dim=dim).value
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=index_copy_output, draw=draw_index_add)
+@operator("indexing", dtypes=NUMBERS, outputs=index_copy_output, draw=draw_index_add, cut=_cut_slices)
 def index_add(x: Approx, index: Approx, source: Approx, *, dim: int, alpha: float = 1) -> Approx:
     """alpha times each slice of source, added to the slice that index gives"""
     if alpha != 1:
@@ -163,7 +179,7 @@ def draw_index_copy(d: Draw) -> Call:
     return d.call(*inputs, dim=dim)
 
 
-@operator("indexing", dtypes=EVERY, outputs=index_copy_output, draw=draw_index_copy)
+@operator("indexing", dtypes=EVERY, outputs=index_copy_output, draw=draw_index_copy, cut=_cut_slices)
 def index_copy(x: Approx, index: Approx, source: Approx, *, dim: int) -> Approx | AnyOf:
     """Each slice of source in place of the one that index gives"""
     return replaced(x, _slice_places(x, index, dim), source)
@@ -180,7 +196,7 @@ def index_fill_output(x: Tensor, index: Tensor, *, dim: int, value: float) -> Ou
     return Output(x.dtype, x.shape)
 
 
-@operator("indexing", dtypes=EVERY, outputs=index_fill_output, draw=draw_index_fill)
+@operator("indexing", dtypes=EVERY, outputs=index_fill_output, draw=draw_index_fill, cut=_cut_slices)
 def index_fill(x: Approx, index: Approx, *, dim: int, value: float) -> Approx | AnyOf:
     """A value throughout the slices that index gives"""
     return replaced(

@@ -12,6 +12,7 @@ from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, NUMBERS, is_float, limits, promote
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
+from cases.references.plain import select
 from cases.shapes import Output, promoted, same_dtype
 from cases.tensor import Tensor
 
@@ -113,7 +114,7 @@ def nan_to_num(
 ) -> Approx:
     """Numbers in place of NaN and the infinities: by default 0 and the limits of the dtype"""
     low, high = limits(x.dtype)[:2]
-    ends = np.where(x.value > 0, high if posinf is None else posinf, low if neginf is None else neginf)
+    ends = select(x.value > 0, high if posinf is None else posinf, low if neginf is None else neginf)
     return maths.where(x.like(np.isnan(x.value)), nan or 0.0, maths.where(is_infinite(x), x.like(ends), x))
 
 
@@ -142,4 +143,4 @@ def cast(x: Approx, *, dtype: str) -> Approx:
         return x
     whole = np.trunc(x.value)
     held = (whole >= limits(dtype).low) & (whole < float(limits(dtype).high + 1))
-    return x.like(np.where(held, whole, 0).astype(np.int64)).undefined(~held)
+    return x.like(select(held, whole, 0).astype(np.int64)).undefined(~held)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cases import maths, sums
-from cases.defining.cuts import beside_dim
+from cases.defining.cuts import before_last, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import promote_pair
@@ -33,6 +33,14 @@ def softmax(x: Approx, *, dim: int, dtype: Real | None = None) -> Approx:
     return powers / sums.total(powers, axes, keepdims=True)
 
 
+def log_shares(x: Approx, axes: Sequence[int], picked: Approx | None = None) -> Approx:
+    """log_softmax over the axes: of all of x, or only of some elements that were `picked` from it."""
+    top = sums.largest(x, axes, keepdims=True)
+    shifted = x - top
+    total = sums.total(maths.exp(shifted), axes, keepdims=True)
+    return (shifted if picked is None else picked - top) - maths.log(total)
+
+
 def draw_widened(d: Draw) -> Call:
     x = d.tensor(d.shape())
     return d.call(x, dim=d.axis(x.ndim), dtype="float32" if d.chance(0.1) and x.dtype != "float64" else None)
@@ -41,9 +49,7 @@ def draw_widened(d: Draw) -> Call:
 @operator("activation", outputs=along_axis_output, draw=draw_widened, cut=beside_dim)
 def log_softmax(x: Approx, *, dim: int, dtype: Real | None = None) -> Approx:
     """x - log(sum(exp(x))) along an axis"""
-    axes = axes_of(dim, x.ndim)
-    shifted = x - sums.largest(x, axes, keepdims=True)
-    return shifted - maths.log(sums.total(maths.exp(shifted), axes, keepdims=True))
+    return log_shares(x, axes_of(dim, x.ndim))
 
 
 def gradient_output(grad_output: Tensor, output: Tensor, *, dim: int) -> Output:
@@ -90,7 +96,14 @@ def masked_output(x: Tensor, mask: Tensor, *, scale: float) -> Output:
     return _laid_over(x, [mask], "mask")
 
 
-@operator("activation", outputs=masked_output, draw=draw_masked, choices=SCALES, without=("huge", "limits"))
+@operator(
+    "activation",
+    outputs=masked_output,
+    draw=draw_masked,
+    choices=SCALES,
+    cut=before_last(1),
+    without=("huge", "limits"),
+)
 def scaled_masked_softmax(x: Approx, mask: Approx, *, scale: float = 1.0) -> Approx:
     """Softmax over the last axis of x * scale, with -10000 where the mask is set"""
     return softmax(maths.where(mask.broadcast_to(x.shape), MASKED_LOGIT, x * scale), dim=-1)
@@ -106,7 +119,13 @@ def masked_gradient_output(grad_output: Tensor, output: Tensor, mask: Tensor, *,
     return masked_output(output, mask, scale=scale)
 
 
-@operator("activation", outputs=masked_gradient_output, draw=draw_masked_gradient, choices=SCALES)
+@operator(
+    "activation",
+    outputs=masked_gradient_output,
+    draw=draw_masked_gradient,
+    choices=SCALES,
+    cut=before_last(1),
+)
 def scaled_masked_softmax_backward(
     grad_output: Approx, output: Approx, mask: Approx, *, scale: float = 1.0
 ) -> Approx:
@@ -125,7 +144,14 @@ def biased_output(x: Tensor, mask: Tensor | None, bias: Tensor, *, scale: float)
     return _laid_over(x, [mask, bias], "mask and bias")
 
 
-@operator("activation", outputs=biased_output, draw=draw_biased, choices=SCALES, without=("huge", "limits"))
+@operator(
+    "activation",
+    outputs=biased_output,
+    draw=draw_biased,
+    choices=SCALES,
+    cut=before_last(1),
+    without=("huge", "limits"),
+)
 def masked_softmax_with_rel_pos_bias(
     x: Approx, mask: Approx | None, bias: Approx, *, scale: float = 1.0
 ) -> Approx:

@@ -12,20 +12,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from cases.dtypes import Array, is_float, limits, rounded
+from cases.dtypes import Array, is_float, limits
+from cases.references.plain import least, peak, rounded, select
 from cases.references.precision import Precision
 
 Axes = int | Sequence[int] | None
 DIVISION_ULPS = 2.5
-
-
-def peak(array: Any) -> float:
-    """The largest element, NaN if there is one, 0 if empty. Quicker than `max` on small arrays."""
-    return array.item(array.argmax()) if array.size else 0.0
+_NO_REACH = np.float64(0)
 
 
 def plus(first: Any, second: Any) -> Any:
@@ -56,16 +54,22 @@ class Approx:
         if not is_float(dtype):
             return cls(array if dtype == "bool" else array.astype(np.int64), precision, dtype=dtype)
         x = cls(array.astype(np.float64, order="C"), precision, dtype=dtype)
-        if array.size and limits(dtype).subnormal < precision.tiny:
-            size = x.magnitude
-            if size.item(size.argmin()) < precision.tiny:
-                flushed = size * (size < precision.tiny)
-                x.carried = flushed if peak(flushed) else None
+        if limits(dtype).subnormal < precision.tiny and least(size := x.magnitude) < precision.tiny:
+            flushed = size * (size < precision.tiny)
+            x.carried = flushed if peak(flushed) else None
         return x
 
     def like(self, value: Any, carried: Any = None, ulps: float = 0) -> Approx:
         """Another array of this computation."""
         return Approx(value, self.precision, carried, ulps)
+
+    def same_size(self, value: Any, carried: Any, ulps: float) -> Approx:
+        """As `like`, for a value with this one's magnitudes, which then need not be found again."""
+        x = Approx(value, self.precision, carried, ulps)
+        if self._magnitude is not None:
+            x._magnitude, x._peak = self._magnitude, self._peak
+            x._error = self._error if carried is self.carried and ulps == self.ulps else None
+        return x
 
     def lift(self, other: Operand) -> Approx:
         """A number or a plain array as part of this computation, where it is rounded like any constant."""
@@ -104,7 +108,7 @@ class Approx:
         if self._magnitude is None:
             size = np.abs(self.value)
             self._peak = peak(size)
-            self._magnitude = size if self._peak < math.inf else np.where(size < math.inf, size, 0.0)
+            self._magnitude = size if self._peak < math.inf else select(size < math.inf, size, 0.0)
         return self._magnitude  # type: ignore[no-any-return]
 
     @property
@@ -128,14 +132,19 @@ class Approx:
         if self._error is None and not self.is_exact:
             self._error = self.rounding
             if self.ulps and not self._peak <= self.precision.largest:
-                self._error = np.where(self.magnitude > self.precision.largest, np.nan, self._error)
+                self._error = select(self.magnitude > self.precision.largest, np.nan, self._error)
         return self._error
+
+    @property
+    def reach(self) -> Any:
+        """The error as anything that broadcasts to the value: just a zero if exact."""
+        return _NO_REACH if self.is_exact else self.error
 
     @property
     def errors(self) -> Array:
         """The error as an array of the value's shape."""
-        error = 0.0 if self.is_exact else self.error
-        return error if np.shape(error) == self.shape != () else np.broadcast_to(error, self.shape)  # type: ignore[return-value]
+        error = self.reach
+        return error if np.shape(error) == self.shape != () else np.broadcast_to(error, self.shape)
 
     def real(self) -> Approx:
         """As real numbers. An integer too long for the working precision is rounded."""
@@ -143,29 +152,30 @@ class Approx:
             return self
         x = self.like(self.value.astype(np.float64), self.carried)
         if peak(unit := x.magnitude * self.precision.ulp) > 1:
-            x.carried = plus(x.carried, np.where(unit > 1, unit / 2, 0.0))
+            x.carried = plus(x.carried, select(unit > 1, unit / 2, 0.0))
         return x
 
     def stored(self, dtype: str) -> Approx:
         """Admit that an implementation may round this value to a float `dtype` before going on."""
-        x = self.real()
-        loss: Any = 0.0
-        if not x.ulps:
-            loss = np.where(np.isfinite(x.value), np.abs(rounded(x.value, dtype) - x.value), 0.0)
-        if not x.is_exact:
-            loss = np.where(
-                x.error == 0, loss, x.magnitude * (limits(dtype).eps / 2) + limits(dtype).subnormal
-            )
-        loss = np.where(x.magnitude > limits(dtype).high, np.nan, loss)
-        return Approx(x.value, x.precision, plus(x.error, loss if peak(loss) else None), dtype=dtype)
+        x, held = self.real(), limits(dtype)
+        loss: Any = None if x.is_exact else x.magnitude * (held.eps / 2) + held.subnormal
+        if not x.ulps and peak(exact := np.asarray(x.reach == 0)):
+            known = np.abs(rounded(x.value, dtype) - x.value)
+            known = known if x.is_finite else select(np.isfinite(x.value), known, 0.0)
+            loss = known if x.is_exact else select(exact, known, loss)
+        if not x._peak <= held.high:
+            loss = select(x.magnitude > held.high, np.nan, loss)
+        kept = x.same_size(x.value, plus(x.error, loss if peak(loss) else None), 0)
+        kept.dtype = dtype
+        return kept
 
     def give_or_take(self, error: Any) -> Approx:
         """Admit a further absolute error. Say why where you call this."""
-        return self.like(self.value, plus(self.carried, error), self.ulps)
+        return self.same_size(self.value, plus(self.carried, error), self.ulps)
 
     def undefined(self, where: Any) -> Approx:
         """Admit any result where the plain mask `where` is set."""
-        return self.give_or_take(np.where(where, np.nan, 0.0)) if np.any(where) else self
+        return self.give_or_take(select(mask, np.nan, 0.0)) if peak(mask := np.asarray(where)) else self
 
     def moved(self, move: Callable[[Array], Array]) -> Approx:
         """Rearrange, select or repeat elements, or pad with zeros, by a function of plain arrays."""
@@ -196,10 +206,10 @@ class Approx:
         return first, second
 
     def __neg__(self) -> Approx:
-        return self.like(-self.value, self.carried, self.ulps)
+        return self.same_size(-self.value, self.carried, self.ulps)
 
     def __abs__(self) -> Approx:
-        return self.like(np.abs(self.value), self.carried, self.ulps)
+        return self.same_size(np.abs(self.value), self.carried, self.ulps)
 
     def __add__(self, other: Operand) -> Approx:
         a, b = self.paired(other)
@@ -226,13 +236,14 @@ class Approx:
         if a.is_exact and b.is_exact:
             return quotient
         spread = a.error if b.is_exact else plus(a.error, quotient.magnitude * b.error)
-        least = np.abs(b.value) if b.is_exact else np.abs(b.value) - b.error
-        quotient.carried = spread / np.where(least > 0, least, np.inf)
-        if peak(
-            least <= 0
-        ):  # a zero divisor gives a sure Inf only if it is sure and the dividend is not zero
-            return quotient.undefined(b.may_be_zero() | ((least <= 0) & a.may_be_zero()))
-        return quotient
+        size = b.magnitude if b.is_finite else np.abs(b.value)
+        divisor = size if b.is_exact else size - b.error
+        if least(divisor) > 0:
+            quotient.carried = spread / divisor
+            return quotient
+        quotient.carried = spread / select(divisor > 0, divisor, np.inf)
+        # A zero divisor gives a sure Inf only if it is sure and the dividend is not zero.
+        return quotient.undefined(b.may_be_zero() | ((divisor <= 0) & a.may_be_zero()))
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -245,17 +256,19 @@ class Approx:
 
     def may_be_zero(self) -> Array:
         """A plain mask of the inexact elements whose error reaches zero."""
-        return (np.abs(self.value) <= self.errors) & (self.errors > 0)
+        if self.is_exact:
+            return np.zeros(self.shape, bool)
+        return (np.abs(self.value) <= self.error) & (self.error > 0)  # type: ignore[no-any-return]
 
     def compare(self, test: Callable[[Any, Any], Any], other: Operand) -> Approx:
         """A truth value, with an error of 1 where rounding could turn it."""
         if isinstance(other, float) and is_float(self.dtype):
-            other = self.like(np.asarray(other)).stored(self.dtype)
+            other = _threshold(other, self.dtype, self.precision)
         a, b = self.paired(other)
         slack = plus(a.error, b.error)
-        if slack is None:
+        if slack is None or least((gap := np.abs(a.value - b.value)) - slack) > 0:
             return self.like(test(a.value, b.value))
-        unsure = ((np.abs(a.value - b.value) <= slack) & (slack > 0)) | np.isnan(slack)
+        unsure = ((gap <= slack) & (slack > 0)) | np.isnan(slack)
         return self.like(test(a.value, b.value), unsure.astype(np.float64) if unsure.any() else None)
 
     def __lt__(self, other: Approx | float) -> Approx:
@@ -278,6 +291,12 @@ class Approx:
 
     def __invert__(self) -> Approx:
         return self.like(~self.value, self.carried)
+
+
+@lru_cache(maxsize=256)
+def _threshold(number: float, dtype: str, precision: Precision) -> Approx:
+    """A number that is compared with an input, and may be rounded to its dtype first."""
+    return Approx(np.asarray(number), precision).stored(dtype)
 
 
 Operand = Approx | Array | float

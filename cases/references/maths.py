@@ -2,56 +2,76 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from cases.dtypes import Array
-from cases.references.approx import Approx, Operand, peak, plus
+from cases.dtypes import NUMPY, Array
+from cases.references.approx import Approx, Operand, plus
+from cases.references.deferred import Deferred, deferred_input, piecewise
+from cases.references.plain import patched, peak, select
 
 Plain = Callable[[Array], Array]
-REAL_LINE = (-math.inf, math.inf)
+Domain = tuple[float, float]
+REAL_LINE, POSITIVE = (-math.inf, math.inf), (0, math.inf)
 _FIRST_ORDER = 2.0**-10  # an error up to this passes through a smooth function by its slope
+_CURVED = 1 + _FIRST_ORDER  # covers what the slope then leaves out
 
 
 def _same(first: Array, second: Array) -> Array:
     return (first == second) | (np.isnan(first) & np.isnan(second))  # type: ignore[no-any-return]
 
 
-def _spread(f: Plain, x: Array, error: Any, result: Array, domain: tuple[float, float]) -> Array:
+def _spread(f: Plain, domain: Domain, x: Array, error: Any, result: Array) -> Array:
     """How far `f` moves when its argument moves to either end of its error."""
     low, high = x - error, x + error
     if domain is not REAL_LINE:
-        low = np.where(x >= domain[0], np.maximum(low, domain[0]), low)
-        high = np.where(x <= domain[1], np.minimum(high, domain[1]), high)
+        low = select(x >= domain[0], np.maximum(low, domain[0]), low)
+        high = select(x <= domain[1], np.minimum(high, domain[1]), high)
     below, above = f(low), f(high)
     spread: Array = np.maximum(np.abs(below - result), np.abs(above - result))
     if peak(spread) < math.inf:
         return spread
     sure = (error == 0) | (_same(below, result) & _same(above, result) & ~np.isnan(error))
-    return np.where(sure, 0.0, np.where(spread < math.inf, spread, np.nan))
+    return select(sure, 0.0, select(spread < math.inf, spread, np.nan))
 
 
-def apply(f: Plain, x: Approx, ulps: float = 4, domain: tuple[float, float] = REAL_LINE) -> Approx:
+@piecewise
+def apply(f: Plain, x: Approx, ulps: float = 4, domain: Domain = REAL_LINE) -> Approx:
     """Any numpy or scipy function that is monotonic across the error of `x`, computed to `ulps`.
 
     Rounding is taken not to push an argument out of `domain`.
     """
     x = x.real()
     value = f(x.value)
-    return x.like(value, None if x.is_exact else _spread(f, x.value, x.error, value, domain), ulps)
+    return x.like(value, None if x.is_exact else _spread(f, domain, x.value, x.error, value), ulps)
 
 
-def _smooth(f: Plain, x: Approx, ulps: float, slope: Callable[[Approx], Any]) -> Approx:
-    """As `apply`, but quicker, for a function on which an overflow of the argument has no effect."""
-    y = x.like(f(x.value), ulps=ulps)
+def _sloped(
+    f: Plain,
+    x: Approx,
+    ulps: float,
+    slope: Callable[[Approx], Any],
+    *,
+    pole: float | None = None,
+    saturates: bool = False,
+    value: Array | None = None,
+) -> Approx:
+    """As `apply`, but a small error passes by the `slope`, given the result, which saves two evaluations.
+
+    If `f` is defined only from a `pole` up, the error counts as a share of the distance from there.
+    If it `saturates`, an overflow of the argument has no effect on it. `value` is f(x), if known.
+    """
+    x = x.real()
+    y = x.like(f(x.value) if value is None else value, ulps=ulps)
     if not x.is_exact:
-        error = x.rounding
-        y.carried = np.asarray(error * slope(y))
-        if not peak(np.asarray(error)) <= _FIRST_ORDER:
-            error = np.broadcast_to(error, x.shape)
-            wide = ~(error <= _FIRST_ORDER)
-            y.carried[wide] = _spread(f, x.value[wide], error[wide], y.value[wide], REAL_LINE)
+        error = x.rounding if saturates else x.error
+        share = np.asarray(error if pole is None else error / np.abs(x.value - pole))
+        y.carried = share * slope(y)
+        if not peak(share) <= _FIRST_ORDER:
+            spread = partial(_spread, f, REAL_LINE if pole is None else (pole, math.inf))
+            y.carried = patched(y.carried, ~(share <= _FIRST_ORDER), spread, x.value, error, y.value)
     return y
 
 
@@ -61,71 +81,106 @@ def _saturating(y: Approx, gap: Array, ulps: float) -> Approx:
     return y.give_or_take(np.fmin(gap * (1 / ulp), ulps * ulp))
 
 
+@piecewise
 def exp(x: Approx) -> Approx:
     """Allows for exp2(x * log2(e)), whose error grows with x."""
     x = x.real()
-    return _smooth(np.exp, x.like(x.value, x.carried, x.ulps + 1), 3, lambda y: y.magnitude)
+    return _sloped(
+        np.exp, x.same_size(x.value, x.carried, x.ulps + 1), 3, lambda y: y.magnitude, saturates=True
+    )
 
 
 def _logistic(x: Array) -> Array:
     return 1 / (1 + np.exp(-x))  # type: ignore[no-any-return]
 
 
+def _sigmoid(x: Approx, value: Array) -> Approx:
+    y = _sloped(_logistic, x, 3, lambda y: y.magnitude * (1 - y.magnitude), saturates=True, value=value)
+    return _saturating(y, value, 2)
+
+
+@piecewise
 def sigmoid(x: Approx) -> Approx:
     """Allows for (1 + tanh(x / 2)) / 2, whose error is absolute."""
-    y = _smooth(_logistic, x.real(), 3, lambda y: y.magnitude * (1 - y.magnitude))
-    return _saturating(y, y.value, 2)
+    x = x.real()
+    return _sigmoid(x, _logistic(x.value))
 
 
+@piecewise
+def sigmoids(x: Approx) -> tuple[Approx, Approx]:
+    """The sigmoids of x and of -x, for the price of one exponential."""
+    x = x.real()
+    power = np.exp(-x.value)
+    return _sigmoid(x, 1 / (1 + power)), _sigmoid(-x, 1 / (1 + 1 / power))
+
+
+@piecewise
 def tanh(x: Approx) -> Approx:
-    return _smooth(np.tanh, x.real(), 5, lambda y: 1 - y.magnitude * y.magnitude)
+    return _sloped(np.tanh, x, 5, lambda y: 1 - y.magnitude * y.magnitude, saturates=True)
 
 
+@piecewise
 def erf(x: Approx) -> Approx:
     from scipy.special import erf as plain_erf
 
-    return _smooth(plain_erf, x.real(), 6, lambda y: 1.2 * (1 - y.magnitude) ** 0.5)
+    return _sloped(plain_erf, x, 6, lambda y: 1.2 * (1 - y.magnitude) ** 0.5, saturates=True)
 
 
+@piecewise
 def normal_cdf(x: Approx) -> Approx:
     """Allows for (1 + erf(x / sqrt(2))) / 2, whose error is absolute."""
     from scipy.special import ndtr
 
-    y = _smooth(ndtr, x.real(), 2, lambda y: np.minimum(40 * y.magnitude, 0.4))
+    def density(y: Approx) -> Array:
+        """At most 0.4, and by Mills' ratio at most this multiple of the nearer tail."""
+        return np.minimum(np.minimum(y.magnitude, 1 - y.magnitude) * (x.real().magnitude + 0.81), 0.4)  # type: ignore[no-any-return]
+
+    y = _sloped(ndtr, x, 2, density, saturates=True)
     return _saturating(y, y.value, 3)
 
 
+@piecewise
 def expm1(x: Approx) -> Approx:
-    return apply(np.expm1, x)
+    return _sloped(np.expm1, x, 4, lambda y: (np.copysign(y.magnitude, y.value) + 1) * _CURVED)
 
 
+@piecewise
 def log(x: Approx) -> Approx:
-    return apply(np.log, x, 3, (0, math.inf))
+    return _sloped(np.log, x, 3, lambda _: _CURVED, pole=0)
 
 
+@piecewise
 def log1p(x: Approx) -> Approx:
-    return apply(np.log1p, x, 4, (-1, math.inf))
+    return _sloped(np.log1p, x, 4, lambda _: _CURVED, pole=-1)
 
 
+def _root_slope(y: Approx) -> Array:
+    return y.magnitude * (_CURVED / 2)
+
+
+@piecewise
 def sqrt(x: Approx) -> Approx:
-    return apply(np.sqrt, x, 3, (0, math.inf))
+    return _sloped(np.sqrt, x, 3, _root_slope, pole=0)
 
 
+@piecewise
 def rsqrt(x: Approx) -> Approx:
-    return apply(lambda value: 1 / np.sqrt(value), x, 4, (0, math.inf))
+    return _sloped(lambda value: 1 / np.sqrt(value), x, 4, _root_slope, pole=0)
 
 
+@piecewise
 def step(f: Plain, x: Approx) -> Approx:
     """A rounding function such as `np.rint`, `np.floor` or `np.sign`: either side of an unsure step."""
     return apply(f, x, ulps=0) if x.is_real else x.like(f(x.value).astype(np.int64), x.carried)
 
 
+@piecewise
 def _extreme(pick: Callable[[Array, Array], Array], first: Approx, second: Operand) -> Approx:
     a, b = first.paired(second)
     value = pick(a.value, b.value)
     # An operand's error counts only as far as it reaches past the winner.
     reaches = [x.error - np.fmax(np.abs(value - x.value), 0) for x in (a, b) if not x.is_exact]
-    return a.like(value, np.maximum(np.maximum(reaches[0], reaches[-1]), 0) if reaches else None)
+    return a.like(value, reduce(np.maximum, reaches, 0.0) if reaches else None)
 
 
 def maximum(a: Approx, b: Operand) -> Approx:
@@ -142,19 +197,29 @@ def clamp(x: Approx, low: Operand | None, high: Operand | None) -> Approx:
     return x if high is None else minimum(x, high)
 
 
+@piecewise
 def where(condition: Approx, chosen: Operand, otherwise: Operand) -> Approx:
     """Select by a truth value. Where that is unsure, either branch is right."""
     a, b = condition.lift(chosen).paired(otherwise)
-    value = np.where(condition.value, a.value, b.value)
-    carried = None if a.is_exact and b.is_exact else np.where(condition.value, a.errors, b.errors)
+    value = select(condition.value, a.value, b.value)
+    carried = None if a.is_exact and b.is_exact else select(condition.value, a.reach, b.reach)
     if not condition.is_exact:
-        either = np.abs(a.value - b.value) + a.errors + b.errors
-        carried = np.where(condition.errors == 0, plus(carried, 0.0), either)
+        either = np.abs(a.value - b.value) + a.reach + b.reach
+        carried = select(condition.errors == 0, plus(carried, 0.0), either)
     return a.like(value, carried)
 
 
-def joined(join: Callable[[list[Array]], Array], parts: Sequence[Approx]) -> Approx:
+def _is_input(x: Approx, dtype: str) -> bool:
+    """Whether it can be moved in that dtype, and need not be widened first."""
+    return x.dtype == dtype != "" and (x.array is not None if isinstance(x, Deferred) else x.is_exact)
+
+
+def joined(join: Callable[[list[Any]], Array], parts: Sequence[Approx]) -> Approx:
     """Move the elements of several arrays into one: concatenate, stack, or overwrite some of a copy."""
+    if Deferred in map(type, parts) and all(_is_input(part, parts[0].dtype) for part in parts):
+        dtype = parts[0].dtype
+        arrays = [x.array if isinstance(x, Deferred) else x.value.astype(NUMPY[dtype]) for x in parts]
+        return deferred_input(join(arrays), dtype, parts[0].precision)
     if any(part.is_real for part in parts):
         parts = [part.real() for part in parts]
     exact = all(part.is_exact for part in parts)

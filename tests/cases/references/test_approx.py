@@ -24,6 +24,9 @@ STEPS = [
     (lambda a, b: maths.log(a), lambda a, b: np.log(a)),
     (lambda a, b: maths.tanh(a), lambda a, b: np.tanh(a)),
     (lambda a, b: maths.sigmoid(a), lambda a, b: 1 / (1 + np.exp(-a))),
+    (lambda a, b: maths.sigmoids(a)[1], lambda a, b: 1 / (1 + np.exp(a))),
+    (lambda a, b: maths.expm1(a), lambda a, b: np.expm1(a)),
+    (lambda a, b: maths.log1p(a), lambda a, b: np.log1p(a)),
     (lambda a, b: maths.sqrt(abs(a)), lambda a, b: np.sqrt(abs(a))),
     (lambda a, b: maths.step(np.floor, a), lambda a, b: np.floor(a)),
     (lambda a, b: maths.where(a > b, a, -b), lambda a, b: np.where(a > b, a, -b)),
@@ -46,6 +49,18 @@ def test_float32_stays_within_the_error(steps, seed):
         approx, plain = on_approx(approx, operand), on_plain(plain, other)
     same = (plain == approx.value) | (np.isnan(plain) & np.isnan(approx.value)) | np.isnan(approx.errors)
     assert (same | (abs(plain - approx.value) <= approx.errors)).all()
+
+
+@pytest.mark.parametrize("name", ["expm1", "log", "log1p", "sqrt", "rsqrt", "normal_cdf"])
+def test_a_slope_covers_both_ends_of_the_error_and_little_more(name):
+    rng, f = np.random.default_rng(0), getattr(maths, name)
+    value = rng.uniform(0.01, 4, 3000)
+    error = value * 10 ** rng.uniform(-7, -0.5, value.size)
+    y, low, high = (f(Approx(value + side * error, SINGLE)) for side in (0, -1, 1))
+    moved = np.maximum(abs(low.value - y.value), abs(high.value - y.value))
+    passed = f(Approx(value, SINGLE, error)).carried - (0 if y.carried is None else y.carried)
+    assert (moved <= passed * 1.00001).all()
+    assert (passed <= moved * (1.25 if name == "normal_cdf" else 1.002)).all()
 
 
 def test_cancellation_keeps_the_error_of_the_terms():

@@ -1,0 +1,127 @@
+"""The targets of a large call, from those of its pieces. This keeps the temporaries small and quick."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cases.defining.cuts import Cut
+from cases.dtypes import Array
+from cases.references.approx import Approx
+from cases.references.deferred import part_of
+from cases.references.tiles import Mosaic, Tile, along, is_large, piece_count, shape_of, stretches, tiles
+from cases.target import AnyOf, Target
+from cases.tensor import Shape
+
+Evaluate = Callable[[Sequence[Any]], list[Target]]  # from a call's arrays
+Piece = Callable[[], list[Target]]
+
+_FEWEST_PIECES = 16  # keep the temporaries below the size of the targets
+_SHORTEST_RUN = 32  # neighbours in a piece; fewer waste most of each cache line
+
+
+def _joined(shapes: Sequence[Shape], pieces: Sequence[tuple[Sequence[Tile], Piece]]) -> list[Target]:
+    """Each piece comes with its place in every output."""
+    values, bounds = ([Mosaic(shape) for shape in shapes] for _ in range(2))
+    vague, has_choice = [0] * len(shapes), [False] * len(shapes)
+    for places, piece in pieces:
+        parts = piece()
+        for at, (place, part) in enumerate(zip(places, parts, strict=True)):
+            values[at].put(place, part.value.reshape(shape_of(place)))
+            bounds[at].put(place, None if part.bound is None else part.bound.reshape(shape_of(place)))
+            vague[at] += part.vague
+            has_choice[at] |= bool(part.accepts)
+
+    def accepts(at: int, example: Array, actual: Array) -> Array:
+        """A piece that differs from the example is worked out again, as keeping them all costs too much."""
+        right: Array = actual == example
+        for places, piece in pieces:
+            if not right[place := places[at]].all():
+                right[place] = (piece()[at].shares(actual[place].ravel()) <= 1).reshape(shape_of(place))
+        return right
+
+    targets = []
+    for at, (value, bound) in enumerate(zip(values, bounds, strict=True)):
+        assert value.array is not None
+        flat = value.array.ravel(), None if bound.array is None else bound.array.ravel()
+        choice = partial(accepts, at, value.array) if has_choice[at] else None
+        targets.append(Target(parts[at].dtype, value.shape, *flat, vague[at], choice))
+    return targets
+
+
+def target_by_tiles(result: Approx | AnyOf, dtype: str) -> Target:
+    """As `Target.of`."""
+    if isinstance(result, AnyOf):
+        return target_by_tiles(result.example, dtype)._replace(accepts=result.accepts)
+    if not is_large(result.size):
+        return Target.of(result, dtype)
+
+    def piece(tile: Tile) -> list[Target]:
+        return [Target.of(part_of(result, tile), dtype)]
+
+    return _joined([result.shape], [([tile], partial(piece, tile)) for tile in tiles(result.shape)])[0]
+
+
+def element_by_element(evaluate: Evaluate, arrays: Sequence[Any], shapes: Sequence[Shape]) -> list[Target]:
+    """For inputs that broadcast. They reach `evaluate` flat, or as 0-d arrays if they have one element."""
+    arrays = [
+        x if x is None else x.reshape(()) if x.size == 1 else np.broadcast_to(x, shapes[0]) for x in arrays
+    ]
+    varying = [x for x in arrays if x is not None and x.ndim]
+    if len(varying) == 1 and varying[0].itemsize <= 2 and is_large(varying[0].size // 2):
+        evaluate = _looked_up(evaluate, arrays, varying[0])
+
+    def piece(tile: Tile) -> list[Target]:
+        return evaluate([x[tile].reshape(-1) if x is not None and x.ndim else x for x in arrays])
+
+    return _joined(shapes, [([tile] * len(shapes), partial(piece, tile)) for tile in tiles(shapes[0])])
+
+
+def _looked_up(evaluate: Evaluate, arrays: Sequence[Any], varying: Array) -> Evaluate:
+    """A narrow dtype has few values, so each one that occurs is evaluated once."""
+    position, bits = [x is varying for x in arrays].index(True), np.dtype(f"u{varying.itemsize}")
+    occurs = np.zeros(2 ** (8 * bits.itemsize), bool)
+    for tile in tiles(varying.shape):
+        occurs[varying[tile].view(bits).astype(np.intp)] = True
+    distinct = occurs.nonzero()[0].astype(bits).view(varying.dtype)
+    tables, rows = evaluate([distinct if x is varying else x for x in arrays]), occurs.cumsum() - 1
+
+    def look_up(some: Sequence[Any]) -> list[Target]:
+        places = rows.take(some[position].view(bits))
+        return [table.taken(places) for table in tables]
+
+    return evaluate if any(table.accepts for table in tables) else look_up
+
+
+def cut_apart(
+    evaluate: Evaluate,
+    cut_of: Callable[[Sequence[Any]], Cut | None],
+    arrays: Sequence[Any],
+    shapes: Sequence[Shape],
+) -> list[Target]:
+    """Along the axis that `cut_of` the arrays gives. If that is too short, each piece is cut again."""
+    elements = max(*map(math.prod, shapes), *[x.size for x in arrays if x is not None])
+    cut = cut_of(arrays) if is_large(elements) else None
+    if not cut or (extent := shapes[0][cut.outputs]) == 1:
+        return evaluate(arrays)
+    axes = [*cut.inputs, *[None] * len(arrays)]
+    # Each piece converts anew the inputs that it needs whole.
+    shared = sum(x.size for x, axis in zip(arrays, axes, strict=False) if x is not None and axis is None)
+    worthwhile = min(elements // (shared + 1), math.prod(shapes[0][cut.outputs :]) // _SHORTEST_RUN)
+    count = min(piece_count(elements), max(worthwhile, _FEWEST_PIECES))
+
+    def piece(part: slice, places: Sequence[Tile]) -> list[Target]:
+        some = [
+            x if x is None or axis is None else x[along(x.shape, axis, part)]
+            for x, axis in zip(arrays, axes, strict=False)
+        ]
+        return (
+            evaluate(some) if count <= extent else cut_apart(evaluate, cut_of, some, [*map(shape_of, places)])
+        )
+
+    parts = [
+        (part, [along(shape, cut.outputs, part) for shape in shapes]) for part in stretches(extent, count)
+    ]
+    return _joined(shapes, [(places, partial(piece, part, places)) for part, places in parts])

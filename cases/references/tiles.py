@@ -1,0 +1,73 @@
+"""Cutting a large array into tiles whose temporaries stay in the cache, and putting one together again."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from cases.dtypes import Array
+from cases.tensor import Shape
+
+Tile = tuple[slice, ...]  # a start and a stop for each axis
+CHUNK = 16384  # elements in a tile, at most
+
+
+def is_large(elements: int) -> bool:
+    return elements > 4 * CHUNK
+
+
+def piece_count(elements: int) -> int:
+    """Enough pieces that none is large."""
+    return elements // (2 * CHUNK) + 1
+
+
+def stretches(extent: int, count: int) -> list[slice]:
+    """An axis in `count` nearly equal parts, or in single places if it is shorter."""
+    count = max(min(count, extent), 1)
+    return [slice(extent * at // count, extent * (at + 1) // count) for at in range(count)]
+
+
+def tiles(shape: Shape) -> Iterator[Tile]:
+    """Each is a run of neighbours in row-major order, and they come in that order."""
+    parts, room = [], CHUNK
+    for extent in reversed(shape):
+        parts.append(stretches(extent, -(-extent // room)))
+        room = max(room // max(extent, 1), 1)
+    return product(*reversed(parts))
+
+
+def along(shape: Shape, axis: int, part: slice) -> Tile:
+    """A part of one axis, and all of the others."""
+    return tuple(part if at == axis % len(shape) else slice(0, extent) for at, extent in enumerate(shape))
+
+
+def within(tile: Tile, shape: Shape) -> Tile:
+    """The part of an array of this shape that broadcasts to a tile."""
+    own = zip(tile[len(tile) - len(shape) :], shape, strict=True)
+    return tuple([slice(0, 1) if extent == 1 else part for part, extent in own])
+
+
+def shape_of(tile: Tile) -> Shape:
+    return tuple([part.stop - part.start for part in tile])
+
+
+def span(tile: Tile, shape: Shape) -> range:
+    """The row-major places from a tile's first element to its last."""
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    first = sum(part.start * stride for part, stride in zip(tile, strides, strict=True))
+    return range(first, sum((part.stop - 1) * stride for part, stride in zip(tile, strides, strict=True)) + 1)
+
+
+class Mosaic:
+    """An array that is filled tile by tile. None stands for zeros, in a tile and in the whole."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+        self.array: Array | None = None
+
+    def put(self, tile: Tile, part: Array | None, combine: np.ufunc | None = None) -> None:
+        if part is not None:
+            if self.array is None:
+                self.array = np.zeros(self.shape, np.result_type(part))
+            self.array[tile] = combine(self.array[tile], part) if combine else part
