@@ -3,7 +3,9 @@
 
 x-farm: &farm
   image: npu-farm
-  pull_policy: never # built here, with the service `farm`
+  # Built here, with the service `farm` and not with `worker` too: two builds of one tag race in BuildKit,
+  # and under two tags the workers could be of another version, which takes no runs.
+  pull_policy: never
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

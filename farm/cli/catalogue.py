@@ -1,6 +1,8 @@
 """`farm ops` and `farm check`: what can be tested, and what a suite would test."""
 
+import sys
 from collections import Counter
+from itertools import groupby
 from json import dumps
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -45,8 +47,18 @@ def ops(
     elif names:
         print("\n\n".join(_in_words(_described(one)) for one in specs))
     else:
-        print_table(["operator", "family", "summary"], [[one.name, one.family, one.summary] for one in specs])
+        _print_all(specs)
         print("\n`farm ops NAME` shows an operator's inputs, attributes and dtypes.")
+
+
+def _print_all(specs: list["Spec"]) -> None:
+    """In a pipe a line for each, to search. A terminal would wrap those over some thirty screens."""
+    if sys.stdout.isatty():
+        families = groupby(specs, key=lambda one: one.family)
+        rows = [[family, ", ".join(one.name for one in members)] for family, members in families]
+        print_table(["family", "operators"], rows)
+    else:
+        print_table(["operator", "family", "summary"], [[one.name, one.family, one.summary] for one in specs])
 
 
 def _described(spec: "Spec") -> dict[str, Any]:

@@ -152,10 +152,10 @@ def locate(
 
     require_writable([html])
     feeds = read_feeds(inputs) if inputs else {}
+    [graph] = given.read([model], feeds)
+    if mode == "dynamic" and not graph.dims:
+        raise UsageError(f"{model} has no symbolic dimension: export it with one, or leave out --mode")
     with given.library() as (store, version, host):
-        [graph] = given.read([model], feeds)
-        if mode == "dynamic" and not graph.dims:
-            raise UsageError(f"{model} has no symbolic dimension: export it with one, or leave out --mode")
         off = names_in("--without", without) or ()
         examined = Examination(with_inputs(graph, feeds, seed), host, off, dynamic=mode == "dynamic")
         if html:

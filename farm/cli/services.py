@@ -134,6 +134,4 @@ def prune(
     elif run_ids:
         print(f"{'Would prune' if dry_run else 'Pruned'} runs: {', '.join(map(str, run_ids))}.")
     else:
-        print(
-            f"Nothing to prune: no finished run but each library's newest {keep} is {older_than:g} days old."
-        )
+        print(f"Nothing to prune with --older-than {older_than:g} (days) and --keep {keep} (runs).")

@@ -9,6 +9,7 @@ from typer import Option
 from farm.cli.help import examples
 from farm.cli.options import FindingId, Json, OfRun
 from farm.cli.output import print_json, print_table
+from farm.errors import UsageError
 
 app = typer.Typer()
 
@@ -30,6 +31,8 @@ def waive(
     if remove:
         waivers.unwaive(Store.open(), finding)
         print(f"{finding} is no longer waived.")
+    elif not reason:
+        raise UsageError('say why it may stay, as in --reason "mended in 1.3"')
     else:
         waiver = waivers.waive(Store.open(), finding, reason, until.date() if until else None, run)
         expiry = f" until {waiver.until}" if until else ""

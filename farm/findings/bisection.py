@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from textwrap import shorten
 from typing import Any
 
 from farm.errors import LoadError, UsageError
@@ -13,6 +14,8 @@ from farm.libraries.git import Repository
 from farm.libraries.naming import OPSNN, snapshot_at, snapshot_of
 from farm.libraries.snapshot import Snapshot
 from farm.store import versions
+
+_READING_SHOWN = 50
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,10 @@ def bisect(subject: Subject, line: Sequence[Candidate], tell: Callable[[str], No
             if not math.isnan(half_way + readings[place].ratio):
                 readings[place] = replace(readings[place], present=readings[place].ratio >= half_way)
             word = {True: "bad", False: "good", None: "skipped"}[readings[place].present]
-            tell(f"{line[place].title}: {word} ({readings[place].text.splitlines()[0]})")
+            # The finding has told what is wrong with a bad version, but not why another was skipped.
+            why = readings[place].text.splitlines()[0]
+            why = shorten(why, _READING_SHOWN, placeholder=" ...") if word == "bad" else why
+            tell(f"{line[place].title}: {word} ({why})")
         return readings[place].present
 
     # The newest versions of a list may have mended it again.

@@ -26,11 +26,11 @@ BUILT_IN_ADAPTERS = {"onnxruntime": "farm.adapters.ort", "torch": "farm.adapters
 def snapshot_of(text: str, settings: Settings) -> Snapshot:
     path = Path(text).expanduser()
     if text == OPSNN:
-        return replace(_from_folder(package_folder(OPSNN)), origin=OPSNN)
+        return replace(_from_folder(package_folder(OPSNN).resolve().parent), origin=OPSNN)
     if text in BUILT_IN_ADAPTERS:
         return _installed(text)
     if text and path.is_dir():
-        return _from_folder(path)
+        return _from_folder(Path(_around_opsnn(str(path))))
     if path.is_file() and path.suffix == ".py":
         return _from_adapter(path.resolve())
     if path.is_file() and path.suffix == ".whl":
@@ -39,11 +39,18 @@ def snapshot_of(text: str, settings: Settings) -> Snapshot:
         place, _, ref = text.rpartition("@")
         if redact(text) != text and redact(place) == place:
             raise UsageError(f"{redact(text)}: add the commit, tag or branch, as in URL@main")
-        return snapshot_at(Repository(place or ".", settings), ref)
+        return snapshot_at(Repository(_around_opsnn(place or "."), settings), ref)
     # A bare name is never installed: a typing slip must not run a stranger's package.
     if re.search(r"[=<>]", text):
         return _from_requirements(text, settings)
     raise UsageError(f"no library {redact(text)!r}. {_what_was_meant(text, settings)}")
+
+
+def _around_opsnn(place: str) -> str:
+    """The package's own folder stands for the one that holds it."""
+    path = Path(place).expanduser().resolve()
+    is_package = path.name == OPSNN and (path / "__init__.py").is_file() and not (path / OPSNN).is_dir()
+    return str(path.parent) if is_package else place
 
 
 def _what_was_meant(text: str, settings: Settings) -> str:
@@ -86,10 +93,10 @@ def _of_opsnn(files: dict[str, bytes], origin: str) -> Snapshot:
 
 def _from_folder(folder: Path) -> Snapshot:
     folder = folder.resolve()
-    package = folder / OPSNN if (folder / OPSNN).is_dir() or folder.name != OPSNN else folder
+    package = folder / OPSNN
     if not (package / "__init__.py").is_file():
         raise UsageError(f"{folder} holds no {OPSNN}/ package. For another library, name its adapter file.")
-    return _of_opsnn(read_files(package.parent, [package]), str(package.parent))
+    return _of_opsnn(read_files(folder, [package]), str(folder))
 
 
 def _from_adapter(path: Path) -> Snapshot:

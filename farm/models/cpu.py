@@ -39,7 +39,7 @@ def run_layer(graph: Graph, layer: Layer, values: Values, *, narrow: bool = True
     needs = f"{graph.name}: the node {layer.name!r} ({layer.kind}) must run on the CPU"
     needs += f" ({layer.unmapped})" if layer.unmapped else ""
     if find_spec("onnxruntime") is None:
-        raise UsageError(f"{needs}, which takes onnxruntime: pip install 'npu-farm[onnxruntime]'")
+        raise UsageError(f"{needs}, which takes onnxruntime: pip install onnxruntime")
     feeds = {label: graph.widened(values[name]) for label, name in layer.reads.items()}
     try:
         results = _session(graph, layer, feeds).run(None, feeds)

@@ -108,7 +108,9 @@ def shortfall(report: Report) -> str | None:
     if not statuses.checked(counts):
         return "no case was checked"
     if report["comparison"] and not report["comparison"]["paired"]:
-        return "the two runs have no case in common"
+        return (
+            "the two runs have no case in common: give both one suite and seed, or use `farm run --baseline`"
+        )
     if report["baseline"] and not to_fix(report) and (unmet := _unmet(report)):
         return f"the old run has none of the cases of {unmet[0]}: compare with `farm run --baseline`"
     share = 100 * statuses.checked(counts) / sum(counts.values())

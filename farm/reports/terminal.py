@@ -49,24 +49,37 @@ def _show_operators(report: Report, out: Console) -> None:
     operators, present = report["operators"], list(report["counts"])
     if not operators:
         return
-    shown = list(operators)
-    if len(shown) > OPERATORS_SHOWN:
-        shown = sorted(
-            (op for op in shown if statuses.failed(operators[op])),
-            key=lambda op: -statuses.failed(operators[op]),
-        )
-        shown = shown[:OPERATORS_SHOWN]
-    rows = [[op, *(operators[op].get(status, "") for status in present)] for op in shown]
+    rows = [[op, *(operators[op].get(status, "") for status in present)] for op in _worth_a_row(operators)]
     if len(operators) > 1:
         rows.append([f"all {len(operators)}", *report["counts"].values()])
     out.print("", table(["operator", *present], rows))
 
 
-def _show_unchecked(report: Report, out: Console) -> None:
+def _worth_a_row(operators: dict[str, statuses.Counts]) -> list[str]:
+    """All of them if they fit, else those that were checked, else those that failed most."""
+    for shown in (list(operators), [op for op, counts in operators.items() if statuses.checked(counts)]):
+        if len(shown) <= OPERATORS_SHOWN:
+            return shown
+    failed = Counter({op: statuses.failed(counts) for op, counts in operators.items()})
+    return [op for op, count in failed.most_common(OPERATORS_SHOWN) if count]
+
+
+def _reasons(unchecked: list[dict[str, Any]]) -> Counter[tuple[str, str]]:
+    """Cases by status and reason. Reasons that differ only in their own operator's name are one."""
+    alike: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    for one in unchecked:
+        around_the_name = re.split(rf"\b{re.escape(one['op'])}\b", one["reason"])
+        alike.setdefault((one["status"], *around_the_name), []).append(one)
     reasons: Counter[tuple[str, str]] = Counter()
-    for one in report["unchecked"]:
-        reasons[one["status"], one["reason"]] += one["cases"]
-    if reasons:
+    for first, *others in alike.values():
+        more = sum(one["reason"] != first["reason"] for one in others)
+        said = first["reason"] + f" (and {several(more, 'more operator')})" * bool(more)
+        reasons[first["status"], said] += sum(one["cases"] for one in (first, *others))
+    return reasons
+
+
+def _show_unchecked(report: Report, out: Console) -> None:
+    if reasons := _reasons(report["unchecked"]):
         rows = [[count, status, reason] for (status, reason), count in reasons.most_common(REASONS_SHOWN)]
         if len(reasons) > REASONS_SHOWN:
             rest = reasons.total() - sum(count for _, count in reasons.most_common(REASONS_SHOWN))

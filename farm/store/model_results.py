@@ -12,8 +12,8 @@ RUNS_SEARCHED = 50
 
 
 def last_tests(store: Store, version: Version) -> dict[str, str]:
-    """For each operator, what the version's latest run of it said."""
-    query = select(Outline).join(Run).where(Run.version_id == version.id)
+    """For each operator, what the version's latest run of it said, under whichever label."""
+    query = select(Outline).join(Run).join(Version).where(Version.digest == version.digest)
     with store.read() as session:
         outlines = session.exec(query.order_by(col(Run.id).desc()).limit(RUNS_SEARCHED)).all()
     return {

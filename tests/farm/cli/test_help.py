@@ -73,6 +73,15 @@ def test_bash_completes_runs_and_findings(farm, adapter, suite, database_url, mo
     assert (completed("report ''"), completed("repro re")) == (["1"], [name])
 
 
+def test_a_terminal_gets_the_operators_by_family(farm, monkeypatch):
+    every = [one["name"] for one in farm("ops --json").json["operators"]]
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = farm("ops").out
+    assert set(every) <= set(re.findall(r"\w+", shown))
+    assert len(shown.splitlines()) < len(every) / 2
+
+
 def test_a_table_in_a_pipe_has_one_line_a_row_and_no_padding(farm):
     lines = farm("ops").out.splitlines()
     assert all(line == line.rstrip() for line in lines)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -78,6 +79,12 @@ def test_a_run_that_checked_nothing_never_ends_with_0(farm, adapter, suite):
     skipped = farm("run", suite(100), "--max-elements 10 --json --lib", adapter())
     assert (skipped.status, skipped.json["counts"]) == (3, {"skipped": 1})
     assert farm("run", suite(1), "--op sigmoid --lib", adapter()).status == 3
+
+
+def test_a_small_library_sees_what_was_checked_and_one_row_for_what_it_lacks(farm, adapter):
+    shown = farm("run --op activation,arithmetic --dtype float32 --cases 1 --lib", adapter()).out
+    assert re.findall(r"^(\w+) +1$", shown, re.M) == ["relu", "sigmoid"]
+    assert len(re.findall(r"unsupported +no \w+ \(and \d\d more operators\)", shown)) == 1
 
 
 def test_min_checked(farm, adapter, suite):
