@@ -52,6 +52,15 @@ class Stack:
         command = ["docker", "compose", "--project-name", self.project, *(f"--file={one}" for one in FILES)]
         return output_of(*command, *arguments, check=check, cwd=cwd, env=self.environment | {"PWD": str(cwd)})
 
+    def shell(self, line, cwd):
+        """A line as a user types it, with this stack standing for the user's own."""
+        own = {"COMPOSE_PROJECT_NAME": self.project, "COMPOSE_FILE": os.pathsep.join(map(str, FILES))}
+        return output_of("bash", "-c", line, cwd=cwd, env=self.environment | own | {"PWD": str(cwd)})
+
+    def remove(self):
+        print(self.compose("logs", "--no-color", "--tail", "30", check=False))
+        self.compose("down", "--volumes", "--remove-orphans", "--timeout", "1")
+
     def up(self):
         self.compose("up", "--detach", "--build", "farm")
         self.passwords = [
@@ -85,5 +94,4 @@ def running_stack(home, workers=2, **variables):
         stack.up()
         yield stack
     finally:
-        print(stack.compose("logs", "--no-color", "--tail", "30", check=False))
-        stack.compose("down", "--volumes", "--remove-orphans", "--timeout", "1")
+        stack.remove()

@@ -1,17 +1,13 @@
 import json
-import os
-import shutil
 import urllib.request
 
 import pytest
 
-from farm.identity import package_folder
 from tests.compose.stack import CHECKOUT, docker, output_of
 
 pytestmark = pytest.mark.xdist_group("compose")
 
 SERVICES = ("farm", "worker", "postgres", "redis")
-SUITE = "cases:\n  - {op: sigmoid, inputs: [{dtype: float16, shape: [1000]}]}\n"
 
 
 def test_up_farm_serves_the_dashboard_and_runs_a_bundled_suite(stack):
@@ -23,17 +19,6 @@ def test_up_farm_serves_the_dashboard_and_runs_a_bundled_suite(stack):
 
     assert report["state"] == "done"
     assert report["counts"]["pass"] > 0
-
-
-def test_one_command_submits_a_suite_and_a_library_from_the_users_disk(stack, tmp_path):
-    shutil.copytree(package_folder("opsnn"), tmp_path / "my-kernels/opsnn")
-    (tmp_path / "suite.yaml").write_text(SUITE)
-    submit = ["submit", "suite.yaml", "--lib", "my-kernels", "--wait", "--json", "--junit", "report.xml"]
-
-    printed = stack.compose("run", "--rm", "-T", "--user", str(os.getuid()), "cli", *submit, cwd=tmp_path)
-
-    assert json.loads(printed)["counts"] == {"pass": 1}
-    assert "<testsuite" in (tmp_path / "report.xml").read_text()
 
 
 def test_a_container_finds_the_simulator_already_compiled(stack):

@@ -4,11 +4,12 @@ import re
 from importlib.util import find_spec
 
 REASONS = {
-    r"\bfarm (serve|worker|dashboard|demo)\b": "it serves until it is stopped",
-    r"--wait": "it needs workers: see tests/farm/workers",
-    r"^docker compose ": "it needs the images: see tests/compose",
-    r"^make ": "it sets up the checkout that the tests run in",
-    r"^(pip|git pull|ssh|export|\.) ": "it changes the reader's own machine",
+    r"^farm demo$": "its five runs are long: tests/farm/mutation makes them once, with --json",
+    r"^docker compose up farm$": "it never ends: tests/compose starts its stack so, with --detach",
+    r"^(make|\.) ": "it sets up, tests or enters the checkout that the tests run in",
+    r"^pip ": "it installs from the network: see tests/test_installing.py",
+    r"^git pull ": "it changes the checkout that the tests run in",
+    r"^(ssh|export) ": "it needs a second machine: tests/compose uses such URLs without the tunnel",
     r"^python (-m )?benchmarks": "it takes minutes",
     r"==\d|--versions \d": "it downloads releases",
     r"--device ": "it needs a card",
@@ -23,3 +24,8 @@ FOREIGN_OPTIONS = {"--local-dir", "--farm-lib", "--farm-chip", "--farm-suite"}
 
 def reason(text):
     return next((why for pattern, why in REASONS.items() if re.search(pattern, text)), None)
+
+
+def needs_compose(line):
+    """tests/compose/test_manual.py runs these."""
+    return line.startswith("docker compose ") and not reason(line)

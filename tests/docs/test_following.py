@@ -10,6 +10,7 @@ import pytest
 import cases
 from tests.docs import not_run
 from tests.docs.pages import PAGES, SHELLS, patched
+from tests.docs.serving import serve_until_ready, server_in
 from tests.docs.workspace import prepared
 
 pytestmark = pytest.mark.xdist_group("docs")
@@ -47,14 +48,18 @@ def run(command, workspace):
 
 
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if page.blocks])
-def test_a_reader_can_follow_the_page(name, template, tmp_path):
+def test_a_reader_can_follow_the_page(name, template, tmp_path, request):
     workspace, saved, python = template.copy(tmp_path / "reader"), None, []
     for block in PAGES[name].blocks:
         if block.filename:
             workspace.write(saved := block.filename, block.text)
         if block.language in SHELLS or block.is_workflow:
             for command in block.commands:
-                if not not_run.reason(command.line):
+                if not_run.reason(command.line) or not_run.needs_compose(command.line):
+                    continue
+                if server_in(command.line):
+                    serve_until_ready(command.line, workspace, request.getfixturevalue("redis_server").url)
+                else:
                     run(command, workspace)
         elif block.language == "diff":
             workspace.write(saved, patched((workspace.folder / saved).read_text(), block.text))

@@ -46,25 +46,30 @@ class Workspace:
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (self.folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
-    def shell(self, line):
+    def start(self, line, **options):
         """Any finding's id in the line stands for this workspace's."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("NPU_FARM_")}
         environment = inherited | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "NPU_FARM_HOME": str(self.folder / ".home"),
+            "NPU_FARM_HOME": str(self.settings.home),
             "BASE": "main",
             "GITHUB_STEP_SUMMARY": "summary.md",
         }
         line = re.sub(r"\b[a-z_]+-[0-9a-f]{6}\b", self.finding, line)
-        return subprocess.run(
-            ["bash", "-c", line],
-            cwd=self.folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
+        options["env"] = environment | options.get("env", {})
+        return subprocess.Popen(["bash", "-c", line], cwd=self.folder, stdin=subprocess.DEVNULL, **options)
+
+    def shell(self, line):
+        with self.start(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                printed = process.communicate(timeout=600)
+            finally:
+                process.kill()
+        return subprocess.CompletedProcess(line, process.returncode, *printed)
+
+    @property
+    def settings(self):
+        return Settings(home=self.folder / ".home", database_url=None)
 
     def copy(self, folder):
         return Workspace(shutil.copytree(self.folder, folder), self.finding)
@@ -72,8 +77,8 @@ class Workspace:
 
 def prepared(folder):
     """v1.0 is sound, main has a fault in softmax, and the working tree has mended it."""
-    workspace, settings = Workspace(folder), Settings(home=folder / ".home", database_url=None)
-    sound = snapshot_of("opsnn", settings)
+    workspace = Workspace(folder)
+    sound = snapshot_of("opsnn", workspace.settings)
     _add_files(workspace)
     commit = "git add opsnn my_adapter.py && git -c user.name=t -c user.email=t@example.org commit -m change"
     for files, then in [
@@ -85,7 +90,7 @@ def prepared(folder):
             workspace.write(name, content)
         workspace.shell(then).check_returncode()
 
-    store = Store.open(settings)
+    store = Store.open(workspace.settings)
     for _ in range(1, FIRST_RUN):
         filler = planning.submit(store, Selection(ops=["relu"], cases=1), versions.register(store, sound))
         runs.cancel(store, filler.id)
