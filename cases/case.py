@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from dataclasses import field, replace
+from functools import cache
 from hashlib import blake2b
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cases.records import once, record
 from cases.rule import Rule
 from cases.strict_json import decode, encode
 from cases.tensor import (
@@ -64,7 +65,7 @@ def _earlier_from_json(data: Any, now: Any) -> Any:
     return Tensor.from_json(data) if isinstance(data, dict) else now.resized(tuple(data))
 
 
-@dataclass(frozen=True)
+@record
 class Case:
     """One call of an operator."""
 
@@ -85,7 +86,7 @@ class Case:
     def __hash__(self) -> int:
         return self.key
 
-    @cached_property
+    @once
     def key(self) -> int:
         """A 63-bit identity: the same for the same call on the same values, under any rule or label."""
         calls = [[identity_of(item) for item in inputs] for inputs in (*self.before, self.inputs)]
@@ -93,16 +94,16 @@ class Case:
         text = repr((self.op, calls, attrs, self.seed, self.mode, self.invalid, self.chip, self.precision))
         return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1
 
-    @property
+    @once
     def tensors(self) -> tuple[Tensor, ...]:
         return tensors_of(self.inputs)
 
-    @cached_property
+    @once
     def inferred(self) -> tuple[Sequence[Output], Excuse | None]:
         """The dtypes and shapes of its outputs, or why it has none."""
         return _measures().infer(self)  # type: ignore[no-any-return]
 
-    @cached_property
+    @once
     def _measured(self) -> Measures:
         return _measures().measure(self)  # type: ignore[no-any-return]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cases.dtypes import floating, promote
+from cases.dtypes import floating, is_float, promote
 from cases.errors import InvalidCallError, require
 from cases.tensor import Shape, Tensor
 
@@ -55,12 +55,14 @@ def same_dtype(*tensors: Tensor | None) -> str:
 
 def promoted(*tensors: Tensor | None, **_: object) -> Output:
     """The output of an element-wise operator: inputs broadcast, dtypes promoted."""
+    if len(tensors) == 1 and tensors[0]:
+        return Output(tensors[0].dtype, tensors[0].shape)
     return Output(promote(tensors), broadcast(*[tensor.shape for tensor in tensors if tensor is not None]))
 
 
 def promoted_to_float(*tensors: Tensor | None, **_: object) -> Output:
-    dtype, shape = promoted(*tensors)
-    return Output(floating(dtype), shape)
+    output = promoted(*tensors)
+    return output if is_float(output.dtype) else Output(floating(output.dtype), output.shape)
 
 
 def truth_values(*tensors: Tensor | None, **_: object) -> Output:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
+from cases.records import record
 from cases.strict_json import decode, encode
 
 Number = int | float
 Shape = tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@record
 class Tensor:
     """One input. At most one of `values`, `constant`, `normal` and `fill` says what it holds.
 

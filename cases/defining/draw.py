@@ -101,10 +101,15 @@ class Draw:
         rank = 0 if name == "scalar" else HIGH_RANK + extra if name == "high_rank" else usual
         if rank == 1 and (name == "large" or self.cell.layout == "transposed"):
             rank = 2
-        rank = min(max(rank, min_rank), max_rank)
+        if not min_rank <= rank <= max_rank:
+            rank = min(max(rank, min_rank), max_rank)
         self._focus = self.choice((rank - 1, self.integer(0, rank - 1)))
-        most = max(min(self.most, self.most if most is None else most), 1)
-        return tuple(map(self._extent, self._sizes.shape(self._extent_class, rank, most, self._focus)))
+        most = (self.most if most is None else max(min(self.most, most), 0)) or 1
+        extents = self._sizes.shape(self._extent_class, rank, most, self._focus)
+        if self._keep:
+            return tuple(map(self._extent, extents))
+        self.extents += extents
+        return tuple(extents)
 
     def axis(self, rank: int) -> int:
         """A `dim` argument: negative half the time, and often the main shape's telling axis."""

@@ -16,7 +16,7 @@ from cases.defining.draw import Call, Draw
 from cases.defining.spec import Spec
 from cases.errors import SuiteError, unknown
 from cases.shapes import Output, promoted
-from cases.tensor import Number
+from cases.tensor import Number, Shape, Tensor
 
 Reference = TypeVar("Reference", bound=Callable[..., Any])
 Range = tuple[Number, Number]
@@ -59,17 +59,17 @@ def elementwise(
 ) -> Callable[[Reference], Reference]:
     """An operator that works element by element. `usual` and `within` give ranges by input name."""
 
+    def tensor(d: Draw, name: str, shape: Shape, dtype: str) -> Tensor:
+        return d.tensor(shape, dtype, usual=(usual or {}).get(name), within=(within or {}).get(name))
+
     def draw(d: Draw) -> Call:
-        names = [parameter.name for parameter in d.spec.inputs]
-        shape = d.shape()
-        shapes = d.broadcasting(shape, len(names)) if broadcasts else [shape] * len(names)
-        dtypes = [d.dtype, *[d.partner_dtype() if promotes else d.dtype for _ in names[1:]]]
-        inputs = [
-            d.tensor(shape, dtype, usual=(usual or {}).get(name), within=(within or {}).get(name))
-            for name, shape, dtype in zip(names, shapes, dtypes, strict=True)
-        ]
-        given = [x if p.required else d.optional(x) for p, x in zip(d.spec.inputs, inputs, strict=True)]
-        return d.call(*given)
+        parameters, shape = d.spec.inputs, d.shape()
+        if len(parameters) == 1 and parameters[0].required:
+            return d.call(tensor(d, parameters[0].name, shape, d.dtype))
+        shapes = d.broadcasting(shape, len(parameters)) if broadcasts else [shape] * len(parameters)
+        dtypes = [d.dtype, *[d.partner_dtype() if promotes else d.dtype for _ in parameters[1:]]]
+        inputs = [tensor(d, p.name, s, t) for p, s, t in zip(parameters, shapes, dtypes, strict=True)]
+        return d.call(*[x if p.required else d.optional(x) for p, x in zip(parameters, inputs, strict=True)])
 
     return operator(family, outputs=outputs, pointwise=True, promotes=promotes, **{"draw": draw, **options})
 

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from types import UnionType
 from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin
 
@@ -12,7 +13,7 @@ from cases.defining.draw import Call, Draw
 from cases.dtypes import FLOATS
 from cases.errors import InvalidCallError, NotCoveredError, unknown
 from cases.shapes import Output
-from cases.tensor import Input, Inputs, Tensor, tensors_of
+from cases.tensor import Input, Inputs, Tensor
 
 if TYPE_CHECKING:
     from cases.defining.graph_patterns import Pattern
@@ -113,22 +114,26 @@ class Spec:
         return [*inputs, *[None] * missing] if missing else inputs
 
     def data_tensor(self, inputs: Inputs) -> Tensor | None:
-        tensors = tensors_of(inputs[self.data :])
-        return tensors[0] if tensors else None
+        for item in inputs[self.data :]:
+            if item:
+                return item[0] if isinstance(item, tuple) else item
+        return None
 
-    def infer(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Sequence[Output]:
+    def infer(self, inputs: Inputs, attrs: dict[str, Any]) -> Sequence[Output]:
         """The outputs of a call whose arguments are of the right kinds."""
-        outputs = self.outputs(*self.padded(inputs), **{**self.defaults, **attrs})
+        outputs = self.outputs(*self.padded(inputs), **(self.defaults | attrs))
         return [outputs] if isinstance(outputs, Output) else outputs
 
-    def check(self, inputs: Inputs, attrs: Mapping[str, Any]) -> Sequence[Output]:
+    def check(self, inputs: Inputs, attrs: dict[str, Any]) -> Sequence[Output]:
         """The outputs of any call. Raises InvalidCallError or NotCoveredError if it has none."""
         if len(inputs) > len(self.inputs):
             names = ", ".join(parameter.name for parameter in self.inputs)
             raise InvalidCallError(f"{len(inputs)} inputs are too many: {self.name} takes {names}")
-        for parameter, item in zip(self.inputs, self.padded(inputs), strict=True):
-            _check_input(parameter, item)
-        self._check_attrs(attrs)
+        for parameter, item in zip_longest(self.inputs, inputs):
+            if parameter.is_list or not isinstance(item, Tensor):
+                _check_input(parameter, item)
+        if attrs or self.attrs:
+            self._check_attrs(attrs)
         data = self.data_tensor(inputs)
         if data is not None and data.dtype not in self.dtypes:
             raise NotCoveredError(f"the farm has no reference for {self.name} in {data.dtype}")

@@ -18,7 +18,7 @@ from cases.generating.layouts import LAYOUTS
 from cases.generating.schedule import SEQUENCE_BLOCK, Run, Schedule, Wheel
 from cases.generating.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
 from cases.generating.values import classes_for
-from cases.tensor import Input, Inputs, Shape, mapped
+from cases.tensor import Inputs, Shape, Tensor, mapped
 
 _CHIP_DTYPES = ("float16", "bfloat16", "float32")  # generated three times as often as the others
 _POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  # the last three aim at sums
@@ -186,7 +186,7 @@ class Sampler:
             keep = _keeper(drawn.extents, attempt, rng) if attempt else None
             draw = Draw(self.spec, aim, chain(choices, repeat(0.0)).__next__, rng.random, keep)
             inputs, attrs = self.spec.draw(draw)
-            if attrs == first.attrs and _kinds(inputs) == _kinds(first.inputs):
+            if attrs == first.attrs and _same_kinds(inputs, first.inputs):
                 case = Case(first.op, inputs, attrs, first.seed, first.mode, before, rule=first.rule)
                 legal = case.inferred[1] is None and case.elements <= self.most
                 if legal and (not filtered or self.admits(case.cell)):
@@ -208,9 +208,17 @@ def _shapes(case: Case) -> list[Shape]:
     return [tensor.shape for tensor in case.tensors]
 
 
-def _kinds(item: Inputs | Input) -> object:
-    """What all the calls of a sequence share."""
-    return list(map(_kinds, item)) if isinstance(item, tuple) else item and (item.dtype, len(item.shape))
+def _same_kinds(first: Inputs, second: Inputs) -> bool:
+    """Whether they have what all the calls of a sequence share: the same tensors, dtypes and ranks."""
+    if len(first) != len(second):
+        return False
+    for a, b in zip(first, second, strict=True):
+        if isinstance(a, Tensor) and isinstance(b, Tensor):
+            if a.dtype != b.dtype or len(a.shape) != len(b.shape):
+                return False
+        elif not (_same_kinds(a, b) if isinstance(a, tuple) and isinstance(b, tuple) else a is b):
+            return False
+    return True
 
 
 def _with_fixed_axes(calls: list[Case]) -> list[Case]:

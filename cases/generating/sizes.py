@@ -3,8 +3,8 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 from cases.tensor import Shape
 
@@ -31,8 +31,7 @@ SHAPE_CLASSES = {
 _TOTALS = {"medium": (SMALL + 1, MEDIUM - 1), "large": (MEDIUM + 1, LARGE), "long": (MEDIUM, 4 * MEDIUM)}
 
 
-@dataclass(frozen=True)
-class Boundaries:
+class Boundaries(NamedTuple):
     """The sizes of a chip that generated shapes aim at."""
 
     vector_cores: int = 48
@@ -86,11 +85,16 @@ class Sizes:
 
     def spread(self, low: int, high: int) -> int:
         """Uniform in the logarithm."""
-        return min(int(low * ((high + 1) / low) ** self.uniform()), high) if high > low else low
+        if high <= low:
+            return low
+        size = int(low * ((high + 1) / low) ** self.uniform())
+        return size if size < high else high
 
     def extent(self, low: int, high: int) -> int:
         """More often than not, within one of a multiple of a boundary."""
         size = self.spread(low, high)
+        if size < self.units[0]:
+            return size
         near = self.units[bisect_left(self.units, size // 8) : bisect_right(self.units, size)]
         if near and self.uniform() < 0.7:
             unit = near[int(self.uniform() * len(near))]
@@ -119,14 +123,13 @@ class Sizes:
         shape = [1] * rank
         if not rank or name in ("single", "scalar"):
             return shape
-        others = [axis for axis in range(rank) if axis != focus]
         if name in _TOTALS and most >= _TOTALS[name][0]:
             low, high = _TOTALS[name]
             # Half of the large ones need only pass 16 bits by a margin, and so cost less.
             size = self.extent(low, min(high, most, high if self.uniform() < 0.5 else 5 * MEDIUM))
             # Beside the telling axis: little if it is long, a few short axes, or anything up to nearly all.
             room = size // MEDIUM if name == "long" else THIN if self.uniform() < 0.3 else size // 2
-            self._share(shape, others, room)
+            self._share(shape, [axis for axis in range(rank) if axis != focus], room)
             rest = math.prod(shape)
             shape[focus] = min(-(-size // rest), most // rest)
         elif name in ("ragged", "aligned", "narrow"):

@@ -16,7 +16,7 @@ from cases.target import Target
 
 RULE_NAMES = ("default", "quant", *STANDARDS)
 # Under these, an output passes if each of its elements does. The others also weigh the whole.
-ELEMENT_BY_ELEMENT = frozenset(("default", "quant", "allclose", "torch", "close", "mixed", "ulp", "binary"))
+ELEMENT_BY_ELEMENT = frozenset(("default", "quant", "allclose", "torch", "ulp", "binary"))
 _GROSS = 2.0**-4  # of the output's scale
 _OFF_BY_ONE = 1.000001
 
@@ -58,9 +58,9 @@ def _under_a_standard(rule: Rule, target: Target, bound: Array, actual: Array) -
     distance = np.abs(got - target.value)
     total = bound  # finite only where every number in play is
     for golden in target.roundings():
-        off = np.abs(got - golden)
-        np.minimum(distance, off, out=distance)
-        total = total + off
+        off = got - golden
+        np.minimum(distance, np.abs(off, out=off), out=distance)
+        total = np.add(total, off, out=off)
 
     def under_it(part: slice | Array) -> Shares:
         def gross() -> Array:
@@ -72,13 +72,18 @@ def _under_a_standard(rule: Rule, target: Target, bound: Array, actual: Array) -
     if got.size and peak(total) < math.inf:
         return under_it(slice(None))
     finite = total < math.inf
-    odd, shares = (~finite).nonzero()[0], np.zeros(got.size)
-    shares[odd] = np.where(target.shares(actual, odd) <= 1, 0.0, math.inf)
-    unmatched = peak(shares)
+    odd = (~finite).nonzero()[0]
+    unmatched = np.where(target.shares(actual, odd) <= 1, 0.0, math.inf)
     if odd.size == got.size:
-        return unmatched, shares
+        return peak(unmatched), unmatched
+    if rule.name in ELEMENT_BY_ELEMENT:  # Picking out the finite ones costs more than judging all.
+        shares = under_it(slice(None))[1]
+        shares[odd] = unmatched
+        return peak(shares), shares
+    shares = np.zeros(got.size)
+    shares[odd] = unmatched
     share, shares[finite] = under_it(finite)
-    return max(share, unmatched), shares
+    return max(share, peak(unmatched)), shares
 
 
 def _option(rule: str, name: str, value: Any) -> Any:

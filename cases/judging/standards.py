@@ -78,8 +78,10 @@ def _forgiving(c: Compared, shares: Array, forgiven: float) -> Shares:
 
 def allclose(c: Compared, *, rtol: float = 1e-5, atol: float = 1e-8) -> Shares:
     """Every element within atol + rtol * |golden|, as in numpy."""
-    allowed = atol + rtol * np.abs(c.golden)
-    shares = c.distance / allowed if atol else _ratio(c.distance, allowed)
+    allowed = np.abs(c.golden)
+    allowed *= rtol
+    allowed += atol
+    shares = np.divide(c.distance, allowed, out=allowed) if atol else _ratio(c.distance, allowed)
     return peak(shares), shares
 
 

@@ -4,10 +4,11 @@ On a small case, calling numpy costs more than its work. This is only a quicker 
 a case that does not clearly pass here is judged alone.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,10 @@ from cases.defining.registry import specs
 from cases.dtypes import NUMPY, Array
 from cases.judging.expectation import expect
 from cases.judging.rules import ELEMENT_BY_ELEMENT, shares_under
-from cases.references.tiles import CHUNK
 from cases.tensor import Tensor
 
-_LARGEST = CHUNK // 4
+# Elements in one case, and about so many in a group, whose temporaries then stay in the cache.
+_LARGEST, _JOINED = 4096, 16384
 _FEWEST = 3
 
 
@@ -30,7 +31,9 @@ class Together:
     def __init__(self, members: list[int], cases: Sequence[Case], inputs: Sequence[Any]) -> None:
         self.members = members
         self._shapes = [cases[at].inferred[0][0].shape for at in members]
-        *self.starts, size = accumulate((cases[at].elements for at in members), initial=0)
+        edges = np.cumsum([0, *[cases[at].elements for at in members]])
+        self.starts, size = edges[:-1], int(edges[-1])
+        self._filled = edges[1:] > self.starts
         first = cases[members[0]]
         flat = tuple(
             Tensor(item.dtype, (size,)) if isinstance(item, Tensor) else None for item in first.inputs
@@ -51,7 +54,7 @@ class Together:
     @property
     def usable(self) -> bool:
         targets, rule = self.expectation.targets, self.expectation.rule
-        return bool(targets) and all(
+        return bool(targets and self._filled.any()) and all(
             not target.accepts and rule(at).name in ELEMENT_BY_ELEMENT for at, target in enumerate(targets)
         )
 
@@ -66,49 +69,49 @@ class Together:
                 given[at], worst[at] = [np.zeros(shape or (), dtype) for dtype in dtypes], np.inf
         for at, (target, column) in enumerate(zip(targets, zip(*given, strict=True), strict=True)):
             _, shares = shares_under(self.expectation.rule(at), target, np.concatenate(column, axis=None))
-            np.maximum(worst, np.maximum.reduceat(shares, self.starts), out=worst)
             if target.vague:
-                worst[np.add.reduceat(target.vague_elements(), self.starts, dtype=np.intp) > 0] = np.inf
+                shares = np.where(target.vague_elements(), np.inf, shares)
+            each = np.maximum.reduceat(shares, self.starts[self._filled])
+            worst[self._filled] = np.maximum(worst[self._filled], each)
         return {at: share for at, share in zip(self.members, worst.tolist(), strict=True) if share <= 1}
 
 
 def _fit(arrays: Sequence[Array] | None, shape: object, dtypes: list[np.dtype[Any]]) -> bool:
-    return (
-        arrays is not None
-        and [array.dtype for array in arrays if array.shape == shape] == dtypes
-        and len(arrays) == len(dtypes)
-    )
+    if arrays is None or len(arrays) != len(dtypes):
+        return False
+    for array, dtype in zip(arrays, dtypes, strict=True):
+        if array.shape != shape or array.dtype != dtype:
+            return False
+    return True
 
 
 def _kind(case: Case) -> Hashable:
-    """What cases must share to be joined; None for one that cannot be."""
+    """What cases of an element-wise operator must share to be joined; None for one that cannot be."""
     outputs, excuse = case.inferred
-    if excuse or case.invalid or not specs()[case.op].pointwise or case.elements > _LARGEST:
+    if excuse or case.invalid or case.elements > _LARGEST:
         return None
-    shape = outputs[0].shape
-    if shape is None or 0 in shape or any(output.shape != shape for output in outputs):
-        return None
-    dtypes = []
+    for _, shape in outputs:
+        if shape is None or shape != outputs[0].shape or math.prod(shape) != case.elements:
+            return None
+    kind: list[Hashable] = [case.op, case.rule, case.precision, repr(case.attrs)]
     for item in case.inputs:
         # Beside another input, a 0-d tensor is promoted by rules of its own.
         if isinstance(item, tuple) or (item and not item.shape and len(case.inputs) > 1):
             return None
-        dtypes.append(item and item.dtype)
-    return case.op, case.rule, case.precision, repr(case.attrs), *dtypes
+        kind.append(item and item.dtype)
+    return tuple(kind)
 
 
 def together(cases: Sequence[Case], inputs: Sequence[Any]) -> Iterator[Together]:
     """Groups of those cases that can be judged together."""
-    kinds: dict[Hashable, list[list[int]]] = defaultdict(lambda: [[]])
-    room: dict[Hashable, int] = defaultdict(int)
+    pointwise = {op for op in {case.op for case in cases} if op in specs() and specs()[op].pointwise}
+    kinds: dict[Hashable, list[int]] = defaultdict(list)
     for at, case in enumerate(cases):
-        if (kind := _kind(case)) is not None:
-            if room[kind] + case.elements > CHUNK:
-                kinds[kind].append([])
-                room[kind] = 0
-            kinds[kind][-1].append(at)
-            room[kind] += case.elements
-    for groups in kinds.values():
-        for members in groups:
+        if case.op in pointwise and (kind := _kind(case)):
+            kinds[kind].append(at)
+    for alike in kinds.values():
+        ends = accumulate(cases[at].elements for at in alike)
+        for _, placed in groupby(alike, key=lambda _: next(ends) // _JOINED):
+            members = list(placed)
             if len(members) >= _FEWEST and (group := Together(members, cases, inputs)).usable:
                 yield group

@@ -41,8 +41,14 @@ def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
 
 
 def prepare(op: str, signature: list[Any], attrs: dict[str, Any], model: bytes) -> Callable[[list[Any]], Any]:
-    session = _unless_lacking(_session, model, *_provider)
+    return _prepared(model, *_provider)
+
+
+@lru_cache(maxsize=64)
+def _prepared(model: bytes, provider: str, index: int) -> Callable[[list[Any]], Any]:
+    session = _unless_lacking(_session, model, provider, index)
     names = [declared.name for declared in session.get_inputs()]
+    outputs = [declared.name for declared in session.get_outputs()]
     notes = session.get_modelmeta().custom_metadata_map
     refusals = [(applies, notes[key]) for key, applies in _NOTES.items() if key in notes]
 
@@ -53,12 +59,11 @@ def prepare(op: str, signature: list[Any], attrs: dict[str, Any], model: bytes) 
         for applies, reason in refusals:
             if any(map(applies, arrays)):
                 raise NotImplementedError(reason)
-        return _unless_lacking(session.run, None, dict(zip(names, arrays, strict=True)))
+        return _unless_lacking(session.run, outputs, dict(zip(names, arrays, strict=True)))
 
     return call
 
 
-@lru_cache(maxsize=64)
 def _session(model: bytes, provider: str, index: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1

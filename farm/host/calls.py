@@ -94,11 +94,12 @@ class Answer:
     @classmethod
     def from_reply(cls, reply: dict[str, Any], body: bytearray) -> "Answer":
         report = reply.get("report")
-        answer = cls(report=report if isinstance(report, dict) else None, busy_seconds=reply.get("busy", 0.0))
+        report, busy = report if isinstance(report, dict) else None, reply.get("busy_ns", 0) / 1e9
+        answer = cls(report=report, busy_seconds=busy)
         if error := reply.get("error"):
             answer.failure = "unsupported" if error["unsupported"] else "error"
             answer.cause, answer.message, answer.lines = error["type"], error["message"], error["lines"]
         elif "outputs" in reply:
             answer.outputs = [wire.array_over(body, one, one["at"][0]) for one in reply["outputs"]]
-            answer.changed_input, answer.seconds = reply.get("changed"), reply["seconds"]
+            answer.changed_input, answer.seconds = reply.get("changed"), reply["ns"] / 1e9
         return answer

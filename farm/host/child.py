@@ -8,12 +8,12 @@ import os
 import resource
 import socket
 import sys
-import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from time import perf_counter_ns
 from types import ModuleType
 from typing import Any
 
@@ -61,17 +61,19 @@ class Server:
         self.prepared: Callable[[list[Any]], Any] | None = None
 
     def configure(self, options: Header) -> None:
-        if options != self.options and hasattr(self.library, "configure"):
+        if options == self.options:
+            return
+        if hasattr(self.library, "configure"):
             self.options = self.prepared = None
             self.library.configure(dict(options))
-        elif "device" in options and not hasattr(self.library, "configure"):
+        elif "device" in options:
             raise ProtocolError("it has no configure(options), so it cannot be told the --device")
         self.options = options
 
     def answer(self, call: Header, body: memoryview) -> list[bytes]:
         reply: Header = {}
         outputs = wire.Body()
-        start = time.perf_counter()
+        start = perf_counter_ns()
         try:
             self.configure(call["options"])
             if call.get("profile"):
@@ -85,7 +87,7 @@ class Server:
             except Exception as error:
                 broken = ProtocolError(f"last_report() raised {error!r}").with_traceback(error.__traceback__)
                 reply.setdefault("error", describe(broken, self.folder))
-        reply["busy"] = time.perf_counter() - start
+        reply["busy_ns"] = perf_counter_ns() - start
         return wire.message(reply, outputs)
 
     def _profile(self, call: Header) -> Any:
@@ -100,10 +102,10 @@ class Server:
             function, inputs = self._graph(call, inputs)
         else:
             function = self._function(call, body)
-        start = time.perf_counter()
+        start = perf_counter_ns()
         results = function(inputs)
-        reply["seconds"] = time.perf_counter() - start
-        if not isinstance(results, list | tuple):
+        reply["ns"] = perf_counter_ns() - start
+        if not isinstance(results, (list, tuple)):
             raise ProtocolError(f"run() must return a list of arrays, not {type(results).__name__}")
         reply["outputs"] = [outputs.add_dense(_checked(result)) for result in results]
         for position, original, storage, array, form in lent:
@@ -158,12 +160,16 @@ def _signature(described: Any) -> Any:
 
 
 def _checked(result: Any) -> wire.Array:
-    if not isinstance(result, np.ndarray | np.generic):
+    if not isinstance(result, (np.ndarray, np.generic)):
         raise ProtocolError(f"an output must be a numpy array, not {type(result).__name__}")
-    array = np.asarray(result)
-    if array.dtype.kind in "OSUMm" or array.dtype.names or array.dtype.type is np.void:
-        raise ProtocolError(f"an output must hold numbers, not {array.dtype}")
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+    return np.asarray(result, _as_sent(result.dtype))
+
+
+@cache
+def _as_sent(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind in "OSUMm" or dtype.names or dtype.type is np.void:
+        raise ProtocolError(f"an output must hold numbers, not {dtype}")
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
 def describe(error: BaseException, folder: str | None) -> Header:

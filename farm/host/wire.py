@@ -17,6 +17,7 @@ Array = NDArray[Any]
 
 _LENGTHS = struct.Struct("<QQ")
 _ALIGNMENT = 16
+_PADDINGS = [bytes(-rest % _ALIGNMENT) for rest in range(_ALIGNMENT)]
 
 
 class ProtocolError(TypeError):
@@ -47,6 +48,8 @@ def _name_of(dtype: np.dtype[Any]) -> str:
 class Body:
     """The buffers of one message. Each `add` returns the description that goes in the header."""
 
+    __slots__ = ("parts", "size")
+
     def __init__(self) -> None:
         self.parts: list[bytes] = []
         self.size = 0
@@ -56,12 +59,13 @@ class Body:
         twin.parts, twin.size = self.parts.copy(), self.size
         return twin
 
-    def add_bytes(self, content: bytes) -> list[int]:
+    def add_bytes(self, content: bytes) -> tuple[int, int]:
         start = self.size
-        padding = -len(content) % _ALIGNMENT
-        self.parts += (content, bytes(padding))
-        self.size += len(content) + padding
-        return [start, start + len(content)]
+        end = start + len(content)
+        padding = _PADDINGS[end % _ALIGNMENT]
+        self.parts += (content, padding)
+        self.size = end + len(padding)
+        return start, end
 
     def add_dense(self, array: Array) -> dict[str, Any]:
         return {"dtype": _name_of(array.dtype), "shape": array.shape, "at": self.add_bytes(array.tobytes())}
@@ -94,10 +98,11 @@ def array_over(buffer: Any, described: dict[str, Any], start: int = 0) -> Array:
 
 
 def message(header: dict[str, Any], *bodies: Body) -> list[bytes]:
-    text = _encode(header).encode()
-    parts = [_LENGTHS.pack(len(text), sum(body.size for body in bodies)), text]
+    parts, size = [b"", _encode(header).encode()], 0
     for body in bodies:
         parts += body.parts
+        size += body.size
+    parts[0] = _LENGTHS.pack(len(parts[1]), size)
     return parts
 
 

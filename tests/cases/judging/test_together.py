@@ -70,7 +70,7 @@ def test_the_same_cases_pass_with_the_same_shares(op, rule):
             if at in passes:
                 assert (verdict.status, verdict.share) == ("pass", pytest.approx(passes[at]))
             else:
-                assert verdict.status != "pass" or alone[at].targets[0].vague or rule in ("close", "mixed")
+                assert verdict.status != "pass" or alone[at].targets[0].vague
     assert seen == {True, False}
 
 
