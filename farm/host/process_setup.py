@@ -1,5 +1,6 @@
 """Sets a process up for a stream of short-lived arrays, and for taking turns with its host."""
 
+import atexit
 import ctypes
 import gc
 import os
@@ -22,6 +23,7 @@ def keep_freed_memory() -> None:
 def collect_seldom() -> None:
     """For the farm's own processes, whose arrays are in no cycles. A library's may be."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # The last collection would take a tenth of a second.
 
 
 def wait_for_a_free_core() -> None:

@@ -1,6 +1,7 @@
 """Opens the database, brings its schema up to date, and hands out transactions."""
 
 import fcntl
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -44,6 +45,8 @@ class Store:
         self.engine = _engine(self.settings)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._writer = self.engine.execution_options(writes=True)
+        # At the latest on exit. Closing folds SQLite's log into its file, which may then be copied alone.
+        weakref.finalize(self, self.engine.dispose)
 
     @classmethod
     def open(cls, settings: Settings | None = None) -> "Store":

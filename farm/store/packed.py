@@ -59,7 +59,8 @@ class Results:
         return in_order(dict(zip(STATUSES, counts.tolist(), strict=True)))
 
     def split_by(self, column: str) -> dict[str, "Results"]:
-        return {self.words[word]: self[self.rows[column] == word] for word in np.unique(self.rows[column])}
+        used = np.bincount(self.rows[column]).nonzero()[0]
+        return {self.words[word]: self[self.rows[column] == word] for word in used}
 
     def paired_with(self, other: "Results") -> tuple["Results", "Results"]:
         """The cases that both have, row beside row."""

@@ -4,11 +4,11 @@ import io
 import zipfile
 from collections.abc import Iterable
 from dataclasses import fields, replace
+from importlib import import_module
 from typing import Any
 
 from packaging.version import InvalidVersion
 from packaging.version import Version as Number
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlmodel import Session, SQLModel, select
 
 from farm.errors import StoreError
@@ -34,7 +34,7 @@ def register(store: Store, snapshot: Snapshot) -> Version:
 
 def _add_unless_present(store: Store, session: Session, row: SQLModel) -> None:
     """Another process may be registering the same version at this moment."""
-    insert = (sqlite if store.is_sqlite else postgresql).insert(type(row))
+    insert = import_module(f"sqlalchemy.dialects.{store.engine.dialect.name}").insert(type(row))
     session.exec(insert.values(row.model_dump(exclude={"id"})).on_conflict_do_nothing())
 
 

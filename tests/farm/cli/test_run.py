@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -14,6 +16,12 @@ def test_a_sound_library_passes_with_the_contracts_report(farm, adapter):
     assert (report["format"], report["run"], report["state"], report["baseline"]) == (1, 1, "done", None)
     assert (report["counts"], report["findings"]) == ({"pass": 120}, [])
     assert (report["library"]["name"], report["library"]["version"]) == ("lib", "v1")
+
+
+def test_the_store_is_one_whole_file_once_the_command_has_ended(home, adapter):
+    command = [sys.executable, "-m", "farm", "run", "--op", "relu", "--cases", "4", "--lib", adapter()]
+    subprocess.run(command, check=True, capture_output=True)
+    assert (home / "farm.db").exists() and not (home / "farm.db-wal").exists()
 
 
 def test_results_do_not_depend_on_the_number_of_jobs(farm, adapter, tmp_path):
