@@ -1,5 +1,6 @@
 """A launch and its cores. Cores run one after another; one that must wait lets a greenlet run the rest."""
 
+import threading
 from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -82,8 +83,10 @@ class Launch:
                     what = f"core {sender} set cross-core flag {flag}, and no core waited"
                     self.fail(Fault.UNPAIRED_FLAG, what, [])
             log.note(_END_LAUNCH)
-        except Exception:
-            self.machine.flush()  # a hazard that came before the exception is its likely cause
+        except BaseException as error:
+            _spare.runners.clear()  # they would keep the abandoned cores alive
+            if isinstance(error, Exception):
+                self.machine.flush()  # a hazard that came before the exception is its likely cause
             raise
         finally:
             self._waiters.clear()
@@ -123,16 +126,20 @@ class Launch:
 
     def _next_to_run(self) -> Any:
         if self._started < self.size:
-            return greenlet(self._run_the_rest, self._caller)
+            runner = _spare.runners.pop() if _spare.runners else greenlet(_run_launches)
+            runner.parent = self._caller  # which gets its exceptions
+            return runner
         ready = next((at for at, waiter in enumerate(self._waiters) if waiter.can_go_on()), None)
         if ready is None:
             what = f"{self.size - self._ended} of {self.size} cores wait for a signal that no core will send"
             self.fail(Fault.DEADLOCK, what, list(dict.fromkeys(w.line for w in self._waiters if w.line)))
         return self._waiters.pop(ready).greenlet
 
-    def _run_the_rest(self) -> None:
+    def run_the_rest(self) -> Any:
+        """On a spare greenlet: run the cores that have not started. Gives the greenlet to go on with."""
         self._run_cores()
-        getcurrent().parent = self._next_to_run()  # a greenlet that ends resumes its parent
+        _spare.runners.append(getcurrent())
+        return self._next_to_run()
 
     def free_message_slot(self) -> int:
         sender = self.core.number
@@ -154,6 +161,19 @@ class Launch:
         return np.frombuffer(self.machine.fetched(count * dtype.size), dtype.numpy)
 
 
+class _Spare(threading.local):
+    """Greenlets that have no core to run. A new one costs as much as thirty instructions."""
+
+    def __init__(self) -> None:
+        self.runners: list[Any] = []
+
+
+def _run_launches() -> NoReturn:
+    while True:
+        running().run_the_rest().switch()
+
+
+_spare = _Spare()
 _running: Launch | None = None
 
 

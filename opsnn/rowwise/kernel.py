@@ -82,7 +82,9 @@ def rows_kernel(tiling: Tiling) -> None:
             core.run_block(tiling.blocks[index], tiling.pieces)
     else:
         block, member = divmod(npu.get_block_idx(), tiling.team)
-        core.run_block(tiling.blocks[block], tiling.pieces[member :: tiling.team], leads=member == 0)
+        # Neighbouring pieces, since those may have a weight in common.
+        first, stop = (len(tiling.pieces) * at // tiling.team for at in (member, member + 1))
+        core.run_block(tiling.blocks[block], tiling.pieces[first:stop], leads=member == 0)
     for inlet in core.inlets:
         inlet.release()
 

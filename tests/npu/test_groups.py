@@ -1,5 +1,6 @@
 """Signals between a cube core and its vector cores."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
@@ -65,3 +66,28 @@ def test_a_cube_core_passes_on_what_it_has_heard(signalled_by, kinds):
     with suppress(npu.HazardError), npu.Device() as device:
         device.launch_mixed(cube, vector, 1, device.empty(float32, 8))
     assert [hazard["kind"] for hazard in device.report()["hazards"]] == kinds
+
+
+def test_a_launch_whose_cores_wait_is_unharmed_by_one_that_failed_or_ran_in_another_thread():
+    met = []
+
+    def meet(failing):
+        for _ in range(2):
+            npu.sync_all()
+            if npu.get_block_idx() == failing:
+                raise ZeroDivisionError
+        met.append(npu.get_block_idx())
+
+    def launch_of(failing=None):
+        met.clear()
+        with npu.Device() as device:
+            device.launch(meet, 4, failing)
+        return sorted(met)
+
+    for failing in range(4):
+        assert launch_of() == [0, 1, 2, 3]
+        with pytest.raises(ZeroDivisionError):
+            launch_of(failing)
+    assert launch_of() == [0, 1, 2, 3]
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(launch_of).result() == [0, 1, 2, 3]
