@@ -36,7 +36,7 @@ def _all_operators(history: History, new: Tested, old: Tested | None) -> None:
         heading(f"Slower than in {old.title}", f"On the cases that both versions pass. {formats.SIMULATED}")
         show_slowdowns(slow, new, old)
     elif old and any(one.ratio for one in compare(old, new).operators):
-        notice("good", f"No shared case is slower in simulated time than in {old.title}.", formats.SIMULATED)
+        notice("good", f"No slowdown in simulated time against {old.title}.", formats.SIMULATED)
     trends = trends_of(history.up_to(new))
     if not trends:
         notice(

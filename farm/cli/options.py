@@ -126,6 +126,17 @@ def _suite_named(name: str) -> "Suite":
     return cases.load_suite(name)
 
 
+def _operators_named(given: list[str] | None) -> list[str] | None:
+    import cases
+
+    if names := names_in("--op", given):
+        try:
+            cases.select_ops(names)
+        except cases.SuiteError as error:
+            raise UsageError(f"{error} An operator of your own needs --spec FILE.") from None
+    return names
+
+
 @dataclass
 class CaseOptions:
     suites: Annotated[
@@ -194,7 +205,7 @@ class CaseOptions:
             raise UsageError(cases.unknown("mode", mode, MODES))
         return Selection(
             suites=[_suite_named(name) for name in self.suites or ()],
-            ops=names_in("--op", self.op),
+            ops=_operators_named(self.op),
             dtypes=dtypes and [cases.dtype_named(name) for name in dtypes],
             modes=modes,
             cases=self.cases,

@@ -21,6 +21,8 @@ from farm.identity import package_folder
         ("run lib.py", "name a library with --lib"),
         ("run zzz", "'zzz'. Valid: "),
         ("run --op qqqqqq", "None is like it"),
+        ("run --op soft_cap", "needs --spec FILE"),
+        ("waive relu-123456", "--reason"),
         ("run --lib lob.py", "Did you mean lib.py?"),
         ("run --lib ../nothing", "no such file or folder"),
         ("run --lib .@main", "needs a git repository"),
