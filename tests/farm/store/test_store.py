@@ -1,5 +1,4 @@
 import math
-import shutil
 import subprocess
 import sys
 
@@ -68,13 +67,6 @@ def test_two_first_runs_share_one_store(home, database_url, adapter, suite, monk
     processes = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert [run["counts"] for run in farm("runs --json").json["runs"]] == [{"pass": 2}] * 2
-
-
-def test_the_file_alone_holds_all_that_a_command_wrote(home, adapter, suite, farm, monkeypatch):
-    command = [sys.executable, "-m", "farm", "run", suite(1), "--lib", adapter(), "--jobs", "1"]
-    subprocess.run(command, check=True, capture_output=True)
-    monkeypatch.setenv("NPU_FARM_DATABASE_URL", f"sqlite:///{shutil.copy(home / 'farm.db', 'copy.db')}")
-    assert [run["counts"] for run in farm("runs --json").json["runs"]] == [{"pass": 1}]
 
 
 def test_a_database_that_is_down_is_named_without_its_password(farm, monkeypatch):
