@@ -1,22 +1,30 @@
-"""The farm's side of a large element-wise case: its inputs, the reference, the bound and the verdict."""
+"""The farm's side of a large case: its inputs, the reference, the bound and the verdict.
+
+For some operators alone: python -m benchmarks.judging mish softmax 'conv*'
+"""
 
 import random
+import statistics
+import sys
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 import cases
 from benchmarks.measuring import Bench, Measure, least_seconds
-from cases import Case, Generation, Tensor
+from cases import Case, Expectation, Generation, Tensor
+from cases.dtypes import Array
 from farm.host.process_setup import keep_freed_memory
 
+MOST_NANOSECONDS, MOST_MEMORY = 30, 6
 PLAIN = {"modes": ("static",), "shapes": ("ragged",), "values": ("ordinary",), "layouts": ("dense",)}
+LEAST_ELEMENTS, DRAWS = 500_000, 60
 
 
-def large_case(op: str, dtype: str, seed: int) -> Case | None:
-    """A generated case with every tensor made long, if that is still legal."""
+def long_case(op: str, dtype: str, seed: int) -> Case | None:
+    """A generated case of ordinary values with every tensor made long, if that is still legal."""
     size = random.Random(seed).randrange(1_000_000, 2_000_000)
     for case in Generation(op, seed, 1, (dtype,), **PLAIN).cases():
         if all(item is None or isinstance(item, Tensor) for item in case.inputs):
@@ -25,29 +33,85 @@ def large_case(op: str, dtype: str, seed: int) -> Case | None:
     return None
 
 
-def costs(case: Case) -> tuple[float, float]:
-    """Nanoseconds an element, and peak memory over that of the case's tensors."""
-    inputs = cases.make_inputs(case)
-    with np.errstate(all="ignore"):
-        outputs = [one.value.astype(one.dtype) for one in cases.expect(case, inputs).targets]
-    tensors = sum(array.nbytes for array in (*inputs, *outputs) if array is not None)
+def largest_case(op: str, dtypes: tuple[str, ...] | None, seed: int) -> Case | None:
+    """The largest of some generated cases, with whatever shapes, values and layouts it has."""
+    drawn = Generation(op, seed, DRAWS, dtypes, modes=("static",), shapes=("large",)).cases()
+    return max(
+        (case for case in drawn if case.elements >= LEAST_ELEMENTS), key=lambda c: c.elements, default=None
+    )
 
-    def judge() -> None:
-        assert cases.expect(case, cases.make_inputs(case)).judge(outputs).status in ("pass", "skipped")
 
+@np.errstate(all="ignore")
+def _ideal(expectation: Expectation) -> list[Array]:
+    return [one.value.astype(one.dtype).reshape(one.shape) for one in expectation.targets]
+
+
+def _judge(expectation: Expectation, outputs: Sequence[Array]) -> None:
+    verdict = expectation.judge(outputs)
+    if verdict.status not in ("pass", "skipped"):
+        raise RuntimeError(f"{expectation.case.describe()} fails its own reference: {verdict}")
+
+
+def nanoseconds(case: Case) -> float:
+    """For each element of its largest tensor."""
+    outputs = _ideal(cases.expect(case, cases.make_inputs(case)))
+    seconds = least_seconds(lambda: _judge(cases.expect(case, cases.make_inputs(case)), outputs), repeats=2)
+    return seconds / case.elements * 1e9
+
+
+def memory(case: Case) -> float:
+    """The peak over the size of its inputs and outputs. The outputs themselves are the library's."""
     tracemalloc.start()
-    judge()
-    peak = tracemalloc.get_traced_memory()[1]
+    inputs = cases.make_inputs(case)
+    expectation = cases.expect(case, inputs)
+    before = tracemalloc.get_traced_memory()[1]
+    outputs = _ideal(expectation)
+    tracemalloc.reset_peak()
+    _judge(expectation, outputs)
+    returned = sum(array.nbytes for array in outputs)
+    peak = max(before, tracemalloc.get_traced_memory()[1] - returned)
     tracemalloc.stop()
-    return least_seconds(judge, repeats=2) / case.elements * 1e9, peak / tensors
+    return peak / (returned + sum(x.size * np.dtype(x.dtype).itemsize for x in case.tensors))
+
+
+def _times(ops: Sequence[str], seed: int) -> Iterator[Measure]:
+    of_any_kind = []
+    for op in ops:
+        if made := list(filter(None, (long_case(op, dtype, seed) for dtype in ("float16", "float32")))):
+            yield Measure(
+                f"judging a large {op}", max(map(nanoseconds, made)), MOST_NANOSECONDS, "ns an element"
+            )
+        if case := largest_case(op, None, seed):
+            of_any_kind.append((nanoseconds(case), case.describe()))
+    if of_any_kind:
+        median, (most, dearest) = statistics.median(time for time, _ in of_any_kind), max(of_any_kind)
+        yield Measure(
+            "judging any dtype, values and layout: median", median, MOST_NANOSECONDS, "ns an element"
+        )
+        yield Measure(
+            f"judging the dearest of those, {dearest:.100}", most, MOST_NANOSECONDS, "ns an element"
+        )
+
+
+def _memories(ops: Sequence[str], seed: int) -> Iterator[Measure]:
+    """In float16 where the operator has it: the narrower the tensors, the more a float64 array weighs."""
+    made = [
+        largest_case(op, ("float16",) if "float16" in cases.specs()[op].dtypes else None, seed) for op in ops
+    ]
+    for case in filter(None, made):
+        yield Measure(f"memory for {case.describe():.100}", memory(case), MOST_MEMORY, "times the tensors")
+    yield Measure("too small a case to measure its memory", made.count(None), None, "operators")
+
+
+def measure_ops(ops: Sequence[str], seed: int) -> Iterator[Measure]:
+    keep_freed_memory()  # as in a run
+    yield from _times([op for op in ops if cases.specs()[op].pointwise], seed)
+    yield from _memories(ops, seed)
 
 
 def measure(bench: Bench) -> Iterator[Measure]:
-    keep_freed_memory()  # as in a run
-    most_memory = (0.0, "")
-    for op in (op for op in cases.operators() if cases.specs()[op].pointwise):
-        made = filter(None, (large_case(op, dtype, bench.seed) for dtype in ("float16", "float32")))
-        if found := [costs(case) for case in made]:
-            yield Measure(f"judging a large {op}", max(time for time, _ in found), 30, "ns an element")
-            most_memory = max(most_memory, *((memory, op) for _, memory in found))
-    yield Measure(f"judging's most memory, for {most_memory[1]}", most_memory[0], 6, "times the tensors")
+    return measure_ops(cases.operators(), bench.seed)
+
+
+if __name__ == "__main__":
+    print(*measure_ops(cases.select_ops(sys.argv[1:] or ["*"]), random.randrange(1 << 30)), sep="\n")

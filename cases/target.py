@@ -8,7 +8,7 @@ import numpy as np
 
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.references.approx import Approx
-from cases.references.plain import peak, rounded
+from cases.references.plain import as_float64, peak, rounded
 from cases.references.tiles import CHUNK
 
 _VAGUE = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing
@@ -72,7 +72,7 @@ class Target(NamedTuple):
         value, actual = self.value[part], actual[part]
         if self.bound is None:
             return np.where(actual == value, 0.0, math.inf)
-        bound, got = self.bound[part], actual.astype(np.float64)
+        bound, got = self.bound[part], as_float64(actual)
         shares: Array = np.abs(got - value)
         if not is_float(self.dtype):
             return np.where((actual == value) | np.isnan(bound), 0.0, np.maximum(shares, 1) / bound)

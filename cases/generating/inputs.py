@@ -10,7 +10,9 @@ from numpy.random import PCG64, Generator
 
 from cases.case import Case
 from cases.dtypes import NUMPY, Array, is_float, limits
-from cases.generating.values import FILLS, ordinary, uniform
+from cases.generating.values import DRAWN_IN_ORDER, FILLS, ordinary, uniform
+from cases.references.plain import rounded
+from cases.references.tiles import is_large, piece_count, stretches
 from cases.tensor import Number, Tensor
 
 _GAP_FILLER = 77  # between the elements of a view: a kernel that ignores strides must not find zeros
@@ -64,6 +66,20 @@ def _drawn(tensor: Tensor, rng: Generator) -> Array:
     return values
 
 
+def _drawn_in_its_dtype(tensor: Tensor, rng: Generator) -> Array:
+    """A large one is drawn a stretch at a time where that gives the same values, to save memory."""
+    dtype = NUMPY[tensor.dtype]
+    in_order = (tensor.fill in DRAWN_IN_ORDER and not tensor.range) if tensor.fill else not tensor.normal
+    if not (in_order and is_large(tensor.size)):
+        values = _drawn(tensor, rng)
+        underflows = tensor.fill == "tiny" and tensor.dtype == "float16"  # which `astype` rounds slowly
+        return (rounded(values, tensor.dtype) if underflows else values).astype(dtype, copy=False)
+    values = np.empty(tensor.size, dtype)
+    for part in stretches(tensor.size, piece_count(tensor.size)):
+        values[part] = _drawn(tensor.resized((part.stop - part.start,)), rng)
+    return values
+
+
 def _flat_values(tensor: Tensor, seed: int, position: int) -> Array:
     dtype = NUMPY[tensor.dtype]
     if tensor.values is not None:
@@ -73,7 +89,7 @@ def _flat_values(tensor: Tensor, seed: int, position: int) -> Array:
     # The shape is part of the seed, so that a buffer left by an earlier call never holds the right answer.
     rng = _STREAMS.seeded(seed, position, tensor.shape)
     if tensor.constant is None:
-        values = _drawn(tensor, rng).astype(dtype, copy=False)
+        values = _drawn_in_its_dtype(tensor, rng)
     else:
         values = _literal((tensor.constant,), tensor.dtype).astype(dtype).repeat(tensor.size)
     if tensor.include:

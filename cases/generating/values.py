@@ -197,4 +197,5 @@ FILLS: dict[str, Fill] = {
     "distinct": _distinct,
     "ascending": _ascending,
 }
+DRAWN_IN_ORDER = ("ordinary", "exact", "wide")  # each element from the next random numbers, and nothing else
 ANY_DTYPE_FILLS = ("distinct", "ascending")  # for indices and offsets; no coverage cells of their own

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from cases.dtypes import Array, is_float, limits
-from cases.references.plain import least, peak, rounded, select
+from cases.references.plain import as_float64, least, peak, rounded, select
 from cases.references.precision import Precision
 
 Axes = int | Sequence[int] | None
@@ -53,7 +53,7 @@ class Approx:
         """An operator's input. It is exact, except that a subnormal may be read as zero."""
         if not is_float(dtype):
             return cls(array if dtype == "bool" else array.astype(np.int64), precision, dtype=dtype)
-        x = cls(array.astype(np.float64, order="C"), precision, dtype=dtype)
+        x = cls(as_float64(array), precision, dtype=dtype)
         if limits(dtype).subnormal < precision.tiny and least(size := x.magnitude) < precision.tiny:
             flushed = size * (size < precision.tiny)
             x.carried = flushed if peak(flushed) else None
@@ -78,9 +78,9 @@ class Approx:
         value = np.asarray(other)
         if value.dtype.kind != "f":
             return self.like(value)
-        value = value.astype(np.float64)
-        short = value.ndim == 0 and (float(value) * 256).is_integer() and abs(float(value)) <= 8
-        return self.like(value, ulps=0 if short else 0.5)
+        if value.ndim:
+            return self.like(value.astype(np.float64), ulps=0.5)
+        return _constant(float(value).hex(), self.precision)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -152,7 +152,8 @@ class Approx:
             return self
         x = self.like(self.value.astype(np.float64), self.carried)
         if peak(unit := x.magnitude * self.precision.ulp) > 1:
-            x.carried = plus(x.carried, select(unit > 1, unit / 2, 0.0))
+            loss = select(x.magnitude > self.precision.largest, np.nan, unit / 2)
+            x.carried = plus(x.carried, select(unit > 1, loss, 0.0))
         return x
 
     def stored(self, dtype: str) -> Approx:
@@ -291,6 +292,14 @@ class Approx:
 
     def __invert__(self) -> Approx:
         return self.like(~self.value, self.carried)
+
+
+@lru_cache(maxsize=256)
+def _constant(digits: str, precision: Precision) -> Approx:
+    """Kept, with its magnitude and error. It is known by its hex digits, which tell 0 from -0."""
+    number = float.fromhex(digits)
+    short = (number * 256).is_integer() and abs(number) <= 8
+    return Approx(np.asarray(number), precision, ulps=0 if short else 0.5)
 
 
 @lru_cache(maxsize=256)

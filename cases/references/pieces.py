@@ -76,7 +76,7 @@ def element_by_element(evaluate: Evaluate, arrays: Sequence[Any], shapes: Sequen
     def piece(tile: Tile) -> list[Target]:
         return evaluate([x[tile].reshape(-1) if x is not None and x.ndim else x for x in arrays])
 
-    return _joined(shapes, [([tile] * len(shapes), partial(piece, tile)) for tile in tiles(shapes[0])])
+    return _joined(shapes, [([tile] * len(shapes), partial(piece, tile)) for tile in tiles(shapes[0], 2)])
 
 
 def _looked_up(evaluate: Evaluate, arrays: Sequence[Any], varying: Array) -> Evaluate:

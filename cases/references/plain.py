@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,18 @@ def patched(result: Any, where: Any, f: Callable[..., Array], *operands: Any) ->
     places = mask.ravel().nonzero()[0]
     result.put(places, f(*[each.take(places) for each in whole]))
     return result  # type: ignore[no-any-return]
+
+
+@cache
+def _every_float16() -> Array:
+    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float64)
+
+
+def as_float64(array: Array) -> Array:
+    """A row-major copy. numpy widens float16 several times more slowly among zeros and subnormals."""
+    if array.size <= _FEW or array.dtype != np.float16:
+        return array.astype(np.float64, order="C")
+    return _every_float16().take(array.view(np.uint16))
 
 
 def rounded(values: Array, dtype: str) -> Array:

@@ -1,7 +1,7 @@
 """Cutting a large array into tiles whose temporaries stay in the cache, and putting one together again."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
@@ -10,7 +10,7 @@ from cases.dtypes import Array
 from cases.tensor import Shape
 
 Tile = tuple[slice, ...]  # a start and a stop for each axis
-CHUNK = 16384  # elements in a tile, at most
+CHUNK = 16384  # elements at a time, so that temporaries stay in the cache
 
 
 def is_large(elements: int) -> bool:
@@ -28,9 +28,9 @@ def stretches(extent: int, count: int) -> list[slice]:
     return [slice(extent * at // count, extent * (at + 1) // count) for at in range(count)]
 
 
-def tiles(shape: Shape) -> Iterator[Tile]:
+def tiles(shape: Shape, chunks: int = 1) -> Iterator[Tile]:
     """Each is a run of neighbours in row-major order, and they come in that order."""
-    parts, room = [], CHUNK
+    parts, room = [], chunks * CHUNK
     for extent in reversed(shape):
         parts.append(stretches(extent, -(-extent // room)))
         room = max(room // max(extent, 1), 1)
@@ -65,9 +65,13 @@ class Mosaic:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
         self.array: Array | None = None
+        self._allocate: Callable[..., Array] = np.empty
 
     def put(self, tile: Tile, part: Array | None, combine: np.ufunc | None = None) -> None:
-        if part is not None:
-            if self.array is None:
-                self.array = np.zeros(self.shape, np.result_type(part))
-            self.array[tile] = combine(self.array[tile], part) if combine else part
+        if self.array is None and part is None:
+            self._allocate = np.zeros
+            return
+        if self.array is None:
+            self.array = self._allocate(self.shape, np.result_type(part))
+        given = 0 if part is None else part
+        self.array[tile] = combine(self.array[tile], given) if combine else given

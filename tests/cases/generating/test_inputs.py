@@ -7,6 +7,7 @@ from cases import Case, Tensor, make_inputs
 from cases.dtypes import EVERY, FLOAT8S, is_float, promote
 from cases.generating.layouts import LAYOUTS, layout_class, view
 from cases.generating.values import classes_for
+from cases.references import tiles
 
 
 def made(tensor, seed=0):
@@ -59,3 +60,12 @@ def test_promotion_is_pytorchs():
     for pair in product([Tensor(dtype, shape) for dtype in EVERY for shape in ((), (2,))], repeat=2):
         expected = torch.result_type(*(torch.zeros(t.shape, dtype=getattr(torch, t.dtype)) for t in pair))
         assert f"torch.{promote(pair)}" == str(expected)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64", "int8", "int64", "uint64", "bool"])
+def test_a_large_tensor_has_the_values_of_one_draw(dtype, monkeypatch):
+    kinds = [{"fill": fill} for fill in classes_for(dtype)] + [{}, {"range": (0, 1e12)}, {"include": (0, 1)}]
+    case = Case("cat", (tuple(Tensor(dtype, (7, 143), **kind) for kind in kinds),))
+    at_once = [array.tobytes() for array in make_inputs(case)[0]]
+    monkeypatch.setattr(tiles, "CHUNK", 50)
+    assert [array.tobytes() for array in make_inputs(case)[0]] == at_once

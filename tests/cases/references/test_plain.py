@@ -29,6 +29,12 @@ def test_patched_computes_only_under_the_mask_in_any_layout():
     assert plain.patched(x * 1, x > 3, np.add, x, 10.0).tolist() == [[0, 3], [1, 14], [2, 15]]
 
 
+def test_widening_float16_is_numpys_in_row_major_order():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16).reshape(64, -1).T
+    assert plain.as_float64(halves).flags.c_contiguous
+    np.testing.assert_array_equal(plain.as_float64(halves), halves.astype(float))
+
+
 def test_rounding_to_float16_is_numpys_at_and_beside_every_tie():
     halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(float)
     ties = (halves + np.append(halves[1:], 65536)) / 2
