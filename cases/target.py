@@ -8,7 +8,7 @@ import numpy as np
 
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.references.approx import Approx
-from cases.references.plain import as_float64, peak, rounded
+from cases.references.plain import as_float64, peak, rounded, same
 from cases.references.tiles import CHUNK
 
 _VAGUE = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing
@@ -86,9 +86,9 @@ class Target(NamedTuple):
     def excused(self, got: Array, value: Array, bound: Array) -> Array:
         """What is right at any distance: the same NaN or Inf, a due overflow, a flushed subnormal."""
         out = limits(self.dtype)
-        same = (got == value) | (np.isnan(got) & np.isnan(value)) | np.isnan(bound)
+        settled = same(got, value) | np.isnan(bound)
         overflowed = np.isinf(got) & (value * np.sign(got) + bound > out.high * (1 + out.eps / 2))
-        return same | overflowed | ((got == 0) & (np.abs(value) - bound < out.tiny))  # type: ignore[no-any-return]
+        return settled | overflowed | ((got == 0) & (np.abs(value) - bound < out.tiny))  # type: ignore[no-any-return]
 
     def roundings(self) -> list[Array]:
         """The value in the dtype. A narrow one has two, which differ at a tie that float32 may break."""

@@ -47,6 +47,11 @@ class Slide(NamedTuple):
         return starts[:, None] + np.arange(self.kernel) * self.dilation
 
 
+def require_image(shape: Shape, axes: int) -> None:
+    """Channels and `axes` more, with or without a batch."""
+    require(len(shape) - axes in (1, 2), f"input must have {axes + 1} or {axes + 2} dimensions")
+
+
 def per_axis(name: str, value: Any, axes: int) -> list[Any]:
     values = value if isinstance(value, list) else [value]
     require(len(values) in (1, axes), f"{name} must have one entry, or one for each of {axes} axes")

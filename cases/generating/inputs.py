@@ -69,8 +69,9 @@ def _drawn(tensor: Tensor, rng: Generator) -> Array:
 def _drawn_in_its_dtype(tensor: Tensor, rng: Generator) -> Array:
     """A large one is drawn a stretch at a time where that gives the same values, to save memory."""
     dtype = NUMPY[tensor.dtype]
-    in_order = (tensor.fill in DRAWN_IN_ORDER and not tensor.range) if tensor.fill else not tensor.normal
-    if not (in_order and is_large(tensor.size)):
+    if not is_large(tensor.size):
+        return _drawn(tensor, rng).astype(dtype, copy=False)
+    if tensor.normal or (tensor.fill and (tensor.range or tensor.fill not in DRAWN_IN_ORDER)):
         values = _drawn(tensor, rng)
         underflows = tensor.fill == "tiny" and tensor.dtype == "float16"  # which `astype` rounds slowly
         return (rounded(values, tensor.dtype) if underflows else values).astype(dtype, copy=False)

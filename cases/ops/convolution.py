@@ -21,6 +21,7 @@ from cases.defining.windows import (
     draw_image_shape,
     draw_slides,
     per_axis,
+    require_image,
     slides_of,
 )
 from cases.dtypes import Array
@@ -81,6 +82,11 @@ def convolved(x: Approx, weight: Approx, bias: Approx | None, slides: Sequence[S
     )
 
 
+def require_ranks(x: Tensor, weight: Tensor, axes: int) -> None:
+    require_image(x.shape, axes)
+    require(weight.ndim == axes + 2, f"weight must have {axes + 2} dimensions")
+
+
 def conv_shape(x: Shape, weight: Shape, bias: Tensor | None, slides: Sequence[Slide], groups: int) -> Shape:
     channel = len(x) - len(slides) - 1
     require(groups > 0 and weight[0] % groups == 0, "groups must divide the output channels")
@@ -130,8 +136,7 @@ def _convolution(axes: int) -> None:
         dilation: Sizes,
         groups: int,
     ) -> Output:
-        require(x.ndim - axes in (1, 2), f"input must have {axes + 1} or {axes + 2} dimensions")
-        require(weight.ndim == axes + 2, f"weight must have {axes + 2} dimensions")
+        require_ranks(x, weight, axes)
         slides = conv_slides(x.shape, weight.shape, stride, padding, dilation)
         return Output(same_dtype(x, weight, bias), conv_shape(x.shape, weight.shape, bias, slides, groups))
 

@@ -21,6 +21,7 @@ from cases.ops.convolution import (
     convolved,
     draw_filters,
     draw_weight,
+    require_ranks,
     windows_of,
 )
 from cases.references import pools
@@ -114,8 +115,7 @@ def _draw_pair(d: Draw, axes: int, *, batched: bool) -> tuple[Shape, Shape, Shap
 
 def _transposed_convolution(axes: int) -> None:
     def output(x: Tensor, weight: Tensor, bias: Tensor | None, *, groups: int, **window: Sizes) -> Output:
-        require(x.ndim - axes in (1, 2), f"input must have {axes + 1} or {axes + 2} dimensions")
-        require(weight.ndim == axes + 2, f"weight must have {axes + 2} dimensions")
+        require_ranks(x, weight, axes)
         shape = _transposed_shape(
             x.shape, weight.shape, _undone_slides(x.shape, weight.shape, **window), groups
         )

@@ -11,6 +11,7 @@ from cases.defining.draw import Call, Draw, Range
 from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, is_float
 from cases.references.approx import Approx
+from cases.references.plain import select
 from cases.shapes import promoted_to_float
 
 Function = Callable[..., Approx]
@@ -207,7 +208,8 @@ def erfinv(x: Approx) -> Approx:
     """The inverse of the error function"""
     from scipy import special
 
-    return maths.apply(special.erfinv, x, 8, _UNIT)
+    # scipy takes microseconds to report each argument beyond the domain, but not a NaN.
+    return maths.apply(lambda value: special.erfinv(select(np.abs(value) > 1, np.nan, value)), x, 8, _UNIT)
 
 
 @_function((0, 1), choices={"eps": (None, None, 1e-3, 0.25)})

@@ -16,6 +16,7 @@ from cases.dtypes import promote
 from cases.errors import NotCoveredError, require
 from cases.ops.activation import log_one_plus_exp
 from cases.ops.arithmetic import sign
+from cases.ops.norm import affine
 from cases.ops.row_losses import Reduction
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
@@ -84,10 +85,6 @@ def _reduced(losses: Approx, reduction: BatchReduction, x: Approx) -> Approx:
 def _chained(slope: Approx, grad_output: Approx, reduction: BatchReduction, x: Approx) -> Approx:
     divisor = _divisor(x, reduction)
     return slope * grad_output * (1 if divisor <= 1 else x.lift(1 / divisor))
-
-
-def _weighted(x: Approx, weight: Approx | None) -> Approx:
-    return x if weight is None else x * weight
 
 
 @_loss()
@@ -165,7 +162,7 @@ def binary_cross_entropy(
     # Libraries take log(1 - x) as well as log1p(-x), so its error near zero is absolute.
     log_rest = maths.log1p(-x).give_or_take(x.precision.ulp)
     miss, hit = (maths.maximum(log, _LEAST_LOG) for log in (log_rest, maths.log(x)))
-    return _reduced(_weighted((target - 1) * miss - target * hit, weight), reduction, x)
+    return _reduced(affine((target - 1) * miss - target * hit, weight), reduction, x)
 
 
 @_loss(within=_PROBABILITIES)
@@ -181,7 +178,7 @@ def binary_cross_entropy_backward(
     slope = _gap(x, target) / maths.maximum(
         (1 - x) * x, x.like(np.asarray(_LEAST_VARIANCE)).stored("float32")
     )
-    return _chained(_weighted(slope, weight), grad_output, reduction, x)
+    return _chained(affine(slope, weight), grad_output, reduction, x)
 
 
 def _emphasis(target: Approx, pos_weight: Approx | None) -> Approx:
@@ -199,7 +196,7 @@ def binary_cross_entropy_with_logits(
 ) -> Approx:
     """binary_cross_entropy of sigmoid(x), with pos_weight on the positive term"""
     losses = (1 - target) * x + _emphasis(target, pos_weight) * log_one_plus_exp(-x)
-    return _reduced(_weighted(losses, weight), reduction, x)
+    return _reduced(affine(losses, weight), reduction, x)
 
 
 @_loss(within={"target": _UNIT})
@@ -213,8 +210,8 @@ def binary_cross_entropy_with_logits_backward(
     reduction: Reduction = "mean",
 ) -> Approx:
     """The gradient of binary_cross_entropy_with_logits"""
-    slope = _emphasis(target, pos_weight) * maths.sigmoid(x) - _weighted(target, pos_weight)
-    return _chained(_weighted(slope, weight), grad_output, reduction, x)
+    slope = _emphasis(target, pos_weight) * maths.sigmoid(x) - affine(target, pos_weight)
+    return _chained(affine(slope, weight), grad_output, reduction, x)
 
 
 @piecewise

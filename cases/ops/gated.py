@@ -6,26 +6,23 @@ from typing import Any
 import numpy as np
 
 from cases import maths
-from cases.defining.cuts import before_last, beside_dim
+from cases.defining.cuts import Cut, before_last, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.activation import Approximation, gelu, silu, swish
 from cases.ops.activation_gradients import gelu_slope, swish_slope
+from cases.ops.gather import with_axis
 from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, same_dtype
 from cases.tensor import Shape, Tensor
-
-
-def _resized(shape: Shape, axis: int, extent: int) -> Shape:
-    return (*shape[:axis], extent, *shape[axis + 1 :])
 
 
 def _half_output(x: Tensor, *, dim: int = -1, **_: Any) -> Output:
     require(x.ndim > 0, "x must have an axis to split")
     axis = axis_of(dim, x.ndim)
     require(x.shape[axis] % 2 == 0, "the axis that is split must have an even extent")
-    return Output(x.dtype, _resized(x.shape, axis, x.shape[axis] // 2))
+    return Output(x.dtype, with_axis(x.shape, axis, x.shape[axis] // 2))
 
 
 def _draw_split(d: Draw) -> tuple[Shape, Shape, dict[str, int]]:
@@ -33,7 +30,7 @@ def _draw_split(d: Draw) -> tuple[Shape, Shape, dict[str, int]]:
     half = d.shape(min_rank=1, most=d.most // 2)
     attrs = {"dim": d.axis(len(half))} if "dim" in d.spec.attrs else {}
     axis = attrs.get("dim", -1) % len(half)
-    return _resized(half, axis, 2 * half[axis]), half, attrs
+    return with_axis(half, axis, 2 * half[axis]), half, attrs
 
 
 def _draw(d: Draw) -> Call:
@@ -86,7 +83,12 @@ def geglu(
     return [plain * factor.stored(x.dtype), factor]
 
 
-@gated(choices={"alpha": (1.702, 1.0), "limit": (7.0, 1.5), "bias": (1.0, 0.0)})
+def _cut_before_dim(x: Tensor, *, dim: int, **_: object) -> Cut | None:
+    """Alternate elements are neighbours in row-major order, which mixes every axis from `dim` on."""
+    return beside_dim(x, dim=range(axis_of(dim, x.ndim), x.ndim))
+
+
+@gated(choices={"alpha": (1.702, 1.0), "limit": (7.0, 1.5), "bias": (1.0, 0.0)}, cut=_cut_before_dim)
 def clipped_swiglu(
     x: Approx,
     *,

@@ -9,13 +9,14 @@ from cases.dtypes import NUMBERS, Array
 from cases.errors import NotCoveredError, require
 from cases.ops.gather import with_axis
 from cases.references.approx import Approx
+from cases.references.plain import same
 from cases.shapes import Output, axis_of
 from cases.target import AnyOf
 from cases.tensor import Tensor
 
 
 def _alike(a: Array, b: Array, slack: float) -> Array:
-    return np.asarray((a == b) | ((a != a) & (b != b)) | (np.abs(a - b) < slack))
+    return np.asarray(same(a, b) | (np.abs(a - b) < slack))
 
 
 def _first(

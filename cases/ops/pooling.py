@@ -16,6 +16,7 @@ from cases.defining.windows import (
     draw_image_shape,
     draw_slides,
     per_axis,
+    require_image,
     slides_of,
 )
 from cases.dtypes import FLOATS, NUMBERS
@@ -32,7 +33,7 @@ OutputSize = int | list[int | None]  # None keeps an axis as it is
 
 
 def plane_of(shape: Shape, axes: int) -> Shape:
-    require(len(shape) - axes in (1, 2), f"input must have {axes + 1} or {axes + 2} dimensions")
+    require_image(shape, axes)
     require(all(shape[-axes:]), "the pooled dimensions must not be empty")
     return shape[-axes:]
 

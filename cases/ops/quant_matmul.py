@@ -4,18 +4,19 @@ from typing import Literal
 
 import numpy as np
 
-from cases import maths, sums
+from cases import sums
 from cases.defining.cuts import Cut, of_product
 from cases.defining.draw import Call, Draw
+from cases.defining.operands import CHIP_FLOATS
 from cases.defining.registry import operator
 from cases.dtypes import Array
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import draw_factors, draw_rows_and_weight, product_shape, product_work, require_ranks
+from cases.ops.quantization import levels
 from cases.references.approx import Approx
 from cases.shapes import Output
 from cases.tensor import Tensor
 
-_REALS = ("float16", "bfloat16", "float32")
 _LONGEST_SUM = 2**17 - 1  # of int8 products, that int32 is sure to hold
 
 
@@ -61,7 +62,7 @@ def draw_quant_matmul(d: Draw) -> Call:
     columns = d.choice((b[-1:], b[-1:], (1,)))
     scale = d.plain(columns, d.choice(("float32", "float32", "bfloat16")), (0.001, 0.05))
     offset = d.plain(columns, "float32", (-20, 20))
-    bias = d.plain(b[-1:], d.choice(("int32", "int32", *_REALS)), (-500, 500))
+    bias = d.plain(b[-1:], d.choice(("int32", "int32", *CHIP_FLOATS)), (-500, 500))
     per_token = d.plain(a[-2:-1], "float32", (0.01, 2))
     extras = [extra if d.chance(0.4) else None for extra in (offset, bias, per_token)]
     return d.call(d.tensor(a), d.tensor(b), scale, *extras)
@@ -79,12 +80,12 @@ def quant_matmul_output(
 ) -> Output:
     require(min(a.ndim, b.ndim) >= 2, "the factors must be matrices, or batches of them")
     _require_int8(a, b)
-    _require_per_column("scale", scale, b.shape[-1], _REALS)
-    _require_per_column("offset", offset, b.shape[-1], _REALS)
-    _require_per_column("bias", bias, b.shape[-1], ("int32", *_REALS))
+    _require_per_column("scale", scale, b.shape[-1], CHIP_FLOATS)
+    _require_per_column("offset", offset, b.shape[-1], CHIP_FLOATS)
+    _require_per_column("bias", bias, b.shape[-1], ("int32", *CHIP_FLOATS))
     if pertoken_scale is not None:
         require(pertoken_scale.shape == a.shape[-2:-1], "pertoken_scale must have one value for each row")
-        require(pertoken_scale.dtype in _REALS, "pertoken_scale must be real")
+        require(pertoken_scale.dtype in CHIP_FLOATS, "pertoken_scale must be real")
     return Output(output_dtype, product_shape(a.shape, b.shape))
 
 
@@ -120,7 +121,7 @@ def quant_matmul(
         y = y * pertoken_scale[:, None]
     for term in (bias, offset):
         y = y if term is None else y + term
-    return maths.clamp(maths.step(np.rint, y), -128, 127) if output_dtype == "int8" else y
+    return levels(y) if output_dtype == "int8" else y
 
 
 def draw_weight_quant_matmul(d: Draw) -> Call:

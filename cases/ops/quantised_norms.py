@@ -5,24 +5,16 @@ import numpy as np
 from cases import maths, sums
 from cases.defining.cuts import before_last, between_rows_like
 from cases.defining.draw import Call, Draw
+from cases.defining.operands import CHIP_FLOATS
 from cases.defining.registry import operator
 from cases.dtypes import limits
 from cases.errors import require
 from cases.ops.batch_norm import POSITIVE, channels_of, normalised_by
 from cases.ops.norm import EPS, add_rms_norm, add_rms_norm_outputs, affine, draw_rows, require_parameters
+from cases.ops.quantization import levels
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
 from cases.shapes import Output
 from cases.tensor import Tensor
-
-CHIP_FLOATS = ("float16", "bfloat16", "float32")
-
-
-@piecewise
-def levels(x: Approx, dtype: str = "int8") -> Approx:
-    """Rounded and saturated. Libraries differ on what NaN becomes."""
-    x = x.undefined(np.isnan(x.value))
-    return maths.clamp(maths.step(np.rint, x), limits(dtype).low, limits(dtype).high)
 
 
 def dynamic_quant_outputs(x: Tensor) -> list[Output]:

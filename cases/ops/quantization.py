@@ -6,6 +6,7 @@ import numpy as np
 
 from cases import maths
 from cases.defining.draw import Call, Draw
+from cases.defining.operands import CHIP_FLOATS
 from cases.defining.registry import operator
 from cases.dtypes import Array, limits
 from cases.errors import NotCoveredError, require
@@ -16,7 +17,6 @@ from cases.target import AnyOf
 from cases.tensor import Shape, Tensor
 
 Real = Literal["float32", "float16", "bfloat16"]
-_REALS = ("float16", "bfloat16", "float32")
 _ROUNDING = {"round": np.rint, "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc}
 _NIBBLES = 4 * np.arange(8)  # where each of eight int4 lies in its int32
 
@@ -63,6 +63,11 @@ def _saturated(whole: Approx, low: int, high: int) -> Approx:
     return kept.like(np.nan_to_num(kept.value), kept.carried)
 
 
+def levels(x: Approx, dtype: str = "int8") -> Approx:
+    """Rounded and saturated."""
+    return _saturated(maths.step(np.rint, x), *limits(dtype)[:2])
+
+
 def _quantize_output(x: Tensor, *parameters: Tensor | None, dtype: str, axis: int, **_: Any) -> Output:
     _check_channels(x, axis, *parameters)
     return Output(dtype, x.shape)
@@ -74,7 +79,7 @@ def _draw_quantize(d: Draw) -> Call:
     return d.call(x, scale, d.optional(d.plain(scale.shape, "int32", (0, 20))), axis=axis)
 
 
-@operator("quant", outputs=_quantize_output, draw=_draw_quantize, dtypes=_REALS)
+@operator("quant", outputs=_quantize_output, draw=_draw_quantize, dtypes=CHIP_FLOATS)
 def quantize(
     x: Approx,
     scale: Approx,
@@ -126,7 +131,7 @@ def _packed(nibbles: Approx) -> AnyOf:
     return AnyOf(nibbles.like(((value & 15) << _NIBBLES).sum(-1)), accepts)
 
 
-@operator("quant", outputs=_ascend_quant_output, draw=_draw_ascend, dtypes=_REALS)
+@operator("quant", outputs=_ascend_quant_output, draw=_draw_ascend, dtypes=CHIP_FLOATS)
 def ascend_quant(
     x: Approx,
     scale: Approx,
@@ -173,7 +178,7 @@ def _dequant_bias_output(
 def _draw_dequant_bias(d: Draw) -> Call:
     x = d.tensor(d.shape(2, 2))
     scale, row_scale = (d.plain((extent,), "float32", (0.001, 0.1)) for extent in x.shape[::-1])
-    bias = d.plain(x.shape[1:], d.choice(("int32", *_REALS)), (-100, 100))
+    bias = d.plain(x.shape[1:], d.choice(("int32", *CHIP_FLOATS)), (-100, 100))
     return d.call(x, scale, d.optional(row_scale), d.optional(bias))
 
 
@@ -223,7 +228,9 @@ def _draw_fake_per_channel(d: Draw) -> Call:
     return d.call(x, d.plain(channels, "float32", (0.05, 1)), d.plain(channels, "int32", (0, 7)), axis=axis)
 
 
-@operator("quant", outputs=_fake_outputs, draw=_draw_fake_per_channel, dtypes=_REALS, choices=_QUANT_RANGES)
+@operator(
+    "quant", outputs=_fake_outputs, draw=_draw_fake_per_channel, dtypes=CHIP_FLOATS, choices=_QUANT_RANGES
+)
 def fake_quantize_per_channel_affine_cachemask(
     x: Approx, scale: Approx, zero_point: Approx, *, axis: int, quant_min: int, quant_max: int
 ) -> list[Approx]:
@@ -236,7 +243,7 @@ def fake_quantize_per_channel_affine_cachemask(
     "quant",
     outputs=_fake_outputs,
     draw=lambda d: d.call(d.tensor(d.shape())),
-    dtypes=_REALS,
+    dtypes=CHIP_FLOATS,
     choices={"scale": (0.1, 2.0, 0.037), "zero_point": (0, 3), **_QUANT_RANGES},
 )
 def fake_quantize_per_tensor_affine_cachemask(
@@ -280,7 +287,7 @@ def _draw_group_quant(d: Draw) -> Call:
     return d.call(x, d.plain((groups, x.shape[1])), ends, d.optional(d.plain((1,))))
 
 
-@operator("quant", outputs=_group_quant_output, draw=_draw_group_quant, dtypes=_REALS)
+@operator("quant", outputs=_group_quant_output, draw=_draw_group_quant, dtypes=CHIP_FLOATS)
 def group_quant(x: Approx, scale: Approx, ends: Approx, offset: Approx | None = None) -> Approx | AnyOf:
     """ascend_quant with a row of scales for each group of rows; the last group reaches to the end of x"""
     require(bool(np.all(np.diff(ends.value) >= 0)), "ends must not decrease")

@@ -6,6 +6,7 @@ import numpy as np
 
 from cases import maths, sums
 from cases.defining.draw import Call, Draw
+from cases.defining.operands import CHIP_FLOATS
 from cases.defining.registry import operator
 from cases.dtypes import is_float
 from cases.errors import NotCoveredError, require
@@ -274,9 +275,7 @@ def max_sum_outputs(top: Tensor, sum_exp: Tensor, predicted: Tensor, logits: Ten
     return [Output(top.dtype, top.shape), Output(top.dtype, logits.shape)]
 
 
-@operator(
-    "loss", outputs=max_sum_outputs, draw=draw_max_sum, data=3, dtypes=("float16", "bfloat16", "float32")
-)
+@operator("loss", outputs=max_sum_outputs, draw=draw_max_sum, data=3, dtypes=CHIP_FLOATS)
 def fused_cross_entropy_with_max_sum(
     logits_max: Approx, sum_exp: Approx, predicted: Approx, logits: Approx | None = None
 ) -> list[Approx]:

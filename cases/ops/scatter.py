@@ -16,6 +16,7 @@ from cases.ops import gather
 from cases.ops.gather import with_axis
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
+from cases.references.plain import same
 from cases.shapes import Output, axis_of, broadcast, same_dtype
 from cases.target import AnyOf
 from cases.tensor import Tensor
@@ -36,18 +37,18 @@ def replaced(x: Approx, places: Array, source: Approx) -> Approx | AnyOf:
 
     def accepts(actual: Array) -> Array:
         got = actual.reshape(-1)
-        right = np.array(_same(got, result.reshape([-1])).value)
-        right[places[_same(got[places], source).value]] = True
+        right = np.array(_matches(got, result.reshape([-1])).value)
+        right[places[_matches(got[places], source).value]] = True
         return right
 
     return AnyOf(result, accepts)
 
 
 @piecewise
-def _same(actual: Array, due: Approx) -> Approx:
+def _matches(actual: Array, due: Approx) -> Approx:
     got = actual.astype(due.value.dtype)
     flushed = (got == 0) & (due.reach > 0)
-    return due.like((got == due.value) | ((got != got) & (due.value != due.value)) | flushed)
+    return due.like(same(got, due.value) | flushed)
 
 
 def added(x: Approx, places: Array, source: Approx) -> Approx:

@@ -10,17 +10,13 @@ import numpy as np
 from cases.dtypes import NUMPY, Array
 from cases.references.approx import Approx, Operand, plus
 from cases.references.deferred import Deferred, deferred_input, piecewise
-from cases.references.plain import patched, peak, select
+from cases.references.plain import patched, peak, same, select
 
 Plain = Callable[[Array], Array]
 Domain = tuple[float, float]
 REAL_LINE, POSITIVE = (-math.inf, math.inf), (0, math.inf)
 _FIRST_ORDER = 2.0**-10  # an error up to this passes through a smooth function by its slope
 _CURVED = 1 + _FIRST_ORDER  # covers what the slope then leaves out
-
-
-def _same(first: Array, second: Array) -> Array:
-    return (first == second) | (np.isnan(first) & np.isnan(second))  # type: ignore[no-any-return]
 
 
 def _spread(f: Plain, domain: Domain, x: Array, error: Any, result: Array) -> Array:
@@ -33,7 +29,7 @@ def _spread(f: Plain, domain: Domain, x: Array, error: Any, result: Array) -> Ar
     spread: Array = np.maximum(np.abs(below - result), np.abs(above - result))
     if peak(spread) < math.inf:
         return spread
-    sure = (error == 0) | (_same(below, result) & _same(above, result) & ~np.isnan(error))
+    sure = (error == 0) | (same(below, result) & same(above, result) & ~np.isnan(error))
     return select(sure, 0.0, select(spread < math.inf, spread, np.nan))
 
 

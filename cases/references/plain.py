@@ -1,4 +1,4 @@
-"""Functions of plain arrays that give what numpy's do, without their slow paths."""
+"""Functions of plain arrays. Most give what one of numpy's does, without its slow paths."""
 
 import math
 from collections.abc import Callable
@@ -23,6 +23,11 @@ def peak(array: Any) -> float:
 def least(array: Any) -> float:
     """The smallest element, NaN if there is one, infinity if empty."""
     return array.item(array.argmin()) if array.size else math.inf
+
+
+def same(first: Any, second: Any) -> Array:
+    """A mask of the elements that are equal, or both NaN."""
+    return np.asarray((first == second) | ((first != first) & (second != second)))
 
 
 def select(mask: Array, chosen: Any, otherwise: Any) -> Array:

@@ -20,13 +20,16 @@ def in_tiles_of(size, case, inputs):
 
 @pytest.mark.parametrize("op", cases.specs())
 def test_pieces_give_the_targets_of_the_whole(op):
-    most = 6000 if op == "conv2d_nc1hwc0" else 600
-    generated = cases.Generation(op, count=100, max_elements=most, modes=("static",)).cases()
-    chosen = [case for case in generated if case.elements > 60][:6]
+    most = 6000 if op == "conv2d_nc1hwc0" else 900
+    generated = cases.Generation(op, count=160, seed=9, max_elements=most, modes=("static",)).cases()
+    chosen = [case for case in generated if case.elements > 60][: 28 if cases.specs()[op].cut else 5]
     assert chosen
     for case in chosen:
         inputs = cases.make_inputs(case)
-        whole, pieces = cases.expect(case, inputs), in_tiles_of(case.elements // 18, case, inputs)
+        whole, pieces = (
+            cases.expect(case, inputs),
+            in_tiles_of(max(case.elements // (17, 45)[case.seed % 2], 2), case, inputs),
+        )
         assert whole.excuse == pieces.excuse, case.describe()
         for wanted, got in zip(whole.targets, pieces.targets, strict=True):
             assert (got.shape, got.value.dtype) == (wanted.shape, wanted.value.dtype)
