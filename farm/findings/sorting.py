@@ -104,9 +104,11 @@ class _Sorter:
         if family(*one.name) != family(*other.name):
             return None
         both = self.part(one.members + other.members)
-        # A condition that many passing cases meet does not tie unlike symptoms together.
+        # A condition that many passing cases meet does not tie unlike symptoms together. Any will do for
+        # a hazard and wrong values, since a sanitizer sees only some cases of most faults.
         pairs = product(one.cause.symptoms, other.cause.symptoms)
-        if both.looseness > _LOOSE and all(_unlike(*pair) for pair in pairs):
+        half_seen = both.fit.clauses and {one.name[0], other.name[0]} == {"hazard", "wrong"}
+        if both.looseness > _LOOSE and not half_seen and all(_unlike(*pair) for pair in pairs):
             return None
         let_in = both.fit.admitted & ~one.fit.admitted & ~other.fit.admitted
         worse = both.fit.cost > one.fit.cost + other.fit.cost + _CAUSE_COST
