@@ -59,6 +59,10 @@ class Target(NamedTuple):
         bound = self.bound if self.dtype == "bool" or is_float(self.dtype) else self.bound - 1
         return np.isnan(bound) | (bound > _VAGUE * np.maximum(np.abs(self.value), 1))
 
+    def part(self, places: slice) -> "Target":
+        value = self.value[places]
+        return Target(self.dtype, value.shape, value, None if self.bound is None else self.bound[places])
+
     def taken(self, places: Array) -> "Target":
         """The elements at these flat places."""
         bound = None if self.bound is None else self.bound.take(places)

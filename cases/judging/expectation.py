@@ -14,7 +14,7 @@ from cases.dtypes import NUMPY, Array
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.judging import symptoms
 from cases.judging.intervals import Intervals, intervals
-from cases.judging.rules import shares_under
+from cases.judging.rules import clear_pass, shares_under
 from cases.references.reference import targets_of
 from cases.rule import Rule
 from cases.target import Target
@@ -76,7 +76,7 @@ class Expectation:
 
     def _judge_one(self, position: int, actual: Array) -> Verdict:
         target, rule = self.targets[position], self.rule(position)
-        if rule.name == "default" and (share := target.worst_share(actual)) <= 1:
+        if (share := clear_pass(rule, target, actual)) is not None:
             return Verdict("pass", share)
         share, shares = shares_under(rule, target, actual)
         if share <= 1:

@@ -11,12 +11,14 @@ from cases.dtypes import Array, dtype_named, is_float
 from cases.errors import SuiteError, unknown
 from cases.judging.standards import STANDARDS, Compared, Shares
 from cases.references.plain import peak
+from cases.references.tiles import is_large, tiles
 from cases.rule import Rule
 from cases.target import Target
 
 RULE_NAMES = ("default", "quant", *STANDARDS)
 # Under these, an output passes if each of its elements does. The others also weigh the whole.
 ELEMENT_BY_ELEMENT = frozenset(("default", "quant", "allclose", "torch", "ulp", "binary"))
+_FORGIVING = frozenset(("close", "mixed"))  # these pass then too, and at times otherwise
 _GROSS = 2.0**-4  # of the output's scale
 _OFF_BY_ONE = 1.000001
 
@@ -38,6 +40,18 @@ def tolerances(rule: Rule, target: Target) -> Array:
         target.dtype, golden + probe, golden, probe, probe, lambda: np.zeros(probe.size, bool)
     )
     return target.bound / _apply(rule, compared)[1]
+
+
+def clear_pass(rule: Rule, target: Target, actual: Array) -> float | None:
+    """The worst share of a flat output, if a look that needs little memory shows that it passes."""
+    if rule.name == "default":
+        share = target.worst_share(actual)
+    elif is_large(actual.size) and not target.accepts and rule.name in ELEMENT_BY_ELEMENT | _FORGIVING:
+        parts = (part for (part,) in tiles(actual.shape))
+        share = peak(np.array([peak(shares_under(rule, target.part(at), actual[at])[1]) for at in parts]))
+    else:
+        return None
+    return share if share <= 1 else None
 
 
 def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:

@@ -1,8 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import cases
-from cases import RULE_NAMES, Case, Rule, SuiteError, Tensor, parse_rule
+from cases import RULE_NAMES, Case, Rule, SuiteError, Tensor, expect, make_inputs, parse_rule
 from tests.cases.sound import failures, in_numpy, verdict_on
 
 
@@ -93,3 +95,17 @@ def test_a_tie_that_float32_cannot_see_may_round_either_way():
     case = Case("add", inputs, {"alpha": 1 + 2**-20}, rule=parse_rule("close:rtol=1e-4"))
     judged = [verdict_on(case, lambda *_, y=y: [np.float16([y])]).status for y in (1, 1 + 2**-10, 1 + 2**-9)]
     assert judged == ["pass", "pass", "imprecise"]
+
+
+@pytest.mark.parametrize("name", ["allclose", "torch", "ulp", "binary", "close", "mixed", "quant"])
+def test_a_large_output_is_judged_in_little_memory_and_to_its_last_element(name):
+    case = Case("neg", (Tensor("float16", (600_001,), fill="special"),), rule=parse_rule(name))
+    [x] = make_inputs(case)
+    expectation, output = expect(case, [x]), -x
+    tracemalloc.start()
+    assert expectation.judge([output]).status == "pass"
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * output.nbytes
+    output[-1] = 1000
+    assert expectation.judge([output]).status == "wrong"

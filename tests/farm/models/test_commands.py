@@ -217,7 +217,7 @@ def test_a_library_that_runs_no_node_gives_no_verdict(net, farm, adapter, monkey
     arguments = "locate", net.save([4]), "--lib", adapter()
     assert farm(*arguments).status == 3
     monkeypatch.setattr(cpu, "find_spec", lambda name: None)
-    assert "pip install 'npu-farm[onnxruntime]'" in farm(*arguments).err
+    assert "pip install onnxruntime" in farm(*arguments).err
 
 
 @pytest.mark.parametrize(
