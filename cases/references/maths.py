@@ -10,7 +10,9 @@ import numpy as np
 from cases.dtypes import NUMPY, Array
 from cases.references.approx import Approx, Operand, plus
 from cases.references.deferred import Deferred, deferred_input, piecewise
+from cases.references.normal import tabled_cdf
 from cases.references.plain import patched, peak, same, select
+from cases.references.precision import DOUBLE
 
 Plain = Callable[[Array], Array]
 Domain = tuple[float, float]
@@ -125,13 +127,16 @@ def erf(x: Approx) -> Approx:
 @piecewise
 def normal_cdf(x: Approx) -> Approx:
     """Allows for (1 + erf(x / sqrt(2))) / 2, whose error is absolute."""
-    from scipy.special import ndtr
+    if x.precision is DOUBLE:
+        from scipy.special import ndtr as cdf
+    else:
+        cdf = tabled_cdf
 
     def density(y: Approx) -> Array:
         """At most 0.4, and by Mills' ratio at most this multiple of the nearer tail."""
         return np.minimum(np.minimum(y.magnitude, 1 - y.magnitude) * (x.real().magnitude + 0.81), 0.4)  # type: ignore[no-any-return]
 
-    y = _sloped(ndtr, x, 2, density, saturates=True)
+    y = _sloped(cdf, x, 2, density, saturates=True)
     return _saturating(y, y.value, 3)
 
 
