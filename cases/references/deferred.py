@@ -10,6 +10,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial, wraps
+from inspect import isfunction
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -21,6 +22,7 @@ from cases.references.tiles import Mosaic, Tile, is_large, shape_of, span, tiles
 from cases.tensor import Shape
 
 Step = TypeVar("Step", bound=Callable[..., Any])
+_DEEPEST = 100  # steps that wait on one another; working out a tile recurses through them
 
 
 def part_of(x: Any, tile: Tile) -> Any:
@@ -53,6 +55,22 @@ def _assembled(shape: Shape, pieces: Iterable[tuple[Tile, Approx]]) -> Approx:
     return Approx(value.array, piece.precision, carried.array, ulps, piece.dtype)
 
 
+def _can_wait(x: Any) -> bool:
+    """A function that holds variables may hold whole arrays, or find others in them later."""
+    if isinstance(x, Deferred):
+        return x.depth < _DEEPEST
+    if isfunction(x):
+        return not (x.__closure__ or x.__defaults__)
+    return isinstance(x, np.ufunc) or not callable(x)
+
+
+def _as_it_is_now(x: Any) -> Any:
+    """The formula may go on to overwrite a plain array, also one that it gave to `like`."""
+    if type(x) is Approx and x.is_exact and not x.dtype:
+        return x.moved(_as_it_is_now)
+    return x.copy() if isinstance(x, np.ndarray) and x.flags.writeable else x
+
+
 def piecewise(step: Step) -> Step:
     """Mark a function whose positional arrays broadcast, and which works on them element by element."""
 
@@ -61,11 +79,14 @@ def piecewise(step: Step) -> Step:
         if Deferred not in map(type, operands):
             return step(*operands, **options)
         shape = np.broadcast_shapes(*[x.shape for x in operands if isinstance(x, Approx | np.ndarray)])
-        if not math.prod(shape):
+        by_name = any(isinstance(x, Approx | np.ndarray) or callable(x) for x in options.values())
+        if by_name or not math.prod(shape) or not all(map(_can_wait, operands)):
             return step(*[whole(x) for x in operands], **options)
+        operands, depth = tuple(map(_as_it_is_now, operands)), 0
         for x in operands:
             if isinstance(x, Deferred):
                 x.readers += 1
+                depth = max(depth, x.depth + 1)
 
         def compute(tile: Tile, result: int | None = None) -> Any:
             results = step(*[part_of(x, tile) for x in operands], **options)
@@ -73,8 +94,8 @@ def piecewise(step: Step) -> Step:
 
         firsts = [x.first if isinstance(x, Deferred) else part_of(x, _corner(shape)) for x in operands]
         if isinstance(first := step(*firsts, **options), Approx):
-            return Deferred(shape, compute, first)
-        return [Deferred(shape, partial(compute, result=at), each) for at, each in enumerate(first)]
+            return Deferred(shape, compute, first, depth)
+        return [Deferred(shape, partial(compute, result=at), each, depth) for at, each in enumerate(first)]
 
     return cast("Step", deferring)
 
@@ -87,16 +108,22 @@ def deferred_input(array: Array, dtype: str, precision: Precision) -> Approx:
     def compute(tile: Tile) -> Approx:
         return Approx.of_input(array[tile], dtype, precision)
 
-    return Deferred(array.shape, compute, compute(_corner(array.shape)), array)
+    return Deferred(array.shape, compute, compute(_corner(array.shape)), 0, array)
 
 
 class Deferred(Approx):
     """An `Approx` that can `compute` any tile of itself. Its `first` element tells its kind."""
 
     def __init__(
-        self, shape: Shape, compute: Callable[[Tile], Approx], first: Approx, array: Array | None = None
+        self,
+        shape: Shape,
+        compute: Callable[[Tile], Approx],
+        first: Approx,
+        depth: int,
+        array: Array | None = None,
     ) -> None:
         self._shape, self._compute, self.first = shape, compute, first
+        self.depth = depth
         self.array = array  # of an input
         self.precision, self.dtype = first.precision, first.dtype
         self.readers = 0  # with several, the last tile is kept for the next of them
@@ -179,7 +206,7 @@ class Deferred(Approx):
             covering = _assembled((starts[met.stop] - origin,), runs)
             return covering[wanted.start - origin : wanted.stop - origin].reshape(shape_of(tile))
 
-        return Deferred(new, compute, self.first.reshape([1] * len(new)))
+        return Deferred(new, compute, self.first.reshape([1] * len(new)), self.depth + 1)
 
     stored = piecewise(Approx.stored)
     give_or_take = piecewise(Approx.give_or_take)
