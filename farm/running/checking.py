@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,8 +14,10 @@ from farm.host.host import Runner
 from farm.host.wire import ProtocolError
 
 # Large enough that talking to the host costs little, small enough to stay in the processor's cache.
-BATCH_CASES = 64
-BATCH_ELEMENTS = 200_000
+BATCH_CASES = 256
+BATCH_ELEMENTS = 1_000_000
+# A run can be cancelled only between batches, so they are short until the library has shown itself quick.
+CAUTIOUS_CASES, QUICK_SECONDS = 32, 0.5
 
 # What differs from case to case in one exception's message: shapes, quoted names, any word with a digit.
 _PARTICULARS = re.compile(r"[\[(][^\])]*[\])]|'[^']*'|\b\w*\d\w*|\b(bool|True|False|None)\b")
@@ -112,12 +115,14 @@ def call_of(case: Case, inputs: list[Any] | None) -> Call:
 
 
 def _batches(todo: Iterable[Case]) -> Iterator[list[Case]]:
-    batch, elements = [], 0
+    batch, elements, most = [], 0, CAUTIOUS_CASES
     for case in todo:
         batch.append(case)
         elements += 0 if case.excuse else case.cost
-        if len(batch) >= BATCH_CASES or elements >= BATCH_ELEMENTS:
+        if len(batch) >= most or elements >= BATCH_ELEMENTS:
+            start = time.monotonic()
             yield batch
+            most = BATCH_CASES if time.monotonic() - start < QUICK_SECONDS else CAUTIOUS_CASES
             batch, elements = [], 0
     if batch:
         yield batch
