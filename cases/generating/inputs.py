@@ -71,13 +71,13 @@ def _drawn_in_its_dtype(tensor: Tensor, rng: Generator) -> Array:
     dtype = NUMPY[tensor.dtype]
     if not is_large(tensor.size):
         return _drawn(tensor, rng).astype(dtype, copy=False)
-    if tensor.normal or (tensor.fill and (tensor.range or tensor.fill not in DRAWN_IN_ORDER)):
-        values = _drawn(tensor, rng)
-        underflows = tensor.fill == "tiny" and tensor.dtype == "float16"  # which `astype` rounds slowly
-        return (rounded(values, tensor.dtype) if underflows else values).astype(dtype, copy=False)
+    in_order = not (tensor.normal or (tensor.fill and (tensor.range or tensor.fill not in DRAWN_IN_ORDER)))
+    whole = None if in_order else _drawn(tensor, rng)
+    underflows = tensor.fill == "tiny" and tensor.dtype == "float16"  # which numpy rounds slowly
     values = np.empty(tensor.size, dtype)
     for part in stretches(tensor.size, piece_count(tensor.size)):
-        values[part] = _drawn(tensor.resized((part.stop - part.start,)), rng)
+        drawn = _drawn(tensor.resized((part.stop - part.start,)), rng) if whole is None else whole[part]
+        values[part] = rounded(drawn, tensor.dtype) if underflows else drawn
     return values
 
 
