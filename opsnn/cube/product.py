@@ -46,7 +46,9 @@ def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogu
     if shares_b and batch:
         matrix = b.as_strided((k, n), b.strides[-2:])
         return multiply(ctx, a.reshape(a.size // k, k), matrix, dtype, epilogue).reshape(*shape)
-    if suits_lanes(ctx, a.dtype, math.prod(batch), m, k, n):
+    stacked = a.is_contiguous and b.is_contiguous and a.shape[:-2] == b.shape[:-2]
+    in_runs = stacked and epilogue == NOTHING and a.dtype.is_float and not ctx.dynamic
+    if suits_lanes(ctx, a.dtype, math.prod(batch), m, k, n, in_runs=in_runs):
         is_final = epilogue == NOTHING and dtype in (a.dtype, sums)
         y = multiply_in_lanes(
             ctx, a.expand(*batch, m, k), b.expand(*batch, k, n), dtype if is_final else sums

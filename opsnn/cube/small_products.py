@@ -15,6 +15,7 @@ from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, round_up, share
 
 _FEWEST_TRIPS = 4
+_MOST_STEPS_BESIDE_RUNS = 90
 _STEPS_FOR_A_TRIP = 12  # vector instructions that cost as much as one pair's trip through the cube
 
 
@@ -27,9 +28,10 @@ def _most_lanes(ctx: Context, dtype: DType, m: int, k: int, n: int) -> int:
     return ctx.chip.ub // (a + b + max(results) + 4 * LANE_STEP * max(m, n)) * LANE_STEP
 
 
-def suits_lanes(ctx: Context, dtype: DType, pairs: int, m: int, k: int, n: int) -> bool:
+def suits_lanes(ctx: Context, dtype: DType, pairs: int, m: int, k: int, n: int, *, in_runs: bool) -> bool:
+    """`in_runs`: the cube could fetch many pairs at once, which makes a trip far cheaper."""
     trips = 1 if dtype.is_float else dtype.size**2  # the cube takes a wide integer a byte at a time
-    if pairs * trips < _FEWEST_TRIPS:
+    if pairs * trips < _FEWEST_TRIPS or (in_runs and min(m, n) * k > _MOST_STEPS_BESIDE_RUNS):
         return False
     return min(m, n) * k <= _STEPS_FOR_A_TRIP * trips * min(pairs, _most_lanes(ctx, dtype, m, k, n))
 
