@@ -34,6 +34,11 @@ class Verdict(NamedTuple):
 _FAULTLESS = Verdict("pass", 0.0)
 
 
+def rule_for(case: Case, position: int, dtype: str) -> Rule:
+    """The rule that judges one output of a case."""
+    return (case.rule or _DEFAULT).applied_to(case.op, position, dtype)
+
+
 @dataclass(slots=True)
 class Expectation:
     case: Case
@@ -41,7 +46,7 @@ class Expectation:
     excuse: Excuse | None = None
 
     def rule(self, position: int) -> Rule:
-        return (self.case.rule or _DEFAULT).applied_to(self.case.op, position, self.targets[position].dtype)
+        return rule_for(self.case, position, self.targets[position].dtype)
 
     def _misfit(self, outputs: Sequence[Array]) -> tuple[str, str] | None:
         """The symptom and its message, if the outputs cannot be compared element by element."""

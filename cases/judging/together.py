@@ -16,7 +16,7 @@ import numpy as np
 from cases.case import Case
 from cases.defining.registry import specs
 from cases.dtypes import NUMPY, Array
-from cases.judging.expectation import expect
+from cases.judging.expectation import expect, rule_for
 from cases.judging.rules import ELEMENT_BY_ELEMENT, shares_under
 from cases.tensor import Tensor
 
@@ -53,10 +53,8 @@ class Together:
 
     @property
     def usable(self) -> bool:
-        targets, rule = self.expectation.targets, self.expectation.rule
-        return bool(targets and self._filled.any()) and all(
-            not target.accepts and rule(at).name in ELEMENT_BY_ELEMENT for at, target in enumerate(targets)
-        )
+        targets = self.expectation.targets
+        return bool(targets and self._filled.any()) and not any(target.accepts for target in targets)
 
     @np.errstate(all="ignore")
     def passes(self, outputs: Sequence[Sequence[Array] | None]) -> dict[int, float]:
@@ -102,6 +100,11 @@ def _kind(case: Case) -> Hashable:
     return tuple(kind)
 
 
+def _is_judged_by_element(case: Case) -> bool:
+    rules = (rule_for(case, at, output.dtype) for at, output in enumerate(case.inferred[0]))
+    return all(rule.name in ELEMENT_BY_ELEMENT for rule in rules)
+
+
 def together(cases: Sequence[Case], inputs: Sequence[Any]) -> Iterator[Together]:
     """Groups of those cases that can be judged together."""
     pointwise = {op for op in {case.op for case in cases} if op in specs() and specs()[op].pointwise}
@@ -110,6 +113,8 @@ def together(cases: Sequence[Case], inputs: Sequence[Any]) -> Iterator[Together]
         if case.op in pointwise and (kind := _kind(case)):
             kinds[kind].append(at)
     for alike in kinds.values():
+        if not _is_judged_by_element(cases[alike[0]]):
+            continue
         ends = accumulate(cases[at].elements for at in alike)
         for _, placed in groupby(alike, key=lambda _: next(ends) // _JOINED):
             members = list(placed)

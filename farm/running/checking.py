@@ -49,13 +49,8 @@ class _Pending:
     excuse: tuple[str, str] | None
     # The case's own call is the last; any others replay the start of its dynamic sequence.
     calls: slice | None = None
-    _expectation: Expectation | None = None
-
-    @property
-    def expectation(self) -> Expectation:
-        if self._expectation is None:
-            self._expectation = cases.expect(self.case, self.inputs)
-        return self._expectation
+    # For a case that is judged together with others, None until it has to be judged alone.
+    expectation: Expectation | None = None
 
 
 def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case, list[Outcome]]]:
@@ -81,7 +76,8 @@ def check_one(case: Case, host: Runner) -> Outcome:
 
 def check_on(case: Case, inputs: list[Any], host: Runner) -> Outcome:
     """A case on these arrays, in place of those that it describes."""
-    return _outcome(_Pending(case, inputs, None), host.run([call_of(case, inputs)])[0])
+    one = _Pending(case, inputs, None, expectation=cases.expect(case, inputs))
+    return _outcome(one, host.run([call_of(case, inputs)])[0])
 
 
 def unanswered(answer: Answer, *, invalid: bool = False) -> Outcome | None:
@@ -134,8 +130,9 @@ def _expect(batch: list[_Pending]) -> list[Together]:
     joined = {at for group in groups for at in group.members}
     for at, one in enumerate(batch):
         if not (at in joined or one.excuse or one.case.invalid):
-            excuse = one.expectation.excuse
-            one.excuse = excuse if excuse and excuse[0] == "unsupported" else None
+            one.expectation = cases.expect(one.case, one.inputs)
+            if one.expectation.excuse and one.expectation.excuse[0] == "unsupported":
+                one.excuse = one.expectation.excuse
     return groups
 
 
@@ -171,17 +168,19 @@ def _outcome(one: _Pending, answer: Answer | None, passing_share: float | None =
     if answer is None:
         assert one.excuse
         return Outcome(one.excuse[0], message=one.excuse[1])
-    if outcome := unanswered(answer, invalid=one.case.invalid):
-        pass
-    elif answer.changed_input is not None:
-        outcome = Outcome("wrong", "input changed", f"the library wrote to input {answer.changed_input}")
-    elif passing_share is not None:
-        return Outcome("pass", share=passing_share, answer=answer)
-    else:
-        verdict = one.expectation.judge(answer.outputs or ())
-        outcome = Outcome(verdict.status, verdict.symptom, verdict.message, share=verdict.share)
-    outcome.answer, outcome.expectation = answer, None if one.case.invalid else one.expectation
+    outcome = unanswered(answer, invalid=one.case.invalid) or _judged(one, answer, passing_share)
+    outcome.answer, outcome.expectation = answer, one.expectation
     return outcome
+
+
+def _judged(one: _Pending, answer: Answer, passing_share: float | None) -> Outcome:
+    if answer.changed_input is not None:
+        return Outcome("wrong", "input changed", f"the library wrote to input {answer.changed_input}")
+    if passing_share is not None:
+        return Outcome("pass", share=passing_share)
+    one.expectation = one.expectation or cases.expect(one.case, one.inputs)
+    verdict = one.expectation.judge(answer.outputs or ())
+    return Outcome(verdict.status, verdict.symptom, verdict.message, share=verdict.share)
 
 
 def gist(message: str) -> str:
