@@ -14,6 +14,7 @@ from cases.tensor import Tensor
 Array = NDArray[Any]
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
+CHIP_FLOATS = ("float16", "bfloat16", "float32")
 INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
 NUMBERS = (*FLOATS, *INTEGERS)
 EVERY = (*NUMBERS, "bool")

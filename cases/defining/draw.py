@@ -104,7 +104,7 @@ class Draw:
         if not min_rank <= rank <= max_rank:
             rank = min(max(rank, min_rank), max_rank)
         self._focus = self.choice((rank - 1, self.integer(0, rank - 1)))
-        most = (self.most if most is None else max(min(self.most, most), 0)) or 1
+        most = max(self.most if most is None else min(self.most, most), 1)
         extents = self._sizes.shape(self._extent_class, rank, most, self._focus)
         if self._keep:
             return tuple(map(self._extent, extents))

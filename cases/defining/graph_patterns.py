@@ -9,7 +9,7 @@ from typing import Any
 from cases.case import Case
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import GRAPH_FAMILY, operator, specs
-from cases.dtypes import is_float, limits
+from cases.dtypes import CHIP_FLOATS, is_float, limits
 from cases.graph import Names, Node, graph_json
 from cases.references.approx import Approx
 from cases.shapes import Output
@@ -81,7 +81,7 @@ def pattern(
         switch = inspect.Parameter("fused", inspect.Parameter.KEYWORD_ONLY, default=True, annotation=bool)
         reference: Any = functools.wraps(steps)(functools.partial(graph.reference))
         reference.__signature__ = inspect.Signature([*parameters, switch])
-        options.setdefault("dtypes", ("float16", "bfloat16", "float32"))
+        options.setdefault("dtypes", CHIP_FLOATS)
         operator(GRAPH_FAMILY, outputs=graph.output, draw=draw, graph=graph, **options)(reference)
 
     return register

@@ -12,7 +12,6 @@ from cases.references.deferred import piecewise
 from cases.shapes import Output, promoted
 from cases.tensor import Tensor
 
-CHIP_FLOATS = ("float16", "bfloat16", "float32")
 _REAL_NUMBERS = (0.5, 2.0, -1.5, 3.0, 0.1, -0.3, 1.0, 0.0, 7.25)
 
 

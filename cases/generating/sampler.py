@@ -11,7 +11,7 @@ from cases.case import MODES, Case, Cell
 from cases.defining.draw import Aim, Draw
 from cases.defining.registry import specs
 from cases.defining.spec import Spec
-from cases.dtypes import is_float
+from cases.dtypes import CHIP_FLOATS, is_float
 from cases.generating.generation import Generation
 from cases.generating.invalid import broken
 from cases.generating.layouts import LAYOUTS
@@ -20,7 +20,6 @@ from cases.generating.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_eleme
 from cases.generating.values import classes_for
 from cases.tensor import Inputs, Shape, Tensor, mapped
 
-_CHIP_DTYPES = ("float16", "bfloat16", "float32")  # generated three times as often as the others
 _POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  # the last three aim at sums
 _DEAR = {"large", "long"}
 _ATTEMPTS = 12  # at the very cell, before any legal case will do
@@ -59,7 +58,8 @@ class Sampler:
         self.modes = tuple(mode for mode in MODES if mode in (generation.modes or MODES))
         self._base = Random(f"{generation.seed} {spec.name}").getrandbits(64) << 64
 
-        dtypes = _chosen({name: 1 + 2 * (name in _CHIP_DTYPES) for name in spec.dtypes}, generation.dtypes)
+        # The chip's own floats come three times as often as the other dtypes.
+        dtypes = _chosen({name: 1 + 2 * (name in CHIP_FLOATS) for name in spec.dtypes}, generation.dtypes)
         self.partners = tuple(dtypes)
         values = {dtype: _chosen(self._value_classes(dtype), generation.values) for dtype in dtypes}
         dtypes = {dtype: weight for dtype, weight in dtypes.items() if values[dtype]}

@@ -10,7 +10,7 @@ from cases.defining.registry import select_ops
 from cases.dtypes import Array, dtype_named, is_float
 from cases.errors import SuiteError, unknown
 from cases.judging.standards import STANDARDS, Compared, Shares
-from cases.references.plain import peak
+from cases.references.plain import as_float64, peak
 from cases.references.tiles import is_large, tiles
 from cases.rule import Rule
 from cases.target import Target
@@ -68,7 +68,7 @@ def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:
 
 def _under_a_standard(rule: Rule, target: Target, bound: Array, actual: Array) -> Shares:
     """The standard sees the finite elements. The derived bound judges the others."""
-    got = actual.astype(np.float64)
+    got = as_float64(actual)
     distance = np.abs(got - target.value)
     total = bound  # finite only where every number in play is
     for golden in target.roundings():

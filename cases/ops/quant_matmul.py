@@ -7,9 +7,8 @@ import numpy as np
 from cases import sums
 from cases.defining.cuts import Cut, of_product
 from cases.defining.draw import Call, Draw
-from cases.defining.operands import CHIP_FLOATS
 from cases.defining.registry import operator
-from cases.dtypes import Array
+from cases.dtypes import CHIP_FLOATS, Array
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import draw_factors, draw_rows_and_weight, product_shape, product_work, require_ranks
 from cases.ops.quantization import levels

@@ -5,9 +5,8 @@ import numpy as np
 from cases import maths, sums
 from cases.defining.cuts import before_last, between_rows_like
 from cases.defining.draw import Call, Draw
-from cases.defining.operands import CHIP_FLOATS
 from cases.defining.registry import operator
-from cases.dtypes import limits
+from cases.dtypes import CHIP_FLOATS, limits
 from cases.errors import require
 from cases.ops.batch_norm import POSITIVE, channels_of, normalised_by
 from cases.ops.norm import EPS, add_rms_norm, add_rms_norm_outputs, affine, draw_rows, require_parameters

@@ -6,9 +6,8 @@ import numpy as np
 
 from cases import maths
 from cases.defining.draw import Call, Draw
-from cases.defining.operands import CHIP_FLOATS
 from cases.defining.registry import operator
-from cases.dtypes import Array, limits
+from cases.dtypes import CHIP_FLOATS, Array, limits
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise

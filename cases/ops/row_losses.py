@@ -6,9 +6,8 @@ import numpy as np
 
 from cases import maths, sums
 from cases.defining.draw import Call, Draw
-from cases.defining.operands import CHIP_FLOATS
 from cases.defining.registry import operator
-from cases.dtypes import is_float
+from cases.dtypes import CHIP_FLOATS, is_float
 from cases.errors import NotCoveredError, require
 from cases.ops.norm import require_alike, require_parameters
 from cases.ops.softmax import log_shares, log_softmax, softmax

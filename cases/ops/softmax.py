@@ -1,6 +1,7 @@
 """Softmax and its relatives."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from cases import maths, sums
 from cases.defining.cuts import before_last, beside_dim
@@ -82,6 +83,9 @@ def _laid_over(x: Tensor, others: Sequence[Tensor | None], names: str) -> Output
     return Output(x.dtype, x.shape)
 
 
+_masked = partial(operator, "activation", choices=SCALES, cut=before_last(1))
+
+
 def _draw_mask(d: Draw, x: Tensor) -> Tensor:
     return d.plain(d.broadcastable(x.shape), "bool", (0, 1))
 
@@ -96,14 +100,7 @@ def masked_output(x: Tensor, mask: Tensor, *, scale: float) -> Output:
     return _laid_over(x, [mask], "mask")
 
 
-@operator(
-    "activation",
-    outputs=masked_output,
-    draw=draw_masked,
-    choices=SCALES,
-    cut=before_last(1),
-    without=("huge", "limits"),
-)
+@_masked(outputs=masked_output, draw=draw_masked, without=("huge", "limits"))
 def scaled_masked_softmax(x: Approx, mask: Approx, *, scale: float = 1.0) -> Approx:
     """Softmax over the last axis of x * scale, with -10000 where the mask is set"""
     return softmax(maths.where(mask.broadcast_to(x.shape), MASKED_LOGIT, x * scale), dim=-1)
@@ -119,13 +116,7 @@ def masked_gradient_output(grad_output: Tensor, output: Tensor, mask: Tensor, *,
     return masked_output(output, mask, scale=scale)
 
 
-@operator(
-    "activation",
-    outputs=masked_gradient_output,
-    draw=draw_masked_gradient,
-    choices=SCALES,
-    cut=before_last(1),
-)
+@_masked(outputs=masked_gradient_output, draw=draw_masked_gradient)
 def scaled_masked_softmax_backward(
     grad_output: Approx, output: Approx, mask: Approx, *, scale: float = 1.0
 ) -> Approx:
@@ -144,14 +135,7 @@ def biased_output(x: Tensor, mask: Tensor | None, bias: Tensor, *, scale: float)
     return _laid_over(x, [mask, bias], "mask and bias")
 
 
-@operator(
-    "activation",
-    outputs=biased_output,
-    draw=draw_biased,
-    choices=SCALES,
-    cut=before_last(1),
-    without=("huge", "limits"),
-)
+@_masked(outputs=biased_output, draw=draw_biased, without=("huge", "limits"))
 def masked_softmax_with_rel_pos_bias(
     x: Approx, mask: Approx | None, bias: Approx, *, scale: float = 1.0
 ) -> Approx:

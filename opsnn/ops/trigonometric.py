@@ -19,10 +19,8 @@ _ASIN = (0.042635635, 0.023858173, 0.045550186, 0.07494435, 0.16666791, 1.0)
 _LEAST_FLOAT32 = 2.0**-149
 _TURNS_IN_A_RADIAN = Fraction(0x28BE60DB9391054A7F09D5F47D4D377036D8A5664F10E410, 2**192)
 _SHIFTS = (84, 63, 42, 21, 0)
-_FIRST_SCALED, _SCALE = (
-    42,
-    2**84,
-)  # from this shift up, the pieces would underflow unless x gave them a factor
+# From this shift up, the pieces would underflow unless x gave them a factor.
+_FIRST_SCALED, _SCALE = 42, 2**84
 
 
 @cache
