@@ -1,6 +1,7 @@
 """Reads a package out of a git repository, local or remote, without touching a working tree."""
 
 import hashlib
+import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,36 @@ from farm.errors import UsageError
 from farm.libraries.snapshot import read_archive, unpack
 from farm.secrets import redact
 from farm.settings import Settings
+
+# git exports these to its hooks. They override `-C`, and would turn our commands on the user's repository.
+_REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        "ALTERNATE_OBJECT_DIRECTORIES",
+        "COMMON_DIR",
+        "CONFIG",
+        "DIR",
+        "GRAFT_FILE",
+        "IMPLICIT_WORK_TREE",
+        "INDEX_FILE",
+        "NAMESPACE",
+        "OBJECT_DIRECTORY",
+        "PREFIX",
+        "QUARANTINE_PATH",
+        "REPLACE_REF_BASE",
+        "SHALLOW_FILE",
+        "WORK_TREE",
+    )
+)
+# Even a command that only reads may refresh the index, or fetch what a partial clone lacks.
+_READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+
+
+def git_environment() -> dict[str, str]:
+    """The environment in which a git command sees only the repository that it is given."""
+    return {
+        name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES
+    } | _READ_ONLY
 
 
 @dataclass(frozen=True)
@@ -30,6 +61,7 @@ class Repository:
         path = Path(place).expanduser()
         self.adapter = path.name if path.suffix == ".py" and not path.is_dir() else None
         self.folder = path.parent if self.adapter else path
+        self._location = ["-C", str(self.folder)]
         if self.folder.is_dir():
             self.name = str(path.resolve())
             self._git("rev-parse", "--git-dir", failure="PATH@REF needs a git repository")
@@ -37,7 +69,9 @@ class Repository:
         if ":" not in place or self.adapter:
             raise UsageError(f"{self.name}: no such folder")
         self.folder = settings.folder("git", hashlib.sha256(self.name.encode()).hexdigest()[:16])
-        self._git("init", "--quiet", "--bare")
+        # Named outright, so that git never searches upward from a damaged cache into another repository.
+        self._location = ["--git-dir", str(self.folder)]
+        self._git("init", "--quiet", "--bare", "--template=")
         # Fetching by URL, with no remote, leaves no token in the cache's configuration.
         refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/origin-head")
         self._git("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", place, *refs)
@@ -45,7 +79,9 @@ class Repository:
 
     def _git(self, *arguments: str, failure: str = "") -> bytes:
         try:
-            done = subprocess.run(["git", "-C", self.folder, *arguments], capture_output=True)
+            done = subprocess.run(
+                ["git", *self._location, *arguments], capture_output=True, env=git_environment()
+            )
         except FileNotFoundError:
             raise UsageError(f"{self.name}: git is not installed") from None
         if done.returncode:
