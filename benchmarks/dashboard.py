@@ -13,8 +13,8 @@ from sqlmodel import SQLModel, insert, update
 
 from benchmarks.made_up_history import fill
 from benchmarks.measuring import Bench, Measure, cpu_seconds
-from farm.queries.findings import of_version
-from farm.queries.history import History
+from farm.history.findings import of_version
+from farm.history.versions import History
 from farm.settings import Settings
 from farm.store.database import Store
 from farm.store.tables import Run

@@ -19,6 +19,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from benchmarks import wrong_operators
 from benchmarks.models import library
+from farm.checking.checks import unanswered
 from farm.host.host import Host
 from farm.libraries.installing import install
 from farm.libraries.naming import snapshot_of
@@ -26,7 +27,6 @@ from farm.models.distance import distance, rounding_of
 from farm.models.locating import Examination
 from farm.models.reading import read_graph, with_inputs
 from farm.mutation.mutants import mutants_of
-from farm.running.checking import unanswered
 from farm.settings import Settings
 
 WANTED = {"silent": 10, "loud": 3}

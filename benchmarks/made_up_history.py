@@ -10,16 +10,16 @@ import numpy as np
 from sqlmodel import select, update
 
 from cases import Generation
-from farm.findings.phase import group_failures
+from farm.history import coverage
+from farm.hosting import Hosts
 from farm.libraries.snapshot import Snapshot
-from farm.queries import coverage
-from farm.running.hosting import Hosts
-from farm.running.request import RunOptions
-from farm.running.shards import generated_shards, result_key
+from farm.runs.triage_tasks import group_failures
 from farm.statuses import CODE
 from farm.store import results, runs, versions
 from farm.store.database import Store
 from farm.store.packed import PIPES, Results
+from farm.store.run_options import RunOptions
+from farm.store.shards import generated_shards, result_key
 from farm.store.tables import Run, Task
 
 FAULTS_AT_A_TIME = 12

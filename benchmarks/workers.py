@@ -14,9 +14,9 @@ from pathlib import Path
 
 from benchmarks.measuring import cpu_seconds
 from farm.libraries.naming import snapshot_of
-from farm.running import local, planning
-from farm.running.execution import Executor, write_shard
-from farm.running.request import Selection
+from farm.runs import local, planning
+from farm.runs.execution import Executor, write_shard
+from farm.runs.request import Selection
 from farm.settings import Settings
 from farm.store import results, runs, versions
 from farm.store.database import Store

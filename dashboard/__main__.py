@@ -8,7 +8,7 @@ from streamlit.web.cli import main
 
 import dashboard.site  # noqa: F401
 from dashboard import charts
-from farm.queries import coverage
+from farm.history import coverage
 
 # Streamlit would ask outside services for this machine's addresses, and has no option against it.
 vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)

@@ -11,7 +11,7 @@ from altair.utils.schemapi import disable_debug_mode
 
 from dashboard.formats import clipped
 from dashboard.markup import Html, tag
-from farm.queries.history import Tested
+from farm.history.versions import VersionResults
 
 # Readable on both backgrounds, and apart for the colour-blind.
 BLUE, ORANGE, RED, GREY = "#3b7dd8", "#e08a1e", "#e0475b", "#8a92a0"
@@ -26,7 +26,7 @@ def chart(rows: Sequence[dict[str, Any]] | pd.DataFrame) -> alt.Chart:
     return alt.Chart(pd.DataFrame(rows))
 
 
-def version_axis(versions: Sequence[Tested]) -> alt.X:
+def version_axis(versions: Sequence[VersionResults]) -> alt.X:
     """Over a field `version` of titles. A long history is labelled here and there, always at its end."""
     titles = [one.title for one in versions]
     labelled = titles[:: -(len(titles) // _AXIS_LABELS + 1)][::-1]

@@ -8,7 +8,7 @@ import streamlit as st
 from dashboard.errors import NothingYetError
 from dashboard.markup import joined, link, remark, url
 from farm.errors import UsageError
-from farm.queries.history import History, Tested, libraries
+from farm.history.versions import History, VersionResults, libraries
 from farm.reports.text import printable
 from farm.store.database import Store
 
@@ -113,7 +113,7 @@ def paged(page: str, total: int, size: int) -> slice:
 
 class Subject(NamedTuple):
     history: History
-    tested: Tested
+    tested: VersionResults
 
 
 def subject(store: Store) -> Subject:
@@ -134,7 +134,7 @@ def subject(store: Store) -> Subject:
     return Subject(history, by_id[choice("Version", "version", titles, resets=("against", "key"), width=230)])
 
 
-def against(history: History, tested: Tested, *, by_default: bool = True) -> Tested | None:
+def against(history: History, tested: VersionResults, *, by_default: bool = True) -> VersionResults | None:
     """The picker of the version to compare with, by default the one before."""
     names = libraries(history.store)
     others = [History(history.store, name) for name in names if name != history.library]

@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 
 from dashboard.markup import Html, toned, url
 from farm import statuses
-from farm.queries.comparison import direction
-from farm.queries.history import Tested
+from farm.history.comparison import direction
+from farm.history.versions import VersionResults
 from farm.statuses import pass_rate
 
 NOTHING = "–"
@@ -73,7 +73,9 @@ def as_yaml(document: Any) -> str:
     return text.getvalue()
 
 
-def view(page: str, tested: Tested, against: Tested | None = None, **parameters: object) -> str:
+def view(
+    page: str, tested: VersionResults, against: VersionResults | None = None, **parameters: object
+) -> str:
     """The URL of a page about a version."""
     return url(
         page, lib=tested.version.library, version=tested.id, against=against and against.id, **parameters

@@ -5,12 +5,12 @@ import pandas as pd
 from dashboard import formats
 from dashboard.formats import view
 from dashboard.markup import Html, lines, link, show_table, tag, toned
-from farm.queries import case_lists
-from farm.queries.case_lists import Listed
-from farm.queries.comparison import OperatorChange
-from farm.queries.history import Tested
-from farm.queries.sightings import Seen
-from farm.queries.trends import ChangePoint
+from farm.history import case_lists
+from farm.history.case_lists import Listed
+from farm.history.comparison import OperatorChange
+from farm.history.sightings import FindingInVersion
+from farm.history.trends import ChangePoint
+from farm.history.versions import VersionResults
 
 STATES = {
     "new": ("bad", "✗ new"),
@@ -22,7 +22,7 @@ STATES = {
 }
 
 
-def show_cases(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) -> None:
+def show_cases(new: VersionResults, old: VersionResults | None, op: str, table: pd.DataFrame) -> None:
     simulated = table["time_us"].notna().any()
 
     def row(one: Listed) -> list[object]:
@@ -41,7 +41,7 @@ def show_cases(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) ->
     show_table(columns, map(row, case_lists.described(new, op, table)))
 
 
-def _state(seen: Seen, by_version: bool) -> Html:
+def _state(seen: FindingInVersion, by_version: bool) -> Html:
     return (
         link(formats.clipped(seen.tested.title, 30), view("", seen.tested))
         if by_version
@@ -49,7 +49,7 @@ def _state(seen: Seen, by_version: bool) -> Html:
     )
 
 
-def show_findings(found: list[Seen], *, by_version: bool = False, width: int = 220) -> None:
+def show_findings(found: list[FindingInVersion], *, by_version: bool = False, width: int = 220) -> None:
     show_table(
         ["Last seen in" if by_version else "State", "Finding", "Kind", ">Cases", "Condition and symptom"],
         (
@@ -65,7 +65,7 @@ def show_findings(found: list[Seen], *, by_version: bool = False, width: int = 2
     )
 
 
-def show_slowdowns(slow: list[OperatorChange], new: Tested, old: Tested) -> None:
+def show_slowdowns(slow: list[OperatorChange], new: VersionResults, old: VersionResults) -> None:
     show_table(
         ["Operator", ">Simulated time, mean", ">Worst case", ">Slower cases", ">Cases that need more memory"],
         (

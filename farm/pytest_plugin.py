@@ -57,10 +57,10 @@ class NamedSuite(pytest.Collector):
 def _items(parent: pytest.Collector, name: str) -> Iterator["CaseItem"]:
     import cases
     from farm.errors import UsageError
-    from farm.findings.waivers import Waivers
-    from farm.running import selecting
-    from farm.running.request import Selection
+    from farm.runs import selecting
+    from farm.runs.request import Selection
     from farm.settings import load_settings
+    from farm.triage.waivers import Waivers
 
     try:
         suite = cases.load_suite(name)
@@ -77,10 +77,10 @@ def _items(parent: pytest.Collector, name: str) -> Iterator["CaseItem"]:
 def _host(config: pytest.Config) -> "Host":
     from farm import chips
     from farm.errors import LoadError, UsageError
+    from farm.hosting import new_host
     from farm.libraries.naming import snapshot_of
-    from farm.running.hosting import new_host
-    from farm.running.request import RunOptions
     from farm.settings import load_settings
+    from farm.store.run_options import RunOptions
 
     if _HOST not in config.stash:
         try:
@@ -101,7 +101,7 @@ class CaseItem(pytest.Item):
         self.case, self.waivers = case, waivers
 
     def runtest(self) -> None:
-        from farm.running.checking import check_one
+        from farm.checking.checks import check_one
         from farm.statuses import FAILING, UNCHECKED
 
         case = self.case

@@ -10,14 +10,14 @@ from dashboard.formats import view
 from dashboard.markup import heading, joined, link, remark, show_tiles, tile, title
 from dashboard.tables import show_cases
 from dashboard.values import show_values
-from farm.queries import case_lists, reruns
-from farm.queries.coverage import operators
-from farm.queries.history import Tested
+from farm.history import case_lists, reruns
+from farm.history.coverage import operators
+from farm.history.versions import VersionResults
 from farm.store.packed import PIPES
 from farm.wording import several
 
 
-def page(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) -> None:
+def page(new: VersionResults, old: VersionResults | None, op: str, table: pd.DataFrame) -> None:
     [one] = case_lists.described(new, op, table)
     title(
         f"A case of {op}",
@@ -43,7 +43,7 @@ def page(new: Tested, old: Tested | None, op: str, table: pd.DataFrame) -> None:
     st.code(formats.as_yaml({"cases": [one.case.to_json()]}), language="yaml", wrap_lines=True)
 
 
-def _values(tested: Tested, run: int, case: Case) -> None:
+def _values(tested: VersionResults, run: int, case: Case) -> None:
     if not controls.switch("Run it again, and show its values", "rerun"):
         return
     with st.spinner("Loading the library"):
@@ -53,7 +53,7 @@ def _values(tested: Tested, run: int, case: Case) -> None:
         show_values(values)
 
 
-def _timelines(timelines: dict[Tested, reruns.Timeline], case: Case) -> None:
+def _timelines(timelines: dict[VersionResults, reruns.Timeline], case: Case) -> None:
     show_tiles(
         *(
             tile(f"With {mode} shapes", formats.duration(time), f"simulated, in {tested.title}")

@@ -7,7 +7,7 @@ from dashboard import controls
 from dashboard.markup import notice, title
 from dashboard.tables import show_cases
 from dashboard.views import case
-from farm.queries import case_lists
+from farm.history import case_lists
 from farm.store.database import Store
 from farm.store.packed import CELL
 from farm.wording import several

@@ -3,10 +3,10 @@
 from dashboard import controls, formats
 from dashboard.formats import view
 from dashboard.markup import Html, joined, link, notice, remark, show_table, show_tiles, tile, toned
-from farm.queries.case_lists import CHANGES
-from farm.queries.comparison import Comparison, OperatorChange, compare
-from farm.queries.coverage import matching
-from farm.queries.history import Tested
+from farm.history.case_lists import CHANGES
+from farm.history.comparison import Comparison, OperatorChange, compare
+from farm.history.coverage import matching
+from farm.history.versions import VersionResults
 from farm.store.database import Store
 
 # How each kind of change is marked.
@@ -75,7 +75,7 @@ def page(store: Store) -> None:
     remark("Worst first. Changes and times count only shared cases; a pass rate is of all a version's own.")
 
 
-def _summary(comparison: Comparison, new: Tested, old: Tested) -> None:
+def _summary(comparison: Comparison, new: VersionResults, old: VersionResults) -> None:
     if old.pruned or new.pruned:
         notice("warn", "Some cases were pruned, and cannot be compared.", "Their counts and findings remain.")
     elif not comparison.total("shared"):
@@ -112,7 +112,7 @@ def _summary(comparison: Comparison, new: Tested, old: Tested) -> None:
     )
 
 
-def _changes(one: OperatorChange, new: Tested, old: Tested) -> Html:
+def _changes(one: OperatorChange, new: VersionResults, old: VersionResults) -> Html:
     parts = [
         link(
             toned(tone, f"{sign} {getattr(one, name):,} {CHANGES[name]}"),
@@ -128,6 +128,6 @@ def _changes(one: OperatorChange, new: Tested, old: Tested) -> Html:
     return joined(parts, " · ") or toned("quiet", "no change" if one.shared else "no shared case")
 
 
-def _time(one: OperatorChange, new: Tested, old: Tested) -> Html:
+def _time(one: OperatorChange, new: VersionResults, old: VersionResults) -> Html:
     change = formats.time_change(one.ratio)
     return link(change, view("performance", new, old, op=one.op)) if one.ratio else change

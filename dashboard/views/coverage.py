@@ -8,9 +8,9 @@ from dashboard import controls, formats
 from dashboard.formats import view
 from dashboard.markup import Html, heading, link, remark, show, show_table, square, strip, tag, title
 from farm import statuses
-from farm.queries import coverage
-from farm.queries.coverage import Coverage, Gap
-from farm.queries.history import Tested
+from farm.history import coverage
+from farm.history.coverage import Coverage, Gap
+from farm.history.versions import VersionResults
 from farm.statuses import Counts, added
 from farm.store.database import Store
 from farm.wording import several, tally
@@ -72,7 +72,7 @@ def _legend(states: Counter[str]) -> None:
     show(strip(keys))
 
 
-def _map(found: Coverage, tested: Tested, ops: list[str]) -> None:
+def _map(found: Coverage, tested: VersionResults, ops: list[str]) -> None:
     heading(
         "Operators × dtypes",
         "A cell gives its failing cases, or else its passing ones, and opens into classes.",
@@ -92,7 +92,7 @@ def _map(found: Coverage, tested: Tested, ops: list[str]) -> None:
     remark(f"An empty place is a dtype for which the farm has no reference. {formats.SIMULATED}")
 
 
-def _operator(found: Coverage, tested: Tested, op: str) -> None:
+def _operator(found: Coverage, tested: VersionResults, op: str) -> None:
     squares = [found.squares[op][dtype] for dtype in coverage.in_dtype_order(set(found.squares[op]))]
     counts = added(one.counts for one in squares)
     title(
@@ -130,13 +130,13 @@ def _operator(found: Coverage, tested: Tested, op: str) -> None:
     _gaps(tested, gaps)
 
 
-def _fill_button(tested: Tested, gaps: list[Gap]) -> None:
+def _fill_button(tested: VersionResults, gaps: list[Gap]) -> None:
     if gaps and st.button(f"Make a suite for {several(len(gaps), 'gap')}", type="primary"):
         st.session_state["written-suite"] = formats.as_yaml(coverage.suite_for(gaps))
         controls.go_to("Submit", version=str(tested.id), source="written")
 
 
-def _gaps(tested: Tested, gaps: list[Gap]) -> None:
+def _gaps(tested: VersionResults, gaps: list[Gap]) -> None:
     if not gaps:
         heading("Gaps", "None: every class of every supported dtype has a case.")
         return

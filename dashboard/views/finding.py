@@ -24,17 +24,17 @@ from dashboard.markup import (
 )
 from dashboard.values import show_values
 from farm.errors import UsageError
-from farm.queries import sources
-from farm.queries.finding_history import Life, life_of
-from farm.queries.history import History, Tested
-from farm.queries.sightings import Seen
+from farm.history import sources
+from farm.history.finding_history import Life, life_of
+from farm.history.sightings import FindingInVersion
+from farm.history.versions import History, VersionResults
 from farm.store import waivers
 from farm.wording import several
 
 MESSAGE_SHOWN = 4000
 
 
-def page(history: History, tested: Tested, finding_id: str) -> None:
+def page(history: History, tested: VersionResults, finding_id: str) -> None:
     life = life_of(history, finding_id, tested)
     if life is None:
         raise UsageError(f"{history.library} has no finding {finding_id!r}.")
@@ -71,7 +71,7 @@ def page(history: History, tested: Tested, finding_id: str) -> None:
     _waiver(seen)
 
 
-def _example(seen: Seen) -> None:
+def _example(seen: FindingInVersion) -> None:
     finding = seen.finding
     example, replay = st.columns(2, gap="medium")
     with example:
@@ -100,7 +100,7 @@ def _growth(evidence: dict[str, Any]) -> None:
     )
 
 
-def _source_lines(seen: Seen) -> None:
+def _source_lines(seen: FindingInVersion) -> None:
     excerpts = sources.excerpts(seen.tested.store, seen.tested.version, seen.finding.lines)
     if excerpts:
         heading("Source lines", "As this version has them.")
@@ -130,7 +130,7 @@ def _versions(life: Life) -> None:
     show(strip(squares))
 
 
-def _waiver(seen: Seen) -> None:
+def _waiver(seen: FindingInVersion) -> None:
     store, library, finding = seen.tested.store, seen.tested.version.library, seen.finding
     heading("Waiver", f"A waived finding no longer fails the runs of {library}, or holds back a release.")
     waiver = next((one for one in waivers.listed(store, library) if one.finding == finding.id), None)

@@ -8,7 +8,7 @@ from dashboard.formats import view
 from dashboard.markup import link, notice, remark
 from dashboard.tables import STATES, show_findings
 from dashboard.views import finding
-from farm.queries import finding_history, findings
+from farm.history import finding_history, findings
 from farm.store.database import Store
 
 EVER = "ever"

@@ -7,7 +7,7 @@ import streamlit as st
 
 from dashboard import controls, formats
 from dashboard.markup import heading, joined, link, notice, show_table, show_tiles, tag, tile, title, url
-from farm.queries import models, runs
+from farm.history import models, runs
 from farm.store.database import Store
 from farm.store.tables import ModelResult
 

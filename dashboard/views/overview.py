@@ -11,10 +11,10 @@ from dashboard.formats import percent, view
 from dashboard.markup import Html, heading, link, notice, show_tiles, tile
 from dashboard.tables import show_change_points, show_findings, show_slowdowns
 from farm import statuses
-from farm.queries import coverage
-from farm.queries.history import Tested
-from farm.queries.trends import trends_of
-from farm.queries.verdict import Verdict, verdict_on
+from farm.history import coverage
+from farm.history.trends import trends_of
+from farm.history.verdict import Verdict, verdict_on
+from farm.history.versions import VersionResults
 from farm.statuses import pass_rate
 from farm.store.database import Store
 from farm.wording import several
@@ -40,7 +40,7 @@ def page(store: Store) -> None:
         show_change_points(sorted(creep, key=lambda one: -one.ratio)[:ROWS_SHOWN])
 
 
-def _scope(verdict: Verdict, tested: Tested) -> list[str]:
+def _scope(verdict: Verdict, tested: VersionResults) -> list[str]:
     """A release is vouched for only as far as it was tested."""
     if verdict.answer != "yes":
         return []
@@ -53,7 +53,7 @@ def _scope(verdict: Verdict, tested: Tested) -> list[str]:
     ]
 
 
-def _findings(verdict: Verdict, new: Tested, old: Tested | None) -> None:
+def _findings(verdict: Verdict, new: VersionResults, old: VersionResults | None) -> None:
     slow = {one.op for one in verdict.slowdowns}  # These have a table of their own.
     if found := [
         one for one in verdict.findings if one.finding.kind != "slower" or one.finding.op not in slow
@@ -63,14 +63,14 @@ def _findings(verdict: Verdict, new: Tested, old: Tested | None) -> None:
         show_findings(found[:ROWS_SHOWN], width=115)
 
 
-def _slowdowns(verdict: Verdict, new: Tested, old: Tested | None) -> None:
+def _slowdowns(verdict: Verdict, new: VersionResults, old: VersionResults | None) -> None:
     if old and (slow := verdict.slowdowns):
         every = link(f"All {len(slow):,}", view("performance", new, old)) if len(slow) > ROWS_SHOWN else None
         heading("Slowdowns", f"On the cases that both versions pass. {formats.SIMULATED} ", every)
         show_slowdowns(slow[:ROWS_SHOWN], new, old)
 
 
-def _tiles(verdict: Verdict, new: Tested, old: Tested | None) -> None:
+def _tiles(verdict: Verdict, new: VersionResults, old: VersionResults | None) -> None:
     def findings(label: str, state: str, tone: str, note: str, beside: str) -> Html:
         count = verdict.count(state)
         note = f"and {verdict.count(beside):,} {beside}" if verdict.count(beside) else note
@@ -106,7 +106,7 @@ def _tiles(verdict: Verdict, new: Tested, old: Tested | None) -> None:
     )
 
 
-def _across_versions(versions: list[Tested], chosen: Tested) -> None:
+def _across_versions(versions: list[VersionResults], chosen: VersionResults) -> None:
     rows = [
         {
             "version": tested.title,

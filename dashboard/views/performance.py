@@ -8,10 +8,10 @@ from dashboard import charts, controls, formats
 from dashboard.formats import view
 from dashboard.markup import heading, link, notice, remark, show_table, title
 from dashboard.tables import show_cases, show_change_points, show_slowdowns
-from farm.queries import case_lists, timing
-from farm.queries.comparison import compare
-from farm.queries.history import History, Tested
-from farm.queries.trends import Trend, trends_of
+from farm.history import case_lists, timing
+from farm.history.comparison import compare
+from farm.history.trends import Trend, trends_of
+from farm.history.versions import History, VersionResults
 from farm.store.database import Store
 
 ROWS_SHOWN = 10
@@ -31,7 +31,7 @@ def page(store: Store) -> None:
         _all_operators(history, new, old)
 
 
-def _all_operators(history: History, new: Tested, old: Tested | None) -> None:
+def _all_operators(history: History, new: VersionResults, old: VersionResults | None) -> None:
     if old and (slow := compare(old, new).slowdowns):
         heading(f"Slower than in {old.title}", f"On the cases that both versions pass. {formats.SIMULATED}")
         show_slowdowns(slow, new, old)
@@ -75,7 +75,7 @@ def _all_operators(history: History, new: Tested, old: Tested | None) -> None:
     )
 
 
-def _operator(history: History, new: Tested, old: Tested | None, op: str) -> None:
+def _operator(history: History, new: VersionResults, old: VersionResults | None, op: str) -> None:
     title(
         op,
         link("cases", view("cases", new, op=op)),
@@ -108,7 +108,7 @@ def _operator(history: History, new: Tested, old: Tested | None, op: str) -> Non
         show_cases(new, None, op, own.nlargest(ROWS_SHOWN, "time_us"))
 
 
-def _trend(versions: list[Tested], trend: Trend) -> None:
+def _trend(versions: list[VersionResults], trend: Trend) -> None:
     caveat = formats.SIMULATED if trend.clock == "simulated" else "It is noisy, and differs between machines."
     heading(
         f"{trend.clock.capitalize()} time across versions",
@@ -147,7 +147,7 @@ def _trend(versions: list[Tested], trend: Trend) -> None:
     charts.draw(drawn, f"{trend.clock} time by version, with change points marked", 290)
 
 
-def _ratios(pairs: pd.DataFrame, new: Tested, old: Tested, op: str) -> None:
+def _ratios(pairs: pd.DataFrame, new: VersionResults, old: VersionResults, op: str) -> None:
     heading("Case by case", f"Simulated time against {old.title}. A point opens its case.")
     # They are sorted by ratio, so thinning keeps the worst.
     shown = pairs[:: len(pairs) // POINTS_SHOWN + 1]
@@ -174,7 +174,7 @@ def _ratios(pairs: pd.DataFrame, new: Tested, old: Tested, op: str) -> None:
     charts.draw(drawn, "The change in simulated time of each case", 300)
 
 
-def _pipes(cycles: dict[str, tuple[float, float]], new: Tested, old: Tested) -> None:
+def _pipes(cycles: dict[str, tuple[float, float]], new: VersionResults, old: VersionResults) -> None:
     heading(
         "Pipes, before and after",
         "Busy cycles over the same cases. If none grew but time did, they overlap less.",
@@ -206,7 +206,7 @@ def _pipes(cycles: dict[str, tuple[float, float]], new: Tested, old: Tested) -> 
     charts.draw(drawn, "Busy cycles of each pipe in both versions", 300)
 
 
-def _modes(means: pd.DataFrame, tested: Tested, op: str) -> None:
+def _modes(means: pd.DataFrame, tested: VersionResults, op: str) -> None:
     heading(
         "Static against dynamic",
         "Mean simulated time by shape class. "

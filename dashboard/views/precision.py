@@ -6,11 +6,11 @@ import streamlit as st
 from dashboard import charts, controls
 from dashboard.formats import percent, view
 from dashboard.markup import Html, heading, link, notice, remark, show, show_table, square, strip, title
-from farm.queries import precision
-from farm.queries.comparison import compare
-from farm.queries.coverage import in_dtype_order
-from farm.queries.history import History, Tested
-from farm.queries.precision import Errors
+from farm.history import precision
+from farm.history.comparison import compare
+from farm.history.coverage import in_dtype_order
+from farm.history.precision import Errors
+from farm.history.versions import History, VersionResults
 from farm.store.database import Store
 
 MEANING = (
@@ -37,7 +37,9 @@ def page(store: Store) -> None:
         _all_operators(errors, new, old)
 
 
-def _all_operators(errors: dict[str, dict[str, Errors]], new: Tested, old: Tested | None) -> None:
+def _all_operators(
+    errors: dict[str, dict[str, Errors]], new: VersionResults, old: VersionResults | None
+) -> None:
     grown = {one.op: one.errors_grew for one in compare(old, new).operators if one.errors_grew} if old else {}
     if old and grown:
         heading(f"Error that grew since {old.title}", "The mean over the same cases, which all still pass.")
@@ -88,7 +90,7 @@ def _all_operators(errors: dict[str, dict[str, Errors]], new: Tested, old: Teste
     show_table(["Operator", *dtypes], rows, "map")
 
 
-def _operator(history: History, tested: Tested, op: str, dtype: str, errors: Errors) -> None:
+def _operator(history: History, tested: VersionResults, op: str, dtype: str, errors: Errors) -> None:
     listed = view("cases", tested, op=op, dtype=dtype)
     title(
         f"{op}, {dtype}",
@@ -122,7 +124,7 @@ def _operator(history: History, tested: Tested, op: str, dtype: str, errors: Err
         _trend(history.around(tested), op, dtype)
 
 
-def _trend(versions: list[Tested], op: str, dtype: str) -> None:
+def _trend(versions: list[VersionResults], op: str, dtype: str) -> None:
     heading(
         "Across versions", "Over each version's own cases. A failing case counts as 100%, and is marked ✗."
     )

@@ -21,7 +21,7 @@ from dashboard.markup import (
     url,
 )
 from farm.errors import UsageError
-from farm.queries import runs
+from farm.history import runs
 from farm.reports import document
 from farm.statuses import OPEN_STATES
 from farm.store import runs as stored

@@ -12,8 +12,8 @@ from dashboard import controls
 from dashboard.errors import NothingYetError
 from dashboard.markup import heading, title
 from farm.chips import DEFAULT_CHIP, bundled_chips
-from farm.queries import coverage, runs
-from farm.running.request import DEFAULT_CASES, Selection
+from farm.history import coverage, runs
+from farm.runs.request import DEFAULT_CASES, Selection
 from farm.store.database import Store
 
 EXAMPLE = """name: my suite

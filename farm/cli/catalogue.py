@@ -88,7 +88,7 @@ def check(
     """Read suites and list their cases without running them."""
     from cases.statuses import UNCHECKED
     from farm.reports.text import printable
-    from farm.running import selecting
+    from farm.runs import selecting
     from farm.wording import several
 
     if not (which.suites or which.op):

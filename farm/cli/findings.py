@@ -16,9 +16,9 @@ from farm.cli.output import print_json, print_table, writing
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
-    from farm.findings.probe import Reading
-    from farm.findings.subject import Subject
     from farm.libraries.snapshot import Snapshot
+    from farm.triage.probe import Reading
+    from farm.triage.subject import Subject
 
 app = typer.Typer()
 Against = Annotated[int | None, run_option("--against", "For a finding of `farm compare`: the older run.")]
@@ -52,13 +52,13 @@ def repro(
 ) -> None:
     """Replay one finding. Exits 1 if the example fails."""
     from cases import Case
-    from farm.findings.probe import Probe
-    from farm.findings.study import evidence_of
-    from farm.findings.subject import Subject
     from farm.libraries.naming import snapshot_of
     from farm.reports.text import printable
     from farm.statuses import UNCHECKED
     from farm.store.database import Store
+    from farm.triage.probe import Probe
+    from farm.triage.study import evidence_of
+    from farm.triage.subject import Subject
 
     subject = Subject.of(Store.open(), finding, run, against)
     snapshot = subject.bad if lib is None else snapshot_of(lib, subject.store.settings)
@@ -114,9 +114,9 @@ def _print_values(values: dict[str, Any]) -> None:
 
 
 def _debug(subject: "Subject", snapshot: "Snapshot") -> "Reading":
-    from farm.findings.probe import replay
     from farm.host.in_process import InProcess
     from farm.libraries.installing import install, working_folder
+    from farm.triage.probe import replay
 
     if subject.finding.kind == "slower":
         raise UsageError("--debug replays failures; for a slowdown use `farm profile`")
@@ -151,11 +151,11 @@ def bisect(
     json: Json = False,
 ) -> None:
     """Find the commit or version that brought a finding. Exits 3 if it cannot be told."""
-    from farm.findings import bisection
-    from farm.findings.subject import Subject
     from farm.reports.text import printable
     from farm.store import findings
     from farm.store.database import Store
+    from farm.triage import bisection
+    from farm.triage.subject import Subject
 
     subject = Subject.of(Store.open(), finding, run, against)
     if versions:

@@ -71,11 +71,11 @@ class ModelOptions:
     @contextmanager
     def library(self) -> Iterator[tuple["Store", "Version", "Host"]]:
         from farm.chips import chip_option
+        from farm.hosting import new_host
         from farm.libraries.naming import snapshot_of
-        from farm.running.hosting import new_host
-        from farm.running.request import RunOptions
         from farm.store import versions
         from farm.store.database import Store
+        from farm.store.run_options import RunOptions
 
         store, options = Store.open(), RunOptions(configure={"chip": chip_option(self.chip)})
         snapshot = snapshot_of(self.lib, store.settings)

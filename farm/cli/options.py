@@ -15,7 +15,7 @@ from farm.errors import UsageError
 
 if TYPE_CHECKING:
     from cases import Suite
-    from farm.running.request import Selection
+    from farm.runs.request import Selection
 
 
 def run_option(name: str, meaning: str, **limits: Any) -> Any:
@@ -196,7 +196,7 @@ class CaseOptions:
     def selection(self) -> "Selection":
         import cases
         from cases.case import MODES
-        from farm.running.request import Selection
+        from farm.runs.request import Selection
 
         _ = self.specs  # The suites may name these operators.
         dtypes, modes = names_in("--dtype", self.dtype), names_in("--mode", self.mode)

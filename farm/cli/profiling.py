@@ -110,7 +110,7 @@ def tune(which: CaseOptions, lib: Lib = "opsnn", json: Json = False) -> None:
 
 
 def _selected(which: CaseOptions) -> list["Case"]:
-    from farm.running import selecting
+    from farm.runs import selecting
 
     if not (which.suites or which.op):
         raise UsageError("name a suite, or operators with --op")

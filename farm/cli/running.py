@@ -69,9 +69,9 @@ class Subject:
 
     def submit(self, store: "Store", which: CaseOptions, **columns: Any) -> "Run":
         from farm.libraries.naming import snapshot_of
-        from farm.running import planning
-        from farm.running.request import RunOptions
+        from farm.runs import planning
         from farm.store import versions
+        from farm.store.run_options import RunOptions
 
         selection, specs = which.selection(), which.specs
         if self.failures_of is not None:
@@ -114,7 +114,7 @@ def run(
     """Test a library on this machine."""
     from farm.cli.progress import progress
     from farm.reports.document import report_of
-    from farm.running import local
+    from farm.runs import local
     from farm.store import runs
     from farm.store.database import Store
 

@@ -39,7 +39,7 @@ def mutate(
     from farm.libraries.naming import snapshot_of
     from farm.mutation import campaign
     from farm.reports.text import printable
-    from farm.running import local
+    from farm.runs import local
     from farm.settings import load_settings
 
     settings, selection = load_settings(), which.selection()
@@ -89,7 +89,7 @@ def demo(
     from farm.cli.reporting import dashboard
     from farm.mutation.demo import submit_each
     from farm.reports import document
-    from farm.running import local
+    from farm.runs import local
     from farm.store.database import Store
 
     store, ids = Store.open(), []

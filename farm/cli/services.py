@@ -41,7 +41,7 @@ def worker(
     ] = None,
 ) -> None:
     """Run one Celery worker, on one core. On SIGTERM it finishes its shard and stops."""
-    from farm.running.execution import Executor
+    from farm.runs.execution import Executor
     from farm.store.database import Store
     from farm.workers.logs import log_as_json
     from farm.workers.worker import work

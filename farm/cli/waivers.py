@@ -42,9 +42,9 @@ def waive(
 @app.command("waivers", epilog=examples("farm waivers", "farm waivers --json"))
 def list_waivers(json: Json = False) -> None:
     """List the stored waivers."""
-    from farm.findings.waivers import ALWAYS
     from farm.store import waivers
     from farm.store.database import Store
+    from farm.triage.waivers import ALWAYS
 
     columns = ["library", "finding", "when", "until", "reason"]
     found = [

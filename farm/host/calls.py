@@ -16,7 +16,7 @@ Request = tuple[dict[str, Any], wire.Body]
 
 
 @dataclass(slots=True)
-class Call:
+class HostCall:
     op: str
     signature: list[Any]
     attrs: dict[str, Any]
@@ -77,7 +77,7 @@ def requests_in(header: dict[str, Any], bodies: bytearray) -> Iterator[tuple[dic
 
 
 @dataclass(slots=True)
-class Answer:
+class HostReply:
     outputs: list[wire.Array] | None = None
     # Without outputs: unsupported, error, crash or timeout.
     failure: str = ""
@@ -92,7 +92,7 @@ class Answer:
     busy_seconds: float = 0.0
 
     @classmethod
-    def from_reply(cls, reply: dict[str, Any], body: bytearray) -> "Answer":
+    def from_reply(cls, reply: dict[str, Any], body: bytearray) -> "HostReply":
         report = reply.get("report")
         report, busy = report if isinstance(report, dict) else None, reply.get("busy_ns", 0) / 1e9
         answer = cls(report=report, busy_seconds=busy)

@@ -5,7 +5,7 @@ from typing import Any, Protocol, Self
 
 from farm.errors import LoadError
 from farm.host import wire
-from farm.host.calls import Answer, Call, Request, batch_of
+from farm.host.calls import HostCall, HostReply, Request, batch_of
 from farm.host.channel import Channel
 from farm.libraries.installing import Installation
 from farm.settings import Settings
@@ -21,7 +21,7 @@ OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
 
 
 class Runner(Protocol):
-    def run(self, calls: Sequence[Call]) -> list[Answer]: ...
+    def run(self, calls: Sequence[HostCall]) -> list[HostReply]: ...
 
 
 class Host:
@@ -96,15 +96,15 @@ class Host:
         self.stop()
         raise LoadError(f"{self.installation.title} does not load: {why}")
 
-    def run(self, calls: Sequence[Call]) -> list[Answer]:
+    def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
         """One answer for each call, whatever the library does."""
-        answers: dict[int, Answer] = {}
+        answers: dict[int, HostReply] = {}
         requests: dict[int, Request] = {}
         for index, call in enumerate(calls):
             try:
                 requests[index] = call.request(self.installation.module, self.options)
             except NotImplementedError as error:
-                answers[index] = Answer(failure="unsupported", message=str(error))
+                answers[index] = HostReply(failure="unsupported", message=str(error))
         retried = None
         while requests:
             channel = self.wait_until_loaded()
@@ -112,7 +112,9 @@ class Host:
             try:
                 channel.send(batch_of(requests.values()), LOAD_SECONDS)
                 for index in list(requests):
-                    answer = answers[index] = Answer.from_reply(*channel.receive(self._limit(calls[index])))
+                    answer = answers[index] = HostReply.from_reply(
+                        *channel.receive(self._limit(calls[index]))
+                    )
                     self._slowest = max(self._slowest, answer.busy_seconds)
                     del requests[index]
                 continue
@@ -121,7 +123,7 @@ class Host:
             except EOFError:
                 how, last_words = channel.ending()
                 message = f"the process ended with {how}" + (f"\n{last_words}" if last_words else "")
-                answers[index] = Answer(failure="crash", cause=how, message=message)
+                answers[index] = HostReply(failure="crash", cause=how, message=message)
             self.stop()
             if answers[index].cause in OUTSIDE_SIGNALS and retried != index:
                 retried = index
@@ -129,12 +131,12 @@ class Host:
                 del requests[index]
         return [answers[index] for index in range(len(calls))]
 
-    def _limit(self, call: Call) -> float:
+    def _limit(self, call: HostCall) -> float:
         limit = self.timeout
         if call.op in self._hung:
             limit = min(limit, max(SHORTEST_TIMEOUT, PATIENCE_AFTER_A_HANG * self._slowest))
         return limit + call.cost * SECONDS_PER_MILLION_ELEMENTS / 1e6
 
-    def _timed_out(self, call: Call) -> Answer:
+    def _timed_out(self, call: HostCall) -> HostReply:
         self._hung.add(call.op)
-        return Answer(failure="timeout", cause="timeout", message="no answer within the time limit")
+        return HostReply(failure="timeout", cause="timeout", message="no answer within the time limit")

@@ -8,7 +8,7 @@ from typing import Any
 
 from farm.errors import LoadError, UsageError
 from farm.host import child, wire
-from farm.host.calls import Answer, Call, batch_of, requests_in
+from farm.host.calls import HostCall, HostReply, batch_of, requests_in
 from farm.libraries.installing import Installation
 
 
@@ -29,12 +29,12 @@ class InProcess:
             raise LoadError(f"{installation.title} does not load: {error!r}") from None
         self.module, self.options = installation.module, options
 
-    def run(self, calls: Sequence[Call]) -> list[Answer]:
+    def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
         return [self._answer(call) for call in calls]
 
-    def _answer(self, call: Call) -> Answer:
+    def _answer(self, call: HostCall) -> HostReply:
         try:
             [asked] = requests_in(*_received(batch_of([call.request(self.module, self.options)])))
         except NotImplementedError as error:
-            return Answer(failure="unsupported", message=str(error))
-        return Answer.from_reply(*_received(self.server.answer(*asked)))
+            return HostReply(failure="unsupported", message=str(error))
+        return HostReply.from_reply(*_received(self.server.answer(*asked)))

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from cases import Case, make_inputs
 from cases.graph import Graph, Layer, Node
 from cases.onnx.reading import recomposed
+from farm.checking.checks import call_of
 from farm.host.host import Host
 from farm.models import cpu
-from farm.running.checking import call_of
 
 COVERED = ("native", "composed", "constant")
 

@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import Any
 
 from cases.graph import Graph, Node, graph_json
-from farm.host.calls import GRAPH, Call
+from farm.checking.checks import unanswered
+from farm.host.calls import GRAPH, HostCall
 from farm.host.host import Runner
 from farm.models import cpu
 from farm.models.reading import Model, Values
-from farm.running.checking import unanswered
 
 Switches = bool | Mapping[str, bool]
 
@@ -87,13 +87,13 @@ def run_whole(
 
 def _call(
     graph: Graph, nodes: Sequence[Node], values: Values, outputs: list[str], passes: Switches, dynamic: bool
-) -> Call:
+) -> HostCall:
     own = {name for node in nodes for name in node.outputs}
     read = list(dict.fromkeys(name for node in nodes for name in node.reads if name not in own))
     inputs = [name for name in read if name not in graph.constants]
     constants = [name for name in read if name in graph.constants]
     types = graph.types
-    return Call(
+    return HostCall(
         GRAPH,
         [[types[name].dtype, _open_shape(graph, name) if dynamic else types[name].shape] for name in inputs],
         graph_json(nodes, types, inputs, constants, outputs),

@@ -11,12 +11,12 @@ import numpy as np
 from cases.dtypes import Array
 from cases.graph import Graph, Layer, Node
 from cases.onnx.reading import recomposed
+from farm.checking.checks import Outcome, check_on
 from farm.host.host import Runner
 from farm.models import cpu
 from farm.models.distance import NOISE_FLOOR, UNRELATED, Distance, distance, rounding_of, worst
 from farm.models.reading import Model, Values
 from farm.models.references import case_on, reference, values_of
-from farm.running.checking import Outcome, check_on
 from farm.statuses import FAILING
 
 # An error outside the bound is still only noise within so many roundings of the tensor's largest value.

@@ -11,13 +11,13 @@ import numpy as np
 
 from cases.dtypes import Array
 from cases.graph import Graph, Node
+from farm.checking.checks import call_of
 from farm.host.host import Runner
 from farm.models.distance import NOISE_FLOOR, common_factor, distance, rounding_of
 from farm.models.reading import Values
 from farm.models.references import case_on, reference
 from farm.models.running import Ran
 from farm.models.stepping import drift
-from farm.running.checking import call_of
 
 # A rewritten graph rounds in other places, so it may be so many times as far out as its nodes run singly.
 KERNEL_SLACK, MODEL_SLACK = 4, 8

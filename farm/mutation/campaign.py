@@ -20,8 +20,8 @@ from farm.libraries.naming import OPSNN
 from farm.libraries.snapshot import Snapshot
 from farm.mutation.mutants import balanced_sample, mutants_of
 from farm.mutation.trial import Trial, Trials, observe
-from farm.running import selecting
-from farm.running.request import Selection
+from farm.runs import selecting
+from farm.runs.request import Selection
 from farm.settings import Settings
 
 # A mutant may loop for ever; no sound call of opsnn comes near this.

@@ -6,8 +6,8 @@ from dataclasses import replace
 import cases
 from farm.libraries.naming import OPSNN, snapshot_of
 from farm.mutation.mutants import seeded
-from farm.running import planning
-from farm.running.request import Selection
+from farm.runs import planning
+from farm.runs.request import Selection
 from farm.store import versions
 from farm.store.database import Store
 from farm.store.tables import Run

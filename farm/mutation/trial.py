@@ -7,13 +7,13 @@ from typing import Any
 
 import cases
 from cases import Case, Generation
-from farm.findings.changes import SLOWER
-from farm.host.calls import Answer, Call
+from farm.checking.checks import Outcome, call_of, check
+from farm.host.calls import HostCall, HostReply
 from farm.host.host import Host
 from farm.mutation.faults import PERFORMANCE
 from farm.mutation.mutants import Mutant
-from farm.running.checking import Outcome, call_of, check
 from farm.statuses import FAILING
+from farm.triage.changes import SLOWER
 
 # Operators take turns in steps of this many cases, since most mutants fall to one of the first few.
 STEP = 48
@@ -50,7 +50,7 @@ class _Variant:
         self.host = host
         self.options = {"mutation": host.options["mutation"] | mutation}
 
-    def run(self, calls: Sequence[Call]) -> list[Answer]:
+    def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
         return self.host.run([replace(call, options=(call.options or {}) | self.options) for call in calls])
 
 
@@ -128,7 +128,7 @@ def _is_slower(time_us: float | None, before: float) -> bool:
     return (time_us or 0) >= before * SLOWER > 0
 
 
-def _traces(answers: Iterable[Answer]) -> Iterator[tuple[Any, float]]:
+def _traces(answers: Iterable[HostReply]) -> Iterator[tuple[Any, float]]:
     """The output bits and hazards of each answer, and its simulated time."""
     for answer in answers:
         report = answer.report or {}

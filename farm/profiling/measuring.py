@@ -8,14 +8,14 @@ from typing import Any
 import cases
 from cases import Case
 from farm import chips
+from farm.checking import checks
 from farm.errors import UsageError
-from farm.host.calls import Answer, Call
+from farm.host.calls import HostCall, HostReply
 from farm.host.host import Host
+from farm.hosting import new_host
 from farm.libraries.naming import snapshot_of
-from farm.running import checking
-from farm.running.hosting import new_host
-from farm.running.request import RunOptions
 from farm.settings import load_settings
+from farm.store.run_options import RunOptions
 
 MOST_ELEMENTS_TO_RUN = 1 << 25
 
@@ -40,7 +40,7 @@ class Configured:
     host: Host
     options: dict[str, Any] = field(default_factory=dict)
 
-    def run(self, calls: Sequence[Call]) -> list[Answer]:
+    def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
         return self.host.run([replace(call, options=(call.options or {}) | self.options) for call in calls])
 
 
@@ -61,7 +61,7 @@ def can_run(case: Case) -> bool:
 
 def measure(todo: Iterable[Case], host: Configured) -> Iterator[Profile]:
     remaining = iter(todo)
-    while batch := list(islice(remaining, checking.BATCH_CASES)):
+    while batch := list(islice(remaining, checks.BATCH_CASES)):
         answers = iter(host.run([_call_without_arrays(case) for case in batch if not _excuse(case)]))
         for case in batch:
             if excuse := _excuse(case):
@@ -72,7 +72,7 @@ def measure(todo: Iterable[Case], host: Configured) -> Iterator[Profile]:
             # An error may come from values that the library had to assume.
             assumed = answer.failure == "error" or (answer.report or {}).get("assumed_values")
             if (strided or assumed) and can_run(case):
-                [answer] = host.run([replace(checking.call_of(case, cases.make_inputs(case)), fresh=True)])
+                [answer] = host.run([replace(checks.call_of(case, cases.make_inputs(case)), fresh=True)])
             yield _profile_of(case, answer)
 
 
@@ -80,14 +80,14 @@ def _excuse(case: Case) -> tuple[str, str] | None:
     return ("skipped", "it is an invalid call") if case.invalid else case.excuse
 
 
-def _call_without_arrays(case: Case) -> Call:
-    call = checking.call_of(replace(case, mode="static", before=()), None)
+def _call_without_arrays(case: Case) -> HostCall:
+    call = checks.call_of(replace(case, mode="static", before=()), None)
     return replace(call, options=(call.options or {}) | {"dynamic": case.mode == "dynamic"})
 
 
-def _profile_of(case: Case, answer: Answer) -> Profile:
+def _profile_of(case: Case, answer: HostReply) -> Profile:
     report = answer.report or {}
-    if hazard := checking.first_hazard(answer):
+    if hazard := checks.first_hazard(answer):
         return Profile(case, {}, "hazard", f"{hazard.symptom}: {hazard.message}")
     if answer.failure:
         return Profile(case, {}, answer.failure, answer.message)

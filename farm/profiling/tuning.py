@@ -7,9 +7,9 @@ from typing import Any
 
 from cases import Case
 from farm import statuses
+from farm.checking import checks
 from farm.host.host import Host
 from farm.profiling.measuring import Configured, Profile, can_run, measure
-from farm.running import checking
 
 Tiling = dict[str, int]
 LEAST_GAIN = 0.005  # a smaller gain is not worth an override
@@ -55,9 +55,9 @@ def tune(case: Case, host: Host, chip: Mapping[str, Any]) -> Tuned:
         key=lambda key: (times[key], len(key)),
     )
     for key in quicker[:WINNERS_CHECKED]:
-        tiling, outcome = dict(key), checking.Outcome("skipped")
+        tiling, outcome = dict(key), checks.Outcome("skipped")
         if can_run(case):
-            outcome = checking.check_one(case, Configured(host, {"tiling": tiling}))
+            outcome = checks.check_one(case, Configured(host, {"tiling": tiling}))
         if outcome.status == "pass" or outcome.status in statuses.UNCHECKED:
             tuned.tiling, tuned.time_us, tuned.check = tiling, times[key], outcome.status
             break

@@ -3,11 +3,11 @@
 from sqlmodel import col, select
 
 from farm.errors import UsageError
-from farm.findings.between import findings_between
 from farm.reports.document import Report, assemble
 from farm.store import runs
 from farm.store.database import Store
 from farm.store.tables import Run, Version
+from farm.triage.between import findings_between
 
 
 def _runs_named(store: Store, name: str) -> list[Run]:

@@ -5,12 +5,12 @@ import math
 from collections.abc import Iterator
 from typing import TextIO
 
+from farm.hosting import use_specs_of
 from farm.reports.text import spreadsheet_text
-from farm.running.hosting import use_specs_of
-from farm.running.shards import Shard, result_key
 from farm.statuses import STATUSES, UNCHECKED
 from farm.store import results, runs
 from farm.store.database import Store
+from farm.store.shards import Shard, result_key
 
 COLUMNS = (
     *("testcase_name", "op_name", "precision_status", "status", "reason", "error_share", "simulated_time_us"),

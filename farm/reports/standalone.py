@@ -11,12 +11,12 @@ from jinja2 import Environment, PackageLoader
 
 import cases
 from cases import Case
+from farm.checking.checks import call_of
 from farm.errors import UsageError
-from farm.findings.subject import Subject
 from farm.host import wire
 from farm.libraries.installing import install, working_folder
 from farm.libraries.snapshot import Snapshot
-from farm.running.checking import call_of
+from farm.triage.subject import Subject
 
 
 def _packed(header: Any, body: bytes) -> list[str]:

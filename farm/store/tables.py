@@ -77,7 +77,7 @@ class Run(SQLModel, table=True):
     farm_version: str = _text()
     chip: str = _text()
     fingerprint: str = _text()
-    # The fields of farm.running.request.RunOptions.
+    # The fields of farm.store.run_options.RunOptions.
     options: dict[str, Any] = _json(dict)
     cases: int = 0
     counts: dict[str, int] = _json(dict)

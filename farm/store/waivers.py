@@ -1,4 +1,4 @@
-"""The waivers that people have stored. What each covers is decided in farm.findings.waivers."""
+"""The waivers that people have stored. What each covers is decided in farm.triage.waivers."""
 
 from datetime import date
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from celery import signals
 
 from farm.errors import LoadError, StoreError
-from farm.running.execution import Executor
+from farm.runs.execution import Executor
 from farm.secrets import redact
 from farm.store import tasks, workers
 from farm.store.tables import Task, Worker

@@ -8,7 +8,7 @@ import pytest
 from sqlalchemy import make_url
 
 from tests.dashboard import browsing
-from tests.farm.queries import toy
+from tests.farm.history import toy
 from tests.services import Postgres
 
 

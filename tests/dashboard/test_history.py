@@ -5,12 +5,12 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from farm.history import coverage
+from farm.history.case_lists import table_of
 from farm.libraries.naming import snapshot_of
-from farm.queries import coverage
-from farm.queries.case_lists import table_of
 from farm.store import model_results, runs, versions
 from tests.dashboard.browsing import PAGES, arrived, choose, follow, from_menu, visit
-from tests.farm.queries import toy
+from tests.farm.history import toy
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 

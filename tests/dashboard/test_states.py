@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from farm.store import runs
 from tests.dashboard.browsing import PAGES, arrived, from_menu, visit
-from tests.farm.queries import toy
+from tests.farm.history import toy
 
 pytestmark = pytest.mark.xdist_group("dashboard")
 

@@ -15,8 +15,8 @@ import onnx.parser
 from farm.libraries.naming import snapshot_of
 from farm.mutation import demo
 from farm.mutation.mutants import seeded
-from farm.running import planning
-from farm.running.request import Selection
+from farm.runs import planning
+from farm.runs.request import Selection
 from farm.settings import Settings
 from farm.store import runs, versions
 from farm.store.database import Store

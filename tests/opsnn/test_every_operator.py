@@ -7,9 +7,9 @@ import pytest
 
 import cases
 import opsnn.registry
+from farm.checking.checks import check
 from farm.host.in_process import InProcess
 from farm.libraries.installing import Installation
-from farm.running.checking import check
 from farm.statuses import FAILING
 
 

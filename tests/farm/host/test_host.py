@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from farm.errors import LoadError
-from farm.host.calls import Call
+from farm.host.calls import HostCall
+from farm.hosting import new_host
 from farm.libraries.naming import snapshot_of
-from farm.running.hosting import new_host
-from farm.running.request import RunOptions
 from farm.settings import Settings
+from farm.store.run_options import RunOptions
 from tests.services import wait_for
 
 
@@ -34,7 +34,7 @@ def host_of(home, tmp_path):
 
 
 def call(*inputs, op="relu", **attrs):
-    return Call(op, [], attrs, list(inputs))
+    return HostCall(op, [], attrs, list(inputs))
 
 
 def test_arrays_arrive_writable_with_their_strides_and_dtypes(host_of):
@@ -101,7 +101,9 @@ def prepare(op, signature, attrs):
     number = next(made)
     return lambda inputs: [np.array(number)]
 """)
-    calls = [Call("relu", [["float32", [None, 2]]], {}, [], fresh) for fresh in (True, False, False, True)]
+    calls = [
+        HostCall("relu", [["float32", [None, 2]]], {}, [], fresh) for fresh in (True, False, False, True)
+    ]
     assert [int(answer.outputs[0]) for answer in host.run(calls)] == [0, 0, 0, 1]
 
 

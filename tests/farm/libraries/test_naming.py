@@ -3,15 +3,15 @@ import zipfile
 import pytest
 
 from farm.errors import UsageError
+from farm.hosting import Hosts
 from farm.libraries import snapshot
 from farm.libraries.installing import install
 from farm.libraries.naming import snapshot_of
 from farm.libraries.snapshot import Snapshot
-from farm.running.hosting import Hosts
-from farm.running.request import RunOptions
 from farm.settings import Settings
 from farm.store import versions
 from farm.store.database import Store
+from farm.store.run_options import RunOptions
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ from onnx import helper
 
 import cases
 from farm.cli.models import ModelOptions
+from farm.history import models
 from farm.models import cpu
 from farm.models.coverage import coverage_of
 from farm.models.reading import read_graph, with_inputs
 from farm.models.stepping import step_through
-from farm.queries import models
 from farm.store.database import Store
 
 

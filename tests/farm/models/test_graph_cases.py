@@ -9,7 +9,7 @@ import pytest
 
 import cases
 import opsnn
-from farm.running.checking import check
+from farm.checking.checks import check
 from farm.statuses import FAILING
 
 TEST = "test_outputs_are_within_their_limits"

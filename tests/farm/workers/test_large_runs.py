@@ -1,4 +1,4 @@
-from farm.running import local
+from farm.runs import local
 from farm.store import results, summaries
 from tests.farm.workers.farming import submit
 

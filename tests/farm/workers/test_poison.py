@@ -8,8 +8,8 @@ import pytest
 
 import cases
 from farm.reports.document import exit_status, report_of
-from farm.running import local, planning
-from farm.running.request import Selection
+from farm.runs import local, planning
+from farm.runs.request import Selection
 from farm.settings import Settings
 from farm.store.database import Store
 from tests.farm.workers.farming import outcome, register, submit, tasks_of

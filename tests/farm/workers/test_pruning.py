@@ -4,8 +4,8 @@ from sqlmodel import select, update
 
 import cases
 from farm.reports.document import report_of
-from farm.running import local, planning
-from farm.running.request import Selection
+from farm.runs import local, planning
+from farm.runs.request import Selection
 from farm.store import pruning, results, runs
 from farm.store.tables import Outline, Run, Summary
 from tests.farm.workers.farming import SLOW_LIBRARY, queue, register, tasks_of

@@ -4,7 +4,7 @@ import signal
 import urllib.request
 from contextlib import suppress
 
-from farm.running import local
+from farm.runs import local
 from farm.store import runs
 from farm.workers.status import farm_status, why_waiting
 from tests.farm.workers.farming import ended, eventually, outcome, submit, tasks_of

@@ -1,0 +1,1 @@
+"""Runs every check that a case allows. It knows no store."""

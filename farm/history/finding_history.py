@@ -1,0 +1,60 @@
+"""Which of a library's versions have each finding."""
+
+from dataclasses import dataclass
+
+from sqlmodel import col, select
+
+from farm import statuses
+from farm.history.sightings import FindingInVersion, apply_waivers, best_of, sightings_in
+from farm.history.versions import History, VersionResults
+from farm.store.tables import Finding, Run, Version
+
+
+def of_library(history: History) -> list[FindingInVersion]:
+    """Every finding that the library has had, as its newest version that has it saw it, newest first."""
+    query = select(Finding.id, Run.version_id).join(Run).join(Version).distinct()
+    query = query.where(Version.library == history.library, Run.state == "done")
+    places = {one.id: place for place, one in enumerate(history.versions)}
+    last: dict[str, int] = {}
+    with history.store.read() as session:
+        for finding_id, version in session.exec(query.where(col(Finding.change).is_distinct_from("fixed"))):
+            last[finding_id] = max(last.get(finding_id, 0), places.get(version, 0))
+    sightings = sightings_in([history.versions[place] for place in set(last.values())])
+    found = best_of([one for one in sightings if last.get(one.finding.id) == places[one.tested.id]]).values()
+    apply_waivers(found)
+    return sorted(found, key=lambda one: (-places[one.tested.id], -one.finding.cases, one.finding.id))
+
+
+@dataclass
+class Life:
+    """One finding through a library's history."""
+
+    shown: FindingInVersion
+    # For each version, its failing cases: 0 if the operator was checked without it, None if not checked.
+    cases: dict[VersionResults, int | None]
+    # Where the unbroken stretch of versions that ends with the shown one begins.
+    since: VersionResults
+
+
+def life_of(history: History, finding_id: str, tested: VersionResults) -> Life | None:
+    """Shown as `tested` has it, or else as the newest version that has it."""
+    sightings: dict[VersionResults, list[FindingInVersion]] = {}
+    for one in sightings_in(history.versions, finding_id):
+        sightings.setdefault(one.tested, []).append(one)
+    if not sightings:
+        return None
+    tested = tested if tested in sightings else max(sightings, key=history.versions.index)
+    shown = best_of(sightings[tested])[finding_id]
+    apply_waivers([shown])
+    cases: dict[VersionResults, int | None] = {}
+    for version in history.around(tested):
+        checked = statuses.checked(version.outlines.by_op.get(shown.finding.op, {}))
+        cases[version] = max(
+            (one.finding.cases for one in sightings.get(version, [])), default=0 if checked else None
+        )
+    since = tested
+    for version in reversed(history.up_to(tested)):
+        if cases.get(version, 0) == 0:
+            break
+        since = version if cases[version] else since
+    return Life(shown, cases, since)

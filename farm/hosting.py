@@ -1,0 +1,66 @@
+"""Hosts for stored versions, kept alive from one task to the next."""
+
+import json
+from functools import partial
+from typing import Self
+
+import cases
+from farm.host.host import Host
+from farm.libraries.installing import install, install_recipe
+from farm.libraries.snapshot import Snapshot
+from farm.settings import Settings
+from farm.store import runs, versions
+from farm.store.database import Store
+from farm.store.run_options import RunOptions
+from farm.store.tables import Run
+
+KEPT_HOSTS = 2
+
+
+def new_host(snapshot: Snapshot, options: RunOptions, settings: Settings) -> Host:
+    return Host(install(snapshot, settings), options.configure, settings, options.timeout)
+
+
+class Hosts:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._kept: dict[str, Host] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        while self._kept:
+            self._kept.popitem()[1].stop()
+
+    def new(self, version_id: int, options: RunOptions) -> Host:
+        """A host of its own, which the caller stops."""
+        version, settings = versions.get(self.store, version_id), self.store.settings
+        fetch = partial(versions.snapshot_of, self.store, version)
+        installation = install_recipe(versions.recipe_of(version), version.digest, fetch, settings)
+        return Host(installation, options.configure, settings, options.timeout)
+
+    def of_run(self, run: Run) -> list[Host]:
+        """The host of the library under test, then the baseline's if there is one."""
+        options = RunOptions(**run.options)
+        sides = [run, runs.get(self.store, run.baseline_id)] if run.baseline_id else [run]
+        hosts = []
+        for side, one in enumerate(sides):
+            key = json.dumps([side, one.version_id, options.configure, options.timeout])
+            hosts.append(self._kept.pop(key) if key in self._kept else self.new(one.version_id, options))
+            self._kept[key] = hosts[-1]
+        while len(self._kept) > KEPT_HOSTS:
+            self._kept.pop(next(iter(self._kept))).stop()
+        for host in hosts:
+            host.start()
+        use_specs_of(run)
+        return hosts
+
+
+def use_specs_of(run: Run) -> None:
+    """Makes the user's own operators of this run known in this process."""
+    for filename, source in run.options["specs"].items():
+        cases.register_specs(source, filename)

@@ -1,0 +1,83 @@
+"""Turns a request into a stored run and its shards."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import cases
+from cases import Case, Generation
+from farm import chips
+from farm.hosting import use_specs_of
+from farm.identity import farm_version, simulator_fingerprint
+from farm.runs.request import Selection
+from farm.runs.search import search_tasks
+from farm.runs.selecting import admitted, generations, listed, why_no_case
+from farm.store import findings, results, runs
+from farm.store.database import Store
+from farm.store.run_options import RunOptions
+from farm.store.shards import Shard, generated_shards, listed_shards
+from farm.store.tables import Run, Version
+
+
+def _replays(store: Store, library: str, wanted: Sequence[Generation]) -> Iterator[Case]:
+    examples = findings.examples_to_replay(store, library, {generation.op for generation in wanted})
+    return filter(None, (admitted(Case.from_json(example), wanted, store.settings) for example in examples))
+
+
+def shards_of(store: Store, selection: Selection, library: str) -> list[Shard]:
+    wanted = generations(selection)
+    shards = [shard for generation in wanted for shard in generated_shards(generation)]
+    shards += listed_shards(listed(selection, store.settings))
+    return [*shards, *listed_shards(dict.fromkeys(_replays(store, library, wanted)), replayed=True)]
+
+
+def submit(
+    store: Store,
+    selection: Selection,
+    library: Version,
+    baseline: Version | None = None,
+    options: RunOptions | None = None,
+    **columns: Any,
+) -> Run:
+    """Stores a run. `columns` are further fields of Run, such as `local`, `priority` and `tags`."""
+    shards = shards_of(store, selection, library.library)
+    options = options or RunOptions()
+    noted = (case.rule.options.get("note") for shard in shards for _, case in shard.listed if case.rule)
+    options = replace(
+        options,
+        configure={"chip": chips.chip_option(selection.chip)} | options.configure,
+        waivers=[waiver for suite in selection.suites for waiver in suite.waivers],
+        notes=sorted({note for note in noted if note}),
+    )
+    chip = chips.read_chip(selection.chip)
+    run = Run(
+        name=", ".join(suite.name for suite in selection.suites) or "generated",
+        version_id=library.id,
+        farm_version=farm_version(),
+        chip=selection.chip.lower() if isinstance(options.configure["chip"], str) else selection.chip,
+        fingerprint=simulator_fingerprint(chip),
+        options=asdict(options),
+        cases=sum(len(shard) for shard in shards if not shard.replayed),
+        **columns,
+    )
+    if not run.cases:
+        run.state, run.error = "failed", why_no_case(selection)
+    tasks = [shard.to_task() for shard in shards if run.cases]
+    if options.search_seconds:
+        tasks += search_tasks(
+            [shard.generation for shard in shards if shard.generation], options.search_seconds
+        )
+    return runs.create(store, run, baseline, tasks)
+
+
+def with_failures_of(
+    store: Store, run_id: int, selection: Selection, specs: dict[str, str]
+) -> tuple[Selection, dict[str, str]]:
+    """The selection with an earlier run's failing cases as one more suite, and the specs that they need."""
+    earlier = runs.require_cases(runs.get(store, run_id))
+    use_specs_of(earlier)
+    suite = cases.Suite(
+        f"failures of run {run_id}",
+        cases=[Case.from_json(one) for one in results.failed_cases(store, run_id)],
+    )
+    return replace(selection, suites=[*selection.suites, suite]), earlier.options["specs"] | specs

@@ -1,0 +1,30 @@
+"""What a user asks a run to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from farm.chips import DEFAULT_CHIP
+
+if TYPE_CHECKING:
+    from cases import Rule, Suite
+
+DEFAULT_CASES = 100
+# Who names operators wants depth: some real faults show in only one case of a hundred.
+CASES_OF_A_NAMED_OPERATOR = 500
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which cases. An option that was not given is None, and the suite's own setting holds."""
+
+    suites: Sequence["Suite"] = ()
+    ops: Sequence[str] | None = None
+    dtypes: Sequence[str] | None = None
+    modes: Sequence[str] | None = None
+    cases: int | None = None
+    seed: int | None = None
+    max_elements: int | None = None
+    rule: "Rule | None" = None
+    invalid: bool = False
+    chip: str = DEFAULT_CHIP

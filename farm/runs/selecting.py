@@ -1,0 +1,149 @@
+"""Which cases a selection stands for, once its filters and limits are applied."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import cases
+from cases import Case, Generation
+from farm import chips
+from farm.errors import UsageError
+from farm.runs.request import CASES_OF_A_NAMED_OPERATOR, DEFAULT_CASES, Selection
+from farm.settings import Settings
+
+MAX_CASES = 50_000_000
+# What checking one element of a case's largest tensor may need, in the farm and in the host.
+BYTES_PER_ELEMENT = 128
+
+T = TypeVar("T")
+
+
+def _first(*given: T | None) -> T | None:
+    return next((value for value in given if value is not None), None)
+
+
+def _narrowed(own: Sequence[str] | None, wanted: Sequence[str] | None) -> tuple[str, ...] | None:
+    if own is None or wanted is None:
+        either = _first(own, wanted)
+        return None if either is None else tuple(either)
+    return tuple(name for name in own if name in wanted)
+
+
+def generations(selection: Selection) -> list[Generation]:
+    """What the selection generates: one entry for each operator of each `generate` block."""
+    ops = None if selection.ops is None else cases.select_ops(selection.ops)
+    boundaries = chips.boundaries_of(selection.chip)
+    blocks = [(block, suite.seed) for suite in selection.suites for block in suite.generate]
+    if not selection.suites:
+        count = CASES_OF_A_NAMED_OPERATOR if ops else None
+        blocks = [(cases.Generate(tuple(ops or cases.operators()), cases=count), None)]
+    found = []
+    for block, seed in blocks:
+        dtypes, modes = _narrowed(block.dtypes, selection.dtypes), _narrowed(block.modes, selection.modes)
+        if dtypes == () or modes == ():
+            continue
+        limits = [limit for limit in (selection.max_elements, block.max_elements) if limit is not None]
+        found += [
+            Generation(
+                op=op,
+                seed=_first(selection.seed, block.seed, seed) or 0,
+                count=_first(selection.cases, block.cases, DEFAULT_CASES) or 0,
+                dtypes=dtypes,
+                modes=modes,
+                max_elements=min(limits, default=None),
+                rule=selection.rule or block.rule,
+                invalid=selection.invalid or bool(block.invalid),
+                boundaries=boundaries,
+                **block.filters,
+            )
+            for op in _narrowed(block.ops, ops) or ()
+        ]
+    found = [generation for generation in found if generation.possible]
+    total = sum(generation.count for generation in found)
+    if total > MAX_CASES:
+        raise UsageError(f"{total:,} cases are more than the {MAX_CASES:,} that one run may have: split it")
+    return found
+
+
+def listed(selection: Selection, settings: Settings | None = None) -> list[Case]:
+    """The suites' own cases, filtered and set up as the options say. With settings, limited by memory."""
+    ops = None if selection.ops is None else set(cases.select_ops(selection.ops))
+    found = []
+    for suite in selection.suites:
+        for case in suite.cases:
+            if (ops is not None and case.op not in ops) or not _has_dtype(case, selection.dtypes):
+                continue
+            if case.chip and case.chip not in chips.bundled_chips():
+                raise UsageError(f"{case.source}: {cases.unknown('chip', case.chip, chips.bundled_chips())}")
+            if selection.rule:
+                case = replace(case, rule=selection.rule)
+            case = _within_limits(case, selection.max_elements, settings)
+            found += [_in_mode(case, mode) for mode in selection.modes or [case.mode]]
+    return found
+
+
+def every_case(selection: Selection, settings: Settings | None = None) -> list[Case]:
+    """For a command that stores no run, and so has no shards."""
+    return [*(case for one in generations(selection) for case in one.cases()), *listed(selection, settings)]
+
+
+def why_no_case(selection: Selection) -> str:
+    """For a selection that is empty: which filter to change."""
+    ops = cases.select_ops(selection.ops or ())
+    if selection.suites and not any(suite.generate or suite.cases for suite in selection.suites):
+        return f"there are no cases in {', '.join(suite.name for suite in selection.suites)}"
+    dtypes = dict.fromkeys(dtype for op in ops for dtype in cases.specs()[op].dtypes)
+    if ops and selection.dtypes and not dtypes.keys() & set(selection.dtypes):
+        return (
+            f"no case matches --dtype: the farm tests {', '.join(selection.ops or ())} in {', '.join(dtypes)}"
+        )
+    return "no case matches the suites and the filters: `farm check SUITE` lists what a suite holds"
+
+
+def _has_dtype(case: Case, dtypes: Sequence[str] | None) -> bool:
+    return dtypes is None or case.cell.dtype in dtypes
+
+
+def _in_mode(case: Case, mode: str) -> Case:
+    return case if mode == case.mode else replace(case, mode=mode, before=())
+
+
+def _largest(case: Case) -> int:
+    return max(call.elements for call in (case, *case.earlier()))
+
+
+def _within_limits(case: Case, max_elements: int | None, settings: Settings | None) -> Case:
+    if case.excuse and max_elements is None:
+        return case
+    elements = _largest(case)
+    if max_elements is not None and elements > max_elements:
+        return replace(case, excuse=("skipped", f"larger than --max-elements {max_elements}"))
+    if settings and not case.excuse:
+        stored = max(elements, sum(tensor.storage for tensor in case.tensors) // 3)
+        if stored * BYTES_PER_ELEMENT > settings.memory_gb * 2**30:
+            why = f"too large for {settings.memory_gb:.3g} GB of memory: raise NPU_FARM_MEMORY_GB"
+            return replace(case, excuse=("skipped", why))
+    return case
+
+
+def _dtypes_fit(case: Case, generation: Generation) -> bool:
+    """Indices, masks and scales are not data: they may be of any dtype that the generation gives them."""
+    if generation.dtypes is None:
+        return True
+    others = {tensor.dtype for tensor in case.tensors}.difference(generation.dtypes)
+    drawn = (tensor.dtype for one in generation.cases(0, DEFAULT_CASES) for tensor in one.tensors)
+    return _has_dtype(case, generation.dtypes) and (not others or others.issubset(drawn))
+
+
+def admitted(example: Case, wanted: Sequence[Generation], settings: Settings) -> Case | None:
+    """An earlier finding's example as this run would judge it, on its chip, if the run's filters admit it."""
+    for generation in wanted:
+        if (
+            generation.op == example.op
+            and _dtypes_fit(example, generation)
+            and (generation.modes is None or example.mode in generation.modes)
+            and (generation.max_elements is None or _largest(example) <= generation.max_elements)
+            and (generation.invalid or not example.invalid)
+        ):
+            return _within_limits(replace(example, rule=generation.rule, chip=None), None, settings)
+    return None

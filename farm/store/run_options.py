@@ -1,0 +1,20 @@
+"""How a run's cases are run and judged."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Stored with the run, as JSON."""
+
+    # For the library's `configure`.
+    configure: dict[str, Any] = field(default_factory=dict)
+    timeout: float | None = None
+    min_checked: float | None = None
+    search_seconds: float = 0
+    # The user's own operators: source code by file name.
+    specs: dict[str, str] = field(default_factory=dict)
+    waivers: list[dict[str, Any]] = field(default_factory=list)
+    # What the reader of the report should know, such as a tolerance that had to be assumed.
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,173 @@
+"""Slowdowns of libraries that have no simulated time, from interleaved calls on one core.
+
+Two processes of the same library differ by a few percent for as long as they live, so the unit of
+evidence is a new pair of processes, and never one more call in the same pair.
+"""
+
+import math
+import os
+import statistics
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+
+import numpy as np
+
+import cases
+from cases import Case
+from farm.checking.checks import call_of
+from farm.host.host import Host
+from farm.store import results
+from farm.store.database import Store
+from farm.store.tables import Finding, Run
+from farm.triage.causes import finding_id
+from farm.triage.sampling import cases_with, spread
+
+# The chance of any false alarm in a run, shared out over its operators, cases and looks.
+FALSE_ALARM = 0.01
+# The test must show more than the first ratio; the estimate must reach the second, and these microseconds.
+SURELY_SLOWER, SLOWER, SLOWER_US = 1.02, 1.05, 5.0
+# After these numbers of pairs the evidence is looked at.
+LOOKS = (6, 10, 16)
+PAIRS_BEFORE_CLEARING = 3
+ROUNDS, CALLS = 6, 2
+CASES_OF_EACH_SORT = 3
+OPERATOR_BUDGET_US = 30_000
+LARGEST_CASE = 2_000_000
+
+NewHost = Callable[[], Host]
+
+
+@dataclass
+class Timing:
+    case: Case
+    # (old, new) microseconds, from each pair of processes.
+    pairs: list[tuple[float, float]] = field(default_factory=list)
+    slower: bool = False
+
+    @property
+    def logs(self) -> list[float]:
+        return [math.log(new / old) for old, new in self.pairs]
+
+    @property
+    def ratio(self) -> float:
+        return math.exp(statistics.median(self.logs))
+
+    @property
+    def old_us(self) -> float:
+        return statistics.median(old for old, _ in self.pairs)
+
+    @property
+    def looks_slower(self) -> bool:
+        return self.ratio >= SLOWER and self.old_us * (self.ratio - 1) >= SLOWER_US
+
+    def chance_of_noise(self) -> float:
+        from scipy import stats
+
+        # One pair in ten, or so, is disturbed; trimming the extremes (Yuen's test) keeps the power.
+        logs, cut = np.sort(self.logs), len(self.pairs) // 6
+        kept = len(logs) - 2 * cut
+        error = np.clip(logs, logs[cut], logs[-cut - 1]).std(ddof=1) * math.sqrt(len(logs)) / kept
+        excess = logs[cut : cut + kept].mean() - math.log(SURELY_SLOWER)
+        return float(stats.t.sf(excess / max(error, 1e-9), kept - 1))
+
+
+@contextmanager
+def _pair(old: NewHost, new: NewHost) -> Iterator[tuple[Host, Host]]:
+    with old() as first, new() as second:
+        for host in (first, second):
+            host.start()
+        for host in (first, second):
+            pid = host.wait_until_loaded().process.pid
+            if sys.platform == "linux":
+                cores = sorted(os.sched_getaffinity(0))
+                os.sched_setaffinity(pid, [cores[os.getpid() % len(cores)]])
+        yield first, second
+
+
+def _measure(timing: Timing, old: Host, new: Host) -> None:
+    call = call_of(timing.case, cases.make_inputs(timing.case))
+    calls = [replace(call, fresh=True), *[replace(call, fresh=False)] * CALLS]
+    rounds = []
+    for turn in range(ROUNDS):
+        best = {}
+        for host in (old, new) if (turn + len(timing.pairs)) % 2 else (new, old):
+            answers = host.run(calls)
+            if any(answer.outputs is None for answer in answers):
+                return
+            best[host] = max(min(answer.seconds for answer in answers), 1e-9) * 1e6
+        rounds.append((best[old], best[new]))
+    base = statistics.median(before for before, _ in rounds)
+    timing.pairs.append((base, base * statistics.median(after / before for before, after in rounds)))
+
+
+def time_cases(todo: Sequence[Case], old: NewHost, new: NewHost, tests: int) -> list[Timing]:
+    """Times each case until it is cleared or shown to be slower. `tests` counts the run's timed cases."""
+    timings = undecided = [Timing(case) for case in todo]
+    for count in range(1, LOOKS[-1] + 1):
+        if not undecided:
+            break
+        with _pair(old, new) as hosts:
+            for timing in undecided:
+                _measure(timing, *hosts)
+        undecided = [one for one in undecided if len(one.pairs) == count]
+        if count >= PAIRS_BEFORE_CLEARING:
+            undecided = [one for one in undecided if one.looks_slower]
+        if count in LOOKS:
+            for one in undecided:
+                one.slower = one.chance_of_noise() < FALSE_ALARM / tests / len(LOOKS)
+            # One slower case settles its operator.
+            settled = {one.case.op for one in undecided if one.slower}
+            undecided = [one for one in undecided if one.case.op not in settled]
+    return [timing for timing in timings if timing.pairs]
+
+
+def cases_to_time(store: Store, run: Run, baseline_id: int, op: str) -> list[Case]:
+    """The costliest, those that looked worst in the run, and a spread of the rest."""
+    new, old = results.of_op(store, run.id, op).paired_with(results.of_op(store, baseline_id, op))
+    both = new.having("pass") & old.having("pass") & (old.rows["wall_us"] > 0)
+    keys, after, before = new.rows["key"][both], new.rows["wall_us"][both], old.rows["wall_us"][both]
+    quicker = np.minimum(before, after)
+    by_time = np.argsort(-quicker)
+    by_time = by_time[quicker[by_time] <= max(OPERATOR_BUDGET_US / 3, quicker.min(initial=np.inf))]
+    by_growth = by_time[np.argsort(-((after - before - SLOWER_US) / before)[by_time])]
+    sorts = (
+        by_time[:CASES_OF_EACH_SORT],
+        by_growth[:CASES_OF_EACH_SORT],
+        spread(list(by_time[1:]), CASES_OF_EACH_SORT),
+    )
+    chosen: dict[int, float] = {}
+    for at in (at for row in zip_longest(*sorts) for at in row if at is not None):
+        if sum(chosen.values()) < OPERATOR_BUDGET_US:
+            chosen[int(keys[at])] = quicker[at]
+    return [case for case in cases_with(store, run, op, chosen).values() if case.elements <= LARGEST_CASE]
+
+
+def finding_of(run: Run, op: str, timings: Sequence[Timing]) -> Finding | None:
+    if not any(timing.slower for timing in timings):
+        return None
+    slower = sorted(
+        (one for one in timings if one.looks_slower), key=lambda one: (not one.slower, -one.ratio)
+    )
+    worst = slower[0]
+    return Finding(
+        run_id=run.id,
+        id=finding_id(op, "slower", "wall_us"),
+        op=op,
+        kind="slower",
+        change="new",
+        cases=len(slower),
+        symptoms=[["slower", "wall_us"]],
+        message=f"wall-clock time grew by {worst.ratio - 1:.0%} from {worst.old_us:,.0f} µs; "
+        f"{len(slower)} of {len(timings)} timed cases are slower",
+        example=worst.case.to_json(),
+        evidence={
+            "measure": "wall_us",
+            "shapes": [
+                {"case": one.case.describe(), "old": one.old_us, "new": one.old_us * one.ratio}
+                for one in slower
+            ],
+        },
+    )
