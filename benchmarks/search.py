@@ -47,7 +47,7 @@ LIBRARIES: list[tuple[str, str, Library]] = [
 def share(library: Library, case: Case) -> float:
     inputs = cases.make_inputs(case)
     try:
-        return cases.expect(case, inputs).judge(library(case.op, inputs, case.attrs)).share
+        return cases.expect(case, inputs).judge(library(case.op, inputs, case.attrs)).error_ratio
     except NotImplementedError:
         return 0
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from cases.explaining.shrinking import shrink
     from cases.generating.inputs import make_inputs
     from cases.generating.searching import search
-    from cases.judging.expectation import Expectation, Verdict, expect
+    from cases.judging.expectation import Expectation, expect
     from cases.judging.rules import RULE_NAMES, parse_rule
     from cases.judging.symptoms import LIKELY_CAUSES
     from cases.judging.together import Together, together
@@ -38,7 +38,7 @@ _LAZY = {
     "explaining.conditions": ["Condition"],
     "defining.draw": ["Call", "Draw"],
     "dtypes": ["dtype_named"],
-    "judging.expectation": ["Expectation", "Verdict", "expect"],
+    "judging.expectation": ["Expectation", "expect"],
     "generating.inputs": ["make_inputs"],
     "defining.registry": ["elementwise", "operator", "operators", "register_specs", "select_ops", "specs"],
     "judging.rules": ["RULE_NAMES", "parse_rule"],
@@ -73,7 +73,6 @@ __all__ = [
     "SuiteError",
     "Tensor",
     "Together",
-    "Verdict",
     "bundled_suites",
     "condition",
     "dtype_named",

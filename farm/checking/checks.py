@@ -180,7 +180,7 @@ def _judged(one: _Pending, answer: HostReply, passing_share: float | None) -> Ou
         return Outcome("pass", share=passing_share)
     one.expectation = one.expectation or cases.expect(one.case, one.inputs)
     verdict = one.expectation.judge(answer.outputs or ())
-    return Outcome(verdict.status, verdict.symptom, verdict.message, share=verdict.share)
+    return Outcome(verdict.status, verdict.symptom, verdict.message, share=verdict.error_ratio)
 
 
 def gist(message: str) -> str:

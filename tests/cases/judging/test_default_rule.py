@@ -127,4 +127,4 @@ def test_limits_agree_with_the_verdict(op):
                 output = np.asarray((target.value * factor).astype(target.dtype).reshape(target.shape))
                 wide = output.astype(limits.low.dtype)
             within = ((limits.low <= wide) & (wide <= limits.high)) | (np.isnan(wide) & limits.nan)
-            assert within.all() == (expectation.judge([output]).share <= 1), case.describe()
+            assert within.all() == (expectation.judge([output]).error_ratio <= 1), case.describe()

@@ -50,4 +50,4 @@ def test_explain_shows_where_the_errors_lie():
 
 def test_accepting_an_invalid_call_is_wrong():
     case = Case("softmax", CASE.inputs, {"dim": 2}, invalid=True)
-    assert cases.expect(case, [X]).judge([X])[::2] == ("wrong", "accepted")
+    assert cases.expect(case, [X]).judge([X])[1:3] == ("wrong", "accepted")

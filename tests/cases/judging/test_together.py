@@ -68,7 +68,7 @@ def test_the_same_cases_pass_with_the_same_shares(op, rule):
             verdict = alone[at].judge(outputs[at])
             seen.add(at in passes)
             if at in passes:
-                assert (verdict.status, verdict.share) == ("pass", pytest.approx(passes[at]))
+                assert (verdict.status, verdict.error_ratio) == ("pass", pytest.approx(passes[at]))
             else:
                 assert verdict.status != "pass" or alone[at].targets[0].vague
     assert seen == {True, False}
