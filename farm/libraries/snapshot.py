@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 
 from farm.errors import UsageError
+from farm.project.settings import ProjectSettings, parse
 
 MAX_BYTES = 512 * 2**20
 MAX_FILES = 20_000
@@ -29,6 +30,9 @@ class Snapshot:
     requirements: tuple[str, ...] = ()
     # For a package of the farm's own environment: {distribution: digest of its files}.
     installed: Mapping[str, str] = field(default_factory=dict)
+    # The text of its farm.toml, if it has one, and the folder among the files that its paths start from.
+    project_text: str = ""
+    project_folder: str = ""
     # These place the version in its library's history.
     number: str = ""
     commit: str = ""
@@ -39,6 +43,8 @@ class Snapshot:
     @cached_property
     def digest(self) -> str:
         digest = hashlib.sha256(json.dumps([self.requirements, dict(self.installed)]).encode())
+        if self.project_text:
+            digest.update(json.dumps([self.project_text, self.project_folder]).encode())
         for name in sorted(self.files):
             digest.update(json.dumps([name, len(self.files[name])]).encode())
             digest.update(self.files[name])
@@ -47,6 +53,10 @@ class Snapshot:
     @property
     def title(self) -> str:
         return title_of(self.label, self.digest)
+
+    @property
+    def project(self) -> ProjectSettings:
+        return parse(self.project_text)
 
     def archive(self) -> bytes:
         return _zipped(self.files, zipfile.ZIP_DEFLATED)

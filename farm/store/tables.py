@@ -7,6 +7,7 @@ from sqlalchemy import BigInteger, Double, Index, LargeBinary, UniqueConstraint
 from sqlmodel import Field, Relationship, SQLModel
 
 from farm.libraries.snapshot import title_of
+from farm.project.settings import ProjectSettings, parse
 from farm.store.columns import AnyText, Json, PackedJson
 
 
@@ -55,6 +56,11 @@ class Version(SQLModel, table=True):
     @property
     def title(self) -> str:
         return title_of(self.label, self.digest)
+
+    @property
+    def project(self) -> ProjectSettings:
+        """What its farm.toml says. A version without one has the defaults."""
+        return parse(self.recipe.get("project_text", ""))
 
 
 class Run(SQLModel, table=True):
