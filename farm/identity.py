@@ -21,8 +21,9 @@ def package_folder(name: str) -> Path:
 @cache
 def _source_digest(package: str) -> str:
     digest = hashlib.sha256()
-    for path in sorted(package_folder(package).rglob("*.py")):
-        digest.update(path.read_bytes())
+    for path in sorted(package_folder(package).rglob("*")):
+        if path.suffix in (".py", ".h", ".cpp"):
+            digest.update(path.read_bytes())
     return digest.hexdigest()
 
 
@@ -33,9 +34,9 @@ def _short(*parts: str) -> str:
 @cache
 def farm_version() -> str:
     """Any change to generators, rules or the simulator moves results, so the release number is not enough."""
-    return f"{version('npu-farm')}+{_short(*map(_source_digest, ('cases', 'farm', 'npu')))}"
+    return f"{version('npu-farm')}+{_short(*map(_source_digest, ('ascendc', 'cases', 'farm', 'npu')))}"
 
 
 def simulator_fingerprint(chip: Mapping[str, Any]) -> str:
     """Simulated times are comparable only between runs with the same fingerprint."""
-    return _short(_source_digest("npu"), json.dumps(chip, sort_keys=True))
+    return _short(_source_digest("npu"), _source_digest("ascendc"), json.dumps(chip, sort_keys=True))
