@@ -43,7 +43,7 @@ def largest_case(op: str, dtypes: tuple[str, ...] | None, seed: int) -> Case | N
 
 @np.errstate(all="ignore")
 def _ideal(expectation: Expectation) -> list[Array]:
-    return [one.value.astype(one.dtype).reshape(one.shape) for one in expectation.targets]
+    return [one.value.astype(one.dtype).reshape(one.shape) for one in expectation.expected]
 
 
 def _judge(expectation: Expectation, outputs: Sequence[Array]) -> None:

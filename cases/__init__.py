@@ -6,18 +6,22 @@ Names are imported on first use, so that a command which needs none of numpy sta
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cases.case import Case, Cell
+from cases.case import Case
+from cases.cells.cell import Cell
+from cases.cells.sizes import Boundaries
 from cases.errors import SuiteError, require, unknown
 from cases.generating.generation import Generation, possible_cells
 from cases.generating.schedule import SEQUENCE_BLOCK
-from cases.generating.sizes import Boundaries
 from cases.rule import Rule
-from cases.suites.suite import Generate, Suite, bundled_suites, load_suite, parse_suite
+from cases.statuses import SkipReason
+from cases.suites.loading import bundled_suites, load_suite, parse_suite
+from cases.suites.suite import Generate, Suite
 from cases.tensor import Tensor
 
 if TYPE_CHECKING:
+    from cases.catalogue import operators, register_specs, select_ops, specs
     from cases.defining.draw import Call, Draw
-    from cases.defining.registry import elementwise, operator, operators, register_specs, select_ops, specs
+    from cases.defining.registry import elementwise, operator
     from cases.defining.spec import Spec
     from cases.dtypes import dtype_named
     from cases.explaining.conditions import Condition
@@ -40,7 +44,8 @@ _LAZY = {
     "dtypes": ["dtype_named"],
     "judging.expectation": ["Expectation", "expect"],
     "generating.inputs": ["make_inputs"],
-    "defining.registry": ["elementwise", "operator", "operators", "register_specs", "select_ops", "specs"],
+    "defining.registry": ["elementwise", "operator"],
+    "catalogue": ["operators", "register_specs", "select_ops", "specs"],
     "judging.rules": ["RULE_NAMES", "parse_rule"],
     "generating.searching": ["search"],
     "explaining.separating": ["Sample", "condition"],
@@ -68,6 +73,7 @@ __all__ = [
     "Output",
     "Rule",
     "Sample",
+    "SkipReason",
     "Spec",
     "Suite",
     "SuiteError",

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import field, replace
-from functools import cache
 from hashlib import blake2b
-from importlib import import_module
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from cases.cells.cell import Cell
 from cases.records import once, record
 from cases.rule import Rule
+from cases.statuses import SkipReason, Status
 from cases.strict_json import decode, encode
 from cases.tensor import (
     Inputs,
@@ -25,27 +24,7 @@ from cases.tensor import (
 )
 
 if TYPE_CHECKING:
-    from cases.shapes import Output
-
-Excuse = tuple[str, str]  # a status, "unsupported" or "skipped", and its reason
-
-MODES = ("static", "dynamic")
-
-
-class Cell(NamedTuple):
-    """The coverage cell that a case falls into."""
-
-    dtype: str
-    shape: str
-    values: str
-    layout: str
-    mode: str
-
-
-class Measures(NamedTuple):
-    elements: int  # in the largest tensor, outputs included
-    cost: int  # a rough estimate of the work, in elements
-    cell: Cell  # by the data input's dtype, the largest input's shape, the first unusual values and layout
+    from cases.measures import Inferred, Measures
 
 
 def _earlier_to_json(earlier: Any, now: Any) -> Any:
@@ -81,7 +60,7 @@ class Case:
     precision: str | None = None  # a lower working precision: hf32, tf32, float16 or bfloat16
     name: str = field(default="", compare=False)
     source: str = field(default="", compare=False)
-    excuse: Excuse | None = None  # why a listed case is not run
+    skip_reason: SkipReason | None = None  # why a listed case is not run
 
     def __hash__(self) -> int:
         return self.key
@@ -99,13 +78,19 @@ class Case:
         return tensors_of(self.inputs)
 
     @once
-    def inferred(self) -> tuple[Sequence[Output], Excuse | None]:
+    def inferred(self) -> Inferred:
         """The dtypes and shapes of its outputs, or why it has none."""
-        return _measures().infer(self)  # type: ignore[no-any-return]
+        from cases import measures  # late: it needs numpy and every spec, unlike reading a stored case
+
+        return (
+            ((), self.skip_reason) if self.skip_reason else measures.infer(self.op, self.inputs, self.attrs)
+        )
 
     @once
     def _measured(self) -> Measures:
-        return _measures().measure(self)  # type: ignore[no-any-return]
+        from cases import measures
+
+        return measures.measure(self.op, self.inputs, self.attrs, self.mode, self.inferred)
 
     @property
     def elements(self) -> int:
@@ -162,7 +147,7 @@ class Case:
             "precision": self.precision,
             "name": self.name,
             "source": self.source,
-            "excuse": encode(self.excuse),
+            "excuse": self.skip_reason and [self.skip_reason.status.value, self.skip_reason.message],
         }
         return {**data, "attrs": encode(self.attrs), **{k: v for k, v in optional.items() if v}}
 
@@ -176,11 +161,6 @@ class Case:
         if "rule" in data:
             given["rule"] = Rule.from_json(data["rule"])
         if "excuse" in data:
-            given["excuse"] = tuple(data["excuse"])
+            status, message = given.pop("excuse")
+            given["skip_reason"] = SkipReason(Status(status), message)
         return cls(**given)
-
-
-@cache
-def _measures() -> ModuleType:
-    """Imported late: it needs numpy and every spec, which reading a stored case does not."""
-    return import_module("cases.defining.measures")

@@ -1,45 +1,21 @@
 """A model as a graph of our operators, at one set of input shapes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from cases.case import Case
-from cases.defining.registry import specs
+from cases.catalogue import specs
+from cases.defining.nodes import Node
 from cases.dtypes import NUMPY, Array, is_float, limits
-from cases.strict_json import encode
+from cases.statuses import SkipReason
 from cases.tensor import Tensor
 
-Names = str | list[str] | None  # one input of a call: a value, a list of them, or nothing
 LISTED_VALUES = 64  # a constant up to this size keeps its values in a case
 _INDEXING = ("index", "index_put", "gather", "gather_nd", "scatter", "scatter_add", "scatter_nd")
 _MOVING = ("reshape", "permute", "slice", "broadcast_to", "cast")
-
-
-@dataclass
-class Node:
-    """One call of one of our operators."""
-
-    name: str
-    op: str
-    inputs: list[Names]
-    outputs: list[str]
-    attrs: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def reads(self) -> list[str]:
-        return [name for item in self.inputs if item for name in ([item] if isinstance(item, str) else item)]
-
-    def arguments(self, values: Mapping[str, Any]) -> list[Any]:
-        return [
-            tuple(values[name] for name in item) if isinstance(item, list) else item and values[item]
-            for item in self.inputs
-        ]
-
-    def case(self, tensors: Mapping[str, Tensor]) -> Case:
-        return Case(self.op, tuple(self.arguments(tensors)), self.attrs, name=self.name)
 
 
 @dataclass
@@ -139,38 +115,24 @@ class Graph:
 
     def case_of(self, node: Node) -> Case:
         extents = dict.fromkeys(node.reads[1:], self._extent_indexed(node)) if node.op in _INDEXING else {}
-        return node.case({name: self._described(name, extents.get(name)) for name in node.reads})
+        return node_case(node, {name: self._described(name, extents.get(name)) for name in node.reads})
 
     def cases(self) -> list[Case]:
         """The model as a suite: each distinct call once."""
         found: dict[Any, Case] = {}
         for layer in self.every_layer():
             if layer.unmapped:
-                excuse = "unsupported", layer.unmapped
-                found.setdefault(layer.kind, Case(layer.kind, (), name=layer.name, excuse=excuse))
+                skip_reason = SkipReason.unsupported(layer.unmapped)
+                found.setdefault(layer.kind, Case(layer.kind, (), name=layer.name, skip_reason=skip_reason))
             for node in layer.nodes:
                 if (call := self.call_key(node)) not in found:
                     found[call] = self.case_of(node)
         return [replace(case, source=self.name) for case in found.values()]
 
 
+def node_case(node: Node, tensors: Mapping[str, Tensor]) -> Case:
+    return Case(node.op, tuple(node.arguments(tensors)), node.attrs, name=node.name)
+
+
 def listed_sizes(dims: Mapping[str, int]) -> str:
     return ", ".join(f"{symbol}={size}" for symbol, size in dims.items())
-
-
-def graph_json(
-    nodes: Sequence[Node],
-    types: Mapping[str, Tensor],
-    inputs: list[str],
-    constants: list[str],
-    outputs: list[str],
-) -> dict[str, Any]:
-    """What a library's `prepare_graph` gets, but that its constants are only named."""
-    named = [*inputs, *constants, *(name for node in nodes for name in node.outputs)]
-    return {
-        "inputs": inputs,
-        "constants": constants,
-        "nodes": [vars(node) for node in nodes],
-        "outputs": outputs,
-        "types": {name: [types[name].dtype, encode(types[name].shape)] for name in named},
-    }

@@ -1,5 +1,6 @@
 """What becomes of a case. Suites use these words too, in waivers and in reasons to skip."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -21,3 +22,21 @@ class Status(StrEnum):
 FAILING = (Status.IMPRECISE, Status.WRONG, Status.HAZARD, Status.ERROR, Status.CRASH, Status.TIMEOUT)
 UNCHECKED = (Status.UNSUPPORTED, Status.SKIPPED)
 FINDING_KINDS = (*FAILING, "slower", "flaky", Status.UNSUPPORTED)
+
+
+@dataclass(frozen=True)
+class SkipReason:
+    """Why a case is not checked."""
+
+    status: Status  # UNSUPPORTED or SKIPPED
+    message: str
+    # The operator's spec raised an exception. That is a fault to fix, not something that the farm lacks.
+    reference_failed: bool = False
+
+    @classmethod
+    def unsupported(cls, message: str) -> "SkipReason":
+        return cls(Status.UNSUPPORTED, message)
+
+    @classmethod
+    def skipped(cls, message: str) -> "SkipReason":
+        return cls(Status.SKIPPED, message)

@@ -1,17 +1,10 @@
-"""One expected output, and the distance of an actual one from it."""
+"""What a reference returns for an output that has no single right value."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.dtypes import Array
 from cases.references.approx import Approx
-from cases.references.plain import as_float64, peak, rounded, same
-from cases.references.tiles import CHUNK
-
-_VAGUE = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing
 
 
 class AnyOf(NamedTuple):
@@ -19,105 +12,3 @@ class AnyOf(NamedTuple):
 
     example: Approx
     accepts: Callable[[Array], Array]  # from the actual output to a mask of its right elements
-
-
-class Target(NamedTuple):
-    dtype: str
-    shape: tuple[int, ...]
-    value: Array  # flat; float64, or of the dtype itself for integers
-    bound: Array | None  # flat; NaN admits anything; None admits only the value
-    vague: int = 0  # elements whose bound admits almost anything
-    accepts: Callable[[Array], Array] | None = None
-
-    @classmethod
-    def of(cls, result: Approx | AnyOf, dtype: str) -> "Target":
-        if isinstance(result, AnyOf):
-            return cls.of(result.example, dtype)._replace(accepts=result.accepts)
-        if not is_float(dtype):
-            value = np.ravel(result.value).astype(NUMPY[dtype])
-            if result.is_exact:
-                return cls(dtype, result.shape, value, None)
-            bound = result.errors.ravel()
-            return cls(dtype, result.shape, value, bound)._with_vague_count()
-        x, out = result.real(), limits(dtype)
-        half_ulp = out.eps / (2 + out.eps) * (1 + 1e-12)
-        bound = x.magnitude * (x.ulps * x.precision.ulp + half_ulp)
-        bound += max(out.subnormal * 0.500001, 5e-324) + (x.precision.tiny if x.ulps else 0)
-        if x.carried is not None:
-            bound += x.carried
-        target = cls(dtype, x.shape, x.value.ravel(), bound.ravel())
-        return target if x.carried is None else target._with_vague_count()
-
-    def _with_vague_count(self) -> "Target":
-        if peak(self.bound) <= _VAGUE:
-            return self
-        return self._replace(vague=int(np.count_nonzero(self.vague_elements())))
-
-    def vague_elements(self) -> Array:
-        """A mask of the elements whose bound admits almost anything. An integer may be off by one."""
-        assert self.bound is not None
-        bound = self.bound if self.dtype == "bool" or is_float(self.dtype) else self.bound - 1
-        return np.isnan(bound) | (bound > _VAGUE * np.maximum(np.abs(self.value), 1))
-
-    def part(self, places: slice) -> "Target":
-        value = self.value[places]
-        return Target(self.dtype, value.shape, value, None if self.bound is None else self.bound[places])
-
-    def taken(self, places: Array) -> "Target":
-        """The elements at these flat places."""
-        bound = None if self.bound is None else self.bound.take(places)
-        target = Target(self.dtype, places.shape, self.value.take(places), bound)
-        return target._with_vague_count() if self.vague else target
-
-    def shares(self, actual: Array, part: slice | Array = slice(None)) -> Array:
-        """Each error of a flat output, or of a `part` of it, as a share of its bound. Never NaN."""
-        if self.accepts:
-            return np.where(np.ravel(self.accepts(actual.reshape(self.shape)))[part], 0.0, math.inf)
-        value, actual = self.value[part], actual[part]
-        if self.bound is None:
-            return np.where(actual == value, 0.0, math.inf)
-        bound, got = self.bound[part], as_float64(actual)
-        shares: Array = np.abs(got - value)
-        if not is_float(self.dtype):
-            return np.where((actual == value) | np.isnan(bound), 0.0, np.maximum(shares, 1) / bound)
-        shares /= bound
-        if not peak(shares) <= 1:
-            odd = (~(shares <= 1)).nonzero()[0]
-            settled = self.excused(got[odd], value[odd], bound[odd])
-            shares[odd] = np.where(settled, 0.0, np.fmin(shares[odd], math.inf))
-        return shares
-
-    def excused(self, got: Array, value: Array, bound: Array) -> Array:
-        """What is right at any distance: the same NaN or Inf, a due overflow, a flushed subnormal."""
-        out = limits(self.dtype)
-        settled = same(got, value) | np.isnan(bound)
-        overflowed = np.isinf(got) & (value * np.sign(got) + bound > out.high * (1 + out.eps / 2))
-        return settled | overflowed | ((got == 0) & (np.abs(value) - bound < out.tiny))  # type: ignore[no-any-return]
-
-    def roundings(self) -> list[Array]:
-        """The value in the dtype. A narrow one has two, which differ at a tie that float32 may break."""
-        if NUMPY[self.dtype].itemsize >= 4:
-            return [rounded(self.value, self.dtype)]
-        return [rounded(self.value * (1 + slack), self.dtype) for slack in (-(2.0**-22), 2.0**-22)]
-
-    def worst_share(self, actual: Array) -> float:
-        if self.accepts:
-            return 0.0 if np.all(self.accepts(actual.reshape(self.shape))) else math.inf
-        if self.bound is None:
-            return 0.0 if np.array_equal(actual, self.value) else math.inf
-        if actual.size <= CHUNK:
-            return peak(self.shares(actual))
-        return max(peak(self.shares(actual, slice(at, at + CHUNK))) for at in range(0, actual.size, CHUNK))
-
-    def near(self, actual: Array, share_of_scale: float) -> Array:
-        """A mask of the elements within a few bounds, and a share of the output's scale, of the value."""
-        if self.bound is None:
-            return np.zeros(actual.shape, bool)
-        size = np.abs(self.value.astype(np.float64))
-        distance = np.abs(actual.astype(np.float64) - self.value)
-        if not is_float(self.dtype):
-            return distance <= (self.dtype != "bool")
-        finite = size[np.isfinite(size)]
-        typical = np.quantile(finite, 0.75, method="lower") if finite.size else 0.0
-        allowed = 8 * self.bound + share_of_scale * np.maximum(size, typical)
-        return (distance <= allowed) & (distance < math.inf)  # type: ignore[no-any-return]

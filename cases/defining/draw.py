@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from cases.case import Cell
+from cases.cells.cell import Cell
+from cases.cells.layouts import view
+from cases.cells.sizes import HIGH_RANK, Boundaries, Sizes, Uniform
+from cases.cells.values import classes_for
+from cases.defining.signature import Signature
 from cases.dtypes import NUMPY, is_float, limits
-from cases.generating.layouts import view
-from cases.generating.sizes import HIGH_RANK, Boundaries, Sizes, Uniform
-from cases.generating.values import classes_for
 from cases.tensor import Input, Inputs, Number, Shape, Tensor
-
-if TYPE_CHECKING:
-    from cases.defining.spec import Spec
 
 T = TypeVar("T")
 Range = tuple[Number, Number]
@@ -47,7 +45,7 @@ class Draw:
 
     def __init__(
         self,
-        spec: Spec,
+        spec: Signature,
         aim: Aim,
         uniform: Uniform,
         for_extents: Uniform,
@@ -112,7 +110,7 @@ class Draw:
         return tuple(extents)
 
     def axis(self, rank: int) -> int:
-        """A `dim` argument: negative half the time, and often the main shape's telling axis."""
+        """A `dim` argument: negative half the time, and often the main shape's key axis."""
         span = max(rank, 1)
         axis = self.choice((self._focus % span, self.integer(0, span - 1)))
         return axis - span if self.chance(0.5) else axis

@@ -6,14 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cases.case import Case
 from cases.defining.draw import Call, Draw
-from cases.defining.registry import GRAPH_FAMILY, operator, specs
+from cases.defining.nodes import Names, Node, graph_json
+from cases.defining.registry import GRAPH_FAMILY, REGISTERED, operator
 from cases.dtypes import CHIP_FLOATS, is_float, limits
-from cases.graph import Names, Node, graph_json
 from cases.references.approx import Approx
 from cases.shapes import Output
-from cases.tensor import Tensor
+from cases.tensor import Inputs, Tensor
 
 RESULT = "result"  # in a step: what the step before it gave
 Step = tuple[str, list[Names], dict[str, Any]]  # an operator, its inputs and its attributes
@@ -41,7 +40,7 @@ class Pattern:
     def types(self, inputs: Sequence[Any], nodes: Sequence[Node]) -> dict[str, Tensor]:
         types = dict(zip(self.names, inputs, strict=True))
         for node in nodes:
-            [output] = specs()[node.op].check(tuple(node.arguments(types)), node.attrs)
+            [output] = REGISTERED[node.op].check(tuple(node.arguments(types)), node.attrs)
             types[node.outputs[0]] = Tensor(output.dtype, output.shape or ())
         return types
 
@@ -57,16 +56,16 @@ class Pattern:
             x, held = values[name], limits(types[name].dtype)
             values[name] = x.give_or_take(x.magnitude * held.eps + _FOLDED_SUBNORMALS * held.subnormal)
         for node in nodes:
-            spec, [name] = specs()[node.op], node.outputs
+            spec, [name] = REGISTERED[node.op], node.outputs
             arguments = [list(one) if isinstance(one, tuple) else one for one in node.arguments(values)]
             y: Approx = spec.reference(*spec.padded(arguments), **node.attrs)
             values[name] = y.stored(types[name].dtype) if is_float(types[name].dtype) else y
         return y
 
-    def to_json(self, case: Case) -> dict[str, Any]:
-        """The constants are the last of the case's inputs."""
-        nodes, fed = self.nodes(case.attrs), [name for name in self.names if name not in self.constants]
-        return graph_json(nodes, self.types(case.inputs, nodes), fed, list(self.constants), nodes[-1].outputs)
+    def to_json(self, inputs: Inputs, attrs: Mapping[str, Any]) -> dict[str, Any]:
+        """The constants are the last of the inputs."""
+        nodes, fed = self.nodes(attrs), [name for name in self.names if name not in self.constants]
+        return graph_json(nodes, self.types(inputs, nodes), fed, list(self.constants), nodes[-1].outputs)
 
 
 def pattern(

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cases.cells.layouts import dense_strides
 from cases.defining.draw import Draw
 from cases.dtypes import Array
 from cases.errors import require
-from cases.generating.layouts import dense_strides
 from cases.tensor import Shape, Tensor
 
 Sizes = int | list[int]  # one for all axes, or one for each

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cases.case import Case
+from cases.cells.sizes import BLOCK_BYTES
 from cases.explaining.conditions import RELATIONS, Comparison, Condition
 from cases.explaining.traits import REAL_COUNTS, traits
-from cases.generating.sizes import BLOCK_BYTES
 
 Mask = NDArray[np.bool_]
 

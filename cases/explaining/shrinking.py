@@ -11,10 +11,10 @@ import numpy as np
 
 from cases.case import Case
 from cases.dtypes import NUMPY, is_float
-from cases.explaining import simpler
-from cases.explaining.simpler import Candidates
+from cases.generating import simpler
 from cases.generating.inputs import make_array
 from cases.generating.invalid import refusal
+from cases.generating.simpler import Candidates
 from cases.tensor import Number, Tensor, tensors_of
 
 Pass = Callable[[Case], Candidates]

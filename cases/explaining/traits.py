@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cases.case import Case
-from cases.defining.registry import specs
+from cases.catalogue import specs
 from cases.dtypes import NUMPY, is_float
 from cases.generating.inputs import make_array
 from cases.shapes import axes_of

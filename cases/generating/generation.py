@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from cases.case import MODES, Case, Cell
-from cases.generating.sizes import Boundaries
+from cases.case import Case
+from cases.cells.cell import Cell
+from cases.cells.sizes import Boundaries
+from cases.generating.settings import GenerationSettings
 from cases.rule import Rule
 
 if TYPE_CHECKING:
@@ -16,21 +18,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Generation:
-    """The generated cases of one operator. A filter that is None lets everything through."""
-
-    op: str
-    seed: int = 0
-    count: int = 100
-    dtypes: tuple[str, ...] | None = None
-    modes: tuple[str, ...] | None = MODES
-    max_elements: int | None = None
-    rule: Rule | None = None
-    invalid: bool = False  # also calls that the library must refuse
-    boundaries: Boundaries = field(default_factory=Boundaries)
-    shapes: tuple[str, ...] | None = None  # shape classes
-    values: tuple[str, ...] | None = None  # value classes
-    layouts: tuple[str, ...] | None = None
+class Generation(GenerationSettings):
+    """The generated cases of one operator."""
 
     @cached_property
     def sampler(self) -> Sampler:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import PCG64, Generator
 
 from cases.case import Case
+from cases.cells.values import DRAWN_IN_ORDER, FILLS, ordinary, uniform
 from cases.dtypes import NUMPY, Array, is_float, limits
-from cases.generating.values import DRAWN_IN_ORDER, FILLS, ordinary, uniform
 from cases.references.plain import rounded
 from cases.references.tiles import is_large, piece_count, stretches
 from cases.tensor import Number, Tensor

@@ -7,9 +7,9 @@ from random import Random
 from typing import Any
 
 from cases.case import Case
-from cases.defining.registry import specs
+from cases.catalogue import specs
 from cases.errors import InvalidCallError, NotCoveredError
-from cases.explaining.simpler import AXIS_ATTRS, each_tensor
+from cases.generating.simpler import AXIS_ATTRS, each_tensor
 from cases.tensor import Tensor
 
 

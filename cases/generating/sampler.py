@@ -7,21 +7,22 @@ from itertools import chain, product, repeat
 from random import Random
 from typing import Any
 
-from cases.case import MODES, Case, Cell
+from cases.case import Case
+from cases.catalogue import specs
+from cases.cells.cell import MODES, Cell
+from cases.cells.layouts import LAYOUTS
+from cases.cells.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
+from cases.cells.values import classes_for
 from cases.defining.draw import Aim, Draw
-from cases.defining.registry import specs
 from cases.defining.spec import Spec
 from cases.dtypes import CHIP_FLOATS, is_float
-from cases.generating.generation import Generation
 from cases.generating.invalid import broken
-from cases.generating.layouts import LAYOUTS
-from cases.generating.schedule import SEQUENCE_BLOCK, Run, Schedule, Wheel
-from cases.generating.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
-from cases.generating.values import classes_for
+from cases.generating.schedule import SEQUENCE_BLOCK, PlannedCalls, Schedule, WeightedClasses
+from cases.generating.settings import GenerationSettings
 from cases.tensor import Inputs, Shape, Tensor, mapped
 
 _POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  # the last three aim at sums
-_DEAR = {"large", "long"}
+_COSTLY_SHAPES = {"large", "long"}
 _ATTEMPTS = 12  # at the very cell, before any legal case will do
 _PATIENCE = 400
 _SEQUENCE_ATTEMPTS = 4
@@ -34,10 +35,10 @@ def _chosen(weights: Mapping[str, int], wanted: Collection[str] | None) -> dict[
     return {name: weight for name, weight in weights.items() if wanted is None or name in wanted}
 
 
-def drawn_case(draw: Draw, seed: int = 0, **labels: Any) -> Case | None:
+def drawn_case(spec: Spec, draw: Draw, seed: int = 0, **labels: Any) -> Case | None:
     """The case that the operator's generator makes of a draw, if that is legal and small enough."""
-    inputs, attrs = draw.spec.draw(draw)
-    case = Case(draw.spec.name, inputs, attrs, seed, draw.cell.mode, **labels)
+    inputs, attrs = spec.draw(draw)
+    case = Case(spec.name, inputs, attrs, seed, draw.cell.mode, **labels)
     return case if case.inferred[1] is None and case.elements <= draw.most else None
 
 
@@ -46,12 +47,12 @@ def _reaches(spec: Spec, cell: Cell, side: str, most: int) -> bool:
     """Whether the generator can make the cell's class on one side. Found by trying, so no spec lists it."""
     uniform = Random(0).random
     aim = Aim(cell, (cell.dtype,), most, Boundaries())
-    tries = (drawn_case(Draw(spec, aim, uniform, uniform)) for _ in range(2 * _ATTEMPTS))
+    tries = (drawn_case(spec, Draw(spec, aim, uniform, uniform)) for _ in range(2 * _ATTEMPTS))
     return any(case and getattr(case.cell, side) == getattr(cell, side) for case in tries)
 
 
 class Sampler:
-    def __init__(self, generation: Generation) -> None:
+    def __init__(self, generation: GenerationSettings) -> None:
         self.generation = generation
         self.spec = spec = specs()[generation.op]
         self.most = 2 * LARGE if generation.max_elements is None else generation.max_elements
@@ -67,8 +68,12 @@ class Sampler:
         shapes = {name: weight for name, weight in shapes.items() if self._suits_filters(name)}
         layouts = self._reached("layout", _chosen(LAYOUTS, generation.layouts)) if shapes else {}
         self.possible = bool(layouts and self.modes)
-        self.dtypes, self.shapes, self.layouts = Wheel(dtypes), Wheel(shapes), Wheel(layouts)
-        self.values = {dtype: Wheel(values[dtype]) for dtype in dtypes}
+        self.dtypes, self.shapes, self.layouts = (
+            WeightedClasses(dtypes),
+            WeightedClasses(shapes),
+            WeightedClasses(layouts),
+        )
+        self.values = {dtype: WeightedClasses(values[dtype]) for dtype in dtypes}
         self._schedule = Schedule(
             self._base + 2**63, self.modes, self.shapes, self.dtypes, self.values, self.layouts
         )
@@ -119,13 +124,13 @@ class Sampler:
         )
         return list(dict.fromkeys(map(self.settled, every)))
 
-    def _aim(self, run: Run, rng: Random) -> Aim:
+    def _aim(self, run: PlannedCalls, rng: Random) -> Aim:
         cell = run.cell
-        if not _DEAR.isdisjoint((cell.shape, *run.later)) and rng.random() < 0.7:
+        if not _COSTLY_SHAPES.isdisjoint((cell.shape, *run.later)) and rng.random() < 0.7:
             # Large cases are few, so most get values that show a misplaced tile or one term lost from a sum.
             wanted = ("ordinary",) if self.spec.pointwise else ("exact", "spikes", "ordinary")
-            telling = [name for name in wanted if name in self.values[cell.dtype].names] or [cell.values]
-            cell = cell._replace(values=telling[int(rng.random() ** 2 * len(telling))])
+            revealing = [name for name in wanted if name in self.values[cell.dtype].names] or [cell.values]
+            cell = cell._replace(values=revealing[int(rng.random() ** 2 * len(revealing))])
         return Aim(self.settled(cell), self.partners, self.most, self.generation.boundaries)
 
     def cases(self, start: int, stop: int) -> Iterator[Case]:
@@ -139,7 +144,7 @@ class Sampler:
                         calls[-1] = broken(calls[-1], rng, self.most) or calls[-1]
                     yield from calls[max(start - run.start, 0) : stop - run.start]
 
-    def _calls(self, run: Run, rng: Random) -> list[Case]:
+    def _calls(self, run: PlannedCalls, rng: Random) -> list[Case]:
         aim, seed = self._aim(run, rng), int(rng.random() * 2**31)
         # Attributes may fix every extent, as a `normalized_shape` that is the whole shape does.
         for _ in range(_SEQUENCE_ATTEMPTS):
@@ -165,7 +170,7 @@ class Sampler:
             if attempt >= _PATIENCE // 2:  # this dtype may not have the shape class under the size limit
                 aim = aim._replace(cell=aim.cell._replace(shape=self._schedule.shape(attempt)))
             draw = Draw(self.spec, aim, uniform, rng.random)
-            case = drawn_case(draw, seed, rule=self.generation.rule)
+            case = drawn_case(self.spec, draw, seed, rule=self.generation.rule)
             if case and (
                 (case.cell.shape == aim.cell.shape and case.cell.layout == aim.cell.layout)
                 or (attempt >= _ATTEMPTS and self.admits(case.cell))

@@ -11,7 +11,7 @@ from itertools import accumulate
 from random import Random
 from typing import NamedTuple
 
-from cases.case import MODES, Cell
+from cases.cells.cell import MODES, Cell
 
 SEQUENCE_BLOCK = 8  # no dynamic sequence straddles a multiple of this
 PAIRED_BLOCKS = 48
@@ -25,7 +25,7 @@ _BLOCKS = {
 }
 
 
-class Run(NamedTuple):
+class PlannedCalls(NamedTuple):
     """One static case, or one dynamic sequence."""
 
     start: int
@@ -33,7 +33,7 @@ class Run(NamedTuple):
     later: Sequence[str]  # the shape classes of its other calls
 
 
-class Wheel:
+class WeightedClasses:
     """The classes of one side of a cell, each with its share of the cases."""
 
     def __init__(self, weights: Mapping[str, int]) -> None:
@@ -51,10 +51,10 @@ class Schedule:
         self,
         seed: int,
         modes: tuple[str, ...],
-        shapes: Wheel,
-        dtypes: Wheel,
-        values: Mapping[str, Wheel],
-        layouts: Wheel,
+        shapes: WeightedClasses,
+        dtypes: WeightedClasses,
+        values: Mapping[str, WeightedClasses],
+        layouts: WeightedClasses,
     ) -> None:
         self._seed, self._runs = seed, _BLOCKS[modes]
         self._shapes, self._dtypes, self._values, self._layouts = shapes, dtypes, values, layouts
@@ -65,12 +65,12 @@ class Schedule:
             name: rng.random() for wheel in (dtypes, *values.values(), layouts) for name in wheel.names
         }
         self._met: dict[str, set[str]] = {name: set() for name in (*self._owed, *shapes.names, *modes)}
-        self._paired: list[list[Run]] = []
+        self._paired: list[list[PlannedCalls]] = []
 
     def shape(self, index: int) -> str:
         return self._shapes.at((self._start + index * _GOLDEN) % 1)
 
-    def _pair(self, wheel: Wheel, beside: list[str]) -> str:
+    def _pair(self, wheel: WeightedClasses, beside: list[str]) -> str:
         """The class that is owed most, counting each pair that it would newly make as a case owed."""
         best, most, others = "", -1e9, set(beside)
         for name, share in wheel.shares.items():
@@ -81,7 +81,7 @@ class Schedule:
         self._met[best] |= others
         return best
 
-    def _plan(self, block: int) -> list[Run]:
+    def _plan(self, block: int) -> list[PlannedCalls]:
         rng = Random(self._seed + block) if block >= PAIRED_BLOCKS else None
         runs, start = [], block * SEQUENCE_BLOCK
         for mode, length in self._runs:
@@ -91,11 +91,11 @@ class Schedule:
                 wheel = self._values[chosen[-1]] if side == 1 else self._layouts if side else self._dtypes
                 chosen.append(wheel.at(rng.random()) if rng else self._pair(wheel, chosen))
             dtype, values, layout = chosen[-3:]
-            runs.append(Run(start, Cell(dtype, shapes[0], values, layout, mode), shapes[1:]))
+            runs.append(PlannedCalls(start, Cell(dtype, shapes[0], values, layout, mode), shapes[1:]))
             start += length
         return runs
 
-    def block(self, block: int) -> list[Run]:
+    def block(self, block: int) -> list[PlannedCalls]:
         if block >= PAIRED_BLOCKS:
             return self._plan(block)
         while len(self._paired) <= block:

@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from cases.case import Case
+from cases.cells.values import ANY_DTYPE_FILLS
 from cases.dtypes import is_float
-from cases.explaining import simpler
-from cases.explaining.variants import single, variant
+from cases.generating import simpler
 from cases.generating.generation import Generation
 from cases.generating.inputs import make_array
-from cases.generating.values import ANY_DTYPE_FILLS
+from cases.generating.variants import single, variant
 from cases.tensor import Tensor
 
 _SAMPLING = 0.3  # of the time

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from cases.case import Case, Excuse
-from cases.defining.measures import excuse_for
-from cases.defining.registry import specs
+from cases.case import Case
+from cases.catalogue import specs
 from cases.dtypes import NUMPY, Array, is_float
 from cases.errors import InvalidCallError, NotCoveredError
+from cases.evaluating.expected_output import ExpectedOutput
+from cases.evaluating.reference import expected_outputs_of
 from cases.judging import symptoms
 from cases.judging.check_result import ACCEPTED, Check, CheckResult, worst_of
 from cases.judging.extent import with_extent
 from cases.judging.intervals import Intervals, intervals
-from cases.judging.rules import clear_pass, shares_under
-from cases.references.reference import targets_of
+from cases.judging.rules import error_ratios_under, quick_pass
+from cases.measures import reference_failure, skip_reason_for
 from cases.rule import Rule
-from cases.statuses import Status
-from cases.target import Target
+from cases.statuses import SkipReason, Status
 
 _ROUNDING_SIZED = 2.0**-7  # of the output's scale: what 16-bit arithmetic loses
 _DEFAULT = Rule()
@@ -35,14 +35,14 @@ def rule_for(case: Case, position: int, dtype: str) -> Rule:
 @dataclass(slots=True)
 class Expectation:
     case: Case
-    targets: Sequence[Target] = ()
-    excuse: Excuse | None = None
+    expected: Sequence[ExpectedOutput] = ()
+    skip_reason: SkipReason | None = None
 
     def rule(self, position: int) -> Rule:
-        return rule_for(self.case, position, self.targets[position].dtype)
+        return rule_for(self.case, position, self.expected[position].dtype)
 
     def _naming(self, position: int, message: str) -> str:
-        return f"output {position}: {message}" if len(self.targets) > 1 else message
+        return f"output {position}: {message}" if len(self.expected) > 1 else message
 
     def _wrong_forms(self, outputs: Sequence[Array]) -> Iterator[CheckResult]:
         def wrong(symptom: str, message: str, got: object, position: int | None = None) -> CheckResult:
@@ -51,37 +51,41 @@ class Expectation:
                 Check.FORM, Status.WRONG, symptom, message, position, math.inf, ways=(str(got),)
             )
 
-        if len(outputs) != len(self.targets):
-            yield wrong("count", f"expected {len(self.targets)} outputs, got {len(outputs)}", len(outputs))
-        for position, (target, output) in enumerate(zip(self.targets, outputs, strict=False)):
-            if output.shape != target.shape:
+        if len(outputs) != len(self.expected):
+            yield wrong("count", f"expected {len(self.expected)} outputs, got {len(outputs)}", len(outputs))
+        for position, (expected, output) in enumerate(zip(self.expected, outputs, strict=False)):
+            if output.shape != expected.shape:
                 got = list(output.shape)
-                yield wrong("shape", f"expected shape {list(target.shape)}, got {got}", got, position)
-            if output.dtype != NUMPY[target.dtype]:
+                yield wrong("shape", f"expected shape {list(expected.shape)}, got {got}", got, position)
+            if output.dtype != NUMPY[expected.dtype]:
                 yield wrong(
-                    "dtype", f"expected dtype {target.dtype}, got {output.dtype}", output.dtype, position
+                    "dtype", f"expected dtype {expected.dtype}, got {output.dtype}", output.dtype, position
                 )
 
     def _comparable(self, outputs: Sequence[Array]) -> Iterator[tuple[int, Array]]:
         """Each output that has the right number of elements, flat. A wrong form does not hide its values."""
-        for position, (target, output) in enumerate(zip(self.targets, outputs, strict=False)):
-            if output.size == target.value.size:
-                if output.dtype != NUMPY[target.dtype]:
-                    output = output.real.astype(np.float64 if is_float(target.dtype) else NUMPY[target.dtype])
+        for position, (expected, output) in enumerate(zip(self.expected, outputs, strict=False)):
+            if output.size == expected.value.size:
+                if output.dtype != NUMPY[expected.dtype]:
+                    output = output.real.astype(
+                        np.float64 if is_float(expected.dtype) else NUMPY[expected.dtype]
+                    )
                 yield position, output.ravel()
 
     @np.errstate(all="ignore")
     def check(self, outputs: Sequence[Array]) -> list[CheckResult]:
         """The outputs' form, and each one's values. An ill-conditioned case can fail, but not pass."""
-        if self.excuse and not self.targets:
-            return [CheckResult(Check.VALUES, Status(self.excuse[0]), message=self.excuse[1])]
+        if self.skip_reason and not self.expected:
+            return [CheckResult(Check.VALUES, self.skip_reason.status, message=self.skip_reason.message)]
         if self.case.invalid:
             return [ACCEPTED]
         results = list(self._wrong_forms(outputs)) or [_RIGHT_FORM]
         for position, actual in self._comparable(outputs):
             result = self._check_values(position, actual)
-            if self.excuse and not result.failed:
-                result = CheckResult(Check.VALUES, Status.SKIPPED, "", self.excuse[1], position, 0.0)
+            if self.skip_reason and not result.failed:
+                result = CheckResult(
+                    Check.VALUES, Status.SKIPPED, "", self.skip_reason.message, position, 0.0
+                )
             results.append(result)
         return results
 
@@ -90,66 +94,72 @@ class Expectation:
         return worst_of(self.check(outputs))
 
     def _check_values(self, position: int, actual: Array) -> CheckResult:
-        target, rule = self.targets[position], self.rule(position)
-        if (share := clear_pass(rule, target, actual)) is not None:
-            return CheckResult(Check.VALUES, Status.PASS, "", "", position, share)
-        share, shares = shares_under(rule, target, actual)
-        if share <= 1:
-            return CheckResult(Check.VALUES, Status.PASS, "", "", position, share)
-        bad = shares >= min(shares.max(), np.nextafter(1, 2))
-        gross = bad & ~target.near(actual, _ROUNDING_SIZED)
+        expected, rule = self.expected[position], self.rule(position)
+        if (error_ratio := quick_pass(rule, expected, actual)) is not None:
+            return CheckResult(Check.VALUES, Status.PASS, "", "", position, error_ratio)
+        error_ratio, ratios = error_ratios_under(rule, expected, actual)
+        if error_ratio <= 1:
+            return CheckResult(Check.VALUES, Status.PASS, "", "", position, error_ratio)
+        bad = ratios >= min(ratios.max(), np.nextafter(1, 2))
+        gross = bad & ~expected.near(actual, _ROUNDING_SIZED)
         slight = not gross.any()
-        symptom, message = symptoms.read(target, actual, bad, shares, slight=slight)
+        symptom, message = symptoms.read(expected, actual, bad, ratios, slight=slight)
         if rule.name != "default":
             message += f" (rule {rule.name})"
         status = Status.IMPRECISE if slight else Status.WRONG
-        result = CheckResult(Check.VALUES, status, symptom, self._naming(position, message), position, share)
-        return with_extent(result, target.value, actual, bad, gross)
+        result = CheckResult(
+            Check.VALUES, status, symptom, self._naming(position, message), position, error_ratio
+        )
+        return with_extent(result, expected.value, actual, bad, gross)
 
     def limits(self) -> list[Intervals]:
         """For each output, the interval in which each element is right."""
         with np.errstate(all="ignore"):
-            return [intervals(target, self.rule(at)) for at, target in enumerate(self.targets)]
+            return [intervals(expected, self.rule(at)) for at, expected in enumerate(self.expected)]
 
     def explain(self, outputs: Sequence[Array]) -> dict[str, Any]:
         """For people: the verdict, and for the worst output its worst elements and a map of its errors."""
         verdict = self.judge(outputs)
-        told = {"status": verdict.status, "symptom": verdict.symptom, "message": verdict.message}
+        summary = {"status": verdict.status, "symptom": verdict.symptom, "message": verdict.message}
         flat = dict(self._comparable(outputs))
         if verdict.check != Check.VALUES or not flat:
-            return {**told, "output": None, "shape": [], "failing": 0, "worst": [], "map": []}
+            return {**summary, "output": None, "shape": [], "failing": 0, "worst": [], "map": []}
         with np.errstate(all="ignore"):
-            judged = {at: shares_under(self.rule(at), self.targets[at], out) for at, out in flat.items()}
+            judged = {
+                at: error_ratios_under(self.rule(at), self.expected[at], out) for at, out in flat.items()
+            }
             worst = max(judged, key=lambda at: judged[at][0])
-            picture = symptoms.picture(self.targets[worst], flat[worst], judged[worst][1])
-        return {**told, "output": worst, **picture}
+            picture = symptoms.picture(self.expected[worst], flat[worst], judged[worst][1])
+        return {**summary, "output": worst, **picture}
 
 
 @np.errstate(all="ignore")
 def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
     """Compute the reference and its bounds. It serves any number of verdicts."""
     if case.invalid:
-        return Expectation(case, excuse=case.excuse)
-    outputs, excuse = case.inferred
-    if excuse:
-        return Expectation(case, excuse=excuse)
+        return Expectation(case, skip_reason=case.skip_reason)
+    outputs, skip_reason = case.inferred
+    if skip_reason:
+        return Expectation(case, skip_reason=skip_reason)
     try:
-        targets = targets_of(specs()[case.op], case, inputs, outputs)
+        expected_outputs = expected_outputs_of(specs()[case.op], case, inputs, outputs)
     except (InvalidCallError, NotCoveredError) as error:
-        return Expectation(case, excuse=excuse_for(error))
+        return Expectation(case, skip_reason=skip_reason_for(error))
     except Exception as error:  # a faulty spec, perhaps a user's, must cost one case and not the run
-        return Expectation(case, excuse=("unsupported", f"the reference failed: {error!r:.200}"))
-    expectation = Expectation(case, targets)
-    vague = 0
-    for at, target in enumerate(targets):
-        vague += target.vague and _unchecked(target, expectation.rule(at))
-    if vague and 2 * vague > sum(target.value.size for target in targets):
-        expectation.excuse = "skipped", "ill-conditioned: sound implementations may give almost anything"
+        return Expectation(case, skip_reason=reference_failure(case.op, error))
+    expectation = Expectation(case, expected_outputs)
+    ill_conditioned = 0
+    for at, expected in enumerate(expected_outputs):
+        ill_conditioned += expected.ill_conditioned and _unchecked(expected, expectation.rule(at))
+    if ill_conditioned and 2 * ill_conditioned > sum(expected.value.size for expected in expected_outputs):
+        expectation.skip_reason = SkipReason.skipped(
+            "ill-conditioned: sound implementations may give almost anything"
+        )
     return expectation
 
 
-def _unchecked(target: Target, rule: Rule) -> int:
+def _unchecked(expected: ExpectedOutput, rule: Rule) -> int:
     """A named rule has tolerances of its own, so only what is undefined escapes it."""
-    if rule.name == "default" or target.bound is None:
-        return target.vague
-    return int(np.count_nonzero(np.isnan(target.bound)))
+    if rule.name == "default" or expected.bound is None:
+        return expected.ill_conditioned
+    return int(np.count_nonzero(np.isnan(expected.bound)))

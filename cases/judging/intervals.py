@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.evaluating.expected_output import ExpectedOutput
 from cases.judging.rules import tolerances
 from cases.rule import Rule
-from cases.target import Target
 
 
 class Intervals(NamedTuple):
@@ -19,31 +19,31 @@ class Intervals(NamedTuple):
     nan: Array
 
 
-def _whole(target: Target, rule: Rule) -> tuple[Array, Array]:
-    least, most = limits(target.dtype)[:2]
-    reach = np.zeros(target.value.shape) if target.bound is None else np.floor(target.bound)
+def _whole(expected: ExpectedOutput, rule: Rule) -> tuple[Array, Array]:
+    least, most = limits(expected.dtype)[:2]
+    reach = np.zeros(expected.value.shape) if expected.bound is None else np.floor(expected.bound)
     reach = np.maximum(reach, rule.name == "quant")
-    free = ~(reach < 2**31) | bool(target.accepts)
-    value, steps = target.value.astype(object), np.where(free, 0, reach).astype(np.int64).astype(object)
+    free = ~(reach < 2**31) | bool(expected.accepts)
+    value, steps = expected.value.astype(object), np.where(free, 0, reach).astype(np.int64).astype(object)
     low = np.where(free, least, np.maximum(value - steps, least))
     high = np.where(free, most, np.minimum(value + steps, most))
-    return low.astype(NUMPY[target.dtype]), high.astype(NUMPY[target.dtype])
+    return low.astype(NUMPY[expected.dtype]), high.astype(NUMPY[expected.dtype])
 
 
-def intervals(target: Target, rule: Rule) -> Intervals:
+def intervals(expected: ExpectedOutput, rule: Rule) -> Intervals:
     """What a rule asks of each element. Its demands on the whole, and choices among ties, are left out."""
-    if target.bound is None or not is_float(target.dtype):
-        low, high = _whole(target, rule)
+    if expected.bound is None or not is_float(expected.dtype):
+        low, high = _whole(expected, rule)
         nan = np.zeros(low.shape, bool)
     else:
-        value, reach = target.value, tolerances(rule, target)
-        ends = [value - reach, value + reach, *target.roundings()]
+        value, reach = expected.value, tolerances(rule, expected)
+        ends = [value - reach, value + reach, *expected.roundings()]
         low, high = np.min(ends, axis=0), np.max(ends, axis=0)
         for extreme in (-np.inf, np.inf, *[0.0] * (rule.name == "default")):
-            admitted = target.excused(np.full(value.shape, extreme), value, target.bound)
+            admitted = expected.always_right(np.full(value.shape, extreme), value, expected.bound)
             low = np.where(admitted, np.fmin(low, extreme), low)
             high = np.where(admitted, np.fmax(high, extreme), high)
-        nan = np.isnan(value) | np.isnan(target.bound)
-        if target.accepts:
+        nan = np.isnan(value) | np.isnan(expected.bound)
+        if expected.accepts:
             low, high = np.full(value.shape, -np.inf), np.full(value.shape, np.inf)
-    return Intervals(target.dtype, *(array.reshape(target.shape) for array in (low, high, nan)))
+    return Intervals(expected.dtype, *(array.reshape(expected.shape) for array in (low, high, nan)))

@@ -6,14 +6,14 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
-from cases.defining.registry import select_ops
+from cases.catalogue import select_ops
 from cases.dtypes import Array, dtype_named, is_float
 from cases.errors import SuiteError, unknown
-from cases.judging.standards import STANDARDS, Compared, Shares
+from cases.evaluating.expected_output import ExpectedOutput
+from cases.judging.standards import STANDARDS, Compared, ErrorRatios
 from cases.references.plain import as_float64, peak
 from cases.references.tiles import is_large, tiles
 from cases.rule import Rule
-from cases.target import Target
 
 RULE_NAMES = ("default", "quant", *STANDARDS)
 # Under these, an output passes if each of its elements does. The others also weigh the whole.
@@ -23,81 +23,88 @@ _GROSS = 2.0**-4  # of the output's scale
 _OFF_BY_ONE = 1.000001
 
 
-def _apply(rule: Rule, compared: Compared) -> Shares:
+def _apply(rule: Rule, compared: Compared) -> ErrorRatios:
     options = rule.options
     if "note" in options:
         options = {name: value for name, value in options.items() if name != "note"}
     return STANDARDS[rule.name](compared, **options)
 
 
-def tolerances(rule: Rule, target: Target) -> Array:
-    """The distance at which each element of a float output uses up its share of the rule."""
-    assert target.bound is not None
-    if rule.name not in STANDARDS or not target.value.size:
-        return target.bound
-    golden, probe = np.nan_to_num(target.value, posinf=0, neginf=0), np.nan_to_num(target.bound, nan=1)
+def tolerances(rule: Rule, expected: ExpectedOutput) -> Array:
+    """The distance at which each element of a float output reaches the limit of the rule."""
+    assert expected.bound is not None
+    if rule.name not in STANDARDS or not expected.value.size:
+        return expected.bound
+    golden, probe = np.nan_to_num(expected.value, posinf=0, neginf=0), np.nan_to_num(expected.bound, nan=1)
     compared = Compared(
-        target.dtype, golden + probe, golden, probe, probe, lambda: np.zeros(probe.size, bool)
+        expected.dtype, golden + probe, golden, probe, probe, lambda: np.zeros(probe.size, bool)
     )
-    return target.bound / _apply(rule, compared)[1]
+    return expected.bound / _apply(rule, compared)[1]
 
 
-def clear_pass(rule: Rule, target: Target, actual: Array) -> float | None:
-    """The worst share of a flat output, if a look that needs little memory shows that it passes."""
+def quick_pass(rule: Rule, expected: ExpectedOutput, actual: Array) -> float | None:
+    """The worst error ratio of a flat output, if a look that needs little memory shows that it passes."""
     if rule.name == "default":
-        share = target.worst_share(actual)
-    elif is_large(actual.size) and not target.accepts and rule.name in ELEMENT_BY_ELEMENT | _FORGIVING:
+        ratio = expected.worst_error_ratio(actual)
+    elif is_large(actual.size) and not expected.accepts and rule.name in ELEMENT_BY_ELEMENT | _FORGIVING:
         parts = (part for (part,) in tiles(actual.shape))
-        share = peak(np.array([peak(shares_under(rule, target.part(at), actual[at])[1]) for at in parts]))
+        ratio = peak(
+            np.array([peak(error_ratios_under(rule, expected.part(at), actual[at])[1]) for at in parts])
+        )
     else:
         return None
-    return share if share <= 1 else None
+    return ratio if ratio <= 1 else None
 
 
-def shares_under(rule: Rule, target: Target, actual: Array) -> Shares:
-    """The worst share of the rule that a flat output uses, and each element's."""
-    if rule.name in STANDARDS and target.bound is not None and not target.accepts and is_float(target.dtype):
-        return _under_a_standard(rule, target, target.bound, actual)
-    derived = target.shares(actual)
-    if rule.name == "quant" and not is_float(target.dtype) and not target.accepts:
+def error_ratios_under(rule: Rule, expected: ExpectedOutput, actual: Array) -> ErrorRatios:
+    """The worst error ratio of a flat output under a rule, and each element's."""
+    if (
+        rule.name in STANDARDS
+        and expected.bound is not None
+        and not expected.accepts
+        and is_float(expected.dtype)
+    ):
+        return _under_a_standard(rule, expected, expected.bound, actual)
+    derived = expected.error_ratios(actual)
+    if rule.name == "quant" and not is_float(expected.dtype) and not expected.accepts:
         derived = np.minimum(
-            derived, np.maximum(np.abs(actual.astype(np.float64) - target.value), 1) / _OFF_BY_ONE
+            derived, np.maximum(np.abs(actual.astype(np.float64) - expected.value), 1) / _OFF_BY_ONE
         )
     return peak(derived), derived
 
 
-def _under_a_standard(rule: Rule, target: Target, bound: Array, actual: Array) -> Shares:
+def _under_a_standard(rule: Rule, expected: ExpectedOutput, bound: Array, actual: Array) -> ErrorRatios:
     """The standard sees the finite elements. The derived bound judges the others."""
     got = as_float64(actual)
-    distance = np.abs(got - target.value)
+    distance = np.abs(got - expected.value)
     total = bound  # finite only where every number in play is
-    for golden in target.roundings():
+    for golden in expected.roundings():
         off = got - golden
         np.minimum(distance, np.abs(off, out=off), out=distance)
         total = np.add(total, off, out=off)
 
-    def under_it(part: slice | Array) -> Shares:
+    def under_it(part: slice | Array) -> ErrorRatios:
         def gross() -> Array:
-            return ~(target.near(actual, _GROSS)[part] | (target.shares(actual, part) <= 1))
+            return ~(expected.near(actual, _GROSS)[part] | (expected.error_ratios(actual, part) <= 1))
 
-        sides = got[part], target.value[part], distance[part], bound[part]
-        return _apply(rule, Compared(target.dtype, *sides, gross))
+        sides = got[part], expected.value[part], distance[part], bound[part]
+        return _apply(rule, Compared(expected.dtype, *sides, gross))
 
     if got.size and peak(total) < math.inf:
         return under_it(slice(None))
     finite = total < math.inf
-    odd = (~finite).nonzero()[0]
-    unmatched = np.where(target.shares(actual, odd) <= 1, 0.0, math.inf)
-    if odd.size == got.size:
+    unusual = (~finite).nonzero()[0]
+    unmatched = np.where(expected.error_ratios(actual, unusual) <= 1, 0.0, math.inf)
+    if unusual.size == got.size:
         return peak(unmatched), unmatched
     if rule.name in ELEMENT_BY_ELEMENT:  # Picking out the finite ones costs more than judging all.
-        shares = under_it(slice(None))[1]
-        shares[odd] = unmatched
-        return peak(shares), shares
-    shares = np.zeros(got.size)
-    shares[odd] = unmatched
-    share, shares[finite] = under_it(finite)
-    return max(share, peak(unmatched)), shares
+        ratios = under_it(slice(None))[1]
+        ratios[unusual] = unmatched
+        return peak(ratios), ratios
+    ratios = np.zeros(got.size)
+    ratios[unusual] = unmatched
+    ratio, ratios[finite] = under_it(finite)
+    return max(ratio, peak(unmatched)), ratios
 
 
 def _option(rule: str, name: str, value: Any) -> Any:

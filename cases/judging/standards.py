@@ -1,7 +1,7 @@
 """The named tolerance rules: CANN's standards, TTK's modes, and the usual ones of PyTorch and numpy.
 
 A rule's keyword-only parameters are its options. None stands for the default of the output's dtype.
-It returns the worst error as a share of what it allows, and each element's share.
+It returns the worst error ratio, which is the error divided by what the rule allows, and each element's.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from cases.dtypes import Array, limits
 from cases.references.plain import peak
 
-Shares = tuple[float, Array]
+ErrorRatios = tuple[float, Array]
 
 
 class Compared(NamedTuple):
@@ -68,50 +68,52 @@ def _relative(c: Compared, distance: Array) -> Array:
     return distance / (np.abs(c.golden) + 1e-7)
 
 
-def _forgiving(c: Compared, shares: Array, forgiven: float) -> Shares:
-    """Let a share of the elements be off, unless grossly."""
-    spare = min(int(forgiven * shares.size), shares.size - 1)
-    if peak(shares) <= 1 or not spare:
-        return peak(shares), shares
-    return max(float(np.partition(shares, -1 - spare)[-1 - spare]), peak(shares[c.gross()])), shares
+def _forgiving(c: Compared, ratios: Array, forgiven: float) -> ErrorRatios:
+    """Let a fraction of the elements be off, unless grossly."""
+    spare = min(int(forgiven * ratios.size), ratios.size - 1)
+    if peak(ratios) <= 1 or not spare:
+        return peak(ratios), ratios
+    return max(float(np.partition(ratios, -1 - spare)[-1 - spare]), peak(ratios[c.gross()])), ratios
 
 
-def allclose(c: Compared, *, rtol: float = 1e-5, atol: float = 1e-8) -> Shares:
+def allclose(c: Compared, *, rtol: float = 1e-5, atol: float = 1e-8) -> ErrorRatios:
     """Every element within atol + rtol * |golden|, as in numpy."""
     allowed = np.abs(c.golden)
     allowed *= rtol
     allowed += atol
-    shares = np.divide(c.distance, allowed, out=allowed) if atol else _ratio(c.distance, allowed)
-    return peak(shares), shares
+    ratios = np.divide(c.distance, allowed, out=allowed) if atol else _ratio(c.distance, allowed)
+    return peak(ratios), ratios
 
 
-def torch(c: Compared) -> Shares:
+def torch(c: Compared) -> ErrorRatios:
     """The defaults of torch.testing.assert_close."""
     rtol, atol = _TORCH.get(c.dtype, (0, 0))
     return allclose(c, rtol=rtol, atol=atol)
 
 
-def close(c: Compared, *, rtol: float | None = None, ptol: float | None = None, atol: float = 1e-8) -> Shares:
-    """TTK's close: allclose for all but a share ptol of the elements."""
+def close(
+    c: Compared, *, rtol: float | None = None, ptol: float | None = None, atol: float = 1e-8
+) -> ErrorRatios:
+    """TTK's close: allclose for all but a fraction ptol of the elements."""
     usual = 1e-3 if c.dtype in ("float16", "bfloat16") else 1e-4
     return _forgiving(c, allclose(c, rtol=_given(rtol, usual), atol=atol)[1], _given(ptol, usual))
 
 
 def mixed(
     c: Compared, *, rtol: float | None = None, atol: float | None = None, limit: float | None = None
-) -> Shares:
+) -> ErrorRatios:
     """CANN's mixed tolerance: 99% of the elements within atol and rtol, and all within a hard limit."""
     usual = _cann(c.dtype)
     close_enough = allclose(c, rtol=_given(rtol, usual.rtol), atol=_given(atol, usual.atol))[1]
-    share, shares = _forgiving(c, close_enough, 0.01)
+    ratio, ratios = _forgiving(c, close_enough, 0.01)
     hard = _ratio(c.distance, _given(limit, usual.hard_limit))
-    return max(share, peak(hard)), np.maximum(shares, hard)
+    return max(ratio, peak(hard)), np.maximum(ratios, hard)
 
 
-def mere_mare(c: Compared, *, threshold: float | None = None) -> Shares:
+def mere_mare(c: Compared, *, threshold: float | None = None) -> ErrorRatios:
     """CANN's MERE/MARE: the mean relative error below a threshold, the largest below ten times that."""
-    shares = _ratio(_relative(c, c.distance), 10 * _given(threshold, _cann(c.dtype).threshold))
-    return max(peak(shares), 10 * float(shares.mean())), shares
+    ratios = _ratio(_relative(c, c.distance), 10 * _given(threshold, _cann(c.dtype).threshold))
+    return max(peak(ratios), 10 * float(ratios.mean())), ratios
 
 
 def dual_benchmark(
@@ -121,51 +123,51 @@ def dual_benchmark(
     max_ratio: float | None = None,
     mean_ratio: float | None = None,
     rms_ratio: float | None = None,
-) -> Shares:
+) -> ErrorRatios:
     """CANN's dual benchmark: errors as ratios to those of a second implementation.
 
     That one is modelled: each of its elements is off by half the default rule's bound.
     """
-    usual, ratios = _cann(c.dtype), _DUAL_LEVELS[level]
+    usual, allowed = _cann(c.dtype), _DUAL_LEVELS[level]
     other, small = c.bound / 2, np.abs(c.golden) < usual.small_value
-    shares = _ratio(c.distance, np.maximum(usual.small_error, c.bound))
+    ratios = _ratio(c.distance, np.maximum(usual.small_error, c.bound))
     off, other_off = (int(np.sum(small & (error > usual.small_error))) for error in (c.distance, other))
-    measures = [off / max(other_off, 1) / 2, peak(shares[small & c.gross()])]
+    measures = [off / max(other_off, 1) / 2, peak(ratios[small & c.gross()])]
     if not small.all():
         mine, its = (_relative(c, error)[~small] for error in (c.distance, other))
-        shares[~small] = _ratio(mine, _given(max_ratio, ratios[0]) * max(its.max(), usual.small_value))
-        mean = _ratio(mine.mean(), _given(mean_ratio, ratios[1]) * max(its.mean(), usual.small_value))
+        ratios[~small] = _ratio(mine, _given(max_ratio, allowed[0]) * max(its.max(), usual.small_value))
+        mean = _ratio(mine.mean(), _given(mean_ratio, allowed[1]) * max(its.mean(), usual.small_value))
         rms, its_rms = (
             np.hypot.reduce(error[~small]) / math.sqrt(mine.size) for error in (c.distance, other)
         )
-        root = _ratio(rms, _given(rms_ratio, ratios[2]) * max(its_rms, usual.small_value))
-        measures += [peak(shares[~small]), float(mean), float(root)]
-    return max(measures), shares
+        root = _ratio(rms, _given(rms_ratio, allowed[2]) * max(its_rms, usual.small_value))
+        measures += [peak(ratios[~small]), float(mean), float(root)]
+    return max(measures), ratios
 
 
-def ulp(c: Compared, *, ulps: float = 4) -> Shares:
+def ulp(c: Compared, *, ulps: float = 4) -> ErrorRatios:
     """Every element within some units in the last place of the golden value."""
     info = limits(c.dtype)
     unit = np.ldexp(info.eps / 2, np.frexp(np.maximum(np.abs(c.golden), info.tiny))[1])
-    shares = _ratio(np.abs(c.actual - c.golden), ulps * unit)
-    return peak(shares), shares
+    ratios = _ratio(np.abs(c.actual - c.golden), ulps * unit)
+    return peak(ratios), ratios
 
 
-def cosine(c: Compared, *, rtol: float = 0.01) -> Shares:
+def cosine(c: Compared, *, rtol: float = 0.01) -> ErrorRatios:
     """One minus the cosine similarity at most rtol, and no gross error."""
-    shares, gap = _ratio(c.distance, c.bound), 0.0
-    if peak(shares) > 1:  # otherwise it is right, even if it has no direction, as a vector of zeros has not
+    ratios, gap = _ratio(c.distance, c.bound), 0.0
+    if peak(ratios) > 1:  # otherwise it is right, even if it has no direction, as a vector of zeros has not
         first, second = (side / np.hypot.reduce(np.abs(side)) for side in (c.actual, c.golden))
         gap = float(np.nan_to_num(1 - first @ second, nan=1))
-    return max(float(_ratio(max(gap, 0), rtol)), peak(shares[c.gross()])), shares
+    return max(float(_ratio(max(gap, 0), rtol)), peak(ratios[c.gross()])), ratios
 
 
-def binary(c: Compared) -> Shares:
+def binary(c: Compared) -> ErrorRatios:
     """TTK's binary: exactly the golden value, rounded to the dtype."""
     return allclose(c, rtol=0, atol=0)
 
 
-STANDARDS: dict[str, Callable[..., Shares]] = {
+STANDARDS: dict[str, Callable[..., ErrorRatios]] = {
     rule.__name__: rule
     for rule in (allclose, torch, close, mixed, mere_mare, dual_benchmark, ulp, cosine, binary)
 }

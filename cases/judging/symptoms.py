@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from cases.dtypes import Array, is_float
+from cases.evaluating.expected_output import ExpectedOutput
 from cases.strict_json import encode
-from cases.target import Target
 
 LIKELY_CAUSES = {
     "accepted": "an argument check is missing",
@@ -31,7 +31,7 @@ def _place(shape: tuple[int, ...], bad: Array) -> tuple[str, str] | None:
     """A symptom for errors that keep to one region."""
     where = bad.nonzero()[0]
     first, last = int(where[0]), int(where[-1])
-    # Some elements of a spoiled region are right by chance, such as the zeros of relu.
+    # Some elements of a corrupt region are right by chance, such as the zeros of relu.
     if (
         first >= _LEAST_BLOCK
         and 2 * where.size >= (span := bad.size - first)
@@ -48,67 +48,74 @@ def _place(shape: tuple[int, ...], bad: Array) -> tuple[str, str] | None:
     return None
 
 
-def _common_factor(got: Array, due: Array) -> float | None:
+def _common_factor(got: Array, wanted: Array) -> float | None:
     """Among values that are nearly equal, or nearly right, any error looks like a factor."""
-    ratios = got / due
+    ratios = got / wanted
     factor = float(np.median(ratios))
-    varied = np.unique(due).size >= 4 and np.ptp(due) >= 0.2 * np.abs(due).max()
+    varied = np.unique(wanted).size >= 4 and np.ptp(wanted) >= 0.2 * np.abs(wanted).max()
     steady = np.ptp(ratios) <= min(0.02 * abs(factor), 0.25 * abs(factor - 1)) < np.inf
     return factor if varied and steady else None
 
 
-def _kind(got: Array, due: Array, *, slight: bool) -> tuple[str, str]:
+def _kind(got: Array, wanted: Array, *, slight: bool) -> tuple[str, str]:
     """A symptom for the wrong elements' values."""
     if np.isnan(got).any():
-        return "nan", "NaN where none is due"
-    if np.isinf(got[np.isfinite(due)]).any():
-        return "overflow", "Inf where a finite value is due"
-    if not np.isfinite(due).any():
+        return "nan", "unexpected NaN"
+    if np.isinf(got[np.isfinite(wanted)]).any():
+        return "overflow", "Inf where a finite value is expected"
+    if not np.isfinite(wanted).any():
         return "lost_nan", "NaN or Inf is lost"
     if slight:
         return "rounding", "rounding errors exceed the bound"
     if not got.any():
-        return "zeros", "zeros where none are due"
-    if (factor := _common_factor(got, due)) is not None:
-        return "factor", f"values are {factor:.4g} times what is due"
+        return "zeros", "unexpected zeros"
+    if (factor := _common_factor(got, wanted)) is not None:
+        return "factor", f"values are {factor:.4g} times the expected ones"
     return "values", "wrong values"
 
 
-def _element(target: Target, actual: Array, at: int) -> dict[str, Any]:
-    number = float if is_float(target.dtype) else int
+def _element(expected: ExpectedOutput, actual: Array, at: int) -> dict[str, Any]:
+    number = float if is_float(expected.dtype) else int
     return {
-        "index": [int(i) for i in np.unravel_index(at, target.shape)],
-        "expected": number(target.value[at]),
+        "index": [int(i) for i in np.unravel_index(at, expected.shape)],
+        "expected": number(expected.value[at]),
         "actual": number(actual[at]),
-        "bound": 0.0 if target.bound is None else float(target.bound[at]),
+        "bound": 0.0 if expected.bound is None else float(expected.bound[at]),
     }
 
 
-def read(target: Target, actual: Array, bad: Array, shares: Array, *, slight: bool) -> tuple[str, str]:
+def read(
+    expected: ExpectedOutput, actual: Array, bad: Array, ratios: Array, *, slight: bool
+) -> tuple[str, str]:
     """The symptom of a flat output whose `bad` elements fail, and a sentence with the worst of them."""
-    got, due = actual[bad].astype(np.float64), target.value[bad].astype(np.float64)
-    symptom, words = _kind(got, due, slight=slight)
-    if symptom not in ("rounding", "lost_nan") and (place := _place(target.shape, bad)):
+    got, wanted = actual[bad].astype(np.float64), expected.value[bad].astype(np.float64)
+    symptom, words = _kind(got, wanted, slight=slight)
+    if symptom not in ("rounding", "lost_nan") and (place := _place(expected.shape, bad)):
         symptom, words = place[0], place[1] + {"zeros": " (zero)", "nan": " (NaN)"}.get(symptom, "")
     else:
         words += f" in {got.size} of {bad.size} elements"
-    worst = _element(target, actual, int(shares.argmax()))
-    style = ".9g" if is_float(target.dtype) and target.dtype != "float64" else ""
+    worst = _element(expected, actual, int(ratios.argmax()))
+    style = ".9g" if is_float(expected.dtype) and expected.dtype != "float64" else ""
     slack = f" ± {worst['bound']:.2g}" if worst["bound"] and np.isfinite(worst["expected"]) else ""
     found = f"expected {worst['expected']:{style}}{slack}, got {worst['actual']:{style}}"
     return symptom, f"{words}; at {worst['index']} {found}"
 
 
-def picture(target: Target, actual: Array, shares: Array) -> dict[str, Any]:
-    """The worst elements, and the share of failing ones in each patch of the output seen as rows."""
-    order = np.argsort(-shares, kind="stable")[:_WORST]
-    worst = [{**_element(target, actual, int(at)), "share": float(shares[at])} for at in order]
+def picture(expected: ExpectedOutput, actual: Array, ratios: Array) -> dict[str, Any]:
+    """The worst elements, and the fraction of failing ones in each patch of the output seen as rows."""
+    order = np.argsort(-ratios, kind="stable")[:_WORST]
+    worst = [{**_element(expected, actual, int(at)), "share": float(ratios[at])} for at in order]
     patches: Array = np.zeros((0, 0))
-    if shares.size:
-        patches = (shares > 1).reshape(-1, target.shape[-1] if target.shape else 1).astype(np.float32)
+    if ratios.size:
+        patches = (ratios > 1).reshape(-1, expected.shape[-1] if expected.shape else 1).astype(np.float32)
         for axis, most in enumerate((_MAP_ROWS, _MAP_COLUMNS)):
             extent = patches.shape[axis]
             edges = np.linspace(0, extent, min(most, extent) + 1).astype(int)
             patches = np.add.reduceat(patches, edges[:-1], axis) / np.expand_dims(np.diff(edges), 1 - axis)
-    failing = int(np.count_nonzero(shares > 1))
-    return {"shape": list(target.shape), "failing": failing, "worst": encode(worst), "map": patches.tolist()}
+    failing = int(np.count_nonzero(ratios > 1))
+    return {
+        "shape": list(expected.shape),
+        "failing": failing,
+        "worst": encode(worst),
+        "map": patches.tolist(),
+    }

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from cases.case import Case
-from cases.defining.registry import specs
+from cases.catalogue import specs
 from cases.dtypes import NUMPY, Array
 from cases.judging.expectation import expect, rule_for
-from cases.judging.rules import ELEMENT_BY_ELEMENT, shares_under
+from cases.judging.rules import ELEMENT_BY_ELEMENT, error_ratios_under
 from cases.tensor import Tensor
 
 # Elements in one case, and about so many in a group, whose temporaries then stay in the cache.
@@ -53,25 +53,29 @@ class Together:
 
     @property
     def usable(self) -> bool:
-        targets = self.expectation.targets
-        return bool(targets and self._filled.any()) and not any(target.accepts for target in targets)
+        expected_outputs = self.expectation.expected
+        return bool(expected_outputs and self._filled.any()) and not any(
+            expected.accepts for expected in expected_outputs
+        )
 
     @np.errstate(all="ignore")
     def passes(self, outputs: Sequence[Sequence[Array] | None]) -> dict[int, float]:
-        """The members that pass, each with its worst share. `outputs` are by place, as the cases were."""
-        targets = self.expectation.targets
-        dtypes = [NUMPY[target.dtype] for target in targets]
+        """The worst error ratio of each member that passes. `outputs` are in the order of the cases."""
+        expected_outputs = self.expectation.expected
+        dtypes = [NUMPY[expected.dtype] for expected in expected_outputs]
         given, worst = [outputs[at] for at in self.members], np.zeros(len(self.members))
         for at, (arrays, shape) in enumerate(zip(given, self._shapes, strict=True)):
             if not _fit(arrays, shape, dtypes):
                 given[at], worst[at] = [np.zeros(shape or (), dtype) for dtype in dtypes], np.inf
-        for at, (target, column) in enumerate(zip(targets, zip(*given, strict=True), strict=True)):
-            _, shares = shares_under(self.expectation.rule(at), target, np.concatenate(column, axis=None))
-            if target.vague:
-                shares = np.where(target.vague_elements(), np.inf, shares)
-            each = np.maximum.reduceat(shares, self.starts[self._filled])
+        for at, (expected, column) in enumerate(zip(expected_outputs, zip(*given, strict=True), strict=True)):
+            _, ratios = error_ratios_under(
+                self.expectation.rule(at), expected, np.concatenate(column, axis=None)
+            )
+            if expected.ill_conditioned:
+                ratios = np.where(expected.ill_conditioned_elements(), np.inf, ratios)
+            each = np.maximum.reduceat(ratios, self.starts[self._filled])
             worst[self._filled] = np.maximum(worst[self._filled], each)
-        return {at: share for at, share in zip(self.members, worst.tolist(), strict=True) if share <= 1}
+        return {at: ratio for at, ratio in zip(self.members, worst.tolist(), strict=True) if ratio <= 1}
 
 
 def _fit(arrays: Sequence[Array] | None, shape: object, dtypes: list[np.dtype[Any]]) -> bool:
@@ -85,8 +89,8 @@ def _fit(arrays: Sequence[Array] | None, shape: object, dtypes: list[np.dtype[An
 
 def _kind(case: Case) -> Hashable:
     """What cases of an element-wise operator must share to be joined; None for one that cannot be."""
-    outputs, excuse = case.inferred
-    if excuse or case.invalid or case.elements > _LARGEST:
+    outputs, skip_reason = case.inferred
+    if skip_reason or case.invalid or case.elements > _LARGEST:
         return None
     for _, shape in outputs:
         if shape is None or shape != outputs[0].shape or math.prod(shape) != case.elements:

@@ -8,7 +8,7 @@ from typing import Any
 
 from onnx import defs
 
-from cases.defining.registry import specs
+from cases.catalogue import specs
 from cases.defining.spec import Spec
 from cases.dtypes import floating, is_float
 from cases.onnx import indexing, layers, movement, pointwise, reductions  # noqa: F401  (they register their forms)

@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from cases import maths
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import number_operand, promoted_numbers
 from cases.defining.registry import elementwise, operator
 from cases.dtypes import EVERY, NUMBERS, Array
 from cases.errors import require
 from cases.ops.arithmetic import FACTORS, add, scaled_sum_output
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted, promoted_to_float, same_dtype
 from cases.tensor import Tensor

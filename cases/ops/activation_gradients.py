@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from cases import maths
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_number, promoted_numbers
 from cases.defining.registry import elementwise
@@ -13,6 +12,7 @@ from cases.dtypes import NUMBERS
 from cases.errors import require
 from cases.ops import activation
 from cases.ops.activation import Approximation
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
 from cases.references.plain import peak

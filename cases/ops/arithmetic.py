@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cases import maths
 from cases.defining.operands import check_factor, number_operand, promoted_numbers, scaled
 from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, NUMBERS, is_float, promote_pair
 from cases.errors import NotCoveredError, require
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.shapes import Output, promoted, promoted_to_float
 from cases.tensor import Tensor

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.cuts import Cut, before_last
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.references.deferred import whole
 from cases.references.tiles import piece_count, stretches

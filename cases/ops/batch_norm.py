@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from cases import maths, sums
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.norm import EPS, affine, parameter_dtype, require_parameters, standardise, statistic_dtype
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
 from cases.shapes import Output

@@ -1,6 +1,5 @@
 """Gradients of batch normalisation, whole and in the pieces that devices share."""
 
-from cases import maths, sums
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import elementwise, operator
 from cases.errors import require
@@ -19,6 +18,7 @@ from cases.ops.norm import (
     require_parameters,
 )
 from cases.ops.norm_gradients import through_statistics
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.shapes import Output
 from cases.tensor import Tensor

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cases import sums
 from cases.defining.cuts import Cut, between_images
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -27,6 +26,7 @@ from cases.defining.windows import (
 from cases.dtypes import Array
 from cases.errors import require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
+from cases.references import sums
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 from cases.tensor import Shape, Tensor

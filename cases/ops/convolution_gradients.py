@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cases import sums
+from cases.defining import pools
 from cases.defining.cuts import between_images
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -24,7 +24,7 @@ from cases.ops.convolution import (
     require_ranks,
     windows_of,
 )
-from cases.references import pools
+from cases.references import sums
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 from cases.tensor import Shape, Tensor

@@ -5,13 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from cases import maths
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_pair, number_operand, number_tensor, promoted_numbers
 from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, NUMBERS, Array, is_float, limits, promote
 from cases.errors import require
-from cases.references import plain
+from cases.references import maths, plain
 from cases.references.approx import Approx
 from cases.references.precision import DOUBLE
 from cases.shapes import Output, promoted, promoted_to_float

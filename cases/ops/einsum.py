@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 
-from cases import sums
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import NUMBERS
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
+from cases.references import sums
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 from cases.tensor import Tensor

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cases import maths
 from cases.defining.draw import Call, Draw, Range
 from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, is_float
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.references.plain import select
 from cases.shapes import promoted_to_float

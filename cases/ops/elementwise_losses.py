@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.draw import Call, Draw, Range
 from cases.defining.operands import widened
 from cases.defining.registry import operator
@@ -18,6 +17,7 @@ from cases.ops.activation import log_one_plus_exp
 from cases.ops.arithmetic import sign
 from cases.ops.norm import affine
 from cases.ops.row_losses import Reduction
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
 from cases.shapes import Output, broadcast, promoted

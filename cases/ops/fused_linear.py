@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.matmul import PRODUCTS_PER_ELEMENT, draw_factors
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 from cases.tensor import Shape, Tensor

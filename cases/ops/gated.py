@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from cases import maths
 from cases.defining.cuts import Cut, before_last, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -13,6 +12,7 @@ from cases.errors import require
 from cases.ops.activation import Approximation, gelu, silu, swish
 from cases.ops.activation_gradients import gelu_slope, swish_slope
 from cases.ops.gather import with_axis
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.shapes import Output, axis_of, same_dtype
 from cases.tensor import Shape, Tensor

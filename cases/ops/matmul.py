@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from cases import sums
 from cases.defining.cuts import Cut, of_product
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import NUMBERS, is_float, limits
 from cases.errors import NotCoveredError, require
+from cases.references import sums
 from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, same_dtype
 from cases.tensor import Shape, Tensor

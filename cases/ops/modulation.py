@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cases import maths
 from cases.defining.cuts import before_last
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.shapes import Output, broadcast
 from cases.tensor import Tensor

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from cases.cells.sizes import BLOCK_BYTES
+from cases.defining import pools
 from cases.defining.cuts import before_last, between_images
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import Padding, Sizes, attrs_of, draw_image, draw_image_shape, draw_slides
 from cases.dtypes import NUMPY
 from cases.errors import require
-from cases.generating.sizes import BLOCK_BYTES
 from cases.ops.convolution import conv_shape, conv_slides, conv_work, convolved, draw_weight
 from cases.ops.matmul import MOST_PRODUCTS
 from cases.ops.pooling import DIVISORS, draw_pool_attrs, pooled_shape, sliding_windows
-from cases.references import pools
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 from cases.tensor import Shape, Tensor

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.cuts import before_last, between_rows, between_rows_like
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import is_float, limits
 from cases.errors import require
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.shapes import Output, broadcast, same_dtype
 from cases.tensor import Shape, Tensor

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.ops.batch_norm import (
@@ -25,6 +24,7 @@ from cases.ops.norm import (
     trailing,
 )
 from cases.ops.vector_norm import Real
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.shapes import Output
 from cases.tensor import Tensor

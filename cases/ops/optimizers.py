@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection
 from inspect import signature
 from typing import Any
 
-from cases import maths
 from cases.defining.draw import Call, Draw, Range
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.division import power
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
 from cases.shapes import Output

@@ -26,12 +26,16 @@ def _first(
     # Mirrored, so that the earlier of equal elements leads in either direction.
     ascending = np.argsort(np.flip(rows, dim) if largest else rows, dim, kind="stable")
     order = np.take(rows.shape[dim] - 1 - np.flip(ascending, dim) if largest else ascending, range(k), dim)
-    due, shape = np.take_along_axis(rows, order, dim), order.shape if x.ndim else ()
+    expected, shape = np.take_along_axis(rows, order, dim), order.shape if x.ndim else ()
     slack = 0 if x.is_exact else 2 * x.precision.tiny  # Subnormals may all be taken for zero.
 
     def right_values(actual: Array) -> Array:
         got = actual.reshape(order.shape).astype(rows.dtype)
-        return _alike(got, due, slack) if in_order else _alike(np.sort(got, dim), np.sort(due, dim), slack)
+        return (
+            _alike(got, expected, slack)
+            if in_order
+            else _alike(np.sort(got, dim), np.sort(expected, dim), slack)
+        )
 
     def right_places(actual: Array) -> Array:
         places = actual.reshape(order.shape)
@@ -42,7 +46,7 @@ def _first(
 
     places = x.like(order.reshape(shape))
     return [
-        AnyOf(x.like(due.reshape(shape)), right_values),
+        AnyOf(x.like(expected.reshape(shape)), right_values),
         places if stable and x.is_exact else AnyOf(places, right_places),
     ]
 

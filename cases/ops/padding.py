@@ -5,7 +5,6 @@ from typing import Literal
 
 import numpy as np
 
-from cases import maths
 from cases.defining.draw import Call, Draw
 from cases.defining.fillers import draw_filler, filled_like, require_fits
 from cases.defining.registry import operator
@@ -13,6 +12,7 @@ from cases.dtypes import EVERY
 from cases.errors import NotCoveredError, require
 from cases.ops.gather import with_axis
 from cases.ops.shape import slice_
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.shapes import Output
 from cases.tensor import Tensor

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import Array
 from cases.errors import require
 from cases.ops.norm import require_alike
 from cases.ops.row_losses import Reduction
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.references.tiles import piece_count, stretches
 from cases.shapes import Output, same_dtype

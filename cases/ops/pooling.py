@@ -3,8 +3,10 @@
 import math
 from typing import Any
 
+from cases.defining import pools
 from cases.defining.cuts import before_last
 from cases.defining.draw import Call, Draw
+from cases.defining.pools import Windows
 from cases.defining.registry import operator
 from cases.defining.windows import (
     Padding,
@@ -21,9 +23,7 @@ from cases.defining.windows import (
 )
 from cases.dtypes import FLOATS, NUMBERS
 from cases.errors import NotCoveredError, require
-from cases.references import pools
 from cases.references.approx import Approx
-from cases.references.pools import Windows
 from cases.shapes import Output
 from cases.target import AnyOf
 from cases.tensor import Shape, Tensor

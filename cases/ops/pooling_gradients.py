@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from cases import sums
+from cases.defining import pools
 from cases.defining.cuts import before_last
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -17,7 +17,7 @@ from cases.ops.pooling import (
     pooled_shape,
     sliding_windows,
 )
-from cases.references import pools
+from cases.references import sums
 from cases.references.approx import Approx
 from cases.shapes import Output, same_dtype
 from cases.tensor import Shape, Tensor

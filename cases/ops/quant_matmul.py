@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 
-from cases import sums
 from cases.defining.cuts import Cut, of_product
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -12,6 +11,7 @@ from cases.dtypes import CHIP_FLOATS, Array
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import draw_factors, draw_rows_and_weight, product_shape, product_work, require_ranks
 from cases.ops.quantization import levels
+from cases.references import sums
 from cases.references.approx import Approx
 from cases.shapes import Output
 from cases.tensor import Tensor

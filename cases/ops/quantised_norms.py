@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.cuts import before_last, between_rows_like
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -11,6 +10,7 @@ from cases.errors import require
 from cases.ops.batch_norm import POSITIVE, channels_of, normalised_by
 from cases.ops.norm import EPS, add_rms_norm, add_rms_norm_outputs, affine, draw_rows, require_parameters
 from cases.ops.quantization import levels
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.shapes import Output
 from cases.tensor import Tensor

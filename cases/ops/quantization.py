@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cases import maths
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import CHIP_FLOATS, Array, limits
 from cases.errors import NotCoveredError, require
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
 from cases.shapes import Output, axis_of, broadcast, promoted

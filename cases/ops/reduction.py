@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import EVERY, NUMBERS, Array, floating, is_float
 from cases.errors import require
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, reduced
 from cases.target import AnyOf

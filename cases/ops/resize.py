@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cases import maths
 from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import Array
 from cases.errors import require
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.shapes import Output
 from cases.tensor import Tensor

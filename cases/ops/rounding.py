@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cases import maths
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import elementwise
 from cases.dtypes import NUMBERS, Array, is_float
+from cases.references import maths
 from cases.references.approx import Approx
 
 _TIES = (0.5, -0.5, 1.5, 2.5, -2.5, -3.5)

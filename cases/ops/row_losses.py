@@ -4,13 +4,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import CHIP_FLOATS, is_float
 from cases.errors import NotCoveredError, require
 from cases.ops.norm import require_alike, require_parameters
 from cases.ops.softmax import log_shares, log_softmax, softmax
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.shapes import Output, reduced
 from cases.tensor import Shape, Tensor

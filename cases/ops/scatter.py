@@ -1,11 +1,10 @@
 """Operators that return a copy of x with some elements or slices replaced, or added to.
 
-Each is told by a row-major place in x for every element of its source.
+Each is described by a row-major place in x for every element of its source.
 """
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.cuts import Cut, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.fillers import draw_filler, filled_like, require_fits
@@ -14,6 +13,7 @@ from cases.dtypes import EVERY, NUMBERS, Array, is_float, limits
 from cases.errors import NotCoveredError, require
 from cases.ops import gather
 from cases.ops.gather import with_axis
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
 from cases.references.plain import same
@@ -45,10 +45,10 @@ def replaced(x: Approx, places: Array, source: Approx) -> Approx | AnyOf:
 
 
 @piecewise
-def _matches(actual: Array, due: Approx) -> Approx:
-    got = actual.astype(due.value.dtype)
-    flushed = (got == 0) & (due.reach > 0)
-    return due.like(same(got, due.value) | flushed)
+def _matches(actual: Array, expected: Approx) -> Approx:
+    got = actual.astype(expected.value.dtype)
+    flushed = (got == 0) & (expected.reach > 0)
+    return expected.like(same(got, expected.value) | flushed)
 
 
 def added(x: Approx, places: Array, source: Approx) -> Approx:

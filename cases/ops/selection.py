@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from cases import maths
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_number, draw_pair, is_infinite, number_tensor, promoted_numbers
 from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, NUMBERS, is_float, limits, promote
 from cases.errors import NotCoveredError, require
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.references.plain import select
 from cases.shapes import Output, promoted, same_dtype

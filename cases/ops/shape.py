@@ -5,12 +5,12 @@ from functools import reduce
 
 import numpy as np
 
-from cases import maths
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import EVERY, promote_pair
 from cases.errors import NotCoveredError, require
 from cases.ops.gather import with_axis
+from cases.references import maths
 from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, axis_of, broadcast
 from cases.tensor import Tensor

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from cases import maths, sums
 from cases.defining.cuts import before_last, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -11,6 +10,7 @@ from cases.dtypes import promote_pair
 from cases.errors import NotCoveredError, require
 from cases.ops.reduction import draw_along_axis
 from cases.ops.vector_norm import Real
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.shapes import Output, axes_of, axis_of, broadcast, same_dtype
 from cases.tensor import Tensor

@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from cases import maths, sums
 from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import promote_pair
 from cases.errors import require
 from cases.ops.reduction import Dims, draw_reduction
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
 from cases.shapes import Output, axes_of, axis_of, reduced

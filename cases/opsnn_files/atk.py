@@ -5,7 +5,7 @@ from typing import Any
 
 from cases.case import Case
 from cases.errors import SuiteError
-from cases.opsnn_files.entry import Entry, Output
+from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.literals import parse_literal, quoted
 from cases.opsnn_files.mapping import case_for
 from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, tolerance_from, uniform
@@ -84,11 +84,11 @@ def _add_argument(entry: Entry, argument: Any) -> None:
         entry.arguments.append(value)
 
 
-def _output(listed: Any) -> Output:
+def _output(listed: Any) -> ListedOutput:
     if not isinstance(listed, dict):
         raise ValueError(f"an output must be an object, not {quoted(listed)}")
     # The wrappers allocate some outputs themselves, and the file then gives a shape of no axes.
-    return Output(dtype_named(listed.get("dtype")), shape_from(listed.get("shape") or []) or None)
+    return ListedOutput(dtype_named(listed.get("dtype")), shape_from(listed.get("shape") or []) or None)
 
 
 def _operand(entry: Entry, listed: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 from cases.opsnn_files import apis
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Call, Mapping, unsupported
+from cases.opsnn_files.language import MappedCall, Mapping, unsupported
 from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import filled
 from cases.tensor import Tensor
@@ -32,7 +32,7 @@ class Api:
         self.positional = [p.name for p in named if p.kind is not p.KEYWORD_ONLY]
         self.required = [p.name for p in named if p.default is p.empty]
 
-    def call(self, entry: Entry) -> Call:
+    def call(self, entry: Entry) -> MappedCall:
         given: dict[str, Any] = {"entry": entry} if self.wants_entry else {}
         for name, value in entry.attributes.items():
             if plain_name(name) not in self.by_plain_name:

@@ -6,18 +6,18 @@ from random import Random
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from cases.case import Excuse
 from cases.errors import NotCoveredError
 from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import cast
 from cases.rule import Rule
+from cases.statuses import SkipReason
 from cases.tensor import Number, Shape, Tensor
 
 MAX_NAME = 200
 MAX_DRAWN = 65_536  # elements of a tensor whose values a mapping asks for
 
 
-class Output(NamedTuple):
+class ListedOutput(NamedTuple):
     dtype: str
     shape: Shape | None  # None where the file does not know it
     rule: Rule | None = None
@@ -31,10 +31,10 @@ class Entry:
     name: str
     arguments: list[Any] = field(default_factory=list)
     attributes: dict[str, Any] = field(default_factory=dict)
-    outputs: list[Output | None] = field(default_factory=list)  # a list's members stand one by one
+    outputs: list[ListedOutput | None] = field(default_factory=list)  # a list's members stand one by one
     layout: str = "ND"  # of the first tensor that names one, such as NCHW or NHWC
     rule: Rule | None = None
-    excuse: Excuse | None = None
+    skip_reason: SkipReason | None = None
     is_kernel: bool = False  # a kernel's attribute may give the values of the input of that name
 
     def __post_init__(self) -> None:
@@ -51,7 +51,7 @@ class Entry:
         return Random(self.seed)
 
     def refuse(self, reason: str) -> None:
-        self.excuse = self.excuse or ("unsupported", reason)
+        self.skip_reason = self.skip_reason or SkipReason.unsupported(reason)
 
     def numbers(self, operand: Any) -> list[Number]:
         """The values of a small tensor, for an operator that takes them as an attribute."""

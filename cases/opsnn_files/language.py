@@ -16,7 +16,7 @@ DTYPE_CODES = {0: "float32", 1: "float16", 2: "int8", 3: "int32", 4: "uint8", 6:
 DTYPE_CODES |= {11: "float64", 12: "bool", 27: "bfloat16", 35: "float8_e5m2", 36: "float8_e4m3fn"}
 
 
-class Call(NamedTuple):
+class MappedCall(NamedTuple):
     """A call of one of our operators."""
 
     op: str
@@ -24,20 +24,20 @@ class Call(NamedTuple):
     attrs: dict[str, Any]
     order: tuple[int, ...] | None = None
 
-    def giving(self, *order: int) -> "Call":
+    def giving(self, *order: int) -> "MappedCall":
         """For each output that the file lists, which of our operator's outputs it is."""
         return self._replace(order=order)
 
 
-Mapping = Callable[..., Call]
+Mapping = Callable[..., MappedCall]
 Apis = dict[str, Mapping]  # a key holds one name or several, parted by spaces
 
 
-def call(op: str, /, *inputs: Any, **attrs: Any) -> Call:
+def call(op: str, /, *inputs: Any, **attrs: Any) -> MappedCall:
     """An attribute that is None is left at its default."""
     while inputs and inputs[-1] is None:
         inputs = inputs[:-1]
-    return Call(op, inputs, {name: value for name, value in attrs.items() if value is not None})
+    return MappedCall(op, inputs, {name: value for name, value in attrs.items() if value is not None})
 
 
 def directly(op: str) -> Mapping:

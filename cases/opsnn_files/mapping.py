@@ -5,17 +5,18 @@ from dataclasses import replace
 from math import prod
 
 from cases.case import Case
-from cases.defining.registry import specs
+from cases.catalogue import specs
 from cases.dtypes import NUMPY
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.opsnn_files.binding import known_apis, plain_name
-from cases.opsnn_files.entry import Entry, Output
-from cases.opsnn_files.language import Call, choice, unsupported
+from cases.opsnn_files.entry import Entry, ListedOutput
+from cases.opsnn_files.language import MappedCall, choice, unsupported
 from cases.rule import Rule
-from cases.shapes import Output as Inferred
+from cases.shapes import Output
+from cases.statuses import SkipReason
 from cases.tensor import Inputs, Tensor, tensors_of
 
-MISFIT = "arguments that do not fit"
+BAD_ARGUMENTS = "arguments that do not fit"
 _CUBE_MATH = (None, "hf32", "float16", "hf32", None)  # 1 lets a 910B lower float32 to HF32
 _HF32_IMPL_MODE = 0x40
 
@@ -23,7 +24,7 @@ _HF32_IMPL_MODE = 0x40
 def case_for(entry: Entry, source: str) -> Case:
     """A case that is not run keeps its tensors, so that reports can still tell its size."""
     op, inputs, attrs = entry.api, _listed_tensors(entry), {}
-    mode, precision, rule, excuse = "static", None, entry.rule, entry.excuse
+    mode, precision, rule, skip_reason = "static", None, entry.rule, entry.skip_reason
     try:
         api = known_apis().get(entry.api.lower()) or unsupported(f"operator {entry.api}")
         mode, precision = _take_settings(entry)
@@ -32,11 +33,11 @@ def case_for(entry: Entry, source: str) -> Case:
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             if "NoneType" in str(error) and None in entry.arguments:
                 unsupported(f"{entry.api} without an input that it needs")
-            unsupported(f"{MISFIT} {entry.api} ({error})")
+            unsupported(f"{BAD_ARGUMENTS} {entry.api} ({error})")
         op, inputs, attrs = call.op, _checked_inputs(call, entry), call.attrs
         rule = _rule_by_output(entry, call, _inferred_outputs(call))
     except NotCoveredError as reason:
-        excuse = excuse or ("unsupported", str(reason))
+        skip_reason = skip_reason or SkipReason.unsupported(str(reason))
     if precision and not any(tensor.dtype == "float32" for tensor in tensors_of(inputs)):
         precision = None
     return Case(
@@ -49,7 +50,7 @@ def case_for(entry: Entry, source: str) -> Case:
         precision=precision,
         name=entry.name,
         source=source,
-        excuse=excuse,
+        skip_reason=skip_reason,
     )
 
 
@@ -80,18 +81,18 @@ def _take_settings(entry: Entry) -> tuple[str, str | None]:
     return mode, precision
 
 
-def _checked_inputs(call: Call, entry: Entry) -> Inputs:
+def _checked_inputs(call: MappedCall, entry: Entry) -> Inputs:
     for item in call.inputs:
         if item is not None and not all(
             isinstance(t, Tensor) for t in (item if type(item) is tuple else [item])
         ):
-            unsupported(f"{MISFIT} {entry.api} (a tensor is expected)")
+            unsupported(f"{BAD_ARGUMENTS} {entry.api} (a tensor is expected)")
     if any(isinstance(value, Tensor | tuple) for value in call.attrs.values()):
-        unsupported(f"{MISFIT} {entry.api} (a number or a list of numbers is expected)")
+        unsupported(f"{BAD_ARGUMENTS} {entry.api} (a number or a list of numbers is expected)")
     return call.inputs
 
 
-def _inferred_outputs(call: Call) -> Sequence[Inferred]:
+def _inferred_outputs(call: MappedCall) -> Sequence[Output]:
     spec = specs().get(call.op) or unsupported(f"operator {call.op}")
     for tensor in tensors_of(call.inputs):
         if tensor.dtype not in NUMPY:
@@ -102,7 +103,7 @@ def _inferred_outputs(call: Call) -> Sequence[Inferred]:
         unsupported(f"not a call that {call.op} allows: {problem}")
 
 
-def _rule_by_output(entry: Entry, call: Call, ours: Sequence[Inferred]) -> Rule | None:
+def _rule_by_output(entry: Entry, call: MappedCall, ours: Sequence[Output]) -> Rule | None:
     """Check that our operator gives every output that the file lists, and pass each one's rule on."""
     order = range(len(entry.outputs)) if call.order is None else call.order
     rules: list[Rule | None] = [None] * len(ours)
@@ -116,7 +117,7 @@ def _rule_by_output(entry: Entry, call: Call, ours: Sequence[Inferred]) -> Rule 
     return replace(entry.rule, outputs=tuple(rules)) if entry.rule and any(rules) else entry.rule
 
 
-def _check_output(listed: Output, ours: Inferred, label: str, is_main: bool) -> None:
+def _check_output(listed: ListedOutput, ours: Output, label: str, is_main: bool) -> None:
     """Shapes may differ in the order of axes or in axes of one. Indices and statistics may be wider."""
     if listed.shape is not None and ours.shape is not None and prod(listed.shape) != prod(ours.shape):
         unsupported(f"{label} listed with a shape that its inputs do not give")

@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 
 from cases.case import Case
 from cases.errors import SuiteError
-from cases.opsnn_files.entry import Entry, Output
+from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.literals import parse_literal, quoted
 from cases.opsnn_files.mapping import case_for
 from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, tolerance_from, uniform
 from cases.opsnn_files.table import NAME_COLUMN, Table
 from cases.opsnn_files.ttk_cells import Operand, is_pair, is_shape, is_word, members, operands_from, spread
 from cases.rule import Rule
+from cases.statuses import SkipReason
 from cases.tensor import Shape, Tensor
 
 T = TypeVar("T")
@@ -64,7 +65,7 @@ class _Row:
         if switch.lower() not in _SWITCH:
             raise ValueError(f"column 'is_enabled': {quoted(switch)} is neither true nor false")
         if not _SWITCH[switch.lower()]:
-            entry.excuse = ("skipped", "disabled in its file")
+            entry.skip_reason = SkipReason.skipped("disabled in its file")
         if any(self.read(column, bool) for column in _DATA_FILES):
             entry.refuse("tensors read from binary files")
         entry.attributes = self.read("attributes", _attributes)
@@ -102,7 +103,7 @@ class _Row:
         unknown = self.read("output_shape_unknown_indexes", _indexes)
         dtypes = self._dtypes("output_dtypes", outputs)
         listed = [
-            None if shape is None else Output(dtype, None if index in unknown else shape)
+            None if shape is None else ListedOutput(dtype, None if index in unknown else shape)
             for index, (dtype, shape) in enumerate(zip(dtypes, members(outputs), strict=True))
         ]
         self._add_outputs(entry, listed, outputs)
@@ -122,7 +123,7 @@ class _Row:
         tensors = [
             t for i in written for t in (grouped[i] if isinstance(grouped[i], tuple) else [grouped[i]])
         ]
-        listed = [tensor and Output(tensor.dtype, tensor.shape) for tensor in tensors]
+        listed = [tensor and ListedOutput(tensor.dtype, tensor.shape) for tensor in tensors]
         self._add_outputs(entry, listed, [operands[index] for index in written])
 
     def _dtypes(self, column: str, operands: list[Operand]) -> list[str]:
@@ -147,7 +148,7 @@ class _Row:
             for dtype, shape, ends in zip(dtypes, shapes, ranges, strict=True)
         ]
 
-    def _add_outputs(self, entry: Entry, listed: list[Output | None], operands: list[Operand]) -> None:
+    def _add_outputs(self, entry: Entry, listed: list[ListedOutput | None], operands: list[Operand]) -> None:
         operands = operands or [()]  # a torch function's row may list no output, and still has a tolerance
         relative = self.each("precision_tolerances", operands, is_pair, _relative_tolerance)
         absolute = self.each("absolute_precision", operands, is_word, _absolute_tolerance)

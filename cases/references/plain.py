@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cases import dtypes
 from cases.dtypes import Array, limits
+from cases.dtypes import rounded as rounded_by_numpy
 
 _FEW = 2048  # elements, up to which one call of numpy beats several quicker ones
 _EXPONENT_BITS = 0x7FF << 52
@@ -68,7 +68,7 @@ def as_float64(array: Array) -> Array:
 def rounded(values: Array, dtype: str) -> Array:
     """`dtypes.rounded` of float64s. numpy takes 80 ns for each that underflows or overflows float16."""
     if dtype != "float16" or values.size <= _FEW:
-        return dtypes.rounded(values, dtype)
+        return rounded_by_numpy(values, dtype)
     half = limits(dtype)
     # Adding a number whose spacing is that of float16 at the value, and taking it away, rounds to even.
     shift = (values.view(np.int64) & _EXPONENT_BITS).view(np.float64).clip(half.tiny, 2 * half.high)

@@ -6,13 +6,13 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
-from cases.case import MODES
-from cases.defining.registry import select_ops
+from cases.catalogue import select_ops
+from cases.cells.cell import MODES
+from cases.cells.layouts import LAYOUTS
+from cases.cells.sizes import SHAPE_CLASSES
+from cases.cells.values import FILLS, classes_for
 from cases.dtypes import dtype_named
 from cases.errors import unknown
-from cases.generating.layouts import LAYOUTS
-from cases.generating.sizes import SHAPE_CLASSES
-from cases.generating.values import FILLS, classes_for
 from cases.judging.rules import parse_rule
 from cases.references.precision import LOWER_PRECISIONS
 from cases.rule import Rule

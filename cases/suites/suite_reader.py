@@ -9,12 +9,14 @@ from pydantic import (
     ValidationError,
 )
 
-import cases
 from cases.case import Case
-from cases.defining.registry import operators, specs
+from cases.catalogue import operators, specs
+from cases.cells.values import ANY_DTYPE_FILLS, classes_for
 from cases.dtypes import is_float, limits
 from cases.errors import InvalidCallError, NotCoveredError, unknown
-from cases.generating.values import ANY_DTYPE_FILLS, classes_for
+from cases.generating.inputs import make_inputs
+from cases.judging.expectation import expect
+from cases.statuses import SkipReason, Status
 from cases.strict_json import decode
 from cases.suites.document import Document, Path
 from cases.suites.suite import Generate, Suite
@@ -59,7 +61,7 @@ def _is_legal(case: Case) -> bool:
         return False
     if case.cost + sum(tensor.storage for tensor in case.tensors) > _WORTH_COMPUTING:
         return all(is_float(tensor.dtype) for tensor in case.tensors)
-    return bool(cases.expect(replace(case, invalid=False), cases.make_inputs(case)).targets)
+    return bool(expect(replace(case, invalid=False), make_inputs(case)).expected)
 
 
 class _Reader:
@@ -147,9 +149,10 @@ class _Reader:
             "chip": given.chip and given.chip.strip().lower(),
             "rule": given.rule or self.suite.rule,
             "source": given.source or f"{self.document.filename}: case {int(path[-1]) + 1}",
+            "skip_reason": given.excuse and SkipReason(Status(given.excuse[0]), given.excuse[1]),
         }
-        case = Case(**{**dict(given), **settled})
-        if not case.excuse:
+        case = Case(**{key: value for key, value in given if key != "excuse"} | settled)
+        if not case.skip_reason:
             self.check_calls(case, path)
         return case
 

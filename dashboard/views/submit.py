@@ -6,8 +6,8 @@ from dataclasses import replace
 import streamlit as st
 
 import cases
-from cases.case import MODES
-from cases.suites.suite import BUNDLED
+from cases.cells.cell import MODES
+from cases.suites.loading import BUNDLED
 from dashboard import controls
 from dashboard.errors import NothingYetError
 from dashboard.markup import heading, title

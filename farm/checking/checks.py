@@ -9,6 +9,7 @@ from typing import Any
 
 import cases
 from cases import Case, Expectation, Together
+from cases.statuses import SkipReason
 from farm.host.calls import GRAPH, HostCall, HostReply
 from farm.host.host import Runner
 from farm.host.wire import ProtocolError
@@ -46,7 +47,7 @@ class Outcome:
 class _Pending:
     case: Case
     inputs: Any
-    excuse: tuple[str, str] | None
+    skip_reason: SkipReason | None
     # The case's own call is the last; any others replay the start of its dynamic sequence.
     calls: slice | None = None
     # For a case that is judged together with others, None until it has to be judged alone.
@@ -59,7 +60,8 @@ def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case,
     # Each step goes over a whole batch, which the processor's caches make quicker than a case at a time.
     for some in _batches(todo):
         batch = [
-            _Pending(case, None if case.excuse else cases.make_inputs(case), case.excuse) for case in some
+            _Pending(case, None if case.skip_reason else cases.make_inputs(case), case.skip_reason)
+            for case in some
         ]
         groups = _expect(batch)
         calls = _calls(batch, previous)
@@ -102,7 +104,10 @@ def call_of(case: Case, inputs: list[Any] | None) -> HostCall:
     options = {"chip": case.chip} if case.chip else None
     spec = cases.specs().get(case.op)
     if spec and spec.graph and inputs and not case.invalid:
-        graph, passes = spec.graph.to_json(case), {"passes": bool(case.attrs.get("fused", True))}
+        graph, passes = (
+            spec.graph.to_json(case.inputs, case.attrs),
+            {"passes": bool(case.attrs.get("fused", True))},
+        )
         signature = case.signature()[: len(graph["inputs"])]
         return HostCall(GRAPH, signature, graph, inputs, True, (options or {}) | passes, case.cost)
     return HostCall(
@@ -114,7 +119,7 @@ def _batches(todo: Iterable[Case]) -> Iterator[list[Case]]:
     batch, elements, most = [], 0, CAUTIOUS_CASES
     for case in todo:
         batch.append(case)
-        elements += 0 if case.excuse else case.cost
+        elements += 0 if case.skip_reason else case.cost
         if len(batch) >= most or elements >= BATCH_ELEMENTS:
             start = time.monotonic()
             yield batch
@@ -125,14 +130,14 @@ def _batches(todo: Iterable[Case]) -> Iterator[list[Case]]:
 
 
 def _expect(batch: list[_Pending]) -> list[Together]:
-    """Makes the references, and excuses the cases that have none."""
+    """Makes the references, and marks the cases that have none."""
     groups = list(cases.together([one.case for one in batch], [one.inputs for one in batch]))
     joined = {at for group in groups for at in group.members}
     for at, one in enumerate(batch):
-        if not (at in joined or one.excuse or one.case.invalid):
+        if not (at in joined or one.skip_reason or one.case.invalid):
             one.expectation = cases.expect(one.case, one.inputs)
-            if one.expectation.excuse and one.expectation.excuse[0] == "unsupported":
-                one.excuse = one.expectation.excuse
+            if one.expectation.skip_reason and not one.expectation.expected:
+                one.skip_reason = one.expectation.skip_reason
     return groups
 
 
@@ -140,7 +145,7 @@ def _calls(batch: list[_Pending], previous: Case | None) -> list[HostCall]:
     calls: list[HostCall] = []
     for one in batch:
         case, first = one.case, len(calls)
-        if not one.excuse:
+        if not one.skip_reason:
             if case.before and not (previous and case.follows(previous)):
                 calls += [call_of(earlier, cases.make_inputs(earlier)) for earlier in case.earlier()]
             calls.append(call_of(case, one.inputs))
@@ -166,8 +171,8 @@ def _telling(answers: list[HostReply]) -> HostReply:
 
 def _outcome(one: _Pending, answer: HostReply | None, passing_share: float | None = None) -> Outcome:
     if answer is None:
-        assert one.excuse
-        return Outcome(one.excuse[0], message=one.excuse[1])
+        assert one.skip_reason
+        return Outcome(one.skip_reason.status, message=one.skip_reason.message)
     outcome = unanswered(answer, invalid=one.case.invalid) or _judged(one, answer, passing_share)
     outcome.answer, outcome.expectation = answer, one.expectation
     return outcome

@@ -99,9 +99,9 @@ def check(
     for generation in generations:
         by_op.setdefault(generation.op, Counter())["runnable"] += generation.count
     for case in listed:
-        by_op.setdefault(case.op, Counter())[case.excuse[0] if case.excuse else "runnable"] += 1
+        by_op.setdefault(case.op, Counter())[case.skip_reason.status if case.skip_reason else "runnable"] += 1
     counts = sum(by_op.values(), Counter())
-    reasons = Counter(case.excuse for case in listed if case.excuse).most_common()
+    reasons = Counter(case.skip_reason for case in listed if case.skip_reason).most_common()
     shown = [*(case for one in generations if each for case in one.cases(0, one.count)), *listed]
     if json:
         print_json(
@@ -109,7 +109,7 @@ def check(
                 "total": counts.total(),
                 "counts": counts,
                 "operators": by_op,
-                "missing": [{"status": status, "reason": why, "cases": n} for (status, why), n in reasons],
+                "missing": [{"status": why.status, "reason": why.message, "cases": n} for why, n in reasons],
                 "generated": [generation.to_json() for generation in generations],
                 "cases": [case.to_json() for case in shown],
             }
@@ -120,12 +120,13 @@ def check(
         return
     if each or len(shown) <= ROWS_SHOWN:
         for case in shown:
-            parts = [case.name, case.describe(), case.excuse and "- {}: {}".format(*case.excuse)]
+            why = case.skip_reason
+            parts = [case.name, case.describe(), f"- {why.status}: {why.message}" if why else ""]
             print(printable(" ".join(filter(None, parts))))
     columns = [status for status in ("runnable", *UNCHECKED) if counts[status]]
     largest = sorted(by_op, key=lambda op: -by_op[op].total())
     _print_most(["operator", *columns], [[op, *(by_op[op][one] or "" for one in columns)] for op in largest])
-    _print_most(["cases", "status", "why"], [[count, *excuse] for excuse, count in reasons])
+    _print_most(["cases", "status", "why"], [[count, why.status, why.message] for why, count in reasons])
     tally = [
         several(counts.total(), "case"),
         *(f"{counts[status]:,} {status}" for status in columns),

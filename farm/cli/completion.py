@@ -31,7 +31,7 @@ def dtypes(incomplete: str) -> list[str]:
 
 
 def modes(incomplete: str) -> list[str]:
-    from cases.case import MODES
+    from cases.cells.cell import MODES
 
     return _last_of_list(incomplete, MODES)
 

@@ -195,7 +195,7 @@ class CaseOptions:
 
     def selection(self) -> "Selection":
         import cases
-        from cases.case import MODES
+        from cases.cells.cell import MODES
         from farm.runs.request import Selection
 
         _ = self.specs  # The suites may name these operators.

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from cases import Case, make_inputs
-from cases.case import MODES
+from cases.cells.cell import MODES
 from farm.checking.checks import call_of, check_one
 from farm.errors import UsageError
 from farm.host.host import Host

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from cases import Case, make_inputs
-from cases.graph import Graph, Layer, Node
+from cases.defining.nodes import Node
+from cases.graph import Graph, Layer
 from cases.onnx.reading import recomposed
 from farm.checking.checks import call_of
 from farm.host.host import Host

@@ -6,18 +6,19 @@ import numpy as np
 
 import cases
 from cases import Expectation, Tensor
+from cases.defining.nodes import Node
 from cases.dtypes import NUMPY, Array
-from cases.graph import Graph, Node
+from cases.graph import Graph, node_case
 from farm.models.reading import Values
 
 
 def case_on(node: Node, values: Values) -> cases.Case:
-    return node.case({name: Tensor(values[name].dtype.name, values[name].shape) for name in node.reads})
+    return node_case(node, {name: Tensor(values[name].dtype.name, values[name].shape) for name in node.reads})
 
 
 def values_of(expectation: Expectation) -> list[Array]:
     with np.errstate(all="ignore"):
-        return [one.value.reshape(one.shape).astype(NUMPY[one.dtype]) for one in expectation.targets]
+        return [one.value.reshape(one.shape).astype(NUMPY[one.dtype]) for one in expectation.expected]
 
 
 def reference(graph: Graph, node: Node, values: Values) -> list[Array]:

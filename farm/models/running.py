@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from cases.graph import Graph, Node, graph_json
+from cases.defining.nodes import Node, graph_json
+from cases.graph import Graph, node_case
 from farm.checking.checks import unanswered
 from farm.host.calls import GRAPH, HostCall
 from farm.host.host import Runner
@@ -99,7 +100,7 @@ def _call(
         graph_json(nodes, types, inputs, constants, outputs),
         [values[name] for name in (*inputs, *constants)],
         options={"passes": passes},
-        cost=sum(node.case(types).cost for node in nodes),
+        cost=sum(node_case(node, types).cost for node in nodes),
     )
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cases.defining.nodes import Node
 from cases.dtypes import Array
-from cases.graph import Graph, Layer, Node
+from cases.graph import Graph, Layer
 from cases.onnx.reading import recomposed
 from farm.checking.checks import Outcome, check_on
 from farm.host.host import Runner

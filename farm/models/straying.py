@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cases.defining.nodes import Node
 from cases.dtypes import Array
-from cases.graph import Graph, Node
+from cases.graph import Graph
 from farm.checking.checks import call_of
 from farm.host.host import Runner
 from farm.models.distance import NOISE_FLOOR, common_factor, distance, rounding_of

@@ -73,7 +73,7 @@ def trials(
         *(case for one in generations for case in one.cases()),
         *selecting.listed(selection, settings),
     ]:
-        if not case.excuse:
+        if not case.skip_reason:
             by_op.setdefault(case.op, []).append(case)
 
     def observer() -> Callable[[str], Any]:

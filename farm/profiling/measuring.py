@@ -7,6 +7,7 @@ from typing import Any
 
 import cases
 from cases import Case
+from cases.statuses import SkipReason
 from farm import chips
 from farm.checking import checks
 from farm.errors import UsageError
@@ -62,10 +63,10 @@ def can_run(case: Case) -> bool:
 def measure(todo: Iterable[Case], host: Configured) -> Iterator[Profile]:
     remaining = iter(todo)
     while batch := list(islice(remaining, checks.BATCH_CASES)):
-        answers = iter(host.run([_call_without_arrays(case) for case in batch if not _excuse(case)]))
+        answers = iter(host.run([_call_without_arrays(case) for case in batch if not _skip_reason(case)]))
         for case in batch:
-            if excuse := _excuse(case):
-                yield Profile(case, {}, *excuse)
+            if skip_reason := _skip_reason(case):
+                yield Profile(case, {}, skip_reason.status, skip_reason.message)
                 continue
             answer = next(answers)
             strided = any(tensor.strides for tensor in case.tensors)
@@ -76,8 +77,8 @@ def measure(todo: Iterable[Case], host: Configured) -> Iterator[Profile]:
             yield _profile_of(case, answer)
 
 
-def _excuse(case: Case) -> tuple[str, str] | None:
-    return ("skipped", "it is an invalid call") if case.invalid else case.excuse
+def _skip_reason(case: Case) -> SkipReason | None:
+    return SkipReason.skipped("it is an invalid call") if case.invalid else case.skip_reason
 
 
 def _call_without_arrays(case: Case) -> HostCall:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import cases
 from cases import Case, Generation
+from cases.statuses import SkipReason
 from farm import chips
 from farm.errors import UsageError
 from farm.runs.request import CASES_OF_A_NAMED_OPERATOR, DEFAULT_CASES, Selection
@@ -113,16 +114,16 @@ def _largest(case: Case) -> int:
 
 
 def _within_limits(case: Case, max_elements: int | None, settings: Settings | None) -> Case:
-    if case.excuse and max_elements is None:
+    if case.skip_reason and max_elements is None:
         return case
     elements = _largest(case)
     if max_elements is not None and elements > max_elements:
-        return replace(case, excuse=("skipped", f"larger than --max-elements {max_elements}"))
-    if settings and not case.excuse:
+        return replace(case, skip_reason=SkipReason.skipped(f"larger than --max-elements {max_elements}"))
+    if settings and not case.skip_reason:
         stored = max(elements, sum(tensor.storage for tensor in case.tensors) // 3)
         if stored * BYTES_PER_ELEMENT > settings.memory_gb * 2**30:
             why = f"too large for {settings.memory_gb:.3g} GB of memory: raise NPU_FARM_MEMORY_GB"
-            return replace(case, excuse=("skipped", why))
+            return replace(case, skip_reason=SkipReason.skipped(why))
     return case
 
 

@@ -62,7 +62,7 @@ class Shard:
 
 
 def cost_of(case: Case) -> float:
-    return CASE_OVERHEAD / 10 if case.excuse else CASE_OVERHEAD + case.cost * (1 + len(case.before))
+    return CASE_OVERHEAD / 10 if case.skip_reason else CASE_OVERHEAD + case.cost * (1 + len(case.before))
 
 
 def generated_shards(generation: Generation) -> Iterator[Shard]:

@@ -15,7 +15,7 @@ from random import Random
 
 import cases
 from cases import Case, Condition, Generation
-from cases.explaining.variants import variant
+from cases.generating.variants import variant
 
 # Tries are counted out beforehand, or a busy machine would give another condition. The deadline is for hangs.
 SECONDS, DEADLINE_SECONDS = 4.0, 8.0

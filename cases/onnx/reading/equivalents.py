@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cases.defining.registry import specs
+from cases.catalogue import specs
+from cases.defining.nodes import Node
 from cases.dtypes import is_float
 from cases.errors import InvalidCallError, NotCoveredError
-from cases.graph import Graph, Layer, Node
+from cases.graph import Graph, Layer
 from cases.onnx.reading.indexing import from_start
 from cases.onnx.reading.site import Site, Value, only_if
 

@@ -7,10 +7,11 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from cases.defining.registry import specs
+from cases.catalogue import specs
+from cases.defining.nodes import Node
 from cases.dtypes import NUMPY, Array
 from cases.errors import NotCoveredError
-from cases.graph import Graph, Layer, Node
+from cases.graph import Graph, Layer
 from cases.tensor import Shape, Tensor
 
 

@@ -5,7 +5,7 @@ from math import prod
 from cases.ops.activation import SELU_ALPHA, SELU_SCALE
 from cases.opsnn_files.apis.core import gelu_form
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Apis, Call, call, directly, only, unsupported
+from cases.opsnn_files.language import Apis, MappedCall, call, directly, only, unsupported
 from cases.tensor import Tensor
 
 FAST_GELU_BETA = 1.702
@@ -19,17 +19,17 @@ def elu_backward(
     scale: float = 1,
     input_scale: float = 1,
     is_result: bool = False,
-) -> Call:
+) -> MappedCall:
     return call(
         "elu_backward", grad, x, alpha=alpha, scale=scale, input_scale=input_scale, is_result=is_result
     )
 
 
-def swish_backward(grad: Tensor, x: Tensor, scale: float | None = None) -> Call:
+def swish_backward(grad: Tensor, x: Tensor, scale: float | None = None) -> MappedCall:
     return call("swish_backward", grad, x, beta=None if scale is None else float(scale))
 
 
-def swiglu(x: Tensor, dim: int = -1, *, entry: Entry) -> Call:
+def swiglu(x: Tensor, dim: int = -1, *, entry: Entry) -> MappedCall:
     """Most of ops-nn's rows repeat the shape of x as that of the output, which is half as large."""
     entry.outputs = [
         out._replace(shape=None) if out and out.shape == x.shape else out for out in entry.outputs
@@ -39,7 +39,7 @@ def swiglu(x: Tensor, dim: int = -1, *, entry: Entry) -> Call:
 
 def rrelu(
     x: Tensor, noise: Tensor, lower: float, upper: float, training: bool, seed: int, offset: int
-) -> Call:
+) -> MappedCall:
     only("training", training, False)
     return call("leaky_relu", x, negative_slope=(lower + upper) / 2)
 
@@ -54,7 +54,7 @@ def clipped_swiglu(
     interleaved: bool,
     *,
     entry: Entry,
-) -> Call:
+) -> MappedCall:
     if group_index and sum(entry.numbers(group_index)) < prod(x.shape[:dim]):
         unsupported("a group_index that leaves rows out")
     return call("clipped_swiglu", x, dim=dim, alpha=alpha, limit=limit, bias=bias, interleaved=interleaved)

@@ -6,7 +6,7 @@ from typing import Any
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import (
     Apis,
-    Call,
+    MappedCall,
     Mapping,
     call,
     channels_first,
@@ -28,7 +28,7 @@ def group_norm_kernel(op: str, default_format: str) -> Mapping:
         data_format: str = default_format,
         eps: float = 1e-4,
         is_training: bool = True,
-    ) -> Call:
+    ) -> MappedCall:
         return call(op, channels_first(x, data_format), gamma, beta, num_groups=num_groups, eps=eps)
 
     return mapping
@@ -42,7 +42,7 @@ def group_norm_silu(
     eps: float = 1e-5,
     activate_silu: bool = True,
     swish_scale: float | None = None,
-) -> Call:
+) -> MappedCall:
     if not activate_silu:
         return call("native_group_norm", x, gamma, beta, num_groups=num_groups, eps=eps)
     return call("group_norm_silu", x, gamma, beta, num_groups=num_groups, eps=eps, beta=swish_scale)
@@ -50,7 +50,7 @@ def group_norm_silu(
 
 def group_norm_backward(
     dy: Tensor, x: Tensor, mean: Tensor, rstd: Tensor, gamma: Tensor, groups: int, layout: str = "NCHW"
-) -> Call:
+) -> MappedCall:
     mean, rstd = (reshaped(each, x.shape[0], groups) for each in (mean, rstd))
     dy, x = channels_first(dy, layout), channels_first(x, layout)
     return call("group_norm_backward", dy, x, mean, rstd, gamma, num_groups=groups)
@@ -68,12 +68,12 @@ def group_norm_grad(
     dx_is_require: bool = True,
     dgamma_is_require: bool = True,
     dbeta_is_require: bool = True,
-) -> Call:
+) -> MappedCall:
     """Outputs that are not required are checked all the same."""
     return group_norm_backward(dy, x, mean, rstd, gamma, num_groups, data_format)
 
 
-def group_norm_swish_grad(*arguments: Any) -> Call:
+def group_norm_swish_grad(*arguments: Any) -> MappedCall:
     dy, mean, rstd, x, gamma, beta, groups, layout, scale = arguments[:9]
     plain = group_norm_backward(dy, x, mean, rstd, gamma, groups, layout)
     return call("group_norm_silu_backward", *plain.inputs, beta, num_groups=groups, beta=scale)
@@ -81,7 +81,7 @@ def group_norm_swish_grad(*arguments: Any) -> Call:
 
 def instance_norm(
     x: Tensor, gamma: Tensor, beta: Tensor, *, data_format: str = "NDHWC", epsilon: float = 1e-6
-) -> Call:
+) -> MappedCall:
     x = channels_first(x, data_format)
     return call("group_norm_moments", x, gamma, beta, num_groups=max(x.shape[1], 1), eps=epsilon)
 
@@ -97,7 +97,7 @@ def batch_norm_v3(
     epsilon: float = 1e-5,
     momentum: float = 0.1,
     is_training: bool = True,
-) -> Call:
+) -> MappedCall:
     if not is_training:
         unsupported("the saved statistics of batch_norm_v3 outside training")
     inputs = channels_first(x, entry.layout), running_mean, running_var, weight, bias
@@ -106,7 +106,7 @@ def batch_norm_v3(
 
 def batch_norm_grad_v3(
     *inputs: Tensor, entry: Entry, is_training: bool = True, epsilon: float = 1e-5
-) -> Call:
+) -> MappedCall:
     data = [channels_first(each, entry.layout) for each in inputs[:2]]
     return call("batch_norm_backward", *data, *inputs[2:], train=bool(is_training), eps=epsilon)
 
@@ -117,13 +117,13 @@ def training_update(*order: int) -> Mapping:
     ).giving(*order)
 
 
-def gather_stats(*arguments: Any) -> Call:
+def gather_stats(*arguments: Any) -> MappedCall:
     *tensors, momentum, eps, counts = arguments
     inputs = *tensors, within(counts, 1, math.inf)
     return call("batch_norm_gather_stats_with_counts", *inputs, momentum=momentum, eps=eps)
 
 
-def quantized_batch_norm(x: Tensor, mean: Tensor, variance: Tensor, *rest: Any) -> Call:
+def quantized_batch_norm(x: Tensor, mean: Tensor, variance: Tensor, *rest: Any) -> MappedCall:
     names = "input_scale", "input_zero_point", "output_scale", "output_zero_point"
     weight, bias, eps = rest[4:]
     attrs = dict(zip(names, rest, strict=False))

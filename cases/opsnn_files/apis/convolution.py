@@ -3,7 +3,7 @@
 from typing import Any
 
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Apis, Call, call, channels_first, only, optional, permuted
+from cases.opsnn_files.language import Apis, MappedCall, call, channels_first, only, optional, permuted
 from cases.tensor import Tensor
 
 
@@ -29,7 +29,7 @@ def convolution(
     transposed: bool = False,
     output_padding: Any = 0,
     groups: int = 1,
-) -> Call:
+) -> MappedCall:
     axes, inputs = weight.ndim - 2, (x, weight, optional(bias))
     window = {"stride": stride, "padding": paired(padding, axes), "dilation": dilation, "groups": groups}
     if transposed:
@@ -45,7 +45,7 @@ def depthwise(
     stride: list[int],
     padding: list[int],
     dilation: list[int],
-) -> Call:
+) -> MappedCall:
     only("a kernel_size other than the weight's", tuple(kernel_size), weight.shape[2:])
     return convolution(x, weight, bias, stride, padding, dilation, groups=x.shape[1])
 
@@ -66,7 +66,7 @@ def convolution_kernel(
     data_format: str | None = None,
     offset_x: int = 0,
     pad_mode: str = "SPECIFIC",
-) -> Call:
+) -> MappedCall:
     """conv2d_v2 has only offset_w after its bias."""
     for name, tensor in (("scale", scale), ("offset", offset), ("offset_w", offset_w)):
         only(name, tensor, None)
@@ -93,13 +93,15 @@ def convolution_backward(
     output_padding: list[int],
     groups: int,
     output_mask: list[bool],
-) -> Call:
+) -> MappedCall:
     window = {"stride": stride, "padding": padding, "dilation": dilation, "output_padding": output_padding}
     attrs = {"transposed": bool(transposed), "groups": groups, "output_mask": list(map(bool, output_mask))}
-    return Call("convolution_backward", (grad, x, weight), {"bias_sizes": bias_sizes, **window, **attrs})
+    return MappedCall(
+        "convolution_backward", (grad, x, weight), {"bias_sizes": bias_sizes, **window, **attrs}
+    )
 
 
-def conv_tbc_backward(grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor, pad: int) -> Call:
+def conv_tbc_backward(grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor, pad: int) -> MappedCall:
     views = permuted(grad, 1, 2, 0), permuted(x, 1, 2, 0), permuted(weight, 2, 1, 0)
     return convolution_backward(*views, list(bias.shape), [1], [pad], [1], False, [0], 1, [True] * 3)
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cases.opsnn_files.language import Apis, Call, call, choice
+from cases.opsnn_files.language import Apis, MappedCall, call, choice
 from cases.tensor import Tensor
 
 
@@ -10,7 +10,7 @@ def gelu_form(approximate: Any) -> str:
     return choice("approximate", approximate, ("none", "tanh"))
 
 
-def swish(x: Tensor, scale: float | None = None) -> Call:
+def swish(x: Tensor, scale: float | None = None) -> MappedCall:
     return call("silu", x) if scale is None or scale == 1 else call("swish", x, beta=float(scale))
 
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from cases.opsnn_files.language import Apis, Call, Mapping, call, choice, only
+from cases.opsnn_files.language import Apis, MappedCall, Mapping, call, choice, only
 from cases.tensor import Tensor
 
 REDUCTIONS = ("none", "mean", "sum", "batchmean")
 
 
-def loss(op: str, reduction: Any, *inputs: Tensor | None, **attrs: Any) -> Call:
+def loss(op: str, reduction: Any, *inputs: Tensor | None, **attrs: Any) -> MappedCall:
     return call(op, *inputs, reduction=choice("reduction", reduction, REDUCTIONS), **attrs)
 
 
@@ -20,7 +20,7 @@ def _gradient(op: str) -> Mapping:
     return lambda grad, x, target, reduction="mean": loss(op, reduction, grad, x, target)
 
 
-def lp_loss(x: Tensor, target: Tensor, *, p: int = 1, reduction: str = "mean") -> Call:
+def lp_loss(x: Tensor, target: Tensor, *, p: int = 1, reduction: str = "mean") -> MappedCall:
     only("p", p, 1)
     return loss("l1_loss", reduction, x, target)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Apis, Call, call, choice
+from cases.opsnn_files.language import Apis, MappedCall, call, choice
 from cases.tensor import Tensor
 
 Members = tuple[Tensor, ...]
@@ -25,7 +25,7 @@ def _unary(name: str) -> Apis:
 def _binary(name: str, scalar: str = "scalar", scalars: str = "scalars") -> Apis:
     op = f"foreach_{name}"
 
-    def of_lists(x: Members, other: Members, alpha: Any = None, *, entry: Entry) -> Call:
+    def of_lists(x: Members, other: Members, alpha: Any = None, *, entry: Entry) -> MappedCall:
         return call(op, x, other, alpha=None if alpha is None else entry.number(alpha))
 
     return {

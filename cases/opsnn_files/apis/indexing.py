@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Apis, Call, call, choice, only, reshaped, unsupported, within
+from cases.opsnn_files.language import Apis, MappedCall, call, choice, only, reshaped, unsupported, within
 from cases.opsnn_files.recipes import cast, element
 from cases.tensor import Tensor
 
@@ -24,12 +24,12 @@ def vector(tensor: Tensor) -> Tensor:
     return reshaped(tensor, tensor.size)
 
 
-def take_along(x: Tensor, dim: int, index: Tensor, batch_dims: int = 0, mode: int = 0) -> Call:
+def take_along(x: Tensor, dim: int, index: Tensor, batch_dims: int = 0, mode: int = 0) -> MappedCall:
     only("batch_dims", batch_dims, 0)
     return call("index_select", x, along(vector(index), x, dim), dim=dim)
 
 
-def scatter(x: Tensor, dim: int, index: Tensor, src: Any, reduce: Any = 0) -> Call:
+def scatter(x: Tensor, dim: int, index: Tensor, src: Any, reduce: Any = 0) -> MappedCall:
     index, how = along(index, x, dim), choice("reduce", reduce, REDUCTIONS)
     only("reduce", how, "none", "add")
     if how == "add":
@@ -40,17 +40,19 @@ def scatter(x: Tensor, dim: int, index: Tensor, src: Any, reduce: Any = 0) -> Ca
     return call("scatter", x, index, dim=dim, value=element(src, x.dtype))
 
 
-def index_add(x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float = 1, mode: int = 0) -> Call:
+def index_add(
+    x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: float = 1, mode: int = 0
+) -> MappedCall:
     return call("index_add", x, along(index, x, dim), source, dim=dim, alpha=alpha + 0)
 
 
-def index_fill(x: Tensor, dim: int, index: Any, value: float) -> Call:
+def index_fill(x: Tensor, dim: int, index: Any, value: float) -> MappedCall:
     if not isinstance(index, Tensor):
         index = Tensor("int64", (len(index),), values=tuple(index))
     return call("index_fill", x, along(index, x, dim), dim=dim, value=element(value, x.dtype))
 
 
-def tf_scatter_add(x: Tensor, indices: Tensor, updates: Tensor, *, use_locking: bool = False) -> Call:
+def tf_scatter_add(x: Tensor, indices: Tensor, updates: Tensor, *, use_locking: bool = False) -> MappedCall:
     if updates.shape != indices.shape + x.shape[1:]:
         columns = (
             into(reshaped(indices, *indices.shape[:-1]), extent) for extent in x.shape[: indices.shape[-1]]
@@ -59,13 +61,13 @@ def tf_scatter_add(x: Tensor, indices: Tensor, updates: Tensor, *, use_locking: 
     return index_add(x, 0, vector(indices), reshaped(updates, indices.size, *x.shape[1:]))
 
 
-def repeat(x: Tensor, repeats: Any, dim: int | None = None) -> Call:
+def repeat(x: Tensor, repeats: Any, dim: int | None = None) -> MappedCall:
     if isinstance(repeats, Tensor):
         return call("repeat_interleave", x, within(repeats, 0, 1000), dim=dim)
     return call("repeat_interleave", x, repeats=repeats, dim=dim)
 
 
-def repeat_places(repeats: Tensor, output_size: int) -> Call:
+def repeat_places(repeats: Tensor, output_size: int) -> MappedCall:
     if repeats.size > MOST_LISTED:
         unsupported(f"aclnnRepeatInterleaveTensor of more than {MOST_LISTED} counts")
     return repeat(Tensor(repeats.dtype, (repeats.size,), values=tuple(range(repeats.size))), repeats)
@@ -75,7 +77,9 @@ def coordinates(x: Tensor, indices: Tensor) -> Tensor:
     return into(indices, *x.shape[: indices.shape[-1]])
 
 
-def at_offsets(x: Tensor, indices: Tensor, updates: Tensor, axis: int = 0, *, reduce: str = "update") -> Call:
+def at_offsets(
+    x: Tensor, indices: Tensor, updates: Tensor, axis: int = 0, *, reduce: str = "update"
+) -> MappedCall:
     only("reduce", reduce, "update", "none")
     return call(
         "scatter_at_offsets", x, into(indices, x.shape[axis] - updates.shape[axis] + 1), updates, dim=axis
@@ -86,13 +90,15 @@ def _planes(tensor: Tensor, spatial: int) -> Tensor:
     return reshaped(tensor, math.prod(tensor.shape[:-spatial]), math.prod(tensor.shape[-spatial:]))
 
 
-def max_unpool(x: Tensor, indices: Tensor, output_size: list[int], *_: Any) -> Call:
+def max_unpool(x: Tensor, indices: Tensor, output_size: list[int], *_: Any) -> MappedCall:
     source = _planes(x, len(output_size))
     zeros = Tensor(x.dtype, (source.shape[0], math.prod(output_size)), constant=0)
     return scatter(zeros, 1, _planes(indices, len(output_size)), source)
 
 
-def max_unpool_backward(grad: Tensor, x: Tensor, indices: Tensor, output_size: list[int], *_: Any) -> Call:
+def max_unpool_backward(
+    grad: Tensor, x: Tensor, indices: Tensor, output_size: list[int], *_: Any
+) -> MappedCall:
     grad, indices = _planes(grad, len(output_size)), _planes(indices, len(output_size))
     return call("gather", grad, along(indices, grad, 1), dim=1)
 
@@ -103,7 +109,7 @@ def leading(x: Tensor, indices: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
 
 def inplace_index_add(
     x: Tensor, indices: Tensor, updates: Tensor, alpha: Any = None, *, axis: int, entry: Entry
-) -> Call:
+) -> MappedCall:
     return index_add(x, axis, indices, updates, 1 if alpha is None else entry.number(alpha))
 
 

@@ -3,7 +3,7 @@
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import (
     Apis,
-    Call,
+    MappedCall,
     Mapping,
     call,
     only,
@@ -15,7 +15,9 @@ from cases.opsnn_files.language import (
 from cases.tensor import Tensor
 
 
-def product_kernel(a: Tensor, b: Tensor, bias: Tensor | None, offset_w: Tensor | None, offset_x: int) -> Call:
+def product_kernel(
+    a: Tensor, b: Tensor, bias: Tensor | None, offset_w: Tensor | None, offset_x: int
+) -> MappedCall:
     only("offset_w", offset_w, None)
     only("offset_x", offset_x, 0)
     if bias is None:
@@ -27,7 +29,7 @@ def product_kernel(a: Tensor, b: Tensor, bias: Tensor | None, offset_w: Tensor |
 
 def fused_product(
     a: Tensor, b: Tensor, bias: Tensor | None, addend: Tensor | None, fused_op_type: str
-) -> Call:
+) -> MappedCall:
     if fused_op_type == "add" and bias is None:
         return call("addmm" if a.ndim == 2 else "baddbmm", addend, a, b)
     only("fused_op_type", fused_op_type, "")
@@ -38,11 +40,13 @@ def added_product(op: str) -> Mapping:
     return lambda x, a, b, beta=1, alpha=1: call(op, x, a, b, beta=beta + 0, alpha=alpha + 0)
 
 
-def gemm(a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float, trans_a: int, trans_b: int) -> Call:
+def gemm(
+    a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float, trans_a: int, trans_b: int
+) -> MappedCall:
     return call("addmm", c, transposed(a, trans_a), transposed(b, trans_b), beta=beta, alpha=alpha)
 
 
-def quant_product(entry: Entry, a: Tensor, b: Tensor, scale: Tensor, *extras: Tensor | None) -> Call:
+def quant_product(entry: Entry, a: Tensor, b: Tensor, scale: Tensor, *extras: Tensor | None) -> MappedCall:
     """ATK files that list no output have a bfloat16 scale or bias, which makes it bfloat16."""
     offset, bias, pertoken_scale = map(optional, extras)
     if a.dtype == "int32":
@@ -67,7 +71,7 @@ def quant_matmul_v4(
     bias: Tensor | None = None,
     transpose_x1: bool = False,
     transpose_x2: bool = False,
-) -> Call:
+) -> MappedCall:
     factors = transposed(x1, transpose_x1), transposed(x2, transpose_x2)
     return quant_product(entry, *factors, scale, offset, bias, pertoken_scale)
 
@@ -81,7 +85,7 @@ def quant_matmul_v3(
     bias: Tensor | None = None,
     transpose_x1: bool = False,
     transpose_x2: bool = False,
-) -> Call:
+) -> MappedCall:
     return quant_matmul_v4(entry, x1, x2, scale, offset, None, bias, transpose_x1, transpose_x2)
 
 
@@ -99,7 +103,7 @@ def quant_matmul_weight_nz(
     transpose_x1: bool = False,
     transpose_x2: bool = False,
     group_size: int = 0,
-) -> Call:
+) -> MappedCall:
     """The files give x2 by its plain shape, and fill the arguments that are not used with any tensor."""
     only("group_size", group_size, 0)
     rows = transposed(x1, transpose_x1).shape[-2:-1]
@@ -120,7 +124,7 @@ def quant_matmul_kernel(
     transpose_x1: bool = False,
     transpose_x2: bool = False,
     group_size: int = 0,
-) -> Call:
+) -> MappedCall:
     only("group_size", group_size, 0)
     return quant_matmul_v4(entry, x1, x2, scale, offset, pertoken_scale, bias, transpose_x1, transpose_x2)
 
@@ -138,7 +142,7 @@ def weight_quant_matmul(
     *,
     transpose_x: bool = False,
     transpose_weight: bool = False,
-) -> Call:
+) -> MappedCall:
     only("quant_scale", optional(quant_scale), None)
     only("quant_offset", optional(quant_offset), None)
     if weight.dtype != "int8":
@@ -159,7 +163,7 @@ def cross_entropy_gradient(
     logits_max: Tensor | None = None,
     sum_exp_logits: Tensor | None = None,
     softmax: Tensor | None = None,
-) -> Call:
+) -> MappedCall:
     only("label_smoothing", label_smoothing, 0)
     if optional(softmax) is None:
         unsupported("a softmax that is to be worked out again")

@@ -1,7 +1,7 @@
 """Optimiser steps. They update their inputs in place, and our operators return the new values."""
 
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Apis, Call, call
+from cases.opsnn_files.language import Apis, MappedCall, call
 from cases.tensor import Tensor
 
 
@@ -20,7 +20,7 @@ def adam(
     use_nesterov: bool = False,
     *,
     entry: Entry,
-) -> Call:
+) -> MappedCall:
     settings = beta1_power, beta2_power, lr, beta1, beta2, epsilon
     step = call("apply_adam", var, m, v, *settings, grad, use_nesterov=use_nesterov)
     return step.giving(0) if len(entry.outputs) == 1 else step
@@ -40,7 +40,7 @@ def adamw(
     eps: float = 1e-8,
     amsgrad: bool = False,
     maximize: bool = False,
-) -> Call:
+) -> MappedCall:
     settings = {"lr": lr, "beta1": beta1, "beta2": beta2, "weight_decay": weight_decay, "eps": eps}
     return call("adamw", var, m, v, grad, step, max_v if amsgrad else None, maximize=maximize, **settings)
 

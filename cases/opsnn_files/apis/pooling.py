@@ -5,7 +5,7 @@ from typing import Any
 from cases.ops.pooling_gradients import any_indices
 from cases.opsnn_files.apis.convolution import paired, spatial
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Apis, Call, Mapping, call, channels_first, only
+from cases.opsnn_files.language import Apis, MappedCall, Mapping, call, channels_first, only
 from cases.tensor import Tensor
 
 Ints = list[int]
@@ -40,10 +40,10 @@ def avg_pool(axes: int) -> Mapping:
     )
 
 
-def gradient_of(forward: Call, grad: Tensor, *rest: Tensor, suffix: str = "_backward") -> Call:
+def gradient_of(forward: MappedCall, grad: Tensor, *rest: Tensor, suffix: str = "_backward") -> MappedCall:
     """aten's gradients have no defaults."""
     defaults = {"divisor_override": None} if forward.op.startswith("avg") else {}
-    return Call(forward.op + suffix, (grad, *forward.inputs, *rest), defaults | forward.attrs)
+    return MappedCall(forward.op + suffix, (grad, *forward.inputs, *rest), defaults | forward.attrs)
 
 
 def avg_pool_backward(axes: int) -> Mapping:
@@ -103,7 +103,7 @@ def max_pool_kernel(
     dilation: Any = (1,),
     data_format: str = "NCHW",
     global_pooling: bool = False,
-) -> Call:
+) -> MappedCall:
     x, axes = channels_first(x, data_format), x.ndim - 2
     if global_pooling:
         return call(f"max_pool{axes}d", x, kernel_size=list(x.shape[2:]))
@@ -121,7 +121,7 @@ def max_pool_with_argmax_kernel(
     dilation: Any = (1,),
     ceil_mode: bool = False,
     data_format: str = "NCHW",
-) -> Call:
+) -> MappedCall:
     return max_pool(2, indices=True)(
         channels_first(x, data_format), ksize, strides, pads, list(dilation), ceil_mode
     )
@@ -138,7 +138,7 @@ def avg_pool3d_kernel(
     divisor_override: int = 0,
     data_format: str = "NDHWC",
     padding: str = "valid",  # not in the kernel's definition
-) -> Call:
+) -> MappedCall:
     only("padding", padding.lower(), "valid")
     kernel, steps = spatial(ksize, 3, data_format), spatial(strides, 3, data_format)
     settings = list(pads), ceil_mode, count_include_pad, divisor_override
@@ -147,26 +147,26 @@ def avg_pool3d_kernel(
 
 def avg_pool_kernel(
     x: Tensor, *, ksize: Ints, strides: Ints, padding: str, data_format: str = "NHWC"
-) -> Call:
+) -> MappedCall:
     x = channels_first(x, data_format)
     attrs = kernel_window(x, 2, data_format, ksize, strides, padding, (0,), False)
     return call("avg_pool2d", x, **attrs, count_include_pad=False)
 
 
-def adaptive_avg_pool2d_grad(grad: Tensor, *, orig_input_shape: Ints) -> Call:
+def adaptive_avg_pool2d_grad(grad: Tensor, *, orig_input_shape: Ints) -> MappedCall:
     return call("adaptive_avg_pool2d_backward", grad, Tensor(grad.dtype, tuple(orig_input_shape)))
 
 
 def adaptive_avg_pool3d(
     entry: Entry, x: Tensor, output_size: Ints, *, data_format: str | None = None
-) -> Call:
+) -> MappedCall:
     layout = data_format or ("NDHWC" if entry.is_kernel else "NCDHW")
     return call("adaptive_avg_pool3d", channels_first(x, layout), output_size=output_size)
 
 
 def max_pool_api(
     x: Tensor, kernel_size: Ints, stride: Ints, auto_pad: int, padding: Ints, dilation: Ints, ceil_mode: int
-) -> Call:
+) -> MappedCall:
     only("auto_pad", auto_pad, 0)
     return max_pool(2, indices=False)(x, kernel_size, stride, padding, dilation, ceil_mode)
 

@@ -1,7 +1,7 @@
 """Quantisation with given scales, and its inverses."""
 
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import DTYPE_CODES, Apis, Call, call, choice, only, unsupported, within
+from cases.opsnn_files.language import DTYPE_CODES, Apis, MappedCall, call, choice, only, unsupported, within
 from cases.tensor import Tensor
 
 _QUANTIZED = {
@@ -24,7 +24,7 @@ def ascend_quant(
     round_mode: str = "round",
     dst_type: int = 2,
     axis: int = -1,
-) -> Call:
+) -> MappedCall:
     dtype = choice("dst_type", dst_type, _ASCEND_TYPES)
     attrs = {"sqrt_mode": sqrt_mode, "round_mode": round_mode.lower(), "dtype": dtype, "axis": axis}
     return call("ascend_quant", x, scale, offset, **attrs)
@@ -38,12 +38,14 @@ def ascend_quant_kernel(
     sqrt_mode: bool = False,
     round_mode: str = "round",
     dst_type: int = 2,
-) -> Call:
+) -> MappedCall:
     scales, offsets = (Tensor("float32", (1,), constant=number) for number in (scale, offset))
     return ascend_quant(x, scales, offsets, sqrt_mode, round_mode, dst_type)
 
 
-def group_quant(x: Tensor, scale: Tensor, group_index: Tensor, offset: Tensor | None, dst_type: int) -> Call:
+def group_quant(
+    x: Tensor, scale: Tensor, group_index: Tensor, offset: Tensor | None, dst_type: int
+) -> MappedCall:
     """The file's boundaries are random, and its script puts them in order."""
     only("dstType", dst_type, 2)
     ends = Tensor(
@@ -54,7 +56,7 @@ def group_quant(x: Tensor, scale: Tensor, group_index: Tensor, offset: Tensor | 
 
 def fake_quantize(
     x: Tensor, scale: Tensor, zero_point: Tensor, enabled: float, low: int, high: int, *, entry: Entry
-) -> Call:
+) -> MappedCall:
     if enabled < 1:
         unsupported("fake quantisation that is switched off")
     numbers = {"scale": entry.number(scale), "zero_point": entry.number(zero_point)}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cases.opsnn_files.language import Apis, Call, call, choice, only, optional, reshaped, within
+from cases.opsnn_files.language import Apis, MappedCall, call, choice, only, optional, reshaped, within
 from cases.tensor import Tensor
 
 REDUCTIONS = ("none", "mean", "sum")
@@ -25,7 +25,7 @@ def nll_loss_backward(
     reduction: Any,
     ignore_index: int,
     total: Tensor,
-) -> Call:
+) -> MappedCall:
     reduction = choice("reduction", reduction, REDUCTIONS)
     inputs = gradient(dy, target, reduction), x, classes(target, x), weight, reshaped(total)
     return call("nll_loss_backward", *inputs, reduction=reduction, ignore_index=ignore_index)
@@ -40,7 +40,7 @@ def cross_entropy(
     label_smoothing: float = 0.0,
     lse_square_scale_for_zloss: float = 0.0,
     return_zloss: bool = False,
-) -> Call:
+) -> MappedCall:
     only("return_zloss", return_zloss, False)
     attrs = {"ignore_index": ignore_index, "label_smoothing": label_smoothing}
     inputs = x, classes(target, x), optional(weight)
@@ -58,7 +58,7 @@ def cross_entropy_backward(
     ignore_index: int = -100,
     label_smoothing: float = 0.0,
     lse_square_scale_for_zloss: float = 0.0,
-) -> Call:
+) -> MappedCall:
     only("lse_square_scale_for_zloss", lse_square_scale_for_zloss, 0)
     reduction = choice("reduction", reduction, REDUCTIONS)
     inputs = gradient(dy, target, reduction), log_prob, classes(target, log_prob), optional(weight)
@@ -68,14 +68,14 @@ def cross_entropy_backward(
 
 def with_max_sum(
     top: Tensor, sum_exp: Tensor, predicted: Tensor, logits: Tensor | None, smoothing: float
-) -> Call:
+) -> MappedCall:
     only("label_smoothing", smoothing, 0)
     return call("fused_cross_entropy_with_max_sum", top, sum_exp, predicted, logits)
 
 
 def chamfer_distance_backward(
     first: Tensor, second: Tensor, index1: Tensor, index2: Tensor, *grads: Tensor
-) -> Call:
+) -> MappedCall:
     indices = [within(index, 0, first.shape[1] - 1) for index in (index1, index2)]
     return call("chamfer_distance_backward", first, second, *indices, *grads)
 

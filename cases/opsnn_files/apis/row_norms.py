@@ -3,11 +3,11 @@
 from typing import Any
 
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Apis, Call, Mapping, call, only, optional, reshaped, unsupported
+from cases.opsnn_files.language import Apis, MappedCall, Mapping, call, only, optional, reshaped, unsupported
 from cases.tensor import Tensor
 
 
-def layer_norm(x: Tensor, normalized_shape: list[int], *rest: Any) -> Call:
+def layer_norm(x: Tensor, normalized_shape: list[int], *rest: Any) -> MappedCall:
     if len(rest) == 2:  # the module's form: (eps, elementwise_affine), and weights of one and zero
         return call("layer_norm", x, normalized_shape=normalized_shape, eps=rest[0])
     weight, bias, eps = rest[:3]
@@ -23,7 +23,7 @@ def layer_norm_kernel(default_epsilon: float, *, gives_variance: bool) -> Mappin
         begin_norm_axis: int = 0,
         begin_params_axis: int = 0,
         epsilon: float = default_epsilon,
-    ) -> Call:
+    ) -> MappedCall:
         row = x.shape[begin_norm_axis:]
         if x.shape[begin_params_axis:] != row:
             unsupported("begin_params_axis other than begin_norm_axis")
@@ -48,14 +48,14 @@ def layer_norm_backward(
     weight: Tensor | None,
     _bias: Tensor | None,
     _output_mask: Any,
-) -> Call:
+) -> MappedCall:
     mean, rstd = (per_row(each, x, len(row)) for each in (mean, rstd))
     return call("layer_norm_backward", dy, x, mean, rstd, weight, normalized_shape=row)
 
 
 def layer_norm_grad_v3(
     dy: Tensor, x: Tensor, rstd: Tensor, mean: Tensor, gamma: Tensor, entry: Entry, *, output_mask: Any = None
-) -> Call:
+) -> MappedCall:
     """Outputs that the mask leaves out are checked all the same."""
     listed = entry.outputs[1]
     attrs = {"normalized_shape": list(gamma.shape), "parameter_dtype": listed and listed.dtype}
@@ -70,13 +70,13 @@ def add_layer_norm(
     bias: Tensor | None = None,
     epsilon: float = 1e-5,
     additional_output: bool = False,
-) -> Call:
+) -> MappedCall:
     return call("add_layer_norm", x1, x2, gamma, beta, bias, eps=epsilon)
 
 
 def ada_layer_norm(
     x: Tensor, scale: Tensor, shift: Tensor, weight: Tensor, bias: Tensor, epsilon: float
-) -> Call:
+) -> MappedCall:
     """The scale and the shift have one row for each sequence, with or without an axis of 1 for its length."""
     scale, shift = (reshaped(each, *x.shape[:-2], 1, x.shape[-1]) for each in (scale, shift))
     return call("ada_layer_norm", x, scale, shift, optional(weight), optional(bias), eps=epsilon)
@@ -93,7 +93,7 @@ def add_rms_norm_quant(
     axis: int = -1,
     epsilon: float = 1e-6,
     div_mode: bool = True,
-) -> Call:
+) -> MappedCall:
     only("axis", axis, -1)
     only("div_mode", div_mode, True)
     return call("add_rms_norm_quant", x1, x2, gamma, scale1, scale2 or scale1, zero1, zero2, eps=epsilon)

@@ -4,7 +4,17 @@ import math
 from typing import Any
 
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import DTYPE_CODES, Apis, Call, Mapping, call, choice, one, only, unsupported
+from cases.opsnn_files.language import (
+    DTYPE_CODES,
+    Apis,
+    MappedCall,
+    Mapping,
+    call,
+    choice,
+    one,
+    only,
+    unsupported,
+)
 from cases.tensor import Tensor
 
 INFINITE_ORDERS = {2**31 - 1: math.inf, -(2**31): -math.inf}
@@ -13,7 +23,9 @@ INFINITE_ORDERS = {2**31 - 1: math.inf, -(2**31): -math.inf}
 def along_axis(op: str) -> Mapping:
     """The kernels take a list of axes, under either name."""
 
-    def mapping(*tensors: Tensor, axes: Any = None, axis: Any = -1, half_to_float: bool = False) -> Call:
+    def mapping(
+        *tensors: Tensor, axes: Any = None, axis: Any = -1, half_to_float: bool = False
+    ) -> MappedCall:
         dim = one("axes", axis if axes is None else axes)
         return call(op, *tensors, dim=dim, dtype="float32" if half_to_float else None)
 
@@ -21,7 +33,7 @@ def along_axis(op: str) -> Mapping:
 
 
 def masked(op: str) -> Mapping:
-    def mapping(*arguments: Any) -> Call:
+    def mapping(*arguments: Any) -> MappedCall:
         *tensors, scale, fixed_triu_mask = arguments
         only("fixedTriuMask", fixed_triu_mask, False)
         return call(op, *tensors, scale=scale)
@@ -35,19 +47,19 @@ def order(p: float) -> float:
     return INFINITE_ORDERS.get(int(p), p) if math.isfinite(p) else p
 
 
-def vector_norm(x: Tensor, p: float, dims: list[int], keepdim: bool, dtype: int | None = None) -> Call:
+def vector_norm(x: Tensor, p: float, dims: list[int], keepdim: bool, dtype: int | None = None) -> MappedCall:
     result = None if dtype is None else choice("dtype", dtype, DTYPE_CODES)
     return call("vector_norm", x, ord=order(p), dim=dims, keepdim=bool(keepdim), dtype=result)
 
 
 def lp_norm(
     x: Tensor, *, p: float = 2, axes: Any = None, keepdim: bool = False, epsilon: float = 1e-12
-) -> Call:
+) -> MappedCall:
     only("epsilon", epsilon, 0, 1e-12)
     return vector_norm(x, p, axes, keepdim)
 
 
-def foreach_norm(tensors: tuple[Tensor, ...], p: Any, entry: Entry) -> Call:
+def foreach_norm(tensors: tuple[Tensor, ...], p: Any, entry: Entry) -> MappedCall:
     return call("foreach_norm", tensors, ord=order(entry.number(p)))
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import cases
 from cases import SEQUENCE_BLOCK, Boundaries, Generation, Rule
-from cases.generating.sizes import SHAPE_CLASSES
+from cases.cells.sizes import SHAPE_CLASSES
 from tests.cases.sound import FORMULAS, in_torch
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from cases import Case, Tensor, make_inputs
+from cases.cells.layouts import LAYOUTS, layout_class, view
+from cases.cells.values import classes_for
 from cases.dtypes import EVERY, FLOAT8S, is_float, promote
-from cases.generating.layouts import LAYOUTS, layout_class, view
-from cases.generating.values import classes_for
 from cases.references import tiles
 
 

@@ -94,7 +94,7 @@ def test_a_truncating_cast_is_imprecise():
 
 def test_an_ill_conditioned_case_never_passes_but_can_fail():
     case = listed("rms_norm", "float32", [1e30, 2e30], normalized_shape=[2])
-    assert cases.expect(case, cases.make_inputs(case)).excuse[0] == "skipped"
+    assert cases.expect(case, cases.make_inputs(case)).skip_reason.status == "skipped"
     assert status(case, [0, 0]) == status(case, [0.632456, 1.264911]) == "skipped"
     assert status(case, [0]) == "wrong"
 
@@ -112,16 +112,16 @@ def test_an_error_in_any_chunk_of_a_large_case_is_found():
     expectation, output = cases.expect(case, inputs), inputs[0] + inputs[1]
     assert expectation.judge([output]).status == "pass"
     for place in [(0, 0), (150, 3), (300, 256)]:
-        spoiled = output.copy()
-        spoiled[place] += 1
-        assert f"at {list(place)}" in expectation.judge([spoiled]).message
+        corrupted = output.copy()
+        corrupted[place] += 1
+        assert f"at {list(place)}" in expectation.judge([corrupted]).message
 
 
 @pytest.mark.parametrize("op", ["gelu", "mul", "softmax", "sum"])
 def test_limits_agree_with_the_verdict(op):
     for case in cases.Generation(op, count=60, max_elements=200).cases():
         expectation = cases.expect(case, cases.make_inputs(case))
-        [target], [limits] = expectation.targets, expectation.limits()
+        [target], [limits] = expectation.expected, expectation.limits()
         for factor in (1, 1 + 2**-12, 2):
             with np.errstate(all="ignore"):
                 output = np.asarray((target.value * factor).astype(target.dtype).reshape(target.shape))

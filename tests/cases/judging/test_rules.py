@@ -8,10 +8,10 @@ from cases import RULE_NAMES, Case, Rule, SuiteError, Tensor, expect, make_input
 from tests.cases.sound import failures, in_numpy, verdict_on
 
 
-def status(rule, spoil, dtype="float32"):
-    """The status of relu on 1,000 values in [1, 2], after `spoil` has changed its output."""
+def status(rule, corrupt, dtype="float32"):
+    """The status of relu on 1,000 values in [1, 2], after `corrupt` has changed its output."""
     case = Case("relu", (Tensor(dtype, (1000,), range=(1, 2)),), rule=parse_rule(rule))
-    return verdict_on(case, lambda _, inputs: [spoil(inputs[0].astype(float)).astype(dtype)]).status
+    return verdict_on(case, lambda _, inputs: [corrupt(inputs[0].astype(float)).astype(dtype)]).status
 
 
 def scaled(error, count=1000):
@@ -42,9 +42,9 @@ def test_each_rule_draws_its_line(rule, admitted, refused):
 
 
 @pytest.mark.parametrize("rule", [*RULE_NAMES, "close:ptol=0.5"])
-@pytest.mark.parametrize("spoil", [scaled(-1, 1), scaled(1), lambda y: np.append(y[:-1], np.nan)])
-def test_no_rule_passes_a_gross_error(rule, spoil):
-    assert status(rule, spoil) == "wrong"
+@pytest.mark.parametrize("corrupt", [scaled(-1, 1), scaled(1), lambda y: np.append(y[:-1], np.nan)])
+def test_no_rule_passes_a_gross_error(rule, corrupt):
+    assert status(rule, corrupt) == "wrong"
 
 
 @pytest.mark.parametrize("rule", RULE_NAMES)

@@ -43,9 +43,13 @@ def test_symptoms(outputs, symptom, words):
 
 
 def test_explain_shows_where_the_errors_lie():
-    told = EXPECTATION.explain(with_values((4, 7), 9))
-    assert (told["worst"][0]["index"], told["worst"][0]["actual"], told["failing"]) == ([4, 7], 9, 1)
-    assert np.argwhere(told["map"]).tolist() == [[4, 7]]
+    explained = EXPECTATION.explain(with_values((4, 7), 9))
+    assert (explained["worst"][0]["index"], explained["worst"][0]["actual"], explained["failing"]) == (
+        [4, 7],
+        9,
+        1,
+    )
+    assert np.argwhere(explained["map"]).tolist() == [[4, 7]]
 
 
 def test_accepting_an_invalid_call_is_wrong():

@@ -29,15 +29,15 @@ def test_an_elements_value_and_bound_do_not_depend_on_its_neighbours(op):
     assert groups
     for group in groups:
         for at, start in zip(group.members, group.starts, strict=True):
-            alone = cases.expect(todo[at], inputs[at]).targets
-            for own, joint in zip(alone, group.expectation.targets, strict=True):
+            alone = cases.expect(todo[at], inputs[at]).expected
+            for own, joint in zip(alone, group.expectation.expected, strict=True):
                 part, case = slice(start, start + own.value.size), todo[at].describe()
                 assert own.dtype == joint.dtype
                 assert np.array_equal(own.value, joint.value[part], equal_nan=True), case
                 assert np.allclose(bounds(own), bounds(joint)[part], 1e-9, 0, equal_nan=True), case
 
 
-def spoiled(output, rng):
+def corrupted(output, rng):
     """Right, slightly off, far off in one element, or of another form."""
     output, way = output.copy(), rng.integers(8)
     if way < 3 and output.size:
@@ -51,13 +51,13 @@ def spoiled(output, rng):
 @pytest.mark.parametrize("rule", sorted(ELEMENT_BY_ELEMENT))
 @pytest.mark.parametrize("op", ["sigmoid", "tan", "div", "lt"])
 @np.errstate(all="ignore")
-def test_the_same_cases_pass_with_the_same_shares(op, rule):
+def test_the_same_cases_pass_with_the_same_error_ratios(op, rule):
     todo, inputs = made(op, 160, rule=cases.parse_rule(rule))
     alone = [cases.expect(*pair) for pair in zip(todo, inputs, strict=True)]
     rng = np.random.default_rng(0)
     outputs = [
-        spoiled(one.targets[0].value.astype(one.targets[0].dtype).reshape(one.targets[0].shape), rng)
-        if one.targets
+        corrupted(one.expected[0].value.astype(one.expected[0].dtype).reshape(one.expected[0].shape), rng)
+        if one.expected
         else None
         for one in alone
     ]
@@ -70,7 +70,7 @@ def test_the_same_cases_pass_with_the_same_shares(op, rule):
             if at in passes:
                 assert (verdict.status, verdict.error_ratio) == ("pass", pytest.approx(passes[at]))
             else:
-                assert verdict.status != "pass" or alone[at].targets[0].vague
+                assert verdict.status != "pass" or alone[at].expected[0].ill_conditioned
     assert seen == {True, False}
 
 

@@ -38,12 +38,12 @@ def test_the_reference_judges_most_cases_and_passes_itself(op):
     skipped = []
     for case in generated(op):
         expectation = cases.expect(case, cases.make_inputs(case))
-        if expectation.excuse:
-            assert expectation.excuse[0] == "skipped", (case.describe(), expectation.excuse)
+        if expectation.skip_reason:
+            assert expectation.skip_reason.status == "skipped", (case.describe(), expectation.skip_reason)
             skipped.append(case.describe())
             continue
         with np.errstate(all="ignore"):
-            ideal = [t.value.astype(t.dtype).reshape(t.shape) for t in expectation.targets]
+            ideal = [t.value.astype(t.dtype).reshape(t.shape) for t in expectation.expected]
         verdict = expectation.judge(ideal)
         assert verdict.status == "pass", (case.describe(), verdict.message)
     assert len(skipped) <= 10, skipped

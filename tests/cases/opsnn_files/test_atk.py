@@ -24,7 +24,7 @@ def read(api, *inputs, acc="default", **keys):
 
 def test_arguments_bind_by_position_whatever_their_names():
     case = read("Softmax", tensor(name=None), attr(-1, name="whatever"))
-    assert (case.op, case.attrs, case.excuse) == ("softmax", {"dim": -1}, None)
+    assert (case.op, case.attrs, case.skip_reason) == ("softmax", {"dim": -1}, None)
     assert case.inputs == (Tensor("float16", (2, 3), range=(-1, 1)),)
     assert (case.name, case.source) == ("aclnnSoftmax_7", "atk.json")
 
@@ -78,7 +78,7 @@ def test_cube_math_type_lowers_only_float32(code, dtype, precision):
         tensor(dtype=dtype, shape=s, name=n) for s, n in (([2, 3], "a"), ([3, 4], "b"), ([2, 4], "out"))
     )
     case = read("Matmul", a, b, out, attr(code, name="cubeMathType"))
-    assert (len(case.inputs), case.precision, case.excuse) == (2, precision, None)
+    assert (len(case.inputs), case.precision, case.skip_reason) == (2, precision, None)
 
 
 def test_the_files_thresholds_are_used_and_unknown_ones_are_noted():
@@ -108,7 +108,8 @@ def test_the_files_thresholds_are_used_and_unknown_ones_are_noted():
     ],
 )
 def test_what_the_farm_lacks_is_unsupported_by_name(api, inputs, named):
-    status, reason = read(api, *inputs).excuse
+    why = read(api, *inputs).skip_reason
+    status, reason = why.status, why.message
     assert status == "unsupported" and named in reason
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cases import Case, load_suite
-from cases.opsnn_files.mapping import MISFIT
+from cases.opsnn_files.mapping import BAD_ARGUMENTS
 
 pytestmark = pytest.mark.xdist_group("ops-nn-files")
 
@@ -22,7 +22,11 @@ def test_every_case_is_there_once(listed):
 
 
 def test_no_mapping_fails_on_a_real_case(listed):
-    assert {case.excuse[1] for case in listed[0] if case.excuse and MISFIT in case.excuse[1]} == set()
+    assert {
+        case.skip_reason.message
+        for case in listed[0]
+        if case.skip_reason and BAD_ARGUMENTS in case.skip_reason.message
+    } == set()
 
 
 def test_cases_survive_the_store(listed):

@@ -7,6 +7,7 @@ import pytest
 from cases import Rule, SuiteError, Tensor
 from cases.opsnn_files import read_ttk
 from cases.opsnn_files.ttk_cells import is_pair, spread
+from cases.statuses import SkipReason
 
 RELU = {
     "testcase_name": "first",
@@ -41,7 +42,7 @@ def read(**cells):
 
 def test_a_kernel_row():
     case = read()
-    assert (case.op, case.name, case.source, case.excuse) == ("relu", "first", "ttk.csv", None)
+    assert (case.op, case.name, case.source, case.skip_reason) == ("relu", "first", "ttk.csv", None)
     assert case.inputs == (Tensor("float16", (2, 3), range=(-1, 1)),)
     assert case.rule == Rule("close", {"rtol": 0.004, "ptol": 0.01, "atol": 0.5})
 
@@ -72,7 +73,9 @@ def test_what_is_and_is_not_a_case_file():
 
 
 def test_a_disabled_row_is_skipped_even_if_its_operator_is_unknown():
-    assert read(is_enabled="FALSE", op_name="frobnicate").excuse == ("skipped", "disabled in its file")
+    assert read(is_enabled="FALSE", op_name="frobnicate").skip_reason == SkipReason.skipped(
+        "disabled in its file"
+    )
 
 
 def test_ranges():
@@ -97,7 +100,7 @@ def test_each_output_has_its_own_tolerance():
 
 def test_attributes_that_say_how_to_run():
     case = read(attributes="{'dynamic_shape': (-1, 3), '#enable_pad': 1}")
-    assert (case.mode, case.attrs, case.excuse) == ("dynamic", {}, None)
+    assert (case.mode, case.attrs, case.skip_reason) == ("dynamic", {}, None)
 
 
 def test_an_api_row_lists_outputs_among_its_inputs():
@@ -112,7 +115,7 @@ def test_an_api_row_lists_outputs_among_its_inputs():
         "attributes": "{'cubeMathType': 3}",
     }
     (case,) = read_ttk(text_of(row), "ttk.csv")
-    assert (case.precision, case.excuse) == ("hf32", None)
+    assert (case.precision, case.skip_reason) == ("hf32", None)
     assert case.inputs[1:] == (Tensor("float32", (3, 4), range=(-2, 2), strides=(1, 3), offset=5),)
 
 
@@ -130,7 +133,7 @@ def test_an_api_row_lists_outputs_among_its_inputs():
 )
 def test_what_the_farm_lacks_is_unsupported_by_name(cells, named):
     case = read(**cells)
-    assert case.excuse[0] == "unsupported" and named in case.excuse[1]
+    assert case.skip_reason.status == "unsupported" and named in case.skip_reason.message
     assert case.elements >= 6
 
 

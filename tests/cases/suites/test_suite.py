@@ -119,7 +119,7 @@ def test_what_is_no_suite_is_refused(data, words):
 
 def test_a_dtype_without_a_reference_is_unsupported_not_a_mistake():
     [case] = parsed("cases: [{op: gelu, inputs: [{dtype: int32, shape: [2]}]}]").cases
-    assert cases.expect(case, cases.make_inputs(case)).excuse[0] == "unsupported"
+    assert cases.expect(case, cases.make_inputs(case)).skip_reason.status == "unsupported"
 
 
 def test_a_huge_case_is_measured_without_memory():

@@ -9,13 +9,14 @@ from cases.case import Case
 from cases.defining.cuts import Cut
 from cases.defining.spec import Spec
 from cases.dtypes import Array, is_float, promote, promote_pair
+from cases.evaluating.expected_output import ExpectedOutput
+from cases.evaluating.pieces import cut_apart, element_by_element, expected_by_tiles
 from cases.references.approx import Approx
 from cases.references.deferred import deferred_input
-from cases.references.pieces import cut_apart, element_by_element, target_by_tiles
 from cases.references.precision import DOUBLE, SINGLE, Precision, lower_precision
 from cases.references.tiles import is_large
 from cases.shapes import Output
-from cases.target import AnyOf, Target
+from cases.target import AnyOf
 from cases.tensor import Tensor
 
 Lift = Callable[[Array, str, Precision], Approx]
@@ -46,8 +47,10 @@ def _lifted(lift: Lift, array: Any, tensor: Any, precision: Precision, common: s
 
 def _evaluate(
     spec: Spec, case: Case, outputs: Sequence[Output], arrays: Sequence[Any], *, deferring: bool = False
-) -> list[Target]:
-    lift, target = (deferred_input, target_by_tiles) if deferring else (Approx.of_input, Target.of)
+) -> list[ExpectedOutput]:
+    lift, expected = (
+        (deferred_input, expected_by_tiles) if deferring else (Approx.of_input, ExpectedOutput.of)
+    )
     precision = _working_precision(case, outputs)
     common = promote(case.tensors) if spec.promotes and len(case.tensors) > 1 else None
     if common and not is_float(common) and is_float(outputs[0].dtype):
@@ -56,7 +59,7 @@ def _evaluate(
     results = spec.reference(*spec.padded(operands), **case.attrs)
     if isinstance(results, Approx | AnyOf):
         results = [results]
-    return [target(result, out.dtype) for result, out in zip(results, outputs, strict=True)]
+    return [expected(result, out.dtype) for result, out in zip(results, outputs, strict=True)]
 
 
 def _cut_of(spec: Spec, case: Case, arrays: Sequence[Any]) -> Cut | None:
@@ -68,7 +71,9 @@ def _cut_of(spec: Spec, case: Case, arrays: Sequence[Any]) -> Cut | None:
     return spec.cut(*spec.padded(inputs), **(spec.defaults | case.attrs))
 
 
-def _evaluate_large(spec: Spec, case: Case, outputs: Sequence[Output], arrays: Sequence[Any]) -> list[Target]:
+def _evaluate_large(
+    spec: Spec, case: Case, outputs: Sequence[Output], arrays: Sequence[Any]
+) -> list[ExpectedOutput]:
     evaluate = partial(_evaluate, spec, case, outputs)
     shapes = [output.shape for output in outputs if output.shape and math.prod(output.shape)]
     divisible = len(shapes) == len(outputs) and tuple not in map(type, case.inputs)
@@ -80,9 +85,13 @@ def _evaluate_large(spec: Spec, case: Case, outputs: Sequence[Output], arrays: S
     return evaluate(arrays)
 
 
-def targets_of(spec: Spec, case: Case, arrays: Sequence[Any], outputs: Sequence[Output]) -> list[Target]:
-    targets = (_evaluate_large if is_large(case.elements) else _evaluate)(spec, case, outputs, arrays)
-    for target, output in zip(targets, outputs, strict=True):
-        if output.shape not in (None, target.shape):
-            raise RuntimeError(f"its shape is {list(target.shape)}, but the spec infers {output.shape}")
-    return targets
+def expected_outputs_of(
+    spec: Spec, case: Case, arrays: Sequence[Any], outputs: Sequence[Output]
+) -> list[ExpectedOutput]:
+    expected_outputs = (_evaluate_large if is_large(case.elements) else _evaluate)(
+        spec, case, outputs, arrays
+    )
+    for expected, output in zip(expected_outputs, outputs, strict=True):
+        if output.shape not in (None, expected.shape):
+            raise RuntimeError(f"its shape is {list(expected.shape)}, but the spec infers {output.shape}")
+    return expected_outputs

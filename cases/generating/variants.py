@@ -5,10 +5,10 @@ from dataclasses import replace
 from random import Random
 
 from cases.case import Case
+from cases.cells.layouts import LAYOUTS, view
 from cases.dtypes import is_float
-from cases.explaining import simpler
-from cases.explaining.simpler import Candidates, each_tensor, one_tensor
-from cases.generating.layouts import LAYOUTS, view
+from cases.generating import simpler
+from cases.generating.simpler import Candidates, each_tensor, one_tensor
 from cases.tensor import Tensor
 
 _PLAIN = {"range": None, "values": None, "normal": None, "constant": None, "fill": None, "include": ()}

@@ -119,7 +119,7 @@ class Sizes:
             room //= shape[axis]
 
     def shape(self, name: str, rank: int, most: int, focus: int) -> list[int]:
-        """A shape of the class, as far as `rank` and `most` elements allow. `focus` is its telling axis."""
+        """A shape of the class, as far as `rank` and `most` elements allow. `focus` is its key axis."""
         shape = [1] * rank
         if not rank or name in ("single", "scalar"):
             return shape
@@ -127,7 +127,7 @@ class Sizes:
             low, high = _TOTALS[name]
             # Half of the large ones need only pass 16 bits by a margin, and so cost less.
             size = self.extent(low, min(high, most, high if self.uniform() < 0.5 else 5 * MEDIUM))
-            # Beside the telling axis: little if it is long, a few short axes, or anything up to nearly all.
+            # Beside the key axis: little if it is long, a few short axes, or anything up to nearly all.
             room = size // MEDIUM if name == "long" else THIN if self.uniform() < 0.3 else size // 2
             self._share(shape, [axis for axis in range(rank) if axis != focus], room)
             rest = math.prod(shape)

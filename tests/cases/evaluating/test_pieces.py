@@ -1,4 +1,4 @@
-"""Tiles, cuts, tables and deferred steps give the targets that the whole arrays give."""
+"""Tiles, cuts, tables and deferred steps give the outputs that the whole arrays give."""
 
 import tracemalloc
 
@@ -30,19 +30,21 @@ def test_pieces_give_the_targets_of_the_whole(op):
             cases.expect(case, inputs),
             in_tiles_of(max(case.elements // (17, 45)[case.seed % 2], 2), case, inputs),
         )
-        assert whole.excuse == pieces.excuse, case.describe()
-        for wanted, got in zip(whole.targets, pieces.targets, strict=True):
+        assert whole.skip_reason == pieces.skip_reason, case.describe()
+        for wanted, got in zip(whole.expected, pieces.expected, strict=True):
             assert (got.shape, got.value.dtype) == (wanted.shape, wanted.value.dtype)
-            assert wanted.worst_share(got.value) <= 1, case.describe()
-            assert got.worst_share(wanted.value) <= 1, case.describe()
-            due, bound = (
+            assert wanted.worst_error_ratio(got.value) <= 1, case.describe()
+            assert got.worst_error_ratio(wanted.value) <= 1, case.describe()
+            expected, bound = (
                 np.zeros(one.value.size) if one.bound is None else one.bound for one in (wanted, got)
             )
-            looser = ~(bound <= 1.1 * due) & ~np.isnan(due)
+            looser = ~(bound <= 1.1 * expected) & ~np.isnan(expected)
             assert not (looser & np.isfinite(wanted.value)).any(), case.describe()
             # A piece that is all whole numbers may be held to more.
             if not cases.specs()[op].cut:
-                assert not (bound < 0.9 * due)[np.isfinite(bound * due * wanted.value)].any(), case.describe()
+                assert not (bound < 0.9 * expected)[np.isfinite(bound * expected * wanted.value)].any(), (
+                    case.describe()
+                )
 
 
 def test_a_cut_output_keeps_its_several_right_answers():
@@ -82,7 +84,7 @@ def test_a_large_case_takes_at_most_six_times_its_tensors(case):
     elements = sum(x.size for x in case.tensors) + sum(np.prod(out.shape) for out in case.inferred[0])
     tracemalloc.start()
     try:
-        assert cases.expect(case, cases.make_inputs(case)).targets
+        assert cases.expect(case, cases.make_inputs(case)).expected
         assert tracemalloc.get_traced_memory()[1] <= 6 * 2 * elements
     finally:
         tracemalloc.stop()

@@ -1,4 +1,4 @@
-"""The targets of a large call, from those of its pieces. This keeps the temporaries small and quick."""
+"""The expected outputs of a large call, from those of its pieces. This keeps the temporaries small."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -9,29 +9,30 @@ import numpy as np
 
 from cases.defining.cuts import Cut
 from cases.dtypes import Array
+from cases.evaluating.expected_output import ExpectedOutput
 from cases.references.approx import Approx
 from cases.references.deferred import part_of
 from cases.references.tiles import Mosaic, Tile, along, is_large, piece_count, shape_of, stretches, tiles
-from cases.target import AnyOf, Target
+from cases.target import AnyOf
 from cases.tensor import Shape
 
-Evaluate = Callable[[Sequence[Any]], list[Target]]  # from a call's arrays
-Piece = Callable[[], list[Target]]
+Evaluate = Callable[[Sequence[Any]], list[ExpectedOutput]]  # from a call's arrays
+Piece = Callable[[], list[ExpectedOutput]]
 
-_FEWEST_PIECES = 16  # keep the temporaries below the size of the targets
+_FEWEST_PIECES = 16  # keep the temporaries below the size of the outputs
 _SHORTEST_RUN = 32  # neighbours in a piece; fewer waste most of each cache line
 
 
-def _joined(shapes: Sequence[Shape], pieces: Sequence[tuple[Sequence[Tile], Piece]]) -> list[Target]:
+def _joined(shapes: Sequence[Shape], pieces: Sequence[tuple[Sequence[Tile], Piece]]) -> list[ExpectedOutput]:
     """Each piece comes with its place in every output."""
     values, bounds = ([Mosaic(shape) for shape in shapes] for _ in range(2))
-    vague, has_choice = [0] * len(shapes), [False] * len(shapes)
+    ill_conditioned, has_choice = [0] * len(shapes), [False] * len(shapes)
     for places, piece in pieces:
         parts = piece()
         for at, (place, part) in enumerate(zip(places, parts, strict=True)):
             values[at].put(place, part.value.reshape(shape_of(place)))
             bounds[at].put(place, None if part.bound is None else part.bound.reshape(shape_of(place)))
-            vague[at] += part.vague
+            ill_conditioned[at] += part.ill_conditioned
             has_choice[at] |= bool(part.accepts)
 
     def accepts(at: int, example: Array, actual: Array) -> Array:
@@ -39,32 +40,36 @@ def _joined(shapes: Sequence[Shape], pieces: Sequence[tuple[Sequence[Tile], Piec
         right: Array = actual == example
         for places, piece in pieces:
             if not right[place := places[at]].all():
-                right[place] = (piece()[at].shares(actual[place].ravel()) <= 1).reshape(shape_of(place))
+                right[place] = (piece()[at].error_ratios(actual[place].ravel()) <= 1).reshape(shape_of(place))
         return right
 
-    targets = []
+    expected_outputs = []
     for at, (value, bound) in enumerate(zip(values, bounds, strict=True)):
         assert value.array is not None
         flat = value.array.ravel(), None if bound.array is None else bound.array.ravel()
         choice = partial(accepts, at, value.array) if has_choice[at] else None
-        targets.append(Target(parts[at].dtype, value.shape, *flat, vague[at], choice))
-    return targets
+        expected_outputs.append(
+            ExpectedOutput(parts[at].dtype, value.shape, *flat, ill_conditioned[at], choice)
+        )
+    return expected_outputs
 
 
-def target_by_tiles(result: Approx | AnyOf, dtype: str) -> Target:
-    """As `Target.of`."""
+def expected_by_tiles(result: Approx | AnyOf, dtype: str) -> ExpectedOutput:
+    """As `ExpectedOutput.of`."""
     if isinstance(result, AnyOf):
-        return target_by_tiles(result.example, dtype)._replace(accepts=result.accepts)
+        return expected_by_tiles(result.example, dtype)._replace(accepts=result.accepts)
     if not is_large(result.size):
-        return Target.of(result, dtype)
+        return ExpectedOutput.of(result, dtype)
 
-    def piece(tile: Tile) -> list[Target]:
-        return [Target.of(part_of(result, tile), dtype)]
+    def piece(tile: Tile) -> list[ExpectedOutput]:
+        return [ExpectedOutput.of(part_of(result, tile), dtype)]
 
     return _joined([result.shape], [([tile], partial(piece, tile)) for tile in tiles(result.shape)])[0]
 
 
-def element_by_element(evaluate: Evaluate, arrays: Sequence[Any], shapes: Sequence[Shape]) -> list[Target]:
+def element_by_element(
+    evaluate: Evaluate, arrays: Sequence[Any], shapes: Sequence[Shape]
+) -> list[ExpectedOutput]:
     """For inputs that broadcast. They reach `evaluate` flat, or as 0-d arrays if they have one element."""
     arrays = [
         x if x is None else x.reshape(()) if x.size == 1 else np.broadcast_to(x, shapes[0]) for x in arrays
@@ -73,7 +78,7 @@ def element_by_element(evaluate: Evaluate, arrays: Sequence[Any], shapes: Sequen
     if len(varying) == 1 and varying[0].itemsize <= 2 and is_large(varying[0].size // 2):
         evaluate = _looked_up(evaluate, arrays, varying[0])
 
-    def piece(tile: Tile) -> list[Target]:
+    def piece(tile: Tile) -> list[ExpectedOutput]:
         return evaluate([x[tile].reshape(-1) if x is not None and x.ndim else x for x in arrays])
 
     return _joined(shapes, [([tile] * len(shapes), partial(piece, tile)) for tile in tiles(shapes[0], 2)])
@@ -88,7 +93,7 @@ def _looked_up(evaluate: Evaluate, arrays: Sequence[Any], varying: Array) -> Eva
     distinct = occurs.nonzero()[0].astype(bits).view(varying.dtype)
     tables, rows = evaluate([distinct if x is varying else x for x in arrays]), occurs.cumsum() - 1
 
-    def look_up(some: Sequence[Any]) -> list[Target]:
+    def look_up(some: Sequence[Any]) -> list[ExpectedOutput]:
         places = rows.take(some[position].view(bits))
         return [table.taken(places) for table in tables]
 
@@ -100,7 +105,7 @@ def cut_apart(
     cut_of: Callable[[Sequence[Any]], Cut | None],
     arrays: Sequence[Any],
     shapes: Sequence[Shape],
-) -> list[Target]:
+) -> list[ExpectedOutput]:
     """Along the axis that `cut_of` the arrays gives. If that is too short, each piece is cut again."""
     elements = max(*map(math.prod, shapes), *[x.size for x in arrays if x is not None])
     cut = cut_of(arrays) if is_large(elements) else None
@@ -112,7 +117,7 @@ def cut_apart(
     worthwhile = min(elements // (shared + 1), math.prod(shapes[0][cut.outputs :]) // _SHORTEST_RUN)
     count = min(piece_count(elements), max(worthwhile, _FEWEST_PIECES))
 
-    def piece(part: slice, places: Sequence[Tile]) -> list[Target]:
+    def piece(part: slice, places: Sequence[Tile]) -> list[ExpectedOutput]:
         some = [
             x if x is None or axis is None else x[along(x.shape, axis, part)]
             for x, axis in zip(arrays, axes, strict=False)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cases import sums
 from cases.defining.windows import Slide
 from cases.dtypes import Array
+from cases.references import sums
 from cases.references.approx import Approx
 from cases.target import AnyOf
 

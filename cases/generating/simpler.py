@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from cases.case import Case
+from cases.cells.layouts import layout_class, view
 from cases.dtypes import is_float
-from cases.generating.layouts import layout_class, view
 from cases.tensor import Inputs, Shape, Tensor, mapped
 
 Candidates = Iterator[Case]

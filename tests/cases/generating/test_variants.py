@@ -3,7 +3,7 @@ from random import Random
 import pytest
 
 import cases
-from cases.explaining.variants import variant
+from cases.generating.variants import variant
 
 
 @pytest.mark.parametrize("op", ["softmax", "conv2d", "gather", "foreach_add", "layer_norm", "where"])

@@ -1,0 +1,25 @@
+"""What decides the generated cases of one operator."""
+
+from dataclasses import dataclass, field
+
+from cases.cells.cell import MODES
+from cases.cells.sizes import Boundaries
+from cases.rule import Rule
+
+
+@dataclass(frozen=True)
+class GenerationSettings:
+    """A filter that is None lets everything through."""
+
+    op: str
+    seed: int = 0
+    count: int = 100
+    dtypes: tuple[str, ...] | None = None
+    modes: tuple[str, ...] | None = MODES
+    max_elements: int | None = None
+    rule: Rule | None = None
+    invalid: bool = False  # also calls that the library must refuse
+    boundaries: Boundaries = field(default_factory=Boundaries)
+    shapes: tuple[str, ...] | None = None  # shape classes
+    values: tuple[str, ...] | None = None  # value classes
+    layouts: tuple[str, ...] | None = None
