@@ -119,7 +119,7 @@ def kernels(experiment, seed=0):
         for op in dict.fromkeys(call.op for call, _ in experiment.clean):
             traced = Seeded(None, op, host, {"mutation": mutation | {"trace": op}})
             reports = [traced.run([call])[0].report for call, _ in experiment.distinct_calls(op)]
-            entered = {tuple(place) for report in reports for place in report["entered"]}
+            entered = {place for report in reports for place in report.entered}
             met[op] = [
                 one
                 for one in mutants

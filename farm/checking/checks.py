@@ -10,9 +10,11 @@ from typing import Any
 import cases
 from cases import Case, Expectation, Together
 from cases.statuses import SkipReason
-from farm.host.calls import GRAPH, HostCall, HostReply
+from farm.host.calls import HostCall
 from farm.host.host import Runner
-from farm.host.wire import ProtocolError
+from farm.host.messages import GRAPH
+from farm.host.replies import HostReply
+from farm.host.report import NO_REPORT, Report
 
 # Large enough that talking to the host costs little, small enough to stay in the processor's cache.
 BATCH_CASES = 256
@@ -23,7 +25,6 @@ CAUTIOUS_CASES, QUICK_SECONDS = 32, 0.5
 # What differs from case to case in one exception's message: shapes, quoted names, any word with a digit.
 _PARTICULARS = re.compile(r"[\[(][^\])]*[\])]|'[^']*'|\b\w*\d\w*|\b(bool|True|False|None)\b")
 GIST_WORDS = 6
-_LOST = ("crash", "timeout")
 
 
 @dataclass(slots=True)
@@ -39,8 +40,8 @@ class Outcome:
     expectation: Expectation | None = None
 
     @property
-    def report(self) -> dict[str, Any]:
-        return (self.answer and self.answer.report) or {}
+    def report(self) -> Report:
+        return self.answer.report if self.answer else NO_REPORT
 
 
 @dataclass(slots=True)
@@ -84,16 +85,18 @@ def check_on(case: Case, inputs: list[Any], host: Runner) -> Outcome:
 
 def unanswered(answer: HostReply, *, invalid: bool = False) -> Outcome | None:
     """What can be told of a call without its reference. An invalid one must be refused."""
-    if answer.failure in _LOST:
+    if answer.failure and answer.lost:
         return Outcome(answer.failure, answer.cause, answer.message)
     if hazard := first_hazard(answer):
         return hazard
     if answer.failure == "unsupported":
         return Outcome("unsupported", message=answer.message or "the library does not implement it")
-    if invalid:
-        # A malformed answer is still an answer.
-        refused = answer.outputs is None and answer.cause != ProtocolError.__name__
-        return Outcome("pass") if refused else Outcome("wrong", "accepted", "an invalid call was accepted")
+    if invalid and not answer.malformed_report:
+        return (
+            Outcome("pass")
+            if answer.refused
+            else Outcome("wrong", "accepted", "an invalid call was accepted")
+        )
     if answer.outputs is None:
         symptom = f"{answer.cause}: {gist(answer.message)}"
         return Outcome("error", symptom, f"{answer.cause}: {answer.message}", answer.lines)
@@ -164,7 +167,7 @@ def _outcomes(batch: list[_Pending], groups: list[Together], answers: list[HostR
 def _telling(answers: list[HostReply]) -> HostReply:
     """The case's own, unless the host was lost on the way to it."""
     for answer in answers:
-        if answer.failure in _LOST:
+        if answer.lost:
             break
     return answer
 
@@ -194,12 +197,7 @@ def gist(message: str) -> str:
 
 
 def first_hazard(answer: HostReply) -> Outcome | None:
-    if not (hazards := (answer.report or {}).get("hazards")):
+    if not answer.report.hazards:
         return None
-    hazard = hazards[0] if isinstance(hazards, list) else hazards
-    if not isinstance(hazard, dict):
-        return Outcome("hazard", "hazard", str(hazard))
-    kind = str(hazard.get("kind", "hazard"))
-    return Outcome(
-        "hazard", kind, str(hazard.get("message", kind)), [str(at) for at in hazard.get("lines", ())]
-    )
+    hazard = answer.report.hazards[0]
+    return Outcome("hazard", hazard.kind, hazard.message or hazard.kind, hazard.lines)

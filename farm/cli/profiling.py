@@ -59,7 +59,7 @@ def profile(
             exports.write_msprof_csv(profiles, file)
     known = {name: chips.read_chip(name) for name in {case.chip or which.chip for case in todo}}
     rows = [
-        _row(one) | one.report | diagnosis.figures(one.report, known[one.case.chip or which.chip])
+        _row(one) | one.report.to_json() | diagnosis.figures(one.report, known[one.case.chip or which.chip])
         for one in profiles
     ]
     total = sum(one.time_us or 0 for one in profiles)
@@ -72,11 +72,11 @@ def _write_trace(ranked: list["Profile"], host: "Host", path: Path) -> None:
     from farm.profiling import exports, measuring
     from farm.reports.text import printable
 
-    short = [one.case for one in ranked if one.report.get("instructions", 0) <= LONGEST_TRACE]
+    short = [one.case for one in ranked if one.report.count("instructions") <= LONGEST_TRACE]
     if not short:
         raise UsageError(f"--trace takes a case of at most {LONGEST_TRACE:,} instructions: add a smaller one")
     [traced] = measuring.measure(short[:1], measuring.Configured(host, {"trace": True}))
-    if "trace" not in traced.report:
+    if traced.report.trace is None:
         raise UsageError("--trace: the library's report has no trace")
     with writing(path) as file:
         file.write(dumps(exports.perfetto(traced)))
@@ -124,7 +124,7 @@ def _row(one: "Profile") -> dict[str, Any]:
     named = {"op": one.case.op, "name": one.case.name, "case": one.case.describe()}
     return named | {
         "time_us": None,
-        "cycles": one.report.get("cycles"),
+        "cycles": one.report.cycles,
         "status": one.status or None,
         "reason": one.reason or None,
     }

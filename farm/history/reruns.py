@@ -67,12 +67,12 @@ def timeline_of(rerun: Rerun) -> Timeline:
         answers = dict(zip(MODES, host.run(calls), strict=True))
     if answers[case.mode].failure:
         raise UsageError(redact(f"the library could not trace this case: {answers[case.mode].message}"))
-    reports = {mode: one.report for mode, one in answers.items() if one.report and not one.failure}
+    reports = {mode: one.report for mode, one in answers.items() if not one.failure}
     by_core: dict[str, list[dict[str, Any]]] = {}
-    for event in sorted(reports.get(case.mode, {}).get("trace", []), key=lambda one: one["start"]):
-        by_core.setdefault(event["core"], []).append(event)
+    for event in sorted(reports[case.mode].trace or (), key=lambda one: one.start):
+        by_core.setdefault(event.core, []).append(event.to_json())
     return Timeline(
-        {mode: report["time_us"] for mode, report in reports.items() if report.get("time_us")},
+        {mode: report.time_us for mode, report in reports.items() if report.time_us},
         {core: events[:EVENTS_SHOWN] for core, events in by_core.items()},
         {core: len(events) for core, events in by_core.items()},
     )

@@ -69,7 +69,7 @@ class Channel(io.RawIOBase):
         while rest:
             rest = rest[self._patiently(self.socket.send, rest) :]
 
-    def receive(self, seconds: float) -> tuple[dict[str, Any], bytearray]:
+    def receive(self, seconds: float) -> tuple[Any, bytearray]:
         self.patience = seconds
         return wire.receive(self.stream)
 

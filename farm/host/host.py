@@ -1,12 +1,15 @@
 """The farm's side of a host: sends calls in batches, and starts a new process when one is lost."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
+from cases.statuses import Status
 from farm.errors import LoadError
 from farm.host import wire
-from farm.host.calls import HostCall, HostReply, Request, batch_of
+from farm.host.calls import HostCall, Request, batch_of
 from farm.host.channel import Channel
+from farm.host.messages import JsonObject, LoadReply, LoadRequest
+from farm.host.replies import HostReply
 from farm.libraries.installing import Installation
 from farm.settings import Settings
 
@@ -28,7 +31,7 @@ class Host:
     def __init__(
         self,
         installation: Installation,
-        options: dict[str, Any],
+        options: JsonObject,
         settings: Settings,
         timeout: float | None = None,
     ) -> None:
@@ -52,9 +55,9 @@ class Host:
         if self._channel is None:
             folder = self.installation.folder
             self._channel, self._offers = Channel(self.installation.python), None
-            hello = {
+            hello: LoadRequest = {
                 "module": self.installation.module,
-                "folder": folder and str(folder),
+                "folder": str(folder) if folder else None,
                 "options": self.options,
                 "memory": self.memory,
             }
@@ -76,7 +79,7 @@ class Host:
             channel = self.start()
             if self._offers is not None:
                 return channel
-            reply, _ = channel.receive(LOAD_SECONDS)
+            reply: LoadReply = channel.receive(LOAD_SECONDS)[0]
             if "offers" in reply:
                 self._offers = reply["offers"]
                 return channel
@@ -104,7 +107,7 @@ class Host:
             try:
                 requests[index] = call.request(self.installation.module, self.options)
             except NotImplementedError as error:
-                answers[index] = HostReply(failure="unsupported", message=str(error))
+                answers[index] = HostReply(failure=Status.UNSUPPORTED, message=str(error))
         retried = None
         while requests:
             channel = self.wait_until_loaded()
@@ -112,7 +115,7 @@ class Host:
             try:
                 channel.send(batch_of(requests.values()), LOAD_SECONDS)
                 for index in list(requests):
-                    answer = answers[index] = HostReply.from_reply(
+                    answer = answers[index] = HostReply.from_message(
                         *channel.receive(self._limit(calls[index]))
                     )
                     self._slowest = max(self._slowest, answer.busy_seconds)
@@ -123,7 +126,7 @@ class Host:
             except EOFError:
                 how, last_words = channel.ending()
                 message = f"the process ended with {how}" + (f"\n{last_words}" if last_words else "")
-                answers[index] = HostReply(failure="crash", cause=how, message=message)
+                answers[index] = HostReply(failure=Status.CRASH, cause=how, message=message)
             self.stop()
             if answers[index].cause in OUTSIDE_SIGNALS and retried != index:
                 retried = index
@@ -139,4 +142,4 @@ class Host:
 
     def _timed_out(self, call: HostCall) -> HostReply:
         self._hung.add(call.op)
-        return HostReply(failure="timeout", cause="timeout", message="no answer within the time limit")
+        return HostReply(failure=Status.TIMEOUT, cause="timeout", message="no answer within the time limit")

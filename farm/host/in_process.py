@@ -6,25 +6,30 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from cases.statuses import Status
 from farm.errors import LoadError, UsageError
-from farm.host import child, wire
-from farm.host.calls import HostCall, HostReply, batch_of, requests_in
+from farm.host import wire
+from farm.host.calls import HostCall, batch_of
+from farm.host.loading import load
+from farm.host.messages import JsonObject
+from farm.host.replies import HostReply
+from farm.host.server import Server
 from farm.libraries.installing import Installation
 
 
-def _received(parts: list[bytes]) -> tuple[dict[str, Any], bytearray]:
+def _received(parts: list[bytes]) -> tuple[Any, bytearray]:
     return wire.receive(io.BufferedReader(io.BytesIO(b"".join(parts))))
 
 
 class InProcess:
-    def __init__(self, installation: Installation, options: dict[str, Any]) -> None:
+    def __init__(self, installation: Installation, options: JsonObject) -> None:
         if installation.python != Path(sys.executable):
             raise UsageError(
                 f"{installation.title} has an environment of its own, so it cannot run in this process"
             )
         folder = str(installation.folder) if installation.folder else None
         try:
-            self.server = child.Server(child.load(installation.module, folder), folder)
+            self.server = Server(load(installation.module, folder), folder)
         except Exception as error:
             raise LoadError(f"{installation.title} does not load: {error!r}") from None
         self.module, self.options = installation.module, options
@@ -34,7 +39,8 @@ class InProcess:
 
     def _answer(self, call: HostCall) -> HostReply:
         try:
-            [asked] = requests_in(*_received(batch_of([call.request(self.module, self.options)])))
+            batch = batch_of([call.request(self.module, self.options)])
         except NotImplementedError as error:
-            return HostReply(failure="unsupported", message=str(error))
-        return HostReply.from_reply(*_received(self.server.answer(*asked)))
+            return HostReply(failure=Status.UNSUPPORTED, message=str(error))
+        [answer] = self.server.answers(*_received(batch))
+        return HostReply.from_message(*_received(answer))

@@ -5,6 +5,7 @@ Pickles would let a library run code in the farm, and do not cross numpy version
 
 import json
 import struct
+from collections.abc import Mapping
 from functools import cache
 from io import BufferedIOBase
 from typing import Any
@@ -12,6 +13,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
+
+from farm.host.messages import ArgumentHeader, ArrayHeader, Span
 
 Array = NDArray[Any]
 
@@ -24,11 +27,13 @@ class ProtocolError(TypeError):
     """The library's answer does not have the form that the adapter protocol asks for."""
 
 
-def _plain(value: Any) -> Any:
-    """A library's report may hold anything. Numbers must stay numbers, and what is empty must stay empty."""
+def _plain(value: object) -> object:
+    """A library's report may hold numpy's numbers, and sets."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return list(value) if isinstance(value, set | frozenset) else str(value)
+    if isinstance(value, set | frozenset):
+        return list(value)
+    raise TypeError(f"it holds an object of type {type(value).__name__}")
 
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False, default=_plain).encode
@@ -59,7 +64,7 @@ class Body:
         twin.parts, twin.size = self.parts.copy(), self.size
         return twin
 
-    def add_bytes(self, content: bytes) -> tuple[int, int]:
+    def add_bytes(self, content: bytes) -> Span:
         start = self.size
         end = start + len(content)
         padding = _PADDINGS[end % _ALIGNMENT]
@@ -67,10 +72,10 @@ class Body:
         self.size = end + len(padding)
         return start, end
 
-    def add_dense(self, array: Array) -> dict[str, Any]:
+    def add_dense(self, array: Array) -> ArrayHeader:
         return {"dtype": _name_of(array.dtype), "shape": array.shape, "at": self.add_bytes(array.tobytes())}
 
-    def add_argument(self, argument: Any) -> Any:
+    def add_argument(self, argument: Any) -> ArgumentHeader:
         """An array keeps its strides, its offset and whatever lies between its elements."""
         if argument is None:
             return None
@@ -91,13 +96,13 @@ class Body:
         }
 
 
-def array_over(buffer: Any, described: dict[str, Any], start: int = 0) -> Array:
+def array_over(buffer: Any, described: ArrayHeader, start: int = 0) -> Array:
     offset = start + described.get("offset", 0)
     dtype = dtype_named(described["dtype"])
     return np.ndarray(described["shape"], dtype, buffer, offset, described.get("strides"))
 
 
-def message(header: dict[str, Any], *bodies: Body) -> list[bytes]:
+def message(header: Mapping[str, object], *bodies: Body) -> list[bytes]:
     parts, size = [b"", _encode(header).encode()], 0
     for body in bodies:
         parts += body.parts
@@ -106,7 +111,8 @@ def message(header: dict[str, Any], *bodies: Body) -> list[bytes]:
     return parts
 
 
-def receive(stream: BufferedIOBase) -> tuple[dict[str, Any], bytearray]:
+def receive(stream: BufferedIOBase) -> tuple[Any, bytearray]:
+    """A header, of the type in `messages` that the receiver expects next, and its body."""
     lengths = stream.read(_LENGTHS.size)
     if len(lengths) < _LENGTHS.size:
         raise EOFError

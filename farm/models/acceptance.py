@@ -1,8 +1,7 @@
 """The acceptance report: one page on whether a model may move to a library."""
 
-from typing import Any
-
 from cases.graph import listed_sizes
+from farm.host.report import NodeCost
 from farm.models.coverage import Coverage, mapping_of, totals
 from farm.models.locating import Examination
 from farm.models.picture import picture
@@ -28,7 +27,7 @@ def acceptance(
         "Largest error": f"{accuracy.largest_error:.3g}",
     }
     costs = _costs(examined)
-    time = whole.time_us if whole else sum(cost["time_us"] for cost in costs)
+    time = whole.time_us if whole else sum(cost.time_us for cost in costs)
     if time:
         facts["Simulated time"] = f"{time:,.1f} µs"
     if whole and time and not whole.failure:
@@ -40,7 +39,7 @@ def acceptance(
         status=examined.blame.exit_status,
         facts=facts,
         mapping=mapping_of(coverage.placed, last_tests),
-        costliest=sorted(costs, key=lambda cost: -cost["time_us"])[:COSTLIEST] if time else [],
+        costliest=sorted(costs, key=lambda cost: -cost.time_us)[:COSTLIEST] if time else [],
         time=time,
         passes=passes,
         picture=picture(examined),
@@ -57,18 +56,18 @@ def _conditions(examined: Examination) -> str:
     return ", ".join(filter(None, [*told, *(f"no {name}" for name in examined.switches)]))
 
 
-def _costs(examined: Examination) -> list[dict[str, Any]]:
+def _costs(examined: Examination) -> list[NodeCost]:
     if (whole := examined.whole) is None:
         timed = [step for step in examined.stepped.steps if step.time_us]
-        return [{"name": step.layer.name, "op": step.op, "time_us": step.time_us} for step in timed]
+        return [NodeCost(name=step.layer.name, op=step.op, time_us=step.time_us or 0) for step in timed]
     copies = [
-        {"name": name, "op": "to the CPU and back", "time_us": time} for name, time in whole.transfers.items()
+        NodeCost(name=name, op="to the CPU and back", time_us=time) for name, time in whole.transfers.items()
     ]
-    return [*(node for report in whole.reports for node in report.get("nodes", ())), *copies]
+    return [*(node for report in whole.reports for node in report.nodes), *copies]
 
 
 def _timing_facts(whole: Ran, plain: Ran) -> dict[str, str]:
-    busy = [entry for report in whole.reports for entry in report.get("pipes", {}).items()]
+    busy = [entry for report in whole.reports for entry in report.pipes.items()]
     moving = sum(cycles for pipe, cycles in busy if pipe.upper() in _MOVING_PIPES)
     facts = {
         "Moving data": f"{moving / max(sum(cycles for _, cycles in busy), 1):.0%} of the pipes' busy time",

@@ -88,4 +88,4 @@ def _probe(case: Case, host: Host) -> str:
         [answer] = host.run([replace(call, inputs=make_inputs(case), _encoded=None)])
     if answer.failure == "unsupported":
         return f"the library lacks {case.op}" + (f": {answer.message}" if answer.message else "")
-    return answer.failure and f"{case.op} ends in {answer.cause}: {answer.message:.200}"
+    return f"{case.op} ends in {answer.cause}: {answer.message:.200}" if answer.failure else ""

@@ -111,7 +111,7 @@ class Examination:
         error = f"the error there is {stray.largest_error:.3g}"
         harm = trial.failure or (error if stray.largest_error < math.inf else _UNLIKE)
         guilty = names[count - 1] if count else None
-        step = self._place(stray, trial.passes.get(guilty or "", {}).get("applied", []))
+        step = self._place(stray, trial.passes[guilty].applied if guilty in trial.passes else [])
         where = f" at {_title(step)}" if step else ""
         if guilty is None:
             told = f"the graph goes wrong{where}" + " even with no pass" * bool(names)
@@ -191,7 +191,9 @@ class Examination:
             "least_cosine": self.least_cosine,
             "time_us": (self.whole and self.whole.time_us) or None,
             "ran_whole": self.whole is not None,
-            "passes": self.whole.passes if self.whole else {},
+            "passes": {name: one.model_dump() for name, one in self.whole.passes.items()}
+            if self.whole
+            else {},
         }
 
 

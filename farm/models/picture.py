@@ -19,7 +19,7 @@ class Box(NamedTuple):
 
 def picture(examined: Examination) -> dict[str, Any]:
     reports = examined.whole.reports if examined.whole else []
-    groups = [node["members"] for report in reports for node in report.get("nodes", ())]
+    groups = [node.members for report in reports for node in report.nodes]
     fused = {name for members in groups if len(members) > 1 for name in members}
     writers: dict[str, Box] = {}
     taken: set[tuple[int, int]] = set()

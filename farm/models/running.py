@@ -3,13 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
 
 from cases.defining.nodes import Node, graph_json
 from cases.graph import Graph, node_case
 from farm.checking.checks import unanswered
-from farm.host.calls import GRAPH, HostCall
+from farm.host.calls import HostCall
 from farm.host.host import Runner
+from farm.host.messages import GRAPH
+from farm.host.report import PassReport, Report
 from farm.models import cpu
 from farm.models.reading import Model, Values
 
@@ -19,25 +20,26 @@ Switches = bool | Mapping[str, bool]
 @dataclass
 class Ran:
     values: Values
-    reports: list[dict[str, Any]] = field(default_factory=list)  # the library's, for each stretch
+    reports: list[Report] = field(default_factory=list)  # the library's, for each stretch
     transfers: dict[str, float] = field(default_factory=dict)  # microseconds, by the layer on the CPU
     failure: str = ""
 
     def total(self, *keys: str) -> float:
-        return float(sum(report.get(key, 0) for report in self.reports for key in keys))
+        return float(sum(report.count(key) for report in self.reports for key in keys))
 
     @property
     def time_us(self) -> float:
-        return self.total("time_us") + sum(self.transfers.values())
+        return sum(report.time_us or 0 for report in self.reports) + sum(self.transfers.values())
 
     @property
-    def passes(self) -> dict[str, dict[str, list[Any]]]:
+    def passes(self) -> dict[str, PassReport]:
         """For each pass that was on, in order: the nodes it rewrote, and the matches it skipped."""
-        merged: dict[str, dict[str, list[Any]]] = {}
+        merged: dict[str, PassReport] = {}
         for report in self.reports:
-            for name, told in report.get("passes", {}).items():
-                for key, items in merged.setdefault(name, {"applied": [], "skipped": []}).items():
-                    items += told.get(key, ())
+            for name, told in report.passes.items():
+                whole = merged.setdefault(name, PassReport())
+                whole.applied.extend(told.applied)
+                whole.skipped.extend(told.skipped)
         return merged
 
 
@@ -73,7 +75,7 @@ def run_whole(
         written_here = (name for node in nodes for name in node.outputs)
         outputs = [name for name in written_here if name in kept or last_read.get(name, -1) > places[-1]]
         [answer] = host.run([_call(graph, nodes, ran.values, outputs, passes, dynamic)])
-        ran.reports.append(answer.report or {})
+        ran.reports.append(answer.report)
         if failure := unanswered(answer):
             ran.failure = f"{failure.status}: {failure.message}"
         elif answer.changed_input is not None:

@@ -99,7 +99,7 @@ def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
         step = Step(
             layer, node.op, outcome.status, outcome.message, outcome.share, _is_fault(outcome, got, due)
         )
-        step.time_us = outcome.report.get("time_us")
+        step.time_us = outcome.report.time_us
         steps.append(step)
         if not got:
             return step

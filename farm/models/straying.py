@@ -35,7 +35,7 @@ class Stray:
 
 def kernel_results(graph: Graph, whole: Ran) -> set[str]:
     """The values that can be watched without undoing a fusion. None, if the passes are not reported."""
-    inner = {name for told in whole.passes.values() for names in told["applied"] for name in names[:-1]}
+    inner = {name for told in whole.passes.values() for names in told.applied for name in names[:-1]}
     shown = [node for node in graph.nodes() if whole.passes and node.name not in inner]
     return {name for node in shown for name in node.outputs}
 

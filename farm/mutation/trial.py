@@ -8,8 +8,9 @@ from typing import Any
 import cases
 from cases import Case, Generation
 from farm.checking.checks import Outcome, call_of, check
-from farm.host.calls import HostCall, HostReply
+from farm.host.calls import HostCall
 from farm.host.host import Host
+from farm.host.replies import HostReply
 from farm.mutation.faults import PERFORMANCE
 from farm.mutation.mutants import Mutant
 from farm.statuses import FAILING
@@ -58,8 +59,8 @@ def observe(host: Host, op: str, todo: list[Case]) -> Original:
     original = Original(todo)
     for _, [outcome] in check(todo, [_Variant(host, trace=op)]):
         original.statuses.append(outcome.status)
-        original.times.append(outcome.report.get("time_us") or 0)
-        for path, line in outcome.report.get("entered", ()):
+        original.times.append(outcome.report.time_us or 0)
+        for path, line in outcome.report.entered:
             original.entered.setdefault(path, set()).add(line)
     return original
 
@@ -87,7 +88,7 @@ class Trials:
         for case, outcome, status, time_us in self._suite(variant, ops):
             if _is_new_failure(outcome, status):
                 return Trial(mutant, "caught", f"{outcome.status}: {case.describe()}")
-            if not slower and outcome.status == "pass" and _is_slower(outcome.report.get("time_us"), time_us):
+            if not slower and outcome.status == "pass" and _is_slower(outcome.report.time_us, time_us):
                 slower = case.describe()
             if slower and mutant.category == PERFORMANCE:
                 return Trial(mutant, "slower", slower)
@@ -131,7 +132,7 @@ def _is_slower(time_us: float | None, before: float) -> bool:
 def _traces(answers: Iterable[HostReply]) -> Iterator[tuple[Any, float]]:
     """The output bits and hazards of each answer, and its simulated time."""
     for answer in answers:
-        report = answer.report or {}
+        report = answer.report
         bits = [(one.dtype, one.shape, zlib.crc32(one.tobytes())) for one in answer.outputs or ()]
-        hazards = [hazard["kind"] for hazard in report.get("hazards", ())]
-        yield (answer.failure, bits, hazards), report.get("time_us") or 0
+        hazards = [hazard.kind for hazard in report.hazards]
+        yield (answer.failure, bits, hazards), report.time_us or 0

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from farm.host.report import Report
+
 MEMORY_PIPES = ("mte2", "mte3", "fixpipe")
 UNITS = {
     "vector": "the vector unit",
@@ -14,13 +16,13 @@ UNITS = {
 SMALL_COPY_BYTES = 1024
 
 
-def figures(report: Mapping[str, Any], chip: Mapping[str, Any]) -> dict[str, Any]:
+def figures(report: Report, chip: Mapping[str, Any]) -> dict[str, Any]:
     """Shares are of the cycles after launch costs. A library's own report may lack any count."""
-    count = defaultdict(int, report)
+    count = defaultdict[str, Any](int, report.to_json())
     working = count["cycles"] - count["launch_cycles"]
     shares = {
-        name: {pipe: cycles / working if working else 0.0 for pipe, cycles in report.get(key, {}).items()}
-        for name, key in (("busy", "pipes"), ("stalled", "stalls"))
+        name: {pipe: cycles / working if working else 0.0 for pipe, cycles in by_pipe.items()}
+        for name, by_pipe in (("busy", report.pipes), ("stalled", report.stalls))
     }
     derived = shares | {
         "cube_use": count["useful_macs"] / count["issued_macs"] if count["issued_macs"] else None,

@@ -1,9 +1,10 @@
 """Profiles in the formats of other tools: a Perfetto trace, and a CSV with msprof's column names."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
+from farm.host.report import Report
 from farm.profiling.measuring import Profile
 from farm.reports.text import spreadsheet_text
 
@@ -39,19 +40,23 @@ COLUMNS = (
 )
 
 
+def _us_per_cycle(report: Report) -> float:
+    return (report.time_us or 0) / (report.cycles or 1)
+
+
 def perfetto(profile: Profile) -> dict[str, Any]:
     """Chrome's trace format: a process for each core, and a thread for each of its pipes."""
     report = profile.report
-    us_per_cycle = report["time_us"] / max(1, report["cycles"])
+    us_per_cycle = _us_per_cycle(report)
     cores: dict[str, int] = {}
     lanes: dict[tuple[int, str], int] = {}
     events = []
-    for step in report["trace"]:
-        core = cores.setdefault(step["core"], len(cores) + 1)
-        lane = lanes.setdefault((core, step["pipe"]), len(lanes) + 1)
-        span = {"ts": step["start"] * us_per_cycle, "dur": step["cycles"] * us_per_cycle}
+    for step in report.trace or ():
+        core = cores.setdefault(step.core, len(cores) + 1)
+        lane = lanes.setdefault((core, step.pipe), len(lanes) + 1)
+        span = {"ts": step.start * us_per_cycle, "dur": step.cycles * us_per_cycle}
         events.append(
-            {"ph": "X", "name": step["instruction"], "pid": core, "tid": lane, "args": {"line": step["line"]}}
+            {"ph": "X", "name": step.instruction, "pid": core, "tid": lane, "args": {"line": step.line}}
             | span
         )
     names = [{"name": "process_name", "pid": core, "args": {"name": name}} for name, core in cores.items()]
@@ -92,21 +97,17 @@ def _describe(profile: Profile) -> dict[str, str]:
     return {name: spreadsheet_text(text) for name, text in cells.items()}
 
 
-def _measures(report: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    cubes, vectors, pipes = (
-        report.get("cube_cores", 0),
-        report.get("vector_cores", 0),
-        report.get("pipes", {}),
-    )
+def _measures(report: Report) -> Iterator[tuple[str, str | float | None]]:
+    cubes, vectors, pipes = report.count("cube_cores"), report.count("vector_cores"), report.pipes
     yield "Task Type", "MIX_AIC" if cubes and vectors else "AI_CORE" if cubes else "AI_VECTOR_CORE"
-    yield "Task Duration(us)", report["time_us"]
+    yield "Task Duration(us)", report.time_us
     yield "Block Num", cubes or vectors
     yield "Mix Block Num", vectors if cubes else 0
-    working = report.get("cycles", 0) - report.get("launch_cycles", 0)
+    working = (report.cycles or 0) - report.count("launch_cycles")
     if not working:
         return
-    us_per_cycle = report["time_us"] / report["cycles"]
-    yield "total_cycles", report.get("core_cycles", working)
+    us_per_cycle = _us_per_cycle(report)
+    yield "total_cycles", report.count("core_cycles") or working
     yield "aicore_time(us)", working * us_per_cycle * bool(cubes)
     yield "aiv_time(us)", working * us_per_cycle * bool(vectors)
     for (core, pipe), name in PIPE_COLUMNS.items():

@@ -11,8 +11,10 @@ from cases.statuses import SkipReason
 from farm import chips
 from farm.checking import checks
 from farm.errors import UsageError
-from farm.host.calls import HostCall, HostReply
+from farm.host.calls import HostCall
 from farm.host.host import Host
+from farm.host.replies import HostReply
+from farm.host.report import NO_REPORT, Report
 from farm.hosting import new_host
 from farm.libraries.naming import snapshot_of
 from farm.settings import load_settings
@@ -24,14 +26,14 @@ MOST_ELEMENTS_TO_RUN = 1 << 25
 @dataclass
 class Profile:
     case: Case
-    report: dict[str, Any] = field(default_factory=dict)
+    report: Report = field(default_factory=Report)
     # Why it has no time: a status and its reason.
     status: str = ""
     reason: str = ""
 
     @property
     def time_us(self) -> float | None:
-        return self.report.get("time_us")
+        return self.report.time_us
 
 
 @dataclass
@@ -66,12 +68,12 @@ def measure(todo: Iterable[Case], host: Configured) -> Iterator[Profile]:
         answers = iter(host.run([_call_without_arrays(case) for case in batch if not _skip_reason(case)]))
         for case in batch:
             if skip_reason := _skip_reason(case):
-                yield Profile(case, {}, skip_reason.status, skip_reason.message)
+                yield Profile(case, NO_REPORT, skip_reason.status, skip_reason.message)
                 continue
             answer = next(answers)
             strided = any(tensor.strides for tensor in case.tensors)
             # An error may come from values that the library had to assume.
-            assumed = answer.failure == "error" or (answer.report or {}).get("assumed_values")
+            assumed = answer.failure == "error" or answer.report.count("assumed_values")
             if (strided or assumed) and can_run(case):
                 [answer] = host.run([replace(checks.call_of(case, cases.make_inputs(case)), fresh=True)])
             yield _profile_of(case, answer)
@@ -87,11 +89,11 @@ def _call_without_arrays(case: Case) -> HostCall:
 
 
 def _profile_of(case: Case, answer: HostReply) -> Profile:
-    report = answer.report or {}
+    report = answer.report
     if hazard := checks.first_hazard(answer):
-        return Profile(case, {}, "hazard", f"{hazard.symptom}: {hazard.message}")
+        return Profile(case, NO_REPORT, "hazard", f"{hazard.symptom}: {hazard.message}")
     if answer.failure:
-        return Profile(case, {}, answer.failure, answer.message)
-    if report.get("time_us") is None:
-        return Profile(case, {}, "unsupported", "the library's report has no time_us")
+        return Profile(case, NO_REPORT, answer.failure, answer.message)
+    if report.time_us is None:
+        return Profile(case, NO_REPORT, "unsupported", "the library's report has no time_us")
     return Profile(case, report)

@@ -129,15 +129,14 @@ def _row(key: int, case: Case, outcome: Outcome) -> tuple[Any, ...]:
     answer, report = outcome.answer, outcome.report
     answered = answer is not None and answer.outputs is not None
     wall_us = answer.seconds * 1e6 if answer and answered else math.nan
-    if not (answered and report):
+    if not (answered and report.model_fields_set):
         return key, outcome.status, (*case.cell, note), (outcome.share, math.nan, wall_us, *_NOT_REPORTED)
-    pipes = report["pipes"] if isinstance(report.get("pipes"), dict) else {}
     measures = (
         outcome.share,
-        _number(report.get("time_us")),
+        _number(report.time_us),
         wall_us,
-        _number(report.get("peak_bytes")),
-        *[_number(pipes.get(pipe, 0)) for pipe in PIPES],
+        _number(report.peak_bytes),
+        *[report.pipes.get(pipe, 0) for pipe in PIPES],
     )
     return key, outcome.status, (*case.cell, note), measures
 

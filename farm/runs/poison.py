@@ -10,8 +10,10 @@ from itertools import combinations, pairwise
 
 from sqlmodel import Session
 
-from farm.host.calls import HostCall, HostReply
+from cases.statuses import Status
+from farm.host.calls import HostCall
 from farm.host.host import Runner
+from farm.host.replies import HostReply
 from farm.statuses import OPEN_STATES
 from farm.store import runs
 from farm.store.shards import Shard
@@ -30,7 +32,7 @@ class _LeftOut:
 
     def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
         message = "the call kills the worker that makes it, every time"
-        return [HostReply(failure="crash", cause="kills its worker", message=message) for _ in calls]
+        return [HostReply(failure=Status.CRASH, cause="kills its worker", message=message) for _ in calls]
 
 
 def instead_of_running(task: Task, run: Run) -> Write | None:

@@ -71,4 +71,4 @@ class Probe:
 def _figure(case: Case, measure: str, new_host: NewHost) -> float:
     with new_host() as host:
         outcome = check_one(case, host)
-    return float(outcome.report.get(measure) or math.nan) if outcome.status == "pass" else math.nan
+    return float(getattr(outcome.report, measure) or math.nan) if outcome.status == "pass" else math.nan

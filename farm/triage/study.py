@@ -28,8 +28,7 @@ def shows(finding: Finding, outcome: Outcome) -> bool:
 
 def evidence_of(outcome: Outcome) -> dict[str, Any]:
     if outcome.status == "hazard":
-        hazards = outcome.report["hazards"]
-        return {"hazards": hazards[:HAZARDS_KEPT] if isinstance(hazards, list) else [hazards]}
+        return {"hazards": [hazard.model_dump() for hazard in outcome.report.hazards[:HAZARDS_KEPT]]}
     if outcome.expectation and outcome.answer and outcome.answer.outputs is not None:
         return {"values": outcome.expectation.explain(outcome.answer.outputs)}
     return {}

@@ -11,26 +11,7 @@ import pytest
 
 from farm.errors import LoadError
 from farm.host.calls import HostCall
-from farm.hosting import new_host
-from farm.libraries.naming import snapshot_of
-from farm.settings import Settings
-from farm.store.run_options import RunOptions
 from tests.services import wait_for
-
-
-@pytest.fixture
-def host_of(home, tmp_path):
-    hosts = []
-
-    def start(source, timeout=None, **settings):
-        (tmp_path / "lib.py").write_text("import os, sys, time, json\nimport numpy as np\n" + source)
-        settings = Settings(**settings)
-        hosts.append(new_host(snapshot_of("lib.py", settings), RunOptions(timeout=timeout), settings))
-        return hosts[-1]
-
-    yield start
-    for host in hosts:
-        host.stop()
 
 
 def call(*inputs, op="relu", **attrs):
@@ -88,7 +69,7 @@ def test_a_misdeed_costs_only_its_own_call(host_of, deed, failure, cause):
 def test_a_host_killed_from_outside_is_not_the_librarys_fault(host_of):
     host = host_of("def run(op, inputs, attrs): return inputs")
     os.kill(host.wait_until_loaded().process.pid, signal.SIGKILL)
-    assert [answer.failure for answer in host.run([call(np.ones(1))] * 2)] == ["", ""]
+    assert [answer.failure for answer in host.run([call(np.ones(1))] * 2)] == [None, None]
 
 
 def test_a_dynamic_sequence_uses_one_prepared_function(host_of):
@@ -171,7 +152,7 @@ def run(op, inputs, attrs): return []
 def last_report(): return {"time_us": np.float32(2.5), "cycles": np.int64(7), "hazards": set()}
 """)
     [answer] = host.run([call()])
-    assert answer.report == {"time_us": 2.5, "cycles": 7, "hazards": []}
+    assert answer.report.to_json() == {"time_us": 2.5, "cycles": 7, "hazards": []}
 
 
 def test_after_a_hang_there_is_still_time_to_prepare(host_of):
@@ -182,4 +163,4 @@ def prepare(op, signature, attrs):
     return lambda inputs: []
 """
     answers = host_of(source, timeout=3).run([call(seconds=seconds) for seconds in (0.3, 600, 1.6)])
-    assert [answer.failure for answer in answers] == ["", "timeout", ""]
+    assert [answer.failure for answer in answers] == [None, "timeout", None]

@@ -22,7 +22,7 @@ def test_opsnn_passes_fused_and_unfused_static_and_dynamic(library, op):
     assert sum(one.status == "pass" for _, [one] in found) > len(found) / 2
     assert {case.mode for case, _ in found} == {"static", "dynamic"}
     assert {case.attrs.get("fused", True) for case, _ in found} == {False, True}
-    assert all(bool(one.report["passes"]) == case.attrs.get("fused", True) for case, [one] in found)
+    assert all(bool(one.report.passes) == case.attrs.get("fused", True) for case, [one] in found)
 
 
 def test_graphs_are_run_only_when_asked_for():

@@ -63,21 +63,24 @@ def test_a_pass_keeps_the_result_and_saves_time(net, library, name):
     PATTERNS[name](net)
     on, off = with_and_without(net.save(SHAPE), library(), name)
     assert list(on.passes) == list(PATTERNS)
-    assert on.passes[name]["applied"] and on.time_us < off.time_us
+    assert on.passes[name].applied and on.time_us < off.time_us
 
 
 def test_a_result_that_is_needed_elsewhere_is_not_fused_away(net, library):
     net("Relu", inner := conv(net, "x"))
     on, _ = with_and_without(net.save(SHAPE, inner), library(), "conv_bias_relu")
     why = "a result inside the pattern is needed elsewhere"
-    assert on.passes["conv_bias_relu"] == {"applied": [], "skipped": [{"node": inner, "why": why}]}
+    assert on.passes["conv_bias_relu"].model_dump() == {
+        "applied": [],
+        "skipped": [{"node": inner, "why": why}],
+    }
 
 
 @pytest.mark.parametrize("name", PATTERNS)
 def test_a_pass_fires_with_symbolic_dimensions_too(net, library, name):
     PATTERNS[name](net)
     on, _ = with_and_without(net.save(["batch", *SHAPE[1:]]), library(), name, dynamic=True)
-    assert on.passes[name]["applied"]
+    assert on.passes[name].applied
 
 
 def test_a_residual_is_fused_where_its_shape_is_the_same_in_every_call(net, library):
@@ -85,7 +88,7 @@ def test_a_residual_is_fused_where_its_shape_is_the_same_in_every_call(net, libr
     shortcut = net("Conv", x, net.w(8, 8, 1, 1), strides=[2, 2])
     net("Add", shortcut, net("Conv", x, net.w(8, 8, 3, 3), strides=[2, 2], pads=[1] * 4))
     on, _ = with_and_without(net.save(["n", 8, "h", "w"]), library(), "conv_bias_relu", dynamic=True)
-    assert on.passes["conv_bias_relu"]["applied"] == [["Conv0", "Add1", "Relu2"], ["Conv3", "Add5"]]
+    assert on.passes["conv_bias_relu"].applied == [["Conv0", "Add1", "Relu2"], ["Conv3", "Add5"]]
 
 
 def test_a_residual_whose_shape_agrees_only_by_chance_is_not_fused(net, library):
@@ -94,16 +97,16 @@ def test_a_residual_whose_shape_agrees_only_by_chance_is_not_fused(net, library)
     net("Add", shortcut, net("Conv", "x", net.w(8, 8, 3, 3), strides=[2, 2], pads=[1] * 4))
     path = net.save([1, 8, "h", 4])
     static, _ = with_and_without(path, library(), "conv_bias_relu")
-    assert static.passes["conv_bias_relu"]["applied"]
+    assert static.passes["conv_bias_relu"].applied
     dynamic, _ = with_and_without(path, library(), "conv_bias_relu", dynamic=True)
-    assert dynamic.passes["conv_bias_relu"]["applied"] == []
-    assert {one["why"] for one in dynamic.passes["conv_bias_relu"]["skipped"]} == {"a dynamic shape"}
+    assert dynamic.passes["conv_bias_relu"].applied == []
+    assert {one.why for one in dynamic.passes["conv_bias_relu"].skipped} == {"a dynamic shape"}
 
 
 def test_a_vector_along_the_width_is_not_taken_for_a_bias(net, library):
     net("Add", conv(net, "x"), net.w(8))
     on, _ = with_and_without(net.save([1, 8, 8, 8]), library(), "conv_bias_relu")
-    assert on.passes["conv_bias_relu"]["applied"] == []
+    assert on.passes["conv_bias_relu"].applied == []
 
 
 def test_a_quantised_model_can_be_narrowed(net, farm):

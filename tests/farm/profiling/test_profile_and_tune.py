@@ -7,6 +7,7 @@ import pytest
 
 import opsnn
 from farm import chips
+from farm.host.report import read_report
 from farm.profiling.diagnosis import figures
 
 
@@ -81,20 +82,22 @@ def test_diagnosis(op, shapes, tiling, words):
     opsnn.configure({"tiling": tiling})
     report = opsnn.profile(op, [("float16", shape) for shape in shapes], {})
     opsnn.configure({})
-    said = figures(report, chips.read_chip("910b2"))["diagnosis"]
+    said = figures(read_report(report), chips.read_chip("910b2"))["diagnosis"]
     assert len(said) == len(words), said
     assert all(map(str.startswith, said, words)), said
 
 
 def test_diagnosis_of_padding_in_the_cube():
     report = opsnn.profile("matmul", [("float16", [4096, 17]), ("float16", [17, 2048])], {})
-    assert figures(report, chips.read_chip("910b2"))["diagnosis"][-1].startswith("padding: only 53%")
+    assert figures(read_report(report), chips.read_chip("910b2"))["diagnosis"][-1].startswith(
+        "padding: only 53%"
+    )
 
 
 def test_diagnosis_of_ragged_copies_and_an_uneven_split():
     report = opsnn.profile("gelu", [("float16", [2**22])], {})
     report |= {"bus_bytes": 2 * report["bus_bytes"], "mean_core_cycles": report["mean_core_cycles"] // 2}
-    said = figures(report, chips.read_chip("910b2"))["diagnosis"]
+    said = figures(read_report(report), chips.read_chip("910b2"))["diagnosis"]
     assert [sentence.split(":")[0] for sentence in said[1:]] == ["unaligned", "uneven split"]
 
 

@@ -1,0 +1,25 @@
+"""Imports the library under test."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+
+def load(module: str, folder: str | None) -> ModuleType:
+    if folder is not None:
+        sys.path.insert(0, folder)
+    if folder is not None and module.endswith(".py"):
+        # By path, and under a name of its own: an adapter may be named after what it imports.
+        spec = importlib.util.spec_from_file_location("adapter_under_test", Path(folder, module))
+        assert spec is not None and spec.loader is not None
+        library = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(library)
+    else:
+        library = importlib.import_module(module)
+    if folder is not None and not Path(library.__file__ or "").is_relative_to(folder):
+        raise ImportError(f"{module} came from {library.__file__}, not from the snapshot")
+    if not callable(getattr(library, "run", None)):
+        raise ImportError(f"{module} has no function run(op, inputs, attrs)")
+    return library

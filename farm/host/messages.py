@@ -1,0 +1,74 @@
+"""The headers of the messages between the farm and a host, as they cross in JSON."""
+
+from collections.abc import Sequence
+from typing import Any, NotRequired, TypeAlias, TypedDict
+
+# An operator's attributes, or the options of `configure`: the farm passes them on without reading them.
+JsonObject: TypeAlias = dict[str, Any]
+# Where some bytes start and end in a message's body.
+Span: TypeAlias = tuple[int, int]
+
+# In place of an operator: `attrs` is a graph, and its constants follow its inputs.
+GRAPH = "a graph"
+
+
+class ArrayHeader(TypedDict):
+    dtype: str
+    shape: Sequence[int]
+    at: Span
+    # Only for a view. Both are in bytes.
+    offset: NotRequired[int]
+    strides: NotRequired[Sequence[int]]
+
+
+ArgumentHeader: TypeAlias = "ArrayHeader | list[ArgumentHeader] | None"
+
+
+class ErrorHeader(TypedDict):
+    unsupported: bool
+    type: str
+    message: str
+    lines: list[str]
+
+
+class LoadRequest(TypedDict):
+    module: str
+    folder: str | None
+    options: JsonObject
+    memory: int
+
+
+class LoadReply(TypedDict, total=False):
+    # The optional functions of the adapter protocol that the library has.
+    offers: list[str]
+    error: ErrorHeader
+
+
+class CallRequest(TypedDict):
+    op: str
+    signature: list[Any]
+    attrs: JsonObject
+    # None asks for the library's profile of the call.
+    inputs: list[ArgumentHeader] | None
+    fresh: bool
+    options: JsonObject
+    # The call as an ONNX model, for a library that runs those.
+    model: NotRequired[Span]
+
+
+class BatchRequest(TypedDict):
+    # Each with the size of its part of the body.
+    calls: list[tuple[CallRequest, int]]
+
+
+class CallReply(TypedDict, total=False):
+    # There are both if the library's exception carried its outputs.
+    outputs: list[ArrayHeader]
+    error: ErrorHeader
+    changed_input: int
+    # As the library gave it: the farm's side checks its form.
+    report: object
+    # Why the library's report could not be fetched or sent.
+    report_error: ErrorHeader
+    call_ns: int
+    busy_ns: int

@@ -1,0 +1,73 @@
+"""What came of one call to a host."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from cases.statuses import Status
+from farm.host import wire
+from farm.host.messages import CallReply
+from farm.host.report import NO_REPORT, REPORT_FORM, Report, ReportError, read_report
+
+
+@dataclass(slots=True)
+class HostReply:
+    outputs: list[wire.Array] | None = None
+    # Why there are no outputs: unsupported, error, crash or timeout.
+    failure: Status | None = None
+    # The exception's type, or how the process ended.
+    cause: str = ""
+    message: str = ""
+    lines: Sequence[str] = ()
+    changed_input: int | None = None
+    report: Report = field(default_factory=lambda: NO_REPORT)
+    # In the call itself; and in all that the host did for it, such as preparing.
+    seconds: float = 0.0
+    busy_seconds: float = 0.0
+
+    @property
+    def lost(self) -> bool:
+        """Whether the call cost the host its process."""
+        return self.failure in (Status.CRASH, Status.TIMEOUT)
+
+    @property
+    def malformed_report(self) -> bool:
+        return self.cause == ReportError.__name__
+
+    @property
+    def refused(self) -> bool:
+        """Whether the library itself raised an error. A malformed answer is still an answer."""
+        ours = (ReportError.__name__, wire.ProtocolError.__name__)
+        return self.failure is Status.ERROR and self.cause not in ours
+
+    @classmethod
+    def from_message(cls, header: CallReply, body: bytearray) -> Self:
+        try:
+            reply = cls(report=_report_in(header), busy_seconds=header["busy_ns"] / 1e9)
+        except ReportError as problem:
+            return cls._with_malformed_report(header, problem)
+        error = header.get("error")
+        if error and not ("outputs" in header and reply.report.hazards):
+            reply.failure = Status.UNSUPPORTED if error["unsupported"] else Status.ERROR
+            reply.cause, reply.message, reply.lines = error["type"], error["message"], error["lines"]
+        elif "outputs" in header:
+            reply.outputs = [wire.array_over(body, one, one["at"][0]) for one in header["outputs"]]
+            reply.changed_input, reply.seconds = header.get("changed_input"), header["call_ns"] / 1e9
+        return reply
+
+    @classmethod
+    def _with_malformed_report(cls, header: CallReply, problem: ReportError) -> Self:
+        message = f"{problem}. {REPORT_FORM}"
+        if error := header.get("error"):
+            message += f". The call itself raised {error['type']}: {error['message']}"
+        lines = header["report_error"]["lines"] if "report_error" in header else ()
+        return cls(failure=Status.ERROR, cause=ReportError.__name__, message=message, lines=lines)
+
+
+def _report_in(header: CallReply) -> Report:
+    if error := header.get("report_error"):
+        raise ReportError(error["message"])
+    # After a call that raised, a library may have nothing to report. That can hide no wrong result.
+    if "report" not in header or (header["report"] is None and "error" in header):
+        return NO_REPORT
+    return read_report(header["report"])

@@ -1,0 +1,162 @@
+"""Answers calls on a loaded library, through the adapter protocol."""
+
+import os
+import traceback
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from time import perf_counter_ns
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from farm.host import wire
+from farm.host.lending import Loan
+from farm.host.messages import GRAPH, BatchRequest, CallReply, CallRequest, ErrorHeader, JsonObject
+from farm.host.wire import ProtocolError
+
+OPTIONAL_FUNCTIONS = ("prepare", "last_report", "profile", "prepare_graph")
+MAX_MESSAGE = 2000
+LINES_KEPT = 5
+
+_Function = Callable[[list[Any]], Any]
+
+
+class Server:
+    """A host process has one. `farm repro --debug` uses one in the farm's own process."""
+
+    def __init__(self, library: ModuleType, folder: str | None) -> None:
+        self.library = library
+        self.folder = folder
+        self.offers = [name for name in OPTIONAL_FUNCTIONS if hasattr(library, name)]
+        self.options: JsonObject | None = None
+        self.prepared: _Function | None = None
+
+    def configure(self, options: JsonObject) -> None:
+        if options == self.options:
+            return
+        if hasattr(self.library, "configure"):
+            self.options = self.prepared = None
+            self.library.configure(dict(options))
+        elif "device" in options:
+            raise ProtocolError("it has no configure(options), so it cannot be told the --device")
+        self.options = options
+
+    def answers(self, batch: BatchRequest, bodies: bytearray) -> Iterator[list[bytes]]:
+        """A message for each call, made when it is asked for."""
+        rest = memoryview(bodies)
+        for call, size in batch["calls"]:
+            yield self._answer(call, rest[:size])
+            rest = rest[size:]
+
+    def _answer(self, call: CallRequest, body: memoryview) -> list[bytes]:
+        reply: CallReply = {}
+        outputs = wire.Body()
+        start = perf_counter_ns()
+        try:
+            self.configure(call["options"])
+            if call["inputs"] is None:
+                reply["report"] = self._profile(call)
+            else:
+                self._call(call, Loan(call["inputs"], body), body, reply, outputs)
+        except Exception as error:
+            reply["error"] = describe(error, self.folder)
+        if "last_report" in self.offers and "report" not in reply:
+            try:
+                reply["report"] = self.library.last_report()
+            except Exception as error:
+                reply["report_error"] = self._report_error("the report raised", error)
+        reply["busy_ns"] = perf_counter_ns() - start
+        try:
+            return wire.message(reply, outputs)
+        except (TypeError, ValueError, RecursionError) as error:
+            reply["report"], reply["report_error"] = None, self._report_error("the report is no JSON:", error)
+            return wire.message(reply, outputs)
+
+    def _report_error(self, problem: str, error: Exception) -> ErrorHeader:
+        header = describe(error, self.folder)
+        header["message"] = f"{problem} {header['type']}: {header['message']}"
+        return header
+
+    def _profile(self, call: CallRequest) -> object:
+        if "profile" not in self.offers:
+            raise NotImplementedError("the library has no profile()")
+        return self.library.profile(call["op"], _signature(call["signature"]), call["attrs"])
+
+    def _call(
+        self, call: CallRequest, loan: Loan, body: memoryview, reply: CallReply, outputs: wire.Body
+    ) -> None:
+        if call["op"] == GRAPH:
+            function, inputs = self._graph(call, loan.inputs)
+        else:
+            function, inputs = self._function(call, body), loan.inputs
+        start = perf_counter_ns()
+        try:
+            results = function(inputs)
+        except Exception as error:
+            # An exception that reports a hazard may carry the outputs, so that they can be judged as well.
+            results = getattr(error, "outputs", None)
+            if not isinstance(results, list | tuple):
+                raise
+            reply["error"] = describe(error, self.folder)
+        reply["call_ns"] = perf_counter_ns() - start
+        if not isinstance(results, list | tuple):
+            raise ProtocolError(f"run() must return a list of arrays, not {type(results).__name__}")
+        reply["outputs"] = [outputs.add_dense(_checked(result)) for result in results]
+        if (position := loan.changed_input()) is not None:
+            reply["changed_input"] = position
+
+    def _graph(self, call: CallRequest, arrays: list[Any]) -> tuple[_Function, list[Any]]:
+        """The prepared graph, and those of the arrays that are not its constants."""
+        if "prepare_graph" not in self.offers:
+            raise NotImplementedError("the library has no prepare_graph()")
+        graph, count = call["attrs"], len(call["attrs"]["inputs"])
+        constants = dict(zip(graph["constants"], arrays[count:], strict=True))
+        prepared = self.library.prepare_graph(graph | {"constants": constants}, _signature(call["signature"]))
+        return prepared, arrays[:count]
+
+    def _function(self, call: CallRequest, body: memoryview) -> _Function:
+        if "prepare" not in self.offers:
+            return lambda inputs: self.library.run(call["op"], inputs, call["attrs"])
+        if call["fresh"] or self.prepared is None:
+            self.prepared = None
+            prepare = self.library.prepare
+            if "model" in call:
+                prepare = partial(prepare, model=bytes(body[slice(*call["model"])]))
+            self.prepared = prepare(call["op"], _signature(call["signature"]), call["attrs"])
+        return self.prepared
+
+
+def _signature(described: Any) -> Any:
+    """JSON has no tuples; the protocol promises `(dtype, shape)`."""
+    if described is None:
+        return None
+    if described and isinstance(described[0], str):
+        return described[0], tuple(described[1])
+    return [_signature(member) for member in described]
+
+
+def _checked(result: object) -> wire.Array:
+    if not isinstance(result, (np.ndarray, np.generic)):
+        raise ProtocolError(f"an output must be a numpy array, not {type(result).__name__}")
+    return np.asarray(result, _as_sent(result.dtype))
+
+
+@cache
+def _as_sent(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    if dtype.kind in "OSUMm" or dtype.names or dtype.type is np.void:
+        raise ProtocolError(f"an output must hold numbers, not {dtype}")
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def describe(error: BaseException, folder: str | None) -> ErrorHeader:
+    """The exception, and the library's own lines that led to it."""
+    prefix = f"{folder}{os.sep}"
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    lines = [f"{name.removeprefix(prefix)}:{line}" for name, line in frames if name.startswith(prefix)]
+    return {
+        "unsupported": isinstance(error, NotImplementedError),
+        "type": type(error).__name__,
+        "message": str(error).replace(prefix, "")[:MAX_MESSAGE],
+        "lines": lines[-LINES_KEPT:],
+    }
