@@ -1,4 +1,7 @@
-"""The numbers that the kernel API writes into the instruction log and the engine reads back."""
+"""The numbers that the kernel API writes into the instruction log and the engine reads back.
+
+docs/engine.md gives the cells and fields of each row.
+"""
 
 from enum import IntEnum, auto
 
@@ -27,6 +30,9 @@ class Memory(IntEnum):
     L0B = 4
     L0C = 5
     BT = 6
+    # Not on the chip. Instructions take these two as UB.
+    SPARE = 7  # temporaries of functions that are made of several instructions
+    REGISTERS = 8  # the compare mask, and counts and sums that the scalar pipe fetches; they never race
 
 
 class RoundMode(IntEnum):
@@ -52,6 +58,30 @@ class Atomic(IntEnum):
     ADD = 1
     MAX = 2
     MIN = 3
+
+
+class Padding(IntEnum):
+    """What fills out the rows of a padded copy."""
+
+    FIRST_ELEMENT = 0
+    VALUE = 1
+    UNDEFINED = 2
+
+
+class Indexing(IntEnum):
+    """What the indices of a gather count, and what each of them fetches."""
+
+    ELEMENTS = 0
+    BYTES = 1
+    BLOCKS = 2  # they count bytes, and each fetches a block
+
+
+class CrossCore(IntEnum):
+    """The cores that a cross-core flag joins."""
+
+    SAME_KIND = 0
+    VECTOR_PAIR = 1
+    GROUP = 2  # a cube core and its vector cores
 
 
 class Op(IntEnum):
@@ -84,18 +114,28 @@ class Op(IntEnum):
     SELECT = auto()
     # Across lanes on the vector unit.
     REDUCE = auto()
+    REDUCE_ALL = auto()
+    REDUCE_BLOCKS = auto()
+    REDUCE_PAIRS = auto()
     BRCB = auto()
     ARANGE = auto()
     GATHER = auto()
     SCATTER = auto()
     TRANSPOSE = auto()
     SORT = auto()
+    GATHER_MASK = auto()
+    TRANSPOSE_BLOCKS = auto()
+    SORT32 = auto()
+    MERGE_SORT = auto()
+    CAST_INT4 = auto()
     # Copies and scalar access.
     COPY = auto()
     COPY_PAD = auto()
     COPY_INDEXED = auto()
     GET_VALUE = auto()
     SET_VALUE = auto()
+    POINTER_WRITE = auto()
+    FLUSH_CACHE = auto()
     # The cube's path.
     ND2NZ = auto()
     LOAD_DATA = auto()
@@ -117,6 +157,9 @@ class Op(IntEnum):
     # Bookkeeping.
     SET_ATOMIC = auto()
     SET_SATURATION = auto()
+    SET_MASK = auto()
+    SET_COUNTER_MODE = auto()
+    SET_AUTO_SYNC = auto()
     DECLARE_LOCAL = auto()
     DECLARE_GLOBAL = auto()
     DOWNLOAD = auto()
@@ -152,13 +195,31 @@ class Fault(IntEnum):
     UNSUPPORTED_DTYPE = auto()
     ILLEGAL_INSTRUCTION = auto()
     MODE_LEFT_ON = auto()
+    FIELD_OVERFLOW = auto()
+    STALE_CACHE = auto()
 
 
 FRACTAL = 16  # rows of the cube's unit of work
 LOCAL_BUFFERS = 64  # buffer numbers below this are a core's own; the rest are in global memory
 GLOBAL_BUFFERS = 1 << 16
 SCALAR_OPERAND = -1  # in place of a buffer number: the instruction's scalar
+BITS_OPERAND = -2  # in place of a buffer number: the cell's offset holds the bits of one element
 DENSE = -(1 << 62)  # in place of a pitch: rows follow one another
+MASKED = -(1 << 61)  # in place of a width: rows are the chip's repeats, under the core's mask
+NATIVE_CODE = 0  # in place of a Python function: the row's `lasti` numbers a call stack of compiled code
+
+# Limits of the chip's fields and resources.
+MOST_REPEATS = 255
+MOST_STRIDE = 65535
+MOST_COPY_ROWS = 4095
+MOST_COPY_BYTES = (1 << 21) - 1
+MOST_BUFFERS = 64
+MOST_ALLOCATED = 8  # queue buffers of one position at a time
+POSITIONS = 16
+EVENT_IDS = 8
+CACHE_LINE = 64
+SPARE_BYTES = 1 << 19
+REGISTER_BYTES = 256
 
 # Each core has a row of slots that hold a clock: its pipes, then whatever one pipe signals to another.
 BUFFER_SLOTS = 8
