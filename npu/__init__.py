@@ -39,6 +39,7 @@ from npu.dtypes import (
     uint32,
     uint64,
 )
+from npu.engine.loader import EngineError, load_engine
 from npu.hazards import Hazard, HazardError
 from npu.isa import FRACTAL, Atomic, Compare, Pipe, RoundMode
 from npu.log import routine
@@ -116,6 +117,7 @@ __all__ = [
     "Compare",
     "DType",
     "Device",
+    "EngineError",
     "GlobalTensor",
     "Hazard",
     "HazardError",
@@ -166,6 +168,7 @@ __all__ = [
     "load_bias",
     "load_chip",
     "load_data",
+    "load_engine",
     "load_im2col",
     "local",
     "maximum",

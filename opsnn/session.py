@@ -38,6 +38,7 @@ def configure(options: Mapping[str, Any]) -> None:
         bool(options.get("dynamic")),
         options.get("passes", True),
     )
+    npu.load_engine()  # if it cannot be built, say so now and not at every call
 
 
 def settings() -> Settings:

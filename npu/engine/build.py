@@ -5,8 +5,8 @@ import sys
 
 import llvmlite.binding as llvm
 
-from npu.engine import jit
-from npu.engine.loader import ENTRY_POINT, host_machine
+from npu.engine import jit, processor
+from npu.engine.loader import ENTRY_POINT
 
 # numba's way of reporting an exception starts here. The engine raises none, and runs without numba.
 _NO_EXCEPTIONS = """
@@ -22,7 +22,7 @@ def build() -> bytes:
     gc.disable()  # numba makes millions of objects, and this process is about to end
     from npu.engine import interpreter  # importing it compiles it
 
-    machine = host_machine()
+    machine = processor.target_machine()
     program = llvm.parse_assembly(_NO_EXCEPTIONS)
     program.triple, program.data_layout = machine.triple, str(machine.target_data)
     for symbol, function in jit.compiled.items():

@@ -10,9 +10,11 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from npu.dtypes import DType, bfloat16, float16
+from npu.engine import processor
 
 FLOAT, HALF = ir.FloatType(), ir.HalfType()
 I16, I32, I64 = (ir.IntType(bits) for bits in (16, 32, 64))
+_EXPONENT_GAP = (127 - 15) << 23  # between the biases of float32 and float16
 
 
 def _arithmetic(on_floats: str, on_integers: str) -> Callable[["Lanes", "Lanes | float"], "Lanes"]:
@@ -110,10 +112,32 @@ def load(builder: Any, address: Any, element: Any, count: int) -> Lanes:
     return Lanes(builder, builder.load(builder.inttoptr(address, kind.as_pointer()), align=1, typ=kind))
 
 
+def _from_float16(stored: Lanes) -> Lanes:
+    if processor.converts_float16():
+        return stored.convert("bitcast", HALF).convert("fpext", FLOAT)
+    bits = stored.resize(I32, signed=False)
+    magnitude = bits & 0x7FFF
+    wide = (magnitude << 13) + _EXPONENT_GAP
+    wide = wide.unless(magnitude < 0x400, (magnitude.convert("sitofp", FLOAT) * 2.0**-24).bits())
+    wide = wide.unless(magnitude >= 0x7C00, wide | 0x7F800000)
+    return (wide.unless(magnitude > 0x7C00, wide | 0x400000) | (bits ^ magnitude) << 16).as_float()
+
+
+def _to_float16(x: Lanes) -> Lanes:
+    if processor.converts_float16():
+        return x.convert("fptrunc", HALF).convert("bitcast", I16)
+    magnitude = x.bits() & 0x7FFFFFFF
+    narrow = ((magnitude - _EXPONENT_GAP + 0xFFF + ((magnitude >> 13) & 1)) >> 13).call("smin", 0x7C00)
+    # The last bit of 0.5 is worth one subnormal float16, so adding it rounds to those.
+    narrow = narrow.unless(abs(x) < 2.0**-14, (abs(x) + 0.5).bits() - 0x3F000000)
+    narrow = narrow.unless(x.differs(x), (magnitude >> 13) & 0x3FF | 0x7E00)
+    return (narrow | (x.bits() >> 16) & 0x8000).resize(I16)
+
+
 def decode(stored: Lanes, dtype: DType) -> Lanes:
     """From a type's bits to the lanes that it is computed in: float32 for any float."""
     if dtype is float16:
-        return stored.convert("bitcast", HALF).convert("fpext", FLOAT)
+        return _from_float16(stored)
     if dtype is bfloat16:
         return (stored.resize(I32, signed=False) << 16).as_float()
     return stored.as_float() if dtype.is_float else stored
@@ -124,7 +148,7 @@ def encode(x: Lanes, dtype: DType) -> Lanes:
     if not x.is_float:
         return x
     if dtype is float16:
-        return x.convert("fptrunc", HALF).convert("bitcast", I16)
+        return _to_float16(x)
     if dtype is bfloat16:
         rounded = (x.bits() + 0x7FFF + ((x.bits() >> 16) & 1)) >> 16
         return rounded.unless(x.differs(x), 0x7FC0).resize(I16)

@@ -16,17 +16,16 @@ import llvmlite
 import llvmlite.binding as llvm
 import platformdirs
 
+from npu.engine import processor
+
 ENTRY_POINT = "advance"
 _ENGINE = Path(__file__).parent
-_PYTHON_SIDE = ("diagnosis", "machine")
+_PYTHON_SIDE = ("diagnosis", "loader", "machine")
+_LONGEST_CAUSE = 1500  # characters of the compiler's last words
 
 
-def host_machine() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten(), jit=True
-    )
+class EngineError(RuntimeError):
+    """The simulator cannot be built on this machine."""
 
 
 def _cache_file() -> Path:
@@ -34,9 +33,8 @@ def _cache_file() -> Path:
     sources = [path for path in sorted(_ENGINE.glob("*.py")) if path.stem not in _PYTHON_SIDE]
     sources += [_ENGINE.parent / "isa.py", _ENGINE.parent / "dtypes.py"]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    digest.update(
-        f"{llvmlite.__version__} {llvm.get_process_triple()} {llvm.get_host_cpu_features()}".encode()
-    )
+    target = (llvmlite.__version__, llvm.get_process_triple(), processor.name(), processor.features())
+    digest.update(" ".join(target).encode())
     return platformdirs.user_cache_path("npu-farm") / f"engine-{digest.hexdigest()[:20]}.o"
 
 
@@ -46,7 +44,11 @@ def _compile() -> bytes:
     command = [sys.executable, "-P", "-m", "npu.engine.build"]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=False)
     if done.returncode:
-        raise RuntimeError(f"the simulator's engine does not compile:\n{done.stderr.decode()}")
+        cause = done.stderr.decode(errors="replace").strip()[-_LONGEST_CAUSE:]
+        raise EngineError(
+            f"the simulator does not compile on this machine, which is no fault of the kernels. "
+            f"`python -m npu.engine.build` ended with status {done.returncode}: {cause}"
+        )
     return done.stdout
 
 
@@ -74,7 +76,7 @@ def _object_code() -> bytes:
 
 @cache
 def _linker() -> Any:
-    linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host_machine())
+    linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), processor.target_machine())
     linker.add_object_file(llvm.ObjectFileRef.from_data(_object_code()))
     linker.finalize_object()
     return linker
