@@ -19,7 +19,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from benchmarks import wrong_operators
 from benchmarks.models import library
-from farm.checking.checks import unanswered
+from farm.checking.reply_checks import check_reply
 from farm.host.host import Host
 from farm.libraries.installing import install
 from farm.libraries.naming import snapshot_of
@@ -56,7 +56,7 @@ class Seeded:
 
 def difference(answer, sound):
     """How it differs, and its largest error as a share of the largest value."""
-    if unanswered(answer):
+    if check_reply(answer):
         return "loud", 0
     error = distance(answer.outputs[0], sound.outputs[0]).relative_error
     slight = error <= max(1e-6, rounding_of(sound.outputs[0].dtype.name))

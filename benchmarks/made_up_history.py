@@ -13,8 +13,8 @@ from cases import Generation
 from farm.history import coverage
 from farm.hosting import Hosts
 from farm.libraries.snapshot import Snapshot
+from farm.results.statuses import CODE
 from farm.runs.triage_tasks import group_failures
-from farm.statuses import CODE
 from farm.store import results, runs, versions
 from farm.store.database import Store
 from farm.store.packed import PIPES, Results
@@ -80,7 +80,7 @@ class MadeUpLibrary:
 def fill(store: Store, count: int, total_cases: int, seed: int, ops: Sequence[str] = ()) -> None:
     library = MadeUpLibrary(total_cases, seed, list(ops or coverage.operators()))
     tasks, total = [shard.to_task() for shard in library.shards], sum(map(len, library.shards))
-    options = vars(RunOptions(configure={"chip": "910b2"}))
+    options = RunOptions(configure={"chip": "910b2"})
     for number in range(count):
         snapshot = Snapshot("made-up", f"1.{number}", "made_up", {"made_up.py": str(number).encode()})
         run = Run(name="nightly", version_id=versions.register(store, snapshot).id, chip="910b2")

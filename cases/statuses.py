@@ -21,7 +21,17 @@ class Status(StrEnum):
 # From the mildest to the worst.
 FAILING = (Status.IMPRECISE, Status.WRONG, Status.HAZARD, Status.ERROR, Status.CRASH, Status.TIMEOUT)
 UNCHECKED = (Status.UNSUPPORTED, Status.SKIPPED)
-FINDING_KINDS = (*FAILING, "slower", "flaky", Status.UNSUPPORTED)
+
+
+class FindingKind(StrEnum):
+    """The kinds of finding that are no failing status."""
+
+    SLOWER = "slower"
+    FLAKY = "flaky"
+    UNSUPPORTED = "unsupported"
+
+
+FINDING_KINDS = tuple(map(str, (*FAILING, *FindingKind)))
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from dashboard.markup import Html, toned, url
-from farm import statuses
 from farm.history.comparison import direction
 from farm.history.versions import VersionResults
-from farm.statuses import pass_rate
+from farm.results import statuses
+from farm.results.statuses import pass_rate
 
 NOTHING = "–"
 SIMULATED = "Simulated times are modelled, not measured on a chip."

@@ -45,7 +45,7 @@ class Hosts:
 
     def of_run(self, run: Run) -> list[Host]:
         """The host of the library under test, then the baseline's if there is one."""
-        options = RunOptions(**run.options)
+        options = run.options
         sides = [run, runs.get(self.store, run.baseline_id)] if run.baseline_id else [run]
         hosts = []
         for side, one in enumerate(sides):
@@ -62,5 +62,5 @@ class Hosts:
 
 def use_specs_of(run: Run) -> None:
     """Makes the user's own operators of this run known in this process."""
-    for filename, source in run.options["specs"].items():
+    for filename, source in run.options.specs.items():
         cases.register_specs(source, filename)

@@ -102,17 +102,19 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         from farm.checking.checks import check_one
-        from farm.statuses import FAILING, UNCHECKED
+        from farm.results.statuses import FAILING, UNCHECKED
 
         case = self.case
         outcome = check_one(case, _host(self.config))
         if outcome.status in UNCHECKED:
-            pytest.skip(f"{outcome.status}: {outcome.message}")
+            pytest.skip(f"{outcome.status}: {outcome.worst.message}")
         if outcome.status in FAILING:
-            if reason := self.waivers.for_case(case, outcome.status, outcome.symptom):
+            if reason := self.waivers.for_case(case, outcome.status, outcome.worst.symptom):
                 pytest.xfail(reason)
             pytest.fail(
-                "\n".join([f"{outcome.status}: {outcome.message}", case.describe(), *outcome.lines]),
+                "\n".join(
+                    [f"{outcome.status}: {outcome.worst.message}", case.describe(), *outcome.worst.lines]
+                ),
                 pytrace=False,
             )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from farm import statuses
+from farm.results import statuses
 
 
 def several(count: int, noun: str) -> str:

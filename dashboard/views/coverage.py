@@ -7,11 +7,11 @@ import streamlit as st
 from dashboard import controls, formats
 from dashboard.formats import view
 from dashboard.markup import Html, heading, link, remark, show, show_table, square, strip, tag, title
-from farm import statuses
 from farm.history import coverage
 from farm.history.coverage import Coverage, Gap
 from farm.history.versions import VersionResults
-from farm.statuses import Counts, added
+from farm.results import statuses
+from farm.results.statuses import Counts, added
 from farm.store.database import Store
 from farm.wording import several, tally
 

@@ -10,12 +10,12 @@ from dashboard import charts, controls, formats
 from dashboard.formats import percent, view
 from dashboard.markup import Html, heading, link, notice, show_tiles, tile
 from dashboard.tables import show_change_points, show_findings, show_slowdowns
-from farm import statuses
 from farm.history import coverage
 from farm.history.trends import trends_of
 from farm.history.verdict import Verdict, verdict_on
 from farm.history.versions import VersionResults
-from farm.statuses import pass_rate
+from farm.results import statuses
+from farm.results.statuses import pass_rate
 from farm.store.database import Store
 from farm.wording import several
 

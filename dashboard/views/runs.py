@@ -23,7 +23,7 @@ from dashboard.markup import (
 from farm.errors import UsageError
 from farm.history import runs
 from farm.reports import document
-from farm.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES
 from farm.store import runs as stored
 from farm.store.database import Store
 from farm.store.tables import Run

@@ -1,7 +1,5 @@
-"""Runs cases on hosts and gives each a status. Inputs and references are made once for all versions."""
+"""Runs cases on hosts and makes every check that each allows. Each reference serves all versions."""
 
-import math
-import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,39 +7,20 @@ from typing import Any
 
 import cases
 from cases import Case, Expectation, Together
-from cases.statuses import SkipReason
+from cases.judging.check_result import Check, CheckResult
+from cases.statuses import SkipReason, Status
+from farm.checking.reply_checks import check_reply
 from farm.host.calls import HostCall
 from farm.host.host import Runner
 from farm.host.messages import GRAPH
 from farm.host.replies import HostReply
-from farm.host.report import NO_REPORT, Report
+from farm.results.case_result import CaseResult
 
 # Large enough that talking to the host costs little, small enough to stay in the processor's cache.
 BATCH_CASES = 256
 BATCH_ELEMENTS = 1_000_000
 # A run can be cancelled only between batches, so they are short until the library has shown itself quick.
 CAUTIOUS_CASES, QUICK_SECONDS = 32, 0.5
-
-# What differs from case to case in one exception's message: shapes, quoted names, any word with a digit.
-_PARTICULARS = re.compile(r"[\[(][^\])]*[\])]|'[^']*'|\b\w*\d\w*|\b(bool|True|False|None)\b")
-GIST_WORDS = 6
-
-
-@dataclass(slots=True)
-class Outcome:
-    status: str
-    # A short name for how it failed, which is the same for every case that one fault spoils this way.
-    symptom: str = ""
-    message: str = ""
-    lines: Sequence[str] = ()
-    # The worst error as a share of its bound.
-    share: float = math.nan
-    answer: HostReply | None = None
-    expectation: Expectation | None = None
-
-    @property
-    def report(self) -> Report:
-        return self.answer.report if self.answer else NO_REPORT
 
 
 @dataclass(slots=True)
@@ -55,8 +34,8 @@ class _Pending:
     expectation: Expectation | None = None
 
 
-def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case, list[Outcome]]]:
-    """Each case, in order, with one outcome for each host."""
+def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case, list[CaseResult]]]:
+    """Each case, in order, with one result for each host."""
     previous: Case | None = None
     # Each step goes over a whole batch, which the processor's caches make quicker than a case at a time.
     for some in _batches(todo):
@@ -67,40 +46,20 @@ def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case,
         groups = _expect(batch)
         calls = _calls(batch, previous)
         previous = some[-1] if batch[-1].calls else None
-        sides = [_outcomes(batch, groups, host.run(calls)) for host in hosts]
+        sides = [_results(batch, groups, host.run(calls)) for host in hosts]
         yield from zip(some, map(list, zip(*sides, strict=True)), strict=True)
         del batch, groups, calls, sides  # A large case's tensors must go before the next one's are made.
 
 
-def check_one(case: Case, host: Runner) -> Outcome:
+def check_one(case: Case, host: Runner) -> CaseResult:
     [(_, [outcome])] = check([case], [host])
     return outcome
 
 
-def check_on(case: Case, inputs: list[Any], host: Runner) -> Outcome:
+def check_on(case: Case, inputs: list[Any], host: Runner) -> CaseResult:
     """A case on these arrays, in place of those that it describes."""
     one = _Pending(case, inputs, None, expectation=cases.expect(case, inputs))
-    return _outcome(one, host.run([call_of(case, inputs)])[0])
-
-
-def unanswered(answer: HostReply, *, invalid: bool = False) -> Outcome | None:
-    """What can be told of a call without its reference. An invalid one must be refused."""
-    if answer.failure and answer.lost:
-        return Outcome(answer.failure, answer.cause, answer.message)
-    if hazard := first_hazard(answer):
-        return hazard
-    if answer.failure == "unsupported":
-        return Outcome("unsupported", message=answer.message or "the library does not implement it")
-    if invalid and not answer.malformed_report:
-        return (
-            Outcome("pass")
-            if answer.refused
-            else Outcome("wrong", "accepted", "an invalid call was accepted")
-        )
-    if answer.outputs is None:
-        symptom = f"{answer.cause}: {gist(answer.message)}"
-        return Outcome("error", symptom, f"{answer.cause}: {answer.message}", answer.lines)
-    return None
+    return _result(one, host.run([call_of(case, inputs)])[0])
 
 
 def call_of(case: Case, inputs: list[Any] | None) -> HostCall:
@@ -157,47 +116,32 @@ def _calls(batch: list[_Pending], previous: Case | None) -> list[HostCall]:
     return calls
 
 
-def _outcomes(batch: list[_Pending], groups: list[Together], answers: list[HostReply]) -> list[Outcome]:
-    telling = [one.calls and _telling(answers[one.calls]) for one in batch]
-    outputs = [answer.outputs if answer else None for answer in telling]
-    passes = {at: share for group in groups for at, share in group.passes(outputs).items()}
-    return [_outcome(one, telling[at], passes.get(at)) for at, one in enumerate(batch)]
+def _results(batch: list[_Pending], groups: list[Together], replies: list[HostReply]) -> list[CaseResult]:
+    own = [one.calls and _own_reply(replies[one.calls]) for one in batch]
+    outputs = [reply.outputs if reply else None for reply in own]
+    passes = {at: ratio for group in groups for at, ratio in group.passes(outputs).items()}
+    return [_result(one, own[at], passes.get(at)) for at, one in enumerate(batch)]
 
 
-def _telling(answers: list[HostReply]) -> HostReply:
-    """The case's own, unless the host was lost on the way to it."""
-    for answer in answers:
-        if answer.lost:
+def _own_reply(replies: list[HostReply]) -> HostReply:
+    """The last of a case's calls, unless the host was lost on the way to it."""
+    for reply in replies:
+        if reply.lost:
             break
-    return answer
+    return reply
 
 
-def _outcome(one: _Pending, answer: HostReply | None, passing_share: float | None = None) -> Outcome:
-    if answer is None:
+def _result(one: _Pending, reply: HostReply | None, passing_ratio: float | None = None) -> CaseResult:
+    """`passing_ratio` is the error ratio of a case whose outputs have passed together with others."""
+    if reply is None:
         assert one.skip_reason
-        return Outcome(one.skip_reason.status, message=one.skip_reason.message)
-    outcome = unanswered(answer, invalid=one.case.invalid) or _judged(one, answer, passing_share)
-    outcome.answer, outcome.expectation = answer, one.expectation
-    return outcome
-
-
-def _judged(one: _Pending, answer: HostReply, passing_share: float | None) -> Outcome:
-    if answer.changed_input is not None:
-        return Outcome("wrong", "input changed", f"the library wrote to input {answer.changed_input}")
-    if passing_share is not None:
-        return Outcome("pass", share=passing_share)
-    one.expectation = one.expectation or cases.expect(one.case, one.inputs)
-    verdict = one.expectation.judge(answer.outputs or ())
-    return Outcome(verdict.status, verdict.symptom, verdict.message, share=verdict.error_ratio)
-
-
-def gist(message: str) -> str:
-    """The words of an exception's message that every case of one fault shares."""
-    return " ".join(re.findall(r"\w+", _PARTICULARS.sub(" ", message))[:GIST_WORDS])
-
-
-def first_hazard(answer: HostReply) -> Outcome | None:
-    if not answer.report.hazards:
-        return None
-    hazard = answer.report.hazards[0]
-    return Outcome("hazard", hazard.kind, hazard.message or hazard.kind, hazard.lines)
+        return CaseResult.not_run(one.skip_reason)
+    checks = check_reply(reply, invalid=one.case.invalid)
+    if passing_ratio is not None:
+        checks.append(CheckResult(Check.VALUES, Status.PASS, error_ratio=passing_ratio))
+    elif reply.outputs is not None and not one.case.invalid:
+        one.expectation = one.expectation or cases.expect(one.case, one.inputs)
+        checks += one.expectation.check(reply.outputs)
+    return CaseResult(
+        checks, reply, one.expectation, one.expectation.skip_reason if one.expectation else None
+    )

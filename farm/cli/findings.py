@@ -54,7 +54,7 @@ def repro(
     from cases import Case
     from farm.libraries.naming import snapshot_of
     from farm.reports.text import printable
-    from farm.statuses import UNCHECKED
+    from farm.results.statuses import UNCHECKED
     from farm.store.database import Store
     from farm.triage.probe import Probe
     from farm.triage.study import evidence_of
@@ -91,7 +91,7 @@ def repro(
         )
     else:
         print(printable(f"{Case.from_json(subject.finding.example).describe()}\n{reading.text}"))
-        for line in outcome.lines if outcome else ():
+        for line in outcome.worst.lines if outcome else ():
             print(printable(f"  at {line}"))
         _print_values(evidence.get("values", {}))
         said = {True: "Reproduced on {}.", False: "Not reproduced on {}.", None: "{} fails in another way."}

@@ -131,7 +131,7 @@ def _row(one: "Profile") -> dict[str, Any]:
 
 
 def _exit_status(rows: list[dict[str, Any]]) -> int:
-    from farm.statuses import UNCHECKED
+    from farm.results.statuses import UNCHECKED
 
     if any(row.get("rejected") or row["status"] not in (None, *UNCHECKED) for row in rows):
         return 1

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from farm import statuses
 from farm.reports.text import console
+from farm.results import statuses
 from farm.store.tables import Run
 
 # Where there is no terminal, such as in a CI log.

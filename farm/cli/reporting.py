@@ -21,7 +21,7 @@ def runs(
     limit: Annotated[int, Option("--limit", metavar="N", min=1, max=10**6, help="How many.")] = 50,
 ) -> None:
     """List runs, newest first."""
-    from farm import statuses
+    from farm.results import statuses
     from farm.store.database import Store
     from farm.store.runs import newest
 

@@ -145,7 +145,7 @@ def submit(
 ) -> None:
     """Queue a run for the workers and print its id."""
     from farm.reports.document import report_of
-    from farm.statuses import OPEN_STATES
+    from farm.results.statuses import OPEN_STATES
     from farm.store.database import Store
     from farm.workers.status import why_waiting
 
@@ -171,7 +171,7 @@ def submit(
 
 def _follow(store: "Store", run_id: int) -> None:
     from farm.cli.progress import progress
-    from farm.statuses import OPEN_STATES
+    from farm.results.statuses import OPEN_STATES
     from farm.store import runs
     from farm.workers.status import why_waiting
 

@@ -12,7 +12,7 @@ from cases import Case
 from farm.history.case_tables import all_results, having, one_per_case, side_by_side
 from farm.history.coverage import operators
 from farm.history.versions import VersionResults
-from farm.statuses import FAILING, STATUSES, UNCHECKED
+from farm.results.statuses import FAILING, STATUSES, UNCHECKED
 from farm.store.packed import CELL
 from farm.store.tables import Failure
 from farm.triage.sampling import cases_with

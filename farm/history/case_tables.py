@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sqlmodel import col, select
 
 from farm.history.versions import VersionResults
-from farm.statuses import CODE, FAILING, STATUSES, UNCHECKED
+from farm.results.statuses import CODE, FAILING, STATUSES, UNCHECKED
 from farm.store.packed import PIPES, ROW, WORD_COLUMNS, Results
 from farm.store.tables import Failure, Record
 from farm.triage.changes import SLOWER, SLOWER_WHEN_MENDED, changes_between, needs_more_memory

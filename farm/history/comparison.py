@@ -9,7 +9,7 @@ import pandas as pd
 from farm.history.case_tables import all_results, having, one_per_case, side_by_side
 from farm.history.outlines import Outlines
 from farm.history.versions import VersionResults
-from farm.statuses import UNCHECKED, Counts, failed
+from farm.results.statuses import UNCHECKED, Counts, failed
 from farm.triage.changes import SLOWER, error_grew
 
 _TALLIED = ["new", "known", "fixed", "lost", "gained", "slower", "faster", "larger"]

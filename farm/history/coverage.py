@@ -8,9 +8,9 @@ from typing import Any
 
 import cases
 from cases.dtypes import NUMPY
-from farm import statuses
 from farm.history.versions import VersionResults, summaries_of
-from farm.statuses import Counts, added
+from farm.results import statuses
+from farm.results.statuses import Counts, added
 from farm.store.summaries import SIDES
 from farm.store.tables import Summary
 

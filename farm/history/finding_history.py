@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from farm import statuses
 from farm.history.sightings import FindingInVersion, apply_waivers, best_of, sightings_in
 from farm.history.versions import History, VersionResults
+from farm.results import statuses
 from farm.store.tables import Finding, Run, Version
 
 

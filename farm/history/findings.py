@@ -8,12 +8,12 @@ from sqlalchemy import select as select_columns
 from sqlmodel import col
 
 from cases import Case
-from farm import statuses
 from farm.history.case_tables import salt
 from farm.history.comparison import Comparison, compare
 from farm.history.sightings import FindingInVersion, apply_waivers, best_of, sightings_in
 from farm.history.versions import VersionResults
-from farm.statuses import STATUSES, change_of
+from farm.results import statuses
+from farm.results.statuses import STATUSES, change_of
 from farm.store.shards import result_key
 from farm.store.tables import Failure
 

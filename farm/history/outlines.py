@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlmodel import col, select
 
-from farm import statuses
-from farm.statuses import Counts, added
+from farm.results import statuses
+from farm.results.statuses import Counts, added
 from farm.store.database import Store
 from farm.store.tables import Outline, Run
 

@@ -1,7 +1,7 @@
 """What only running a stored case again can show. The library runs in a host process, as in a run."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -34,7 +34,7 @@ class Rerun:
     def of(cls, store: Store, run: Run, case: Case) -> "Rerun":
         if case.cost > MAX_COST:
             raise UsageError("this case is too large to run from here: use `farm run` or `farm profile`")
-        return cls(store, run.version_id, json.dumps(run.options), case)
+        return cls(store, run.version_id, json.dumps(asdict(run.options)), case)
 
     def host(self) -> Host:
         return Hosts(self.store).new(self.version_id, RunOptions(**json.loads(self.options)))

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from farm import statuses
 from farm.history import findings
 from farm.history.comparison import Comparison, OperatorChange, compare
 from farm.history.sightings import FindingInVersion
 from farm.history.versions import VersionResults
+from farm.results import statuses
 from farm.triage.causes import finding_id
 from farm.triage.waivers import Waivers
 from farm.wording import several
@@ -120,7 +120,7 @@ def _doubts_about_runs(tested: VersionResults) -> list[str]:
             doubts.append(f"{name} was not finished, and has {several(failed, 'failing case')}")
         elif run.state == "failed" and not redone and run.cases and not run.serves_id:
             doubts.append(f"{name} failed ({run.error.partition(chr(10))[0][:200]})")
-        elif run.state == "done" and (least := run.options["min_checked"]) is not None:
+        elif run.state == "done" and (least := run.options.min_checked) is not None:
             enough = 100 * statuses.checked(run.counts) >= least * sum(run.counts.values())
             doubts += (
                 [] if enough or redone else [f"{name} checked less than the {least:g}% that it asked for"]

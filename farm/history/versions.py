@@ -6,9 +6,9 @@ from functools import cached_property
 
 from sqlmodel import col, func, select
 
-from farm import statuses
 from farm.history.outlines import Outlines, outlines_of
-from farm.statuses import Counts
+from farm.results import statuses
+from farm.results.statuses import Counts
 from farm.store import versions
 from farm.store.database import Store
 from farm.store.tables import Run, Summary, Version

@@ -18,7 +18,7 @@ from farm.models.reading import Model
 from farm.models.running import Ran, run_whole
 from farm.models.stepping import Step, Stepped, drift, step_through
 from farm.models.straying import KERNEL_SLACK, MODEL_SLACK, Stray, first_stray, kernel_results, rounding_in
-from farm.statuses import UNCHECKED
+from farm.results.statuses import UNCHECKED
 
 LEAST_COSINE_WIDE, LEAST_COSINE_NARROW = 0.9999, 0.999
 # A last bit can move a value by a whole step, so even sound runs of a quantised model can part below 0.99.

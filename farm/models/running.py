@@ -6,7 +6,7 @@ from itertools import groupby
 
 from cases.defining.nodes import Node, graph_json
 from cases.graph import Graph, node_case
-from farm.checking.checks import unanswered
+from farm.checking.reply_checks import check_reply
 from farm.host.calls import HostCall
 from farm.host.host import Runner
 from farm.host.messages import GRAPH
@@ -76,10 +76,10 @@ def run_whole(
         outputs = [name for name in written_here if name in kept or last_read.get(name, -1) > places[-1]]
         [answer] = host.run([_call(graph, nodes, ran.values, outputs, passes, dynamic)])
         ran.reports.append(answer.report)
-        if failure := unanswered(answer):
-            ran.failure = f"{failure.status}: {failure.message}"
-        elif answer.changed_input is not None:
+        if answer.changed_input is not None:
             ran.failure = "the library wrote to one of its inputs or constants"
+        elif failures := check_reply(answer):
+            ran.failure = f"{failures[0].status}: {failures[0].message}"
         elif [y.dtype.name for y in answer.outputs or ()] != [graph.types[name].dtype for name in outputs]:
             ran.failure = "its outputs differ in number or dtype from those asked for"
         if ran.failure:

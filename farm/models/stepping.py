@@ -11,14 +11,16 @@ import numpy as np
 from cases.defining.nodes import Node
 from cases.dtypes import Array
 from cases.graph import Graph, Layer
+from cases.judging.check_result import Check
 from cases.onnx.reading import recomposed
-from farm.checking.checks import Outcome, check_on
+from farm.checking.checks import check_on
 from farm.host.host import Runner
 from farm.models import cpu
 from farm.models.distance import NOISE_FLOOR, UNRELATED, Distance, distance, rounding_of, worst
 from farm.models.reading import Model, Values
 from farm.models.references import case_on, reference, values_of
-from farm.statuses import FAILING
+from farm.results.case_result import CaseResult
+from farm.results.statuses import FAILING
 
 # An error outside the bound is still only noise within so many roundings of the tensor's largest value.
 NOISE_ROUNDINGS = 2
@@ -89,15 +91,20 @@ def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
     steps = []
     for node in layer.nodes:
         outcome = check_on(case_on(node, run.actual), node.arguments(run.actual), host)
-        assert outcome.answer and outcome.expectation
-        if outcome.answer.failure == "unsupported":
-            lacking = Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.message}")
+        assert outcome.reply and outcome.expectation
+        if outcome.reply.failure == "unsupported":
+            lacking = Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.worst.message}")
             return _recomposed(graph, layer, node, run, host) or lacking
         due = values_of(outcome.expectation)
-        usable = outcome.answer.outputs and outcome.symptom not in ("count", "shape", "dtype")
-        got = (usable and outcome.answer.outputs) or due
+        usable = outcome.reply.outputs and all(one.check != Check.FORM for one in outcome.failures)
+        got = (usable and outcome.reply.outputs) or due
         step = Step(
-            layer, node.op, outcome.status, outcome.message, outcome.share, _is_fault(outcome, got, due)
+            layer,
+            node.op,
+            outcome.status,
+            outcome.worst.message,
+            outcome.error_ratio,
+            _is_fault(outcome, got, due),
         )
         step.time_us = outcome.report.time_us
         steps.append(step)
@@ -125,7 +132,7 @@ def _recomposed(graph: Graph, layer: Layer, node: Node, run: Stepped, host: Runn
     return step
 
 
-def _is_fault(outcome: Outcome, got: list[Array], due: list[Array]) -> bool:
+def _is_fault(outcome: CaseResult, got: list[Array], due: list[Array]) -> bool:
     if outcome.status != "imprecise":
         return outcome.status in FAILING
     return any(

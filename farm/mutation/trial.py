@@ -7,13 +7,14 @@ from typing import Any
 
 import cases
 from cases import Case, Generation
-from farm.checking.checks import Outcome, call_of, check
+from farm.checking.checks import call_of, check
 from farm.host.calls import HostCall
 from farm.host.host import Host
 from farm.host.replies import HostReply
 from farm.mutation.faults import PERFORMANCE
 from farm.mutation.mutants import Mutant
-from farm.statuses import FAILING
+from farm.results.case_result import CaseResult
+from farm.results.statuses import FAILING
 from farm.triage.changes import SLOWER
 
 # Operators take turns in steps of this many cases, since most mutants fall to one of the first few.
@@ -96,7 +97,7 @@ class Trials:
             return Trial(mutant, "slower" if slower else "survived", slower or witness)
         return Trial(mutant, "equivalent")
 
-    def _suite(self, variant: _Variant, ops: list[str]) -> Iterator[tuple[Case, Outcome, str, float]]:
+    def _suite(self, variant: _Variant, ops: list[str]) -> Iterator[tuple[Case, CaseResult, str, float]]:
         """Each case with the mutant's outcome, and the original's status and time."""
         for start in range(0, max(len(self.originals[op].cases) for op in ops), STEP):
             for original in (self.originals[op] for op in ops):
@@ -119,7 +120,7 @@ class Trials:
         return None
 
 
-def _is_new_failure(outcome: Outcome, before: str) -> bool:
+def _is_new_failure(outcome: CaseResult, before: str) -> bool:
     """What a run against the original would report as new."""
     lost = (before, outcome.status) == ("pass", "unsupported")
     return lost or (before not in FAILING and outcome.status in FAILING)

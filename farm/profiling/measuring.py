@@ -7,7 +7,7 @@ from typing import Any
 
 import cases
 from cases import Case
-from cases.statuses import SkipReason
+from cases.statuses import SkipReason, Status
 from farm import chips
 from farm.checking import checks
 from farm.errors import UsageError
@@ -90,8 +90,8 @@ def _call_without_arrays(case: Case) -> HostCall:
 
 def _profile_of(case: Case, answer: HostReply) -> Profile:
     report = answer.report
-    if hazard := checks.first_hazard(answer):
-        return Profile(case, NO_REPORT, "hazard", f"{hazard.symptom}: {hazard.message}")
+    if hazard := next(iter(report.hazards), None):
+        return Profile(case, NO_REPORT, Status.HAZARD, f"{hazard.kind}: {hazard.message}")
     if answer.failure:
         return Profile(case, NO_REPORT, answer.failure, answer.message)
     if report.time_us is None:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cases import Case
-from farm import statuses
+from cases.statuses import SkipReason, Status
 from farm.checking import checks
 from farm.host.host import Host
 from farm.profiling.measuring import Configured, Profile, can_run, measure
+from farm.results import statuses
+from farm.results.case_result import CaseResult
 
 Tiling = dict[str, int]
 LEAST_GAIN = 0.005  # a smaller gain is not worth an override
@@ -55,13 +57,13 @@ def tune(case: Case, host: Host, chip: Mapping[str, Any]) -> Tuned:
         key=lambda key: (times[key], len(key)),
     )
     for key in quicker[:WINNERS_CHECKED]:
-        tiling, outcome = dict(key), checks.Outcome("skipped")
+        tiling, outcome = dict(key), CaseResult.not_run(SkipReason.skipped("too large to run"))
         if can_run(case):
             outcome = checks.check_one(case, Configured(host, {"tiling": tiling}))
-        if outcome.status == "pass" or outcome.status in statuses.UNCHECKED:
+        if outcome.status == Status.PASS or outcome.status in statuses.UNCHECKED:
             tuned.tiling, tuned.time_us, tuned.check = tiling, times[key], outcome.status
             break
-        tuned.rejected.append({"tiling": tiling, "status": outcome.status, "reason": outcome.message})
+        tuned.rejected.append({"tiling": tiling, "status": outcome.status, "reason": outcome.worst.message})
     return tuned
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import cases
-from farm import statuses
+from farm.results import statuses
 from farm.store import findings, results, runs, versions
 from farm.store.database import Store
 from farm.store.tables import Finding, Run
@@ -75,7 +75,7 @@ def assemble(
         "fingerprint": run.fingerprint,
         "seconds": run.finished_at and round(run.finished_at - (run.started_at or run.created_at), 3),
         "cases": run.cases,
-        "min_checked": run.options["min_checked"],
+        "min_checked": run.options.min_checked,
         "counts": statuses.in_order(statuses.added(by_op.values())),
         "operators": by_op,
         "replayed": statuses.in_order(statuses.added(replayed.values())),
@@ -84,7 +84,7 @@ def assemble(
         "stale_waivers": stale,
         "unchecked": _unchecked(store, run),
         "comparison": comparison or None,
-        "notes": run.options["notes"],
+        "notes": run.options.notes,
     }
 
 

@@ -7,7 +7,7 @@ from typing import TextIO
 
 from farm.hosting import use_specs_of
 from farm.reports.text import spreadsheet_text
-from farm.statuses import STATUSES, UNCHECKED
+from farm.results.statuses import STATUSES, UNCHECKED
 from farm.store import results, runs
 from farm.store.database import Store
 from farm.store.shards import Shard, result_key

@@ -9,9 +9,9 @@ from rich.padding import Padding
 from rich.text import Text
 
 from cases import Case
-from farm import statuses
 from farm.reports.document import Report, exit_status, remarks, verdict
 from farm.reports.text import printable, table
+from farm.results import statuses
 from farm.wording import several
 
 OPERATORS_SHOWN = 30

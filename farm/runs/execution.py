@@ -1,30 +1,26 @@
 """Carries out one task. Local processes and Celery workers both come through here."""
 
-import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Self
+from typing import Self
 
 from sqlmodel import Session
 
 from cases import Case
-from farm.checking.checks import Outcome, check
+from farm.checking.checks import check
 from farm.errors import LoadError, StoreError
 from farm.host.process_setup import wait_for_a_free_core
 from farm.hosting import Hosts
 from farm.runs import poison, triage_tasks
+from farm.runs.recording import Recorder
 from farm.secrets import redact
-from farm.statuses import FAILING, UNCHECKED
 from farm.store import results, runs, tasks
 from farm.store.database import Store
-from farm.store.packed import PIPES, Results
-from farm.store.shards import Shard, result_key
+from farm.store.shards import Shard
 from farm.store.tables import Run, Task
 
 RENEWALS_PER_LEASE = 8
-MAX_NOTE = 200
-_NOT_REPORTED = (math.nan,) * (1 + len(PIPES))
 
 
 class _AbandonedError(Exception):
@@ -84,24 +80,14 @@ class Executor:
 
     def _run_shard(self, run: Run, task: Task, lost: Callable[[], bool]) -> tasks.Write:
         shard, hosts = Shard.from_task(task), self.hosts.of_run(run)
-        rows: list[list[Any]] = [[] for _ in hosts]
-        failures: list[list[dict[str, Any]]] = [[] for _ in hosts]
-        for case, outcomes in check(_until(lost, shard.cases()), poison.without_suspects(task, hosts)):
-            key = result_key(case)
-            for side, outcome in enumerate(outcomes):
-                rows[side].append(_row(key, case, outcome))
-                if outcome.status in FAILING:
-                    failures[side].append(_failure(key, case, outcome))
-            del outcomes, outcome  # A large case's tensors must go before the next one's are made.
+        recorders = [Recorder(replayed=shard.replayed) for _ in hosts]
+        for case, sides in check(_until(lost, shard.cases()), poison.without_suspects(task, hosts)):
+            for recorder, result in zip(recorders, sides, strict=True):
+                recorder.add(case, result)
+            del sides, result  # A large case's tensors must go before the next one's are made.
         for host in hosts:
             host.wait_until_loaded()  # A library that does not load fails the run, even if never called.
-        return write_shard(
-            task,
-            [
-                results.ShardResults(Results.from_rows(rows[side]), failures[side], shard.replayed)
-                for side in range(len(hosts))
-            ],
-        )
+        return write_shard(task, [recorder.finish() for recorder in recorders])
 
 
 def write_shard(task: Task, sides: list[results.ShardResults]) -> tasks.Write:
@@ -118,37 +104,3 @@ def _until(lost: Callable[[], bool], todo: Iterable[Case]) -> Iterator[Case]:
         if lost():
             raise _AbandonedError
         yield case
-
-
-def _number(value: object) -> float:
-    return value if isinstance(value, int | float) else math.nan
-
-
-def _row(key: int, case: Case, outcome: Outcome) -> tuple[Any, ...]:
-    note = redact(outcome.message[:MAX_NOTE]) if outcome.status in UNCHECKED else ""
-    answer, report = outcome.answer, outcome.report
-    answered = answer is not None and answer.outputs is not None
-    wall_us = answer.seconds * 1e6 if answer and answered else math.nan
-    if not (answered and report.model_fields_set):
-        return key, outcome.status, (*case.cell, note), (outcome.share, math.nan, wall_us, *_NOT_REPORTED)
-    measures = (
-        outcome.share,
-        _number(report.time_us),
-        wall_us,
-        _number(report.peak_bytes),
-        *[report.pipes.get(pipe, 0) for pipe in PIPES],
-    )
-    return key, outcome.status, (*case.cell, note), measures
-
-
-def _failure(key: int, case: Case, outcome: Outcome) -> dict[str, Any]:
-    return {
-        "key": key,
-        "status": outcome.status,
-        "symptom": redact(outcome.symptom),
-        "dtype": case.cell.dtype,
-        "elements": case.elements,
-        "message": redact(outcome.message),
-        "lines": list(outcome.lines),
-        "case": case.to_json(),
-    }

@@ -12,9 +12,9 @@ from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from farm.host.lifetime import die_with
+from farm.results.statuses import OPEN_STATES
 from farm.runs.execution import Executor
 from farm.secrets import redact
-from farm.statuses import OPEN_STATES
 from farm.store import runs, tasks
 from farm.store.database import Store
 from farm.store.tables import Run

@@ -1,7 +1,7 @@
 """Turns a request into a stored run and its shards."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import cases
@@ -56,7 +56,7 @@ def submit(
         farm_version=farm_version(),
         chip=selection.chip.lower() if isinstance(options.configure["chip"], str) else selection.chip,
         fingerprint=simulator_fingerprint(chip),
-        options=asdict(options),
+        options=options,
         cases=sum(len(shard) for shard in shards if not shard.replayed),
         **columns,
     )
@@ -80,4 +80,4 @@ def with_failures_of(
         f"failures of run {run_id}",
         cases=[Case.from_json(one) for one in results.failed_cases(store, run_id)],
     )
-    return replace(selection, suites=[*selection.suites, suite]), earlier.options["specs"] | specs
+    return replace(selection, suites=[*selection.suites, suite]), earlier.options.specs | specs

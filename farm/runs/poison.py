@@ -14,7 +14,7 @@ from cases.statuses import Status
 from farm.host.calls import HostCall
 from farm.host.host import Runner
 from farm.host.replies import HostReply
-from farm.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES
 from farm.store import runs
 from farm.store.shards import Shard
 from farm.store.tables import Run, Task

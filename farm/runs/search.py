@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlmodel import Session
 
@@ -11,7 +12,7 @@ from cases import Case, Generation
 from farm.checking.checks import check_one
 from farm.errors import UsageError
 from farm.hosting import Hosts
-from farm.statuses import FAILING
+from farm.results.statuses import FAILING
 from farm.store import runs
 from farm.store.shards import listed_shards
 from farm.store.tables import Run, Task
@@ -42,7 +43,11 @@ def search_operator(hosts: Hosts, run: Run, task: Task) -> Write:
 
     def score(case: Case) -> float:
         outcome = check_one(case, host)
-        share = outcome.share if math.isfinite(outcome.share) else _FAILED * (outcome.status in FAILING)
+        share = (
+            outcome.error_ratio
+            if math.isfinite(outcome.error_ratio)
+            else _FAILED * (outcome.status in FAILING)
+        )
         return min(share, _FAILED)
 
     scores = cases.search(Generation.from_json(task.payload["generation"]), score, task.payload["seconds"])
@@ -52,7 +57,7 @@ def search_operator(hosts: Hosts, run: Run, task: Task) -> Write:
     note = f"Search tried {len(scores):,} cases of {task.op}; the largest error was {reached}."
 
     def write(session: Session, run: Run) -> None:
-        run.options = run.options | {"notes": [*run.options["notes"], note]}
+        run.options = replace(run.options, notes=[*run.options.notes, note])
         for one in filter(None, [run.id, run.baseline_id]):
             session.get_one(Run, one).cases += len(worst)
         runs.add_tasks(session, run.id, [shard.to_task() for shard in listed_shards(worst)])

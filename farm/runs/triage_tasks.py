@@ -10,10 +10,9 @@ from sqlmodel import Session, select, update
 from cases import Case
 from farm.chips import DEFAULT_CHIP
 from farm.hosting import Hosts, use_specs_of
+from farm.results.statuses import FAILING
 from farm.runs.search import search_operator
-from farm.statuses import FAILING
 from farm.store import findings, results, runs, summaries
-from farm.store.run_options import RunOptions
 from farm.store.tables import Finding, Run, Task
 from farm.store.tasks import Write
 from farm.triage import wall_clock
@@ -65,7 +64,7 @@ def group_failures(hosts: Hosts, run: Run, _task: Task) -> Write:
 
 def _write_grouping(session: Session, run: Run, grouping: Grouping) -> None:
     run.comparison = grouping.comparison
-    chip = run.options["configure"]["chip"]
+    chip = run.options.configure["chip"]
     for finding in grouping.findings:
         # With its chip written in, an example fails again when it is run as a suite.
         if finding.example and isinstance(chip, str) and chip != DEFAULT_CHIP:
@@ -119,7 +118,7 @@ def _join_twins(session: Session, studied: Finding) -> None:
 
 
 def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
-    store, options = hosts.store, RunOptions(**run.options)
+    store, options = hosts.store, run.options
     use_specs_of(run)
     baseline = runs.get(store, run.baseline_id or 0)
     todo = [

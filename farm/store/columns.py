@@ -2,9 +2,12 @@
 
 import json
 import zlib
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Dialect, LargeBinary, Text, TypeDecorator
+
+from farm.store.run_options import RunOptions
 
 
 class AnyText(TypeDecorator[str]):
@@ -28,6 +31,16 @@ class Json(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else json.loads(value)
+
+
+class Options(Json):
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str:
+        return super().process_bind_param(asdict(value), dialect)
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
+        return None if value is None else RunOptions(**json.loads(value))
 
 
 class PackedJson(TypeDecorator[Any]):

@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import col, select
 
 from farm.errors import UsageError
-from farm.statuses import FAILING
+from farm.results.statuses import FAILING
 from farm.store.database import Store
 from farm.store.tables import Finding, Run, Version
 

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.statuses import CODE, FAILING, STATUSES, in_order
+from farm.results.statuses import CODE, FAILING, STATUSES, in_order
 
 PIPES = ("scalar", "vector", "cube", "mte1", "mte2", "mte3", "fixpipe")
 CELL = ("dtype", "shape", "values", "layout", "mode")
 # Columns that hold an index into `words`. `note` is why a case was not checked.
 WORD_COLUMNS = (*CELL, "note")
+# The notes of a pass in which no value was compared. They are stored.
+NO_ELEMENTS, REFUSED = "no elements to compare", "an invalid call was refused"
 
 # This layout is stored. A measure that a library does not report is NaN.
 ROW = np.dtype(

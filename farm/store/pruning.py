@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, or_, select
 
-from farm.statuses import UNCHECKED, in_order
+from farm.results.statuses import UNCHECKED, in_order
 from farm.store.database import Store
 from farm.store.packed import Results
 from farm.store.tables import Failure, Record, Run, Task, Version

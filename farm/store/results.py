@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, insert, select
 
-from farm.statuses import UNCHECKED, in_order
+from farm.results.statuses import UNCHECKED, in_order
 from farm.store.database import Store
 from farm.store.packed import Results
 from farm.store.tables import Failure, Record, Run, Task
 
 PART_CASES = 50_000
+TOPICS_KEPT = 100
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class ShardResults:
     # Columns of Failure.
     failures: list[dict[str, Any]]
     replayed: bool
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    remarks: Mapping[str, str] = field(default_factory=dict)
 
 
 class Failed(NamedTuple):
@@ -45,6 +48,14 @@ def write(session: Session, run: Run, task: Task, shard: ShardResults) -> None:
         session.connection().execute(insert(Failure), [failure | common for failure in shard.failures])
     if not shard.replayed:
         run.counts = in_order(Counter(run.counts) + Counter(counts))
+    if shard.doubts or shard.remarks:
+        run.doubts, run.remarks = _merged(run.doubts, shard.doubts), _merged(run.remarks, shard.remarks)
+
+
+def _merged(known: Mapping[str, str], more: Mapping[str, str]) -> dict[str, str]:
+    """One text for each topic, whatever order the shards end in."""
+    first = dict(sorted([*known.items(), *more.items()], reverse=True))
+    return dict(sorted(first.items())[:TOPICS_KEPT])
 
 
 def mark_waived(session: Session, run: Run, op: str, keys: Collection[int]) -> None:

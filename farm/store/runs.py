@@ -7,7 +7,7 @@ from sqlmodel import Session, col, insert, or_, select, update
 
 from farm.errors import UsageError
 from farm.identity import farm_version
-from farm.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES
 from farm.store.database import Store
 from farm.store.tables import Run, Task, Version
 
@@ -20,7 +20,8 @@ def create(store: Store, run: Run, baseline: Version | None, tasks: Iterable[Tas
         session.flush()
         if baseline is not None:
             twin = Run(
-                **run.model_dump(exclude={"id", "version_id", "serves_id"}),
+                **run.model_dump(exclude={"id", "version_id", "serves_id", "options"}),
+                options=run.options,
                 version_id=baseline.id,
                 serves_id=run.id,
             )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sqlmodel import Session, SQLModel, insert
 
-from farm.statuses import STATUSES, added, checked, in_order
+from farm.results.statuses import STATUSES, added, checked, in_order
 from farm.store import results
 from farm.store.database import Store
 from farm.store.neighbours import Neighbours

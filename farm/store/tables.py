@@ -8,7 +8,8 @@ from sqlmodel import Field, Relationship, SQLModel
 
 from farm.libraries.snapshot import title_of
 from farm.project.settings import ProjectSettings, parse
-from farm.store.columns import AnyText, Json, PackedJson
+from farm.store.columns import AnyText, Json, Options, PackedJson
+from farm.store.run_options import RunOptions
 
 
 def _id() -> Any:
@@ -83,12 +84,14 @@ class Run(SQLModel, table=True):
     farm_version: str = _text()
     chip: str = _text()
     fingerprint: str = _text()
-    # The fields of farm.store.run_options.RunOptions.
-    options: dict[str, Any] = _json(dict)
+    options: RunOptions = Field(default_factory=RunOptions, sa_type=Options)
     cases: int = 0
     counts: dict[str, int] = _json(dict)
     comparison: dict[str, Any] = _json(dict)
     error: str = _text()
+    # What came up in its shards, by topic. A doubt, such as a reference that raised, denies a good verdict.
+    doubts: dict[str, str] = _json(dict)
+    remarks: dict[str, str] = _json(dict)
     # Its per-case results are gone; its counts, summaries and findings remain.
     pruned: bool = False
     created_at: float = _now()
@@ -158,6 +161,10 @@ class Failure(SQLModel, table=True):
     message: str = _text()
     lines: list[str] = _json(list)
     case: dict[str, Any] = _json(dict)
+    # Each failed check, as CheckResult.to_json writes it. The columns above are those of the worst.
+    checks: list[dict[str, Any]] = _json(list)
+    # The id of the run's finding that it belongs to.
+    finding: str = _text()
 
 
 class Summary(SQLModel, table=True):

@@ -10,7 +10,7 @@ from sqlalchemy import Update, bindparam
 from sqlalchemy.orm import contains_eager
 from sqlmodel import Session, and_, col, or_, select, update
 
-from farm.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES
 from farm.store import runs, workers
 from farm.store.clock import NOW
 from farm.store.database import Store

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cases import Condition
-from farm.statuses import FAILING
+from farm.results.statuses import FAILING
 from farm.store.results import Failed
 
 Symptom = tuple[str, str]  # with its status first

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 import cases
 from cases import Case
-from farm.statuses import CHANGES, STATUSES, change_of
+from farm.results.statuses import CHANGES, STATUSES, change_of
 from farm.store import results
 from farm.store.database import Store
 from farm.store.packed import PIPES, Results

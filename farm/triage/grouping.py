@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cases import Case
-from farm.statuses import STATUSES, change_of
+from farm.results.statuses import STATUSES, change_of
 from farm.store import results
 from farm.store.database import Store
 from farm.store.results import Failed

@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 
 from cases import Case
-from farm.checking.checks import Outcome, check_one
+from farm.checking.checks import check_one
 from farm.host.host import Runner
-from farm.statuses import FAILING
+from farm.results.case_result import CaseResult
+from farm.results.statuses import FAILING
 from farm.store.tables import Finding
 from farm.triage import changes, wall_clock
 from farm.triage.study import shows
@@ -21,7 +22,7 @@ class Reading:
     # None when the version fails in another way, which may hide this fault.
     present: bool | None
     text: str
-    outcome: Outcome | None = None
+    outcome: CaseResult | None = None
     # For a slowdown: this version's figure over the reference version's.
     ratio: float = math.nan
 
@@ -33,7 +34,7 @@ def replay(finding: Finding, host: Runner) -> Reading:
         outcome = check_one(case, host)
         if outcome.status in FAILING:
             break
-    text = ": ".join(filter(None, [outcome.status, outcome.message]))
+    text = ": ".join(filter(None, [outcome.status, outcome.worst.message]))
     if shows(finding, outcome) or outcome.status == finding.kind == "unsupported":
         return Reading(True, text, outcome)
     return Reading(None if outcome.status in FAILING else False, text, outcome)

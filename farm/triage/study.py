@@ -7,10 +7,11 @@ from typing import Any
 
 import cases
 from cases import Case, Condition
-from farm.checking.checks import Outcome, check_one
+from farm.checking.checks import check_one
 from farm.host.host import Host
+from farm.results.case_result import CaseResult
+from farm.results.statuses import FAILING, change_of
 from farm.secrets import redact
-from farm.statuses import FAILING, change_of
 from farm.store.tables import Finding
 from farm.triage.sharpening import Sharpener
 
@@ -21,20 +22,20 @@ HAZARDS_KEPT = 5
 NEAR_MISSES = 8
 
 
-def shows(finding: Finding, outcome: Outcome) -> bool:
+def shows(finding: Finding, outcome: CaseResult) -> bool:
     """Whether this outcome is a failure of the kind that the finding stands for."""
-    return [outcome.status, redact(outcome.symptom)] in finding.symptoms
+    return [outcome.status, redact(outcome.worst.symptom)] in finding.symptoms
 
 
-def evidence_of(outcome: Outcome) -> dict[str, Any]:
+def evidence_of(outcome: CaseResult) -> dict[str, Any]:
     if outcome.status == "hazard":
         return {"hazards": [hazard.model_dump() for hazard in outcome.report.hazards[:HAZARDS_KEPT]]}
-    if outcome.expectation and outcome.answer and outcome.answer.outputs is not None:
-        return {"values": outcome.expectation.explain(outcome.answer.outputs)}
+    if outcome.expectation and outcome.reply and outcome.reply.outputs is not None:
+        return {"values": outcome.expectation.explain(outcome.reply.outputs)}
     return {}
 
 
-def _failing(outcomes: list[Outcome]) -> list[Outcome]:
+def _failing(outcomes: list[CaseResult]) -> list[CaseResult]:
     return [outcome for outcome in outcomes if outcome.status in FAILING]
 
 
@@ -58,7 +59,7 @@ class Study:
         set_apart = sibling.waiver or sibling.change != self.finding.change
         return not condition.holds(self.original) if set_apart else not self.condition.holds(case)
 
-    def _is_own(self, case: Case, outcome: Outcome) -> bool:
+    def _is_own(self, case: Case, outcome: CaseResult) -> bool:
         """Or a case could slide from this fault into another, or into one that both versions have."""
         if not shows(self.finding, outcome):
             return False
@@ -92,7 +93,7 @@ class Study:
         self.host.stop()
         return self._fails(case)
 
-    def _alone(self, case: Case) -> list[Outcome]:
+    def _alone(self, case: Case) -> list[CaseResult]:
         """Reruns in a new process, where no earlier case can have left anything behind."""
         self.host.stop()
         slow = self.finding.kind in ("timeout", "crash") or case.cost > 1e6
@@ -126,10 +127,10 @@ class Study:
         evidence = evidence_of(failing[0]) if failing else {}
         return {"kind": "flaky", "message": f"{message}: {self.finding.message}", "evidence": evidence}
 
-    def _shown_by(self, case: Case, outcome: Outcome) -> dict[str, Any]:
+    def _shown_by(self, case: Case, outcome: CaseResult) -> dict[str, Any]:
         return {
             "example": case.to_json(),
-            "message": redact(outcome.message),
-            "lines": list(outcome.lines),
+            "message": redact(outcome.worst.message),
+            "lines": list(outcome.worst.lines),
             "evidence": evidence_of(outcome),
         }

@@ -47,7 +47,7 @@ class Subject:
 
     @property
     def options(self) -> RunOptions:
-        return RunOptions(**self.run.options)
+        return self.run.options
 
     def hosts_of(self, snapshot: Snapshot) -> NewHost:
         return partial(new_host, snapshot, self.options, self.store.settings)

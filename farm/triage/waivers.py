@@ -15,7 +15,7 @@ from typing import Any
 
 import cases
 from cases import Case
-from farm.statuses import FAILING
+from farm.results.statuses import FAILING
 from farm.store import versions, waivers
 from farm.store.database import Store
 from farm.store.tables import Finding, Run
@@ -96,7 +96,7 @@ class Waivers:
             | {"when": one.scope.get("condition")}
             for one in waivers.listed(store, versions.get(store, run.version_id).library)
         ]
-        return cls([*run.options["waivers"], *stored])
+        return cls([*run.options.waivers, *stored])
 
     def in_force(self, op: str) -> list[Waiver]:
         return [one for one in self.all if not one.defect and fnmatchcase(op, one.op)]

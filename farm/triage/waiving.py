@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 
 from cases import Case
-from farm.checking.checks import Outcome, check
+from farm.checking.checks import check
 from farm.errors import LoadError, UsageError
 from farm.hosting import Hosts
-from farm.statuses import change_of
+from farm.results.case_result import CaseResult
+from farm.results.statuses import change_of
 from farm.store import versions
 from farm.store.database import Store
 from farm.store.results import Failed
-from farm.store.run_options import RunOptions
 from farm.store.tables import Run
 from farm.triage.sampling import failing_cases
 from farm.triage.sorting import causes_of
@@ -20,11 +20,11 @@ from farm.triage.waivers import Waiver
 MOSTLY = 2 / 3
 
 
-def _is_as_before(now: Failed, then: Outcome, waiver: Waiver) -> bool:
+def _is_as_before(now: Failed, then: CaseResult, waiver: Waiver) -> bool:
     if change_of(then.status, now.status) == "new":
         return False
     # Other symptoms can change with the tiling, but a NaN or Inf that the fault never gave is another fault.
-    seen = {then.symptom, *(symptom for _, symptom in waiver.scope["symptoms"])}
+    seen = {then.worst.symptom, *(symptom for _, symptom in waiver.scope["symptoms"])}
     return now.symptom in seen or now.symptom not in ("nan", "overflow")
 
 
@@ -35,7 +35,7 @@ def _witnessed(store: Store, run: Run, waiver: Waiver, failed: list[Failed]) -> 
     if versions.get(store, waiver.scope["version"]).digest == versions.get(store, run.version_id).digest:
         return failed
     try:
-        with Hosts(store).new(waiver.scope["version"], RunOptions(**run.options)) as host:
+        with Hosts(store).new(waiver.scope["version"], run.options) as host:
             checked = check((case for _, case in failing_cases(store, failed)), [host])
             return [
                 one

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlmodel import Session, case, col, func, select
 
-from farm.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES
 from farm.store import tasks, workers
 from farm.store.clock import NOW
 from farm.store.database import Store

@@ -10,7 +10,7 @@ import opsnn.registry
 from farm.checking.checks import check
 from farm.host.in_process import InProcess
 from farm.libraries.installing import Installation
-from farm.statuses import FAILING
+from farm.results.statuses import FAILING
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def outcomes(library, op, chip, count):
 
 def failures(found):
     return [
-        f"{case.describe()}: {outcome.status}: {outcome.message}"
+        f"{case.describe()}: {outcome.status}: {outcome.worst.message}"
         for case, outcome in found
         if outcome.status in FAILING
     ]

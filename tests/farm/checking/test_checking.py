@@ -1,6 +1,6 @@
 import pytest
 
-from farm.checking.checks import gist
+from farm.checking.reply_checks import gist
 
 
 @pytest.mark.parametrize(

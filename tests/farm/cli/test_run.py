@@ -177,18 +177,18 @@ def test_check_and_ops_run_nothing(farm, suite):
 
 
 @pytest.mark.parametrize(
-    "source",
+    ("source", "status"),
     [
-        "def run(op, inputs, attrs): return inputs[0]",
-        "def run(op, inputs, attrs): return inputs[:1]\ndef last_report(): raise KeyError",
+        ("def run(op, inputs, attrs): return inputs[0]", "wrong"),
+        ("def run(op, inputs, attrs): return inputs[:1]\ndef last_report(): raise KeyError", "error"),
     ],
 )
-def test_a_malformed_answer_to_an_invalid_call_is_no_refusal(farm, adapter, tmp_path, source):
+def test_a_malformed_answer_to_an_invalid_call_is_no_refusal(farm, adapter, tmp_path, source, status):
     shapes = [{"dtype": "float32", "shape": [n]} for n in (2, 3)]
     (tmp_path / "s.json").write_text(
         json.dumps({"cases": [{"op": "add", "inputs": shapes, "invalid": True}]})
     )
-    assert farm("run s.json --json --lib", adapter(extra=source)).json["counts"] == {"wrong": 1}
+    assert farm("run s.json --json --lib", adapter(extra=source)).json["counts"] == {status: 1}
 
 
 def test_op_takes_names_families_and_globs_together(farm):

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import cases
-from farm import statuses
 from farm.history import case_lists, coverage, precision, runs
+from farm.results import statuses
 from farm.runs.request import Selection
 from tests.farm.history import toy
 

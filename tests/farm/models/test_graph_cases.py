@@ -10,7 +10,7 @@ import pytest
 import cases
 import opsnn
 from farm.checking.checks import check
-from farm.statuses import FAILING
+from farm.results.statuses import FAILING
 
 TEST = "test_outputs_are_within_their_limits"
 

@@ -9,9 +9,9 @@ from sqlmodel import select
 from farm.errors import StoreError
 from farm.identity import farm_version
 from farm.libraries.naming import snapshot_of
+from farm.results.statuses import OPEN_STATES
 from farm.runs import planning
 from farm.runs.request import Selection
-from farm.statuses import OPEN_STATES
 from farm.store import findings, results, runs, shards, versions, workers
 from farm.store.packed import WORD_COLUMNS
 from farm.store.tables import Run, Task

@@ -1,29 +1,38 @@
 """What can become of a case, and of a run."""
 
 from collections.abc import Iterable, Mapping
+from enum import StrEnum
 
 from cases.statuses import FAILING as FAILING
 from cases.statuses import UNCHECKED as UNCHECKED
+from cases.statuses import FindingKind as FindingKind
+from cases.statuses import Status as Status
 
-# Stored results hold a status as its index here, so new ones go at the end.
-STATUSES = (
-    "pass",
-    "imprecise",
-    "wrong",
-    "hazard",
-    "error",
-    "crash",
-    "timeout",
-    "waived",
-    "unsupported",
-    "skipped",
-)
-CODE = {status: code for code, status in enumerate(STATUSES)}
+STATUSES = tuple(Status)
+CODE: dict[str, int] = {status: code for code, status in enumerate(STATUSES)}
+
+
+class Change(StrEnum):
+    """What happened to a case, or to a finding, from one version to the next."""
+
+    NEW = "new"
+    KNOWN = "known"
+    FIXED = "fixed"
+    LOST = "lost"
+    GAINED = "gained"
+
+
+class RunState(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+
 
 CHANGES = ("same", "new", "known", "fixed", "lost", "gained")
 _SILENT = ("wrong", "hazard")
-
-OPEN_STATES = ("queued", "running")
+OPEN_STATES = (RunState.QUEUED, RunState.RUNNING)
 
 # Cases by status.
 Counts = dict[str, int]
@@ -43,7 +52,7 @@ def checked(counts: Mapping[str, int]) -> int:
 
 def pass_rate(counts: Mapping[str, int]) -> float | None:
     """Of the checked cases. A waived failure is no pass."""
-    return counts.get("pass", 0) / checked(counts) if checked(counts) else None
+    return counts.get(Status.PASS, 0) / checked(counts) if checked(counts) else None
 
 
 def added(parts: Iterable[Mapping[str, int]]) -> Counts:

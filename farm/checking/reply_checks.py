@@ -1,0 +1,71 @@
+"""The checks that need no reference: the call itself, the hazards, and the inputs."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cases.judging.check_result import ACCEPTED, Check, CheckResult
+from cases.statuses import Status
+from farm.host.replies import HostReply
+from farm.host.report import Hazard
+from farm.secrets import redact
+
+# What differs between cases or runs in one fault's message: shapes, quoted names, any word with a digit.
+_PARTICULARS = re.compile(r"[\[(][^\])]*[\])]|'[^']*'|\b\w*\d\w*|\b(bool|True|False|None)\b")
+# A symptom groups many cases, so it keeps fewer words than a comparison of one case with itself does.
+SYMPTOM_WORDS, COMPARED_WORDS = 6, 30
+_BAD_MEMORY = ("SIGSEGV", "SIGABRT", "SIGBUS")
+
+
+def gist(message: str, words: int = SYMPTOM_WORDS) -> str:
+    """The first words of a message that every case of one fault shares."""
+    return " ".join(re.findall(r"\w+", _PARTICULARS.sub(" ", redact(message)))[:words])
+
+
+def check_reply(reply: HostReply, *, invalid: bool = False) -> list[CheckResult]:
+    """Empty if the call went well and its outputs are next. An `invalid` call must be refused."""
+    results = list(_check_hazards(reply.report.hazards)) if reply.report.hazards else []
+    if reply.failure or invalid:
+        results.append(_check_call(reply, invalid=invalid))
+    if (position := reply.changed_input) is not None:
+        message = f"the library wrote to input {position}"
+        results.append(
+            CheckResult(Check.INPUTS, Status.WRONG, "input changed", message, position, occurrences=1)
+        )
+    return results
+
+
+def _check_hazards(hazards: Sequence[Hazard]) -> Iterator[CheckResult]:
+    by_kind: dict[str, list[Hazard]] = {}
+    for hazard in hazards:
+        by_kind.setdefault(hazard.kind, []).append(hazard)
+    for kind, found in by_kind.items():
+        yield CheckResult(
+            Check.HAZARDS,
+            Status.HAZARD,
+            kind,
+            redact(found[0].message or kind),
+            lines=tuple(found[0].lines),
+            ways=tuple(sorted({f"{kind}: {gist(one.message, COMPARED_WORDS)}" for one in found})),
+            occurrences=len({tuple(one.lines) for one in found}),
+        )
+
+
+def _check_call(reply: HostReply, *, invalid: bool) -> CheckResult:
+    if reply.failure == Status.UNSUPPORTED:
+        return CheckResult(
+            Check.CALL, reply.failure, message=reply.message or "the library does not implement it"
+        )
+    if invalid and not (reply.lost or reply.malformed_report):
+        return CheckResult(Check.CALL, Status.PASS) if reply.refused else ACCEPTED
+    assert reply.failure
+    if reply.lost:
+        # Which signal a bad access ends in is a matter of luck.
+        symptom, message = reply.cause, redact(reply.message)
+        way = "bad memory" if reply.cause in _BAD_MEMORY else reply.cause
+    else:
+        symptom, message = f"{reply.cause}: {gist(reply.message)}", redact(f"{reply.cause}: {reply.message}")
+        # An exception that comes with hazards only repeats them.
+        way = reply.cause if reply.report.hazards else f"{reply.cause}: {gist(reply.message, COMPARED_WORDS)}"
+    return CheckResult(
+        Check.CALL, reply.failure, symptom, message, lines=tuple(reply.lines), ways=(way,), occurrences=1
+    )

@@ -1,0 +1,1 @@
+"""The one comparison of two versions, and the one gate that gives a verdict from it."""

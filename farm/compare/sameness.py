@@ -1,0 +1,69 @@
+"""Whether a case fails as it did in an earlier version: the same checks, in the same way, and no worse."""
+
+from collections.abc import Iterable, Sequence
+
+from cases.judging.check_result import Check, CheckResult, worst_of
+from cases.statuses import Status
+
+# Harmless edits move an error a little, and elements near their bound come and go.
+MUCH_LARGER = 4
+_MANY_MORE = {Status.WRONG: (2, 1), Status.IMPRECISE: (4, 8)}  # times as many, and then so many more
+_NOT_FINITE = ("nan", "overflow")
+_EVERY_REGION = 2**64 - 1
+
+
+def new_failures(now: Sequence[CheckResult], before: Sequence[CheckResult]) -> list[CheckResult]:
+    """Of a case's failed checks, those that the earlier version's failed checks of it do not account for."""
+    if now and before and not is_measured(before[0]):
+        return [] if _has_the_symptom(worst_of(now), before[0]) else list(now)
+    return [one for one in now if not any(_is_no_worse(one, earlier) for earlier in before)]
+
+
+def is_measured(failure: CheckResult) -> bool:
+    """Schemas before 0003 kept one status and symptom of a failure, and nothing of its extent."""
+    return bool(failure.occurrences or failure.ways)
+
+
+def _has_the_symptom(now: CheckResult, before: CheckResult) -> bool:
+    if now.check != before.check or _is_graver(now, before):
+        return False
+    return now.symptom == before.symptom or (now.check == Check.VALUES and now.symptom not in _NOT_FINITE)
+
+
+def _is_graver(now: CheckResult, before: CheckResult) -> bool:
+    return now.status != before.status and (now.status, before.status) != (Status.IMPRECISE, Status.WRONG)
+
+
+def _is_no_worse(now: CheckResult, before: CheckResult) -> bool:
+    if (now.check, now.position) != (before.check, before.position) or _is_graver(now, before):
+        return False
+    same_ways = set(now.ways) <= set(before.ways)
+    if now.check != Check.VALUES:
+        return same_ways and now.occurrences <= before.occurrences
+    times, more = _MANY_MORE[now.status]
+    if now.occurrences > times * before.occurrences + more:
+        return False
+    if before.unsteady:  # Its garbage differs from run to run, so other garbage is no news.
+        return True
+    beside = before.regions | before.regions << 1 | before.regions >> 1
+    # An error that was not finite had no size to grow from.
+    grew = now.largest_error > MUCH_LARGER * before.largest_error > 0
+    return same_ways and not grew and not now.gross_regions & ~beside
+
+
+def envelope(failures: Iterable[CheckResult]) -> list[CheckResult]:
+    """For each check, the worst that any of one fault's cases showed. It stands in for other cases."""
+    merged: dict[tuple[Check, int | None, Status], CheckResult] = {}
+    for one in failures:
+        other = merged.get(key := (one.check, one.position, one.status), one)
+        merged[key] = CheckResult(
+            one.check,
+            one.status,
+            other.symptom,
+            position=one.position,
+            ways=tuple(sorted({*one.ways, *other.ways})),
+            occurrences=max(one.occurrences, other.occurrences),
+            regions=_EVERY_REGION,
+            unsteady=one.unsteady or other.unsteady,
+        )
+    return list(merged.values())

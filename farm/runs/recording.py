@@ -1,0 +1,82 @@
+"""Turns the results of a shard's cases into what is stored of them."""
+
+import math
+from typing import Any
+
+from cases import Case
+from farm.checking.reply_checks import gist
+from farm.results.case_result import CaseResult
+from farm.results.statuses import UNCHECKED, Status
+from farm.secrets import redact
+from farm.store.packed import NO_ELEMENTS, PIPES, REFUSED, Results
+from farm.store.results import ShardResults
+from farm.store.shards import result_key
+
+MAX_NOTE = 200
+_NOT_REPORTED = (math.nan,) * (1 + len(PIPES))
+
+
+class Recorder:
+    """For one version. It keeps no tensors."""
+
+    def __init__(self, *, replayed: bool) -> None:
+        self._replayed = replayed
+        self._rows: list[Any] = []
+        self._failures: list[dict[str, Any]] = []
+        self._doubts: dict[str, str] = {}
+        self._remarks: dict[str, str] = {}
+
+    def add(self, case: Case, result: CaseResult) -> None:
+        key = result_key(case)
+        self._rows.append((key, result.status, (*case.cell, _note(case, result)), _measures(result)))
+        if result.worst.failed:
+            self._failures.append(_failure(key, case, result))
+        if result.skip_reason and result.skip_reason.reference_failed:
+            self._doubts.setdefault(
+                case.op, redact(f"{case.op} was not checked: {result.skip_reason.message}")
+            )
+        for remark in result.report.remarks:
+            self._remarks.setdefault(f"{case.op} {gist(remark)}", redact(f"{case.op}: {remark}"))
+
+    def finish(self) -> ShardResults:
+        packed = Results.from_rows(self._rows)
+        return ShardResults(packed, self._failures, self._replayed, self._doubts, self._remarks)
+
+
+def _note(case: Case, result: CaseResult) -> str:
+    if result.status in UNCHECKED:
+        return redact(result.worst.message[:MAX_NOTE])
+    if result.status != Status.PASS:
+        return ""
+    if case.invalid:
+        return REFUSED
+    for output in (result.reply and result.reply.outputs) or ():
+        if output.size:
+            return ""
+    return NO_ELEMENTS
+
+
+def _measures(result: CaseResult) -> tuple[float, ...]:
+    reply, report = result.reply, result.report
+    if reply is None or reply.outputs is None:
+        return result.error_ratio, math.nan, math.nan, *_NOT_REPORTED
+    wall_us = reply.seconds * 1e6
+    if not report.model_fields_set:
+        return result.error_ratio, math.nan, wall_us, *_NOT_REPORTED
+    time_us, peak_bytes = (math.nan if one is None else one for one in (report.time_us, report.peak_bytes))
+    return result.error_ratio, time_us, wall_us, peak_bytes, *[report.pipes.get(pipe, 0) for pipe in PIPES]
+
+
+def _failure(key: int, case: Case, result: CaseResult) -> dict[str, Any]:
+    worst = result.worst
+    return {
+        "key": key,
+        "status": worst.status,
+        "symptom": worst.symptom,
+        "dtype": case.cell.dtype,
+        "elements": case.elements,
+        "message": worst.message,
+        "lines": list(worst.lines),
+        "case": case.to_json(),
+        "checks": [one.to_json() for one in result.failures],
+    }
