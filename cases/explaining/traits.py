@@ -1,7 +1,8 @@
-"""The facts about a case on which a fault may depend, each under a name that reads well in a sentence."""
+"""The facts about a case on which a fault may depend."""
 
-import json
 import math
+from collections.abc import Hashable, Iterable
+from enum import StrEnum, auto
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -12,34 +13,100 @@ from cases.catalogue import specs
 from cases.dtypes import NUMPY, is_float
 from cases.generating.inputs import make_array
 from cases.shapes import axes_of
+from cases.strict_json import encode
 from cases.tensor import Tensor
 
-_VALUES = {
-    "ordinary": "ordinary values",
-    "exact": "small whole numbers",
-    "special": "special values (NaN, Inf, zeros)",
-    "wide": "values of many magnitudes",
-    "large_mean": "values with a large mean",
-    "spikes": "a few outlying values",
-    "negative": "all values negative",
-    "constant_rows": "constant rows",
-    "tiny": "tiny values",
-    "huge": "huge values",
-    "limits": "values at the dtype's limits",
+_MOST_READ = 2**22  # elements; of more, only the value class is known
+
+
+class TraitKind(StrEnum):
+    """Stored conditions hold these values."""
+
+    DTYPE = auto()
+    FLOAT = auto()
+    MODE = auto()
+    LATER_CALL = auto()
+    INVALID = auto()
+    EMPTY = auto()
+    ZERO_DIM = auto()
+    CONTIGUOUS = auto()
+    LAYOUT = auto()
+    VIEW = auto()
+    MIXED_DTYPES = auto()
+    MIXED_SHAPES = auto()
+    LAST_AXIS = auto()
+    NAN = auto()
+    INF = auto()
+    FINITE = auto()
+    VALUE_CLASS = auto()
+    GIVEN_ALONE = auto()  # the name of the only optional attribute that is given
+    # Of one input or attribute.
+    GIVEN = auto()
+    NEGATIVE = auto()
+    ATTRIBUTE = auto()
+    # Counts.
+    LAST_DIMENSION = auto()
+    ELEMENTS = auto()
+    REDUCED_LENGTH = auto()
+    LAST_DIMENSION_BYTES = auto()
+    BYTES = auto()
+    REDUCED_BYTES = auto()
+    ROWS = auto()
+    LONGEST_AXIS = auto()
+    RANK = auto()
+    FIRST_DIMENSION = auto()
+    OUTPUT_LAST_DIMENSION = auto()
+    OUTPUT_ELEMENTS = auto()
+    LIST_LENGTH = auto()
+    LARGEST_MAGNITUDE = auto()
+    LARGEST_VALUE = auto()
+
+
+IN_BYTES = {
+    TraitKind.LAST_DIMENSION: TraitKind.LAST_DIMENSION_BYTES,
+    TraitKind.ELEMENTS: TraitKind.BYTES,
+    TraitKind.REDUCED_LENGTH: TraitKind.REDUCED_BYTES,
 }
-REAL_COUNTS = ("largest magnitude", "largest value")
-_MOST_READ = 2**22  # elements; of more, only the value class is told
+REAL_COUNTS = (TraitKind.LARGEST_MAGNITUDE, TraitKind.LARGEST_VALUE)
+ABOUT_VALUES = (TraitKind.NAN, TraitKind.INF, TraitKind.FINITE, TraitKind.VALUE_CLASS, *REAL_COUNTS)
+_COUNTS = frozenset(list(TraitKind)[list(TraitKind).index(TraitKind.LAST_DIMENSION) :])
+
+
+class Trait(NamedTuple):
+    kind: TraitKind
+    name: str = ""  # of the input or attribute that it is about
+
+    @property
+    def is_count(self) -> bool:
+        return self.kind in _COUNTS
+
+    @property
+    def is_about_axes(self) -> bool:
+        """PyTorch calls the attributes that choose axes `dim`, `dims`, `dim0` and so on."""
+        return self.kind == TraitKind.LAST_AXIS or self.name.startswith("dim")
 
 
 class Traits(NamedTuple):
     """Within each part, the trait that explains a fault most plainly comes first."""
 
-    words: dict[str, str]  # by subject, the phrase that is true of the case
-    counts: dict[str, float]
+    categories: dict[Trait, Hashable]
+    counts: dict[Trait, float]
 
 
-def _either(truth: object, yes: str, no: str) -> str:
-    return yes if truth else no
+def frozen(value: Any) -> Hashable:
+    """An attribute's value as a trait: lists become tuples, and NaN a word, which equals itself."""
+    if isinstance(value, list | tuple):
+        return tuple(map(frozen, value))
+    return repr(value) if isinstance(value, dict) else encode(value)
+
+
+def in_order(values: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    """Alternatives in a fixed order, so that clauses with the same ones are equal."""
+    return tuple(sorted(set(values), key=repr))
+
+
+def _unnamed(values: dict[TraitKind, Any]) -> dict[Trait, Any]:
+    return {Trait(kind): value for kind, value in values.items()}
 
 
 def _reduced_axes(case: Case, data: Tensor) -> tuple[int, ...] | None:
@@ -51,97 +118,89 @@ def _reduced_axes(case: Case, data: Tensor) -> tuple[int, ...] | None:
         return None
 
 
-def _argument_words(case: Case) -> dict[str, str]:
+def _argument_traits(case: Case) -> dict[Trait, Hashable]:
     spec = specs().get(case.op)
-    attrs: dict[str, Any] = {**(spec.defaults if spec else {}), **case.attrs}
-    words = {}
+    defaults = spec.defaults if spec else {}
+    attrs: dict[str, Any] = defaults | case.attrs
+    optional = [name for name, default in defaults.items() if default is None]
+    found: dict[Trait, Hashable] = {}
     for name, value in attrs.items():
         numbers = [n for n in (value if isinstance(value, list) else [value]) if type(n) in (int, float)]
-        if spec and name in spec.defaults and not isinstance(value, bool | str):
-            default = spec.defaults[name]
-            usual, other = (
-                (f"no {name}", f"{name} given")
-                if default is None
-                else (f"{name} = {default}", f"{name} other than {default}")
-            )
-            words[f"{name} default"] = _either(value == default, usual, other)
-        words[f"{name} sign"] = _either(
-            any(n < 0 for n in numbers), f"negative {name}", f"{name} not negative"
-        )
-        words[f"{name} value"] = f"{name} = {json.dumps(value)}"
-    optional = [name for name, default in (spec.defaults if spec else {}).items() if default is None]
+        if name in optional:
+            found[Trait(TraitKind.GIVEN, name)] = value is not None
+        found[Trait(TraitKind.NEGATIVE, name)] = any(n < 0 for n in numbers)
+        found[Trait(TraitKind.ATTRIBUTE, name)] = frozen(value)
     if len(optional) > 1 and len(given := [name for name in optional if attrs[name] is not None]) == 1:
-        words["given alone"] = f"only {given[0]} given"
+        found[Trait(TraitKind.GIVEN_ALONE)] = given[0]
     for parameter, item in zip(spec.inputs, spec.padded(case.inputs), strict=False) if spec else ():
-        words[f"input {parameter.name}"] = _either(
-            item is None, f"no {parameter.name}", f"with {parameter.name}"
-        )
-    return words
+        found[Trait(TraitKind.GIVEN, parameter.name)] = item is not None
+    return found
 
 
 def _value_traits(case: Case) -> Traits:
-    kind = {"values": _VALUES.get(case.cell.values, case.cell.values)}
+    value_class = _unnamed({TraitKind.VALUE_CLASS: case.cell.values})
     data = {at: t for at, t in enumerate(case.tensors) if t.dtype == case.cell.dtype and t.dtype in NUMPY}
     if not data or sum(tensor.storage + tensor.size for tensor in data.values()) > _MOST_READ:
-        return Traits(kind, {})
+        return Traits(value_class, {})
     with np.errstate(all="ignore"):
         arrays = [make_array(tensor, case.seed, at).astype(np.float64).ravel() for at, tensor in data.items()]
     values = np.concatenate(arrays)
-    has_nan = np.isnan(values).any()
+    has_nan = bool(np.isnan(values).any())
     largest, least = (float(extreme.reduce(values, initial=0)) for extreme in (np.fmax, np.fmin))
     has_inf = math.isinf(magnitude := max(largest, -least))
-    words = {
-        "values NaN": _either(has_nan, "NaN among the values", "no NaN"),
-        "values Inf": _either(has_inf, "Inf among the values", "no Inf"),
-        "values finite": _either(has_nan or has_inf, "a value that is not finite", "finite values"),
+    specials = {TraitKind.NAN: has_nan, TraitKind.INF: has_inf, TraitKind.FINITE: not (has_nan or has_inf)}
+    extremes = {TraitKind.LARGEST_MAGNITUDE: magnitude, TraitKind.LARGEST_VALUE: largest}
+    return Traits(_unnamed(specials) | value_class, _unnamed(extremes))
+
+
+def _call_traits(case: Case) -> dict[Trait, Hashable]:
+    cell, tensors = case.cell, case.tensors
+    return _unnamed(
+        {
+            TraitKind.DTYPE: cell.dtype,
+            TraitKind.FLOAT: is_float(cell.dtype),
+            TraitKind.MODE: case.mode,
+            TraitKind.LATER_CALL: bool(case.before),
+            TraitKind.INVALID: case.invalid,
+            TraitKind.EMPTY: cell.shape == "empty",
+            TraitKind.ZERO_DIM: any(not tensor.shape for tensor in tensors),
+            TraitKind.CONTIGUOUS: cell.layout in ("dense", "offset"),
+            TraitKind.LAYOUT: cell.layout,
+            TraitKind.VIEW: cell.layout != "dense",
+            TraitKind.MIXED_DTYPES: len({tensor.dtype for tensor in tensors}) > 1,
+            TraitKind.MIXED_SHAPES: len({tensor.shape for tensor in tensors}) > 1,
+        }
+    )
+
+
+def _shape_traits(case: Case) -> Traits:
+    if not case.tensors:
+        return Traits({}, {})
+    spec = specs().get(case.op)
+    named = spec and not spec.pointwise and spec.data_tensor(case.inputs)
+    data = named or max(case.tensors, key=lambda tensor: tensor.size)
+    row, width = data.shape[-1] if data.shape else 1, NUMPY[data.dtype].itemsize if data.dtype in NUMPY else 1
+    categories, counts = {}, {TraitKind.LAST_DIMENSION: row} if data.shape else {}
+    counts[TraitKind.ELEMENTS] = data.size
+    if (axes := _reduced_axes(case, data)) is not None:
+        categories[TraitKind.LAST_AXIS] = data.ndim - 1 in axes
+        counts[TraitKind.REDUCED_LENGTH] = math.prod(data.shape[axis] for axis in axes)
+    counts |= {IN_BYTES[kind]: count * width for kind, count in counts.items()}
+    counts |= {
+        TraitKind.ROWS: data.size // max(row, 1),
+        TraitKind.LONGEST_AXIS: max(data.shape, default=1),
+        TraitKind.RANK: data.ndim,
+        TraitKind.FIRST_DIMENSION: data.shape[0] if data.shape else 1,
     }
-    return Traits(words | kind, dict(zip(REAL_COUNTS, (magnitude, largest), strict=True)))
+    if shape := next((output.shape for output in case.inferred[0]), None):
+        counts |= {TraitKind.OUTPUT_LAST_DIMENSION: shape[-1], TraitKind.OUTPUT_ELEMENTS: math.prod(shape)}
+    if lists := [len(item) for item in case.inputs if isinstance(item, tuple)]:
+        counts[TraitKind.LIST_LENGTH] = max(lists)
+    return Traits(_unnamed(categories), _unnamed(counts))
 
 
 @lru_cache(maxsize=8192)
 def traits(case: Case) -> Traits:
-    cell, tensors, values = case.cell, case.tensors, _value_traits(case)
-    words = {
-        "dtype": cell.dtype,
-        "dtype kind": _either(is_float(cell.dtype), "a float dtype", "an integer dtype"),
-        "mode": f"{case.mode} shapes",
-        "sequence": _either(case.before, "after a call with other shapes", "on the first call"),
-        "validity": _either(case.invalid, "an invalid call", "a valid call"),
-        "emptiness": _either(cell.shape == "empty", "an empty tensor", "no empty tensor"),
-        "0-d": _either(any(not t.shape for t in tensors), "a 0-d tensor", "no 0-d tensor"),
-        "contiguity": _either(
-            cell.layout in ("dense", "offset"), "contiguous inputs", "a non-contiguous input"
-        ),
-        "layout": _either(cell.layout == "dense", "dense inputs", f"an input that is {cell.layout}"),
-        "view": _either(cell.layout == "dense", "dense inputs", "an input that is a view"),
-        "mixture": _either(len({t.dtype for t in tensors}) > 1, "mixed dtypes", "one dtype"),
-        "shapes": _either(
-            len({t.shape for t in tensors}) > 1, "inputs of different shapes", "inputs of one shape"
-        ),
-        **_argument_words(case),
-        **values.words,
-    }
-    if not tensors:
-        return Traits(words, {})
-    spec = specs().get(case.op)
-    data = (spec and not spec.pointwise and spec.data_tensor(case.inputs)) or max(
-        tensors, key=lambda t: t.size
-    )
-    row, width = data.shape[-1] if data.shape else 1, NUMPY[data.dtype].itemsize if data.dtype in NUMPY else 1
-    counts: dict[str, float] = {"last dimension": row} if data.shape else {}
-    counts["element count"] = data.size
-    if (axes := _reduced_axes(case, data)) is not None:
-        words["axis"] = _either(data.ndim - 1 in axes, "along the last axis", "along an inner axis")
-        counts["reduced length"] = math.prod(data.shape[axis] for axis in axes)
-    counts |= {f"{name} in bytes": count * width for name, count in counts.items()}
-    counts |= {
-        "row count": data.size // max(row, 1),
-        "longest axis": max(data.shape, default=1),
-        "rank": data.ndim,
-        "first dimension": data.shape[0] if data.shape else 1,
-    }
-    if shape := next((output.shape for output in case.inferred[0]), None):
-        counts |= {"last dimension of the output": shape[-1], "element count of the output": math.prod(shape)}
-    if lists := [len(item) for item in case.inputs if isinstance(item, tuple)]:
-        counts["list length"] = max(lists)
-    return Traits(words, counts | values.counts)
+    values, shapes = _value_traits(case), _shape_traits(case)
+    categories = _call_traits(case) | _argument_traits(case) | values.categories | shapes.categories
+    return Traits(categories, shapes.counts | values.counts)

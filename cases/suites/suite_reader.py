@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from pydantic import (
@@ -13,7 +14,8 @@ from cases.case import Case
 from cases.catalogue import operators, specs
 from cases.cells.values import ANY_DTYPE_FILLS, classes_for
 from cases.dtypes import is_float, limits
-from cases.errors import InvalidCallError, NotCoveredError, unknown
+from cases.errors import InvalidCallError, NotCoveredError, SuiteError, unknown
+from cases.explaining.conditions import Condition
 from cases.generating.inputs import make_inputs
 from cases.judging.expectation import expect
 from cases.statuses import SkipReason, Status
@@ -187,7 +189,18 @@ class _Reader:
         return Generate(**{"ops": tuple(operators()), "rule": self.suite.rule, **keys}, filters=filters)
 
     def waiver(self, data: Any, path: Path) -> dict[str, Any]:
-        return self.read(WaiverKeys, data, path).model_dump(mode="json", exclude_none=True)
+        """`when` stays as it was typed, for reports. `clauses` is what it means."""
+        given = self.read(WaiverKeys, data, path)
+        entry = given.model_dump(mode="json", exclude_none=True)
+        if given.when is not None:
+            try:
+                condition = Condition.parse(given.when)
+                if matching := [spec for name, spec in specs().items() if fnmatchcase(name, given.op)]:
+                    condition.check_arguments(matching)
+            except SuiteError as error:
+                raise self.document.error([*path, "when"], error.problem) from None
+            entry["clauses"] = condition.to_json()
+        return entry
 
 
 def read_suite(document: Document, default_name: str) -> Suite:

@@ -15,8 +15,8 @@ from farm.store.results import Failed
 from farm.store.tables import Finding, Run
 from farm.triage.causes import Cause, ids_for
 from farm.triage.changes import Changes
+from farm.triage.clustering import causes_of
 from farm.triage.sampling import passing_cases, spread
-from farm.triage.sorting import causes_of
 from farm.triage.waivers import Waiver, Waivers
 from farm.triage.waiving import covered_by
 

@@ -13,7 +13,7 @@ from farm.results.case_result import CaseResult
 from farm.results.statuses import FAILING, change_of
 from farm.secrets import redact
 from farm.store.tables import Finding
-from farm.triage.sharpening import Sharpener
+from farm.triage.refining import ConditionRefiner
 
 RERUNS = 6
 SHRINK_SECONDS = 5.0
@@ -47,8 +47,8 @@ class Study:
 
     def __init__(self, finding: Finding, siblings: Sequence[Finding], host: Host, other: Host | None) -> None:
         self.finding, self.host, self.other = finding, host, other
-        self.siblings = [(one, Condition.read(one.condition)) for one in siblings]
-        self.condition = Condition.read(finding.condition)
+        self.siblings = [(one, Condition.parse(one.condition)) for one in siblings]
+        self.condition = Condition.parse(finding.condition)
         self.passed: list[Case] = []
         self.original = Case.from_json(finding.example)
 
@@ -86,7 +86,9 @@ class Study:
         smaller = (case for case in self.passed if case.elements < example.elements)
         near = heapq.nlargest(NEAR_MISSES, smaller, key=lambda case: case.elements)
         return (
-            Sharpener([example, *failing], [*passing, *near], self._has_fault).condition(self.condition).text
+            ConditionRefiner([example, *failing], [*passing, *near], self._has_fault)
+            .refine(self.condition)
+            .text
         )
 
     def _fails_afresh(self, case: Case) -> bool:

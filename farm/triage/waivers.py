@@ -36,6 +36,7 @@ class Waiver:
     dtype: str | None = None
     kind: str | None = None
     when: str | None = None
+    clauses: list[dict[str, Any]] | None = None  # of `when`
     until: str | None = None
     # Of a stored waiver: see farm.store.waivers.waive.
     scope: dict[str, Any] = field(default_factory=dict)
@@ -55,7 +56,9 @@ class Waiver:
 
     @cached_property
     def condition(self) -> "cases.Condition":
-        return cases.Condition.read("" if self.when in (None, ALWAYS) else str(self.when))
+        if self.clauses is not None:
+            return cases.Condition.from_json(self.clauses)
+        return cases.Condition.parse(self.when or "")
 
     def _named(self, op: str, seen: Sequence[str]) -> list[Sequence[str]]:
         """The symptoms of its finding. A suite gives only the id, which is a hash of one of them."""

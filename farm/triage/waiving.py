@@ -12,8 +12,8 @@ from farm.store import versions
 from farm.store.database import Store
 from farm.store.results import Failed
 from farm.store.tables import Run
+from farm.triage.clustering import causes_of
 from farm.triage.sampling import failing_cases
-from farm.triage.sorting import causes_of
 from farm.triage.waivers import Waiver
 
 # A condition is only nearly right, so a cause with this share of its cases in scope is the waived one.

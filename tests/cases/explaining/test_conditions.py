@@ -1,6 +1,10 @@
+import json
+
 import pytest
 
-from cases import Condition, Generation, condition
+from cases import Condition, Generation, SuiteError, condition, operators, parse_suite
+from cases.explaining.clauses import Clause, Relation
+from cases.explaining.traits import Trait, TraitKind, traits
 
 
 def row(case):
@@ -32,7 +36,7 @@ def test_the_condition_names_the_cause(op, fails, text):
     found = condition(failing, [case for case in made if not fails(case)])
     assert found.text == text
     assert all(map(found.holds, failing))
-    assert Condition.read(text) == found
+    assert Condition.parse(text) == found == Condition.from_json(json.loads(json.dumps(found.to_json())))
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -46,16 +50,53 @@ def test_luck_adds_no_clause(seed):
     assert condition(list(failing), [case for case in made if case not in failing]).text == "bfloat16"
 
 
-def test_a_condition_is_read_back_clause_by_clause():
-    clauses = (
-        "dim = [0, 1] or dim = [2]",
-        'equation = "a, b"',
-        "special values (NaN, Inf, zeros)",
-        "rank above 1,000",
-    )
-    assert Condition.read(", ".join(clauses)).clauses == clauses
+@pytest.mark.parametrize(
+    ("text", "kind", "name", "relation", "value"),
+    [
+        ("dim = [0, 1] or dim = [2]", "attribute", "dim", "one_of", ((0, 1), (2,))),
+        ('equation = "a,  b or c"', "attribute", "equation", "one_of", ("a,  b or c",)),
+        ("stride other than (1, 1)", "attribute", "stride", "other_than", (1, 1)),
+        ("max = inf", "attribute", "max", "one_of", ("inf",)),
+        ("max = Infinity", "attribute", "max", "one_of", ("inf",)),
+        ("special values (NaN, Inf, zeros)", "value_class", "", "one_of", ("special",)),
+        ("rank above 1,000", "rank", "", "above", 1000),
+        ("Largest  Value at most 1e-05", "largest_value", "", "at_most", 1e-5),
+        ("FP16 or bf16", "dtype", "", "one_of", ("bfloat16", "float16")),
+        ("max given", "given", "max", "one_of", (True,)),
+        ("no NaN", "nan", "", "one_of", (False,)),
+    ],
+)
+def test_a_clause_is_parsed(text, kind, name, relation, value):
+    clause = Clause(Trait(TraitKind(kind), name), Relation(relation), value)
+    assert Condition.parse(f"{text}, {text},{text}").clauses == (clause,) * 3
 
 
-@pytest.mark.parametrize("text", ["flaot32", "rank not a multiple of 0", "colour above 3", ",", "[("])
-def test_a_clause_that_names_no_trait_holds_of_nothing(text):
-    assert not any(map(Condition.read(text).holds, Generation("relu", count=20).cases()))
+def test_every_trait_of_every_operator_survives_its_text_and_its_json():
+    for op in operators():
+        for case in Generation(op, count=2, max_elements=100).cases():
+            categories, counts = traits(case)
+            clauses = [Clause(trait, Relation.ONE_OF, (value,)) for trait, value in categories.items()]
+            clauses += [Clause(trait, Relation.AT_LEAST, n) for trait, n in counts.items() if n < 1e300]
+            stated = Condition(tuple(clauses))
+            parsed = Condition.parse(stated.text)
+            assert parsed.text == stated.text and parsed.holds(case)
+            assert Condition.from_json(json.loads(json.dumps(stated.to_json(), allow_nan=False))) == stated
+
+
+@pytest.mark.parametrize(
+    ("when", "message"),
+    [
+        ("flaot32", "did you mean 'float32'"),
+        ("last dimention above 8", "did you mean 'last dimension above 8'"),
+        ("rank not a multiple of 0", "needs a number above 0"),
+        ("float16 or no NaN", "must be about one thing"),
+        ("dmi = 1", "unknown input or attribute 'dmi'"),
+        ("dim = [1", "no value of an attribute"),
+        (",", "unknown clause"),
+        ("[(", "unknown clause"),
+    ],
+)
+def test_a_waiver_whose_clause_names_no_trait_is_refused_with_its_line(when, message):
+    text = f"waivers:\n  - op: softmax\n    reason: known\n    when: '{when}'\n"
+    with pytest.raises(SuiteError, match=f"suite.yaml:4: .*{message}"):
+        parse_suite(text.encode(), "suite.yaml")

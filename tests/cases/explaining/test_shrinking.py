@@ -62,7 +62,7 @@ def test_a_needed_earlier_call_stays():
 
 def test_an_invalid_call_stays_invalid_for_the_same_reason():
     small = shrink(Case("matmul", (f16(30, 41), f16(42, 50)), invalid=True), lambda _: True)
-    assert "inner dimensions" in small.inferred[1][1]
+    assert "inner dimensions" in small.inferred[1].message
     assert small.elements == 2
 
 

@@ -74,6 +74,6 @@ def test_invalid_calls_break_a_stated_condition(op):
     mixed = Generation(op, seed=11, count=32, max_elements=MOST, invalid=True).cases()
     for case, plain in zip(mixed, generated(op), strict=False):
         if case.invalid:
-            assert case.inferred[1][1].startswith("not a legal call")
+            assert case.inferred[1].message.startswith("not a legal call")
         else:
             assert case.key == plain.key
