@@ -8,6 +8,7 @@ from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
 from cases.cells.cell import Cell
+from cases.conventions import PYTORCH, Conventions
 from cases.records import once, record
 from cases.rule import Rule
 from cases.statuses import SkipReason, Status
@@ -58,6 +59,7 @@ class Case:
     rule: Rule | None = None
     chip: str | None = None
     precision: str | None = None  # a lower working precision: hf32, tf32, float16 or bfloat16
+    conventions: Conventions = PYTORCH  # those of the library that it is for
     name: str = field(default="", compare=False)
     source: str = field(default="", compare=False)
     skip_reason: SkipReason | None = None  # why a listed case is not run
@@ -82,9 +84,9 @@ class Case:
         """The dtypes and shapes of its outputs, or why it has none."""
         from cases import measures  # late: it needs numpy and every spec, unlike reading a stored case
 
-        return (
-            ((), self.skip_reason) if self.skip_reason else measures.infer(self.op, self.inputs, self.attrs)
-        )
+        if self.skip_reason:
+            return (), self.skip_reason
+        return measures.infer(self.op, self.inputs, self.attrs, self.conventions)
 
     @once
     def _measured(self) -> Measures:
@@ -145,6 +147,7 @@ class Case:
             "rule": self.rule and self.rule.to_json(),
             "chip": self.chip,
             "precision": self.precision,
+            "conventions": self.conventions.to_json(),
             "name": self.name,
             "source": self.source,
             "excuse": self.skip_reason and [self.skip_reason.status.value, self.skip_reason.message],
@@ -160,6 +163,8 @@ class Case:
         given["before"] = tuple(_earlier_from_json(call, inputs) for call in data.get("before", ()))
         if "rule" in data:
             given["rule"] = Rule.from_json(data["rule"])
+        if "conventions" in data:
+            given["conventions"] = Conventions.from_json(data["conventions"])
         if "excuse" in data:
             status, message = given.pop("excuse")
             given["skip_reason"] = SkipReason(Status(status), message)

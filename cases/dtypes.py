@@ -78,15 +78,16 @@ def rounded(values: Any, dtype: str) -> Array:
     return np.asarray(values).astype(NUMPY[dtype]).astype(np.float64)
 
 
-def _category(dtype: str) -> int:
+def kind_of(dtype: str) -> int:
+    """0 for truth values, 1 for integers and 2 for floats: the order of promotion."""
     return 2 if is_float(dtype) else int(dtype != "bool")
 
 
 @cache
 def promote_pair(first: str, second: str) -> str:
     """`torch.promote_types`."""
-    if _category(first) != _category(second):
-        return max(first, second, key=_category)
+    if kind_of(first) != kind_of(second):
+        return max(first, second, key=kind_of)
     if not is_float(first):
         return np.promote_types(first, second).name
     if first != second and NUMPY[first].itemsize == NUMPY[second].itemsize:
@@ -101,7 +102,7 @@ def promote(tensors: Iterable[Tensor | None]) -> str:
         return given[0].dtype
     shaped = reduce(promote_pair, [tensor.dtype for tensor in given if tensor.shape], "bool")
     scalar = reduce(promote_pair, [tensor.dtype for tensor in given if not tensor.shape], "bool")
-    return scalar if _category(scalar) > _category(shaped) else shaped
+    return scalar if kind_of(scalar) > kind_of(shaped) else shaped
 
 
 def floating(dtype: str) -> str:

@@ -11,6 +11,8 @@ from cases.cells.cell import Cell
 from cases.cells.layouts import layout_class
 from cases.cells.sizes import shape_class
 from cases.cells.values import ANY_DTYPE_FILLS
+from cases.conventions import PYTORCH, Conventions
+from cases.defining.departures import declared_outputs
 from cases.dtypes import NUMPY
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.shapes import Output
@@ -44,12 +46,14 @@ def reference_failure(op: str, error: Exception) -> SkipReason:
     return SkipReason(Status.SKIPPED, f"the reference of {op} failed: {problem}", reference_failed=True)
 
 
-def infer(op: str, inputs: Inputs, attrs: dict[str, Any]) -> Inferred:
+def infer(op: str, inputs: Inputs, attrs: dict[str, Any], conventions: Conventions) -> Inferred:
     spec = specs().get(op)
     if spec is None:
         return (), SkipReason.unsupported(f"the farm has no operator {op}")
     try:
-        return spec.check(inputs, attrs), None
+        if conventions is PYTORCH:
+            return spec.check(inputs, attrs), None
+        return declared_outputs(conventions, spec, inputs, attrs), None
     except (InvalidCallError, NotCoveredError) as error:
         return (), skip_reason_for(error)
     except Exception as error:  # a faulty spec must cost one case and not the run

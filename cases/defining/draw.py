@@ -9,6 +9,7 @@ from cases.cells.cell import Cell
 from cases.cells.layouts import view
 from cases.cells.sizes import HIGH_RANK, Boundaries, Sizes, Uniform
 from cases.cells.values import classes_for
+from cases.conventions import PYTORCH, Conventions
 from cases.defining.signature import Signature
 from cases.dtypes import NUMPY, is_float, limits
 from cases.tensor import Input, Inputs, Number, Shape, Tensor
@@ -33,6 +34,7 @@ class Aim(NamedTuple):
     dtypes: tuple[str, ...]  # those that other data inputs may have
     most: int  # elements in any tensor
     chip: Boundaries
+    conventions: Conventions = PYTORCH
     later: str | None = None  # the shape class of a later call of a sequence, whose rank is the first's
 
 
@@ -55,6 +57,7 @@ class Draw:
         self.cell = aim.cell
         self.dtype = aim.cell.dtype
         self.most = aim.most
+        self.conventions = aim.conventions
         self.extents: list[int] = []  # all that were drawn, in order
         self._dtypes = aim.dtypes
         self._uniform = uniform
@@ -99,6 +102,8 @@ class Draw:
         rank = 0 if name == "scalar" else HIGH_RANK + extra if name == "high_rank" else usual
         if rank == 1 and (name == "large" or self.cell.layout == "transposed"):
             rank = 2
+        if ranks := self.conventions.ranks:
+            rank = min(max(rank, ranks[0]), ranks[1])
         if not min_rank <= rank <= max_rank:
             rank = min(max(rank, min_rank), max_rank)
         self._focus = self.choice((rank - 1, self.integer(0, rank - 1)))

@@ -7,17 +7,18 @@ from typing import Any
 
 from cases.case import Case
 from cases.defining.cuts import Cut
+from cases.defining.departures import as_promoted
 from cases.defining.spec import Spec
 from cases.dtypes import Array, is_float, promote, promote_pair
 from cases.evaluating.expected_output import ExpectedOutput
 from cases.evaluating.pieces import cut_apart, element_by_element, expected_by_tiles
 from cases.references.approx import Approx
 from cases.references.deferred import deferred_input
-from cases.references.precision import DOUBLE, SINGLE, Precision, lower_precision
+from cases.references.precision import DOUBLE, NARROWED_FLOAT32, SINGLE, Precision, lower_precision
 from cases.references.tiles import is_large
 from cases.shapes import Output
 from cases.target import AnyOf
-from cases.tensor import Tensor
+from cases.tensor import Tensor, tensors_of
 
 Lift = Callable[[Array, str, Precision], Approx]
 # Deferring repeats steps to save memory, and below so many times a large size there is little to save.
@@ -28,7 +29,10 @@ def _working_precision(case: Case, outputs: Sequence[Output]) -> Precision:
     reals = [out.dtype for out in outputs if is_float(out.dtype)] or [t.dtype for t in case.tensors]
     if "float64" in reals:
         return DOUBLE
-    return lower_precision(case.precision) if case.precision else SINGLE
+    precision = case.precision or case.conventions.precision
+    if precision in NARROWED_FLOAT32 and all(tensor.dtype != "float32" for tensor in case.tensors):
+        return SINGLE
+    return lower_precision(precision) if precision else SINGLE
 
 
 def _lifted(lift: Lift, array: Any, tensor: Any, precision: Precision, common: str | None) -> Any:
@@ -52,7 +56,8 @@ def _evaluate(
         (deferred_input, expected_by_tiles) if deferring else (Approx.of_input, ExpectedOutput.of)
     )
     precision = _working_precision(case, outputs)
-    common = promote(case.tensors) if spec.promotes and len(case.tensors) > 1 else None
+    promoting = tensors_of(as_promoted(case.conventions, case.inputs))
+    common = promote(promoting) if spec.promotes and len(promoting) > 1 else None
     if common and not is_float(common) and is_float(outputs[0].dtype):
         common = outputs[0].dtype  # as in a true division of integers
     operands = [_lifted(lift, *pair, precision, common) for pair in zip(arrays, case.inputs, strict=True)]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from cases.case import Case
 from cases.cells.cell import Cell
 from cases.cells.sizes import Boundaries
+from cases.conventions import Conventions
 from cases.generating.settings import GenerationSettings
 from cases.rule import Rule
 
@@ -39,6 +40,7 @@ class Generation(GenerationSettings):
     def to_json(self) -> dict[str, Any]:
         data = {each.name: getattr(self, each.name) for each in fields(self)}
         data |= {"rule": self.rule and self.rule.to_json(), "boundaries": self.boundaries._asdict()}
+        data["conventions"] = self.conventions.to_json()
         return {name: list(value) if isinstance(value, tuple) else value for name, value in data.items()}
 
     @classmethod
@@ -46,6 +48,7 @@ class Generation(GenerationSettings):
         given: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in data.items()}
         given["rule"] = data["rule"] and Rule.from_json(data["rule"])
         given["boundaries"] = Boundaries(**data["boundaries"])
+        given["conventions"] = Conventions.from_json(data.get("conventions", {}))
         return cls(**given)
 
 

@@ -13,6 +13,8 @@ from cases.cells.cell import MODES, Cell
 from cases.cells.layouts import LAYOUTS
 from cases.cells.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
 from cases.cells.values import classes_for
+from cases.conventions import PYTORCH, Conventions, Feature
+from cases.defining.departures import fitted
 from cases.defining.draw import Aim, Draw
 from cases.defining.spec import Spec
 from cases.dtypes import CHIP_FLOATS, is_float
@@ -35,19 +37,25 @@ def _chosen(weights: Mapping[str, int], wanted: Collection[str] | None) -> dict[
     return {name: weight for name, weight in weights.items() if wanted is None or name in wanted}
 
 
+def _drawn_call(spec: Spec, draw: Draw) -> tuple[Inputs, dict[str, Any]]:
+    call = spec.draw(draw)
+    return call if draw.conventions is PYTORCH else fitted(draw.conventions, spec, *call, draw.choice)
+
+
 def drawn_case(spec: Spec, draw: Draw, seed: int = 0, **labels: Any) -> Case | None:
     """The case that the operator's generator makes of a draw, if that is legal and small enough."""
-    inputs, attrs = spec.draw(draw)
-    case = Case(spec.name, inputs, attrs, seed, draw.cell.mode, **labels)
+    inputs, attrs = _drawn_call(spec, draw)
+    case = Case(spec.name, inputs, attrs, seed, draw.cell.mode, conventions=draw.conventions, **labels)
     return case if case.inferred[1] is None and case.elements <= draw.most else None
 
 
 @lru_cache(maxsize=4096)
-def _reaches(spec: Spec, cell: Cell, side: str, most: int) -> bool:
+def _reaches(spec: Spec, cell: Cell, side: str, most: int, conventions: Conventions) -> bool:
     """Whether the generator can make the cell's class on one side. Found by trying, so no spec lists it."""
     uniform = Random(0).random
-    aim = Aim(cell, (cell.dtype,), most, Boundaries())
-    tries = (drawn_case(spec, Draw(spec, aim, uniform, uniform)) for _ in range(2 * _ATTEMPTS))
+    aim = Aim(cell, (cell.dtype,), most, Boundaries(), conventions)
+    attempts = 2 * _ATTEMPTS if conventions is PYTORCH else 4 * _ATTEMPTS  # some draws are declined
+    tries = (drawn_case(spec, Draw(spec, aim, uniform, uniform)) for _ in range(attempts))
     return any(case and getattr(case.cell, side) == getattr(cell, side) for case in tries)
 
 
@@ -61,6 +69,7 @@ class Sampler:
 
         # The chip's own floats come three times as often as the other dtypes.
         dtypes = _chosen({name: 1 + 2 * (name in CHIP_FLOATS) for name in spec.dtypes}, generation.dtypes)
+        dtypes = {dtype: weight for dtype, weight in dtypes.items() if self._takes(dtype)}
         self.partners = tuple(dtypes)
         values = {dtype: _chosen(self._value_classes(dtype), generation.values) for dtype in dtypes}
         dtypes = {dtype: weight for dtype, weight in dtypes.items() if values[dtype]}
@@ -82,9 +91,20 @@ class Sampler:
     def mean_elements(self) -> float:
         return sum(share * usual_elements(name, self.most) for name, share in self.shapes.shares.items())
 
+    def _takes(self, dtype: str) -> bool:
+        """Whether the library's conventions leave any call in this dtype."""
+        conventions = self.generation.conventions
+        if conventions is PYTORCH:
+            return True
+        cells = (Cell(dtype, shape, "ordinary", "dense", "static") for shape in ("ragged", "single"))
+        return conventions.takes(dtype, self.spec.data) and any(
+            _reaches(self.spec, cell, "dtype", self.most, conventions) for cell in cells
+        )
+
     def _value_classes(self, dtype: str) -> dict[str, int]:
         # Beside a float's limit nearly every sum overflows, and nothing could be checked.
         barred = (*self.spec.without, *["limits"] * (is_float(dtype) and not self.spec.pointwise))
+        barred += ("special",) * (Feature.NONFINITE in self.generation.conventions.without)
         instead = _POINTWISE_WEIGHTS if self.spec.pointwise else {}
         return {
             name: instead.get(name, weight)
@@ -94,11 +114,12 @@ class Sampler:
 
     def _reached(self, side: str, weights: dict[str, int]) -> dict[str, int]:
         plain = Cell(self.partners[0], "ragged", "ordinary", "dense", "static")
+        limits = self.most, self.generation.conventions
         return {
             name: weight
             for name, weight in weights.items()
             if (side != "shape" or least_elements(name) <= self.most)
-            and (name == "dense" or _reaches(self.spec, plain._replace(**{side: name}), side, self.most))
+            and (name == "dense" or _reaches(self.spec, plain._replace(**{side: name}), side, *limits))
         }
 
     def _suits_filters(self, shape: str) -> bool:
@@ -131,7 +152,10 @@ class Sampler:
             wanted = ("ordinary",) if self.spec.pointwise else ("exact", "spikes", "ordinary")
             revealing = [name for name in wanted if name in self.values[cell.dtype].names] or [cell.values]
             cell = cell._replace(values=revealing[int(rng.random() ** 2 * len(revealing))])
-        return Aim(self.settled(cell), self.partners, self.most, self.generation.boundaries)
+        generation = self.generation
+        return Aim(
+            self.settled(cell), self.partners, self.most, generation.boundaries, generation.conventions
+        )
 
     def cases(self, start: int, stop: int) -> Iterator[Case]:
         for block in range(start // SEQUENCE_BLOCK, -(-stop // SEQUENCE_BLOCK)) if self.possible else ():
@@ -190,9 +214,9 @@ class Sampler:
         for attempt in range(6):
             keep = _keeper(drawn.extents, attempt, rng) if attempt else None
             draw = Draw(self.spec, aim, chain(choices, repeat(0.0)).__next__, rng.random, keep)
-            inputs, attrs = self.spec.draw(draw)
+            inputs, attrs = _drawn_call(self.spec, draw)
             if attrs == first.attrs and _same_kinds(inputs, first.inputs):
-                case = Case(first.op, inputs, attrs, first.seed, first.mode, before, rule=first.rule)
+                case = replace(first, inputs=inputs, before=before)
                 legal = case.inferred[1] is None and case.elements <= self.most
                 if legal and (not filtered or self.admits(case.cell)):
                     return case

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from cases.cells.cell import MODES
 from cases.cells.sizes import Boundaries
+from cases.conventions import PYTORCH, Conventions
 from cases.rule import Rule
 
 
@@ -23,3 +24,4 @@ class GenerationSettings:
     shapes: tuple[str, ...] | None = None  # shape classes
     values: tuple[str, ...] | None = None  # value classes
     layouts: tuple[str, ...] | None = None
+    conventions: Conventions = PYTORCH

@@ -95,7 +95,7 @@ def _kind(case: Case) -> Hashable:
     for _, shape in outputs:
         if shape is None or shape != outputs[0].shape or math.prod(shape) != case.elements:
             return None
-    kind: list[Hashable] = [case.op, case.rule, case.precision, repr(case.attrs)]
+    kind: list[Hashable] = [case.op, case.rule, case.precision, case.conventions, repr(case.attrs)]
     for item in case.inputs:
         # Beside another input, a 0-d tensor is promoted by rules of its own.
         if isinstance(item, tuple) or (item and not item.shape and len(case.inputs) > 1):

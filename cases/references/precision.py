@@ -17,11 +17,12 @@ SINGLE = Precision(2.0**-23, limits("float32").tiny, limits("float32").high, 2.0
 # Doubled, because the float64 reference loses as much as the implementation does.
 DOUBLE = Precision(2.0**-51, limits("float64").tiny, limits("float64").high, 2.0**-52)
 
-LOWER_PRECISIONS = ("hf32", "tf32", "float16", "bfloat16")
+NARROWED_FLOAT32 = ("hf32", "tf32")  # only float32 operands of matrix products lose bits
+LOWER_PRECISIONS = (*NARROWED_FLOAT32, "float16", "bfloat16")
 
 
 def lower_precision(name: str) -> Precision:
-    if name in ("hf32", "tf32"):
+    if name in NARROWED_FLOAT32:
         return SINGLE._replace(factor=2.0**-10)
     info = limits(name)  # arithmetic in a 16-bit float, but with sums still kept in float32
     return Precision(info.eps, info.subnormal + SINGLE.tiny, info.high, SINGLE.accumulator, info.eps)

@@ -11,7 +11,8 @@ from cases.cells.cell import MODES
 from cases.cells.layouts import LAYOUTS
 from cases.cells.sizes import SHAPE_CLASSES
 from cases.cells.values import FILLS, classes_for
-from cases.dtypes import dtype_named
+from cases.conventions import AS_INPUT, Conventions, Feature
+from cases.dtypes import NUMPY, dtype_named
 from cases.errors import unknown
 from cases.judging.rules import parse_rule
 from cases.references.precision import LOWER_PRECISIONS
@@ -68,6 +69,8 @@ Positive = Annotated[int, Field(ge=1), BeforeValidator(_no_truth_value)]
 Counts = Annotated[tuple[Count, ...], Field(max_length=MAX_RANK)]
 Dtype = Annotated[str, AfterValidator(dtype_named)]
 Mode = Annotated[str, _one_of("mode", MODES)]
+Attribute = Annotated[Any, PlainValidator(_attribute)]
+WorkingPrecision = Annotated[str, _one_of("working precision", LOWER_PRECISIONS)]
 AnyRule = Annotated[Rule, PlainValidator(parse_rule)]
 
 
@@ -90,17 +93,33 @@ class TensorKeys(Keys):
     dynamic: Counts | None = None
 
 
+class ConventionKeys(Keys):
+    without: list[Annotated[str, _one_of("feature or dtype", [*Feature, *NUMPY])]] = []
+    ranks: tuple[Count, Count] = (0, MAX_RANK)
+    signatures: list[list[Dtype | None]] = []
+    attrs: dict[str, list[Attribute]] = {}
+    returns: dict[Dtype, list[Annotated[str, _one_of("dtype", [AS_INPUT, *NUMPY])]]] = {}
+    promotes_scalars: bool = False
+    precision: WorkingPrecision | None = None
+    flushes_subnormals: bool = False
+
+
+def _conventions(keys: ConventionKeys) -> Conventions:
+    return Conventions.from_json(keys.model_dump(exclude_unset=True))
+
+
 class CaseKeys(Keys):
     op: str
     inputs: list[Any]
-    attrs: dict[str, Annotated[Any, PlainValidator(_attribute)]] | None = None
+    attrs: dict[str, Attribute] | None = None
     seed: Count = 0
     mode: Mode | None = None
     before: Annotated[list[list[Any]], Field(max_length=MAX_CALLS_BEFORE)] = []
     invalid: bool = False
     rule: AnyRule | None = None
     chip: str | None = None
-    precision: Annotated[str, _one_of("working precision", LOWER_PRECISIONS)] | None = None
+    precision: WorkingPrecision | None = None
+    conventions: Annotated[ConventionKeys, AfterValidator(_conventions)] | None = None
     name: str = ""
     source: str = ""
     excuse: tuple[Annotated[str, _one_of("status", UNCHECKED)], str] | None = None

@@ -13,6 +13,7 @@ from pydantic import (
 from cases.case import Case
 from cases.catalogue import operators, specs
 from cases.cells.values import ANY_DTYPE_FILLS, classes_for
+from cases.conventions import PYTORCH
 from cases.dtypes import is_float, limits
 from cases.errors import InvalidCallError, NotCoveredError, SuiteError, unknown
 from cases.explaining.conditions import Condition
@@ -150,6 +151,7 @@ class _Reader:
             "before": self.calls_before(given, inputs, path),
             "chip": given.chip and given.chip.strip().lower(),
             "rule": given.rule or self.suite.rule,
+            "conventions": given.conventions or PYTORCH,
             "source": given.source or f"{self.document.filename}: case {int(path[-1]) + 1}",
             "skip_reason": given.excuse and SkipReason(Status(given.excuse[0]), given.excuse[1]),
         }

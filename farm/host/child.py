@@ -35,11 +35,12 @@ def serve(channel: socket.socket) -> None:
         server = Server(load(request["module"], request["folder"]), request["folder"])
         server.configure(request["options"])
         _warm_up(server.library)
+        loaded = wire.message(LoadReply(offers=server.offers, declarations=server.declarations()))
     except Exception as error:
         channel.sendall(b"".join(wire.message(LoadReply(error=describe(error, request["folder"])))))
         return
     gc.freeze()
-    channel.sendall(b"".join(wire.message(LoadReply(offers=server.offers))))
+    channel.sendall(b"".join(loaded))
     while True:
         for answer in server.answers(*wire.receive(stream)):
             channel.sendall(b"".join(answer))

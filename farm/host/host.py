@@ -41,6 +41,7 @@ class Host:
         self.timeout = timeout or DEFAULT_TIMEOUT
         self._channel: Channel | None = None
         self._offers: list[str] | None = None
+        self._declarations: JsonObject = {}
         self._hung: set[str] = set()
         self._slowest = 0.0
 
@@ -74,6 +75,11 @@ class Host:
         self.wait_until_loaded()
         return function in (self._offers or ())
 
+    def declarations(self) -> JsonObject:
+        """What the adapter's optional function of that name returned."""
+        self.wait_until_loaded()
+        return self._declarations
+
     def wait_until_loaded(self, *, retry: bool = True) -> Channel:
         try:
             channel = self.start()
@@ -81,7 +87,7 @@ class Host:
                 return channel
             reply: LoadReply = channel.receive(LOAD_SECONDS)[0]
             if "offers" in reply:
-                self._offers = reply["offers"]
+                self._offers, self._declarations = reply["offers"], reply["declarations"]
                 return channel
             error = reply["error"]
             why = f"{error['type']}: {error['message']}" + "".join(f" ({at})" for at in error["lines"][-1:])

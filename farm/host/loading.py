@@ -8,6 +8,8 @@ from types import ModuleType
 
 
 def load(module: str, folder: str | None) -> ModuleType:
+    """What follows a colon in `module` is given to the adapter's `use`: the library that it is to adapt."""
+    module, _, adapted = module.partition(":")
     if folder is not None:
         sys.path.insert(0, folder)
     if folder is not None and module.endswith(".py"):
@@ -18,7 +20,9 @@ def load(module: str, folder: str | None) -> ModuleType:
         spec.loader.exec_module(library)
     else:
         library = importlib.import_module(module)
-    if folder is not None and not Path(library.__file__ or "").is_relative_to(folder):
+    if adapted:
+        library.use(adapted)
+    elif folder is not None and not Path(library.__file__ or "").is_relative_to(folder):
         raise ImportError(f"{module} came from {library.__file__}, not from the snapshot")
     if not callable(getattr(library, "run", None)):
         raise ImportError(f"{module} has no function run(op, inputs, attrs)")

@@ -41,6 +41,8 @@ class LoadRequest(TypedDict):
 class LoadReply(TypedDict, total=False):
     # The optional functions of the adapter protocol that the library has.
     offers: list[str]
+    # The tables of a farm.toml, if the adapter derives them from its library.
+    declarations: JsonObject
     error: ErrorHeader
 
 

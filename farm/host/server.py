@@ -32,6 +32,9 @@ class Server:
         self.options: JsonObject | None = None
         self.prepared: _Function | None = None
 
+    def declarations(self) -> JsonObject:
+        return dict(self.library.declarations()) if hasattr(self.library, "declarations") else {}
+
     def configure(self, options: JsonObject) -> None:
         if options == self.options:
             return

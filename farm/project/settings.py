@@ -10,6 +10,7 @@ from pydantic import PositiveFloat, ValidationError, field_validator
 
 from cases.errors import unknown
 from farm.errors import UsageError
+from farm.project.scope import Numerics, Scope
 from farm.project.table import Table, Texts, UnknownKeyError
 
 FILENAME = "farm.toml"
@@ -35,6 +36,8 @@ class ProjectSettings(Table):
     requires: Texts = ()
     # Python files of the project, as for --spec.
     specs: Texts = ()
+    scope: Scope = Scope()
+    numerics: Numerics = Numerics()
 
     @field_validator("requires")
     @classmethod

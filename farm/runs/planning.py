@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cases
 from cases import Case, Generation
 from farm import chips
-from farm.hosting import use_specs_of
+from farm.hosting import Hosts, use_specs_of
 from farm.identity import farm_version, simulator_fingerprint
+from farm.project.declarations import Declarations
+from farm.runs import declaring
 from farm.runs.request import Selection
 from farm.runs.search import search_tasks
 from farm.runs.selecting import admitted, generations, listed, why_no_case
-from farm.store import findings, results, runs
+from farm.store import findings, results, runs, versions
 from farm.store.database import Store
 from farm.store.run_options import RunOptions
 from farm.store.shards import Shard, generated_shards, listed_shards
@@ -31,6 +34,12 @@ def shards_of(store: Store, selection: Selection, library: str) -> list[Shard]:
     return [*shards, *listed_shards(dict.fromkeys(_replays(store, library, wanted)), replayed=True)]
 
 
+def _declarations(store: Store, version: Version, options: RunOptions) -> Declarations:
+    return declaring.declarations_of(
+        versions.recipe_of(version), partial(Hosts(store).new, version.id, options)
+    )
+
+
 def submit(
     store: Store,
     selection: Selection,
@@ -40,14 +49,25 @@ def submit(
     **columns: Any,
 ) -> Run:
     """Stores a run. `columns` are further fields of Run, such as `local`, `priority` and `tags`."""
-    shards = shards_of(store, selection, library.library)
     options = options or RunOptions()
+    declared = _declarations(store, library, options)
+    selection = replace(selection, declarations=declared)
+    shards = shards_of(store, selection, library.library)
     noted = (case.rule.options.get("note") for shard in shards for _, case in shard.listed if case.rule)
+    notes = [
+        *sorted(set(filter(None, noted))),
+        *declaring.applied_notes(declared, {one.op for one in shards}),
+    ]
+    if baseline:
+        notes += declaring.baseline_notes(partial(_declarations, store, baseline, options), declared)
     options = replace(
         options,
-        configure={"chip": chips.chip_option(selection.chip)} | options.configure,
+        configure={"chip": chips.chip_option(selection.chip)}
+        | declared.numerics.declared
+        | options.configure,
         waivers=[waiver for suite in selection.suites for waiver in suite.waivers],
-        notes=sorted({note for note in noted if note}),
+        notes=notes,
+        declarations=declared.model_dump(mode="json", exclude_defaults=True),
     )
     chip = chips.read_chip(selection.chip)
     run = Run(

@@ -8,6 +8,7 @@ from farm.chips import DEFAULT_CHIP
 
 if TYPE_CHECKING:
     from cases import Rule, Suite
+    from farm.project.declarations import Declarations
 
 DEFAULT_CASES = 100
 # Who names operators wants depth: some real faults show in only one case of a hundred.
@@ -28,3 +29,5 @@ class Selection:
     rule: "Rule | None" = None
     invalid: bool = False
     chip: str = DEFAULT_CHIP
+    # Those of the library that the cases are for.
+    declarations: "Declarations | None" = None

@@ -6,9 +6,11 @@ from typing import TypeVar
 
 import cases
 from cases import Case, Generation
+from cases.conventions import Feature
 from cases.statuses import SkipReason
 from farm import chips
 from farm.errors import UsageError
+from farm.project.declarations import Declarations
 from farm.runs.request import CASES_OF_A_NAMED_OPERATOR, DEFAULT_CASES, Selection
 from farm.settings import Settings
 
@@ -30,17 +32,42 @@ def _narrowed(own: Sequence[str] | None, wanted: Sequence[str] | None) -> tuple[
     return tuple(name for name in own if name in wanted)
 
 
+def _claimed_among(names: Sequence[str], claimed: Sequence[str] | None) -> tuple[str, ...]:
+    """All of them if none is claimed: what the user asks for outright is tried, whatever the scope."""
+    return _narrowed(names, claimed) or tuple(names)
+
+
+def _ops_to_generate(block: cases.Generate, selection: Selection, declared: Declarations) -> tuple[str, ...]:
+    if selection.ops is None:
+        return _claimed_among(block.ops, declared.ops)
+    wanted = [op for name in selection.ops for op in _claimed_among(cases.select_ops([name]), declared.ops)]
+    return _narrowed(block.ops, wanted) or ()
+
+
+def _dtypes_to_generate(
+    block: cases.Generate, selection: Selection, declared: Declarations
+) -> tuple[str, ...] | None:
+    if selection.dtypes is not None:
+        return _narrowed(block.dtypes, selection.dtypes)
+    return declared.dtypes if block.dtypes is None else _claimed_among(block.dtypes, declared.dtypes)
+
+
 def generations(selection: Selection) -> list[Generation]:
     """What the selection generates: one entry for each operator of each `generate` block."""
     ops = None if selection.ops is None else cases.select_ops(selection.ops)
+    declared = selection.declarations or Declarations()
     boundaries = chips.boundaries_of(selection.chip)
     blocks = [(block, suite.seed) for suite in selection.suites for block in suite.generate]
     if not selection.suites:
         count = CASES_OF_A_NAMED_OPERATOR if ops else None
-        blocks = [(cases.Generate(tuple(ops or cases.operators()), cases=count), None)]
+        every = ops or _first(declared.ops, tuple(cases.operators())) or ()
+        blocks = [(cases.Generate(tuple(every), cases=count), None)]
     found = []
     for block, seed in blocks:
-        dtypes, modes = _narrowed(block.dtypes, selection.dtypes), _narrowed(block.modes, selection.modes)
+        dtypes, modes = (
+            _dtypes_to_generate(block, selection, declared),
+            _narrowed(block.modes, selection.modes),
+        )
         if dtypes == () or modes == ():
             continue
         limits = [limit for limit in (selection.max_elements, block.max_elements) if limit is not None]
@@ -53,11 +80,13 @@ def generations(selection: Selection) -> list[Generation]:
                 modes=modes,
                 max_elements=min(limits, default=None),
                 rule=selection.rule or block.rule,
-                invalid=selection.invalid or bool(block.invalid),
+                invalid=bool(selection.invalid or block.invalid)
+                and Feature.INVALID not in declared.conventions(op).without,
+                conventions=declared.conventions(op),
                 boundaries=boundaries,
                 **block.filters,
             )
-            for op in _narrowed(block.ops, ops) or ()
+            for op in _ops_to_generate(block, selection, declared)
         ]
     found = [generation for generation in found if generation.possible]
     total = sum(generation.count for generation in found)
@@ -78,6 +107,8 @@ def listed(selection: Selection, settings: Settings | None = None) -> list[Case]
                 raise UsageError(f"{case.source}: {cases.unknown('chip', case.chip, chips.bundled_chips())}")
             if selection.rule:
                 case = replace(case, rule=selection.rule)
+            if selection.declarations:
+                case = _as_declared(case, selection.declarations)
             case = _within_limits(case, selection.max_elements, settings)
             found += [_in_mode(case, mode) for mode in selection.modes or [case.mode]]
     return found
@@ -93,12 +124,22 @@ def why_no_case(selection: Selection) -> str:
     ops = cases.select_ops(selection.ops or ())
     if selection.suites and not any(suite.generate or suite.cases for suite in selection.suites):
         return f"there are no cases in {', '.join(suite.name for suite in selection.suites)}"
+    if selection.declarations and generations(replace(selection, declarations=None)):
+        return "the library's scope leaves no case that matches the filters: see [scope] in its farm.toml"
     dtypes = dict.fromkeys(dtype for op in ops for dtype in cases.specs()[op].dtypes)
     if ops and selection.dtypes and not dtypes.keys() & set(selection.dtypes):
         return (
             f"no case matches --dtype: the farm tests {', '.join(selection.ops or ())} in {', '.join(dtypes)}"
         )
     return "no case matches the suites and the filters: `farm check SUITE` lists what a suite holds"
+
+
+def _as_declared(case: Case, declared: Declarations) -> Case:
+    conventions = declared.conventions(case.op)
+    if case.invalid and Feature.INVALID in conventions.without:
+        why = "the library declares that it need not refuse what PyTorch refuses"
+        case = replace(case, skip_reason=SkipReason.unsupported(why))
+    return case if case.conventions == conventions else replace(case, conventions=conventions)
 
 
 def _has_dtype(case: Case, dtypes: Sequence[str] | None) -> bool:
@@ -146,5 +187,9 @@ def admitted(example: Case, wanted: Sequence[Generation], settings: Settings) ->
             and (generation.max_elements is None or _largest(example) <= generation.max_elements)
             and (generation.invalid or not example.invalid)
         ):
-            return _within_limits(replace(example, rule=generation.rule, chip=None), None, settings)
+            return _within_limits(
+                replace(example, rule=generation.rule, chip=None, conventions=generation.conventions),
+                None,
+                settings,
+            )
     return None

@@ -22,3 +22,5 @@ class RunOptions:
     waivers: list[dict[str, Any]] = field(default_factory=list)
     # What the reader of the report should know, such as a tolerance that had to be assumed.
     notes: list[str] = field(default_factory=list)
+    # What the library under test declared: a `Declarations`. The baseline is judged by it too.
+    declarations: dict[str, Any] = field(default_factory=dict)
