@@ -108,7 +108,13 @@ def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
     arrays = [_library.from_numpy(item) for item in inputs]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return [_library.to_numpy(FUNCTIONS[op].call(function, *arrays, **attrs)) for function in functions]
+        try:
+            results = [FUNCTIONS[op].call(function, *arrays, **attrs) for function in functions]
+        except TypeError as error:
+            if "unexpected keyword argument" in str(error):  # a gap, as a missing function is
+                raise NotImplementedError(str(error)) from None
+            raise
+    return list(map(_library.to_numpy, results))
 
 
 def _translated(op: str, inputs: list[Any], attrs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:

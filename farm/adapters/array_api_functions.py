@@ -97,7 +97,7 @@ def _repeat(function: Any, x: Any, counts: Any = None, repeats: Any = None, dim:
 
 
 def _sort(function: Any, x: Any, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
-    return function(x, axis=dim, descending=descending, stable=stable)
+    return function(x, axis=dim, stable=stable, **({"descending": True} if descending else {}))
 
 
 def _along(function: Any, *arrays: Any, dim: int = 0) -> Any:
