@@ -7,13 +7,14 @@ from streamlit import net_util
 from streamlit.web.cli import main
 
 import dashboard.site  # noqa: F401
+from cases.conventions import PYTORCH
 from dashboard import charts
 from farm.history import coverage
 
 # Streamlit would ask outside services for this machine's addresses, and has no option against it.
 vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
 for op in coverage.operators():
-    coverage.possible_classes(op)
+    coverage.possible_classes(op, PYTORCH)
 charts.chart([{"x": 0}]).mark_line().to_dict()  # Altair loads its schema with the first chart.
 # A history is many small objects that stay. Searching them for garbage again and again is slow.
 gc.freeze()

@@ -12,7 +12,8 @@ LIKELY_CAUSES = {
     "accepted": "an argument check is missing",
     "count": "the operator returns another set of outputs than its definition",
     "shape": "shape inference mishandles an attribute, a negative axis or an empty tensor",
-    "dtype": "type promotion differs from PyTorch's, or the result is not cast back",
+    "dtype": "type promotion differs from PyTorch's, or the result is not cast back. "
+    "If that is intended, declare it under [scope] in farm.toml",
     "tail": "a last partial block or tile is not copied or computed",
     "slice": "one core or tile has a wrong offset or length, or never runs",
     "nan": "an intermediate overflows (Inf - Inf, 0 * Inf), or memory is read before it is written",

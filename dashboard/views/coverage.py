@@ -89,7 +89,10 @@ def _map(found: Coverage, tested: VersionResults, ops: list[str]) -> None:
         rows.append([link(op, href), *cells, formats.rate(counts), formats.duration(found.time_us(op))])
     names = [dtype.replace("float8_", "") or "none" for dtype in dtypes]
     show_table(["Operator", *names, ">Pass rate", ">Simulated time, mean"], rows, "map")
-    remark(f"An empty place is a dtype for which the farm has no reference. {formats.SIMULATED}")
+    empty = (
+        "An empty place is a dtype that the library does not claim, or for which the farm has no reference."
+    )
+    remark(f"{empty} {formats.SIMULATED}")
 
 
 def _operator(found: Coverage, tested: VersionResults, op: str) -> None:

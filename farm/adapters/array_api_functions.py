@@ -97,7 +97,8 @@ def _repeat(function: Any, x: Any, counts: Any = None, repeats: Any = None, dim:
 
 
 def _sort(function: Any, x: Any, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
-    return function(x, axis=dim, stable=stable, **({"descending": True} if descending else {}))
+    """A sort is stable by default, which is right in either case."""
+    return function(x, axis=dim, **({"descending": True} if descending else {}))
 
 
 def _along(function: Any, *arrays: Any, dim: int = 0) -> Any:
@@ -124,10 +125,10 @@ FUNCTIONS = {
     **_named(Takes.NUMBERS, "mul:multiply neg:negative abs square floor_divide remainder maximum minimum"),
     **_named(Takes.NUMBERS, "floor ceil trunc round isnan isinf isfinite"),
     **_named(Takes.NUMBERS, "lt:less le:less_equal gt:greater ge:greater_equal"),
-    **_named(Takes.NUMBERS, "matmul mm:matmul bmm:matmul mv:matmul dot:vecdot"),
+    **_named(Takes.NUMBERS, "matmul mm:matmul bmm:matmul mv:matmul"),
     **_named(Takes.NUMBERS, "sum prod amax:max amin:min", call=_reduce),
     **_named(Takes.NUMBERS, "argmax argmin", call=_reduce, without=_FINITE),
-    **_named(Takes.FLOATS, "exp expm1 log log2 log10 log1p sqrt reciprocal"),
+    **_named(Takes.FLOATS, "exp expm1 log log2 log10 log1p sqrt reciprocal dot:vecdot"),
     **_named(Takes.FLOATS, "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
     **_named(Takes.FLOATS, "var std", call=_spread),
     **_named(Takes.TRUTH_VALUES, "logical_not logical_and logical_or logical_xor"),

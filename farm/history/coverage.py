@@ -7,8 +7,10 @@ from functools import cache, cached_property
 from typing import Any
 
 import cases
+from cases.conventions import Conventions
 from cases.dtypes import NUMPY
 from farm.history.versions import VersionResults, summaries_of
+from farm.project.declarations import Declarations
 from farm.results import statuses
 from farm.results.statuses import Counts, added
 from farm.store.summaries import SIDES
@@ -28,16 +30,16 @@ def operators() -> dict[str, cases.Spec]:
 
 @cache
 def expected() -> dict[str, cases.Spec]:
-    """Those that coverage is measured against. Graph patterns show only where they were run."""
+    """What coverage is measured against without a scope. Graph patterns show only where they were run."""
     return {name: spec for name, spec in operators().items() if not spec.graph}
 
 
 @cache
-def possible_classes(op: str) -> dict[str, dict[str, list[str]]]:
+def possible_classes(op: str, conventions: Conventions) -> dict[str, dict[str, list[str]]]:
     """By dtype and side, the classes that the generator can make."""
     if op not in operators():
         return {}
-    sampler = cases.Generation(op).sampler
+    sampler = cases.Generation(op, conventions=conventions).sampler
     shared = {"shape": sampler.shapes.names, "layout": sampler.layouts.names, "mode": list(sampler.modes)}
     return {dtype: shared | {"values": wheel.names} for dtype, wheel in sampler.values.items()}
 
@@ -62,11 +64,42 @@ def in_dtype_order(dtypes: set[str]) -> list[str]:
     return [*(name for name in NUMPY if name in dtypes), *sorted(dtypes - NUMPY.keys())]
 
 
+def declarations_of(tested: VersionResults) -> Declarations:
+    """From its newest run. One that it made as a baseline has the other version's, and counts last."""
+    newest = max(tested.runs, key=lambda run: (run.serves_id is None, run.id))
+    return Declarations.model_validate(newest.options.declarations)
+
+
+@cache
+def _every_pair() -> dict[str, list[str]]:
+    return {name: list(spec.dtypes) for name, spec in expected().items()}
+
+
+def claimed(tested: VersionResults) -> dict[str, list[str]]:
+    """The dtypes of each operator that the version claims. Without a scope, all that the farm can test."""
+    declared = declarations_of(tested)
+    if declared == Declarations():
+        return _every_pair()
+    checked = tested.outlines.checked_dtypes
+    pairs = {
+        # The user's own operators have no spec here.
+        op: declared.dtypes_of(operators()[op]) if op in operators() else sorted(checked.get(op, ()))
+        for op in (expected() if declared.ops is None else declared.ops)
+    }
+    if declared.ops is not None and declared.dtypes is None:
+        # It claims each operator in the dtypes that it turns out to have.
+        summaries = summaries_of([tested])[tested.id]
+        declined = {(one.op, one.dtype) for one in summaries if state_of(one.counts) == "unsupported"}
+        for op in (op for op in pairs if checked.get(op)):
+            pairs[op] = [name for name in pairs[op] if name in checked[op] or (op, name) not in declined]
+    return {op: dtypes for op, dtypes in pairs.items() if dtypes}
+
+
 def pairs_checked(tested: VersionResults) -> tuple[int, int]:
-    """Of the operator and dtype pairs that the farm can test, how many had a case checked, and all."""
-    checked, specs = tested.outlines.checked_dtypes, expected()
-    covered = sum(len(dtypes.intersection(specs[op].dtypes)) for op, dtypes in checked.items() if op in specs)
-    return covered, sum(len(spec.dtypes) for spec in specs.values())
+    """Of the operator and dtype pairs that the version claims, how many had a case checked, and all."""
+    checked, pairs = tested.outlines.checked_dtypes, claimed(tested)
+    covered = sum(len(checked.get(op, set()).intersection(dtypes)) for op, dtypes in pairs.items())
+    return covered, sum(map(len, pairs.values())) or 1
 
 
 @dataclass
@@ -75,6 +108,7 @@ class Square:
 
     op: str
     dtype: str
+    conventions: Conventions
     summaries: list[Summary] = field(default_factory=list)
 
     @cached_property
@@ -94,7 +128,7 @@ class Square:
         return found
 
     def _possible(self, side: str) -> list[str]:
-        return possible_classes(self.op).get(self.dtype, {}).get(side, [])
+        return possible_classes(self.op, self.conventions).get(self.dtype, {}).get(side, [])
 
     def missing(self) -> dict[str, list[str]]:
         """By side, the classes that no case was of."""
@@ -116,14 +150,19 @@ class Gap:
 
 class Coverage:
     def __init__(self, tested: VersionResults, op: str | None = None) -> None:
+        declared, self._claimed = declarations_of(tested), claimed(tested)
+        if op is not None:
+            every = list(operators()[op].dtypes) if op in operators() else []
+            self._claimed = {op: self._claimed.get(op, every)}
+        self._unscoped = declared.ops is None and declared.dtypes is None
         self.squares: dict[str, dict[str, Square]] = {
-            name: {dtype: Square(name, dtype) for dtype in spec.dtypes}
-            for name, spec in operators().items()
-            if name == op or (op is None and name in expected())
+            name: {dtype: Square(name, dtype, declared.conventions(name)) for dtype in dtypes}
+            for name, dtypes in self._claimed.items()
         }
         for one in summaries_of([tested], op)[tested.id]:
             row = self.squares.setdefault(one.op, {})
-            row.setdefault(one.dtype, Square(one.op, one.dtype)).summaries.append(one)
+            square = row.setdefault(one.dtype, Square(one.op, one.dtype, declared.conventions(one.op)))
+            square.summaries.append(one)
 
     def urgency(self, op: str) -> tuple[int, bool, str]:
         """Sorts failing operators first, and those that were never run last."""
@@ -143,9 +182,14 @@ class Coverage:
         return math.exp(logs / sum(part["timed"] for part in parts))
 
     def gaps(self, ops: list[str]) -> list[Gap]:
-        """More cases of a dtype that the library refuses would tell nothing, so that is no gap."""
+        """More cases of a dtype that the library refuses would tell nothing, so that is no gap.
+
+        Nor is anything outside its scope.
+        """
         gaps = []
         for square in (square for op in ops for square in self.squares[op].values()):
+            if not (self._unscoped or square.dtype in self._claimed.get(square.op, ())):
+                continue
             if not square.summaries:
                 gaps.append(Gap(square.op, square.dtype, {}))
             elif square.state != "unsupported" and (missing := square.missing()):

@@ -54,8 +54,9 @@ class ConditionRefiner:
     def _fresh(self, turn: int, condition: Condition) -> Iterator[Case]:
         like = self.failing[0]
         modes = tuple({case.mode for case in self.known})
+        most = max(self.max_elements, _LEAST_ELEMENTS)
         generation = Generation(
-            like.op, _SEED, 0, self.dtypes, modes, max(self.max_elements, _LEAST_ELEMENTS), like.rule
+            like.op, _SEED, 0, self.dtypes, modes, most, like.rule, conventions=like.conventions
         )
         drawn = generation.cases(turn * FRESH_DRAWN, (turn + 1) * FRESH_DRAWN)
         near = (case for case in drawn if not case.before and condition.misses(case) <= 1)
