@@ -6,7 +6,8 @@ from typing import Self
 
 import cases
 from farm.host.host import Host
-from farm.libraries.installing import install, install_recipe
+from farm.libraries.dependency_watch import DependencyWatch
+from farm.libraries.installing import Recipe, install, install_recipe
 from farm.libraries.snapshot import Snapshot
 from farm.settings import Settings
 from farm.store import runs, versions
@@ -39,8 +40,10 @@ class Hosts:
     def new(self, version_id: int, options: RunOptions) -> Host:
         """A host of its own, which the caller stops."""
         version, settings = versions.get(self.store, version_id), self.store.settings
-        fetch = partial(versions.snapshot_of, self.store, version)
-        installation = install_recipe(versions.recipe_of(version), version.digest, fetch, settings)
+        snapshot, fetch = versions.recipe_of(version), partial(versions.snapshot_of, self.store, version)
+        recipe = Recipe(snapshot, version.digest, versions.content_digest_of(version), fetch)
+        watch = DependencyWatch(snapshot, settings, partial(versions.record_loaded, self.store, version))
+        installation = install_recipe(recipe, watch, settings)
         return Host(installation, options.configure, settings, options.timeout)
 
     def of_run(self, run: Run) -> list[Host]:

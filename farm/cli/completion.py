@@ -49,7 +49,7 @@ def chips(incomplete: str) -> list[str]:
 
 
 def libraries(incomplete: str) -> list[str]:
-    from farm.libraries.naming import BUILT_IN_ADAPTERS, OPSNN
+    from farm.libraries.built_in import BUILT_IN_ADAPTERS, OPSNN
 
     return _unless_a_file(incomplete, [OPSNN, *BUILT_IN_ADAPTERS])
 

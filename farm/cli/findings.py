@@ -2,7 +2,6 @@
 
 import re
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -115,14 +114,15 @@ def _print_values(values: dict[str, Any]) -> None:
 
 def _debug(subject: "Subject", snapshot: "Snapshot") -> "Reading":
     from farm.host.in_process import InProcess
-    from farm.libraries.installing import install, working_folder
+    from farm.libraries.installing import in_folder, install, working_folder
     from farm.triage.probe import replay
 
     if subject.finding.kind == "slower":
         raise UsageError("--debug replays failures; for a slowdown use `farm profile`")
     installation = install(snapshot, subject.store.settings)
     # An editor's breakpoints are set in the user's own files, not in the snapshot's copies.
-    installation = replace(installation, folder=working_folder(snapshot) or installation.folder)
+    if folder := working_folder(snapshot):
+        installation = in_folder(installation, snapshot, folder)
     return replay(subject.finding, InProcess(installation, subject.options.configure))
 
 

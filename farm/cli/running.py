@@ -76,10 +76,10 @@ class Subject:
         selection, specs = which.selection(), which.specs
         if self.failures_of is not None:
             selection, specs = planning.with_failures_of(store, self.failures_of, selection, specs)
-        registered = []
+        registered, snapshot = [], None
         for text, label in [(self.lib, self.label), (self.baseline, None)]:
             if text is not None:
-                snapshot = snapshot_of(text, store.settings)
+                snapshot = snapshot_of(text, store.settings, newer=snapshot)
                 named = replace(
                     snapshot, label=label or snapshot.label, library=self.name or snapshot.library
                 )

@@ -13,6 +13,7 @@ from typing import Any
 
 import farm
 from farm.host import wire
+from farm.libraries.git import without_repository
 from farm.secrets import environment_without_secrets
 
 # Time is counted in these steps, so a machine that was frozen or asleep is charged only one.
@@ -51,7 +52,7 @@ class Channel(io.RawIOBase):
                 stdin=subprocess.DEVNULL,
                 stdout=self.output,
                 stderr=self.output,
-                env=environment_without_secrets() | ONE_THREAD,
+                env=without_repository(environment_without_secrets()) | ONE_THREAD,
                 start_new_session=True,
             )
         self.stream = io.BufferedReader(self, 1 << 16)

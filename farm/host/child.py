@@ -12,6 +12,7 @@ import numpy as np
 
 from farm.host import wire
 from farm.host.lifetime import die_with
+from farm.host.loaded_code import LoadedCode
 from farm.host.loading import load
 from farm.host.messages import LoadReply, LoadRequest
 from farm.host.process_setup import keep_freed_memory
@@ -31,11 +32,18 @@ def serve(channel: socket.socket) -> None:
     # Unlike a cap on address space, this leaves room for what device drivers map and never touch.
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (request["memory"], request["memory"]))
+    os.environ.update(request["environment"])
+    if request["start_in"]:
+        os.chdir(request["start_in"])
+    loaded_code = LoadedCode()
     try:
-        server = Server(load(request["module"], request["folder"]), request["folder"])
+        library = load(request["module"], request["folder"], request["paths"])
+        server = Server(library, request["folder"], loaded_code)
         server.configure(request["options"])
         _warm_up(server.library)
-        loaded = wire.message(LoadReply(offers=server.offers, declarations=server.declarations()))
+        loaded = wire.message(
+            LoadReply(loaded=loaded_code.news(), offers=server.offers, declarations=server.declarations())
+        )
     except Exception as error:
         channel.sendall(b"".join(wire.message(LoadReply(error=describe(error, request["folder"])))))
         return

@@ -59,6 +59,9 @@ class Host:
             hello: LoadRequest = {
                 "module": self.installation.module,
                 "folder": str(folder) if folder else None,
+                "paths": list(map(str, self.installation.paths)),
+                "environment": dict(self.installation.environment),
+                "start_in": str(self.installation.start_in) if self.installation.start_in else None,
                 "options": self.options,
                 "memory": self.memory,
             }
@@ -87,6 +90,7 @@ class Host:
                 return channel
             reply: LoadReply = channel.receive(LOAD_SECONDS)[0]
             if "offers" in reply:
+                self._note_loaded(reply["loaded"])
                 self._offers, self._declarations = reply["offers"], reply["declarations"]
                 return channel
             error = reply["error"]
@@ -121,9 +125,9 @@ class Host:
             try:
                 channel.send(batch_of(requests.values()), LOAD_SECONDS)
                 for index in list(requests):
-                    answer = answers[index] = HostReply.from_message(
-                        *channel.receive(self._limit(calls[index]))
-                    )
+                    reply, body = channel.receive(self._limit(calls[index]))
+                    self._note_loaded(reply.get("loaded", ()))
+                    answer = answers[index] = HostReply.from_message(reply, body)
                     self._slowest = max(self._slowest, answer.busy_seconds)
                     del requests[index]
                 continue
@@ -139,6 +143,14 @@ class Host:
             else:
                 del requests[index]
         return [answers[index] for index in range(len(calls))]
+
+    def _note_loaded(self, loaded: Sequence[Sequence[str]]) -> None:
+        if loaded and self.installation.on_loaded:
+            try:
+                self.installation.on_loaded([(name, file) for name, file in loaded])
+            except BaseException:
+                self.stop()
+                raise
 
     def _limit(self, call: HostCall) -> float:
         limit = self.timeout

@@ -1,6 +1,7 @@
 """A library loaded into the farm's own process, where a debugger can stop in it."""
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,8 +29,11 @@ class InProcess:
                 f"{installation.title} has an environment of its own, so it cannot run in this process"
             )
         folder = str(installation.folder) if installation.folder else None
+        os.environ.update(installation.environment)
         try:
-            self.server = Server(load(installation.module, folder), folder)
+            self.server = Server(
+                load(installation.module, folder, list(map(str, installation.paths))), folder
+            )
         except Exception as error:
             raise LoadError(f"{installation.title} does not load: {error!r}") from None
         self.module, self.options = installation.module, options

@@ -34,6 +34,10 @@ class ErrorHeader(TypedDict):
 class LoadRequest(TypedDict):
     module: str
     folder: str | None
+    # See Installation.
+    paths: list[str]
+    environment: dict[str, str]
+    start_in: str | None
     options: JsonObject
     memory: int
 
@@ -41,6 +45,8 @@ class LoadRequest(TypedDict):
 class LoadReply(TypedDict, total=False):
     # The optional functions of the adapter protocol that the library has.
     offers: list[str]
+    # What it has loaded from the environment: see LoadedCode.
+    loaded: list[tuple[str, str]]
     # The tables of a farm.toml, if the adapter derives them from its library.
     declarations: JsonObject
     error: ErrorHeader
@@ -72,5 +78,6 @@ class CallReply(TypedDict, total=False):
     report: object
     # Why the library's report could not be fetched or sent.
     report_error: ErrorHeader
+    loaded: list[tuple[str, str]]
     call_ns: int
     busy_ns: int

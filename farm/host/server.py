@@ -12,6 +12,7 @@ import numpy as np
 
 from farm.host import wire
 from farm.host.lending import Loan
+from farm.host.loaded_code import LoadedCode
 from farm.host.messages import GRAPH, BatchRequest, CallReply, CallRequest, ErrorHeader, JsonObject
 from farm.host.wire import ProtocolError
 
@@ -25,8 +26,11 @@ _Function = Callable[[list[Any]], Any]
 class Server:
     """A host process has one. `farm repro --debug` uses one in the farm's own process."""
 
-    def __init__(self, library: ModuleType, folder: str | None) -> None:
+    def __init__(
+        self, library: ModuleType, folder: str | None, loaded_code: LoadedCode | None = None
+    ) -> None:
         self.library = library
+        self.loaded_code = loaded_code
         self.folder = folder
         self.offers = [name for name in OPTIONAL_FUNCTIONS if hasattr(library, name)]
         self.options: JsonObject | None = None
@@ -48,11 +52,11 @@ class Server:
     def answers(self, batch: BatchRequest, bodies: bytearray) -> Iterator[list[bytes]]:
         """A message for each call, made when it is asked for."""
         rest = memoryview(bodies)
-        for call, size in batch["calls"]:
-            yield self._answer(call, rest[:size])
+        for count, (call, size) in enumerate(batch["calls"], 1):
+            yield self._answer(call, rest[:size], ends_batch=count == len(batch["calls"]))
             rest = rest[size:]
 
-    def _answer(self, call: CallRequest, body: memoryview) -> list[bytes]:
+    def _answer(self, call: CallRequest, body: memoryview, *, ends_batch: bool) -> list[bytes]:
         reply: CallReply = {}
         outputs = wire.Body()
         start = perf_counter_ns()
@@ -70,6 +74,8 @@ class Server:
             except Exception as error:
                 reply["report_error"] = self._report_error("the report raised", error)
         reply["busy_ns"] = perf_counter_ns() - start
+        if self.loaded_code and (loaded := self.loaded_code.after_call(call["op"], ends_batch=ends_batch)):
+            reply["loaded"] = loaded
         try:
             return wire.message(reply, outputs)
         except (TypeError, ValueError, RecursionError) as error:

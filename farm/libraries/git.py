@@ -1,17 +1,18 @@
-"""Reads a package out of a git repository, local or remote, without touching a working tree."""
+"""Reads git repositories, local or remote. Only the farm's own cache is ever written to."""
 
 import hashlib
+import io
 import os
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import cached_property
+from pathlib import Path, PurePath
 
 from farm.errors import UsageError
-from farm.libraries.snapshot import read_archive, unpack
+from farm.libraries.locks import locked
 from farm.secrets import redact
 from farm.settings import Settings
 
@@ -39,11 +40,72 @@ _REPOSITORY_VARIABLES = frozenset(
 _READ_ONLY = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
 
 
-def git_environment() -> dict[str, str]:
-    """The environment in which a git command sees only the repository that it is given."""
-    return {
-        name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES
-    } | _READ_ONLY
+def without_repository(environment: Mapping[str, str]) -> dict[str, str]:
+    """An environment in which a git command sees only the repository that it is given."""
+    return {name: value for name, value in environment.items() if name not in _REPOSITORY_VARIABLES}
+
+
+def is_local(url: str) -> bool:
+    return url.startswith(("file://", "/")) or ":" not in url
+
+
+@dataclass(frozen=True)
+class Git:
+    """Runs git in one repository. `name` is for messages."""
+
+    name: str
+    location: tuple[str, ...]
+
+    @classmethod
+    def in_folder(cls, folder: Path) -> "Git":
+        return cls(str(folder), ("-C", str(folder)))
+
+    def run(self, *arguments: str, failure: str = "", given: str = "") -> bytes:
+        # A file system monitor would keep its socket in the repository.
+        command = ["git", *self.location, "-c", "core.fsmonitor=false", *arguments]
+        environment = without_repository(os.environ) | _READ_ONLY
+        try:
+            done = subprocess.run(command, input=given.encode(), capture_output=True, env=environment)
+        except FileNotFoundError:
+            raise UsageError(f"{self.name}: git is not installed") from None
+        if done.returncode:
+            said = redact(done.stderr.decode(errors="replace").strip())
+            raise UsageError(f"{self.name}: " + " ".join(filter(None, [failure, said and f"({said})"])))
+        return done.stdout
+
+    def text(self, *arguments: str, failure: str = "") -> str:
+        return self.run(*arguments, failure=failure).decode(errors="replace").strip()
+
+    def names(self, *arguments: str) -> list[str]:
+        """The records of a command that is given `-z`."""
+        return os.fsdecode(self.run(*arguments)).split("\0")[:-1]
+
+    def top(self) -> Path | None:
+        """The top of the working tree, if there is one."""
+        with suppress(UsageError):
+            return Path(self.text("rev-parse", "--show-toplevel"))
+        return None
+
+    def has_commit(self, commit: str) -> bool:
+        with suppress(UsageError):
+            self.run("cat-file", "-e", f"{commit}^{{commit}}")
+            return True
+        return False
+
+    def sizes(self, blob_ids: Collection[str]) -> list[int]:
+        lines = self.run("cat-file", "--batch-check", given="\n".join(blob_ids)).splitlines()
+        return [self._size_in(header) for header in lines]
+
+    def blobs(self, blob_ids: Collection[str]) -> list[bytes]:
+        stream = io.BytesIO(self.run("cat-file", "--batch", given="\n".join(blob_ids)))
+        return [stream.read(self._size_in(stream.readline()) + 1)[:-1] for _ in blob_ids]
+
+    def _size_in(self, header: bytes) -> int:
+        size = header.split()[-1]
+        if not size.isdigit():
+            advice = "Check that commit out once, or name the repository by its URL."
+            raise UsageError(f"{self.name}: this partial clone lacks some files of the commit. {advice}")
+        return int(size)
 
 
 @dataclass(frozen=True)
@@ -54,58 +116,71 @@ class Commit:
 
 
 class Repository:
-    """`place` is a URL, a folder in a repository, or an adapter file in one."""
+    """`place` is a URL, a folder in a repository, or an adapter file in one.
 
-    def __init__(self, place: str, settings: Settings) -> None:
-        self.name = redact(place)
+    With `commit`, a URL is fetched only if the cache lacks that commit. `url` is where a folder came from.
+    """
+
+    def __init__(self, place: str, settings: Settings, *, commit: str = "", url: str | None = None) -> None:
+        self.settings, self._url = settings, url
         path = Path(place).expanduser()
         self.adapter = path.name if path.suffix == ".py" and not path.is_dir() else None
-        self.folder = path.parent if self.adapter else path
-        self._location = ["-C", str(self.folder)]
-        if self.folder.is_dir():
-            self.name = str(path.resolve())
-            self._git("rev-parse", "--git-dir", failure="PATH@REF needs a git repository")
+        folder = (path.parent if self.adapter else path).resolve()
+        self.working_folder = folder if folder.is_dir() else None
+        if self.working_folder:
+            self.name, self.folder_name = str(path.resolve()), folder.name.removesuffix(".git")
+            self.git = Git(self.name, ("-C", str(folder)))
+            prefix = self.git.text("rev-parse", "--show-prefix", failure="PATH@REF needs a git repository")
+            # The named folder, from the top of the repository.
+            self.folder = prefix.rstrip("/")
             return
+        self.name = redact(place)
         if ":" not in place or self.adapter:
             raise UsageError(f"{self.name}: no such folder")
-        self.folder = settings.folder("git", hashlib.sha256(self.name.encode()).hexdigest()[:16])
+        self.folder, self.folder_name = "", PurePath(self.name.replace(":", "/")).name.removesuffix(".git")
+        self._url = place
+        cache = settings.folder("git", hashlib.sha256(self.name.encode()).hexdigest()[:16])
         # Named outright, so that git never searches upward from a damaged cache into another repository.
-        self._location = ["--git-dir", str(self.folder)]
-        self._git("init", "--quiet", "--bare", "--template=")
-        # Fetching by URL, with no remote, leaves no token in the cache's configuration.
-        refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/origin-head")
-        self._git("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", place, *refs)
-        self._git("update-ref", "--no-deref", "HEAD", "refs/origin-head")
+        self.git = Git(self.name, ("--git-dir", str(cache)))
+        with locked(cache):
+            if not (commit and self.git.has_commit(commit)):
+                self._fetch(place, commit)
 
-    def _git(self, *arguments: str, failure: str = "") -> bytes:
-        try:
-            done = subprocess.run(
-                ["git", *self._location, *arguments], capture_output=True, env=git_environment()
-            )
-        except FileNotFoundError:
-            raise UsageError(f"{self.name}: git is not installed") from None
-        if done.returncode:
-            said = redact(done.stderr.decode(errors="replace").strip())
-            raise UsageError(f"{self.name}: " + " ".join(filter(None, [failure, said and f"({said})"])))
-        return done.stdout
+    def _fetch(self, url: str, commit: str) -> None:
+        self.git.run("init", "--quiet", "--bare", "--template=")
+        # Fetching by URL, with no remote, leaves no token in the cache's configuration.
+        fetch = ("fetch", "--quiet", "--prune", "--no-write-fetch-head", "--", url)
+        self.git.run(
+            *fetch, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/origin-head"
+        )
+        self.git.run("update-ref", "--no-deref", "HEAD", "refs/origin-head")
+        if commit and not self.git.has_commit(commit):
+            self.git.run(*fetch, f"{commit}:refs/kept/{commit}")
+
+    @cached_property
+    def url(self) -> str:
+        """What its submodules' relative URLs start from."""
+        with suppress(UsageError):
+            return self._url or self.git.text("config", "remote.origin.url")
+        return str(self.git.top() or self.working_folder)
 
     def commit(self, ref: str) -> Commit:
-        arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
         try:
-            commit = self._git(*arguments).decode().strip()
+            commit = self.git.text(
+                "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}"
+            )
         except UsageError:
             raise UsageError(f"{self.name}: no commit, tag or branch {ref!r}. {self._advice(ref)}") from None
-        time = float(self._git("log", "-1", "--no-show-signature", "--format=%ct", commit))
-        depth = int(self._git("rev-list", "--count", commit))
+        time = float(self.git.text("log", "-1", "--no-show-signature", "--format=%ct", commit))
+        depth = int(self.git.text("rev-list", "--count", commit))
         return Commit(commit, time, depth)
 
     def title(self, commit: str) -> str:
         """A short id and the subject."""
-        said = self._git("log", "-1", "--no-show-signature", "--format=%h %<(60,trunc)%s", commit)
-        return said.decode(errors="replace").strip()
+        return self.git.text("log", "-1", "--no-show-signature", "--format=%h %<(60,trunc)%s", commit)
 
     def _advice(self, missing: str) -> str:
-        names = self._git("for-each-ref", "--format=%(refname:short)").decode(errors="replace").split()
+        names = self.git.text("for-each-ref", "--format=%(refname:short)").split()
         # A clone has other people's branches only under the remote's name.
         nearest = [name for name in names if name.endswith(f"/{missing}")] or get_close_matches(
             missing, names
@@ -116,22 +191,8 @@ class Repository:
         """The first-parent line from `old` (or the root) to `new`, both included, oldest first."""
         last, first = self.commit(new).id, [self.commit(old).id] if old else []
         if first:
-            self._git(
+            self.git.text(
                 "merge-base", "--is-ancestor", *first, last, failure=f"{old} is not an ancestor of {new}"
             )
-        later = self._git("rev-list", "--first-parent", "--reverse", last, "--not", *first)
-        return [*first, *later.decode().split()]
-
-    def package(self, commit: str, name: str) -> dict[str, bytes]:
-        missing = f"commit {commit[:10]} holds no {name}/ package. For another library, write ADAPTER.py@REF"
-        return read_archive(self.name, self._git("archive", "--format=zip", commit, name, failure=missing))
-
-    @contextmanager
-    def adapter_at(self, commit: str) -> Iterator[Path]:
-        """The adapter file of that commit, in a copy of its folder."""
-        missing = f"commit {commit[:10]} does not hold this file"
-        self._git("cat-file", "-e", f"{commit}:./{self.adapter}", failure=missing)
-        with TemporaryDirectory() as folder:
-            files = read_archive(self.name, self._git("archive", "--format=zip", commit))
-            unpack(files, Path(folder))
-            yield Path(folder, str(self.adapter))
+        later = self.git.text("rev-list", "--first-parent", "--reverse", last, "--not", *first)
+        return [*first, *later.split()]

@@ -1,56 +1,153 @@
 """What the text after `--lib` means."""
 
 import difflib
-import re
-import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.requirements import Requirement
 
-from farm.errors import LoadError, UsageError
+from farm.errors import UsageError
 from farm.identity import package_folder
-from farm.libraries import adapter_files, environments
+from farm.libraries import releases
+from farm.libraries.built_in import (
+    BUILT_IN_ADAPTERS,
+    OPSNN,
+    built_in_module,
+    distribution_of,
+    installed_snapshot,
+    library_name,
+)
+from farm.libraries.commit_tree import CommitTree
 from farm.libraries.git import Repository
-from farm.libraries.snapshot import Snapshot, declared_version, read_archive, read_files
+from farm.libraries.projects import Project, snapshot_of_adapter, snapshot_of_project
+from farm.libraries.snapshot import Snapshot
+from farm.libraries.trees import FolderTree, Tree, joined
+from farm.project.settings import FILENAME
 from farm.secrets import redact
 from farm.settings import Settings
 
-OPSNN = "opsnn"
-BUILT_IN_ADAPTERS = {"onnxruntime": "farm.adapters.ort", "torch": "farm.adapters.pytorch"}
 
-
-def snapshot_of(text: str, settings: Settings) -> Snapshot:
-    path = Path(text).expanduser()
-    if text == OPSNN:
-        return replace(_from_folder(package_folder(OPSNN).resolve().parent), origin=OPSNN)
-    if text in BUILT_IN_ADAPTERS:
-        return _installed(text)
-    if text and path.is_dir():
-        return _from_folder(Path(_around_opsnn(str(path))))
-    if path.is_file() and path.suffix == ".py":
-        return _from_adapter(path.resolve())
-    if path.is_file() and path.suffix == ".whl":
-        return _from_wheel(path.resolve(), settings)
-    if "@" in text:
-        place, _, ref = text.rpartition("@")
-        if redact(text) != text and redact(place) == place:
-            raise UsageError(f"{redact(text)}: add the commit, tag or branch, as in URL@main")
-        return snapshot_at(Repository(_around_opsnn(place or "."), settings), ref)
+def snapshot_of(text: str, settings: Settings, newer: Snapshot | None = None) -> Snapshot:
+    """`newer` is the other side of a comparison: a commit without a farm.toml uses that side's."""
+    named, wanted = (text, []) if _path(text) else releases.split_requirements(text)
+    if wanted and not named:
+        return releases.snapshot_of_release(wanted, text, settings)
+    if module := built_in_module(named):
+        return _built_in(named, module, wanted, text, settings)
+    if named == OPSNN and not wanted:
+        installed = Project(_folder_tree(package_folder(OPSNN).resolve().parent, settings))
+        return replace(_from_project(installed, own_environment=False), origin=OPSNN)
+    if path := _path(named):
+        return _from_path(path, wanted, settings)
+    if "@" in named:
+        place, _, ref = named.rpartition("@")
+        if redact(named) != named and redact(place) == place:
+            raise UsageError(f"{redact(named)}: add the commit, tag or branch, as in URL@main")
+        return snapshot_at(Repository(_project_place(place or "."), settings), ref, newer, wanted)
     # A bare name is never installed: a typing slip must not run a stranger's package.
-    if re.search(r"[=<>]", text):
-        return _from_requirements(text, settings)
-    raise UsageError(f"no library {redact(text)!r}. {_what_was_meant(text, settings)}")
+    raise UsageError(f"no library {redact(named)!r}. {_what_was_meant(named, settings)}")
 
 
-def _around_opsnn(place: str) -> str:
-    """The package's own folder stands for the one that holds it."""
+def snapshot_at(
+    repository: Repository, ref: str, newer: Snapshot | None = None, wanted: Sequence[Requirement] = ()
+) -> Snapshot:
+    commit = repository.commit(ref)
+    tree = CommitTree(repository, commit.id)
+    if repository.adapter and not tree.is_file(joined(tree.folder, repository.adapter)):
+        raise UsageError(f"{repository.name}: commit {commit.id[:10]} does not hold this file")
+    if repository.adapter:
+        snapshot = snapshot_of_adapter(tree, repository.adapter, own_environment=bool(wanted))
+    else:
+        snapshot = _from_project(_project_at(tree, repository, newer), own_environment=bool(wanted))
+    moves = ref.startswith(("HEAD", "@")) or commit.id.startswith(ref)
+    placed = replace(
+        snapshot,
+        origin=f"{repository.name}@{commit.id}",
+        label=commit.id[:10] if moves else ref,
+        commit=commit.id,
+        commit_time=commit.time,
+        commit_depth=commit.depth,
+    )
+    return releases.with_requirements(placed, wanted, repository.settings)
+
+
+def _path(text: str) -> Path | None:
+    """The folder, adapter, wheel or farm.toml that the text names, if it exists."""
+    with suppress(OSError, RuntimeError):
+        path = Path(_project_place(text)).expanduser()
+        if text and (path.is_dir() or (path.is_file() and path.suffix in (".py", ".whl"))):
+            return path.resolve()
+    return None
+
+
+def _project_place(place: str) -> str:
+    """A farm.toml, and the opsnn package's own folder, stand for the folder that holds them."""
     path = Path(place).expanduser().resolve()
     is_package = path.name == OPSNN and (path / "__init__.py").is_file() and not (path / OPSNN).is_dir()
-    return str(path.parent) if is_package else place
+    return str(path.parent) if is_package or (path.name == FILENAME and path.is_file()) else place
+
+
+def _folder_tree(folder: Path, settings: Settings) -> Tree:
+    return FolderTree(folder, settings.home.expanduser().resolve())
+
+
+def _built_in(name: str, module: str, wanted: list[Requirement], text: str, settings: Settings) -> Snapshot:
+    if not wanted:
+        return installed_snapshot(name, module)
+    package = distribution_of(name)
+    if package and not any(releases.name_of(one).startswith(package) for one in wanted):
+        wanted = [Requirement(package), *wanted]
+    return releases.with_requirements(Snapshot(library_name(name), "", module, origin=text), wanted, settings)
+
+
+def _from_path(path: Path, wanted: Sequence[Requirement], settings: Settings) -> Snapshot:
+    if path.is_dir():
+        snapshot = _from_project(Project.of(_folder_tree(path, settings)), own_environment=bool(wanted))
+    elif path.suffix == ".whl":
+        return releases.snapshot_of_wheel(path, wanted, settings)
+    else:
+        snapshot = snapshot_of_adapter(
+            _folder_tree(path.parent, settings), path.name, own_environment=bool(wanted)
+        )
+    return releases.with_requirements(replace(snapshot, origin=str(path)), wanted, settings)
+
+
+def _from_project(project: Project, *, own_environment: bool) -> Snapshot:
+    if snapshot := snapshot_of_project(project, own_environment=own_environment):
+        return snapshot
+    raise UsageError(
+        f"{project.tree.name} holds no {OPSNN}/ package and no {FILENAME}. "
+        f"For another library, add a {FILENAME} or name its adapter file."
+    )
+
+
+def _project_at(tree: Tree, repository: Repository, newer: Snapshot | None) -> Project:
+    project = Project.of(tree)
+    if project.text:
+        return project
+    if not (newer and newer.project_text):
+        newer = _newest_project(repository)
+    if newer is None or (project.has_opsnn and newer.module != OPSNN and not _is_from(newer, repository)):
+        return project
+    return Project(tree, newer.project_text, newer)
+
+
+def _is_from(snapshot: Snapshot, repository: Repository) -> bool:
+    return snapshot.origin.removesuffix(f"@{snapshot.commit}") == repository.name
+
+
+def _newest_project(repository: Repository) -> Snapshot | None:
+    """The working folder, or a URL's default branch, if it has a farm.toml."""
+    if repository.working_folder and repository.git.top():
+        tree = _folder_tree(repository.working_folder, repository.settings)
+    else:
+        tree = CommitTree(repository, repository.commit("HEAD").id)
+    project = Project.of(tree)
+    if not project.text:
+        return None
+    return replace(_from_project(project, own_environment=True), origin=repository.name)
 
 
 def _what_was_meant(text: str, settings: Settings) -> str:
@@ -63,88 +160,6 @@ def _what_was_meant(text: str, settings: Settings) -> str:
         return f"Did you mean {nearest[0]}?"
     missing = (path.suffix in (".py", ".whl") or "/" in text) and not path.exists()
     return "There is no such file or folder. " * missing + (
-        "Name opsnn, onnxruntime, torch, a folder that holds opsnn/, PATH@REF, an adapter .py file, "
-        "a wheel, or requirements such as onnxruntime==1.20.1."
+        f"Name opsnn, onnxruntime, torch, array-api:MODULE, a folder that holds {FILENAME} or opsnn/, "
+        "PATH@REF, an adapter .py file, a wheel, or requirements such as onnxruntime==1.20.1."
     )
-
-
-def snapshot_at(repository: Repository, ref: str) -> Snapshot:
-    commit = repository.commit(ref)
-    moves = ref.startswith(("HEAD", "@")) or commit.id.startswith(ref)
-    if repository.adapter:
-        with repository.adapter_at(commit.id) as path:
-            snapshot = _from_adapter(path)
-    else:
-        snapshot = _of_opsnn(repository.package(commit.id, OPSNN), repository.name)
-    return replace(
-        snapshot,
-        origin=f"{repository.name}@{commit.id}",
-        label=commit.id[:10] if moves else ref,
-        commit=commit.id,
-        commit_time=commit.time,
-        commit_depth=commit.depth,
-    )
-
-
-def _of_opsnn(files: dict[str, bytes], origin: str) -> Snapshot:
-    number = declared_version(files.get(f"{OPSNN}/__init__.py", b""))
-    return Snapshot(OPSNN, number, OPSNN, files, number=number, origin=origin)
-
-
-def _from_folder(folder: Path) -> Snapshot:
-    folder = folder.resolve()
-    package = folder / OPSNN
-    if not (package / "__init__.py").is_file():
-        raise UsageError(f"{folder} holds no {OPSNN}/ package. For another library, name its adapter file.")
-    return _of_opsnn(read_files(folder, [package]), str(folder))
-
-
-def _from_adapter(path: Path) -> Snapshot:
-    files = read_files(path.parent, adapter_files.own_files(path))
-    if path.name not in files:
-        raise UsageError(f"{path}: an adapter cannot be a hidden file")
-    number = declared_version(files[path.name])
-    return Snapshot(path.stem, number, path.name, files, number=number, origin=str(path))
-
-
-def _installed(name: str) -> Snapshot:
-    try:
-        distribution = metadata.distribution(name)
-    except metadata.PackageNotFoundError:
-        advice = f"Install it, or name a version to get one of its own: --lib {name}==VERSION"
-        raise LoadError(f"{name} is not installed. {advice}") from None
-    installed = {name: environments.installed_digest(distribution)}
-    number = distribution.version
-    return Snapshot(name, number, BUILT_IN_ADAPTERS[name], installed=installed, number=number, origin=name)
-
-
-def _module_for(distribution: str) -> str:
-    """onnxruntime-gpu and its kin use the built-in adapter; any other package is an adapter itself."""
-    family = "onnxruntime" if distribution.startswith("onnxruntime") else distribution
-    return BUILT_IN_ADAPTERS.get(family, distribution.replace("-", "_"))
-
-
-def _from_requirements(text: str, settings: Settings) -> Snapshot:
-    try:
-        wanted = [Requirement(part) for part in re.sub(r"\s*([=<>!~,]+)\s*", r"\1", text).split()]
-    except InvalidRequirement as error:
-        raise UsageError(f"{text!r} is not a list of requirements: {error}") from None
-    name = canonicalize_name(wanted[0].name)
-    exact = any(rule.operator == "==" and "*" not in rule.version for rule in wanted[0].specifier)
-    pins = environments.resolve([str(one) for one in wanted], settings, remember=exact)
-    number = next(pin.partition("==")[2] for pin in pins if pin.partition("==")[0] == name)
-    return Snapshot(name, number, _module_for(name), requirements=pins, number=number, origin=text)
-
-
-def _from_wheel(path: Path, settings: Settings) -> Snapshot:
-    files = read_files(path.parent, [path])
-    try:
-        name, number, _, _ = parse_wheel_filename(path.name)
-        opsnn = read_archive(path, files[path.name], f"{OPSNN}/")
-    except (InvalidWheelFilename, zipfile.BadZipFile) as error:
-        raise UsageError(f"{path}: not a wheel: {error}") from None
-    if opsnn:
-        return _of_opsnn(opsnn, str(path))
-    pins = environments.resolve([f"{name} @ {path.as_uri()}"], settings, remember=False)
-    others = tuple(pin for pin in pins if not pin.startswith(f"{name} @"))
-    return Snapshot(name, str(number), _module_for(name), files, others, number=str(number), origin=str(path))

@@ -1,20 +1,22 @@
-"""A version is content: the files of a library, named by their digest."""
+"""A version is content: the files of a library and what they load, named by their digest."""
 
 import hashlib
 import io
 import json
+import posixpath
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePath
 
 from farm.errors import UsageError
+from farm.libraries.dependencies import Dependency
 from farm.project.settings import ProjectSettings, parse
 
 MAX_BYTES = 512 * 2**20
-MAX_FILES = 20_000
+MAX_FILES = 100_000
 
 _VERSION = re.compile(rb"""^__version__\s*(?::\s*str\s*)?=\s*["']([\w.+!-]+)["']""", re.MULTILINE)
 
@@ -30,6 +32,18 @@ class Snapshot:
     requirements: tuple[str, ...] = ()
     # For a package of the farm's own environment: {distribution: digest of its files}.
     installed: Mapping[str, str] = field(default_factory=dict)
+    # The requirements as the user wrote them.
+    requested: tuple[str, ...] = ()
+    # What its files import from the environment. None if that is not followed: for a library on the
+    # simulator, which has a fingerprint of its own, and for a version that an earlier farm stored.
+    imports: tuple[Dependency, ...] | None = None
+    # What its hosts have loaded besides. That is known only after the digest is, so the same content
+    # and imports get a new generation when any of this has changed.
+    loaded: tuple[Dependency, ...] = ()
+    generation: int = 0
+    # The command that builds it, and the files that the build may run.
+    build: str = ""
+    executables: tuple[str, ...] = ()
     # The text of its farm.toml, if it has one, and the folder among the files that its paths start from.
     project_text: str = ""
     project_folder: str = ""
@@ -41,14 +55,31 @@ class Snapshot:
     origin: str = ""
 
     @cached_property
-    def digest(self) -> str:
+    def content_digest(self) -> str:
+        """Of all that the farm copies or installs."""
         digest = hashlib.sha256(json.dumps([self.requirements, dict(self.installed)]).encode())
-        if self.project_text:
-            digest.update(json.dumps([self.project_text, self.project_folder]).encode())
+        adapted = self.module.partition(":")[2]
+        further = [adapted, self.project_text, self.project_folder, self.build, *self.executables]
+        if any(further):
+            digest.update(json.dumps(further).encode())
         for name in sorted(self.files):
             digest.update(json.dumps([name, len(self.files[name])]).encode())
             digest.update(self.files[name])
         return digest.hexdigest()
+
+    @property
+    def digest(self) -> str:
+        return self.digest_of_generation(self.generation)
+
+    def digest_of_generation(self, generation: int) -> str:
+        if self.imports is None:
+            return self.content_digest
+        imports = [(one.name, one.digest) for one in self.imports]
+        return hashlib.sha256(json.dumps([self.content_digest, imports, generation]).encode()).hexdigest()
+
+    @property
+    def dependencies(self) -> tuple[Dependency, ...]:
+        return *(self.imports or ()), *self.loaded
 
     @property
     def title(self) -> str:
@@ -84,6 +115,12 @@ def declared_version(source: bytes) -> str:
     return found[1].decode() if found else ""
 
 
+def import_folders(module: str, project_folder: str) -> list[str]:
+    """The folders of a project that its adapter can import from."""
+    beside_adapter = [posixpath.dirname(module)] if module.endswith(".py") else []
+    return list(dict.fromkeys([*beside_adapter, project_folder, posixpath.join(project_folder, "src")]))
+
+
 def is_own_file(relative: PurePath) -> bool:
     """Caches are not content, and hidden files are where secrets are kept."""
     return not any(part.startswith(".") or part == "__pycache__" for part in relative.parts)
@@ -96,31 +133,8 @@ def check_size(source: object, sizes: Iterable[int]) -> None:
         if total > MAX_BYTES or count > MAX_FILES:
             raise UsageError(
                 f"{source} is too large to snapshot: the limits are {MAX_BYTES >> 20} MiB and "
-                f"{MAX_FILES:,} files. Move data out of the library's package."
+                f"{MAX_FILES:,} files. Move data out of the library, or have git ignore it."
             )
-
-
-def read_files(root: Path, members: Iterable[Path]) -> dict[str, bytes]:
-    """The given files and folders below `root`, by relative name."""
-    inside = root.resolve()
-    paths: list[Path] = []
-
-    def sizes() -> Iterator[int]:
-        for member in members:
-            for path in [member, *member.rglob("*")] if member.is_dir() else [member]:
-                if not is_own_file(path.relative_to(root)):
-                    continue
-                if not path.resolve().is_relative_to(inside):
-                    raise UsageError(f"{path} is a link that leaves {root}: copy its target in, or remove it")
-                if path.is_file():
-                    paths.append(path)
-                    yield path.stat().st_size
-
-    try:
-        check_size(root, sizes())
-        return {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
-    except OSError as error:
-        raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
 def read_archive(source: object, content: bytes, prefix: str = "") -> dict[str, bytes]:

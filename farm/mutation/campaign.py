@@ -15,8 +15,8 @@ from farm import chips
 from farm.errors import UsageError
 from farm.host.host import Host
 from farm.host.lifetime import die_with
+from farm.libraries.built_in import OPSNN
 from farm.libraries.installing import install
-from farm.libraries.naming import OPSNN
 from farm.libraries.snapshot import Snapshot
 from farm.mutation.mutants import balanced_sample, mutants_of
 from farm.mutation.trial import Trial, Trials, observe

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import cases
-from farm.libraries.naming import OPSNN, snapshot_of
+from farm.libraries.built_in import OPSNN
+from farm.libraries.naming import snapshot_of
 from farm.mutation.mutants import seeded
 from farm.runs import planning
 from farm.runs.request import Selection

@@ -2,34 +2,78 @@
 
 import io
 import zipfile
-from collections.abc import Iterable
-from dataclasses import fields, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 from importlib import import_module
+from itertools import count
 from typing import Any
 
 from packaging.version import InvalidVersion
 from packaging.version import Version as Number
-from sqlmodel import Session, SQLModel, select
+from pydantic import TypeAdapter
+from sqlmodel import Session, SQLModel, col, select
 
 from farm.errors import StoreError
+from farm.libraries.dependencies import Dependency, changes
 from farm.libraries.snapshot import Snapshot
 from farm.store.database import Store
 from farm.store.tables import Archive, Version
 
+# Beside a snapshot's fields, a recipe holds the key of its archive, and may say that its generation is over.
+_CONTENT_DIGEST, _SUPERSEDED = "content_digest", "superseded"
+_SNAPSHOTS = TypeAdapter(Snapshot)
+
 
 def register(store: Store, snapshot: Snapshot) -> Version:
-    digest = snapshot.digest
-    recipe = {
-        field.name: getattr(snapshot, field.name) for field in fields(snapshot) if field.name != "files"
-    }
-    identity = {"library": recipe.pop("library"), "label": recipe.pop("label"), "digest": digest}
+    content_digest = snapshot.content_digest
     with store.write() as session:
-        if not session.exec(select(Archive.digest).where(Archive.digest == digest)).first():
-            _add_unless_present(store, session, Archive(digest=digest, content=snapshot.archive()))
+        snapshot = _current_generation(session, snapshot)
+        recipe = _SNAPSHOTS.dump_python(snapshot, mode="json", exclude={"files"})
+        recipe[_CONTENT_DIGEST] = content_digest
+        identity = {"library": recipe.pop("library"), "label": recipe.pop("label"), "digest": snapshot.digest}
+        if not session.exec(select(Archive.digest).where(Archive.digest == content_digest)).first():
+            _add_unless_present(store, session, Archive(digest=content_digest, content=snapshot.archive()))
         query = select(Version).filter_by(**identity)
         if not session.exec(query).first():
             _add_unless_present(store, session, Version(**identity, recipe=recipe))
         return session.exec(query).one()
+
+
+def _current_generation(session: Session, snapshot: Snapshot) -> Snapshot:
+    """The first that has not run, or whose hosts loaded what this environment has now."""
+    if snapshot.imports is None:
+        return snapshot
+    has_changed = cache(lambda dependency: any(changes([dependency])))
+    for generation in count():
+        stored = session.exec(
+            select(Version).filter_by(digest=snapshot.digest_of_generation(generation))
+        ).first()
+        loaded = recipe_of(stored).loaded if stored else ()
+        if not (stored and stored.recipe.get(_SUPERSEDED)) and not any(map(has_changed, loaded)):
+            break
+    return replace(snapshot, generation=generation, loaded=loaded)
+
+
+def record_loaded(store: Store, version: Version, found: Sequence[Dependency]) -> Sequence[Dependency]:
+    """Adds what a host has loaded to the version, under all its labels. Returns all that is known of it.
+
+    If the host loaded another copy of something, nothing is added, and later runs get a new generation.
+    """
+    query = select(Version).filter_by(digest=version.digest).order_by(col(Version.id)).with_for_update()
+    with store.write() as session:
+        rows = session.exec(query).all()
+        snapshot = recipe_of(rows[0])
+        known = {one.key: one for one in snapshot.dependencies}
+        if all(known.get(one.key, one).is_same_as(one) for one in found):
+            new = {one.key: one for one in found if one.key not in known}
+            snapshot = replace(snapshot, loaded=(*snapshot.loaded, *new.values()))
+            news = _SNAPSHOTS.dump_python(snapshot, mode="json", include={"loaded"})
+        else:
+            news = {_SUPERSEDED: True}
+        for row in rows:
+            row.recipe = row.recipe | news
+    return snapshot.dependencies
 
 
 def _add_unless_present(store: Store, session: Session, row: SQLModel) -> None:
@@ -45,13 +89,16 @@ def get(store: Store, version_id: int) -> Version:
 
 def recipe_of(version: Version) -> Snapshot:
     """Its snapshot without the files."""
-    recipe: dict[str, Any] = version.recipe | {"requirements": tuple(version.recipe["requirements"])}
-    return Snapshot(library=version.library, label=version.label, **recipe)
+    return _SNAPSHOTS.validate_python(version.recipe | {"library": version.library, "label": version.label})
+
+
+def content_digest_of(version: Version) -> str:
+    return str(version.recipe.get(_CONTENT_DIGEST, version.digest))
 
 
 def snapshot_of(store: Store, version: Version) -> Snapshot:
     with store.read() as session:
-        content = session.get_one(Archive, version.digest).content
+        content = session.get_one(Archive, content_digest_of(version)).content
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
     snapshot = replace(recipe_of(version), files=files)

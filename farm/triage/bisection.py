@@ -8,8 +8,9 @@ from textwrap import shorten
 from typing import Any
 
 from farm.errors import LoadError, UsageError
+from farm.libraries.built_in import OPSNN
 from farm.libraries.git import Repository
-from farm.libraries.naming import OPSNN, snapshot_at, snapshot_of
+from farm.libraries.naming import snapshot_at, snapshot_of
 from farm.libraries.snapshot import Snapshot
 from farm.store import versions
 from farm.triage.probe import Probe, Reading
