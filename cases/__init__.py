@@ -12,6 +12,7 @@ from cases.cells.sizes import Boundaries
 from cases.errors import SuiteError, require, unknown
 from cases.generating.generation import Generation, possible_cells
 from cases.generating.schedule import SEQUENCE_BLOCK
+from cases.goldens.spec_files import SpecFiles
 from cases.rule import Rule
 from cases.statuses import SkipReason
 from cases.suites.loading import bundled_suites, load_suite, parse_suite
@@ -19,7 +20,7 @@ from cases.suites.suite import Generate, Suite
 from cases.tensor import Tensor
 
 if TYPE_CHECKING:
-    from cases.catalogue import operators, register_specs, select_ops, specs
+    from cases.catalogue import operators, own_specs, select_ops, specs
     from cases.defining.draw import Call, Draw
     from cases.defining.registry import elementwise, operator
     from cases.defining.spec import Spec
@@ -29,6 +30,9 @@ if TYPE_CHECKING:
     from cases.explaining.shrinking import shrink
     from cases.generating.inputs import make_inputs
     from cases.generating.searching import search
+    from cases.goldens.collecting import specs_among, specs_on_disk
+    from cases.goldens.loading import use_specs
+    from cases.goldens.plain import golden
     from cases.judging.expectation import Expectation, expect
     from cases.judging.rules import RULE_NAMES, parse_rule
     from cases.judging.symptoms import LIKELY_CAUSES
@@ -45,7 +49,10 @@ _LAZY = {
     "judging.expectation": ["Expectation", "expect"],
     "generating.inputs": ["make_inputs"],
     "defining.registry": ["elementwise", "operator"],
-    "catalogue": ["operators", "register_specs", "select_ops", "specs"],
+    "catalogue": ["operators", "own_specs", "select_ops", "specs"],
+    "goldens.collecting": ["specs_among", "specs_on_disk"],
+    "goldens.loading": ["use_specs"],
+    "goldens.plain": ["golden"],
     "judging.rules": ["RULE_NAMES", "parse_rule"],
     "generating.searching": ["search"],
     "explaining.separating": ["Sample", "condition"],
@@ -75,6 +82,7 @@ __all__ = [
     "Sample",
     "SkipReason",
     "Spec",
+    "SpecFiles",
     "Suite",
     "SuiteError",
     "Tensor",
@@ -84,23 +92,27 @@ __all__ = [
     "dtype_named",
     "elementwise",
     "expect",
+    "golden",
     "load_suite",
     "make_inputs",
     "maths",
     "operator",
     "operators",
+    "own_specs",
     "parse_rule",
     "parse_suite",
     "possible_cells",
-    "register_specs",
     "require",
     "search",
     "select_ops",
     "shrink",
     "specs",
+    "specs_among",
+    "specs_on_disk",
     "sums",
     "together",
     "unknown",
+    "use_specs",
 ]
 
 

@@ -11,6 +11,7 @@ from cases.cells.cell import Cell
 from cases.conventions import PYTORCH, Conventions
 from cases.records import once, record
 from cases.rule import Rule
+from cases.saved import SavedValues
 from cases.statuses import SkipReason, Status
 from cases.strict_json import decode, encode
 from cases.tensor import (
@@ -60,6 +61,11 @@ class Case:
     chip: str | None = None
     precision: str | None = None  # a lower working precision: hf32, tf32, float16 or bfloat16
     conventions: Conventions = PYTORCH  # those of the library that it is for
+    # A case with either of these is in its operator's own terms, and no spec judges it.
+    expected: tuple[Tensor, ...] = ()  # the right outputs
+    outputs: tuple[
+        Tensor, ...
+    ] = ()  # their dtypes and shapes, for a TTK golden; `dynamic` marks an unknown shape
     name: str = field(default="", compare=False)
     source: str = field(default="", compare=False)
     skip_reason: SkipReason | None = None  # why a listed case is not run
@@ -73,7 +79,18 @@ class Case:
         calls = [[identity_of(item) for item in inputs] for inputs in (*self.before, self.inputs)]
         attrs = sorted(self.attrs.items())
         text = repr((self.op, calls, attrs, self.seed, self.mode, self.invalid, self.chip, self.precision))
+        if self.listed_outputs:
+            text += repr(identity_of(self.listed_outputs))
         return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1
+
+    @property
+    def listed_outputs(self) -> tuple[Tensor, ...]:
+        """A case that has any cannot be changed: they belong to its very inputs."""
+        return self.expected or self.outputs
+
+    def saved_values(self) -> list[SavedValues]:
+        every = (tensor for call in (*self.before, self.inputs, self.expected) for tensor in tensors_of(call))
+        return [tensor.saved for tensor in every if tensor.saved]
 
     @once
     def tensors(self) -> tuple[Tensor, ...]:
@@ -84,6 +101,8 @@ class Case:
         """The dtypes and shapes of its outputs, or why it has none."""
         from cases import measures  # late: it needs numpy and every spec, unlike reading a stored case
 
+        if self.listed_outputs and not self.skip_reason:
+            return measures.as_listed(self.listed_outputs)
         if self.skip_reason:
             return (), self.skip_reason
         return measures.infer(self.op, self.inputs, self.attrs, self.conventions)
@@ -92,7 +111,8 @@ class Case:
     def _measured(self) -> Measures:
         from cases import measures
 
-        return measures.measure(self.op, self.inputs, self.attrs, self.mode, self.inferred)
+        op = "" if self.listed_outputs else self.op
+        return measures.measure(op, self.inputs, self.attrs, self.mode, self.inferred)
 
     @property
     def elements(self) -> int:
@@ -148,6 +168,8 @@ class Case:
             "chip": self.chip,
             "precision": self.precision,
             "conventions": self.conventions.to_json(),
+            "expected": input_to_json(self.expected),
+            "outputs": input_to_json(self.outputs),
             "name": self.name,
             "source": self.source,
             "excuse": self.skip_reason and [self.skip_reason.status.value, self.skip_reason.message],
@@ -161,6 +183,8 @@ class Case:
         inputs = given["inputs"] = tuple(input_from_json(item) for item in data["inputs"])
         given["attrs"] = decode(data.get("attrs", {}))
         given["before"] = tuple(_earlier_from_json(call, inputs) for call in data.get("before", ()))
+        for key in {"expected", "outputs"} & data.keys():
+            given[key] = input_from_json(data[key])
         if "rule" in data:
             given["rule"] = Rule.from_json(data["rule"])
         if "conventions" in data:

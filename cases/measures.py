@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from traceback import extract_tb
 from typing import Any, NamedTuple
 
@@ -37,11 +37,11 @@ def skip_reason_for(error: InvalidCallError | NotCoveredError) -> SkipReason:
     return SkipReason.unsupported(f"not a legal call: {error}")
 
 
-def reference_failure(op: str, error: Exception) -> SkipReason:
-    """For an exception from a spec. It names the last line that ran in the spec's own file."""
-    spec_file = getattr(inspect.unwrap(specs()[op].reference), "__globals__", {}).get("__file__")
+def reference_failure(op: str, error: Exception, function: Callable[..., Any] | None = None) -> SkipReason:
+    """For an exception from a spec, or from `function`. It names the last line that ran in its file."""
+    code = getattr(inspect.unwrap(function or specs()[op].reference), "__code__", None)
     frames = extract_tb(error.__traceback__)
-    frame = ([frame for frame in frames if frame.filename == spec_file] or frames)[-1]
+    frame = ([frame for frame in frames if code and frame.filename == code.co_filename] or frames)[-1]
     problem = f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error!s:.200}"
     return SkipReason(Status.SKIPPED, f"the reference of {op} failed: {problem}", reference_failed=True)
 
@@ -58,6 +58,10 @@ def infer(op: str, inputs: Inputs, attrs: dict[str, Any], conventions: Conventio
         return (), skip_reason_for(error)
     except Exception as error:  # a faulty spec must cost one case and not the run
         return (), reference_failure(op, error)
+
+
+def as_listed(outputs: Sequence[Tensor]) -> Inferred:
+    return [Output(one.dtype, one.shape if one.dynamic is None else None) for one in outputs], None
 
 
 def _value_class(tensor: Tensor) -> str:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from cases.records import record
+from cases.saved import SavedValues
 from cases.strict_json import decode, encode
 
 Number = int | float
@@ -16,7 +17,7 @@ Shape = tuple[int, ...]
 
 @record
 class Tensor:
-    """One input. At most one of `values`, `constant`, `normal` and `fill` says what it holds.
+    """One input. At most one of `values`, `constant`, `normal`, `fill` and `saved` says what it holds.
 
     With none of them it is uniform over `range`, or of ordinary size if that is absent too.
     """
@@ -33,6 +34,7 @@ class Tensor:
     offset: int = 0  # in elements
     format: str | None = None
     dynamic: Shape | None = None  # the axes that a dynamic signature leaves open; by default all
+    saved: SavedValues | None = None  # a smaller shape takes the first of them
 
     @property
     def size(self) -> int:
@@ -57,6 +59,8 @@ class Tensor:
 
     def to_json(self) -> dict[str, Any]:
         given = {name: value for name, value in vars(self).items() if value is not None}
+        if self.saved:
+            given["saved"] = self.saved.name
         return {
             name: encode(value) for name, value in given.items() if value or name not in ("include", "offset")
         }
@@ -67,6 +71,8 @@ class Tensor:
             name: tuple(decode(value)) if isinstance(value, list) else decode(value)
             for name, value in data.items()
         }
+        if "saved" in given:
+            given["saved"] = SavedValues(given["saved"])
         return cls(**given)
 
 
@@ -104,7 +110,8 @@ def input_from_json(data: Any) -> Input:
 
 def identity_of(item: Input) -> Any:
     if isinstance(item, Tensor):
-        return tuple(vars(item).values())
+        fields = tuple(vars(item).values())
+        return fields if item.saved else fields[:-1]  # stored keys were made without that field
     return item and [identity_of(tensor) for tensor in item]
 
 
@@ -127,6 +134,8 @@ def described(item: Input) -> str:
     words = [f"{item.dtype}{list(item.shape)}"]
     if item.values is not None and len(item.values) <= 8:
         words.append(f"= {list(item.values)}")
+    elif item.saved:
+        words.append("from a file")
     elif item.constant is not None:
         words.append(f"= {item.constant}")
     elif item.fill or item.range:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from cases import SpecFiles, use_specs
 from dashboard.errors import errors_shown
 from dashboard.views import (
     cases,
@@ -42,6 +43,7 @@ _store = cache(Store.open)
 
 def _page(title: str) -> st.Page:
     def draw() -> None:
+        use_specs(SpecFiles())  # This thread may have drawn another run's page.
         with errors_shown():
             PAGES[title](_store())
         # Tells a browser test or a benchmark that the whole page has arrived.

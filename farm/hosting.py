@@ -64,6 +64,5 @@ class Hosts:
 
 
 def use_specs_of(run: Run) -> None:
-    """Makes the user's own operators of this run known in this process."""
-    for filename, source in run.options.specs.items():
-        cases.register_specs(source, filename)
+    """Makes the user's own operators of this run known in this thread, and forgets any other run's."""
+    cases.use_specs(run.options.spec_files)

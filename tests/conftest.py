@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import cases
+
 pytest_plugins = ["tests.services"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -31,3 +33,9 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return fail_if_skipped_in_ci((yield))
+
+
+@pytest.fixture(autouse=True)
+def forget_users_specs():
+    yield
+    cases.use_specs(cases.SpecFiles())

@@ -1,6 +1,7 @@
 """The decorators that define an operator. `cases.catalogue` finds what they register."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from cases.defining.draw import Call, Draw
@@ -13,7 +14,19 @@ Reference = TypeVar("Reference", bound=Callable[..., Any])
 Range = tuple[Number, Number]
 
 REGISTERED: dict[str, Spec] = {}
+# A run with specs of its own has a copy of that table, in which they are registered.
+IN_USE = ContextVar("specs", default=REGISTERED)
 GRAPH_FAMILY = "graph"
+
+
+def register(spec: Spec, *, may_replace: bool = False) -> None:
+    """With `may_replace`, a run's own spec stands in for the farm's of that name, in that run."""
+    table = IN_USE.get()
+    if taken := table.get(spec.name):
+        is_ours = table is not REGISTERED and taken is REGISTERED.get(spec.name) and not taken.graph
+        if not (may_replace and is_ours):
+            raise SuiteError(f"the operator {spec.name!r} is already defined: choose another name")
+    table[spec.name] = spec
 
 
 def operator(
@@ -26,14 +39,11 @@ def operator(
 ) -> Callable[[Reference], Reference]:
     """Make the decorated function an operator's reference. `options` are further fields of `Spec`."""
 
-    def register(reference: Reference) -> Reference:
-        spec = Spec(name or reference.__name__.rstrip("_"), family, reference, outputs, draw, **options)
-        if spec.name in REGISTERED:
-            raise SuiteError(f"the operator {spec.name!r} is already defined: choose another name")
-        REGISTERED[spec.name] = spec
+    def decorate(reference: Reference) -> Reference:
+        register(Spec(name or reference.__name__.rstrip("_"), family, reference, outputs, draw, **options))
         return reference
 
-    return register
+    return decorate
 
 
 def elementwise(

@@ -25,7 +25,7 @@ Lift = Callable[[Array, str, Precision], Approx]
 _WORTH_DEFERRING = 4
 
 
-def _working_precision(case: Case, outputs: Sequence[Output]) -> Precision:
+def working_precision(case: Case, outputs: Sequence[Output]) -> Precision:
     reals = [out.dtype for out in outputs if is_float(out.dtype)] or [t.dtype for t in case.tensors]
     if "float64" in reals:
         return DOUBLE
@@ -55,7 +55,7 @@ def _evaluate(
     lift, expected = (
         (deferred_input, expected_by_tiles) if deferring else (Approx.of_input, ExpectedOutput.of)
     )
-    precision = _working_precision(case, outputs)
+    precision = working_precision(case, outputs)
     promoting = tensors_of(as_promoted(case.conventions, case.inputs))
     common = promote(promoting) if spec.promotes and len(promoting) > 1 else None
     if common and not is_float(common) and is_float(outputs[0].dtype):

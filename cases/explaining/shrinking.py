@@ -72,9 +72,7 @@ def written_out(case: Case, most: int) -> Case:
             numbers = [_shortest(n, tensor.dtype) for n in array.astype(float).tolist()]
         else:
             numbers = list(map(int, array.tolist()))
-        return replace(
-            tensor, values=tuple(numbers), range=None, normal=None, constant=None, fill=None, include=()
-        )
+        return replace(tensor, **{**simpler.NO_VALUES, "values": tuple(numbers)})
 
     with np.errstate(all="ignore"):
         return simpler.each_tensor(case, written)
@@ -123,6 +121,8 @@ class _Shrinker:
 
 def shrink(case: Case, still_fails: Callable[[Case], bool], seconds: float = 10) -> Case:
     """The simplest legal case found in that time for which `still_fails` holds; at worst, `case` itself."""
+    if case.listed_outputs:
+        return case
     shrinker = _Shrinker(case, still_fails, seconds)
     passes: list[Pass] = [*simpler.PASSES, partial(_in_earlier_calls, simpler.extents)]
     described = shrinker.run(case, passes)

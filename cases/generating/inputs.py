@@ -11,6 +11,7 @@ from numpy.random import PCG64, Generator
 from cases.case import Case
 from cases.cells.values import DRAWN_IN_ORDER, FILLS, ordinary, uniform
 from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.goldens.ttk_scripts import hooked
 from cases.references.plain import rounded
 from cases.references.tiles import is_large, piece_count, stretches
 from cases.tensor import Number, Tensor
@@ -87,6 +88,9 @@ def _flat_values(tensor: Tensor, seed: int, position: int) -> Array:
         return _literal(tensor.values, tensor.dtype).astype(dtype)
     if not tensor.size:
         return np.empty(0, dtype)
+    if tensor.saved:
+        saved = np.frombuffer(tensor.saved.content(), NUMPY[tensor.saved.dtype])
+        return np.resize(saved, tensor.size).astype(dtype, copy=False)
     # The shape is part of the seed, so that a buffer left by an earlier call never holds the right answer.
     rng = _STREAMS.seeded(seed, position, tensor.shape)
     if tensor.constant is None:
@@ -120,4 +124,4 @@ def make_inputs(case: Case) -> list[Any]:
             arrays.append([make_array(tensor, case.seed, next(positions)) for tensor in item])
         else:
             arrays.append(item and make_array(item, case.seed, next(positions)))
-    return arrays
+    return hooked(case, arrays) if case.outputs else arrays

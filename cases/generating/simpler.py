@@ -15,6 +15,10 @@ from cases.tensor import Inputs, Shape, Tensor, mapped
 
 Candidates = Iterator[Case]
 AXIS_ATTRS = ("dim", "dims", "axis", "axes", "dim0", "dim1", "start_dim", "end_dim")
+# The fields of a tensor that says nothing of its values.
+NO_VALUES: dict[str, Any] = dict.fromkeys(("range", "values", "normal", "constant", "fill", "saved")) | {
+    "include": ()
+}
 _FEW = 32  # values that are worth simplifying one by one
 _ROUND = (10, 100, 1000, 10**6)
 

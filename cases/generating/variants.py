@@ -8,10 +8,8 @@ from cases.case import Case
 from cases.cells.layouts import LAYOUTS, view
 from cases.dtypes import is_float
 from cases.generating import simpler
-from cases.generating.simpler import Candidates, each_tensor, one_tensor
+from cases.generating.simpler import NO_VALUES, Candidates, each_tensor, one_tensor
 from cases.tensor import Tensor
-
-_PLAIN = {"range": None, "values": None, "normal": None, "constant": None, "fill": None, "include": ()}
 
 
 def _dtype(case: Case, donor: Case, _: Random) -> Candidates:
@@ -21,7 +19,7 @@ def _dtype(case: Case, donor: Case, _: Random) -> Candidates:
         if tensor.dtype != old:
             return tensor
         # Values that suit one kind of dtype may not exist in another.
-        return replace(tensor, dtype=new, **{} if is_float(old) and is_float(new) else _PLAIN)  # type: ignore[arg-type]
+        return replace(tensor, dtype=new, **{} if is_float(old) and is_float(new) else NO_VALUES)
 
     yield each_tensor(case, change)
 
@@ -30,7 +28,7 @@ def _values(case: Case, donor: Case, _: Random) -> Candidates:
     def change(at: int, tensor: Tensor) -> Tensor:
         other = donor.tensors[at]
         alike = is_float(tensor.dtype) and is_float(other.dtype) and other.values is None
-        return replace(tensor, **{name: getattr(other, name) for name in _PLAIN}) if alike else tensor
+        return replace(tensor, **{name: getattr(other, name) for name in NO_VALUES}) if alike else tensor
 
     if len(donor.tensors) == len(case.tensors):
         yield replace(each_tensor(case, change), seed=donor.seed)
@@ -96,6 +94,8 @@ def single(case: Case) -> Case:
 
 def variant(case: Case, donor: Case, rng: Random) -> Case | None:
     """A legal single call like `case`. What is new in it comes from `donor`, another case of its operator."""
+    if case.listed_outputs:
+        return None
     alone = single(case)
     changed = rng.choice(_CHANGES)(alone, donor, rng)
     return next((one for one in changed if one != alone and one.inferred[1] is None), None)

@@ -12,7 +12,11 @@ from cases.catalogue import specs
 from cases.dtypes import NUMPY, Array, is_float
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.evaluating.expected_output import ExpectedOutput
+from cases.evaluating.own_references import expected_as_saved, expected_of_golden, expected_of_ttk
 from cases.evaluating.reference import expected_outputs_of
+from cases.generating.inputs import make_array
+from cases.goldens.plain import Golden
+from cases.goldens.ttk_scripts import HookFailed, ttk_golden
 from cases.judging import symptoms
 from cases.judging.check_result import ACCEPTED, Check, CheckResult, worst_of
 from cases.judging.extent import with_extent
@@ -20,6 +24,7 @@ from cases.judging.intervals import Intervals, intervals
 from cases.judging.rules import error_ratios_under, quick_pass
 from cases.measures import reference_failure, skip_reason_for
 from cases.rule import Rule
+from cases.shapes import Output
 from cases.statuses import SkipReason, Status
 
 _ROUNDING_SIZED = 2.0**-7  # of the output's scale: what 16-bit arithmetic loses
@@ -133,6 +138,30 @@ class Expectation:
         return {**summary, "output": worst, **picture}
 
 
+def _expected_outputs(case: Case, inputs: Sequence[Any], outputs: Sequence[Output]) -> list[ExpectedOutput]:
+    if case.expected:
+        return expected_as_saved(case, [make_array(tensor, case.seed, 0) for tensor in case.expected])
+    if isinstance(inputs, HookFailed):
+        raise inputs.error
+    if case.outputs:
+        if not (script := ttk_golden(case.op)):
+            raise NotCoveredError(f"the golden script of {case.op} is not among the run's specs")
+        return expected_of_ttk(script, case, inputs)
+    if isinstance(spec := specs()[case.op], Golden):
+        return expected_of_golden(spec, case, inputs)
+    return expected_outputs_of(spec, case, inputs, outputs)
+
+
+def _why_it_raised(case: Case, inputs: Sequence[Any], error: Exception) -> SkipReason:
+    if case.expected:
+        return SkipReason(Status.SKIPPED, str(error), reference_failed=True)
+    script = inputs.hook if isinstance(inputs, HookFailed) else ttk_golden(case.op) if case.outputs else None
+    is_golden = script or isinstance(specs()[case.op], Golden)
+    if is_golden and not all(tensor.size and tensor.ndim for tensor in case.tensors):
+        return SkipReason.skipped(f"the golden of {case.op} raises on an empty or 0-d input")
+    return reference_failure(case.op, error, script and script.function)
+
+
 @np.errstate(all="ignore")
 def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
     """Compute the reference and its bounds. It serves any number of verdicts."""
@@ -142,11 +171,11 @@ def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
     if skip_reason:
         return Expectation(case, skip_reason=skip_reason)
     try:
-        expected_outputs = expected_outputs_of(specs()[case.op], case, inputs, outputs)
+        expected_outputs = _expected_outputs(case, inputs, outputs)
     except (InvalidCallError, NotCoveredError) as error:
         return Expectation(case, skip_reason=skip_reason_for(error))
     except Exception as error:  # a faulty spec, perhaps a user's, must cost one case and not the run
-        return Expectation(case, skip_reason=reference_failure(case.op, error))
+        return Expectation(case, skip_reason=_why_it_raised(case, inputs, error))
     expectation = Expectation(case, expected_outputs)
     ill_conditioned = 0
     for at, expected in enumerate(expected_outputs):

@@ -90,7 +90,7 @@ def _fit(arrays: Sequence[Array] | None, shape: object, dtypes: list[np.dtype[An
 def _kind(case: Case) -> Hashable:
     """What cases of an element-wise operator must share to be joined; None for one that cannot be."""
     outputs, skip_reason = case.inferred
-    if skip_reason or case.invalid or case.elements > _LARGEST:
+    if skip_reason or case.invalid or case.listed_outputs or case.elements > _LARGEST:
         return None
     for _, shape in outputs:
         if shape is None or shape != outputs[0].shape or math.prod(shape) != case.elements:

@@ -44,14 +44,14 @@ class Api:
         if any(argument is not None for argument in entry.arguments[len(free) :]):
             unsupported(f"{entry.api} with {len(entry.arguments)} arguments")
         for name, argument in zip(free, entry.arguments, strict=False):
-            given[name] = _holding(argument, given[name], name) if name in given else argument
+            given[name] = holding(argument, given[name], name) if name in given else argument
         for name in self.required:
             if name not in given:
                 unsupported(f"{entry.api} without {name}")
         return self.mapping(**given)
 
 
-def _holding(operand: Any, value: Any, name: str) -> Any:
+def holding(operand: Any, value: Any, name: str) -> Any:
     """A kernel's input whose values an attribute of the same name gives."""
     if not isinstance(operand, Tensor):
         return operand

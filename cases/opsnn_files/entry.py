@@ -33,6 +33,7 @@ class Entry:
     attributes: dict[str, Any] = field(default_factory=dict)
     outputs: list[ListedOutput | None] = field(default_factory=list)  # a list's members stand one by one
     layout: str = "ND"  # of the first tensor that names one, such as NCHW or NHWC
+    formats: list[str] = field(default_factory=list)  # of each tensor, absent ones included
     rule: Rule | None = None
     skip_reason: SkipReason | None = None
     is_kernel: bool = False  # a kernel's attribute may give the values of the input of that name

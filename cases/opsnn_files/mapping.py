@@ -27,7 +27,7 @@ def case_for(entry: Entry, source: str) -> Case:
     mode, precision, rule, skip_reason = "static", None, entry.rule, entry.skip_reason
     try:
         api = known_apis().get(entry.api.lower()) or unsupported(f"operator {entry.api}")
-        mode, precision = _take_settings(entry)
+        mode, precision = working_settings(entry)
         try:
             call = api.call(entry)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -62,7 +62,7 @@ def _listed_tensors(entry: Entry) -> Inputs:
     )
 
 
-def _take_settings(entry: Entry) -> tuple[str, str | None]:
+def working_settings(entry: Entry) -> tuple[str, str | None]:
     """Remove the attributes that say how to run, not what to compute: the mode and the working precision."""
     mode, precision = "static", None
     for name, value in list(entry.attributes.items()):

@@ -8,10 +8,12 @@ from typing import Any, TypeVar
 
 from cases.case import Case
 from cases.errors import SuiteError
+from cases.goldens.ttk_scripts import ttk_golden
 from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.literals import parse_literal, quoted
 from cases.opsnn_files.mapping import case_for
 from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, tolerance_from, uniform
+from cases.opsnn_files.scripted import scripted_case
 from cases.opsnn_files.table import NAME_COLUMN, Table
 from cases.opsnn_files.ttk_cells import Operand, is_pair, is_shape, is_word, members, operands_from, spread
 from cases.rule import Rule
@@ -48,7 +50,8 @@ def read_ttk(text: str, filename: str) -> list[Case] | None:
             entry = _Row(cells).entry(f"line {line}")
         except ValueError as problem:
             raise SuiteError(str(problem), filename, line) from None
-        cases.append(case_for(entry, filename))
+        golden = ttk_golden(entry.api)
+        cases.append(scripted_case(entry, golden, filename) if golden else case_for(entry, filename))
     return cases
 
 
@@ -143,6 +146,7 @@ class _Row:
                 entry.refuse(f"format {name[:40]}")
             elif shape is not None and entry.layout == "ND":
                 entry.layout = name
+        entry.formats = formats
         return [
             None if shape is None else uniform(dtype, shape, *ends)
             for dtype, shape, ends in zip(dtypes, shapes, ranges, strict=True)

@@ -18,7 +18,7 @@ def bundled_suites() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.yaml"))
 
 
-def _parse(data: bytes, filename: str, *, in_folder: bool) -> Suite | None:
+def _parse(data: bytes, filename: str, *, in_folder: bool, on_disk: bool = True) -> Suite | None:
     """The suite; None for a file in a folder that is plainly something else."""
     from cases.suites.document import Document
 
@@ -49,8 +49,9 @@ def _parse(data: bytes, filename: str, *, in_folder: bool) -> Suite | None:
     if in_folder and not (isinstance(document.data, dict) and _looks_like_ours(document.data)):
         return None
     from cases.suites.suite_reader import read_suite  # late: pydantic is slow to import
+    from cases.suites.tensor_files import TensorFiles
 
-    return read_suite(document, name)
+    return read_suite(document, name, TensorFiles(Path(filename).parent if on_disk else None))
 
 
 def _looks_like_ours(data: dict[Any, Any]) -> bool:
@@ -64,11 +65,11 @@ def _of_model(path: Path, content: bytes | None = None) -> Suite:
     return Suite(path.stem, cases=import_model(load_model(path, content), str(path), guess=True).cases())
 
 
-def parse_suite(data: bytes, filename: str) -> Suite:
-    """A suite from the content of a YAML, JSON, ATK, TTK or ONNX file."""
+def parse_suite(data: bytes, filename: str, *, on_disk: bool = False) -> Suite:
+    """A suite from the content of a YAML, JSON, ATK, TTK or ONNX file. Only one `on_disk` may name others."""
     if filename.lower().endswith(".onnx"):
         return _of_model(Path(filename), data)
-    suite = _parse(data, filename, in_folder=False)
+    suite = _parse(data, filename, in_folder=False, on_disk=on_disk)
     assert suite is not None
     return suite
 
@@ -112,4 +113,4 @@ def load_suite(name_or_path: str | Path) -> Suite:
         path = BUNDLED / f"{path}.yaml"
     if path.suffix.lower() == ".onnx":
         return _of_model(path)
-    return parse_suite(_content(path), str(path))
+    return parse_suite(_content(path), str(path), on_disk=True)

@@ -1,5 +1,6 @@
 """The YAML and JSON suite format: its keys and their types."""
 
+import re
 from collections.abc import Collection
 from datetime import date
 from typing import Annotated, Any, TypeVar
@@ -17,6 +18,7 @@ from cases.errors import unknown
 from cases.judging.rules import parse_rule
 from cases.references.precision import LOWER_PRECISIONS
 from cases.rule import Rule
+from cases.saved import SavedValues
 from cases.statuses import FINDING_KINDS, UNCHECKED
 from cases.tensor import Number
 
@@ -56,6 +58,13 @@ def _attribute(value: Any, depth: int = 0) -> Any:
     return value
 
 
+def _saved(name: Any) -> SavedValues:
+    dtype, _, digest = str(name).partition("-")
+    if dtype not in NUMPY or not re.fullmatch("[0-9a-f]{64}", digest):
+        raise ValueError("expected the name that a report gave. To read a file, write `file`")
+    return SavedValues(name)
+
+
 def _listed(value: Any) -> Any:
     """One name, or names with commas, may stand for a list."""
     return [name for name in value.split(",") if name.strip()] if isinstance(value, str) else value
@@ -79,8 +88,10 @@ class Keys(BaseModel):
 
 
 class TensorKeys(Keys):
-    dtype: Dtype
-    shape: Counts
+    dtype: Dtype | None = None  # required, as the shape is, unless a .npy file gives it
+    shape: Counts | None = None
+    file: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
+    saved: Annotated[SavedValues, PlainValidator(_saved)] | None = None
     range: tuple[Real, Real] | None = None
     values: tuple[Real, ...] | None = None
     normal: tuple[Real, Real] | None = None
@@ -111,6 +122,8 @@ def _conventions(keys: ConventionKeys) -> Conventions:
 class CaseKeys(Keys):
     op: str
     inputs: list[Any]
+    expected: Annotated[list[Any], Field(min_length=1)] | None = None
+    outputs: Annotated[list[Any], Field(min_length=1)] | None = None
     attrs: dict[str, Attribute] | None = None
     seed: Count = 0
     mode: Mode | None = None

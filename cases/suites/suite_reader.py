@@ -18,12 +18,15 @@ from cases.dtypes import is_float, limits
 from cases.errors import InvalidCallError, NotCoveredError, SuiteError, unknown
 from cases.explaining.conditions import Condition
 from cases.generating.inputs import make_inputs
+from cases.generating.simpler import NO_VALUES
+from cases.goldens.ttk_scripts import ttk_golden
 from cases.judging.expectation import expect
 from cases.statuses import SkipReason, Status
 from cases.strict_json import decode
 from cases.suites.document import Document, Path
 from cases.suites.suite import Generate, Suite
 from cases.suites.suite_format import CaseKeys, GenerateKeys, Keys, SuiteKeys, TensorKeys, WaiverKeys
+from cases.suites.tensor_files import TensorFiles
 from cases.tensor import Input, Inputs, Tensor
 
 K = TypeVar("K", bound=Keys)
@@ -33,8 +36,8 @@ _WORTH_COMPUTING = 1_000_000  # elements, while a suite is read
 
 def _tensor_problem(t: Tensor) -> tuple[str, str] | None:
     """The key at fault and what is wrong with it."""
-    stated = [key for key in ("values", "constant", "normal", "fill") if getattr(t, key) is not None]
-    if len(stated) > 1 or (t.range and stated and stated[0] in ("values", "constant")):
+    stated = [key for key in ("values", "constant", "normal", "fill", "saved") if getattr(t, key) is not None]
+    if len(stated) > 1 or (t.range and stated and stated[0] in ("values", "constant", "saved")):
         return stated[-1], f"give only one of {', '.join([*stated, *['range'] * bool(t.range)])}"
     if t.values is not None and len(t.values) != t.size:
         return "values", f"the shape {list(t.shape)} has {t.size} elements, but {len(t.values)} are given"
@@ -58,6 +61,10 @@ def _tensor_problem(t: Tensor) -> tuple[str, str] | None:
     return None
 
 
+def _is_stated(tensor: Tensor) -> bool:
+    return not tensor.size or tensor.values is not None or tensor.constant is not None or bool(tensor.saved)
+
+
 def _is_legal(case: Case) -> bool:
     """Values can make a call invalid too, as an index out of range does. Only the reference sees those."""
     if case.inferred[1] is not None:
@@ -68,7 +75,8 @@ def _is_legal(case: Case) -> bool:
 
 
 class _Reader:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, files: TensorFiles) -> None:
+        self.files = files
         self.document = document
         self.suite = self.read(SuiteKeys, document.data, ())
 
@@ -97,9 +105,26 @@ class _Reader:
         return [read(item, [*path, at]) for at, item in enumerate(items or ())]
 
     def tensor(self, data: Any, path: Path) -> Tensor:
-        tensor = Tensor(**dict(self.read(TensorKeys, data, path)))
+        given = dict(self.read(TensorKeys, data, path))
+        if file := given.pop("file"):
+            if others := sorted(NO_VALUES.keys() & data.keys()):
+                raise self.document.error([*path, others[0]], f"give only one of file, {others[0]}")
+            try:
+                given |= self.files.fields(file, given["dtype"], given["shape"])
+            except ValueError as problem:
+                raise self.document.error([*path, "file"], str(problem)) from None
+        for key in ("dtype", "shape"):
+            if given[key] is None:
+                raise self.document.error([*path, key], "is missing")
+        tensor = Tensor(**given)
         if fault := _tensor_problem(tensor):
             raise self.document.error([*path, fault[0]], fault[1])
+        return tensor
+
+    def expected(self, data: Any, path: Path) -> Tensor:
+        tensor = self.tensor(data, path)
+        if not _is_stated(tensor):
+            raise self.document.error(path, "an expected output needs a `file`, `values` or a `constant`")
         return tensor
 
     def input(self, data: Any, path: Path) -> Input:
@@ -140,12 +165,16 @@ class _Reader:
     def case(self, data: Any, path: Path) -> Case:
         given = self.read(CaseKeys, data, path)
         op = given.op.strip().lower()
-        if op not in specs() and not given.excuse:
+        if given.outputs or (given.expected and op not in specs()):
+            op = given.op.strip()
+        elif op not in specs() and not given.excuse:
             raise self.document.error([*path, "op"], unknown("operator", given.op, specs()))
         inputs = tuple(self.each(self.input, given.inputs, [*path, "inputs"]))
         settled = {
             "op": op,
             "inputs": inputs,
+            "expected": tuple(self.each(self.expected, given.expected, [*path, "expected"])),
+            "outputs": tuple(self.each(self.tensor, given.outputs, [*path, "outputs"])),
             "attrs": decode(given.attrs or {}),
             "mode": given.mode or ("dynamic" if given.before else "static"),
             "before": self.calls_before(given, inputs, path),
@@ -160,7 +189,17 @@ class _Reader:
             self.check_calls(case, path)
         return case
 
+    def check_listed_outputs(self, case: Case, path: Path) -> None:
+        if case.invalid or (case.expected and case.outputs):
+            raise self.document.error(path, "give only one of expected, outputs, invalid")
+        if case.outputs and not ttk_golden(case.op):
+            problem = f"did you mean `expected`? `outputs` needs --spec with the TTK script of {case.op}"
+            raise self.document.error([*path, "outputs"], problem)
+
     def check_calls(self, case: Case, path: Path) -> None:
+        if case.listed_outputs:
+            self.check_listed_outputs(case, path)
+            return
         spec = specs()[case.op]
         for name in case.attrs:
             if name not in spec.attrs:
@@ -205,8 +244,8 @@ class _Reader:
         return entry
 
 
-def read_suite(document: Document, default_name: str) -> Suite:
-    reader = _Reader(document)
+def read_suite(document: Document, default_name: str, files: TensorFiles) -> Suite:
+    reader = _Reader(document, files)
     given = reader.suite
     if not (given.generate or given.cases or given.waivers):
         raise document.error((), "the suite has nothing under `generate` or `cases`")

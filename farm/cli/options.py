@@ -14,7 +14,7 @@ from farm.cli import completion
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
-    from cases import Suite
+    from cases import SpecFiles, Suite
     from farm.runs.request import Selection
 
 
@@ -91,24 +91,18 @@ def names_in(option: str, given: list[str] | None) -> list[str] | None:
     return names
 
 
-def read_specs(files: list[Path] | None) -> dict[str, str]:
-    """Registers the user's own operators, and returns their source for the workers."""
+def read_specs(files: list[Path] | None, of_library: "SpecFiles | None" = None) -> "SpecFiles":
+    """Makes the user's own operators known, and returns their source for the workers."""
     import cases
 
-    sources = {}
-    for path in files or ():
-        try:
-            sources[path.name] = path.read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise UsageError(f"--spec: cannot read {path}: {error.strerror}") from None
-        except UnicodeDecodeError:
-            raise UsageError(f"{path}: not UTF-8 text: --spec takes a Python file") from None
-        cases.register_specs(sources[path.name], path.name)
-    return sources
+    specs = (of_library or cases.SpecFiles()) | cases.specs_on_disk(files or ())
+    cases.use_specs(specs)
+    return specs
 
 
 Specs = Annotated[
-    list[Path] | None, Option("--spec", metavar="FILE", help="A Python file with your own operators.")
+    list[Path] | None,
+    Option("--spec", metavar="FILE", help="A Python file of your own specs or goldens, or a TTK script."),
 ]
 
 
@@ -126,15 +120,13 @@ def _suite_named(name: str) -> "Suite":
     return cases.load_suite(name)
 
 
-def _operators_named(given: list[str] | None) -> list[str] | None:
+def _check_operators(selection: "Selection") -> None:
     import cases
 
-    if names := names_in("--op", given):
-        try:
-            cases.select_ops(names)
-        except cases.SuiteError as error:
-            raise UsageError(f"{error} An operator of your own needs --spec FILE.") from None
-    return names
+    try:
+        selection.select_ops(selection.ops or ())
+    except cases.SuiteError as error:
+        raise UsageError(f"{error} An operator of your own needs --spec FILE.") from None
 
 
 @dataclass
@@ -189,23 +181,20 @@ class CaseOptions:
     invalid: Annotated[bool, Option("--invalid", help="Also generate calls that must be refused.")] = False
     spec: Specs = None
 
-    @functools.cached_property
-    def specs(self) -> dict[str, str]:
-        return read_specs(self.spec)
-
-    def selection(self) -> "Selection":
+    def selection(self, specs_of_library: "SpecFiles | None" = None) -> "Selection":
         import cases
         from cases.cells.cell import MODES
         from farm.runs.request import Selection
 
-        _ = self.specs  # The suites may name these operators.
+        specs = read_specs(self.spec, specs_of_library)  # The suites may name these operators.
         dtypes, modes = names_in("--dtype", self.dtype), names_in("--mode", self.mode)
         modes = modes and [mode.lower() for mode in modes]
         for mode in set(modes or ()).difference(MODES):
             raise UsageError(cases.unknown("mode", mode, MODES))
-        return Selection(
+        selection = Selection(
+            specs=specs,
             suites=[_suite_named(name) for name in self.suites or ()],
-            ops=_operators_named(self.op),
+            ops=names_in("--op", self.op),
             dtypes=dtypes and [cases.dtype_named(name) for name in dtypes],
             modes=modes,
             cases=self.cases,
@@ -215,3 +204,5 @@ class CaseOptions:
             invalid=self.invalid,
             chip=self.chip,
         )
+        _check_operators(selection)
+        return selection

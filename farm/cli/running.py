@@ -73,23 +73,21 @@ class Subject:
         from farm.store import versions
         from farm.store.run_options import RunOptions
 
-        selection, specs = which.selection(), which.specs
+        library = snapshot_of(self.lib, store.settings)
+        selection = which.selection(library.specs)
         if self.failures_of is not None:
-            selection, specs = planning.with_failures_of(store, self.failures_of, selection, specs)
-        registered, snapshot = [], None
-        for text, label in [(self.lib, self.label), (self.baseline, None)]:
-            if text is not None:
-                snapshot = snapshot_of(text, store.settings, newer=snapshot)
-                named = replace(
-                    snapshot, label=label or snapshot.label, library=self.name or snapshot.library
-                )
-                registered.append(versions.register(store, named))
+            selection = planning.with_failures_of(store, self.failures_of, selection)
+        snapshots = [replace(library, label=self.label or library.label)]
+        if self.baseline is not None:
+            snapshots.append(snapshot_of(self.baseline, store.settings, newer=library))
+        registered = [
+            versions.register(store, replace(one, library=self.name or one.library)) for one in snapshots
+        ]
         options = RunOptions(
             configure={"device": self.device} if self.device else {},
             timeout=self.timeout,
             min_checked=self.min_checked,
             search_seconds=self.search,
-            specs=specs,
         )
         baseline = registered[1] if self.baseline is not None else None
         return planning.submit(store, selection, registered[0], baseline, options, **columns)

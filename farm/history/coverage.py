@@ -24,8 +24,8 @@ _FILTERS = {"shape": "shapes", "values": "values", "layout": "layouts", "mode": 
 
 @cache
 def operators() -> dict[str, cases.Spec]:
-    """The farm's own operators, as they were before any run brought specs of its own."""
-    return dict(sorted(cases.specs().items()))
+    """The farm's own operators, without any run's."""
+    return dict(sorted(cases.own_specs().items()))
 
 
 @cache

@@ -10,7 +10,7 @@ from cases.cells.cell import MODES
 from farm.checking.checks import call_of, check_one
 from farm.errors import UsageError
 from farm.host.host import Host
-from farm.hosting import Hosts
+from farm.hosting import Hosts, use_specs_of
 from farm.secrets import redact
 from farm.store.database import Store
 from farm.store.run_options import RunOptions
@@ -32,6 +32,7 @@ class Rerun:
 
     @classmethod
     def of(cls, store: Store, run: Run, case: Case) -> "Rerun":
+        use_specs_of(run)
         if case.cost > MAX_COST:
             raise UsageError("this case is too large to run from here: use `farm run` or `farm profile`")
         return cls(store, run.version_id, json.dumps(asdict(run.options)), case)

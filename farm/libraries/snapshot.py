@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePath
 
+import cases
 from farm.errors import UsageError
 from farm.libraries.dependencies import Dependency
 from farm.project.settings import ProjectSettings, parse
@@ -88,6 +89,12 @@ class Snapshot:
     @property
     def project(self) -> ProjectSettings:
         return parse(self.project_text)
+
+    @property
+    def specs(self) -> cases.SpecFiles:
+        """The files that its farm.toml names as specs."""
+        scripts = [posixpath.join(self.project_folder, name) for name in self.project.specs]
+        return cases.specs_among(self.files, scripts) if scripts else cases.SpecFiles()
 
     def archive(self) -> bytes:
         return _zipped(self.files, zipfile.ZIP_DEFLATED)

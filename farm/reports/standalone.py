@@ -60,6 +60,6 @@ def source_of_test(subject: Subject, snapshot: Snapshot) -> str:
         folder=str(folder) if folder and not snapshot.requirements else "",
         module=snapshot.module.removesuffix(".py"),
         calls=[_call(one, snapshot.module, subject.options.configure) for one in (*case.earlier(), case)],
-        is_graph=bool(cases.specs()[case.op].graph),
+        is_graph=case.op in cases.specs() and bool(cases.specs()[case.op].graph),
         limits=None if case.invalid else _limits(case),
     )

@@ -8,14 +8,14 @@ from typing import Any
 import cases
 from cases import Case, Generation
 from farm import chips
-from farm.hosting import Hosts, use_specs_of
+from farm.hosting import Hosts
 from farm.identity import farm_version, simulator_fingerprint
 from farm.project.declarations import Declarations
 from farm.runs import declaring
 from farm.runs.request import Selection
 from farm.runs.search import search_tasks
 from farm.runs.selecting import admitted, generations, listed, why_no_case
-from farm.store import findings, results, runs, versions
+from farm.store import findings, results, runs, saved_values, versions
 from farm.store.database import Store
 from farm.store.run_options import RunOptions
 from farm.store.shards import Shard, generated_shards, listed_shards
@@ -53,6 +53,7 @@ def submit(
     declared = _declarations(store, library, options)
     selection = replace(selection, declarations=declared)
     shards = shards_of(store, selection, library.library)
+    saved_values.keep(store, (case for shard in shards for _, case in shard.listed))
     noted = (case.rule.options.get("note") for shard in shards for _, case in shard.listed if case.rule)
     notes = [
         *sorted(set(filter(None, noted))),
@@ -66,6 +67,8 @@ def submit(
         | declared.numerics.declared
         | options.configure,
         waivers=[waiver for suite in selection.suites for waiver in suite.waivers],
+        specs=dict(selection.specs.scripts),
+        spec_imports=dict(selection.specs.importable),
         notes=notes,
         declarations=declared.model_dump(mode="json", exclude_defaults=True),
     )
@@ -90,14 +93,13 @@ def submit(
     return runs.create(store, run, baseline, tasks)
 
 
-def with_failures_of(
-    store: Store, run_id: int, selection: Selection, specs: dict[str, str]
-) -> tuple[Selection, dict[str, str]]:
+def with_failures_of(store: Store, run_id: int, selection: Selection) -> Selection:
     """The selection with an earlier run's failing cases as one more suite, and the specs that they need."""
     earlier = runs.require_cases(runs.get(store, run_id))
-    use_specs_of(earlier)
+    specs = earlier.options.spec_files | selection.specs
+    cases.use_specs(specs)
     suite = cases.Suite(
         f"failures of run {run_id}",
         cases=[Case.from_json(one) for one in results.failed_cases(store, run_id)],
     )
-    return replace(selection, suites=[*selection.suites, suite]), earlier.options.specs | specs
+    return replace(selection, suites=[*selection.suites, suite], specs=specs)

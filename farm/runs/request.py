@@ -1,9 +1,11 @@
 """What a user asks a run to do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import cases
+from cases import SpecFiles
 from farm.chips import DEFAULT_CHIP
 
 if TYPE_CHECKING:
@@ -31,3 +33,10 @@ class Selection:
     chip: str = DEFAULT_CHIP
     # Those of the library that the cases are for.
     declarations: "Declarations | None" = None
+    # The user's own operators, which the suites and `ops` may name.
+    specs: SpecFiles = field(default_factory=SpecFiles)
+
+    def select_ops(self, patterns: Sequence[str]) -> list[str]:
+        """Also among the operators that have no spec, because their cases list the outputs."""
+        listed = {case.op for suite in self.suites for case in suite.cases if case.listed_outputs}
+        return cases.select_ops(patterns, sorted(listed))

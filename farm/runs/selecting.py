@@ -40,7 +40,9 @@ def _claimed_among(names: Sequence[str], claimed: Sequence[str] | None) -> tuple
 def _ops_to_generate(block: cases.Generate, selection: Selection, declared: Declarations) -> tuple[str, ...]:
     if selection.ops is None:
         return _claimed_among(block.ops, declared.ops)
-    wanted = [op for name in selection.ops for op in _claimed_among(cases.select_ops([name]), declared.ops)]
+    wanted = [
+        op for name in selection.ops for op in _claimed_among(selection.select_ops([name]), declared.ops)
+    ]
     return _narrowed(block.ops, wanted) or ()
 
 
@@ -54,7 +56,7 @@ def _dtypes_to_generate(
 
 def generations(selection: Selection) -> list[Generation]:
     """What the selection generates: one entry for each operator of each `generate` block."""
-    ops = None if selection.ops is None else cases.select_ops(selection.ops)
+    ops = None if selection.ops is None else selection.select_ops(selection.ops)
     declared = selection.declarations or Declarations()
     boundaries = chips.boundaries_of(selection.chip)
     blocks = [(block, suite.seed) for suite in selection.suites for block in suite.generate]
@@ -97,7 +99,7 @@ def generations(selection: Selection) -> list[Generation]:
 
 def listed(selection: Selection, settings: Settings | None = None) -> list[Case]:
     """The suites' own cases, filtered and set up as the options say. With settings, limited by memory."""
-    ops = None if selection.ops is None else set(cases.select_ops(selection.ops))
+    ops = None if selection.ops is None else set(selection.select_ops(selection.ops))
     found = []
     for suite in selection.suites:
         for case in suite.cases:
@@ -121,12 +123,12 @@ def every_case(selection: Selection, settings: Settings | None = None) -> list[C
 
 def why_no_case(selection: Selection) -> str:
     """For a selection that is empty: which filter to change."""
-    ops = cases.select_ops(selection.ops or ())
+    ops = selection.select_ops(selection.ops or ())
     if selection.suites and not any(suite.generate or suite.cases for suite in selection.suites):
         return f"there are no cases in {', '.join(suite.name for suite in selection.suites)}"
     if selection.declarations and generations(replace(selection, declarations=None)):
         return "the library's scope leaves no case that matches the filters: see [scope] in its farm.toml"
-    dtypes = dict.fromkeys(dtype for op in ops for dtype in cases.specs()[op].dtypes)
+    dtypes = dict.fromkeys(dtype for op in ops if op in cases.specs() for dtype in cases.specs()[op].dtypes)
     if ops and selection.dtypes and not dtypes.keys() & set(selection.dtypes):
         return (
             f"no case matches --dtype: the farm tests {', '.join(selection.ops or ())} in {', '.join(dtypes)}"

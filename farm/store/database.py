@@ -4,6 +4,7 @@ import fcntl
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +24,11 @@ from sqlalchemy.engine import make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, OperationalError
 from sqlmodel import Session, SQLModel, create_engine
 
+from cases.saved import SavedValues
 from farm.errors import StoreError, UsageError
 from farm.secrets import redact
 from farm.settings import PREFIX, Settings, load_settings
-from farm.store import tables  # noqa: F401  (fills SQLModel's metadata)
+from farm.store import tables  # (also fills SQLModel's metadata)
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 SQLITE_WAIT_SECONDS = 120
@@ -52,7 +54,14 @@ class Store:
     def open(cls, settings: Settings | None = None) -> "Store":
         store = cls(settings)
         store.migrate()
+        SavedValues.fetch = lru_cache(maxsize=2)(store._archived)
         return store
+
+    def _archived(self, digest: str) -> bytes:
+        with self.read() as session:
+            if archive := session.get(tables.Archive, digest):
+                return archive.content
+        raise KeyError(digest)
 
     @contextmanager
     def _session(self, engine: Engine) -> Iterator[Session]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from cases import SpecFiles
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -17,10 +19,15 @@ class RunOptions:
     search_seconds: float = 0
     # Whether each finding is rerun and shrunk.
     study: bool = True
-    # The user's own operators: source code by file name.
+    # The user's own operators: source code by file name, of the scripts and of what they import.
     specs: dict[str, str] = field(default_factory=dict)
+    spec_imports: dict[str, str] = field(default_factory=dict)
     waivers: list[dict[str, Any]] = field(default_factory=list)
     # What the reader of the report should know, such as a tolerance that had to be assumed.
     notes: list[str] = field(default_factory=list)
     # What the library under test declared: a `Declarations`. The baseline is judged by it too.
     declarations: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def spec_files(self) -> SpecFiles:
+        return SpecFiles(self.specs, self.spec_imports)

@@ -37,7 +37,7 @@ def _of_run(**options: Any) -> Any:
 
 
 class Archive(SQLModel, table=True):
-    """The zipped files of a version, kept so that any worker can fetch them."""
+    """A version's zipped files, or a saved tensor's values, kept so that any worker can fetch them."""
 
     digest: str = _text(primary_key=True)
     content: bytes = Field(sa_type=LargeBinary)

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -32,8 +32,7 @@ def register(store: Store, snapshot: Snapshot) -> Version:
         recipe = _SNAPSHOTS.dump_python(snapshot, mode="json", exclude={"files"})
         recipe[_CONTENT_DIGEST] = content_digest
         identity = {"library": recipe.pop("library"), "label": recipe.pop("label"), "digest": snapshot.digest}
-        if not session.exec(select(Archive.digest).where(Archive.digest == content_digest)).first():
-            _add_unless_present(store, session, Archive(digest=content_digest, content=snapshot.archive()))
+        add_archive(store, session, content_digest, snapshot.archive)
         query = select(Version).filter_by(**identity)
         if not session.exec(query).first():
             _add_unless_present(store, session, Version(**identity, recipe=recipe))
@@ -74,6 +73,11 @@ def record_loaded(store: Store, version: Version, found: Sequence[Dependency]) -
         for row in rows:
             row.recipe = row.recipe | news
     return snapshot.dependencies
+
+
+def add_archive(store: Store, session: Session, digest: str, content: Callable[[], bytes]) -> None:
+    if not session.exec(select(Archive.digest).where(Archive.digest == digest)).first():
+        _add_unless_present(store, session, Archive(digest=digest, content=content()))
 
 
 def _add_unless_present(store: Store, session: Session, row: SQLModel) -> None:

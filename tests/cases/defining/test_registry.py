@@ -6,18 +6,10 @@ import numpy as np
 import pytest
 
 import cases
-from cases import SuiteError, register_specs, select_ops
+from cases import SpecFiles, SuiteError, select_ops, use_specs
 from tests.cases.sound import failures, in_numpy
 
 EXAMPLE = (Path(__file__).parents[3] / "examples" / "own_operator.py").read_text()
-
-
-@pytest.fixture(autouse=True)
-def forget_users_operators():
-    before = dict(cases.specs())
-    yield
-    cases.specs().clear()
-    cases.specs().update(before)
 
 
 def test_names_families_and_globs():
@@ -29,9 +21,8 @@ def test_names_families_and_globs():
 
 
 def test_a_users_operator_is_generated_and_judged():
-    assert (
-        register_specs(EXAMPLE, "own.py") == register_specs(EXAMPLE, "own.py") == ["soft_cap", "row_energy"]
-    )
+    use_specs(SpecFiles({"own.py": EXAMPLE}))
+    assert list(cases.specs())[-2:] == ["soft_cap", "row_energy"]
     options = {"count": 60, "dtypes": ("float32",), "max_elements": 999}
     assert not failures("soft_cap", in_numpy(lambda x, cap=30: cap * np.tanh(x / cap)), **options)
     assert failures("soft_cap", in_numpy(lambda x, cap=30: x.clip(-cap, cap)), **options)
@@ -51,7 +42,7 @@ def test_a_users_operator_is_generated_and_judged():
 def test_a_bad_file_of_specs_changes_nothing(source, words):
     before = dict(cases.specs())
     with pytest.raises(SuiteError, match=words):
-        register_specs(source, "own.py")
+        use_specs(SpecFiles({"own.py": source}))
     assert cases.specs() == before
 
 

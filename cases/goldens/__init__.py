@@ -1,0 +1,1 @@
+"""Goldens: users' own references, as plain numpy or PyTorch functions, and the files that hold them."""
