@@ -1,6 +1,6 @@
 """Turns a suite into pytest items: `pytest --farm-suite smoke --farm-lib .`, or files named `*.farm.yaml`.
 
-pytest loads this in every project that has the farm installed, so the farm itself is imported only on use.
+`npu_farm.pytest_plugin` has the options, and loads this when there is a suite to run.
 """
 
 from collections.abc import Generator, Iterator
@@ -14,23 +14,6 @@ if TYPE_CHECKING:
     from farm.host.host import Host
 
 _HOST = pytest.StashKey["Host"]()
-
-
-def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("npu-farm")
-    group.addoption(
-        "--farm-suite", action="append", default=[], help="A suite to run, as `farm run` takes it."
-    )
-    group.addoption(
-        "--farm-lib", default="opsnn", help="The library under test, as `farm run --lib` takes it."
-    )
-    group.addoption("--farm-chip", default="910b2", help="The simulated chip.")
-
-
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "SuiteFile | None":
-    if file_path.name.endswith((".farm.yaml", ".farm.yml", ".farm.json")):
-        return SuiteFile.from_parent(parent, path=file_path)
-    return None
 
 
 @pytest.hookimpl(wrapper=True)

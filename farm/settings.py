@@ -1,15 +1,20 @@
 """Settings, read from `NPU_FARM_*` environment variables."""
 
 import os
+import re
 from pathlib import Path
+from urllib.parse import quote
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, ValidationError
+from pydantic import Field, PositiveFloat, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from farm.errors import UsageError
 
 PREFIX = "NPU_FARM_"
+
+# In `scheme://user:password@host`, the password goes up to the last @ before any `?option=`.
+_PASSWORD = re.compile(r"^([\w+]+://[^:/]*:)((?:(?!\?\w+=).)*)@")
 
 
 def _half_of_memory_gb() -> float:
@@ -26,6 +31,12 @@ class Settings(BaseSettings):
     memory_gb: PositiveFloat = Field(default_factory=_half_of_memory_gb)
     # How long a worker may be silent before its task goes to another.
     lease_seconds: PositiveFloat = 20.0
+
+    @field_validator("database_url", "broker_url")
+    @classmethod
+    def _quote_password(cls, url: str | None) -> str | None:
+        """Or what follows an @ or a / in it would be taken for the host, and be printed as such."""
+        return url and _PASSWORD.sub(lambda found: f"{found[1]}{quote(found[2], safe='%')}@", url)
 
     def folder(self, *parts: str) -> Path:
         """A folder below the data folder, created when first asked for."""

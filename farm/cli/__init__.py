@@ -1,15 +1,12 @@
 """The `farm` command. Its modules import the rest of the farm only inside a command, so help is quick."""
 
-import errno
 import os
 import signal
 import sys
 from typing import NoReturn
 
-from farm.errors import LoadError, StoreError, UsageError
+from farm.errors import LoadError, StoreError, UsageError, disk_problem
 from farm.host.process_setup import collect_seldom, keep_freed_memory
-
-_FAULTS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
 
 
 def main() -> None:
@@ -51,9 +48,9 @@ def _explain(error: Exception) -> NoReturn:
 
     if isinstance(error, UsageError | SuiteError | LoadError | StoreError):
         said = printable(error)
-    elif isinstance(error, OSError) and error.errno in _FAULTS_OF_THE_DISK:
+    elif problem := disk_problem(error):
         _drop_unwritten_output()
-        said = printable(f"{error.filename or 'cannot write'}: {error.strerror}. Check space and rights.")
+        said = printable(problem)
     else:
         print(redact("".join(traceback.format_exception(error))), end="", file=sys.stderr)
         said = "this is a fault of the farm itself. Please report it, with the lines above."

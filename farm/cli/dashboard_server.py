@@ -61,7 +61,7 @@ def command(address: str, port: int) -> list[str]:
         sys.executable,
         "-P",
         "-m",
-        "dashboard",
+        "npu_farm.dashboard",
         "run",
         str(package_folder("dashboard") / "app.py"),
         *flags,

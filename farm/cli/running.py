@@ -113,6 +113,7 @@ def run(
     from farm.cli.progress import progress
     from farm.reports.document import report_of
     from farm.runs import local
+    from farm.secrets import withheld_notice
     from farm.store import runs
     from farm.store.database import Store
 
@@ -120,6 +121,8 @@ def run(
         raise UsageError("a resumed run keeps its own library, cases and options: give --resume without them")
     store = Store.open()
     created = subject.submit(store, which, local=True) if resume is None else runs.reopen(store, resume)
+    if notice := withheld_notice():
+        print(notice, file=sys.stderr)
     with progress() as watch:
         ended = local.work(store, created.id, jobs or local.cores(), watch)
     if ended.state == "cancelled":

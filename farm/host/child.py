@@ -5,6 +5,7 @@ import gc
 import os
 import resource
 import socket
+import sys
 from contextlib import suppress
 from types import ModuleType
 
@@ -26,6 +27,12 @@ def _warm_up(library: ModuleType) -> None:
             library.run("relu", [np.zeros(1, np.float32)], {})
 
 
+def _give_up_our_name() -> None:
+    """The library may have its own package named `farm`. All that the host needs of ours is loaded."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == "farm"]:
+        del sys.modules[name]
+
+
 def serve(channel: socket.socket) -> None:
     stream = channel.makefile("rb")
     request: LoadRequest = wire.receive(stream)[0]
@@ -36,6 +43,8 @@ def serve(channel: socket.socket) -> None:
     if request["start_in"]:
         os.chdir(request["start_in"])
     loaded_code = LoadedCode()
+    if not request["module"].startswith("farm."):
+        _give_up_our_name()
     try:
         library = load(request["module"], request["folder"], request["paths"])
         server = Server(library, request["folder"], loaded_code)

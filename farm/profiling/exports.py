@@ -34,7 +34,12 @@ COLUMNS = (
         "Block Num",
         "Mix Block Num",
     ),
-    *("Input Shapes", "Input Data Types", "Input Formats", "aicore_time(us)", "aiv_time(us)", "total_cycles"),
+    *(
+        "Input Shapes",
+        "Input Data Types",
+        "Input Formats",
+    ),
+    *("aicore_time(us)", "aic_total_cycles", "aiv_time(us)", "aiv_total_cycles"),
     *(f"{name}_{unit}" for name in PIPE_COLUMNS.values() for unit in ("time(us)", "ratio")),
     *("cube_utilization(%)", "memory_bound"),
 )
@@ -107,7 +112,10 @@ def _measures(report: Report) -> Iterator[tuple[str, str | float | None]]:
     if not working:
         return
     us_per_cycle = _us_per_cycle(report)
-    yield "total_cycles", report.count("core_cycles") or working
+    # The report has one sum over all cores, which a launch on both kinds divides by their numbers.
+    core_cycles, cube_share = report.count("core_cycles") or working, cubes and cubes / (cubes + vectors)
+    yield "aic_total_cycles", round(core_cycles * cube_share)
+    yield "aiv_total_cycles", round(core_cycles * (1 - cube_share))
     yield "aicore_time(us)", working * us_per_cycle * bool(cubes)
     yield "aiv_time(us)", working * us_per_cycle * bool(vectors)
     for (core, pipe), name in PIPE_COLUMNS.items():

@@ -8,9 +8,10 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
+from farm.errors import StoreError, disk_problem
 from farm.host.lifetime import die_with
 from farm.results.statuses import OPEN_STATES
 from farm.runs.execution import Executor
@@ -36,14 +37,18 @@ def work(store: Store, run_id: int, jobs: int, watch: Callable[[Run], None] = la
     # Forking spares each child the imports, which take longer than a small run does.
     context = multiprocessing.get_context("fork")
     children: list[BaseProcess] = []
+    # A child that cannot use the store cannot note that there either.
+    store_errors, to_parent = context.Pipe(duplex=False)
     try:
         while (run := runs.get(store, run_id)).state in OPEN_STATES:
+            if store_errors.poll():
+                raise StoreError(store_errors.recv())
             for child in [child for child in children if not child.is_alive()]:
                 children.remove(child)
                 _note_death(store, child)
             while len(children) < jobs:
                 store.engine.dispose()  # A connection must not cross a fork.
-                children.append(context.Process(target=_child, args=(store, run_id, os.getpid())))
+                children.append(context.Process(target=_child, args=(store, run_id, os.getpid(), to_parent)))
                 children[-1].start()
             watch(run)
             wait([child.sentinel for child in children], WATCH_SECONDS)
@@ -67,19 +72,28 @@ def _note_death(store: Store, child: BaseProcess) -> None:
         tasks.release(store, _name(child.pid), f"a farm process ended with status {child.exitcode}")
 
 
-def _child(store: Store, run_id: int, parent: int) -> None:
+def _child(store: Store, run_id: int, parent: int, to_parent: Connection) -> None:
     die_with(parent)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # By way of SystemExit, so that the hosts are stopped with whatever they started.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    try:
+        _take_tasks(store, run_id)
+    except StoreError as error:
+        to_parent.send(str(error))
+
+
+def _take_tasks(store: Store, run_id: int) -> None:
     name = _name(os.getpid())
     with Executor(store) as executor:
         while True:
             if task := tasks.claim(store, name, run_id=run_id):
                 try:
                     executor.execute(task)
-                except Exception:
-                    tasks.release(store, name, redact(traceback.format_exc(limit=-3)))
+                except StoreError as error:
+                    tasks.release(store, name, str(error))
+                except Exception as error:
+                    tasks.release(store, name, redact(disk_problem(error) or traceback.format_exc(limit=-3)))
             elif runs.get(store, run_id).state in OPEN_STATES:
                 time.sleep(IDLE_SECONDS)
             else:

@@ -77,7 +77,8 @@ class Store:
 
     def _unusable(self, cause: object, advice: str = "") -> StoreError:
         why = str(cause).partition("\n")[0]
-        advice = advice or f"Check {'the file' if self.is_sqlite else 'its server'} and {PREFIX}DATABASE_URL."
+        place = "the file, its disk's free space and rights" if self.is_sqlite else "its server"
+        advice = advice or f"Check {place}, and {PREFIX}DATABASE_URL."
         return StoreError(redact(f"cannot use the database {self.engine.url}: {why}. {advice}"))
 
     def read(self) -> AbstractContextManager[Session]:

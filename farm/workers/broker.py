@@ -1,8 +1,9 @@
 """Celery on Redis. A message holds a task's id and nothing else, so any may be lost or delivered twice."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from celery import Celery
 from kombu import Connection
@@ -26,7 +27,10 @@ def queue_name(farm_version: str, tags: Iterable[str]) -> str:
 
 def celery_app(url: str) -> Celery:
     _check(url)
-    app = Celery("npu-farm", broker=url, set_as_current=False)
+    # They are meant for some other application, and Celery would put them above our settings.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        del os.environ[name]
+    app = Celery("npu-farm", broker=_verifying(url), set_as_current=False)
     app.conf.update(
         accept_content=["json"],
         task_ignore_result=True,
@@ -48,6 +52,19 @@ def celery_app(url: str) -> Celery:
         },
     )
     return app
+
+
+def _verifying(url: str) -> str:
+    """Unless its URL says otherwise, kombu accepts any server's certificate."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    options = {"ssl_cert_reqs": "required"} | dict(parse_qsl(parts.query))
+    level = options["ssl_cert_reqs"] = options["ssl_cert_reqs"].removeprefix("CERT_").lower()
+    if level not in ("required", "optional", "none"):
+        raise UsageError(f"{PREFIX}BROKER_URL: ssl_cert_reqs must be required, optional or none")
+    options.setdefault("ssl_check_hostname", str(level != "none"))
+    return parts._replace(query=urlencode(options)).geturl()
 
 
 def _check(url: str) -> None:

@@ -9,7 +9,7 @@ from celery import signals
 
 from farm.errors import LoadError, StoreError
 from farm.runs.execution import Executor
-from farm.secrets import redact
+from farm.secrets import redact, withheld_notice
 from farm.store import tasks, workers
 from farm.store.tables import Task, Worker
 from farm.workers.broker import EXECUTE, Broker, BrokerError, celery_app, queue_name
@@ -89,6 +89,8 @@ def work(executor: Executor, tags: Iterable[str]) -> None:
                 log.warning("cannot take tasks", extra={"error": error})
             member.problem = str(error)
 
+    if notice := withheld_notice():
+        log.info("variables withheld", extra={"notice": notice})
     app.task(slot.take, name=EXECUTE, shared=False)
     # Having a receiver stops Celery from setting up logs of its own.
     signals.setup_logging.connect(lambda **_: None, weak=False)

@@ -39,6 +39,7 @@ def test_profile_times_any_size_in_order_and_exports(farm):
     assert (huge["bytes_moved"], ran.json["costliest"][0]) == (4 * (2**28 + 1), 2)
     assert (static["launches"], dynamic["launches"], transposed["launches"]) == (1, 2, 2)
     rows = list(csv.DictReader(Path("out/summary.csv").read_text().splitlines()))
+    assert int(rows[0]["aiv_total_cycles"]) > 0 and rows[0]["aic_total_cycles"] == "0"
     assert [row["Op Name"] for row in rows] == ["relu", "relu", "'=1+1", "add", "relu"]
     assert float(rows[1]["aiv_mte2_ratio"]) == pytest.approx(huge["busy"]["mte2"], abs=1e-4)
 
