@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from sqlmodel import Session, SQLModel, col, select
 
 from farm.errors import StoreError
+from farm.libraries import shared_code
 from farm.libraries.dependencies import Dependency, changes
 from farm.libraries.snapshot import Snapshot
 from farm.store.database import Store
@@ -109,6 +110,14 @@ def snapshot_of(store: Store, version: Version) -> Snapshot:
     if snapshot.digest != version.digest:
         raise StoreError(f"the stored files of {version.library} {version.title} do not match their digest")
     return snapshot
+
+
+def shared_code_problem(store: Store, new: Version, old: Version) -> str | None:
+    """Why comparing these says nothing, if both load the code under test from a copy that is neither's."""
+    sides = [get(store, one.id) for one in (new, old)]  # Their runs have added what they loaded.
+    return shared_code.problem_of(
+        recipe_of(sides[0]), recipe_of(sides[1]), lambda: [snapshot_of(store, one) for one in sides]
+    )
 
 
 def _number(text: str) -> Number | None:
