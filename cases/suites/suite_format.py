@@ -105,7 +105,7 @@ class TensorKeys(Keys):
 
 
 class ConventionKeys(Keys):
-    without: list[Annotated[str, _one_of("feature or dtype", [*Feature, *NUMPY])]] = []
+    without: list[Annotated[str, _one_of("feature or dtype", [*map(str, Feature), *NUMPY])]] = []
     ranks: tuple[Count, Count] = (0, MAX_RANK)
     signatures: list[list[Dtype | None]] = []
     attrs: dict[str, list[Attribute]] = {}

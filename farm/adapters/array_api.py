@@ -79,7 +79,7 @@ def use(module: str) -> None:
 def declarations() -> dict[str, Any]:
     """The standard's rules, as the tables of a farm.toml."""
     ops = [op for op in FUNCTIONS if _library.functions(op)]
-    dtypes, bits = list(_library.standard_dtypes), np.dtype(_library.integer).itemsize * 8
+    dtypes, bits = sorted(_library.standard_dtypes), np.dtype(_library.integer).itemsize * 8
     lines: list[dict[str, Any]] = [
         {"without": ["mixed_kinds", "invalid"], "promotes_scalars": True},
         {"ops": ["cast"], "attrs": {"dtype": dtypes}},
@@ -138,6 +138,8 @@ def _translated(op: str, inputs: list[Any], attrs: dict[str, Any]) -> tuple[list
         exponent = np.asarray(attrs["exponent"] if second is None else second)
         if x.dtype.kind in "iu" and (exponent.dtype.kind == "f" or np.any(exponent < 0)):
             raise left_open("a negative or fractional power of an integer")
+        if x.dtype.kind in "iu" and np.any(exponent >= 64):
+            raise left_open("a power that overflows every integer dtype")
         if second is None and not _library.takes_numbers:
             return [x, exponent.astype(x.dtype)], {}
     return inputs, attrs

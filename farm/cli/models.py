@@ -77,8 +77,9 @@ class ModelOptions:
         from farm.store.database import Store
         from farm.store.run_options import RunOptions
 
-        store, options = Store.open(), RunOptions(configure={"chip": chip_option(self.chip)})
+        store = Store.open()
         snapshot = snapshot_of(self.lib, store.settings)
+        options = RunOptions(configure={"chip": chip_option(self.chip)} | snapshot.project.numerics.declared)
         with new_host(snapshot, options, store.settings) as host:
             with loading():
                 host.start()
@@ -157,7 +158,13 @@ def locate(
         raise UsageError(f"{model} has no symbolic dimension: export it with one, or leave out --mode")
     with given.library() as (store, version, host):
         off = names_in("--without", without) or ()
-        examined = Examination(with_inputs(graph, feeds, seed), host, off, dynamic=mode == "dynamic")
+        examined = Examination(
+            with_inputs(graph, feeds, seed),
+            host,
+            off,
+            dynamic=mode == "dynamic",
+            conventions=version.project.numerics.conventions,
+        )
         if html:
             _accept(examined, store, version, html)
     (print_json if json else show_location)(examined.to_json())

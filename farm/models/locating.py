@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cases.conventions import PYTORCH, Conventions
 from cases.dtypes import Array, is_float
 from cases.graph import Graph
 from farm.errors import UsageError
@@ -42,11 +43,17 @@ class Examination:
     """A model on a library: node by node, and as a whole if the library can."""
 
     def __init__(
-        self, model: Model, host: Host, switched_off: Iterable[str] = (), *, dynamic: bool = False
+        self,
+        model: Model,
+        host: Host,
+        switched_off: Iterable[str] = (),
+        *,
+        dynamic: bool = False,
+        conventions: Conventions = PYTORCH,
     ) -> None:
         self.model, self.host, self.dynamic = model, host, dynamic
         self.switches = dict.fromkeys(switched_off, False)
-        self.stepped: Stepped = step_through(model, host)
+        self.stepped: Stepped = step_through(model, host, conventions)
         self.outputs = list(model.graph.outputs.values())
         self.whole = self.run() if self.stepped.complete and host.offers("prepare_graph") else None
         if self.whole and self.whole.failure.startswith("unsupported"):

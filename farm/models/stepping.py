@@ -4,10 +4,11 @@ Beside it the references run on their own results. The distance between the two 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from cases.conventions import PYTORCH, Conventions
 from cases.defining.nodes import Node
 from cases.dtypes import Array
 from cases.graph import Graph, Layer
@@ -42,6 +43,7 @@ class Step:
 class Stepped:
     actual: Values
     expected: Values
+    conventions: Conventions  # by which the library's nodes are judged
     steps: list[Step] = field(default_factory=list)
     complete: bool = True  # not if a fault left nothing to go on with
 
@@ -50,8 +52,8 @@ class Stepped:
         return {step.layer.name for step in self.steps if step.status == "cpu"}
 
 
-def step_through(model: Model, host: Runner) -> Stepped:
-    graph, run = model.graph, Stepped(model.values(), model.wide_values())
+def step_through(model: Model, host: Runner, conventions: Conventions = PYTORCH) -> Stepped:
+    graph, run = model.graph, Stepped(model.values(), model.wide_values(), conventions)
     for layer in graph.layers:
         if not (layer.nodes or layer.unmapped):
             continue
@@ -90,7 +92,8 @@ def drift(graph: Graph, actual: Values, expected: Values, names: Iterable[str]) 
 def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
     steps = []
     for node in layer.nodes:
-        outcome = check_on(case_on(node, run.actual), node.arguments(run.actual), host)
+        case = replace(case_on(node, run.actual), conventions=run.conventions)
+        outcome = check_on(case, node.arguments(run.actual), host)
         assert outcome.reply and outcome.expectation
         if outcome.reply.failure == "unsupported":
             lacking = Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.worst.message}")

@@ -1,6 +1,7 @@
 """All that a version declares about itself, and what follows from it for each operator."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
 
@@ -66,7 +67,8 @@ class Declarations(Table):
 
     def conventions(self, op: str) -> Conventions:
         if op not in self._conventions:
-            self._conventions[op] = _joined(self.departures_of(op), self.numerics, cases.specs().get(op))
+            spec = cases.specs().get(op)
+            self._conventions[op] = _joined(self.departures_of(op), self.numerics, spec) if spec else PYTORCH
         return self._conventions[op]
 
     @cached_property
@@ -74,11 +76,10 @@ class Declarations(Table):
         return {}
 
 
-def _joined(lines: Iterable[Departure], numerics: Numerics, spec: "cases.Spec | None") -> Conventions:
+def _joined(lines: Iterable[Departure], numerics: Numerics, spec: "cases.Spec") -> Conventions:
     """What a library does without adds up. For the other keys, a later line replaces an earlier one."""
     joined: dict[str, Any] = {"without": (), "attrs": {}, "returns": {}}
-    for line in lines if spec else ():
-        assert spec
+    for line in lines:
         joined["without"] = dtypes_in([*joined["without"], *line.without])
         joined["attrs"] |= {name: values for name, values in line.attrs.items() if name in spec.attrs}
         if line.returns:
@@ -90,9 +91,7 @@ def _joined(lines: Iterable[Departure], numerics: Numerics, spec: "cases.Spec | 
             joined["ranks"] = line.ranks
         if line.promotes_scalars and spec.pointwise:
             joined["promotes_scalars"] = True
-    conventions = Conventions(
-        precision=numerics.declared.get("precision"), flushes_subnormals=numerics.flushes_subnormals, **joined
-    )
+    conventions = replace(numerics.conventions, **joined)
     return PYTORCH if conventions == PYTORCH else conventions
 
 

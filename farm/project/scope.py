@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from cases.conventions import AS_INPUT, Feature
+from cases.conventions import AS_INPUT, Conventions, Feature
 from cases.errors import unknown
 from farm.project.table import Table, Texts
 
@@ -30,7 +30,9 @@ def _dtype_or(*words: str) -> AfterValidator:
         try:
             return dtype_named(text)
         except ValueError:
-            raise ValueError(unknown("name", text, [*NUMPY, *filter(None, words)])) from None
+            raise ValueError(
+                unknown("name", text, [*NUMPY, *(str(word) for word in words if word)])
+            ) from None
 
     return AfterValidator(named)
 
@@ -104,3 +106,10 @@ class Numerics(Table):
     def declared(self) -> dict[str, Any]:
         """What differs from the defaults, which allow nothing."""
         return self.model_dump(exclude_defaults=True)
+
+    @property
+    def conventions(self) -> Conventions:
+        """As they bear on any operator."""
+        return Conventions(
+            precision=self.declared.get("precision"), flushes_subnormals=self.flushes_subnormals
+        )

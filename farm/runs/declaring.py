@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
 
+import cases
 from farm.errors import LoadError, UsageError
 from farm.host.host import Host
 from farm.libraries.snapshot import Snapshot
@@ -42,8 +43,10 @@ def _described(line: Departure, ops: Sequence[str] | None) -> str:
 def applied_notes(declared: Declarations, ops: Collection[str]) -> Iterator[str]:
     """The declarations that bear on a run of these operators."""
     if declared.ops is not None or declared.dtypes is not None:
+        specs = cases.specs().values()
         claimed = "every operator" if declared.ops is None else several(len(declared.ops), "operator")
-        yield f"The library claims {claimed}{f' in {_some(declared.dtypes)}' if declared.dtypes else ''}."
+        tested = [name for name in declared.dtypes or () if any(name in one.dtypes for one in specs)]
+        yield f"The library claims {claimed}{f' in {_some(tested)}' if tested else ''}."
     for line in declared.written.departures:
         if applied := [op for op in line.ops or ops if op in ops]:
             yield f"Declared departure, applied to {_described(line, line.ops and applied)}."

@@ -6,8 +6,8 @@ import pytest
 
 import cases
 from cases import Case, Generation, Tensor
-from cases.conventions import Conventions
 from cases.cells.layouts import layout_class
+from cases.conventions import Conventions
 
 
 def generated(op, count=120, **conventions):
@@ -66,7 +66,9 @@ def test_a_declared_dtype_is_expected_and_its_values_are_still_judged():
 
 
 def test_a_declared_dtype_cannot_turn_reals_into_integers():
-    case = Case("sigmoid", (Tensor("float32", (9,)),), conventions=Conventions(returns={"float32": ("int8",)}))
+    case = Case(
+        "sigmoid", (Tensor("float32", (9,)),), conventions=Conventions(returns={"float32": ("int8",)})
+    )
     assert status(case, lambda x: np.zeros(9, np.int8)) == "wrong"
     assert case.inferred[0][0].dtype == "float32"
 
