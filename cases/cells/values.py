@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from cases.cells import portable
 from cases.dtypes import Array, is_float, limits
 from cases.tensor import Number, Tensor
 
@@ -29,6 +30,7 @@ _REAL_CLASSES = {
 }
 _WHOLE_CLASSES = {"ordinary": 4, "exact": 1, "negative": 1, "constant_rows": 1, "huge": 2, "limits": 2}
 _TRUTH_CLASSES = {"ordinary": 3, "constant_rows": 1}
+_MILDEST = {"negative": -1.0, "tiny": 0.01}
 _SMALL_WHOLE = np.array([-3, -2, -1, 1, 2, 3])
 _SPECIALS = (
     (math.nan,),
@@ -51,6 +53,15 @@ def classes_for(dtype: str) -> dict[str, int]:
     return {
         name: weight for name, weight in _WHOLE_CLASSES.items() if name != "negative" or limits(dtype).low
     }
+
+
+def anchors(value_class: str, dtype: str, within: tuple[Number, Number] | None) -> tuple[Number, ...]:
+    """The mildest value of a class whose others may all give results that can be flushed to zero.
+
+    Among the inputs of an element-wise operator it shows that the output was computed at all.
+    """
+    mildest = _MILDEST.get(value_class) if is_float(dtype) and dtype != "float16" else None
+    return () if mildest is None or (within and not within[0] <= mildest <= within[1]) else (mildest,)
 
 
 def _pick(rng: Generator, *options: Any) -> Any:
@@ -98,9 +109,9 @@ def _magnitudes(rng: Generator, count: int, least: float, most: float) -> Array:
     signed = rng.random(count)
     signed -= 0.5
     values = np.abs(signed)
-    values *= 2 * (math.log(most) - math.log(least))
-    values += math.log(least)
-    return np.copysign(np.exp(values, out=values), signed, out=values)
+    values *= 2 * (portable.log(most) - portable.log(least))
+    values += portable.log(least)
+    return np.copysign(portable.exp(values), signed, out=values)
 
 
 def _exact(rng: Generator, tensor: Tensor) -> Array:

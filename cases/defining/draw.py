@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from cases.cells.cell import Cell
 from cases.cells.layouts import view
 from cases.cells.sizes import HIGH_RANK, Boundaries, Sizes, Uniform
-from cases.cells.values import classes_for
+from cases.cells.values import anchors, classes_for
 from cases.conventions import PYTORCH, Conventions
 from cases.defining.signature import Signature
 from cases.dtypes import NUMPY, is_float, limits
@@ -35,6 +36,7 @@ class Aim(NamedTuple):
     most: int  # elements in any tensor
     chip: Boundaries
     conventions: Conventions = PYTORCH
+    pointwise: bool = False
     later: str | None = None  # the shape class of a later call of a sequence, whose rank is the first's
 
 
@@ -60,6 +62,7 @@ class Draw:
         self.conventions = aim.conventions
         self.extents: list[int] = []  # all that were drawn, in order
         self._dtypes = aim.dtypes
+        self._pointwise = aim.pointwise
         self._uniform = uniform
         self._sizes = Sizes(for_extents, aim.chip, NUMPY[self.dtype].itemsize)
         self._extent_class = aim.later or aim.cell.shape
@@ -160,15 +163,19 @@ class Draw:
         *,
         usual: Range | None = None,
         within: Range | None = None,
+        pointwise: bool = False,
     ) -> Tensor:
         """A data input, in the cell's value class and layout.
 
-        Ordinary values lie in `usual`. Finite values of every class lie `within`.
+        Ordinary values lie in `usual`. Finite values of every class lie `within`. `pointwise` says that each
+        element has a result of its own, as it has in every `elementwise` operator.
         """
         dtype = dtype or self.dtype
         low, high = self.choice(_REAL_RANGES if is_float(dtype) else _WHOLE_RANGES)
         if self.cell.values != "ordinary" and self.cell.values in classes_for(dtype):
-            return self._described(shape, dtype, fill=self.cell.values, range=within)
+            anchored = pointwise or (self._pointwise and math.prod(shape) > 1)
+            include = anchors(self.cell.values, dtype, within) if anchored else ()
+            return self._described(shape, dtype, fill=self.cell.values, range=within, include=include)
         bounds = limits(dtype)
         span = usual or within or (max(low, bounds.low), min(high, bounds.high))
         return self._described(shape, dtype, range=span)

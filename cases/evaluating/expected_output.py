@@ -2,17 +2,37 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.references.approx import Approx
-from cases.references.plain import as_float64, peak, rounded, same
+from cases.references.plain import as_float64, least, peak, rounded, same, select
+from cases.references.precision import SINGLE
 from cases.references.tiles import CHUNK
 from cases.target import AnyOf
 
 _ILL_CONDITIONED = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing
+# A function may scale its argument down, round it as a subnormal, and scale the result up by so much.
+_UNDERFLOW_GROWTH = 16
+
+
+def _underflow_error(x: Approx, dtype: str) -> float:
+    """What the last step may lose among subnormals. If those are the output's own, flushing is no error."""
+    tiny = x.precision.tiny
+    # Among float64's subnormals the reference's own functions are not reliable: scipy's erfc gives 0 early.
+    if tiny == limits(dtype).tiny and not (dtype == "float64" and x.ulps > 1):
+        return x.ulps * x.precision.ulp * tiny * _UNDERFLOW_GROWTH
+    return tiny if x.ulps else 0.0
+
+
+def _carried_without_flushing(x: Approx, dtype: str) -> Any:
+    """A subnormal that only passes through is itself or zero. Its error would admit all that lies between."""
+    tiny = x.precision.tiny
+    if tiny != limits(dtype).tiny or least(x.magnitude) >= tiny:
+        return x.carried
+    return select(np.asarray((x.carried == x.magnitude) & (x.magnitude < tiny)), 0.0, x.carried)
 
 
 class ExpectedOutput(NamedTuple):
@@ -22,6 +42,7 @@ class ExpectedOutput(NamedTuple):
     bound: Array | None  # flat; NaN admits anything; None admits only the value
     ill_conditioned: int = 0  # elements whose bound admits almost anything
     accepts: Callable[[Array], Array] | None = None
+    flushes_subnormals: bool = False  # as the library declares
 
     @classmethod
     def of(cls, result: Approx | AnyOf, dtype: str) -> "ExpectedOutput":
@@ -36,11 +57,17 @@ class ExpectedOutput(NamedTuple):
         x, out = result.real(), limits(dtype)
         half_ulp = out.eps / (2 + out.eps) * (1 + 1e-12)
         bound = x.magnitude * (x.ulps * x.precision.ulp + half_ulp)
-        bound += max(out.subnormal * 0.500001, 5e-324) + (x.precision.tiny if x.ulps else 0)
+        bound += max(out.subnormal * 0.500001, 5e-324) + _underflow_error(x, dtype)
         if x.carried is not None:
-            bound += x.carried
+            bound += _carried_without_flushing(x, dtype)
         expected = cls(dtype, x.shape, x.value.ravel(), bound.ravel())
         return expected if x.carried is None else expected._with_ill_conditioned_count()
+
+    @property
+    def flush_limit(self) -> float:
+        """A result below this may be zero. Float16's subnormals are normal numbers in float32."""
+        tiny = limits(self.dtype).tiny
+        return tiny if self.flushes_subnormals else min(tiny, SINGLE.tiny)
 
     def _with_ill_conditioned_count(self) -> "ExpectedOutput":
         if peak(self.bound) <= _ILL_CONDITIONED:
@@ -55,9 +82,8 @@ class ExpectedOutput(NamedTuple):
 
     def part(self, places: slice) -> "ExpectedOutput":
         value = self.value[places]
-        return ExpectedOutput(
-            self.dtype, value.shape, value, None if self.bound is None else self.bound[places]
-        )
+        bound = None if self.bound is None else self.bound[places]
+        return self._replace(shape=value.shape, value=value, bound=bound, ill_conditioned=0, accepts=None)
 
     def taken(self, places: Array) -> "ExpectedOutput":
         """The elements at these flat places."""
@@ -88,7 +114,7 @@ class ExpectedOutput(NamedTuple):
         out = limits(self.dtype)
         settled = same(got, value) | np.isnan(bound)
         overflowed = np.isinf(got) & (value * np.sign(got) + bound > out.high * (1 + out.eps / 2))
-        return settled | overflowed | ((got == 0) & (np.abs(value) - bound < out.tiny))  # type: ignore[no-any-return]
+        return settled | overflowed | ((got == 0) & (np.abs(value) - bound < self.flush_limit))  # type: ignore[no-any-return]
 
     def roundings(self) -> list[Array]:
         """The value in the dtype. A narrow one has two, which differ at a tie that float32 may break."""

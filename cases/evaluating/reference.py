@@ -14,7 +14,7 @@ from cases.evaluating.expected_output import ExpectedOutput
 from cases.evaluating.pieces import cut_apart, element_by_element, expected_by_tiles
 from cases.references.approx import Approx
 from cases.references.deferred import deferred_input
-from cases.references.precision import DOUBLE, NARROWED_FLOAT32, SINGLE, Precision, lower_precision
+from cases.references.precision import DOUBLE, NARROWED_FLOAT32, Precision, precision_named
 from cases.references.tiles import is_large
 from cases.shapes import Output
 from cases.target import AnyOf
@@ -31,8 +31,8 @@ def working_precision(case: Case, outputs: Sequence[Output]) -> Precision:
         return DOUBLE
     precision = case.precision or case.conventions.precision
     if precision in NARROWED_FLOAT32 and all(tensor.dtype != "float32" for tensor in case.tensors):
-        return SINGLE
-    return lower_precision(precision) if precision else SINGLE
+        precision = None
+    return precision_named(precision, case.conventions.flushes_subnormals)
 
 
 def _lifted(lift: Lift, array: Any, tensor: Any, precision: Precision, common: str | None) -> Any:

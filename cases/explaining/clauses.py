@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from cases.case import Case
-from cases.explaining.traits import Trait, TraitKind, frozen, traits
+from cases.explaining.traits import Trait, TraitKind, Traits, frozen
 from cases.strict_json import encode
 
 
@@ -42,9 +41,9 @@ class Clause(NamedTuple):
     relation: Relation
     value: Any
 
-    def holds(self, case: Case) -> bool:
+    def holds(self, traits: Traits) -> bool:
         """It does not hold of a case that lacks the trait."""
-        found: Mapping[Trait, Any] = traits(case).counts if self.trait.is_count else traits(case).categories
+        found: Mapping[Trait, Any] = traits.counts if self.trait.is_count else traits.categories
         return self.trait in found and bool(TESTS[self.relation](found[self.trait], self.value))
 
     def to_json(self) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""A condition: clauses about a case's traits, all of which must hold."""
+"""A condition: clauses about a case's traits, all of which must hold.
+
+What needs numpy is imported late, so that showing a stored condition is quick.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,7 +11,6 @@ from cases.case import Case
 from cases.defining.signature import Signature
 from cases.errors import SuiteError, unknown
 from cases.explaining.clauses import Clause
-from cases.explaining.parsing import parse_clauses
 from cases.explaining.wording import clause_text
 
 
@@ -19,6 +21,8 @@ class Condition:
     @classmethod
     def parse(cls, text: str) -> "Condition":
         """Read what `text` gives, or `always`. Raises SuiteError for a clause that names no trait."""
+        from cases.explaining.parsing import parse_clauses
+
         return cls(parse_clauses(text))
 
     @property
@@ -42,7 +46,9 @@ class Condition:
 
     def misses(self, case: Case) -> int:
         """How many clauses do not hold."""
-        return sum(not clause.holds(case) for clause in self.clauses)
+        from cases.explaining.case_traits import traits
+
+        return sum(not clause.holds(traits(case)) for clause in self.clauses)
 
     def holds(self, case: Case) -> bool:
-        return all(clause.holds(case) for clause in self.clauses)
+        return not self.misses(case)

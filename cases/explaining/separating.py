@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from cases.case import Case
 from cases.catalogue import specs
 from cases.cells.sizes import BLOCK_BYTES
+from cases.explaining.case_traits import traits
 from cases.explaining.clauses import ALIGNMENTS, TESTS, Clause, Relation
 from cases.explaining.conditions import Condition
-from cases.explaining.traits import IN_BYTES, REAL_COUNTS, Trait, TraitKind, frozen, in_order, traits
+from cases.explaining.traits import IN_BYTES, REAL_COUNTS, Trait, TraitKind, frozen, in_order
 
 Mask = NDArray[np.bool_]
 

@@ -154,7 +154,12 @@ class Sampler:
             cell = cell._replace(values=revealing[int(rng.random() ** 2 * len(revealing))])
         generation = self.generation
         return Aim(
-            self.settled(cell), self.partners, self.most, generation.boundaries, generation.conventions
+            self.settled(cell),
+            self.partners,
+            self.most,
+            generation.boundaries,
+            generation.conventions,
+            self.spec.pointwise,
         )
 
     def cases(self, start: int, stop: int) -> Iterator[Case]:

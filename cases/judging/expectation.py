@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,10 @@ from cases.goldens.plain import Golden
 from cases.goldens.ttk_scripts import HookFailed, ttk_golden
 from cases.judging import symptoms
 from cases.judging.check_result import ACCEPTED, Check, CheckResult, worst_of
+from cases.judging.evidence import why_no_evidence
 from cases.judging.extent import with_extent
 from cases.judging.intervals import Intervals, intervals
-from cases.judging.rules import error_ratios_under, quick_pass
+from cases.judging.rules import as_shown, error_ratios_under, quick_pass
 from cases.measures import reference_failure, skip_reason_for
 from cases.rule import Rule
 from cases.shapes import Output
@@ -42,6 +43,7 @@ class Expectation:
     case: Case
     expected: Sequence[ExpectedOutput] = ()
     skip_reason: SkipReason | None = None
+    no_evidence: dict[int, str] = field(default_factory=dict)  # by position: why an output cannot pass
 
     def rule(self, position: int) -> Rule:
         return rule_for(self.case, position, self.expected[position].dtype)
@@ -79,7 +81,7 @@ class Expectation:
 
     @np.errstate(all="ignore")
     def check(self, outputs: Sequence[Array]) -> list[CheckResult]:
-        """The outputs' form, and each one's values. An ill-conditioned case can fail, but not pass."""
+        """The outputs' form, and each one's values. An ill-conditioned output can fail, but not pass."""
         if self.skip_reason and not self.expected:
             return [CheckResult(Check.VALUES, self.skip_reason.status, message=self.skip_reason.message)]
         if self.case.invalid:
@@ -87,9 +89,9 @@ class Expectation:
         results = list(self._wrong_forms(outputs)) or [_RIGHT_FORM]
         for position, actual in self._comparable(outputs):
             result = self._check_values(position, actual)
-            if self.skip_reason and not result.failed:
+            if position in self.no_evidence and not result.failed:
                 result = CheckResult(
-                    Check.VALUES, Status.SKIPPED, "", self.skip_reason.message, position, 0.0
+                    Check.VALUES, Status.SKIPPED, "", self.no_evidence[position], position, 0.0
                 )
             results.append(result)
         return results
@@ -108,8 +110,10 @@ class Expectation:
         bad = ratios >= min(ratios.max(), np.nextafter(1, 2))
         gross = bad & ~expected.near(actual, _ROUNDING_SIZED)
         slight = not gross.any()
-        symptom, message = symptoms.read(expected, actual, bad, ratios, slight=slight)
-        if rule.name != "default":
+        symptom, message = symptoms.read(as_shown(rule, expected), actual, bad, ratios, slight=slight)
+        if rule.name == "cosine" or error_ratio > ratios.max():
+            message += f" (rule {rule.name}: the whole output is at {error_ratio:.3g} times its limit)"
+        elif rule.name != "default":
             message += f" (rule {rule.name})"
         status = Status.IMPRECISE if slight else Status.WRONG
         result = CheckResult(
@@ -134,7 +138,9 @@ class Expectation:
                 at: error_ratios_under(self.rule(at), self.expected[at], out) for at, out in flat.items()
             }
             worst = max(judged, key=lambda at: judged[at][0])
-            picture = symptoms.picture(self.expected[worst], flat[worst], judged[worst][1])
+            picture = symptoms.picture(
+                as_shown(self.rule(worst), self.expected[worst]), flat[worst], judged[worst][1]
+            )
         return {**summary, "output": worst, **picture}
 
 
@@ -176,19 +182,11 @@ def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
         return Expectation(case, skip_reason=skip_reason_for(error))
     except Exception as error:  # a faulty spec, perhaps a user's, must cost one case and not the run
         return Expectation(case, skip_reason=_why_it_raised(case, inputs, error))
+    if case.conventions.flushes_subnormals:
+        expected_outputs = [expected._replace(flushes_subnormals=True) for expected in expected_outputs]
     expectation = Expectation(case, expected_outputs)
-    ill_conditioned = 0
-    for at, expected in enumerate(expected_outputs):
-        ill_conditioned += expected.ill_conditioned and _unchecked(expected, expectation.rule(at))
-    if ill_conditioned and 2 * ill_conditioned > sum(expected.value.size for expected in expected_outputs):
-        expectation.skip_reason = SkipReason.skipped(
-            "ill-conditioned: sound implementations may give almost anything"
-        )
+    for position, expected in enumerate(expected_outputs):
+        if why := why_no_evidence(expected, expectation.rule(position)):
+            expectation.no_evidence[position] = why = expectation._naming(position, why)
+            expectation.skip_reason = expectation.skip_reason or SkipReason.skipped(why)
     return expectation
-
-
-def _unchecked(expected: ExpectedOutput, rule: Rule) -> int:
-    """A named rule has tolerances of its own, so only what is undefined escapes it."""
-    if rule.name == "default" or expected.bound is None:
-        return expected.ill_conditioned
-    return int(np.count_nonzero(np.isnan(expected.bound)))

@@ -6,17 +6,19 @@ import numpy as np
 
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.evaluating.expected_output import ExpectedOutput
+from cases.judging.evidence import uses_derived_bound
 from cases.judging.rules import tolerances
 from cases.rule import Rule
 
 
 class Intervals(NamedTuple):
-    """An element is right if it lies from `low` to `high`, or if it is NaN where `nan` is set."""
+    """An element is right from `low` to `high`. It may also be NaN or zero where those masks are set."""
 
     dtype: str
     low: Array
     high: Array
     nan: Array
+    zero: Array
 
 
 def _whole(expected: ExpectedOutput, rule: Rule) -> tuple[Array, Array]:
@@ -34,16 +36,18 @@ def intervals(expected: ExpectedOutput, rule: Rule) -> Intervals:
     """What a rule asks of each element. Its demands on the whole, and choices among ties, are left out."""
     if expected.bound is None or not is_float(expected.dtype):
         low, high = _whole(expected, rule)
-        nan = np.zeros(low.shape, bool)
+        nan = zero = np.zeros(low.shape, bool)
     else:
         value, reach = expected.value, tolerances(rule, expected)
         ends = [value - reach, value + reach, *expected.roundings()]
         low, high = np.min(ends, axis=0), np.max(ends, axis=0)
-        for extreme in (-np.inf, np.inf, *[0.0] * (rule.name == "default")):
+        for extreme in (-np.inf, np.inf):
             admitted = expected.always_right(np.full(value.shape, extreme), value, expected.bound)
             low = np.where(admitted, np.fmin(low, extreme), low)
             high = np.where(admitted, np.fmax(high, extreme), high)
         nan = np.isnan(value) | np.isnan(expected.bound)
+        zero = expected.always_right(np.zeros(value.shape), value, expected.bound)
+        zero &= uses_derived_bound(rule, expected.dtype)
         if expected.accepts:
             low, high = np.full(value.shape, -np.inf), np.full(value.shape, np.inf)
-    return Intervals(expected.dtype, *(array.reshape(expected.shape) for array in (low, high, nan)))
+    return Intervals(expected.dtype, *(array.reshape(expected.shape) for array in (low, high, nan, zero)))

@@ -18,7 +18,7 @@ from cases.rule import Rule
 RULE_NAMES = ("default", "quant", *STANDARDS)
 # Under these, an output passes if each of its elements does. The others also weigh the whole.
 ELEMENT_BY_ELEMENT = frozenset(("default", "quant", "allclose", "torch", "ulp", "binary"))
-_FORGIVING = frozenset(("close", "mixed"))  # these pass then too, and at times otherwise
+_FORGIVING = frozenset(("close", "mixed", "ttk_mixed"))  # these pass then too, and at times otherwise
 _GROSS = 2.0**-4  # of the output's scale
 _OFF_BY_ONE = 1.000001
 
@@ -35,11 +35,23 @@ def tolerances(rule: Rule, expected: ExpectedOutput) -> Array:
     assert expected.bound is not None
     if rule.name not in STANDARDS or not expected.value.size:
         return expected.bound
-    golden, probe = np.nan_to_num(expected.value, posinf=0, neginf=0), np.nan_to_num(expected.bound, nan=1)
+    golden, bound = np.nan_to_num(expected.value, posinf=0, neginf=0), np.nan_to_num(expected.bound, nan=1)
+    # Ratios grow in step with the distance, so any distance shows the limit, if float64 does not lose it.
+    probe = np.maximum(bound, np.abs(golden) * 2.0**-20)
     compared = Compared(
-        expected.dtype, golden + probe, golden, probe, probe, lambda: np.zeros(probe.size, bool)
+        expected.dtype, golden + probe, golden, probe, bound, lambda: np.zeros(probe.size, bool)
     )
-    return expected.bound / _apply(rule, compared)[1]
+    return np.where(np.isnan(expected.bound), np.nan, probe / _apply(rule, compared)[1])
+
+
+def as_shown(rule: Rule, expected: ExpectedOutput) -> ExpectedOutput:
+    """For messages: with the rule's tolerance as its bound. `cosine` has none for an element."""
+    if expected.accepts:
+        return expected
+    if not is_float(expected.dtype):
+        derived = np.zeros(expected.value.size) if expected.bound is None else expected.bound
+        return expected._replace(bound=np.maximum(derived, 1)) if rule.name == "quant" else expected
+    return expected._replace(bound=None if rule.name == "cosine" else tolerances(rule, expected))
 
 
 def quick_pass(rule: Rule, expected: ExpectedOutput, actual: Array) -> float | None:

@@ -31,17 +31,29 @@ class _Cann(NamedTuple):
     threshold: float
     small_value: float
     small_error: float
+    hard_limit: float
+
+
+class _Mixed(NamedTuple):
     rtol: float
     atol: float
     hard_limit: float
 
 
 _CANN = {
-    "float16": _Cann(2**-10, 2**-11, 2**-16, 2**-9, 2**-9, 0.1),
-    "bfloat16": _Cann(2**-7, 2**-8, 2**-16, 2**-6, 2**-6, 1),
-    "float32": _Cann(2**-13, 2**-14, 2**-30, 2**-10, 2**-16, 0.01),
-    "float8_e4m3fn": _Cann(2**-3, 2**-4, 2**-6, 2**-2, 2**-4, 4),
-    "float8_e5m2": _Cann(2**-2, 2**-3, 2**-5, 2**-1, 2**-3, 8),
+    "float16": _Cann(2**-10, 2**-11, 2**-16, 0.1),
+    "bfloat16": _Cann(2**-7, 2**-8, 2**-16, 0.1),
+    "float32": _Cann(2**-13, 2**-14, 2**-30, 0.01),
+    "float8_e4m3fn": _Cann(2**-3, 2**-4, 2**-6, 1),
+    "float8_e5m2": _Cann(2**-2, 2**-3, 2**-5, 1),
+}
+_HARD_LIMIT_ULPS = 32
+_TTK_MIXED = {
+    "float16": _Mixed(2**-9, 2**-9, 0.1),
+    "bfloat16": _Mixed(2**-6, 2**-6, 1),
+    "float32": _Mixed(2**-10, 2**-16, 0.01),
+    "float8_e4m3fn": _Mixed(2**-2, 2**-4, 4),
+    "float8_e5m2": _Mixed(2**-1, 2**-3, 8),
 }
 _TORCH = {
     "float16": (1e-3, 1e-5),
@@ -99,15 +111,35 @@ def close(
     return _forgiving(c, allclose(c, rtol=_given(rtol, usual), atol=atol)[1], _given(ptol, usual))
 
 
+def _ulp_of_golden(c: Compared) -> Array:
+    info = limits(c.dtype)
+    return np.ldexp(info.eps / 2, np.frexp(np.maximum(np.abs(c.golden), info.tiny))[1])
+
+
+def _mixed(c: Compared, rtol: float, atol: float, limit: Array | float) -> ErrorRatios:
+    ratio, ratios = _forgiving(c, allclose(c, rtol=rtol, atol=atol)[1], 0.01)
+    hard = _ratio(c.distance, limit)
+    return max(ratio, peak(hard)), np.maximum(ratios, hard)
+
+
 def mixed(
     c: Compared, *, rtol: float | None = None, atol: float | None = None, limit: float | None = None
 ) -> ErrorRatios:
-    """CANN's mixed tolerance: 99% of the elements within atol and rtol, and all within a hard limit."""
+    """CANN's mixed tolerance: 99% of the elements within atol and rtol, and all within a hard limit.
+
+    That is the dtype's figure, or 32 units in the last place of the golden value if those are more.
+    """
     usual = _cann(c.dtype)
-    close_enough = allclose(c, rtol=_given(rtol, usual.rtol), atol=_given(atol, usual.atol))[1]
-    ratio, ratios = _forgiving(c, close_enough, 0.01)
-    hard = _ratio(c.distance, _given(limit, usual.hard_limit))
-    return max(ratio, peak(hard)), np.maximum(ratios, hard)
+    hard = np.maximum(usual.hard_limit, _HARD_LIMIT_ULPS * _ulp_of_golden(c)) if limit is None else limit
+    return _mixed(c, _given(rtol, usual.threshold), _given(atol, usual.threshold), hard)
+
+
+def ttk_mixed(
+    c: Compared, *, rtol: float | None = None, atol: float | None = None, limit: float | None = None
+) -> ErrorRatios:
+    """The earlier edition of `mixed` that TTK applies. It has other figures, and its hard limit is fixed."""
+    usual = _TTK_MIXED.get(c.dtype, _TTK_MIXED["float32"])
+    return _mixed(c, _given(rtol, usual.rtol), _given(atol, usual.atol), _given(limit, usual.hard_limit))
 
 
 def mere_mare(c: Compared, *, threshold: float | None = None) -> ErrorRatios:
@@ -147,9 +179,7 @@ def dual_benchmark(
 
 def ulp(c: Compared, *, ulps: float = 4) -> ErrorRatios:
     """Every element within some units in the last place of the golden value."""
-    info = limits(c.dtype)
-    unit = np.ldexp(info.eps / 2, np.frexp(np.maximum(np.abs(c.golden), info.tiny))[1])
-    ratios = _ratio(np.abs(c.actual - c.golden), ulps * unit)
+    ratios = _ratio(np.abs(c.actual - c.golden), ulps * _ulp_of_golden(c))
     return peak(ratios), ratios
 
 
@@ -169,5 +199,5 @@ def binary(c: Compared) -> ErrorRatios:
 
 STANDARDS: dict[str, Callable[..., ErrorRatios]] = {
     rule.__name__: rule
-    for rule in (allclose, torch, close, mixed, mere_mare, dual_benchmark, ulp, cosine, binary)
+    for rule in (allclose, torch, close, mixed, ttk_mixed, mere_mare, dual_benchmark, ulp, cosine, binary)
 }

@@ -16,6 +16,7 @@ import numpy as np
 from cases.case import Case
 from cases.catalogue import specs
 from cases.dtypes import NUMPY, Array
+from cases.judging.evidence import decisive, why_no_evidence
 from cases.judging.expectation import expect, rule_for
 from cases.judging.rules import ELEMENT_BY_ELEMENT, error_ratios_under
 from cases.tensor import Tensor
@@ -33,7 +34,8 @@ class Together:
         self._shapes = [cases[at].inferred[0][0].shape for at in members]
         edges = np.cumsum([0, *[cases[at].elements for at in members]])
         self.starts, size = edges[:-1], int(edges[-1])
-        self._filled = edges[1:] > self.starts
+        self._ends = edges[1:]
+        self._filled = self._ends > self.starts
         first = cases[members[0]]
         flat = tuple(
             Tensor(item.dtype, (size,)) if isinstance(item, Tensor) else None for item in first.inputs
@@ -58,6 +60,18 @@ class Together:
             expected.accepts for expected in expected_outputs
         )
 
+    def _without_evidence(self, position: int) -> list[int]:
+        """The members whose own stretch of an output could not pass if it were judged alone."""
+        expected, rule = self.expectation.expected[position], self.expectation.rule(position)
+        if expected.bound is None:
+            return []
+        plain = np.logical_or.reduceat(decisive(expected), self.starts[self._filled])
+        return [
+            member
+            for member in np.flatnonzero(self._filled)[~plain].tolist()
+            if why_no_evidence(expected.part(slice(self.starts[member], self._ends[member])), rule)
+        ]
+
     @np.errstate(all="ignore")
     def passes(self, outputs: Sequence[Sequence[Array] | None]) -> dict[int, float]:
         """The worst error ratio of each member that passes. `outputs` are in the order of the cases."""
@@ -75,6 +89,7 @@ class Together:
                 ratios = np.where(expected.ill_conditioned_elements(), np.inf, ratios)
             each = np.maximum.reduceat(ratios, self.starts[self._filled])
             worst[self._filled] = np.maximum(worst[self._filled], each)
+            worst[self._without_evidence(at)] = np.inf
         return {at: ratio for at, ratio in zip(self.members, worst.tolist(), strict=True) if ratio <= 1}
 
 

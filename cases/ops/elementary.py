@@ -220,4 +220,4 @@ def logit(x: Approx, *, eps: float | None = None) -> Approx:
         x = maths.minimum(maths.maximum(x, eps), 1 - x.lift(float(eps)))
     odds = maths.log(x / (1 - x))
     at_an_end = ((x.value == 0) | (x.value == 1)) & (x.reach == 0)
-    return maths.where(x.like(at_an_end), x.like(odds.value), odds) if at_an_end.any() else odds
+    return maths.where(x.like(at_an_end), x.like(odds.value), odds)

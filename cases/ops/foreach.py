@@ -39,7 +39,7 @@ def _draw_shapes(d: Draw) -> list[Shape]:
 
 def _draw_lists(d: Draw, count: int, usual: Range | None = None) -> list[list[Tensor]]:
     shapes = _draw_shapes(d)
-    return [[d.tensor(shape, usual=usual) for shape in shapes] for _ in range(count)]
+    return [[d.tensor(shape, usual=usual, pointwise=True) for shape in shapes] for _ in range(count)]
 
 
 def _rows(*lists: Members | None) -> list[tuple[Tensor, ...]]:

@@ -164,6 +164,8 @@ class Approx:
             known = np.abs(rounded(x.value, dtype) - x.value)
             known = known if x.is_finite else select(np.isfinite(x.value), known, 0.0)
             loss = known if x.is_exact else select(exact, known, loss)
+        if x.precision.flushes_stored:
+            loss = loss + select(np.asarray(x.magnitude - x.reach < held.tiny), x.magnitude, 0.0)
         if not x._peak <= held.high:
             loss = select(x.magnitude > held.high, np.nan, loss)
         kept = x.same_size(x.value, plus(x.error, loss if peak(loss) else None), 0)

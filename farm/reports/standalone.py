@@ -35,7 +35,10 @@ def _limits(case: Case) -> list[str]:
     described = [
         {
             "dtype": one.dtype,
-            **{name: body.add_dense(np.asarray(getattr(one, name))) for name in ("low", "high", "nan")},
+            **{
+                name: body.add_dense(np.asarray(getattr(one, name)))
+                for name in ("low", "high", "nan", "zero")
+            },
         }
         for one in cases.expect(case, cases.make_inputs(case)).limits()
     ]

@@ -48,9 +48,29 @@ def test_a_bad_file_of_specs_changes_nothing(source, words):
 
 @pytest.mark.parametrize(
     ("code", "absent"),
-    [("", "numpy"), ("cases.specs()", "scipy numba pydantic hypothesis onnx ruamel.yaml")],
+    [
+        ("", "numpy"),
+        ("cases.Condition", "numpy"),
+        ("cases.specs()", "scipy numba pydantic hypothesis onnx ruamel.yaml"),
+    ],
 )
 def test_heavy_libraries_load_only_when_needed(code, absent):
     script = f"import sys, cases\n{code}\nprint(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not set(absent.split()) & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("@elementwise('mine')\ndef faulty(x: Approx):\n    y = x * 2\n    return maths.expp(y)\n", 5),
+        ("@elementwise('mine')\ndef faulty(x: Approx):\n    return maths.exp(None)\n", 4),
+        ("@elementwise('mine', outputs=lambda x: x.dtpye)\ndef faulty(x: Approx):\n    return x\n", 2),
+    ],
+)
+def test_a_spec_that_raises_is_marked_with_its_own_line(source, line):
+    use_specs(SpecFiles({"mine.py": "from cases import Approx, elementwise, maths\n" + source}))
+    case = cases.Case("faulty", (cases.Tensor("float32", (3,)),))
+    reason = cases.expect(case, cases.make_inputs(case)).skip_reason
+    assert reason.reference_failed and reason.status != "unsupported"
+    assert f"mine.py:{line}: AttributeError" in reason.message

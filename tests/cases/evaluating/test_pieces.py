@@ -30,7 +30,9 @@ def test_pieces_give_the_targets_of_the_whole(op):
             cases.expect(case, inputs),
             in_tiles_of(max(case.elements // (17, 45)[case.seed % 2], 2), case, inputs),
         )
-        assert whole.skip_reason == pieces.skip_reason, case.describe()
+        assert not (whole.skip_reason and whole.skip_reason.reference_failed)
+        # The reference's own rounding decides whether the variance of a constant row is exactly zero.
+        assert whole.skip_reason == pieces.skip_reason or case.cell.values == "constant_rows", case.describe()
         for wanted, got in zip(whole.expected, pieces.expected, strict=True):
             assert (got.shape, got.value.dtype) == (wanted.shape, wanted.value.dtype)
             assert wanted.worst_error_ratio(got.value) <= 1, case.describe()

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from cases import Condition, Generation, SuiteError, condition, operators, parse_suite
+from cases.explaining.case_traits import traits
 from cases.explaining.clauses import Clause, Relation
-from cases.explaining.traits import Trait, TraitKind, traits
+from cases.explaining.traits import Trait, TraitKind
 
 
 def row(case):

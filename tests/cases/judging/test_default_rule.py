@@ -77,7 +77,8 @@ def test_integers_never_pass_through_floats():
         (math.inf, 0, math.nan, "pass"),
         (math.inf, 0, 0, "wrong"),
         (math.inf, 2, math.nan, "wrong"),
-        (1e-20, 1e-20, 0, "pass"),
+        (1e-20, 1e-20, 0, "skipped"),
+        (1e-20, 1e-20, 5e-41, "wrong"),
         (1e-15, 1e-15, 0, "wrong"),
         (2, 3, 6.0001, "imprecise"),
     ],
@@ -127,4 +128,5 @@ def test_limits_agree_with_the_verdict(op):
                 output = np.asarray((target.value * factor).astype(target.dtype).reshape(target.shape))
                 wide = output.astype(limits.low.dtype)
             within = ((limits.low <= wide) & (wide <= limits.high)) | (np.isnan(wide) & limits.nan)
+            within |= (wide == 0) & limits.zero
             assert within.all() == (expectation.judge([output]).error_ratio <= 1), case.describe()

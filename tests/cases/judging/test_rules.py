@@ -25,8 +25,10 @@ def scaled(error, count=1000):
         ("allclose:rtol=1e-3,atol=0", scaled(9e-4), scaled(1.1e-3, 1)),
         ("torch", scaled(5e-6), scaled(2e-5, 1)),
         ("close:rtol=1e-4,ptol=0.01", scaled(1e-3, 10), scaled(1e-3, 11)),
-        ("mixed", scaled(3e-3, 10), scaled(3e-3, 11)),
-        ("mixed", scaled(9e-4), scaled(0.02, 1)),
+        ("mixed", scaled(3e-4, 10), scaled(3e-4, 11)),
+        ("mixed", scaled(1.8e-4), scaled(0.02, 1)),
+        ("ttk_mixed", scaled(3e-3, 10), scaled(3e-3, 11)),
+        ("ttk_mixed", scaled(9e-4), scaled(0.02, 1)),
         ("mere_mare", scaled(1e-4), scaled(1.3e-4)),
         ("mere_mare", scaled(1.2e-3, 1), scaled(1.3e-3, 1)),
         ("dual_benchmark", scaled(2.9e-4, 1), scaled(3.2e-4, 1)),
@@ -97,7 +99,9 @@ def test_a_tie_that_float32_cannot_see_may_round_either_way():
     assert judged == ["pass", "pass", "imprecise"]
 
 
-@pytest.mark.parametrize("name", ["allclose", "torch", "ulp", "binary", "close", "mixed", "quant"])
+@pytest.mark.parametrize(
+    "name", ["allclose", "torch", "ulp", "binary", "close", "mixed", "ttk_mixed", "quant"]
+)
 def test_a_large_output_is_judged_in_little_memory_and_to_its_last_element(name):
     case = Case("neg", (Tensor("float16", (600_001,), fill="special"),), rule=parse_rule(name))
     [x] = make_inputs(case)
@@ -109,3 +113,36 @@ def test_a_large_output_is_judged_in_little_memory_and_to_its_last_element(name)
     assert peak < 2 * output.nbytes
     output[-1] = 1000
     assert expectation.judge([output]).status == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("rule", "dtype", "value", "actual", "passes"),
+    [
+        ("mixed", "float32", 0, 1e-4, True),
+        ("ttk_mixed", "float32", 0, 1e-4, False),
+        ("mixed", "float16", 1024, 1025, True),  # its hard limit is at least 32 ulps
+        ("ttk_mixed", "float16", 1024, 1025, False),
+        ("mixed", "float32", 1e5, 1e5 + 0.25, True),
+        ("mixed", "float32", 1e5, 1e5 + 0.5, False),
+    ],
+)
+def test_the_editions_of_mixed_differ(rule, dtype, value, actual, passes):
+    case = Case("relu", (Tensor(dtype, (1,), constant=value),), rule=Rule(rule))
+    assert (verdict_on(case, lambda *_: [np.array([actual], dtype)]).status == "pass") == passes
+
+
+@pytest.mark.parametrize(
+    ("rule", "dtype", "actual", "words"),
+    [
+        ("allclose:rtol=1e-3,atol=0.01", "float32", 3, "expected 2 ± 0.012, got 3 (rule allclose)"),
+        ("mixed", "float16", 3, "expected 2 ± 0.0029, got 3 (rule mixed)"),
+        ("ulp:ulps=100", "float64", 3, "± 4.4e-14,"),
+        ("binary", "float32", 3, "expected 2, got 3"),
+        ("quant", "int8", 4, "expected 2 ± 1, got 4"),
+        ("cosine", "float32", -2, "expected 2, got -2 (rule cosine: the whole output is at"),
+        ("mere_mare", "float32", 2 + 2**-11, "(rule mere_mare: the whole output is at 2 times its limit)"),
+    ],
+)
+def test_a_failure_shows_the_tolerance_of_its_rule(rule, dtype, actual, words):
+    case = Case("relu", (Tensor(dtype, (1,), constant=2),), rule=parse_rule(rule))
+    assert words in verdict_on(case, lambda *_: [np.array([actual], dtype)]).message
