@@ -75,6 +75,14 @@ def _kind(got: Array, wanted: Array, *, slight: bool) -> tuple[str, str]:
     return "values", "wrong values"
 
 
+def _keeps_others(expected: Array, bad: Array) -> bool:
+    """Whether each NaN or Inf that was lost is right elsewhere, so that only its place can be the cause."""
+    lost, kept = (
+        np.unique(expected[part & ~np.isfinite(expected)].astype(np.float64)) for part in (bad, ~bad)
+    )
+    return np.unique(np.concatenate([lost, kept])).size == kept.size
+
+
 def _element(expected: ExpectedOutput, actual: Array, at: int) -> dict[str, Any]:
     number = float if is_float(expected.dtype) else int
     return {
@@ -91,7 +99,8 @@ def read(
     """The symptom of a flat output whose `bad` elements fail, and a sentence with the worst of them."""
     got, wanted = actual[bad].astype(np.float64), expected.value[bad].astype(np.float64)
     symptom, words = _kind(got, wanted, slight=slight)
-    if symptom not in ("rounding", "lost_nan") and (place := _place(expected.shape, bad)):
+    is_placed = symptom != "rounding" and (symptom != "lost_nan" or _keeps_others(expected.value, bad))
+    if is_placed and (place := _place(expected.shape, bad)):
         symptom, words = place[0], place[1] + {"zeros": " (zero)", "nan": " (NaN)"}.get(symptom, "")
     else:
         words += f" in {got.size} of {bad.size} elements"

@@ -3,6 +3,7 @@
 import re
 import sys
 from pathlib import Path
+from textwrap import shorten
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,10 +17,12 @@ from farm.errors import UsageError
 
 if TYPE_CHECKING:
     from farm.libraries.snapshot import Snapshot
-    from farm.triage.probe import Reading
-    from farm.triage.subject import Subject
+    from farm.triage.bisection import Bisection, Trial
+    from farm.triage.replaying import Replay
+    from farm.triage.stored_finding import StoredFinding
 
 app = typer.Typer()
+MESSAGE_SHOWN = 50
 Against = Annotated[int | None, run_option("--against", "For a finding of `farm compare`: the older run.")]
 
 
@@ -49,54 +52,59 @@ def repro(
     debug: Annotated[bool, Option("--debug", help="Run in this process, so that breakpoints stop.")] = False,
     json: Json = False,
 ) -> None:
-    """Replay one finding. Exits 1 if the example fails."""
+    """Replay one finding. Exits 1 if the example fails, and 3 if that version cannot be run."""
     from cases import Case
     from farm.libraries.naming import snapshot_of
     from farm.reports.text import printable
     from farm.results.statuses import UNCHECKED
     from farm.store.database import Store
-    from farm.triage.probe import Probe
+    from farm.triage.replaying import Presence, Replayer
+    from farm.triage.stored_finding import StoredFinding
     from farm.triage.study import evidence_of
-    from farm.triage.subject import Subject
 
-    subject = Subject.of(Store.open(), finding, run, against)
-    snapshot = subject.bad if lib is None else snapshot_of(lib, subject.store.settings)
+    stored = StoredFinding.of(Store.open(), finding, run, against)
+    snapshot = stored.bad if lib is None else snapshot_of(lib, stored.store.settings, newer=stored.bad)
     if pytest:
-        from farm.reports.standalone import source_of_test
-
-        if pytest.exists():
-            raise UsageError(f"{pytest} exists: name a new file")
-        source = source_of_test(subject, snapshot)
-        with writing(pytest) as file:
-            file.write(source)
-        print(f"Wrote {pytest}.", file=sys.stderr)
-    reference = subject.hosts_of(subject.good) if subject.good else None
-    reading = (
-        _debug(subject, snapshot)
-        if debug
-        else Probe(subject.finding, reference).read(subject.hosts_of(snapshot))
-    )
-    outcome, title = reading.outcome, f"{snapshot.library} {snapshot.title}"
-    evidence = evidence_of(outcome) if outcome and reading.present is not False else {}
+        _write_test(pytest, stored, snapshot)
+    replayer = Replayer(stored.finding, stored.host_factory(stored.good) if stored.good else None)
+    replay = _debug(stored, snapshot) if debug else replayer.replay(stored.host_factory(snapshot))
+    result, title = replay.result, f"{snapshot.library} {snapshot.title}"
+    fails = replay.presence is not Presence.ABSENT
+    is_unchecked = not fails and result is not None and result.status in UNCHECKED
+    evidence = evidence_of(result) if result and fails else {}
     if json:
         facts = {
             "finding": finding,
             "library": title,
-            "reproduced": bool(reading.present),
-            "message": reading.text,
+            "reproduced": replay.presence is Presence.PRESENT,
+            "message": replay.message,
+            "status": result and result.status,
+            "example": stored.finding.example,
         }
-        print_json(
-            facts | {"status": outcome and outcome.status, "example": subject.finding.example} | evidence
-        )
+        print_json(facts | evidence)
     else:
-        print(printable(f"{Case.from_json(subject.finding.example).describe()}\n{reading.text}"))
-        for line in outcome.worst.lines if outcome else ():
+        print(printable(f"{Case.from_json(stored.finding.example).describe()}\n{replay.message}"))
+        for line in result.worst.lines if result else ():
             print(printable(f"  at {line}"))
         _print_values(evidence.get("values", {}))
-        said = {True: "Reproduced on {}.", False: "Not reproduced on {}.", None: "{} fails in another way."}
-        print(printable(said[reading.present].format(title)))
-    unchecked = outcome is not None and outcome.status in UNCHECKED
-    raise typer.Exit(1 if reading.present is not False else 3 if unchecked else 0)
+        conclusions = {
+            Presence.PRESENT: f"Reproduced on {title}.",
+            Presence.ABSENT: f"Not checked on {title}." if is_unchecked else f"Not reproduced on {title}.",
+            Presence.UNKNOWN: f"{title} fails in another way.",
+        }
+        print(printable(conclusions[replay.presence]))
+    raise typer.Exit(1 if fails else 3 if is_unchecked else 0)
+
+
+def _write_test(path: Path, stored: "StoredFinding", snapshot: "Snapshot") -> None:
+    from farm.reports.standalone import source_of_test
+
+    if path.exists():
+        raise UsageError(f"{path} exists: name a new file")
+    source = source_of_test(stored, snapshot)
+    with writing(path) as file:
+        file.write(source)
+    print(f"Wrote {path}.", file=sys.stderr)
 
 
 def _print_values(values: dict[str, Any]) -> None:
@@ -112,18 +120,18 @@ def _print_values(values: dict[str, Any]) -> None:
         print_table(["index", *columns], rows)
 
 
-def _debug(subject: "Subject", snapshot: "Snapshot") -> "Reading":
+def _debug(stored: "StoredFinding", snapshot: "Snapshot") -> "Replay":
     from farm.host.in_process import InProcess
     from farm.libraries.installing import in_folder, install, working_folder
-    from farm.triage.probe import replay
+    from farm.triage.replaying import replay_failure
 
-    if subject.finding.kind == "slower":
+    if stored.finding.kind == "slower":
         raise UsageError("--debug replays failures; for a slowdown use `farm profile`")
-    installation = install(snapshot, subject.store.settings)
+    installation = install(snapshot, stored.store.settings)
     # An editor's breakpoints are set in the user's own files, not in the snapshot's copies.
     if folder := working_folder(snapshot):
         installation = in_folder(installation, snapshot, folder)
-    return replay(subject.finding, InProcess(installation, subject.options.configure))
+    return replay_failure(stored.finding, InProcess(installation, stored.options.configure))
 
 
 @app.command(
@@ -151,38 +159,72 @@ def bisect(
     json: Json = False,
 ) -> None:
     """Find the commit or version that brought a finding. Exits 3 if it cannot be told."""
+    from farm.libraries.installing import install
     from farm.reports.text import printable
     from farm.store import findings
     from farm.store.database import Store
-    from farm.triage import bisection
-    from farm.triage.subject import Subject
+    from farm.triage import bisection, candidates
+    from farm.triage.stored_finding import StoredFinding
 
-    subject = Subject.of(Store.open(), finding, run, against)
+    stored = StoredFinding.of(Store.open(), finding, run, against)
     if versions:
         # A comma before an operator belongs to a requirement, as in numpy>=1.20,<2.
-        names = [
-            name.strip() for text in versions for name in re.split(r",(?!\s*[<>=!~])", text) if name.strip()
-        ]
-        line = bisection.named_versions(subject, names)
+        names = [name.strip() for text in versions for name in re.split(r",(?!\s*[<>=!~])", text)]
+        choices = candidates.named_versions(stored, list(filter(None, names)))
     else:
-        line = bisection.history_of(subject, good, bad)
-    found = bisection.bisect(subject, line, lambda step: print(printable(step), file=sys.stderr))
-
-    def title(name: str) -> str:
-        return next(one.title for one in line if one.name == name)
-
-    if found["first_bad"] and found["last_good"]:
-        if against is None:
-            findings.note_origin(subject.store, subject.finding, found["first_bad"])
-        said = f"First bad: {title(found['first_bad'])}\nLast good: {title(found['last_good'])}"
-    elif found["first_bad"]:
-        said = f"It is already in {title(found['first_bad'])}, the oldest version that could be tried."
-    else:
-        said = "None of these versions has it."
-    if found["undecided"]:
-        said += f"\nCould not be tried, and may be the cause: {', '.join(map(title, found['undecided']))}"
+        # In another environment, its commits would not be the versions that the finding is about.
+        install(stored.bad, stored.store.settings)
+        choices = candidates.history_of(stored, good, bad)
+    found = bisection.bisect(stored, choices, _print_trial)
+    if found.first_bad and found.last_good and against is None:
+        findings.note_origin(stored.store, stored.finding, found.first_bad.name)
     if json:
-        print_json(found)
+        print_json({"finding": stored.finding.id} | _bisection_json(found))
     else:
-        print(printable(said))
-    raise typer.Exit(0 if found["first_bad"] and found["last_good"] else 3)
+        print(printable(_bisection_text(found)))
+    raise typer.Exit(0 if found.first_bad and found.last_good else 3)
+
+
+def _print_trial(trial: "Trial") -> None:
+    from farm.reports.text import printable
+    from farm.triage.replaying import Presence
+
+    word = {Presence.PRESENT: "bad", Presence.ABSENT: "good", Presence.UNKNOWN: "skipped"}[
+        trial.replay.presence
+    ]
+    why = trial.replay.message.partition("\n")[0]
+    # The finding has told what is wrong with a bad version, but not why another was skipped.
+    if trial.replay.presence is Presence.PRESENT:
+        why = shorten(why, MESSAGE_SHOWN, placeholder=" ...")
+    print(printable(f"{trial.version.title}: {word} ({why})"), file=sys.stderr)
+
+
+def _bisection_json(found: "Bisection") -> dict[str, object]:
+    return {
+        "first_bad": found.first_bad and found.first_bad.name,
+        "commit": (found.first_bad and found.first_bad.snapshot.commit) or None,
+        "last_good": found.last_good and found.last_good.name,
+        "undecided": [one.name for one in found.undecided],
+        "tried": [
+            {"version": one.version.name, "bad": one.replay.presence.value, "reading": one.replay.message}
+            for one in found.trials
+        ],
+    }
+
+
+def _bisection_text(found: "Bisection") -> str:
+    from farm.triage.replaying import Presence
+
+    if found.first_bad and found.last_good:
+        text = f"First bad: {found.first_bad.title}\nLast good: {found.last_good.title}"
+    elif found.first_bad:
+        text = f"It is already in {found.first_bad.title}, the oldest version that could be tried."
+    elif any(one.replay.presence is Presence.ABSENT for one in found.trials):
+        text = "None of the versions that could be tried has it."
+    else:
+        text = "None of these versions could be tried."
+    if found.undecided:
+        text += (
+            f"\nCould not be tried, and may be the cause: {', '.join(one.title for one in found.undecided)}"
+        )
+    return text

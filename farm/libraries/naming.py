@@ -129,13 +129,9 @@ def _project_at(tree: Tree, repository: Repository, newer: Snapshot | None) -> P
         return project
     if not (newer and newer.project_text):
         newer = _newest_project(repository)
-    if newer is None or (project.has_opsnn and newer.module != OPSNN and not _is_from(newer, repository)):
+    if newer is None or (project.has_opsnn and newer.module != OPSNN and newer.place != repository.name):
         return project
     return Project(tree, newer.project_text, newer)
-
-
-def _is_from(snapshot: Snapshot, repository: Repository) -> bool:
-    return snapshot.origin.removesuffix(f"@{snapshot.commit}") == repository.name
 
 
 def _newest_project(repository: Repository) -> Snapshot | None:

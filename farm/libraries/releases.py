@@ -42,9 +42,9 @@ def name_of(requirement: Requirement) -> str:
 
 def with_requirements(snapshot: Snapshot, typed: Sequence[Requirement], settings: Settings) -> Snapshot:
     """The library in an environment of its own. Typed requirements replace its own of the same name."""
-    own = map(Requirement, snapshot.requested or snapshot.project.requires)
+    own = requested_by(snapshot) or map(Requirement, snapshot.project.requires)
     wanted = [*typed, *(one for one in own if name_of(one) not in map(name_of, typed))]
-    if not wanted:
+    if not (typed or snapshot.project.requires):
         return snapshot
     requested = tuple(map(str, wanted))
     exact = any(rule.operator == "==" and "*" not in rule.version for rule in wanted[0].specifier)

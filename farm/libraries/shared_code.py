@@ -56,7 +56,7 @@ def _stands_in_for_own_code(dependency: Dependency, snapshot: Snapshot) -> bool:
         return True
     if dependency.from_an_index:
         return False
-    origin = Path(snapshot.origin.removesuffix(f"@{snapshot.commit}"))
+    origin = Path(snapshot.place)
     in_project = origin.is_absolute() and Path(dependency.path).is_relative_to(origin)
     copies = (name, f"{name}.py", f"{name}/__init__.py")
     own_files = (PurePath(file) for file in snapshot.files if file != snapshot.module)

@@ -87,6 +87,11 @@ class Snapshot:
         return title_of(self.label, self.digest)
 
     @property
+    def place(self) -> str:
+        """The folder, file or URL that it came from, without the commit."""
+        return self.origin.removesuffix(f"@{self.commit}")
+
+    @property
     def project(self) -> ProjectSettings:
         return parse(self.project_text)
 

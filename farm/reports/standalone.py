@@ -16,7 +16,7 @@ from farm.errors import UsageError
 from farm.host import wire
 from farm.libraries.installing import install, working_folder
 from farm.libraries.snapshot import Snapshot
-from farm.triage.subject import Subject
+from farm.triage.stored_finding import StoredFinding
 
 
 def _packed(header: Any, body: bytes) -> list[str]:
@@ -45,12 +45,12 @@ def _limits(case: Case) -> list[str]:
     return _packed(described, b"".join(body.parts))
 
 
-def source_of_test(subject: Subject, snapshot: Snapshot) -> str:
-    finding, case = subject.finding, Case.from_json(subject.finding.example)
+def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
+    finding, case = stored.finding, Case.from_json(stored.finding.example)
     if finding.kind == "slower":
         raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
     # The user's own folder where there is one, so that the test passes once the fault is mended.
-    folder = working_folder(snapshot) or install(snapshot, subject.store.settings).folder
+    folder = working_folder(snapshot) or install(snapshot, stored.store.settings).folder
     template = Environment(loader=PackageLoader("farm.reports"), trim_blocks=True, keep_trailing_newline=True)
     template.filters["repr"] = repr
     return template.get_template("standalone.py.jinja").render(
@@ -62,7 +62,7 @@ def source_of_test(subject: Subject, snapshot: Snapshot) -> str:
         requirements=" ".join(snapshot.requirements),
         folder=str(folder) if folder and not snapshot.requirements else "",
         module=snapshot.module.removesuffix(".py"),
-        calls=[_call(one, snapshot.module, subject.options.configure) for one in (*case.earlier(), case)],
+        calls=[_call(one, snapshot.module, stored.options.configure) for one in (*case.earlier(), case)],
         is_graph=case.op in cases.specs() and bool(cases.specs()[case.op].graph),
         limits=None if case.invalid else _limits(case),
     )

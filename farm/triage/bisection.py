@@ -1,128 +1,114 @@
 """Finds the first version that has a finding's fault."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from textwrap import shorten
-from typing import Any
 
 from farm.errors import LoadError, UsageError
-from farm.libraries.built_in import OPSNN
-from farm.libraries.git import Repository
-from farm.libraries.naming import snapshot_at, snapshot_of
-from farm.libraries.snapshot import Snapshot
-from farm.store import versions
-from farm.triage.probe import Probe, Reading
-from farm.triage.subject import Subject
+from farm.results.statuses import FindingKind
+from farm.triage.candidates import Candidate
+from farm.triage.replaying import Presence, Replay, Replayer
+from farm.triage.stored_finding import StoredFinding
+from farm.triage.wall_clock import NewHost
 
-_READING_SHOWN = 50
+# How many of the newest versions are tried one by one for a bad one. Each may cost a build.
+NEWEST_TRIED = 16
 
 
 @dataclass(frozen=True)
-class Candidate:
-    name: str
-    # Taken only if this version is tried.
-    snapshot: Callable[[], Snapshot]
-    describe: Callable[[], str] | None = None
-
-    @property
-    def title(self) -> str:
-        return self.describe() if self.describe else self.name
+class Trial:
+    version: Candidate
+    replay: Replay
 
 
-def named_versions(subject: Subject, names: Sequence[str]) -> list[Candidate]:
-    """Libraries as `--lib` takes them; a bare number is that release of the finding's library."""
-    texts = [
-        f"{subject.bad.library}=={name}"
-        if name[0].isdigit() and "=" not in name and not name.endswith(".py")
-        else name
-        for name in names
-    ]
-    settings = subject.store.settings
-    return [
-        Candidate(name, partial(snapshot_of, text, settings)) for name, text in zip(names, texts, strict=True)
-    ]
+@dataclass(frozen=True)
+class Bisection:
+    first_bad: Candidate | None
+    last_good: Candidate | None
+    # The versions between those two that could not be judged, and may be the cause.
+    undecided: list[Candidate]
+    # Oldest first.
+    trials: list[Trial]
 
 
-def history_of(subject: Subject, good: str | None, bad: str | None) -> list[Candidate]:
-    """Git's commits where the library has them, and otherwise the versions that the farm has stored."""
-    place = subject.bad.origin.removesuffix(f"@{subject.bad.commit}")
-    place = next((ref.rpartition("@")[0] or "." for ref in (bad, good) if ref and "@" in ref), place)
-    good, bad = (ref and ref.rpartition("@")[2] for ref in (good, bad))
-    from_git = good or bad or subject.bad.commit or (subject.good and subject.good.commit)
-    if (subject.bad.module == OPSNN and place != OPSNN) or (place.endswith(".py") and from_git):
-        try:
-            return _commits(subject, Repository(place, subject.store.settings), good, bad)
-        except UsageError:
-            if good or bad or subject.bad.commit:
-                raise
-    if good or bad:
-        raise UsageError(f"{subject.bad.library} did not come from git: list its versions with --versions")
-    stored = versions.history(subject.store, subject.bad.library)
-    last = max(place for place, version in enumerate(stored) if version.digest == subject.bad.digest)
-    return [
-        Candidate(one.title, partial(versions.snapshot_of, subject.store, one)) for one in stored[: last + 1]
-    ]
-
-
-def _commits(subject: Subject, repository: Repository, good: str | None, bad: str | None) -> list[Candidate]:
-    start = good or (subject.good and subject.good.commit) or None
-    commits = repository.commits_between(start, bad or subject.bad.commit or "HEAD")
-    line = [
-        Candidate(commit, partial(snapshot_at, repository, commit), partial(repository.title, commit))
-        for commit in commits
-    ]
-    return line if bad or subject.bad.commit else [*line, Candidate("the working tree", lambda: subject.bad)]
-
-
-def bisect(subject: Subject, line: Sequence[Candidate], tell: Callable[[str], None]) -> dict[str, Any]:
-    """`line` is oldest first. Versions that do not load, or fail in another way, are stepped over."""
-    if len(line) < 2:
+def bisect(
+    stored: StoredFinding, candidates: Sequence[Candidate], on_trial: Callable[[Trial], None]
+) -> Bisection:
+    """Versions that do not build or load, or that fail in another way, are stepped over."""
+    if len(candidates) < 2:
         raise UsageError("there is only one version to try: give --good REF or --versions A,B,...")
-    snapshot = cache(lambda place: line[place].snapshot())
-    readings: dict[int, Reading] = {}
-    by_digest: dict[str, Reading] = {}
-    probe = Probe(
-        subject.finding, subject.hosts_of(snapshot(0)) if subject.finding.kind == "slower" else None
-    )
-    # A slowdown counts from where half of it has come, so that a small step elsewhere is not blamed.
-    half_way = math.nan
+    trials = _Trials(stored, candidates, on_trial)
+    # The newest versions of a list may have fixed it again.
+    bad = next((at for at in _newest_first(len(candidates)) if trials.presence(at) is Presence.PRESENT), None)
+    if bad is None:
+        return Bisection(None, None, [], trials.in_order())
+    trials.count_slowdown_from_half_of(bad)
+    good = -1
+    while untried := [at for at in range(good + 1, bad) if at not in trials.replays]:
+        middle = untried[len(untried) // 2]
+        match trials.presence(middle):
+            case Presence.PRESENT:
+                bad = middle
+            case Presence.ABSENT:
+                good = middle
+    last_good = candidates[good] if good >= 0 else None
+    return Bisection(candidates[bad], last_good, list(candidates[good + 1 : bad]), trials.in_order())
 
-    def present(place: int) -> bool | None:
-        if place not in readings:
+
+def _newest_first(count: int) -> Iterator[int]:
+    back = 1
+    while back <= count:
+        yield count - back
+        back += 1 if back < NEWEST_TRIED else back
+
+
+class _Trials:
+    def __init__(
+        self, stored: StoredFinding, candidates: Sequence[Candidate], on_trial: Callable[[Trial], None]
+    ) -> None:
+        self._stored, self._candidates, self._on_trial = stored, candidates, on_trial
+        self.replays: dict[int, Replay] = {}
+        self._by_digest: dict[str, Replay] = {}
+        self._slow_from = math.nan
+        reference = self._oldest_that_loads() if stored.finding.kind == FindingKind.SLOWER else None
+        self._replayer = Replayer(stored.finding, reference)
+
+    def _oldest_that_loads(self) -> NewHost:
+        """What the other versions' times are measured against."""
+        for at, candidate in enumerate(self._candidates):
             try:
-                digest = snapshot(place).digest
-                if digest not in by_digest:
-                    by_digest[digest] = probe.read(subject.hosts_of(snapshot(place)))
-                readings[place] = by_digest[digest]
+                new_host = self._stored.host_factory(candidate.snapshot)
+                with new_host() as host:
+                    host.wait_until_loaded()
+                return new_host
             except (LoadError, UsageError) as error:
-                readings[place] = Reading(None, str(error))
-            if not math.isnan(half_way + readings[place].ratio):
-                readings[place] = replace(readings[place], present=readings[place].ratio >= half_way)
-            word = {True: "bad", False: "good", None: "skipped"}[readings[place].present]
-            # The finding has told what is wrong with a bad version, but not why another was skipped.
-            why = readings[place].text.splitlines()[0]
-            why = shorten(why, _READING_SHOWN, placeholder=" ...") if word == "bad" else why
-            tell(f"{line[place].title}: {word} ({why})")
-        return readings[place].present
+                self._keep(at, Replay(Presence.UNKNOWN, str(error)))
+        raise LoadError("none of these versions can be run")
 
-    # The newest versions of a list may have mended it again.
-    high = next((place for place in reversed(range(len(line))) if present(place)), None)
-    low = -1
-    if high is not None:
-        half_way = math.sqrt(readings[high].ratio)
-        while untried := [place for place in range(low + 1, high) if place not in readings]:
-            middle = untried[len(untried) // 2]
-            low, high = {True: (low, middle), False: (middle, high), None: (low, high)}[present(middle)]
-    return {
-        "finding": subject.finding.id,
-        "first_bad": None if high is None else line[high].name,
-        "commit": None if high is None else snapshot(high).commit or None,
-        "last_good": line[low].name if low >= 0 else None,
-        "undecided": [one.name for one in line[low + 1 : high or 0]],
-        "tried": [
-            {"version": line[at].name, "bad": one.present, "reading": one.text}
-            for at, one in sorted(readings.items())
-        ],
-    }
+    def count_slowdown_from_half_of(self, bad: int) -> None:
+        """So that a small step in another commit is not blamed."""
+        self._slow_from = math.sqrt(self.replays[bad].ratio)
+
+    def presence(self, at: int) -> Presence:
+        if at not in self.replays:
+            replay = self._replay(self._candidates[at])
+            if not math.isnan(self._slow_from + replay.ratio):
+                replay = replace(replay, presence=Presence.of(replay.ratio >= self._slow_from))
+            self._keep(at, replay)
+        return self.replays[at].presence
+
+    def _replay(self, candidate: Candidate) -> Replay:
+        try:
+            snapshot = candidate.snapshot
+            if snapshot.digest not in self._by_digest:
+                self._by_digest[snapshot.digest] = self._replayer.replay(self._stored.host_factory(snapshot))
+            return self._by_digest[snapshot.digest]
+        except (LoadError, UsageError) as error:
+            return Replay(Presence.UNKNOWN, str(error))
+
+    def _keep(self, at: int, replay: Replay) -> None:
+        self.replays[at] = replay
+        self._on_trial(Trial(self._candidates[at], replay))
+
+    def in_order(self) -> list[Trial]:
+        return [Trial(self._candidates[at], self.replays[at]) for at in sorted(self.replays)]

@@ -6,6 +6,7 @@ from functools import partial
 from farm.errors import UsageError
 from farm.hosting import new_host, use_specs_of
 from farm.libraries.snapshot import Snapshot
+from farm.results.statuses import Change
 from farm.store import findings, runs, versions
 from farm.store.database import Store
 from farm.store.run_options import RunOptions
@@ -15,7 +16,7 @@ from farm.triage.wall_clock import NewHost
 
 
 @dataclass(frozen=True)
-class Subject:
+class StoredFinding:
     store: Store
     finding: Finding
     run: Run
@@ -26,7 +27,7 @@ class Subject:
     @classmethod
     def of(
         cls, store: Store, finding_id: str, run_id: int | None = None, against: int | None = None
-    ) -> "Subject":
+    ) -> "StoredFinding":
         """With `against`, the finding is one that comparing the two runs gives."""
         if against is None:
             finding, run = findings.latest(store, finding_id, run_id)
@@ -40,16 +41,16 @@ class Subject:
         def snapshot(of_run: int) -> Snapshot:
             return versions.snapshot_of(store, versions.get(store, runs.get(store, of_run).version_id))
 
-        if baseline_id and finding.change == "fixed":
+        if baseline_id and finding.change == Change.FIXED:
             return cls(store, finding, run, snapshot(baseline_id), None)
-        good = snapshot(baseline_id) if baseline_id and finding.change == "new" else None
+        good = snapshot(baseline_id) if baseline_id and finding.change == Change.NEW else None
         return cls(store, finding, run, snapshot(run.id), good)
 
     @property
     def options(self) -> RunOptions:
         return self.run.options
 
-    def hosts_of(self, snapshot: Snapshot) -> NewHost:
+    def host_factory(self, snapshot: Snapshot) -> NewHost:
         return partial(new_host, snapshot, self.options, self.store.settings)
 
 
