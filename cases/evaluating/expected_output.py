@@ -15,16 +15,19 @@ from cases.target import AnyOf
 
 _ILL_CONDITIONED = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing
 # A function may scale its argument down, round it as a subnormal, and scale the result up by so much.
-_UNDERFLOW_GROWTH = 16
+# The usual rational form of tanh does so by about 200.
+_UNDERFLOW_GROWTH = 256
 
 
 def _underflow_error(x: Approx, dtype: str) -> float:
     """What the last step may lose among subnormals. If those are the output's own, flushing is no error."""
     tiny = x.precision.tiny
+    if tiny != limits(dtype).tiny:
+        return tiny if x.ulps else 0.0
+    if x.ulps <= 1:
+        return x.ulps * x.precision.ulp * tiny
     # Among float64's subnormals the reference's own functions are not reliable: scipy's erfc gives 0 early.
-    if tiny == limits(dtype).tiny and not (dtype == "float64" and x.ulps > 1):
-        return x.ulps * x.precision.ulp * tiny * _UNDERFLOW_GROWTH
-    return tiny if x.ulps else 0.0
+    return tiny if dtype == "float64" else x.ulps * x.precision.ulp * tiny * _UNDERFLOW_GROWTH
 
 
 def _carried_without_flushing(x: Approx, dtype: str) -> Any:

@@ -43,6 +43,8 @@ def _argument_traits(case: Case) -> dict[Trait, Hashable]:
             found[Trait(TraitKind.GIVEN, name)] = value is not None
         found[Trait(TraitKind.NEGATIVE, name)] = any(n < 0 for n in numbers)
         found[Trait(TraitKind.ATTRIBUTE, name)] = frozen(value)
+        if name in defaults and not isinstance(defaults[name], bool | str | None):
+            found[Trait(TraitKind.NUMERIC, name)] = not isinstance(value, str)
     if len(optional) > 1 and len(given := [name for name in optional if attrs[name] is not None]) == 1:
         found[Trait(TraitKind.GIVEN_ALONE)] = given[0]
     for parameter, item in zip(spec.inputs, spec.padded(case.inputs), strict=False) if spec else ():

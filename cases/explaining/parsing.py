@@ -34,6 +34,7 @@ _NAMING_PHRASES = [
     ),
     (r"(\w+) given", TraitKind.GIVEN, True),
 ]
+_VALUE_WORDS = ("NaN", "Inf")
 _NO_DTYPE = "none"  # of a call without tensors
 
 
@@ -63,18 +64,19 @@ def _attribute_value(text: str) -> Any:
 
 def _meanings(phrase: str) -> dict[Trait, Any]:
     """The traits that a phrase may be about, each with the value that it states."""
+    # Letter case matters here: `no nan` is about an attribute of nan_to_num, and `no NaN` about values.
+    for pattern, kind, value in _NAMING_PHRASES:
+        if (found := re.fullmatch(pattern, phrase, re.IGNORECASE)) and found[1] not in _VALUE_WORDS:
+            return {Trait(kind, found[1]): value}
     if fixed := {trait: value for text, trait, value in _FIXED_PHRASES if text.lower() == phrase.lower()}:
         return fixed
     with suppress(SuiteError):
         return {Trait(TraitKind.DTYPE): phrase if phrase == _NO_DTYPE else dtype_named(phrase)}
-    for pattern, kind, value in _NAMING_PHRASES:
-        if found := re.fullmatch(pattern, phrase, re.IGNORECASE):
-            return {Trait(kind, found[1]): value}
     if found := re.fullmatch(r"only (\w+) given", phrase, re.IGNORECASE):
         return {Trait(TraitKind.GIVEN_ALONE): found[1]}
     if found := re.fullmatch(r"(\w+) ?= ?(.+)", phrase):
         return {Trait(TraitKind.ATTRIBUTE, found[1]): _attribute_value(found[2])}
-    number = next(iter(re.findall(r"\b\d[\d,]*$", phrase)), "16")
+    number = next(iter(re.findall(r"(?<= )\d[\d,.]*$", phrase)), "16")
     comparisons = (f"{name} {words} {number}" for name in _COUNTS for words in _RELATIONS)
     raise SuiteError(
         unknown("clause", phrase, {*NUMPY, *(text for text, *_ in _FIXED_PHRASES), *comparisons})
@@ -87,6 +89,8 @@ def _clause(text: str) -> Clause:
         if relation in ALIGNMENTS and not number:
             raise SuiteError(f"the clause {text!r:.80} needs a number above 0")
         return Clause(_COUNTS[found[1].lower()], relation, number)
+    if found := re.fullmatch(r"(\w+) = (.+) or \1 other than \2", text):  # as stored conditions say it
+        return Clause(Trait(TraitKind.NUMERIC, found[1]), Relation.ONE_OF, (True,))
     if found := re.fullmatch(r"(\w+) other than (.+)", text):
         return Clause(Trait(TraitKind.ATTRIBUTE, found[1]), Relation.OTHER_THAN, _attribute_value(found[2]))
     alternatives = [_meanings(phrase) for phrase in _split(text, " or ")]

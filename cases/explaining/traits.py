@@ -31,6 +31,7 @@ class TraitKind(StrEnum):
     # Of one input or attribute.
     GIVEN = auto()
     NEGATIVE = auto()
+    NUMERIC = auto()  # as `padding=1` is and `padding="same"` is not
     ATTRIBUTE = auto()
     # Counts.
     LAST_DIMENSION = auto()

@@ -45,6 +45,7 @@ PHRASES: dict[TraitKind, dict[Any, str]] = {
         "limits": "values at the dtype's limits",
     },
     TraitKind.GIVEN: _either("with {}", "no {}"),
+    TraitKind.NUMERIC: _either("{} in numbers", "{} as a word"),
     TraitKind.NEGATIVE: _either("negative {}", "{} not negative"),
 }
 COUNT_NAMES = {

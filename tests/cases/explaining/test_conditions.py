@@ -57,6 +57,7 @@ def test_luck_adds_no_clause(seed):
         ("dim = [0, 1] or dim = [2]", "attribute", "dim", "one_of", ((0, 1), (2,))),
         ('equation = "a,  b or c"', "attribute", "equation", "one_of", ("a,  b or c",)),
         ("stride other than (1, 1)", "attribute", "stride", "other_than", (1, 1)),
+        ("padding = 0 or padding other than 0", "numeric", "padding", "one_of", (True,)),
         ("max = inf", "attribute", "max", "one_of", ("inf",)),
         ("max = Infinity", "attribute", "max", "one_of", ("inf",)),
         ("special values (NaN, Inf, zeros)", "value_class", "", "one_of", ("special",)),
@@ -64,6 +65,7 @@ def test_luck_adds_no_clause(seed):
         ("Largest  Value at most 1e-05", "largest_value", "", "at_most", 1e-5),
         ("FP16 or bf16", "dtype", "", "one_of", ("bfloat16", "float16")),
         ("max given", "given", "max", "one_of", (True,)),
+        ("no nan", "given", "nan", "one_of", (False,)),
         ("no NaN", "nan", "", "one_of", (False,)),
     ],
 )
