@@ -96,9 +96,9 @@ def _repeat(function: Any, x: Any, counts: Any = None, repeats: Any = None, dim:
     return function(x, repeats if counts is None else counts, axis=dim)
 
 
-def _sort(function: Any, x: Any, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
-    """A sort is stable by default, which is right in either case."""
-    return function(x, axis=dim, **({"descending": True} if descending else {}))
+def _sort(function: Any, x: Any, dim: int = -1, **switches: bool) -> Any:
+    """`descending` and `stable` are given only when they are on, because some libraries lack one."""
+    return function(x, axis=dim, **{name: True for name, on in switches.items() if on})
 
 
 def _along(function: Any, *arrays: Any, dim: int = 0) -> Any:
