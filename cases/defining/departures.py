@@ -18,12 +18,16 @@ _MASKS = ("condition", "mask")
 
 
 def _operands(spec: Spec, inputs: Inputs) -> list[Tensor]:
-    """The tensors that hold data, as against indices and masks."""
+    """The tensors that hold data, as against indices, masks, and the scales of quantised data."""
+    data = spec.data_tensor(inputs)
+    is_real = data is not None and is_float(data.dtype)
     return [
         tensor
         for at, (parameter, item) in enumerate(zip(spec.inputs, inputs, strict=False))
         for tensor in tensors_of((item,))
-        if at == spec.data or is_float(tensor.dtype) or (spec.pointwise and parameter.name not in _MASKS)
+        if at == spec.data
+        or (is_real and is_float(tensor.dtype))
+        or (spec.pointwise and parameter.name not in _MASKS)
     ]
 
 

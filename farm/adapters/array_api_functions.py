@@ -53,7 +53,7 @@ def _spread(function: Any, x: Any, dim: Any = None, correction: float = 1, keepd
         count *= x.shape[at]
     if count <= correction:
         raise NotImplementedError("the array API standard and PyTorch differ where count <= correction")
-    return _reduce(function, x, dim, keepdim, correction=correction)
+    return _reduce(function, x, dim, keepdim, correction=correction if correction % 1 else int(correction))
 
 
 def _norm(function: Any, x: Any, dtype: None = None, **attrs: Any) -> Any:

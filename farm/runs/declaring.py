@@ -40,8 +40,8 @@ def _described(line: Departure, ops: Sequence[str] | None) -> str:
     return f"{'every operator' if ops is None else _some(ops)}: {_as_toml(line.statement)}{why}"
 
 
-def applied_notes(declared: Declarations, ops: Collection[str]) -> Iterator[str]:
-    """The declarations that bear on a run of these operators."""
+def applied_notes(declared: Declarations, ops: Collection[str], emptied: Sequence[str]) -> Iterator[str]:
+    """The declarations that bear on a run of these operators, and left `emptied` without a case."""
     if declared.ops is not None or declared.dtypes is not None:
         specs = cases.specs().values()
         claimed = "every operator" if declared.ops is None else several(len(declared.ops), "operator")
@@ -52,6 +52,8 @@ def applied_notes(declared: Declarations, ops: Collection[str]) -> Iterator[str]
             yield f"Declared departure, applied to {_described(line, line.ops and applied)}."
     if reasons := sorted({line.why for line in declared.derived.departures if line.why}):
         yield f"Calls and result dtypes follow {' and '.join(reasons)}."
+    if emptied:
+        yield f"Not tested, because the library takes none of the calls asked for: {_some(emptied)}."
     if numerics := declared.numerics.declared:
         yield f"Declared numerics, applied to every case: {_as_toml(numerics)}."
 

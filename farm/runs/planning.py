@@ -14,7 +14,7 @@ from farm.project.declarations import Declarations
 from farm.runs import declaring
 from farm.runs.request import Selection
 from farm.runs.search import search_tasks
-from farm.runs.selecting import admitted, generations, listed, why_no_case
+from farm.runs.selecting import admitted, emptied_by_departures, generations, listed, why_no_case
 from farm.store import findings, results, runs, saved_values, versions
 from farm.store.database import Store
 from farm.store.run_options import RunOptions
@@ -55,10 +55,9 @@ def submit(
     shards = shards_of(store, selection, library.library)
     saved_values.keep(store, (case for shard in shards for _, case in shard.listed))
     noted = (case.rule.options.get("note") for shard in shards for _, case in shard.listed if case.rule)
-    notes = [
-        *sorted(set(filter(None, noted))),
-        *declaring.applied_notes(declared, {one.op for one in shards}),
-    ]
+    notes = sorted(set(filter(None, noted)))
+    ops = {shard.op for shard in shards}
+    notes += declaring.applied_notes(declared, ops, emptied_by_departures(selection, ops))
     if baseline:
         notes += declaring.baseline_notes(partial(_declarations, store, baseline, options), declared)
     options = replace(

@@ -1,12 +1,12 @@
 """Which cases a selection stands for, once its filters and limits are applied."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 import cases
 from cases import Case, Generation
-from cases.conventions import Feature
+from cases.conventions import PYTORCH, Feature
 from cases.statuses import SkipReason
 from farm import chips
 from farm.errors import UsageError
@@ -54,8 +54,7 @@ def _dtypes_to_generate(
     return declared.dtypes if block.dtypes is None else _claimed_among(block.dtypes, declared.dtypes)
 
 
-def generations(selection: Selection) -> list[Generation]:
-    """What the selection generates: one entry for each operator of each `generate` block."""
+def _asked_for(selection: Selection) -> list[Generation]:
     ops = None if selection.ops is None else selection.select_ops(selection.ops)
     declared = selection.declarations or Declarations()
     boundaries = chips.boundaries_of(selection.chip)
@@ -90,11 +89,22 @@ def generations(selection: Selection) -> list[Generation]:
             )
             for op in _ops_to_generate(block, selection, declared)
         ]
-    found = [generation for generation in found if generation.possible]
+    return found
+
+
+def generations(selection: Selection) -> list[Generation]:
+    """What the selection generates: one entry for each operator of each `generate` block."""
+    found = [generation for generation in _asked_for(selection) if generation.possible]
     total = sum(generation.count for generation in found)
     if total > MAX_CASES:
         raise UsageError(f"{total:,} cases are more than the {MAX_CASES:,} that one run may have: split it")
     return found
+
+
+def emptied_by_departures(selection: Selection, with_cases: Collection[str]) -> list[str]:
+    """The operators that would have cases, but for the calls that the library does not take."""
+    empty = (one for one in _asked_for(selection) if one.op not in with_cases)
+    return sorted({one.op for one in empty if replace(one, conventions=PYTORCH).possible})
 
 
 def listed(selection: Selection, settings: Settings | None = None) -> list[Case]:

@@ -96,6 +96,11 @@ def test_a_listed_case_that_a_departure_excludes_says_so(farm, project, suite):
     assert "does not take empty" in ran.out
 
 
+def test_an_operator_that_a_departure_leaves_no_case_is_named(farm, project):
+    library = project(BOTH + 'departures = [{ops = "sigmoid", without = "floats"}]')
+    assert "takes none of the calls asked for: sigmoid" in notes(farm("run --lib", library, SMALL))
+
+
 def test_an_example_does_not_carry_its_allowance_to_another_library(farm, project, tmp_path):
     case = {
         "op": "mm",
