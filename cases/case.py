@@ -63,9 +63,8 @@ class Case:
     conventions: Conventions = PYTORCH  # those of the library that it is for
     # A case with either of these is in its operator's own terms, and no spec judges it.
     expected: tuple[Tensor, ...] = ()  # the right outputs
-    outputs: tuple[
-        Tensor, ...
-    ] = ()  # their dtypes and shapes, for a TTK golden; `dynamic` marks an unknown shape
+    # For a TTK golden: their dtypes and shapes, or None for an absent one. `dynamic` marks an unknown shape.
+    outputs: tuple[Tensor | None, ...] = ()
     name: str = field(default="", compare=False)
     source: str = field(default="", compare=False)
     skip_reason: SkipReason | None = None  # why a listed case is not run
@@ -86,7 +85,7 @@ class Case:
     @property
     def listed_outputs(self) -> tuple[Tensor, ...]:
         """A case that has any cannot be changed: they belong to its very inputs."""
-        return self.expected or self.outputs
+        return self.expected or tuple(filter(None, self.outputs))
 
     def saved_values(self) -> list[SavedValues]:
         every = (tensor for call in (*self.before, self.inputs, self.expected) for tensor in tensors_of(call))
@@ -169,7 +168,7 @@ class Case:
             "precision": self.precision,
             "conventions": self.conventions.to_json(),
             "expected": input_to_json(self.expected),
-            "outputs": input_to_json(self.outputs),
+            "outputs": list(map(input_to_json, self.outputs)),
             "name": self.name,
             "source": self.source,
             "excuse": self.skip_reason and [self.skip_reason.status.value, self.skip_reason.message],
@@ -184,7 +183,7 @@ class Case:
         given["attrs"] = decode(data.get("attrs", {}))
         given["before"] = tuple(_earlier_from_json(call, inputs) for call in data.get("before", ()))
         for key in {"expected", "outputs"} & data.keys():
-            given[key] = input_from_json(data[key])
+            given[key] = tuple(map(input_from_json, data[key]))
         if "rule" in data:
             given["rule"] = Rule.from_json(data["rule"])
         if "conventions" in data:

@@ -40,9 +40,13 @@ def skip_reason_for(error: InvalidCallError | NotCoveredError) -> SkipReason:
 def reference_failure(op: str, error: Exception, function: Callable[..., Any] | None = None) -> SkipReason:
     """For an exception from a spec, or from `function`. It names the last line that ran in its file."""
     code = getattr(inspect.unwrap(function or specs()[op].reference), "__code__", None)
-    frames = extract_tb(error.__traceback__)
-    frame = ([frame for frame in frames if code and frame.filename == code.co_filename] or frames)[-1]
-    problem = f"{frame.filename}:{frame.lineno}: {type(error).__name__}: {error!s:.200}"
+    places = [(frame.filename, frame.lineno) for frame in extract_tb(error.__traceback__)]
+    if code:
+        places = [
+            (code.co_filename, code.co_firstlineno),
+            *(at for at in places if at[0] == code.co_filename),
+        ]
+    problem = f"{places[-1][0]}:{places[-1][1]}: {type(error).__name__}: {error!s:.200}"
     return SkipReason(Status.SKIPPED, f"the reference of {op} failed: {problem}", reference_failed=True)
 
 

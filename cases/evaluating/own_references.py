@@ -1,5 +1,6 @@
 """Expected outputs from what users bring: a golden, a TTK golden script, or saved outputs."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -9,14 +10,16 @@ import numpy as np
 from cases.case import Case
 from cases.dtypes import NUMPY, Array, is_float, limits, promote
 from cases.evaluating.expected_output import ExpectedOutput
+from cases.evaluating.pieces import element_by_element
 from cases.evaluating.reference import working_precision
-from cases.goldens.calling import quietly
-from cases.goldens.measuring import Measurement, in_dtype
+from cases.goldens.calling import in_dtype, quietly
+from cases.goldens.measuring import Measurement
 from cases.goldens.plain import Golden
 from cases.goldens.ttk_scripts import TtkFunction, listed_results
 from cases.references.approx import Approx
 from cases.references.plain import as_float64, rounded, same
 from cases.references.precision import Precision
+from cases.references.tiles import is_large
 
 SAVED_ULPS = 3.5  # of a saved output's dtype, beside the last rounding
 
@@ -41,11 +44,21 @@ def _as_dtype(x: Approx, dtype: str) -> Approx:
 
 
 def expected_of_golden(spec: Golden, case: Case, arrays: Sequence[Any]) -> list[ExpectedOutput]:
+    evaluate = partial(_measured, spec, case)
+    shapes = [output.shape for output in case.inferred[0] if output.shape and math.prod(output.shape)]
+    if spec.pointwise and shapes and is_large(case.elements):
+        return element_by_element(evaluate, arrays, shapes)
+    return evaluate(arrays)
+
+
+def _measured(spec: Golden, case: Case, arrays: Sequence[Any]) -> list[ExpectedOutput]:
     estimated = case.inferred[0]
     call = partial(spec.call, attrs=case.attrs)
     common = promote(case.tensors) if spec.promotes else ""
     with quietly():
-        measure = partial(Measurement, call, arrays, working_precision(case, estimated))
+        measure = partial(
+            Measurement, call, arrays, working_precision(case, estimated), pointwise=spec.pointwise
+        )
         measurement = _widest(measure, ("float64", "float32"))
         results = measurement.approximations(common if is_float(common) else None)
     dtypes = spec.output_dtypes(measurement.results, case.tensors, estimated)
@@ -56,7 +69,7 @@ def _reconciled(x: Approx, own: Array, dtype: str) -> Approx:
     """A script may round on the way, in the case's own dtypes. Where that shows, its result counts."""
     if own.shape != x.shape:
         return Approx(as_float64(own) if is_float(dtype) else own, x.precision, ulps=is_float(dtype))
-    theirs, ours = (rounded(values, dtype) for values in (own, x.value))
+    theirs, ours = (rounded(as_float64(values), dtype) for values in (own, x.value))
     if (agree := same(theirs, ours)).all():
         return x
     gap = np.where(agree, 0.0, np.abs(theirs - x.value))
@@ -73,7 +86,7 @@ def expected_of_ttk(golden: TtkFunction, case: Case, arrays: Sequence[Any]) -> l
         results = _widest(measure, ("float64", "float32", None)).approximations()
     return [
         ExpectedOutput.of(_reconciled(_as_dtype(x, listed.dtype), own, listed.dtype), listed.dtype)
-        for x, own, listed in zip(results, as_in_ttk, case.outputs, strict=True)
+        for x, own, listed in zip(results, as_in_ttk, case.listed_outputs, strict=True)
     ]
 
 

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from cases.dtypes import NUMPY, Array
+from cases.dtypes import NUMPY, Array, is_float
+from cases.references.plain import as_float64
 
 Arguments = Sequence[Any]  # for each input: an array, a list of arrays, or None
 Function = Callable[[Arguments], list[Array]]
 
 _BEYOND_NUMPY = {"bfloat16": "int16", "float8_e4m3fn": "int8", "float8_e5m2": "int8"}  # and their carriers
 _NAMES = {dtype: name for name, dtype in NUMPY.items()}
+_FLOATS = {dtype for name, dtype in NUMPY.items() if is_float(name)}
 
 
 def dtype_of(array: Array) -> str:
@@ -24,7 +26,7 @@ def dtype_of(array: Array) -> str:
 
 
 def has_floats(array: Array) -> bool:
-    return "float" in dtype_of(array)
+    return array.dtype in _FLOATS
 
 
 def arrays_of(arguments: Arguments) -> list[Array]:
@@ -41,6 +43,21 @@ def map_arrays(arguments: Arguments, change: Callable[[Array], Any]) -> list[Any
         None if item is None else map_arrays(item, change) if isinstance(item, list) else change(item)
         for item in arguments
     ]
+
+
+def map_floats(arguments: Arguments, change: Callable[[Array], Any]) -> list[Any]:
+    return map_arrays(arguments, lambda array: np.asarray(change(array)) if has_floats(array) else array)
+
+
+def in_dtype(arguments: Arguments, dtype: str | None) -> list[Any]:
+    """Dense copies, which a golden may write to, with floats in `dtype`. None keeps their own."""
+
+    def copy(array: Array) -> Array:
+        if dtype is None or not has_floats(array):
+            return array.copy()
+        return as_float64(array) if dtype == "float64" else array.astype(dtype, order="C")
+
+    return map_arrays(arguments, copy)
 
 
 def to_torch(array: Array) -> Any:

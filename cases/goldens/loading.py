@@ -1,10 +1,12 @@
 """Running a run's files of specs. What they define is in use only until another run's are."""
 
+import builtins
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,11 +19,13 @@ from cases.defining.registry import IN_USE, REGISTERED
 from cases.defining.spec import Spec
 from cases.errors import NotCoveredError, SuiteError
 from cases.goldens.calling import quietly
-from cases.goldens.plain import FAMILY, golden_spec, is_elementwise
+from cases.goldens.plain import FAMILY, Golden, golden_spec
+from cases.goldens.probing import is_elementwise, may_be_joined
 from cases.goldens.spec_files import SpecFiles
 from cases.goldens.ttk_scripts import TTK_IN_USE, TtkFunction, TtkScripts
 
 _KEPT_RUNS = 8
+_NESTING = ("specs",) * 8  # a script that climbs from its own folder must not reach the shared temporary one
 _LOADING = threading.RLock()  # sys.path and sys.modules belong to all threads
 
 
@@ -29,13 +33,10 @@ class _Loaded:
     def __init__(self, files: SpecFiles) -> None:
         self.specs, self.ttk = dict(own_specs()), TtkScripts()
         self._files = files
-        # Python imports from folders, so the files are written out where there is anything to import.
-        self._folder = (
-            TemporaryDirectory(prefix="farm-specs-") if files.importable or len(files.scripts) > 1 else None
-        )
-        self._root = Path(self._folder.name if self._folder else "")
-        if self._folder:
-            self._write_files()
+        # Python imports from folders, so the files are written out. They go when this object does.
+        self._folder = TemporaryDirectory(prefix="farm-specs-")
+        self._root = Path(self._folder.name, *_NESTING)
+        self._write_files()
         with _LOADING:
             copy_context().run(self._run_scripts)
 
@@ -56,13 +57,15 @@ class _Loaded:
         for op, golden in self.ttk.goldens.items():
             if op not in self.specs:
                 self.specs[op] = _spec_of_ttk(op, golden, has_hook=op in self.ttk.hooks)
+        for op, spec in self.specs.items():
+            if isinstance(spec, Golden) and may_be_joined(spec):
+                self.specs[op] = replace(spec, pointwise=True)
 
     def _run_script(self, name: str, source: str) -> None:
         module = ModuleType(f"user_specs_{Path(name).stem}")
         module.__file__ = str(self._root / name)
         importer = _Importer(self._root, module.__file__)
-        if self._folder:
-            vars(module)["__builtins__"] = importer.builtins()
+        vars(module)["__builtins__"] = importer.own_builtins()
         sys.modules[module.__name__] = module  # dataclasses look for it there
         before = dict(self.specs)
         with quietly(), importer.importing():
@@ -96,12 +99,10 @@ class _Importer:
 
     def __init__(self, root: Path, script: str) -> None:
         self._root = f"{root}/"
-        self._path = [str(Path(script).parent)] if root.is_absolute() else []
+        self._path = [str(Path(script).parent)]
         self._modules: dict[str, ModuleType] = {}
 
-    def builtins(self) -> dict[str, object]:
-        import builtins
-
+    def own_builtins(self) -> dict[str, object]:
         def import_(name: str, *rest: object, **options: object) -> object:
             if name in sys.modules:
                 return builtins.__import__(name, *rest, **options)  # type: ignore[arg-type]
@@ -136,7 +137,7 @@ def _listed_only(*_: object, **__: object) -> Call:
 def _spec_of_ttk(op: str, golden: TtkFunction, *, has_hook: bool) -> Spec:
     """Cases can be generated only where any inputs of one shape are a legal call."""
     if golden.is_kernel and not has_hook:
-        with suppress(SuiteError), quietly():
+        with suppress(SuiteError):
             if is_elementwise(spec := golden_spec(golden.function, op)):
                 return spec
     return Spec(op, FAMILY, golden.function, _listed_only, _listed_only, dtypes=())  # type: ignore[arg-type]

@@ -6,74 +6,67 @@ are changed. That shows how sensitive the result is, whichever formula an implem
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, reduce
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
 from cases.dtypes import NUMPY, Array, limits
-from cases.goldens.calling import Arguments, Function, arrays_of, dtype_of, has_floats, map_arrays
-from cases.goldens.rounding_modes import DIRECTED, rounding
+from cases.goldens.calling import Arguments, Function, arrays_of, dtype_of, has_floats, in_dtype, map_floats
+from cases.goldens.changes import Change, changes_of
+from cases.goldens.rounding_modes import DIRECTED, TO_NEAREST, rounded_call
 from cases.references.approx import Approx
 from cases.references.plain import as_float64, peak, same
 from cases.references.precision import DOUBLE, SINGLE, Precision
 
-_OWN_ULPS = 6  # of the result: what a library's elementary function may lose
+_OWN_ULPS = 4  # of the result: what a library's elementary function may lose
 _INPUT_ULPS = 4  # by which each input is moved
-_ROUNDING_MARGIN = 8  # a library's function may lose several ulps where the golden's loses one
+_ROUNDING_MARGIN = 6  # a library's function may lose several ulps where the golden's loses one
+_CANCELLED = 2.0**-50  # what may be left where float64 itself cancels to zero, as in 1 + erf(x)
 _JUMP = 2.0**-10  # of a value: moving this far under a last-bit change suggests a discontinuity
 _NUDGE = 2.0**-14  # of a last-bit change: it crosses only a discontinuity that lies at the input itself
-_PATTERN_LENGTH = 65_537  # a prime, so that no row length repeats the pattern
-
-Change = Callable[[float], Arguments]  # the arguments, moved by a relative step
+_QUANTISED = ("int8", "uint8", "int16")
 
 
-def in_dtype(arguments: Arguments, dtype: str | None) -> Arguments:
-    """Dense copies, which a golden may write to, with floats in `dtype`. None keeps their own."""
-
-    def copy(array: Array) -> Array:
-        if dtype is None or not has_floats(array):
-            return array.copy()
-        return as_float64(array) if dtype == "float64" else array.astype(dtype, order="C")
-
-    return map_arrays(arguments, copy)
-
-
-@cache
-def _patterns() -> Array:
-    """Factors from -1 to 1. The second row mirrors the first, so each element moves both ways."""
-    raw = np.random.PCG64(0).random_raw((3, _PATTERN_LENGTH))
-    rows = np.where(raw & 1, 1, -1) * (0.5 + (raw >> 11) * 2.0**-54)
-    return np.stack([rows[0], -rows[0], rows[1], rows[2]])
-
-
-def _largest(distances: Iterable[Sequence[Array]]) -> list[Array]:
+def _largest(runs: Iterable[Sequence[Array]]) -> list[Array]:
     """For each output, the largest distance of each element in any run."""
-    return list(reduce(lambda first, second: list(map(np.maximum, first, second)), distances))
+    return list(reduce(lambda first, second: list(map(np.maximum, first, second)), runs))
+
+
+def _computed_in_float32(value: Array, rounded: Array) -> bool:
+    """Many goldens narrow a float64 input. Then their own result is no better than float32."""
+    return bool(peak(rounded) > 0 and same(value.astype(np.float32), value).all())
 
 
 class Measurement:
     """One call of a golden. `width` is the float dtype that it is run in; None is the inputs' own."""
 
     def __init__(
-        self, function: Function, arguments: Arguments, precision: Precision, width: str | None = "float64"
+        self,
+        function: Function,
+        arguments: Arguments,
+        precision: Precision,
+        width: str | None,
+        *,
+        pointwise: bool = False,
     ) -> None:
-        self._function, self._precision, self._width = function, precision, width
+        self._function, self._precision, self._width, self._pointwise = function, precision, width, pointwise
         self.results = function(in_dtype(arguments, width))
         self._values = [as_float64(result) for result in self.results]
-        self._given = arguments
+        self._dtypes = [dtype_of(array) for array in arrays_of(arguments) if has_floats(array)]
         self._arguments = in_dtype(arguments, "float64")
         self._floats = [array for array in arrays_of(self._arguments) if array.size and has_floats(array)]
+        self._sizes = [np.abs(array) for array in self._floats]
 
-    def _run(self, arguments: Arguments, mode: int = 0, width: str | None = None) -> list[Array]:
+    def _run(self, arguments: Arguments, mode: int = TO_NEAREST, width: str | None = None) -> list[Array]:
         """A run that fails, or gives other shapes, measures nothing."""
-        copies = in_dtype(arguments, self._width and (width or self._width))
-        if self._width is None:
-            own = iter(arrays_of(self._given))
-            copies = map_arrays(copies, lambda array: array.astype(next(own).dtype))
+        if self._width:
+            copies = in_dtype(arguments, width or self._width)
+        else:
+            dtypes = iter(self._dtypes)
+            copies = map_floats(in_dtype(arguments, None), lambda x: x.astype(NUMPY[next(dtypes)]))
         try:
-            with rounding(mode):
-                results = self._function(copies)
+            results = rounded_call(self._function, copies, mode)
         except Exception:
             return self._values
         alike = [result.shape for result in results] == [value.shape for value in self._values]
@@ -83,120 +76,89 @@ class Measurement:
         """Values too large for the working precision count as equal: all of them become Inf."""
         distances, most = [], self._precision.largest
         for result, origin in zip(results, origins, strict=True):
-            distance = np.abs(result - origin)
+            distance = np.asarray(np.abs(result - origin))
             if not peak(distance) < most * self._precision.ulp:
-                first, second = result.clip(-most, most), origin.clip(-most, most)
-                distance = np.where(same(first, second), 0.0, np.abs(first - second))
-                distance = np.where(np.isnan(distance), at_nan, distance)
+                odd = ~(distance < most * self._precision.ulp)
+                first, second = result[odd].clip(-most, most), origin[odd].clip(-most, most)
+                apart = np.where(same(first, second), 0.0, np.abs(first - second))
+                distance[odd] = np.where(np.isnan(apart), at_nan, apart)
             distances.append(distance)
         return distances
 
     def _terms(self) -> int:
         """About how many input elements make up one result, from how many results one element reaches."""
         outputs = sum(value.size for value in self._values)
-        if not self._floats or not outputs:
+        largest = max(self._floats, key=lambda array: array.size, default=None)
+        if self._pointwise or largest is None or largest.size == 1 or not outputs:
             return 1
-        largest = max(self._floats, key=lambda array: array.size)
-        if largest.size == 1:
-            return 1
-        reached = 1
+        terms = largest.size // outputs
         # A running sum reaches furthest from an end, and a window from the middle.
-        for place in (0, tuple(n // 2 for n in largest.shape)):
-            marked = largest.copy()
-            marked[place if place else (0,) * largest.ndim] = math.nan
-            results = self._run(map_arrays(self._arguments, lambda x: marked if x is largest else x))  # noqa: B023
+        for place in ((0,) * largest.ndim, tuple(n // 2 for n in largest.shape)):
+            kept, largest[place] = largest[place], math.nan
+            results = self._run(self._arguments)
+            largest[place] = kept
             for result, value in zip(results, self._values, strict=True):
-                changed = value.size - np.count_nonzero(same(result, value))
-                reached = max(reached, -(-int(changed) * largest.size // max(value.size, 1)))
-        return max(reached, largest.size // outputs)
+                reached = value.size - int(np.count_nonzero(same(result, value)))
+                terms = max(terms, math.ceil(reached * largest.size / max(value.size, 1)))
+        return max(terms, 1)
 
     def _directed_roundings(self) -> list[Array]:
         width = "float64" if self._precision is DOUBLE else "float32"
-        runs = [self._run(self._arguments, mode, width) for mode in DIRECTED]
-        pairs = [(runs[0], self._values), (runs[-1], self._values), (runs[0], runs[-1])]
+        up, down = (self._run(self._arguments, mode, width) for mode in DIRECTED)
+        pairs = (up, self._values), (down, self._values), (up, down)
         return _largest(self._distances(*pair, math.nan) for pair in pairs)
 
     def _own_roundings(self, directed: Sequence[Array], growth: float) -> list[Array]:
         """Some functions, such as numpy's float32 sine, are far off unless rounding is to nearest.
 
-        So directed roundings count only as far as ordinary ones, or those of the largest input, go.
+        So directed roundings count only as far as the ordinary one goes, and an ulp of the inputs or of 1.
         """
-        sizes = [np.abs(array) for array in self._floats]
-        scale = max([1.0, *(float(size.max(initial=0, where=size < math.inf)) for size in sizes)])
-        plausible: Sequence[Array | float] = [scale * growth * self._precision.ulp] * len(directed)
-        if self._precision is not DOUBLE and not max(map(peak, directed)) <= plausible[0]:
-            nearest = self._distances(self._run(self._arguments, width="float32"), self._values, math.nan)
-            plausible = list(map(np.add, plausible, nearest))
-        return [_ROUNDING_MARGIN * np.minimum(*pair) for pair in zip(directed, plausible, strict=True)]
+        sizes = [np.where(size < math.inf, size, 0.0) for size in self._sizes]
+        scale: Array = np.ones(())
+        for size in sizes:
+            scale = np.maximum(scale, size if self._pointwise else peak(size))
+        plausible = [scale * (growth * self._precision.ulp)] * len(directed)
+        if not all((one <= plausible[0]).all() for one in directed):
+            plausible = [plausible[0] + np.abs(value) * self._precision.ulp for value in self._values]
+            if self._precision is not DOUBLE:
+                nearest = self._run(self._arguments, width="float32")
+                plausible = list(map(np.add, plausible, self._distances(nearest, self._values, math.nan)))
+        return [
+            _ROUNDING_MARGIN * np.where(most < one, most, one)
+            for one, most in zip(directed, plausible, strict=True)
+        ]
 
-    def _scaled(self, position: int, sign: int) -> Change:
-        def change(step: float) -> Arguments:
-            [moved] = map_arrays(
-                [self._arguments[position]],
-                lambda x: np.asarray(x * (1 + sign * step)) if has_floats(x) else x,
-            )
-            return [*self._arguments[:position], moved, *self._arguments[position + 1 :]]
-
-        return change
-
-    def _scattered(self, pattern: Array) -> Change:
-        def change(step: float) -> Arguments:
-            start = 0
-
-            def moved(x: Array) -> Array:
-                nonlocal start
-                if not has_floats(x):
-                    return x
-                start, first = start + x.size, start % pattern.size
-                factors = pattern[first : first + x.size]
-                if factors.size < x.size:
-                    factors = np.resize(np.roll(pattern, -first), x.size)
-                return np.asarray(x + x * (factors * step).reshape(x.shape) if step else x)
-
-            return map_arrays(self._arguments, moved)
-
-        return change
-
-    def _changes(self, terms: int) -> Iterator[list[Change]]:
-        """Groups of changes. The largest effect within each group counts, and the groups' effects add up."""
-        if terms > 1:
-            yield [self._scattered(pattern) for pattern in _patterns()]
-            return
-        for position, item in enumerate(self._arguments):
-            if any(map(has_floats, arrays_of([item]))):
-                yield [self._scaled(position, sign) for sign in (1, -1)]
-
-    def _effect(self, change: Change, step: float, directed: Sequence[Array]) -> list[Array]:
-        """A discontinuity at the exact input does not count: floor(3.0) is 3, and equal inputs are equal.
-
-        It does where a rounding crosses it, and for narrow integers, whose ties are in a scaled value.
-        """
+    def _effect(self, change: Change, step: float, jumps_above: Sequence[Array]) -> list[Array]:
+        """A discontinuity at the exact input does not count: floor(3.0) is 3, and equal inputs are equal."""
         results = self._run(change(step))
         distances = self._distances(results, self._values, 0.0)
-        jumps = [
-            (distance > _JUMP * np.abs(value))
-            & (4 * rounded < distance)
-            & (dtype_of(result) not in _QUANTISED)
-            for distance, value, rounded, result in zip(
-                distances, self._values, directed, self.results, strict=True
-            )
-        ]
+        jumps = list(map(np.greater, distances, jumps_above))
         if not any(jump.any() for jump in jumps):
             return distances
-        nudged = self._run(change(max(step * _NUDGE, limits("float64").eps * 2)))
-        return list(
-            map(np.where, jumps, map(np.minimum, distances, self._distances(results, nudged, 0.0)), distances)
-        )
+        nudged = self._run(change(max(step * _NUDGE, DOUBLE.ulp)))
+        beyond = map(np.minimum, distances, self._distances(results, nudged, 0.0))
+        return list(map(np.where, jumps, beyond, distances))
+
+    def _sensitivity(self, terms: int, step: float, directed: Sequence[Array]) -> list[Array]:
+        # A discontinuity does count where a rounding crosses it, and in a scaled value on its way to an int8.
+        jumps_above = [
+            np.maximum(np.abs(value) * _JUMP, 4 * rounded) + (dtype_of(result) in _QUANTISED and math.inf)
+            for value, rounded, result in zip(self._values, directed, self.results, strict=True)
+        ]
+        totals = [np.zeros(()) for _ in self._values]
+        for group in changes_of(self._arguments, terms):
+            totals = list(
+                map(np.add, totals, _largest(self._effect(one, step, jumps_above) for one in group))
+            )
+        return totals
 
     def _read_differently(self, common: str | None) -> Iterator[Arguments]:
-        """The inputs as an implementation may first read them: promoted, or with subnormals flushed."""
+        """The inputs as an implementation may first read them: with subnormals flushed, or promoted."""
         tiny = self._precision.tiny
-        if any(0 < np.abs(array).min(initial=1, where=np.abs(array) > 0) < tiny for array in self._floats):
-            yield map_arrays(
-                self._arguments, lambda x: np.asarray(x * ~(np.abs(x) < tiny)) if has_floats(x) else x
-            )
-        if common and any(dtype_of(x) != common for x in arrays_of(self._given) if has_floats(x)):
-            yield map_arrays(self._arguments, lambda x: x.astype(NUMPY[common]) if has_floats(x) else x)
+        if any(((size < tiny) & (size > 0)).any() for size in self._sizes):
+            yield map_floats(self._arguments, lambda x: x * ~(np.abs(x) < tiny))
+        if common and set(self._dtypes) != {common}:
+            yield map_floats(self._arguments, lambda x: x.astype(NUMPY[common]))
 
     def approximations(self, common: str | None = None) -> list[Approx]:
         """Each result with its measured error. Inputs may be rounded to the float dtype `common` first."""
@@ -208,34 +170,20 @@ class Measurement:
         precision, terms = self._precision, self._terms()
         # A sum's roundings grow as the root of its length; in a running sum of like terms, as its length.
         growth = 1 + (math.sqrt(terms) - 1) * 2 * precision.accumulator / precision.ulp
+        ulps = _OWN_ULPS + (terms - 1) / 2 * precision.accumulator / precision.ulp
         step = _INPUT_ULPS * (growth * precision.ulp + precision.factor * (terms > 1))
-        ulps = _OWN_ULPS + terms / 2 * precision.accumulator / precision.ulp
-        errors = self._own_roundings(directed, growth)
-        for changes in self._changes(terms):
-            effects = _largest(self._effect(change, step, directed) for change in changes)
-            errors = list(map(np.add, errors, effects))
+        errors = _largest([self._own_roundings(directed, growth), self._sensitivity(terms, step, directed)])
         for arguments in self._read_differently(common):
             errors = list(map(np.add, errors, self._distances(self._run(arguments), self._values, math.nan)))
-        return [
-            self._approximation(*output, ulps)
-            for output in zip(self.results, self._values, errors, strict=True)
-        ]
+        outputs = zip(self.results, self._values, errors, strict=True)
+        return [self._approximation(*output, ulps) for output in outputs]
 
     def _approximation(self, result: Array, value: Array, error: Array, ulps: float) -> Approx:
         if not has_floats(result):
             steps = np.floor(error)
             return Approx(result, self._precision, steps if steps.any() else None)
-        x = Approx(value, self._precision, error, ulps)
-        if result.itemsize < 4:  # the golden has already rounded it, perhaps the other way
-            x.carried = (
-                error + x.magnitude * (limits(dtype_of(result)).eps / 2) + limits(dtype_of(result)).subnormal
-            )
-        return x
-
-
-_QUANTISED = ("int8", "uint8", "int16")
-
-
-def _computed_in_float32(value: Array, rounded: Array) -> bool:
-    """Many goldens narrow a float64 input. Then their own result is no better than float32."""
-    return bool(peak(rounded) > 0 and same(value.astype(np.float32), value).all())
+        x = Approx(value, self._precision, error + (value == 0) * _CANCELLED, ulps)
+        if result.itemsize >= 4:
+            return x
+        held = limits(dtype_of(result))  # the golden has already rounded it, perhaps the other way
+        return x.give_or_take(x.magnitude * (held.eps / 2) + held.subnormal)

@@ -8,8 +8,6 @@ from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any, overload
 
-import numpy as np
-
 from cases.catalogue import specs
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import REGISTERED, Reference, register
@@ -70,15 +68,21 @@ class Golden(Spec):
         }
 
     @cached_property
+    def _input_names(self) -> list[str]:
+        return [one.name for one in self.inputs]
+
+    @cached_property
+    def _positional(self) -> list[str]:
+        return [one.name for one in self._named if one.kind is not one.KEYWORD_ONLY]
+
+    @cached_property
     def _prefers_torch(self) -> bool:
         return uses_torch(self.reference)
 
     def _call(self, arguments: Arguments, attrs: Mapping[str, Any], *, torch: bool) -> list[Array]:
         given = self.padded(map_arrays(arguments, to_torch) if torch else arguments)
-        values = (
-            self.defaults | dict(attrs) | {one.name: x for one, x in zip(self.inputs, given, strict=True)}
-        )
-        positional = [values.pop(one.name) for one in self._named if one.kind is not one.KEYWORD_ONLY]
+        values = {**self.defaults, **attrs, **dict(zip(self._input_names, given, strict=True))}
+        positional = [values.pop(name) for name in self._positional]
         if not (results := outputs_of(self.reference(*positional, **values))):
             raise TypeError("it returned nothing")
         return results
@@ -206,15 +210,3 @@ def golden(function: Any = None, /, *, like: str | None = None, name: str = "", 
     if isinstance(function, str):
         raise SuiteError(f"write @golden(like={function!r})")
     return decorate if function is None else decorate(function)
-
-
-def is_elementwise(spec: Golden) -> bool:
-    """Whether a trial shows each result to depend only on the inputs at its place, in any shape."""
-    count = len(spec.inputs)
-    arrays = list(np.linspace(0.1, 0.9, 6 * count).reshape(count, 2, 3))
-    try:
-        whole = spec.call([x.copy() for x in arrays], {})
-        alone = spec.call([x[1, 1:].copy() for x in arrays], {})
-        return all(np.allclose(a[1, 1:], b, equal_nan=True) for a, b in zip(whole, alone, strict=True))
-    except Exception:
-        return False

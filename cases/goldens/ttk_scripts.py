@@ -12,7 +12,7 @@ import numpy as np
 
 from cases.case import Case
 from cases.dtypes import NUMPY, Array
-from cases.errors import SuiteError
+from cases.errors import NotCoveredError, SuiteError
 from cases.goldens.calling import (
     Arguments,
     arrays_of,
@@ -42,14 +42,18 @@ class TtkFunction:
     def __call__(self, case: Case, arguments: Arguments) -> Any:
         floats = [array for array in arrays_of(arguments) if has_floats(array)]
         widened = list(map(dtype_of, floats)) != [t.dtype for t in case.tensors if "float" in t.dtype]
-        dtypes = [dtype_of(floats[0]) if widened and "float" in t.dtype else t.dtype for t in case.outputs]
+        dtypes = [
+            dtype_of(floats[0]) if widened and "float" in t.dtype else t.dtype for t in case.listed_outputs
+        ]
         names, attrs = self.positional, dict(case.attrs)
         if self.is_kernel:
             # An attribute may stand in for an input that the row leaves out.
             given = [attrs.pop(name, x) for name, x in zip(names, arguments, strict=False)]
             given += [x for x in arguments[len(names) :] if x is not None]
         else:
-            buffers = [np.zeros(t.shape, NUMPY[dtype]) for t, dtype in zip(case.outputs, dtypes, strict=True)]
+            buffers = [
+                np.zeros(t.shape, NUMPY[dtype]) for t, dtype in zip(case.listed_outputs, dtypes, strict=True)
+            ]
             tensors, given = map_arrays([*arguments, *buffers], to_torch), []
             for name in names:
                 if name not in attrs and not tensors:
@@ -78,7 +82,7 @@ def _context(case: Case, arguments: Arguments, output_dtypes: Sequence[str]) -> 
     """What TTK tells a script of the case, beside its tensors and attributes."""
     context: dict[str, Any] = {"testcase_name": case.name, "output_dtypes": tuple(output_dtypes), **_SOC}
     context["input_dtypes"] = _described(arguments, dtype_of)
-    for side, tensors in (("input", case.inputs), ("output", case.outputs)):
+    for side, tensors in (("input", case.inputs), ("output", case.listed_outputs)):
         for kind in (side, f"{side}_ori"):
             context[f"{kind}_shapes"] = _described(tensors, lambda tensor: tensor.shape)
             context[f"{kind}_formats"] = _described(tensors, lambda tensor: tensor.format or "ND")
@@ -137,17 +141,19 @@ def ttk_golden(op: str) -> TtkFunction | None:
 
 def listed_results(golden: TtkFunction, case: Case, arguments: Arguments) -> list[Array]:
     """The golden's results, in the shapes that the case lists."""
-    results = outputs_of(golden(case, arguments))
-    if len(results) < len(case.outputs):
-        raise ValueError(f"it returned {len(results)} outputs, but the case lists {len(case.outputs)}")
-    return [_shaped(result, listed) for result, listed in zip(results, case.outputs, strict=False)]
+    results, listed = outputs_of(golden(case, arguments)), case.listed_outputs
+    if len(results) >= len(case.outputs):  # it also gives those that the case leaves out
+        results = [result for result, output in zip(results, case.outputs, strict=False) if output]
+    if len(results) != len(listed):
+        raise NotCoveredError(f"the golden of {case.op} gives other outputs than the case lists")
+    return [_shaped(result, output, case.op) for result, output in zip(results, listed, strict=True)]
 
 
-def _shaped(array: Array, listed: Tensor) -> Array:
+def _shaped(array: Array, listed: Tensor, op: str) -> Array:
     if listed.dynamic is not None:  # its shape depends on the values
         return array
     if array.size != listed.size:
-        raise ValueError(f"it gave the shape {list(array.shape)}, but the case lists {list(listed.shape)}")
+        raise NotCoveredError(f"an output of {op} listed with a shape that its golden does not give")
     return array.reshape(listed.shape)
 
 
@@ -192,4 +198,4 @@ def _write(returned: Sequence[Any], arguments: Arguments) -> None:
         if isinstance(old, list):
             _write(new, old)
         elif old is not None and new is not None:
-            old[...] = _shaped(to_numpy(new), Tensor(dtype_of(old), old.shape)).astype(old.dtype)
+            old[...] = to_numpy(new).reshape(old.shape).astype(old.dtype)

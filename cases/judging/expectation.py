@@ -163,7 +163,8 @@ def _why_it_raised(case: Case, inputs: Sequence[Any], error: Exception) -> SkipR
         return SkipReason(Status.SKIPPED, str(error), reference_failed=True)
     script = inputs.hook if isinstance(inputs, HookFailed) else ttk_golden(case.op) if case.outputs else None
     is_golden = script or isinstance(specs()[case.op], Golden)
-    if is_golden and not all(tensor.size and tensor.ndim for tensor in case.tensors):
+    is_edge = not all(tensor.size and tensor.ndim for tensor in case.tensors)
+    if is_golden and is_edge and not isinstance(error, ImportError | NameError):
         return SkipReason.skipped(f"the golden of {case.op} raises on an empty or 0-d input")
     return reference_failure(case.op, error, script and script.function)
 

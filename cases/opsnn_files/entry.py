@@ -21,6 +21,7 @@ class ListedOutput(NamedTuple):
     dtype: str
     shape: Shape | None  # None where the file does not know it
     rule: Rule | None = None
+    format: str | None = None
 
 
 @dataclass

@@ -9,7 +9,7 @@ from cases.dtypes import NUMPY
 from cases.errors import NotCoveredError
 from cases.goldens.ttk_scripts import TtkFunction
 from cases.opsnn_files.binding import holding
-from cases.opsnn_files.entry import Entry
+from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.language import unsupported
 from cases.opsnn_files.mapping import working_settings
 from cases.statuses import SkipReason
@@ -23,11 +23,15 @@ def _in_formats(item: Any, formats: Iterator[str]) -> Any:
     return replace(item, format=name) if item and name != "ND" else item
 
 
+def _described(output: ListedOutput) -> Tensor:
+    return Tensor(
+        output.dtype, output.shape or (), format=output.format, dynamic=() if output.shape is None else None
+    )
+
+
 def scripted_case(entry: Entry, golden: TtkFunction, source: str) -> Case:
     listed = [output for output in entry.outputs if output]
-    outputs = tuple(
-        Tensor(one.dtype, one.shape or (), dynamic=() if one.shape is None else None) for one in listed
-    )
+    outputs = tuple(output and _described(output) for output in entry.outputs)
     inputs, attrs = list(entry.arguments), dict(entry.attributes)
     mode, precision, skip_reason = "static", None, entry.skip_reason
     try:
@@ -37,10 +41,10 @@ def scripted_case(entry: Entry, golden: TtkFunction, source: str) -> Case:
                 inputs[position] = holding(inputs[position], attrs.pop(name), name)
         formats = iter(entry.formats)
         inputs = [_in_formats(item, formats) for item in inputs]
-        for tensor in tensors_of((*inputs, outputs)):
+        for tensor in tensors_of((*inputs, *outputs)):
             if tensor.dtype not in NUMPY:
                 unsupported(f"dtype {tensor.dtype}")
-        if not outputs:
+        if not listed:
             unsupported(f"a row of {entry.api} that lists no output")
     except NotCoveredError as reason:
         skip_reason = skip_reason or SkipReason.unsupported(str(reason))

@@ -105,8 +105,11 @@ class _Row:
         outputs = self.read("output_shapes", operands_from)
         unknown = self.read("output_shape_unknown_indexes", _indexes)
         dtypes = self._dtypes("output_dtypes", outputs)
+        formats = self.each("output_formats", outputs, is_word, lambda item: item and str(item).upper())
         listed = [
-            None if shape is None else ListedOutput(dtype, None if index in unknown else shape)
+            None
+            if shape is None
+            else ListedOutput(dtype, None if index in unknown else shape, format=formats[index])
             for index, (dtype, shape) in enumerate(zip(dtypes, members(outputs), strict=True))
         ]
         self._add_outputs(entry, listed, outputs)

@@ -121,6 +121,9 @@ class _Reader:
             raise self.document.error([*path, fault[0]], fault[1])
         return tensor
 
+    def optional_tensor(self, data: Any, path: Path) -> Tensor | None:
+        return None if data is None else self.tensor(data, path)
+
     def expected(self, data: Any, path: Path) -> Tensor:
         tensor = self.tensor(data, path)
         if not _is_stated(tensor):
@@ -130,7 +133,7 @@ class _Reader:
     def input(self, data: Any, path: Path) -> Input:
         if isinstance(data, list):
             return tuple(self.each(self.tensor, data, path))
-        return None if data is None else self.tensor(data, path)
+        return self.optional_tensor(data, path)
 
     def earlier(self, data: Any, now: Any, path: Path) -> Any:
         """An earlier call or one of its inputs. A bare shape stands for the tensor `now` in that shape."""
@@ -174,7 +177,7 @@ class _Reader:
             "op": op,
             "inputs": inputs,
             "expected": tuple(self.each(self.expected, given.expected, [*path, "expected"])),
-            "outputs": tuple(self.each(self.tensor, given.outputs, [*path, "outputs"])),
+            "outputs": tuple(self.each(self.optional_tensor, given.outputs, [*path, "outputs"])),
             "attrs": decode(given.attrs or {}),
             "mode": given.mode or ("dynamic" if given.before else "static"),
             "before": self.calls_before(given, inputs, path),

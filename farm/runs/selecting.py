@@ -139,6 +139,8 @@ def why_no_case(selection: Selection) -> str:
     if selection.declarations and generations(replace(selection, declarations=None)):
         return "the library's scope leaves no case that matches the filters: see [scope] in its farm.toml"
     dtypes = dict.fromkeys(dtype for op in ops if op in cases.specs() for dtype in cases.specs()[op].dtypes)
+    if ops and not (dtypes or selection.suites):
+        return f"no cases can be generated for {', '.join(ops)}: name its TTK case file as the suite"
     if ops and selection.dtypes and not dtypes.keys() & set(selection.dtypes):
         return (
             f"no case matches --dtype: the farm tests {', '.join(selection.ops or ())} in {', '.join(dtypes)}"
