@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, ValidationError, field_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from farm.errors import UsageError
@@ -29,6 +29,8 @@ class Settings(BaseSettings):
     broker_url: str = Field(default="redis://localhost:6379/0", repr=False)
     # The memory cap of a host process. It also sets the largest case that is attempted.
     memory_gb: PositiveFloat = Field(default_factory=_half_of_memory_gb)
+    # What the first call of a process may take beyond the time limit, to open a device or load kernels.
+    first_call_seconds: NonNegativeFloat = 15.0
     # How long a worker may be silent before its task goes to another.
     lease_seconds: PositiveFloat = 20.0
 

@@ -59,7 +59,10 @@ def _onnx() -> ModuleType:
     return import_module("cases.onnx")
 
 
-def batch_of(requests: Collection[Request]) -> list[bytes]:
+def batch_of(requests: Collection[Request], *, fill_memory: bool = False) -> list[bytes]:
     """One message for them all: JSON costs more by the document than by the byte."""
-    header: BatchRequest = {"calls": [(call, body.size) for call, body in requests]}
+    header: BatchRequest = {
+        "calls": [(call, body.size) for call, body in requests],
+        "fill_memory": fill_memory,
+    }
     return wire.message(header, *(body for _, body in requests))

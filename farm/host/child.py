@@ -1,4 +1,4 @@
-"""The host process: loads one library and answers calls until the farm hangs up."""
+"""A host's processes: the loader imports one library, and the caller answers calls on it."""
 
 import faulthandler
 import gc
@@ -6,16 +6,18 @@ import os
 import resource
 import socket
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
 from types import ModuleType
 
 import numpy as np
 
-from farm.host import wire
+from farm.host import memory, wire
+from farm.host.forking import become_caller, can_fork
 from farm.host.lifetime import die_with
 from farm.host.loaded_code import LoadedCode
 from farm.host.loading import load
-from farm.host.messages import LoadReply, LoadRequest
+from farm.host.messages import BatchRequest, CallerStarted, LoadReply, LoadRequest, MemoryReply
 from farm.host.process_setup import keep_freed_memory
 from farm.host.server import Server, describe
 
@@ -33,34 +35,59 @@ def _give_up_our_name() -> None:
         del sys.modules[name]
 
 
-def serve(channel: socket.socket) -> None:
-    stream = channel.makefile("rb")
-    request: LoadRequest = wire.receive(stream)[0]
+def _send(channel: socket.socket, header: Mapping[str, object]) -> None:
+    channel.sendall(b"".join(wire.message(header)))
+
+
+def _load(request: LoadRequest) -> tuple[Server, LoadReply]:
     # Unlike a cap on address space, this leaves room for what device drivers map and never touch.
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (request["memory"], request["memory"]))
     os.environ.update(request["environment"])
     if request["start_in"]:
         os.chdir(request["start_in"])
-    loaded_code = LoadedCode()
     if not request["module"].startswith("farm."):
         _give_up_our_name()
-    try:
-        library = load(request["module"], request["folder"], request["paths"])
-        server = Server(library, request["folder"], loaded_code)
-        server.configure(request["options"])
-        _warm_up(server.library)
-        loaded = wire.message(
-            LoadReply(loaded=loaded_code.news(), offers=server.offers, declarations=server.declarations())
-        )
-    except Exception as error:
-        channel.sendall(b"".join(wire.message(LoadReply(error=describe(error, request["folder"])))))
-        return
-    gc.freeze()
-    channel.sendall(b"".join(loaded))
+    loaded_code = LoadedCode()
+    server = Server(
+        load(request["module"], request["folder"], request["paths"]), request["folder"], loaded_code
+    )
+    server.configure(request["options"])
+    _warm_up(server.library)
+    return server, LoadReply(
+        loaded=loaded_code.news(), offers=server.offers, declarations=server.declarations()
+    )
+
+
+def _answer_batch(server: Server, channel: socket.socket, batch: BatchRequest, bodies: bytearray) -> None:
+    memory.fill_new_memory(batch["fill_memory"])
+    for answer in server.answers(batch, bodies):
+        channel.sendall(b"".join(answer))
+    memory.fill_new_memory(False)
+
+
+def _answer_requests(server: Server, channel: socket.socket) -> None:
+    stream = channel.makefile("rb")
+    _send(channel, CallerStarted(pid=os.getpid()))
     while True:
-        for answer in server.answers(*wire.receive(stream)):
-            channel.sendall(b"".join(answer))
+        request, bodies = wire.receive(stream)
+        if "measure_memory" in request:
+            _send(channel, MemoryReply(held_bytes=memory.held_bytes()))
+        else:
+            _answer_batch(server, channel, request, bodies)
+
+
+def _serve(control: socket.socket) -> None:
+    request: LoadRequest = wire.receive(control.makefile("rb"))[0]
+    try:
+        server, reply = _load(request)
+        gc.freeze()
+        reply["forks"] = can_fork(control)
+        _send(control, reply)
+    except Exception as error:
+        _send(control, LoadReply(error=describe(error, request["folder"])))
+        return
+    _answer_requests(server, become_caller(control, forks=reply["forks"]))
 
 
 def main(descriptor: int, parent: int) -> None:
@@ -69,4 +96,4 @@ def main(descriptor: int, parent: int) -> None:
     faulthandler.enable()
     os.set_inheritable(descriptor, False)
     with suppress(EOFError, ConnectionError):
-        serve(socket.socket(fileno=descriptor))
+        _serve(socket.socket(fileno=descriptor))

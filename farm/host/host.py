@@ -1,6 +1,8 @@
 """The farm's side of a host: sends calls in batches, and starts a new process when one is lost."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from enum import Flag, auto
 from typing import Protocol, Self
 
 from cases.statuses import Status
@@ -8,23 +10,30 @@ from farm.errors import LoadError
 from farm.host import wire
 from farm.host.calls import HostCall, Request, batch_of
 from farm.host.channel import Channel
-from farm.host.messages import JsonObject, LoadReply, LoadRequest
+from farm.host.messages import CallReply, JsonObject, LoadReply, LoadRequest, MemoryReply, MemoryRequest
+from farm.host.processes import EXIT_SECONDS, LOAD_SECONDS, Processes
 from farm.host.replies import HostReply
+from farm.host.time_limits import Limit, TimeLimits
 from farm.libraries.installing import Installation
 from farm.settings import Settings
 
-DEFAULT_TIMEOUT = 20.0
-LOAD_SECONDS = 300.0
-SECONDS_PER_MILLION_ELEMENTS = 5.0
-# Once an operator has hung, its later cases wait only this many times the slowest answer seen.
-PATIENCE_AFTER_A_HANG = 20
-SHORTEST_TIMEOUT = 1.0
 # What an operator or the kernel's memory killer sends: probably not the library's doing.
 OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
+QUICK_RESTART_SECONDS = 0.5
 
 
 class Runner(Protocol):
     def run(self, calls: Sequence[HostCall]) -> list[HostReply]: ...
+
+
+class Manner(Flag):
+    """How a host makes its calls."""
+
+    PLAIN = 0
+    # Once an operator has hung, its calls get a shortened time limit.
+    HURRY = auto()
+    # Newly allocated memory holds a fixed pattern. This slows the library down.
+    FILL_MEMORY = auto()
 
 
 class Host:
@@ -38,12 +47,13 @@ class Host:
         self.installation = installation
         self.options = options
         self.memory = int(settings.memory_gb * 2**30)
-        self.timeout = timeout or DEFAULT_TIMEOUT
-        self._channel: Channel | None = None
-        self._offers: list[str] | None = None
-        self._declarations: JsonObject = {}
-        self._hung: set[str] = set()
-        self._slowest = 0.0
+        self.limits = TimeLimits(timeout, settings.first_call_seconds)
+        self.manner = Manner.PLAIN
+        # Whether a clean process is ready for calls almost at once, as far as has been seen.
+        self.restarts_quickly = True
+        self._processes: Processes | None = None
+        # Of the present caller: whether it has been called, and whether it has returned outputs.
+        self._is_used = self._is_warm = False
 
     def __enter__(self) -> Self:
         return self
@@ -51,12 +61,11 @@ class Host:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def start(self) -> Channel:
+    def start(self) -> Processes:
         """Begins loading without waiting for it, so that the caller can do its own work meanwhile."""
-        if self._channel is None:
+        if self._processes is None:
             folder = self.installation.folder
-            self._channel, self._offers = Channel(self.installation.python), None
-            hello: LoadRequest = {
+            request: LoadRequest = {
                 "module": self.installation.module,
                 "folder": str(folder) if folder else None,
                 "paths": list(map(str, self.installation.paths)),
@@ -65,84 +74,78 @@ class Host:
                 "options": self.options,
                 "memory": self.memory,
             }
-            self._channel.send(wire.message(hello), LOAD_SECONDS)
-        return self._channel
+            self._processes = Processes(self.installation.python, request)
+        return self._processes
 
     def stop(self) -> None:
-        if self._channel is not None:
-            self._channel.stop()
-            self._channel = None
+        if self._processes is not None:
+            self._processes.stop()
+        self._processes, self._is_used, self._is_warm = None, False, False
+
+    def restart(self) -> None:
+        """The next call will be the first of a clean process."""
+        if self._is_used:
+            self._end_caller()
+
+    def _end_caller(self, wait_seconds: float = 0) -> str:
+        processes = self.start()
+        how = processes.end_caller(wait_seconds)
+        self._is_used = self._is_warm = False
+        if not processes.can_start_caller:
+            self.stop()
+        return how
+
+    @contextmanager
+    def calling(self, manner: Manner) -> Iterator[None]:
+        """Adds to the host's manner for a while."""
+        before, self.manner = self.manner, self.manner | manner
+        try:
+            yield
+        finally:
+            self.manner = before
 
     def offers(self, function: str) -> bool:
         """Whether the library has this optional function of the adapter protocol."""
-        self.wait_until_loaded()
-        return function in (self._offers or ())
+        return function in self._load_reply()["offers"]
 
     def declarations(self) -> JsonObject:
         """What the adapter's optional function of that name returned."""
+        return self._load_reply()["declarations"]
+
+    def _load_reply(self) -> LoadReply:
         self.wait_until_loaded()
-        return self._declarations
+        loaded = self.start().loaded
+        assert loaded is not None
+        return loaded
 
     def wait_until_loaded(self, *, retry: bool = True) -> Channel:
+        """The channel to the process that makes the calls."""
+        processes = self.start()
         try:
-            channel = self.start()
-            if self._offers is not None:
-                return channel
-            reply: LoadReply = channel.receive(LOAD_SECONDS)[0]
-            if "offers" in reply:
-                self._note_loaded(reply["loaded"])
-                self._offers, self._declarations = reply["offers"], reply["declarations"]
-                return channel
-            error = reply["error"]
-            why = f"{error['type']}: {error['message']}" + "".join(f" ({at})" for at in error["lines"][-1:])
-            if error["type"] == ModuleNotFoundError.__name__:
-                why += f". Install it for {self.installation.python}"
+            if processes.loaded is None:
+                self._note_load_reply(processes.receive_load_reply())
+            return processes.caller or processes.start_caller()
         except TimeoutError:
-            why = f"no answer in {LOAD_SECONDS:.0f} s"
+            raise self._load_error(f"no answer in {LOAD_SECONDS:.0f} s") from None
         except EOFError:
-            assert self._channel is not None
-            how, last_words = self._channel.ending()
+            how = processes.end_caller(EXIT_SECONDS)
             if retry and how in OUTSIDE_SIGNALS:
                 self.stop()
                 return self.wait_until_loaded(retry=False)
-            why = f"its process ended with {how}. {last_words}"
-        self.stop()
-        raise LoadError(f"{self.installation.title} does not load: {why}")
+            raise self._load_error(f"its process ended with {how}. {processes.output.text()}") from None
 
-    def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
-        """One answer for each call, whatever the library does."""
-        answers: dict[int, HostReply] = {}
-        requests: dict[int, Request] = {}
-        for index, call in enumerate(calls):
-            try:
-                requests[index] = call.request(self.installation.module, self.options)
-            except NotImplementedError as error:
-                answers[index] = HostReply(failure=Status.UNSUPPORTED, message=str(error))
-        retried = None
-        while requests:
-            channel = self.wait_until_loaded()
-            index = next(iter(requests))
-            try:
-                channel.send(batch_of(requests.values()), LOAD_SECONDS)
-                for index in list(requests):
-                    reply, body = channel.receive(self._limit(calls[index]))
-                    self._note_loaded(reply.get("loaded", ()))
-                    answer = answers[index] = HostReply.from_message(reply, body)
-                    self._slowest = max(self._slowest, answer.busy_seconds)
-                    del requests[index]
-                continue
-            except TimeoutError:
-                answers[index] = self._timed_out(calls[index])
-            except EOFError:
-                how, last_words = channel.ending()
-                message = f"the process ended with {how}" + (f"\n{last_words}" if last_words else "")
-                answers[index] = HostReply(failure=Status.CRASH, cause=how, message=message)
-            self.stop()
-            if answers[index].cause in OUTSIDE_SIGNALS and retried != index:
-                retried = index
-            else:
-                del requests[index]
-        return [answers[index] for index in range(len(calls))]
+    def _note_load_reply(self, reply: LoadReply) -> None:
+        if error := reply.get("error"):
+            why = f"{error['type']}: {error['message']}" + "".join(f" ({at})" for at in error["lines"][-1:])
+            if error["type"] == ModuleNotFoundError.__name__:
+                why += f". Install it for {self.installation.python}"
+            raise self._load_error(why)
+        self._note_loaded(reply["loaded"])
+        self.restarts_quickly &= reply["forks"]
+
+    def _load_error(self, why: str) -> LoadError:
+        self.stop()
+        return LoadError(f"{self.installation.title} does not load: {why}")
 
     def _note_loaded(self, loaded: Sequence[Sequence[str]]) -> None:
         if loaded and self.installation.on_loaded:
@@ -152,12 +155,82 @@ class Host:
                 self.stop()
                 raise
 
-    def _limit(self, call: HostCall) -> float:
-        limit = self.timeout
-        if call.op in self._hung:
-            limit = min(limit, max(SHORTEST_TIMEOUT, PATIENCE_AFTER_A_HANG * self._slowest))
-        return limit + call.cost * SECONDS_PER_MILLION_ELEMENTS / 1e6
+    def held_bytes(self) -> int:
+        """The memory that the library's process has allocated and not freed. Zero if the process is lost."""
+        channel = self.wait_until_loaded()
+        try:
+            channel.send(wire.message(MemoryRequest(measure_memory=True)), LOAD_SECONDS)
+            reply: MemoryReply = channel.receive(LOAD_SECONDS)[0]
+        except (EOFError, TimeoutError):
+            self._end_caller()
+            return 0
+        return reply["held_bytes"]
 
-    def _timed_out(self, call: HostCall) -> HostReply:
-        self._hung.add(call.op)
-        return HostReply(failure=Status.TIMEOUT, cause="timeout", message="no answer within the time limit")
+    def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
+        """One reply for each call, whatever the library does."""
+        replies: dict[int, HostReply] = {}
+        requests: dict[int, Request] = {}
+        for index, call in enumerate(calls):
+            try:
+                requests[index] = call.request(self.installation.module, self.options)
+            except NotImplementedError as error:
+                replies[index] = HostReply(failure=Status.UNSUPPORTED, message=str(error))
+        retried = None
+        while requests:
+            self._send(list(requests.values()))
+            for index in list(requests):
+                reply = replies[index] = self._receive(calls[index])
+                if reply.cause in OUTSIDE_SIGNALS and retried != index:
+                    retried = index
+                else:
+                    del requests[index]
+                if reply.lost:
+                    break
+        for index, reply in replies.items():
+            if reply.had_extra_time:
+                replies[index] = self._timed_again(calls[index], reply)
+        return [replies[index] for index in range(len(calls))]
+
+    def _timed_again(self, call: HostCall, first: HostReply) -> HostReply:
+        """A first call may be slow once. If it is as slow when it is repeated, it is a timeout."""
+        [again] = self.run([call])
+        return again if again.failure == Status.TIMEOUT else first
+
+    def _send(self, requests: list[Request]) -> None:
+        channel = self.wait_until_loaded()
+        self.start().output.forget()
+        # A process that is gone or stuck shows that again when its reply is awaited.
+        with suppress(EOFError, TimeoutError):
+            channel.send(batch_of(requests, fill_memory=Manner.FILL_MEMORY in self.manner), LOAD_SECONDS)
+
+    def _receive(self, call: HostCall) -> HostReply:
+        processes = self.start()
+        assert processes.caller
+        is_first, self._is_used = not self._is_used, True
+        limit = self.limits.of(call, first=not self._is_warm, hurry=bool(self.manner & Manner.HURRY))
+        try:
+            reply = self._answered(call, *processes.caller.receive(limit.seconds))
+        except TimeoutError:
+            reply = self._timed_out(call, limit)
+        except EOFError:
+            how = self._end_caller(EXIT_SECONDS)
+            message = "\n".join(filter(None, [f"the process ended with {how}", processes.output.text()]))
+            reply = HostReply(failure=Status.CRASH, cause=how, message=message)
+        reply.first_in_process = is_first
+        return reply
+
+    def _answered(self, call: HostCall, header: CallReply, body: bytearray) -> HostReply:
+        self._note_loaded(header.get("loaded", ()))
+        reply = HostReply.from_message(header, body)
+        self.limits.slowest_seconds = max(self.limits.slowest_seconds, reply.busy_seconds)
+        if not self._is_warm:
+            self._is_warm = reply.outputs is not None
+            reply.had_extra_time = self._is_warm and reply.busy_seconds > self.limits.usual(call)
+            self.restarts_quickly &= reply.busy_seconds < QUICK_RESTART_SECONDS + call.cost / 1e6
+        return reply
+
+    def _timed_out(self, call: HostCall, limit: Limit) -> HostReply:
+        self._end_caller()
+        self.limits.hung_operators.add(call.op)
+        message = "no answer within the time limit"
+        return HostReply(failure=Status.TIMEOUT, cause="timeout", message=message, hurried=limit.shortened)

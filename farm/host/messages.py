@@ -49,7 +49,26 @@ class LoadReply(TypedDict, total=False):
     loaded: list[tuple[str, str]]
     # The tables of a farm.toml, if the adapter derives them from its library.
     declarations: JsonObject
+    # Whether the calls are made in forked copies of the process.
+    forks: bool
     error: ErrorHeader
+
+
+class CallerStarted(TypedDict):
+    pid: int
+
+
+class CallerEnded(TypedDict):
+    # Negative for a signal.
+    exit_code: int
+
+
+class MemoryRequest(TypedDict):
+    measure_memory: bool
+
+
+class MemoryReply(TypedDict):
+    held_bytes: int
 
 
 class CallRequest(TypedDict):
@@ -67,6 +86,7 @@ class CallRequest(TypedDict):
 class BatchRequest(TypedDict):
     # Each with the size of its part of the body.
     calls: list[tuple[CallRequest, int]]
+    fill_memory: bool
 
 
 class CallReply(TypedDict, total=False):

@@ -24,6 +24,12 @@ class HostReply:
     # In the call itself; and in all that the host did for it, such as preparing.
     seconds: float = 0.0
     busy_seconds: float = 0.0
+    # No earlier call can have had a part in it.
+    first_in_process: bool = False
+    # It took longer than the time limit, as a process's first call may.
+    had_extra_time: bool = False
+    # A timeout under a shortened limit.
+    hurried: bool = False
 
     @property
     def lost(self) -> bool:

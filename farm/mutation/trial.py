@@ -9,7 +9,7 @@ import cases
 from cases import Case, Generation
 from farm.checking.checks import call_of, check
 from farm.host.calls import HostCall
-from farm.host.host import Host
+from farm.host.host import Host, Manner
 from farm.host.replies import HostReply
 from farm.mutation.faults import PERFORMANCE
 from farm.mutation.mutants import Mutant
@@ -53,7 +53,10 @@ class _Variant:
         self.options = {"mutation": host.options["mutation"] | mutation}
 
     def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
-        return self.host.run([replace(call, options=(call.options or {}) | self.options) for call in calls])
+        with self.host.calling(Manner.HURRY):
+            return self.host.run(
+                [replace(call, options=(call.options or {}) | self.options) for call in calls]
+            )
 
 
 def observe(host: Host, op: str, todo: list[Case]) -> Original:

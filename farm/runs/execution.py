@@ -10,6 +10,7 @@ from sqlmodel import Session
 from cases import Case
 from farm.checking.checks import check
 from farm.errors import LoadError, StoreError
+from farm.host.host import Manner
 from farm.host.process_setup import wait_for_a_free_core
 from farm.hosting import Hosts
 from farm.runs import poison, triage_tasks
@@ -81,6 +82,8 @@ class Executor:
     def _run_shard(self, run: Run, task: Task, lost: Callable[[], bool]) -> tasks.Write:
         shard, hosts = Shard.from_task(task), self.hosts.of_run(run)
         recorders = [Recorder(replayed=shard.replayed) for _ in hosts]
+        for host in hosts:
+            host.manner = Manner.HURRY
         for case, sides in check(_until(lost, shard.cases()), poison.without_suspects(task, hosts)):
             for recorder, result in zip(recorders, sides, strict=True):
                 recorder.add(case, result)

@@ -80,7 +80,7 @@ def _pair(old: NewHost, new: NewHost) -> Iterator[tuple[Host, Host]]:
         for host in (first, second):
             host.start()
         for host in (first, second):
-            pid = host.wait_until_loaded().process.pid
+            pid = host.wait_until_loaded().pid
             if sys.platform == "linux":
                 cores = sorted(os.sched_getaffinity(0))
                 os.sched_setaffinity(pid, [cores[os.getpid() % len(cores)]])

@@ -52,6 +52,7 @@ class Ran:
 def home(tmp_path, monkeypatch):
     """An empty data folder, and a working directory of the test's own."""
     monkeypatch.setenv("NPU_FARM_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("NPU_FARM_FIRST_CALL_SECONDS", "1")  # Tests of hangs would wait that much longer.
     monkeypatch.delenv("NPU_FARM_DATABASE_URL", raising=False)
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"

@@ -11,6 +11,7 @@ import pytest
 
 from farm.errors import LoadError
 from farm.host.calls import HostCall
+from farm.host.host import Manner
 from tests.services import wait_for
 
 
@@ -68,7 +69,7 @@ def test_a_misdeed_costs_only_its_own_call(host_of, deed, failure, cause):
 
 def test_a_host_killed_from_outside_is_not_the_librarys_fault(host_of):
     host = host_of("def run(op, inputs, attrs): return inputs")
-    os.kill(host.wait_until_loaded().process.pid, signal.SIGKILL)
+    os.kill(host.wait_until_loaded().pid, signal.SIGKILL)
     assert [answer.failure for answer in host.run([call(np.ones(1))] * 2)] == [None, None]
 
 
@@ -162,5 +163,7 @@ def prepare(op, signature, attrs):
     time.sleep(attrs["seconds"])
     return lambda inputs: []
 """
-    answers = host_of(source, timeout=3).run([call(seconds=seconds) for seconds in (0.3, 600, 1.6)])
+    host = host_of(source, timeout=3)
+    with host.calling(Manner.HURRY):
+        answers = host.run([call(seconds=seconds) for seconds in (0.3, 600, 1.6)])
     assert [answer.failure for answer in answers] == [None, "timeout", None]

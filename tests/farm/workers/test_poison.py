@@ -17,9 +17,10 @@ from tests.farm.workers.farming import outcome, register, submit, tasks_of
 LIBRARY = """
 import os, signal, time
 import numpy as np
+WORKER = os.getppid()
 def run(op, inputs, attrs):
     if {when}:
-        os.kill(os.getppid(), signal.SIGKILL)
+        os.kill(WORKER, signal.SIGKILL)
         time.sleep(60)
     return [np.array(np.maximum(inputs[0], np.zeros((), inputs[0].dtype)))]
 """
