@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import cases
+from farm.project import settings
 from tests.docs import not_run
 from tests.docs.pages import PAGES, SHELLS, patched
 from tests.docs.serving import serve_until_ready, server_in
@@ -68,6 +69,8 @@ def test_a_reader_can_follow_the_page(name, template, tmp_path, request):
             python += [] if not_run.reason(block.text) else [block.text]
         elif block.language == "yaml":
             cases.parse_suite(block.text.encode(), name)
+        elif block.language == "toml":
+            settings.parse(block.text, name)
         else:
             assert block.language in ONLY_SHOWN, f"a block in {block.language!r} is not checked"
     if python:
