@@ -78,7 +78,8 @@ def _reduced(losses: Approx, reduction: BatchReduction, x: Approx) -> Approx:
     """An implementation may keep the losses in the dtype of `x` before it adds them up."""
     if reduction == "none":
         return losses
-    total = sums.total(losses.stored(x.dtype), exact=False)
+    # The sum of no losses is exactly zero, so their mean is NaN.
+    total = sums.total(losses.stored(x.dtype), exact=False) if losses.size else losses.like(np.zeros(()))
     return total if reduction == "sum" else total / _divisor(losses, reduction)
 
 

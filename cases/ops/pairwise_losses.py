@@ -156,4 +156,6 @@ def multilabel_margin_loss(x: Approx, target: Approx, *, reduction: Reduction = 
         applies = counts[..., part, None] & is_rival[..., None, :] & ~np.isnan(margins.value)
         parts.append(sums.total(maths.where(x.like(applies), maths.maximum(margins, 0), 0.0), -1))
     losses = sums.total(maths.concatenate(parts, -1), -1) / classes
+    if reduction == "mean" and not losses.size:
+        return losses.like(np.asarray(np.nan))
     return losses if reduction == "none" else sums.mean(losses) if reduction == "mean" else sums.total(losses)
