@@ -18,8 +18,10 @@ from farm.store.tables import Run
 KEPT_HOSTS = 2
 
 
-def new_host(snapshot: Snapshot, options: RunOptions, settings: Settings) -> Host:
-    return Host(install(snapshot, settings), options.configure, settings, options.timeout)
+def new_host(snapshot: Snapshot, options: RunOptions, settings: Settings, *, is_replay: bool = False) -> Host:
+    return Host(
+        install(snapshot, settings, is_replay=is_replay), options.configure, settings, options.timeout
+    )
 
 
 class Hosts:

@@ -15,15 +15,20 @@ _ADVICE = (
 
 
 class DependencyWatch:
-    """`record` stores what a host has loaded, and returns all that the version is known to load."""
+    """`record` stores what a host has loaded, and returns all that the version is known to load.
+
+    `is_replay` says that the same calls have run on this version before, so they can load nothing new.
+    """
 
     def __init__(
         self,
         snapshot: Snapshot,
         settings: Settings,
         record: Callable[[Sequence[Dependency]], Sequence[Dependency]] | None = None,
+        *,
+        is_replay: bool = False,
     ) -> None:
-        self._snapshot, self._record = snapshot, record
+        self._snapshot, self._record, self._is_replay = snapshot, record, is_replay
         self._known = {one.key: one for one in snapshot.dependencies}
         self._checked: set[tuple[str, str]] = set()
         home = settings.home.expanduser().resolve()
@@ -44,6 +49,8 @@ class DependencyWatch:
         if self._record and is_news:
             self._known = {one.key: one for one in self._record(found)}
         for one in found:
+            if self._is_replay and one.key not in self._known:
+                raise LoadError(f"{title} cannot be run here: it did not load {one.title} before. {_ADVICE}")
             if not (known := self._known.get(one.key, one)).is_same_as(one):
                 advice = "Run the library again to test it as it is now."
                 raise LoadError(f"{title} is not what has been loaded: {difference(known, one)}. {advice}")

@@ -44,9 +44,9 @@ class Recipe:
     fetch: Callable[[], Snapshot]
 
 
-def install(snapshot: Snapshot, settings: Settings) -> Installation:
+def install(snapshot: Snapshot, settings: Settings, *, is_replay: bool = False) -> Installation:
     recipe = Recipe(replace(snapshot, files={}), snapshot.digest, snapshot.content_digest, lambda: snapshot)
-    return install_recipe(recipe, DependencyWatch(snapshot, settings), settings)
+    return install_recipe(recipe, DependencyWatch(snapshot, settings, is_replay=is_replay), settings)
 
 
 def install_recipe(recipe: Recipe, watch: DependencyWatch, settings: Settings) -> Installation:

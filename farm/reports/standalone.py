@@ -2,8 +2,10 @@
 
 import base64
 import json
+import os
 import textwrap
 import zlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,7 +52,10 @@ def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
     if finding.kind == "slower":
         raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
     # The user's own folder where there is one, so that the test passes once the fault is mended.
-    folder = working_folder(snapshot) or install(snapshot, stored.store.settings).folder
+    installation = install(snapshot, stored.store.settings)
+    folder = working_folder(snapshot) or installation.folder
+    paths = [os.path.relpath(path, installation.folder) for path in installation.paths]
+    module, _, adapted = snapshot.module.partition(":")
     template = Environment(loader=PackageLoader("farm.reports"), trim_blocks=True, keep_trailing_newline=True)
     template.filters["repr"] = repr
     return template.get_template("standalone.py.jinja").render(
@@ -60,8 +65,10 @@ def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
             for line in textwrap.wrap(text, 96)
         ],
         requirements=" ".join(snapshot.requirements),
-        folder=str(folder) if folder and not snapshot.requirements else "",
-        module=snapshot.module.removesuffix(".py"),
+        folder=str(folder or ""),
+        paths=paths or ["."],
+        module=Path(module).stem if module.endswith(".py") else module,
+        adapted=adapted,
         calls=[_call(one, snapshot.module, stored.options.configure) for one in (*case.earlier(), case)],
         is_graph=case.op in cases.specs() and bool(cases.specs()[case.op].graph),
         limits=None if case.invalid else _limits(case),

@@ -105,10 +105,23 @@ class _Clusterer:
                 return True
         return False
 
+    def _lost_in_wrong_region(self, lost: _Cluster, region: _Cluster) -> bool:
+        """A tail that is never written loses a NaN that stands in it, while other cases keep theirs."""
+        if lost.name[1] != "lost_nan" or region.name[1] not in ("tail", "slice"):
+            return False
+        if (lost.sampled & ~region.fit.members).any():
+            return False
+        by_values = self.sample.fit(
+            lost.sampled, self.passing, allowed=lambda one: one.clause.trait.kind in ABOUT_VALUES
+        )
+        return bool(by_values.admitted.any())
+
     def _merged(self, one: _Cluster, other: _Cluster) -> _Cluster | None:
         if family(*one.name) != family(*other.name):
             return None
         both = self.cluster(one.members + other.members)
+        if self._lost_in_wrong_region(one, other) or self._lost_in_wrong_region(other, one):
+            return both
         # A condition that many passing cases meet does not tie unlike symptoms together. Any will do for
         # a hazard and wrong values, since a sanitizer sees only some cases of most faults.
         pairs = product(one.cause.symptoms, other.cause.symptoms)

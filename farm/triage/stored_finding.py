@@ -51,7 +51,7 @@ class StoredFinding:
         return self.run.options
 
     def host_factory(self, snapshot: Snapshot) -> NewHost:
-        return partial(new_host, snapshot, self.options, self.store.settings)
+        return partial(new_host, snapshot, self.options, self.store.settings, is_replay=snapshot is self.bad)
 
 
 def _compared(store: Store, finding_id: str, run_id: int | None, against: int) -> tuple[Finding, Run]:
