@@ -12,8 +12,9 @@ CMD ["farm", "serve", "--address", "0.0.0.0"]
 
 COPY requirements.txt /src/
 # git reads libraries named as PATH@REF, from folders that another user has mounted.
+# The compiler, make and cmake build projects.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends git \
+    && apt-get install -y --no-install-recommends cmake g++ git make \
     && rm -rf /var/lib/apt/lists/* \
     && git config --system safe.directory '*' \
     && pip install --no-cache-dir --no-deps -r /src/requirements.txt

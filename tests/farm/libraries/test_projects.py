@@ -43,7 +43,8 @@ def test_commits_are_built_once_and_bisection_steps_over_one_that_fails(farm, su
 
 
 @pytest.mark.parametrize(
-    ("count", "relu", "symptom"), [(DROPS_TAIL, "< 0 ? 0 : x[i]", "tail"), (SOUND, "> 0 ? x[i] : 0", "lost_nan")]
+    ("count", "relu", "symptom"),
+    [(DROPS_TAIL, "< 0 ? 0 : x[i]", "tail"), (SOUND, "> 0 ? x[i] : 0", "lost_nan")],
 )
 def test_a_nan_that_is_lost_at_the_end_goes_with_its_cause(farm, project, count, relu, symptom):
     project.set_count(count)
