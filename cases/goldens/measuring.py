@@ -21,7 +21,7 @@ from cases.references.precision import DOUBLE, SINGLE, Precision
 
 _OWN_ULPS = 4  # of the result: what a library's elementary function may lose
 _INPUT_ULPS = 4  # by which each input is moved
-_ROUNDING_MARGIN = 6  # a library's function may lose several ulps where the golden's loses one
+_ROUNDING_MARGIN = 12  # before a cancellation, a library may lose so many ulps where the golden loses one
 _CANCELLED = 2.0**-50  # what may be left where float64 itself cancels to zero, as in 1 + erf(x)
 _JUMP = 2.0**-10  # of a value: moving this far under a last-bit change suggests a discontinuity
 _NUDGE = 2.0**-14  # of a last-bit change: it crosses only a discontinuity that lies at the input itself
@@ -123,10 +123,12 @@ class Measurement:
             if self._precision is not DOUBLE:
                 nearest = self._run(self._arguments, width="float32")
                 plausible = list(map(np.add, plausible, self._distances(nearest, self._values, math.nan)))
-        return [
-            _ROUNDING_MARGIN * np.where(most < one, most, one)
-            for one, most in zip(directed, plausible, strict=True)
-        ]
+        errors = []
+        for result, value, rounded, most in zip(self.results, self._values, directed, plausible, strict=True):
+            last_step = np.fmin(np.abs(value), self._precision.largest) * self._precision.ulp
+            earlier_steps = np.maximum(np.where(most < rounded, most, rounded) - last_step, 0)
+            errors.append(_ROUNDING_MARGIN * earlier_steps if has_floats(result) else rounded)
+        return errors
 
     def _effect(self, change: Change, step: float, jumps_above: Sequence[Array]) -> list[Array]:
         """A discontinuity at the exact input does not count: floor(3.0) is 3, and equal inputs are equal."""
@@ -169,10 +171,12 @@ class Measurement:
             self._precision = SINGLE
         precision, terms = self._precision, self._terms()
         # A sum's roundings grow as the root of its length; in a running sum of like terms, as its length.
-        growth = 1 + (math.sqrt(terms) - 1) * 2 * precision.accumulator / precision.ulp
+        growth = 1 + (terms > 1) * math.sqrt(terms) * 2 * precision.accumulator / precision.ulp
         ulps = _OWN_ULPS + (terms - 1) / 2 * precision.accumulator / precision.ulp
         step = _INPUT_ULPS * (growth * precision.ulp + precision.factor * (terms > 1))
         errors = _largest([self._own_roundings(directed, growth), self._sensitivity(terms, step, directed)])
+        if terms > 1 and precision.tiny < 2.0**-100:  # each term may be flushed to zero
+            errors = [error + terms * precision.tiny for error in errors]
         for arguments in self._read_differently(common):
             errors = list(map(np.add, errors, self._distances(self._run(arguments), self._values, math.nan)))
         outputs = zip(self.results, self._values, errors, strict=True)

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlmodel import col, func, select
@@ -71,8 +72,11 @@ def downloads(store: Store, run: Run) -> dict[str, Callable[[], str | bytes]]:
 
 
 def submit(store: Store, selection: Selection, version: Version, baseline: Version | None) -> Run:
-    """Queues a run. It brings no code: the versions are in the store, and the operators are the farm's."""
+    """Queues a run. It brings no code: the versions, with any specs of theirs, are in the store."""
     for op in (op for suite in selection.suites for block in suite.generate for op in block.ops):
         if op not in operators():
             raise UsageError(cases.unknown("operator", op, operators()))
+    if version.project.specs:  # Its scope may name these operators.
+        selection = replace(selection, specs=versions.snapshot_of(store, version).specs)
+        cases.use_specs(selection.specs)
     return planning.submit(store, selection, version, baseline)
