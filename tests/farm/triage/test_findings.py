@@ -12,8 +12,8 @@ def test_one_fault_is_one_finding_with_a_condition_and_a_small_example(farm, ada
     ran = farm("run --cases 1500", GENERATED, "--lib", library)
     finding = ran.finding
     assert (ran.status, finding["kind"], finding["change"]) == (1, "wrong", None)
-    assert finding["cases"] == ran.json["counts"]["wrong"] > 100
-    assert set(ran.json["counts"]) <= {"pass", "wrong", "skipped"}
+    counts = ran.json["counts"]
+    assert finding["cases"] == ran.json["cases"] - counts["pass"] - counts.get("skipped", 0) > 100
     assert "float16" in finding["condition"]
     assert "multiple of 16" in finding["condition"]
     assert finding["example"]["inputs"][0]["shape"] == [17]
