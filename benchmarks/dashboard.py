@@ -13,7 +13,7 @@ from sqlmodel import SQLModel, insert, update
 
 from benchmarks.made_up_history import fill
 from benchmarks.measuring import Bench, Measure, cpu_seconds
-from farm.history.findings import of_version
+from farm.compare.assessment import assess
 from farm.history.versions import History
 from farm.settings import Settings
 from farm.store.database import Store
@@ -35,7 +35,7 @@ def copy(source: Store, target: Store) -> None:
 
 def views_of(store: Store) -> list[str]:
     newest = History(store, "made-up").versions[-1]
-    finding = of_version(newest, None)[0].finding
+    finding = assess(newest, None).findings[0].finding
     pages = ["", *(page.lower() for page in PAGES[1:])]
     of_one = [f"{page}?op={finding.op}" for page in ("coverage", "performance", "precision", "cases")]
     return [

@@ -10,10 +10,11 @@ import numpy as np
 from sqlmodel import select, update
 
 from cases import Generation
+from cases.judging.check_result import Check, CheckResult
 from farm.history import coverage
 from farm.hosting import Hosts
 from farm.libraries.snapshot import Snapshot
-from farm.results.statuses import CODE
+from farm.results.statuses import CODE, Status
 from farm.runs.triage_tasks import group_failures
 from farm.store import results, runs, versions
 from farm.store.database import Store
@@ -24,6 +25,7 @@ from farm.store.tables import Run, Task
 
 FAULTS_AT_A_TIME = 12
 FAULT_LIFE = 6
+TAIL = CheckResult(Check.VALUES, Status.WRONG, "tail", "the tail is wrong", 0, ways=("zeros",), occurrences=3)
 
 
 class MadeUpLibrary:
@@ -62,7 +64,7 @@ class MadeUpLibrary:
                 & (stored.text("shape") == "ragged")
                 & (shard.op in faulty)
             )
-            stored.rows["status"][hit], stored.rows["share"][hit] = CODE["wrong"], 900
+            stored.rows["status"][hit], stored.rows["error_ratio"][hit] = CODE["wrong"], 900
             failures = [
                 {
                     "key": result_key(case),
@@ -70,6 +72,7 @@ class MadeUpLibrary:
                     "symptom": "tail",
                     "dtype": "float16",
                     "lines": [],
+                    "checks": [TAIL.to_json()],
                 }
                 | {"elements": case.elements, "message": "the tail is wrong", "case": case.to_json()}
                 for case in (own[at] for at in np.flatnonzero(hit))

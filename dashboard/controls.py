@@ -7,8 +7,9 @@ import streamlit as st
 
 from dashboard.errors import NothingYetError
 from dashboard.markup import joined, link, remark, url
+from farm.compare.version_results import VersionResults
 from farm.errors import UsageError
-from farm.history.versions import History, VersionResults, libraries
+from farm.history.versions import History, libraries
 from farm.reports.text import printable
 from farm.store.database import Store
 
@@ -111,12 +112,12 @@ def paged(page: str, total: int, size: int) -> slice:
     return slice((number - 1) * size, number * size)
 
 
-class Subject(NamedTuple):
+class Chosen(NamedTuple):
     history: History
     tested: VersionResults
 
 
-def subject(store: Store) -> Subject:
+def version(store: Store) -> Chosen:
     """The pickers of a library and of one of its versions, by default the newest."""
     names = libraries(store)
     if not names:
@@ -131,16 +132,19 @@ def subject(store: Store) -> Subject:
     history = History(store, library)
     by_id = {str(one.id): one for one in reversed(history.versions)}
     titles = {key: one.title for key, one in by_id.items()}
-    return Subject(history, by_id[choice("Version", "version", titles, resets=("against", "key"), width=230)])
+    chosen = choice(
+        "Version", "version", titles, str(history.newest.id), resets=("against", "key"), width=230
+    )
+    return Chosen(history, by_id[chosen])
 
 
 def against(history: History, tested: VersionResults, *, by_default: bool = True) -> VersionResults | None:
-    """The picker of the version to compare with, by default the one before."""
+    """The picker of the version to compare with, by default its baseline or the one before."""
     names = libraries(history.store)
     others = [History(history.store, name) for name in names if name != history.library]
     every = [one for each in (history, *others) for one in reversed(each.versions)]
     by_id = {str(one.id): one for one in every if one is not tested}
     titles = {key: one.title if one in history.versions else one.name for key, one in by_id.items()}
-    before = history.before(tested)
+    before = history.baseline_of(tested)
     default = str(before.id) if before and by_default else NONE
     return by_id.get(choice("Against", "against", titles | {NONE: "nothing"}, default, width=230))

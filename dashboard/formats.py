@@ -9,11 +9,13 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from dashboard.markup import Html, toned, url
-from farm.history.comparison import direction
-from farm.history.versions import VersionResults
+from farm.compare.gate import Answer
+from farm.compare.pairs import SLOWER
+from farm.compare.version_results import VersionResults
 from farm.results import statuses
 from farm.results.statuses import pass_rate
 
+TONES = {Answer.PASS: "good", Answer.FAIL: "bad", Answer.UNKNOWN: "warn"}
 NOTHING = "–"
 SIMULATED = "Simulated times are modelled, not measured on a chip."
 
@@ -31,6 +33,11 @@ def growth(ratio: float | None) -> str:
     if ratio is None or math.isnan(ratio):
         return NOTHING
     return "same" if ratio == 1 else "≈ same" if abs(ratio - 1) < 0.0005 else f"{ratio - 1:+.1%}"
+
+
+def direction(ratio: float | None) -> int:
+    """1 for a time that is slower by enough to report, -1 for one that is as much faster, else 0."""
+    return 0 if ratio is None else int(ratio >= SLOWER) - int(ratio <= 1 / SLOWER)
 
 
 def time_change(ratio: float | None) -> Html:

@@ -4,16 +4,37 @@
 """
 
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
-if TYPE_CHECKING:
-    from cases import Case
-    from farm.host.host import Host
+import cases
+from farm.compare.gate import Answer
+from farm.errors import LoadError, UsageError
+from farm.reports import document
+from farm.results.statuses import FAILING, UNCHECKED, Status
+from farm.runs.on_demand import OnDemand, Planned
 
-_HOST = pytest.StashKey["Host"]()
+_FARM = pytest.StashKey[OnDemand]()
+_SELECTED = pytest.StashKey[list[Planned]]()
+_SUMMARY = pytest.StashKey[list[str]]()
+
+
+@contextmanager
+def _ending_on_errors() -> Iterator[None]:
+    try:
+        yield
+    except (LoadError, UsageError) as error:
+        pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
+
+
+def _farm(config: pytest.Config) -> OnDemand:
+    if _FARM not in config.stash:
+        config.stash[_FARM] = OnDemand(config.getoption("farm_lib"), config.getoption("farm_chip"))
+        config.add_cleanup(config.stash[_FARM].close)
+    return config.stash[_FARM]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -27,6 +48,12 @@ def pytest_make_collect_report(
     return report
 
 
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+    if lines := config.stash.get(_SUMMARY, None):
+        terminalreporter.section("npu-farm")
+        terminalreporter.line("\n".join(lines))
+
+
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator["CaseItem"]:
         return _items(self, str(self.path))
@@ -38,68 +65,54 @@ class NamedSuite(pytest.Collector):
 
 
 def _items(parent: pytest.Collector, name: str) -> Iterator["CaseItem"]:
-    import cases
-    from farm.errors import UsageError
-    from farm.runs import selecting
-    from farm.runs.request import Selection
-    from farm.settings import load_settings
-    from farm.triage.waivers import Waivers
-
     try:
-        suite = cases.load_suite(name)
-        selection = Selection(suites=[suite], chip=parent.config.getoption("farm_chip"))
-        found = selecting.every_case(selection, load_settings())
-    except (cases.SuiteError, UsageError) as error:
+        farm = _farm(parent.config)
+        planned = farm.plan(cases.load_suite(name))
+    except (cases.SuiteError, LoadError, UsageError) as error:
         raise parent.CollectError(str(error)) from None
-    waivers = Waivers(list(suite.waivers))
-    for index, case in enumerate(found):
-        name = f"{case.op}[{case.name or f'{index}-{case.cell.dtype}-{case.mode}'}]"
-        yield CaseItem.from_parent(parent, name=name, case=case, waivers=waivers)
-
-
-def _host(config: pytest.Config) -> "Host":
-    from farm import chips
-    from farm.errors import LoadError, UsageError
-    from farm.hosting import new_host
-    from farm.libraries.naming import snapshot_of
-    from farm.settings import load_settings
-    from farm.store.run_options import RunOptions
-
-    if _HOST not in config.stash:
-        try:
-            settings = load_settings()
-            options = RunOptions(configure={"chip": chips.chip_option(config.getoption("farm_chip"))})
-            host = new_host(snapshot_of(config.getoption("farm_lib"), settings), options, settings)
-            config.add_cleanup(host.stop)
-            host.wait_until_loaded()
-        except (LoadError, UsageError) as error:
-            pytest.exit(str(error), returncode=pytest.ExitCode.USAGE_ERROR)
-        config.stash[_HOST] = host
-    return config.stash[_HOST]
+    for one in planned:
+        case = one.case
+        label = case.name or f"{one.number}-{case.cell.dtype}-{case.mode}"
+        yield CaseItem.from_parent(parent, name=f"{case.op}[{label}]", planned=one)
 
 
 class CaseItem(pytest.Item):
-    def __init__(self, *, case: "Case", waivers: Any, **node: Any) -> None:
+    def __init__(self, *, planned: Planned, **node: Any) -> None:
         super().__init__(**node)
-        self.case, self.waivers = case, waivers
+        self.planned = planned
+
+    @property
+    def _selected(self) -> list[Planned]:
+        """What `-k` and the like have left of all suites."""
+        if _SELECTED not in self.session.stash:
+            self.session.stash[_SELECTED] = [
+                one.planned for one in self.session.items if isinstance(one, CaseItem)
+            ]
+        return self.session.stash[_SELECTED]
 
     def runtest(self) -> None:
-        from farm.checking.checks import check_one
-        from farm.results.statuses import FAILING, UNCHECKED
+        with _ending_on_errors():
+            result = _farm(self.config).result_of(self.planned, self._selected)
+        said = f"{result.status}: {result.message}"
+        if result.status in UNCHECKED:
+            pytest.skip(said)
+        if result.status == Status.WAIVED:
+            pytest.xfail(result.message)
+        if result.status in FAILING:
+            pytest.fail("\n".join([said, self.planned.case.describe(), *result.lines]), pytrace=False)
 
-        case = self.case
-        outcome = check_one(case, _host(self.config))
-        if outcome.status in UNCHECKED:
-            pytest.skip(f"{outcome.status}: {outcome.worst.message}")
-        if outcome.status in FAILING:
-            if reason := self.waivers.for_case(case, outcome.status, outcome.worst.symptom):
-                pytest.xfail(reason)
-            pytest.fail(
-                "\n".join(
-                    [f"{outcome.status}: {outcome.worst.message}", case.describe(), *outcome.worst.lines]
-                ),
-                pytrace=False,
-            )
+    def teardown(self) -> None:
+        """After the last case, the gate has its say, so that nothing passes here that fails `farm run`."""
+        if self.planned is not self._selected[-1]:
+            return
+        with _ending_on_errors():
+            report = _farm(self.config).report(self._selected)
+        verdict = report["verdict"]
+        self.config.stash[_SUMMARY] = lines = [*document.caveats(report), verdict["summary"]]
+        # A failing case has already failed its own item.
+        if verdict["exit_status"] != Answer.PASS and not report["counts"].keys() & set(FAILING):
+            found = [f"{one['id']}: {one['summary']}" for one in report["findings"]]
+            pytest.fail("\n".join([*found, *lines]), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name

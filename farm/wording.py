@@ -1,6 +1,6 @@
 """Counts in words, the same in reports and on the dashboard."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from farm.results import statuses
 
@@ -13,3 +13,8 @@ def tally(counts: Mapping[str, int]) -> str:
     return (
         ", ".join(f"{count:,} {status}" for status, count in statuses.in_order(counts).items()) or "no cases"
     )
+
+
+def some_names(names: Iterable[str], most: int = 5) -> str:
+    listed = sorted(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")

@@ -10,9 +10,9 @@ from dashboard.formats import view
 from dashboard.markup import heading, joined, link, remark, show_tiles, tile, title
 from dashboard.tables import show_cases
 from dashboard.values import show_values
+from farm.compare.version_results import VersionResults
 from farm.history import case_lists, reruns
 from farm.history.coverage import operators
-from farm.history.versions import VersionResults
 from farm.store.packed import PIPES
 from farm.wording import several
 

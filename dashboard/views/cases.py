@@ -17,7 +17,7 @@ PAGE_SIZE = 40
 
 def page(store: Store) -> None:
     with controls.toolbar():
-        history, new = controls.subject(store)
+        history, new = controls.version(store)
         old = controls.against(history, new, by_default=False)
         ops = history.operators_of(new)
         op = ops and controls.choice("Operator", "op", {name: name for name in ops}, resets=("key", *CELL))

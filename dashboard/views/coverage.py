@@ -7,9 +7,9 @@ import streamlit as st
 from dashboard import controls, formats
 from dashboard.formats import view
 from dashboard.markup import Html, heading, link, remark, show, show_table, square, strip, tag, title
+from farm.compare.version_results import VersionResults
 from farm.history import coverage
 from farm.history.coverage import Coverage, Gap
-from farm.history.versions import VersionResults
 from farm.results import statuses
 from farm.results.statuses import Counts, added
 from farm.store.database import Store
@@ -30,7 +30,7 @@ GAPS_SHOWN = 30
 def page(store: Store) -> None:
     bar = controls.toolbar()
     with bar:
-        _, tested = controls.subject(store)
+        _, tested = controls.version(store)
         op = controls.optional(
             "Operator", "op", sorted({*coverage.operators(), *tested.outlines.by_op}), width=200
         )

@@ -5,7 +5,6 @@ from typing import Any
 
 import streamlit as st
 
-import cases
 from dashboard import controls, formats
 from dashboard.formats import view
 from dashboard.markup import (
@@ -23,12 +22,16 @@ from dashboard.markup import (
     url,
 )
 from dashboard.values import show_values
+from farm.compare.findings import FindingInVersion
+from farm.compare.version_results import VersionResults
 from farm.errors import UsageError
 from farm.history import sources
 from farm.history.finding_history import Life, life_of
-from farm.history.sightings import FindingInVersion
-from farm.history.versions import History, VersionResults
+from farm.history.sightings import commands_for
+from farm.history.versions import History
+from farm.results.statuses import FindingKind
 from farm.store import waivers
+from farm.triage.waiving import waive
 from farm.wording import several
 
 MESSAGE_SHOWN = 4000
@@ -50,13 +53,19 @@ def page(history: History, tested: VersionResults, finding_id: str) -> None:
     title(finding.id, joined(facts, " · "))
     if seen.tested is not tested:
         remark(f"It was not found in {tested.title}. This is how {seen.tested.title} has it.")
-    cause = cases.LIKELY_CAUSES.get(finding.symptoms[0][1])
+    cause, before = finding.likely_cause, finding.baseline_message
     notice(
-        "warn" if seen.waiver else "bad",
+        "warn" if finding.waiver else "bad",
         ": ".join(filter(None, [f"{finding.op}, {finding.kind}", finding.condition])),
         tag("code", formats.clipped(finding.message, MESSAGE_SHOWN)),
+        *(f"Also: {formats.clipped(message)}" for message in finding.evidence.get("also", ())),
         *([f"Likely cause: {cause}."] if cause else []),
-        *([f"Waived: {seen.waiver}"] if seen.waiver else []),
+        *(
+            [f"The baseline fails this case too, but less badly or in another way: {before}"]
+            if before
+            else []
+        ),
+        *([f"Waived: {finding.waiver}"] if finding.waiver else []),
     )
     _example(seen)
     if finding.evidence.get("values", {}).get("worst"):
@@ -75,11 +84,13 @@ def _example(seen: FindingInVersion) -> None:
     finding = seen.finding
     example, replay = st.columns(2, gap="medium")
     with example:
-        heading("Worst case" if finding.kind == "slower" else "Smallest case", "As a suite lists it.")
+        heading(
+            "Worst case" if finding.kind == FindingKind.SLOWER else "Smallest case", "As a suite lists it."
+        )
         st.code(formats.as_yaml({"cases": [finding.example]}), language="yaml", wrap_lines=True)
     with replay:
         heading("Replay", "Run it again, or write it out as a test.")
-        st.code("\n".join(seen.commands), language="bash", wrap_lines=True)
+        st.code("\n".join(commands_for(seen)), language="bash", wrap_lines=True)
 
 
 def _growth(evidence: dict[str, Any]) -> None:
@@ -149,5 +160,5 @@ def _waiver(seen: FindingInVersion) -> None:
         )
         sent = st.form_submit_button("Waive")
     if sent:
-        waivers.waive(store, finding.id, reason, until, finding.run_id)
+        waive(store, finding.id, reason, until, finding.run_id)
         st.rerun()

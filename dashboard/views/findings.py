@@ -8,7 +8,9 @@ from dashboard.formats import view
 from dashboard.markup import link, notice, remark
 from dashboard.tables import STATES, show_findings
 from dashboard.views import finding
-from farm.history import finding_history, findings
+from farm.compare.assessment import assess
+from farm.history import finding_history
+from farm.history.sightings import matches
 from farm.store.database import Store
 
 EVER = "ever"
@@ -17,7 +19,7 @@ PAGE_SIZE = 50
 
 def page(store: Store) -> None:
     with controls.toolbar():
-        history, new = controls.subject(store)
+        history, new = controls.version(store)
         if finding_id := st.query_params.get("id"):
             remark(link("All findings", view("findings", new)))
         else:
@@ -27,17 +29,21 @@ def page(store: Store) -> None:
         return
     with controls.toolbar():
         text = controls.search("Search", "operator, id or words")
-        states = {"": "this version's"} | {state: state for state in STATES} | {EVER: "those of any version"}
+        states = (
+            {"": "this version's"}
+            | {str(state): str(state) for state in STATES}
+            | {EVER: "those of any version"}
+        )
         state = controls.choice("Show", "state", states)
         kind = controls.optional("Kind", "kind", list(FINDING_KINDS))
-    found = finding_history.of_library(history) if state == EVER else findings.of_version(new, old)
+    found = finding_history.of_library(history) if state == EVER else assess(new, old).findings
     shown = [
         one
         for one in found
-        if state in ("", EVER, one.state) and kind in ("", one.finding.kind) and one.matches(text)
+        if state in ("", EVER, one.state) and kind in ("", one.finding.kind) and matches(one.finding, text)
     ]
     if shown:
-        show_findings(shown[controls.paged("findings", len(shown), PAGE_SIZE)], by_version=state == EVER)
+        show_findings(shown[controls.paged("findings", len(shown), PAGE_SIZE)], old, by_version=state == EVER)
     elif found:
         notice("quiet", "No finding matches.")
     else:

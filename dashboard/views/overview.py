@@ -9,85 +9,91 @@ import streamlit as st
 from dashboard import charts, controls, formats
 from dashboard.formats import percent, view
 from dashboard.markup import Html, heading, link, notice, show_tiles, tile
-from dashboard.tables import show_change_points, show_findings, show_slowdowns
+from dashboard.tables import show_change_points, show_findings, show_slowdowns, slowed
+from farm.compare.assessment import Assessment, assess
+from farm.compare.findings import State
+from farm.compare.gate import Answer
+from farm.compare.version_results import VersionResults
 from farm.history import coverage
 from farm.history.trends import trends_of
-from farm.history.verdict import Verdict, verdict_on
-from farm.history.versions import VersionResults
 from farm.results import statuses
-from farm.results.statuses import pass_rate
+from farm.results.statuses import FindingKind, pass_rate
 from farm.store.database import Store
 from farm.wording import several
 
-TONES = {"yes": "good", "no": "bad", "unknown": "warn"}
 ROWS_SHOWN = 6
 
 
 def page(store: Store) -> None:
     with controls.toolbar():
-        history, new = controls.subject(store)
+        history, new = controls.version(store)
         old = controls.against(history, new)
-    verdict = verdict_on(new, old)
-    doubts = [f"Also: {doubt}." for doubt in verdict.doubts if doubt not in verdict.sentence]
-    notice(TONES[verdict.answer], verdict.sentence, *doubts, *_scope(verdict, new), large=True)
-    _tiles(verdict, new, old)
-    # Whatever holds the release back comes first.
-    for section in (_findings, _slowdowns) if verdict.pressing else (_slowdowns, _findings):
-        section(verdict, new, old)
+    assessment = assess(new, old)
+    verdict, headline = assessment.verdict, assessment.headline
+    details = [f"Also: {doubt.rstrip('.')}." for doubt in verdict.doubts if doubt.rstrip(".") not in headline]
+    details += [
+        *_basis(assessment),
+        *assessment.notes,
+        *(f"Not compared: {what}." for what in verdict.not_compared),
+    ]
+    notice(formats.TONES[verdict.answer], headline, *details, large=True)
+    _tiles(assessment)
+    _findings(assessment)
+    _slowdowns(assessment)
     _across_versions(history.around(new), new)
     if creep := [trend.creep for trend in trends_of(history.up_to(new)).values() if trend.creep]:
         heading("Slow creep", "Simulated time that grew in steps too small for any one comparison to report.")
         show_change_points(sorted(creep, key=lambda one: -one.ratio)[:ROWS_SHOWN])
 
 
-def _scope(verdict: Verdict, tested: VersionResults) -> list[str]:
+def _basis(assessment: Assessment) -> list[str]:
     """A release is vouched for only as far as it was tested."""
-    if verdict.answer != "yes":
+    if assessment.verdict.answer != Answer.PASS:
         return []
+    tested = assessment.new
     checked = {op for op, dtypes in tested.outlines.checked_dtypes.items() if dtypes}
     cases = several(statuses.checked(tested.counts), "case")
-    basis = f"This rests on {cases} of {several(len(checked), 'operator')}"
-    others = len(coverage.expected().keys() - checked)
-    return [
-        f"{basis}; nothing was checked of {others:,} more that the farm knows." if others else f"{basis}."
-    ]
+    basis = f"This is based on {cases} of {several(len(checked), 'operator')}."
+    others = len(coverage.claimed(tested).keys() - checked)
+    return [f"{basis} Not tested at all: {several(others, 'other operator')}." if others else basis]
 
 
-def _findings(verdict: Verdict, new: VersionResults, old: VersionResults | None) -> None:
-    slow = {one.op for one in verdict.slowdowns}  # These have a table of their own.
-    if found := [
-        one for one in verdict.findings if one.finding.kind != "slower" or one.finding.op not in slow
-    ]:
-        every = link(f"All {len(verdict.findings):,}", view("findings", new, old))
+def _findings(assessment: Assessment) -> None:
+    if found := assessment.findings:
+        every = link(f"All {len(found):,}", view("findings", assessment.new, assessment.old))
         heading("Findings", "Each is one cause, however many cases it fails. ", every)
-        show_findings(found[:ROWS_SHOWN], width=115)
+        show_findings(found[:ROWS_SHOWN], assessment.old, width=115)
 
 
-def _slowdowns(verdict: Verdict, new: VersionResults, old: VersionResults | None) -> None:
-    if old and (slow := verdict.slowdowns):
+def _slowdowns(assessment: Assessment) -> None:
+    new, old = assessment.new, assessment.old
+    if old and (slow := slowed(assessment.operators)):
         every = link(f"All {len(slow):,}", view("performance", new, old)) if len(slow) > ROWS_SHOWN else None
         heading("Slowdowns", f"On the cases that both versions pass. {formats.SIMULATED} ", every)
         show_slowdowns(slow[:ROWS_SHOWN], new, old)
 
 
-def _tiles(verdict: Verdict, new: VersionResults, old: VersionResults | None) -> None:
-    def findings(label: str, state: str, tone: str, note: str, beside: str) -> Html:
-        count = verdict.count(state)
-        note = f"and {verdict.count(beside):,} {beside}" if verdict.count(beside) else note
+def _tiles(assessment: Assessment) -> None:
+    new, old = assessment.new, assessment.old
+
+    def findings(label: str, state: State, tone: str, note: str, beside: State) -> Html:
+        count = assessment.count(state)
+        note = f"and {assessment.count(beside):,} {beside}" if assessment.count(beside) else note
         return tile(label, f"{count:,}", note, view("findings", new, old, state=state), tone if count else "")
 
     if old is None:
-        tiles = [findings("Findings", "uncompared", "bad", "compared with no version", "waived")]
+        tiles = [findings("Findings", State.UNCOMPARED, "bad", "compared with no version", State.WAIVED)]
     else:
-        slow = len(verdict.slowdowns)
+        is_slower = (one for one in assessment.findings if one.finding.kind == FindingKind.SLOWER)
+        slow = len({one.finding.op for one in is_slower if one.state == State.NEW})
         tiles = [
-            findings("New findings", "new", "bad", "in this version", "uncompared"),
-            findings("Fixed findings", "fixed", "good", "on the same cases", "not retested"),
-            findings("Known findings", "known", "warn", "in both versions", "waived"),
+            findings("New findings", State.NEW, "bad", "in this version", State.UNCOMPARED),
+            findings("Fixed findings", State.FIXED, "good", "on the same cases", State.NOT_RETESTED),
+            findings("Known findings", State.KNOWN, "warn", "in both versions", State.WAIVED),
             tile(
                 "Slower operators",
                 f"{slow:,}",
-                "in simulated time or memory",
+                "in time or memory",
                 view("performance", new, old),
                 "bad" if slow else "",
             ),

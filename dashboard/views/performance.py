@@ -7,11 +7,12 @@ import streamlit as st
 from dashboard import charts, controls, formats
 from dashboard.formats import view
 from dashboard.markup import heading, link, notice, remark, show_table, title
-from dashboard.tables import show_cases, show_change_points, show_slowdowns
+from dashboard.tables import show_cases, show_change_points, show_slowdowns, slowed
+from farm.compare.assessment import compare_versions
+from farm.compare.version_results import VersionResults
 from farm.history import case_lists, timing
-from farm.history.comparison import compare
 from farm.history.trends import Trend, trends_of
-from farm.history.versions import History, VersionResults
+from farm.history.versions import History
 from farm.store.database import Store
 
 ROWS_SHOWN = 10
@@ -22,7 +23,7 @@ MODES = {"static": charts.BLUE, "dynamic": charts.ORANGE}
 
 def page(store: Store) -> None:
     with controls.toolbar():
-        history, new = controls.subject(store)
+        history, new = controls.version(store)
         old = controls.against(history, new)
         op = controls.optional("Operator", "op", history.operators_of(new), width=200)
     if op:
@@ -32,10 +33,11 @@ def page(store: Store) -> None:
 
 
 def _all_operators(history: History, new: VersionResults, old: VersionResults | None) -> None:
-    if old and (slow := compare(old, new).slowdowns):
+    operators = compare_versions(old, new) if old else []
+    if old and (slow := slowed(operators)):
         heading(f"Slower than in {old.title}", f"On the cases that both versions pass. {formats.SIMULATED}")
         show_slowdowns(slow, new, old)
-    elif old and any(one.ratio for one in compare(old, new).operators):
+    elif old and any(one.time_ratio for one in operators):
         notice("good", f"No slowdown in simulated time against {old.title}.", formats.SIMULATED)
     trends = trends_of(history.up_to(new))
     if not trends:

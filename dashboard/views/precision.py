@@ -6,11 +6,12 @@ import streamlit as st
 from dashboard import charts, controls
 from dashboard.formats import percent, view
 from dashboard.markup import Html, heading, link, notice, remark, show, show_table, square, strip, title
+from farm.compare.assessment import compare_versions
+from farm.compare.version_results import VersionResults
 from farm.history import precision
-from farm.history.comparison import compare
 from farm.history.coverage import in_dtype_order
 from farm.history.precision import Errors
-from farm.history.versions import History, VersionResults
+from farm.history.versions import History
 from farm.store.database import Store
 
 MEANING = (
@@ -22,7 +23,7 @@ SERIES = {"worst": charts.ORANGE, "mean": charts.BLUE}
 def page(store: Store) -> None:
     bar = controls.toolbar()
     with bar:
-        history, new = controls.subject(store)
+        history, new = controls.version(store)
         old = controls.against(history, new)
         op = controls.optional("Operator", "op", history.operators_of(new), resets=("dtype",), width=200)
     errors = precision.errors_of([new], op or None)[new]
@@ -40,7 +41,7 @@ def page(store: Store) -> None:
 def _all_operators(
     errors: dict[str, dict[str, Errors]], new: VersionResults, old: VersionResults | None
 ) -> None:
-    grown = {one.op: one.errors_grew for one in compare(old, new).operators if one.errors_grew} if old else {}
+    grown = {one.op: one.errors_grew for one in compare_versions(old, new) if one.errors_grew} if old else {}
     if old and grown:
         heading(f"Error that grew since {old.title}", "The mean over the same cases, which all still pass.")
         show_table(

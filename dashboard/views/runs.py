@@ -20,6 +20,7 @@ from dashboard.markup import (
     toned,
     url,
 )
+from farm.compare.gate import Answer
 from farm.errors import UsageError
 from farm.history import runs
 from farm.reports import document
@@ -125,11 +126,12 @@ def _one_run(store: Store, run: Run) -> None:
             st.rerun()
         return
     report = document.report_of(store, run.id)
-    tone = {0: "good", 1: "bad", 3: "warn"}[document.exit_status(report)]
+    tone = formats.TONES[Answer(report["verdict"]["exit_status"])]
     notice(
         tone,
-        document.verdict(report),
+        report["verdict"]["summary"],
         tally(report["counts"]),
+        *document.caveats(report),
         *document.remarks(report)[:FINDINGS_SHOWN],
     )
     with controls.toolbar():

@@ -7,13 +7,13 @@ from cases.judging.check_result import ACCEPTED, Check, CheckResult
 from cases.statuses import Status
 from farm.host.replies import HostReply
 from farm.host.report import Hazard
+from farm.results.symptoms import BAD_MEMORY
 from farm.secrets import redact
 
 # What differs between cases or runs in one fault's message: shapes, quoted names, any word with a digit.
 _PARTICULARS = re.compile(r"[\[(][^\])]*[\])]|'[^']*'|\b\w*\d\w*|\b(bool|True|False|None)\b")
 # A symptom groups many cases, so it keeps fewer words than a comparison of one case with itself does.
 SYMPTOM_WORDS, COMPARED_WORDS = 6, 30
-_BAD_MEMORY = ("SIGSEGV", "SIGABRT", "SIGBUS")
 
 
 def gist(message: str, words: int = SYMPTOM_WORDS) -> str:
@@ -58,14 +58,17 @@ def _check_call(reply: HostReply, *, invalid: bool) -> CheckResult:
     if invalid and not (reply.lost or reply.malformed_report):
         return CheckResult(Check.CALL, Status.PASS) if reply.refused else ACCEPTED
     assert reply.failure
+    status, symptom, message = reply.failure, reply.cause, redact(reply.message)
     if reply.lost:
         # Which signal a bad access ends in is a matter of luck.
-        symptom, message = reply.cause, redact(reply.message)
-        way = "bad memory" if reply.cause in _BAD_MEMORY else reply.cause
+        way = "bad memory" if reply.cause in BAD_MEMORY else reply.cause
+    elif hazards := reply.report.hazards:
+        # The exception only repeats the hazard.
+        status, symptom, way = Status.HAZARD, hazards[0].kind, reply.cause
     else:
-        symptom, message = f"{reply.cause}: {gist(reply.message)}", redact(f"{reply.cause}: {reply.message}")
-        # An exception that comes with hazards only repeats them.
-        way = reply.cause if reply.report.hazards else f"{reply.cause}: {gist(reply.message, COMPARED_WORDS)}"
+        symptom, way = (f"{reply.cause}: {gist(message, words)}" for words in (SYMPTOM_WORDS, COMPARED_WORDS))
+    if not reply.lost:
+        message = f"{reply.cause}: {message}"
     return CheckResult(
-        Check.CALL, reply.failure, symptom, message, lines=tuple(reply.lines), ways=(way,), occurrences=1
+        Check.CALL, status, symptom, message, lines=tuple(reply.lines), ways=(way,), occurrences=1
     )

@@ -58,9 +58,9 @@ def repro(
     from farm.reports.text import printable
     from farm.results.statuses import UNCHECKED
     from farm.store.database import Store
+    from farm.triage.matching import evidence_of
     from farm.triage.replaying import Presence, Replayer
     from farm.triage.stored_finding import StoredFinding
-    from farm.triage.study import evidence_of
 
     stored = StoredFinding.of(Store.open(), finding, run, against)
     snapshot = stored.bad if lib is None else snapshot_of(lib, stored.store.settings, newer=stored.bad)

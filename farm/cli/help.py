@@ -6,7 +6,7 @@ from typer.core import TyperGroup
 
 TOPICS = {
     "Test a library": ["run", "ops", "check", "demo"],
-    "Read the results": ["runs", "report", "compare", "dashboard"],
+    "Read the results": ["verdict", "runs", "report", "compare", "dashboard"],
     "Follow up a finding": ["repro", "bisect", "waive", "waivers"],
     "Kernels and models": ["profile", "tune", "mutate", "coverage", "locate"],
     "A shared farm": ["serve", "worker", "submit", "status", "cancel", "prune"],

@@ -17,6 +17,7 @@ from farm.cli.options import Json
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
+    from farm.reports.document import Report
     from farm.store.database import Store
 
 PATIENCE_SECONDS = 5
@@ -69,7 +70,7 @@ def writing(path: Path, advice: str = "Name another place.") -> Iterator[TextIO]
 
 
 @dataclass
-class Output:
+class ReportOptions:
     json: Json = False
     junit: Annotated[Path | None, Option("--junit", metavar="FILE", help="Write JUnit XML, for CI.")] = None
     csv: Annotated[Path | None, Option("--csv", metavar="FILE", help="Write a row for each case.")] = None
@@ -84,20 +85,20 @@ class Output:
     def files(self) -> list[Path | None]:
         return [self.junit, self.csv, self.html, self.markdown]
 
-    def emit(self, store: "Store", report: dict[str, Any]) -> None:
+    def emit(self, store: "Store", report: "Report", *, as_release: bool = False) -> None:
         """Ends the command with the report's exit status."""
-        from farm.reports import document, terminal, text
+        from farm.reports import terminal, text
 
         try:
             if self.json:
                 print_json(report)
             else:
-                terminal.show(report, text.console())
+                terminal.show(report, text.console(), as_release=as_release)
         finally:  # Also if the reader of a pipe has left.
             self._write_files(store, report)
-        raise typer.Exit(document.exit_status(report))
+        raise typer.Exit(report["verdict"]["exit_status"])
 
-    def _write_files(self, store: "Store", report: dict[str, Any]) -> None:
+    def _write_files(self, store: "Store", report: "Report") -> None:
         advice = f"The run is stored: `farm report {report['run']}` writes its reports again."
         if self.junit:
             from farm.reports.junit import junit

@@ -1,4 +1,4 @@
-"""`farm runs`, `farm report`, `farm compare` and `farm dashboard`."""
+"""`farm runs`, `farm report`, `farm compare`, `farm verdict` and `farm dashboard`."""
 
 import os
 from datetime import datetime
@@ -10,7 +10,7 @@ from typer import Argument, Option
 from farm.cli import completion
 from farm.cli.help import examples
 from farm.cli.options import Address, Json, Port, RunId, with_groups
-from farm.cli.output import Output, print_json, print_table
+from farm.cli.output import ReportOptions, print_json, print_table
 
 app = typer.Typer()
 
@@ -51,7 +51,7 @@ def runs(
                     "{name} {version}".format(**one["library"]),
                     one["name"],
                     one["state"],
-                    one["counts"].get("pass", 0),
+                    one["counts"].get(statuses.Status.PASS, 0),
                     statuses.failed(one["counts"]),
                     statuses.unchecked(one["counts"]),
                 ]
@@ -62,7 +62,7 @@ def runs(
 
 @app.command(epilog=examples("farm report 12 --junit results.xml"))
 @with_groups
-def report(run: RunId, output: Output) -> None:
+def report(run: RunId, output: ReportOptions) -> None:
     """Show a stored run's report, and end with its exit status."""
     from farm.reports.document import report_of
     from farm.store.database import Store
@@ -83,14 +83,39 @@ def compare(
         ),
     ],
     new: Annotated[str, Argument(metavar="NEW", help="The same.", autocompletion=completion.runs)],
-    output: Output,
+    output: ReportOptions,
 ) -> None:
     """Show what is new, known and fixed between two runs or versions."""
-    from farm.reports import comparing
+    from farm.history.naming import baseline_named, results_named
+    from farm.reports.comparing import report_between
     from farm.store.database import Store
 
     store = Store.open()
-    output.emit(store, comparing.compare(store, old, new))
+    output.emit(store, report_between(baseline_named(store, old), results_named(store, new)))
+
+
+@app.command(epilog=examples("farm verdict", "farm verdict opsnn --against v1.2"))
+@with_groups
+def verdict(
+    output: ReportOptions,
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="Default: the library that was tested last.")
+    ] = None,
+    against: Annotated[
+        str | None,
+        Option("--against", metavar="OLD", help="Default: the version's baseline, or the version before it."),
+    ] = None,
+) -> None:
+    """Say whether a library's newest version can be released, from all its runs."""
+    from farm.history.naming import baseline_named, history_named
+    from farm.reports.comparing import report_between
+    from farm.store.database import Store
+
+    store = Store.open()
+    history = history_named(store, name)
+    new = history.newest
+    old = history.baseline_of(new) if against is None else baseline_named(store, against)
+    output.emit(store, report_between(old, new), as_release=True)
 
 
 @app.command(epilog=examples("farm dashboard", "farm dashboard --port 9000"))

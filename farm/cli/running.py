@@ -11,7 +11,7 @@ from typer import Option
 from farm.cli import completion
 from farm.cli.help import examples
 from farm.cli.options import CaseOptions, Jobs, Lib, RunId, names_in, run_option, with_groups
-from farm.cli.output import Output, print_json
+from farm.cli.output import ReportOptions, print_json
 from farm.errors import StoreError, UsageError
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ DATABASE_PATIENCE_SECONDS = 300
 
 
 @dataclass
-class Subject:
+class LibraryOptions:
     lib: Lib = "opsnn"
     baseline: Annotated[
         str | None,
@@ -80,17 +80,18 @@ class Subject:
         snapshots = [replace(library, label=self.label or library.label)]
         if self.baseline is not None:
             snapshots.append(snapshot_of(self.baseline, store.settings, newer=library))
-        registered = [
-            versions.register(store, replace(one, library=self.name or one.library)) for one in snapshots
-        ]
+        # The baseline first: where nothing else orders two versions, the one seen first is the older.
+        *baselines, version = (
+            versions.register(store, replace(one, library=self.name or one.library))
+            for one in snapshots[::-1]
+        )
         options = RunOptions(
             configure={"device": self.device} if self.device else {},
             timeout=self.timeout,
             min_checked=self.min_checked,
             search_seconds=self.search,
         )
-        baseline = registered[1] if self.baseline is not None else None
-        return planning.submit(store, selection, registered[0], baseline, options, **columns)
+        return planning.submit(store, selection, version, next(iter(baselines), None), options, **columns)
 
 
 @app.command(
@@ -104,28 +105,31 @@ class Subject:
 @with_groups
 def run(
     which: CaseOptions,
-    subject: Subject,
-    output: Output,
+    library_options: LibraryOptions,
+    output: ReportOptions,
     jobs: Jobs = None,
     resume: Annotated[int | None, run_option("--resume", "Finish an interrupted run.")] = None,
 ) -> None:
     """Test a library on this machine."""
     from farm.cli.progress import progress
     from farm.reports.document import report_of
+    from farm.results.statuses import RunState
     from farm.runs import local
     from farm.secrets import withheld_notice
     from farm.store import runs
     from farm.store.database import Store
 
-    if resume is not None and (which, subject) != (CaseOptions(), Subject()):
+    if resume is not None and (which, library_options) != (CaseOptions(), LibraryOptions()):
         raise UsageError("a resumed run keeps its own library, cases and options: give --resume without them")
     store = Store.open()
-    created = subject.submit(store, which, local=True) if resume is None else runs.reopen(store, resume)
+    created = (
+        library_options.submit(store, which, local=True) if resume is None else runs.reopen(store, resume)
+    )
     if notice := withheld_notice():
         print(notice, file=sys.stderr)
     with progress() as watch:
         ended = local.work(store, created.id, jobs or local.cores(), watch)
-    if ended.state == "cancelled":
+    if ended.state == RunState.CANCELLED:
         print(f"To finish it later: farm run --resume {ended.id}", file=sys.stderr)
     output.emit(store, report_of(store, created.id))
 
@@ -134,8 +138,8 @@ def run(
 @with_groups
 def submit(
     which: CaseOptions,
-    subject: Subject,
-    output: Output,
+    library_options: LibraryOptions,
+    output: ReportOptions,
     wait: Annotated[bool, Option("--wait", help="Follow the run, and end as `farm run` does.")] = False,
     priority: Annotated[
         int, Option("--priority", metavar="N", min=-1000, max=1000, help="Higher runs go first.")
@@ -153,7 +157,7 @@ def submit(
     if not wait and any(output.files()):
         raise UsageError("report files need --wait, or `farm report RUN` when the run has ended")
     store = Store.open()
-    created = subject.submit(store, which, priority=priority, tags=names_in("--tag", tag) or [])
+    created = library_options.submit(store, which, priority=priority, tags=names_in("--tag", tag) or [])
     if wait:
         print(f"Queued run {created.id}.", file=sys.stderr)
         try:

@@ -87,6 +87,7 @@ def demo(
     """Test five versions with seeded faults, then serve the dashboard."""
     from farm.cli.progress import progress
     from farm.cli.reporting import dashboard
+    from farm.compare.gate import Answer
     from farm.mutation.demo import submit_each
     from farm.reports import document
     from farm.runs import local
@@ -98,10 +99,10 @@ def demo(
             local.work(store, run.id, jobs or local.cores(), watch)
         report = document.report_of(store, run.id)
         print(
-            f"Run {run.id}, {report['library']['version']} ({story}). {document.verdict(report)}",
+            f"Run {run.id}, {report['library']['version']} ({story}). {report['verdict']['summary']}",
             file=sys.stderr,
         )
-        if document.shortfall(report):
+        if report["verdict"]["exit_status"] == Answer.UNKNOWN:
             raise typer.Exit(3)
         ids.append(run.id)
     if json:

@@ -27,6 +27,7 @@ def waive(
     """Let a finding stay. In later runs of its library, its cases count as waived."""
     from farm.store import waivers
     from farm.store.database import Store
+    from farm.triage.waiving import waive as waive_finding
 
     if remove:
         waivers.unwaive(Store.open(), finding)
@@ -34,7 +35,7 @@ def waive(
     elif not reason:
         raise UsageError('say why it may stay, as in --reason "mended in 1.3"')
     else:
-        waiver = waivers.waive(Store.open(), finding, reason, until.date() if until else None, run)
+        waiver = waive_finding(Store.open(), finding, reason, until.date() if until else None, run)
         expiry = f" until {waiver.until}" if until else ""
         print(f"{finding} is waived in later runs of {waiver.library}{expiry}.")
 
@@ -42,9 +43,9 @@ def waive(
 @app.command("waivers", epilog=examples("farm waivers", "farm waivers --json"))
 def list_waivers(json: Json = False) -> None:
     """List the stored waivers."""
+    from farm.compare.waivers import ALWAYS
     from farm.store import waivers
     from farm.store.database import Store
-    from farm.triage.waivers import ALWAYS
 
     columns = ["library", "finding", "when", "until", "reason"]
     found = [

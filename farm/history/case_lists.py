@@ -6,24 +6,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sqlmodel import col, select
 
 from cases import Case
-from farm.history.case_tables import all_results, having, one_per_case, side_by_side
+from farm.compare.pairs import SLOWER, pair_operators, slowdown_limit
+from farm.compare.result_sets import NO_CASES, CaseTable
+from farm.compare.version_results import VersionResults
 from farm.history.coverage import operators
-from farm.history.versions import VersionResults
-from farm.results.statuses import FAILING, STATUSES, UNCHECKED
-from farm.store.packed import CELL
+from farm.results.statuses import CODE, FAILING, STATUSES, UNCHECKED, Change
+from farm.store.packed import CELL, ROW, WORD_COLUMNS
+from farm.store.stored_cases import cases_with
 from farm.store.tables import Failure
-from farm.triage.sampling import cases_with
 
 STATUS_GROUPS = {"failing": FAILING, "not checked": UNCHECKED} | {status: (status,) for status in STATUSES}
-CHANGES = {
-    "new": "newly failing",
-    "known": "still failing",
-    "fixed": "fixed",
-    "lost": "no longer supported",
-    "gained": "newly supported",
+CHANGES: dict[str, str] = {
+    Change.NEW: "newly failing",
+    Change.KNOWN: "still failing",
+    Change.FIXED: "fixed",
+    Change.LOST: "no longer supported",
+    Change.GAINED: "newly supported",
     "slower": "slower",
     "faster": "faster",
     "larger": "more memory",
@@ -39,7 +41,7 @@ class Listed:
     cell: list[str]
     status: str
     message: str
-    share: float
+    error_ratio: float
     time_us: float
     wall_us: float
     old_status: str | None
@@ -47,12 +49,46 @@ class Listed:
     ratio: float
 
 
+def _frame(table: CaseTable) -> pd.DataFrame:
+    rows, words = table.results.rows, pd.CategoricalDtype(pd.Index(table.results.words, dtype=object))
+    return pd.DataFrame(
+        {name: rows[name] for name in ROW.names or ()}
+        | {name: pd.Categorical.from_codes(rows[name], dtype=words) for name in WORD_COLUMNS}
+        | {"run": table.origins["run"]}
+    )
+
+
+def _own_cases(tested: VersionResults, op: str) -> pd.DataFrame:
+    table = tested.result_set().only(op).tables([op]).get(op, NO_CASES).one_per_case()
+    return _frame(table[~table.origins["replayed"]])
+
+
+def _shared_cases(new: VersionResults, old: VersionResults, op: str) -> pd.DataFrame:
+    """With the old version's columns under `old_`, and a column for each of CHANGES."""
+    _, pairs = next(pair_operators(old.result_set().only(op), new.result_set(old.done).only(op)))
+    parts = [
+        _frame(part.new)
+        .join(_frame(part.old).add_prefix("old_"))
+        .assign(
+            **{str(change): mask for change, mask in part.changes.items()},
+            ratio=part.time_ratios,
+            larger=part.needs_more_memory,
+        )
+        for part in pairs
+    ]
+    table = pd.concat(parts, ignore_index=True)
+    limit = slowdown_limit(int(table[Change.FIXED].sum()))
+    return table.assign(slower=table["ratio"] >= limit, faster=table["ratio"] <= 1 / SLOWER)
+
+
+def having(status: "pd.Series[int]", *names: str) -> NDArray[np.bool_]:
+    return np.isin(status.to_numpy(), [CODE[name] for name in names])
+
+
 def table_of(tested: VersionResults, op: str, old: VersionResults | None = None) -> pd.DataFrame:
     """One operator's cases, failures first. With `old`, those that it has too."""
-    table = all_results(tested, op)
-    table = one_per_case(table) if old is None else side_by_side(all_results(old, op), table)
-    table = table[~table["replayed"]]
-    severity = table["share" if old is None else "ratio"].fillna(0)
+    table = _own_cases(tested, op) if old is None else _shared_cases(tested, old, op)
+    severity = table["error_ratio" if old is None else "ratio"].fillna(0)
     return table.iloc[
         np.lexsort(
             (
@@ -99,7 +135,7 @@ def described(tested: VersionResults, op: str, table: pd.DataFrame) -> list[List
             [row[side] for side in CELL],
             STATUSES[row["status"]],
             messages.get((row["run"], row["key"]), row["note"]),
-            row["share"],
+            row["error_ratio"],
             row["time_us"],
             row["wall_us"],
             STATUSES[row["old_status"]] if "old_status" in row else None,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from farm.triage.changes import SLOWER
+from farm.compare.pairs import SLOWER
 
 STEP = math.log(SLOWER)
 CREEP = math.log(1.02)

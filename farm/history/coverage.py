@@ -9,7 +9,8 @@ from typing import Any
 import cases
 from cases.conventions import Conventions
 from cases.dtypes import NUMPY
-from farm.history.versions import VersionResults, summaries_of
+from farm.compare.version_results import VersionResults
+from farm.history.versions import summaries_of
 from farm.project.declarations import Declarations
 from farm.results import statuses
 from farm.results.statuses import Counts, added

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 from sqlmodel import col, select
 
-from farm.history.sightings import FindingInVersion, apply_waivers, best_of, sightings_in
-from farm.history.versions import History, VersionResults
+from farm.compare.findings import FindingInVersion
+from farm.compare.version_results import VersionResults
+from farm.compare.waivers import apply_waivers
+from farm.history.sightings import best_of, sightings_in
+from farm.history.versions import History
 from farm.results import statuses
+from farm.results.statuses import Change
 from farm.store.tables import Finding, Run, Version
 
 
@@ -17,11 +21,13 @@ def of_library(history: History) -> list[FindingInVersion]:
     places = {one.id: place for place, one in enumerate(history.versions)}
     last: dict[str, int] = {}
     with history.store.read() as session:
-        for finding_id, version in session.exec(query.where(col(Finding.change).is_distinct_from("fixed"))):
+        for finding_id, version in session.exec(
+            query.where(col(Finding.change).is_distinct_from(Change.FIXED))
+        ):
             last[finding_id] = max(last.get(finding_id, 0), places.get(version, 0))
     sightings = sightings_in([history.versions[place] for place in set(last.values())])
     found = best_of([one for one in sightings if last.get(one.finding.id) == places[one.tested.id]]).values()
-    apply_waivers(found)
+    apply_waivers(found, None)
     return sorted(found, key=lambda one: (-places[one.tested.id], -one.finding.cases, one.finding.id))
 
 
@@ -45,7 +51,7 @@ def life_of(history: History, finding_id: str, tested: VersionResults) -> Life |
         return None
     tested = tested if tested in sightings else max(sightings, key=history.versions.index)
     shown = best_of(sightings[tested])[finding_id]
-    apply_waivers([shown])
+    apply_waivers([shown], None)
     cases: dict[VersionResults, int | None] = {}
     for version in history.around(tested):
         checked = statuses.checked(version.outlines.by_op.get(shown.finding.op, {}))

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from farm.history.versions import VersionResults, summaries_of
+from farm.compare.version_results import VersionResults
+from farm.history.versions import summaries_of
 from farm.store.summaries import SHARE_BINS
 from farm.store.tables import Summary
 

@@ -15,7 +15,7 @@ from farm.secrets import redact
 from farm.store.database import Store
 from farm.store.run_options import RunOptions
 from farm.store.tables import Run
-from farm.triage.study import evidence_of
+from farm.triage.matching import evidence_of
 
 # In elements. The dashboard's own process holds the tensors and the trace.
 MAX_COST = 10_000_000

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from farm.history.case_tables import is_timed
+from farm.history.case_lists import having
+from farm.results.statuses import Status
 from farm.store.packed import PIPES
 
 
@@ -16,7 +17,7 @@ def pipe_cycles(pairs: pd.DataFrame) -> dict[str, tuple[float, float]]:
 
 def by_mode(table: pd.DataFrame) -> pd.DataFrame:
     """The geometric mean time and the number of cases of each shape class, static and dynamic."""
-    timed = table[is_timed(table)]
+    timed = table[(table["time_us"] > 0) & having(table["status"], Status.PASS)]
     logs = timed.assign(log=np.log(timed["time_us"])).groupby(["shape", "mode"], observed=True)["log"]
     means: pd.DataFrame = logs.agg(cases="size", log="mean").reset_index()
     return means.assign(time_us=np.exp(means["log"]))

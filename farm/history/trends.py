@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
+from farm.compare.version_results import VersionResults
 from farm.history.change_points import exact_changes, noisy_changes
-from farm.history.versions import VersionResults
 
 CLOCKS = {"time_us": "simulated", "wall_us": "wall-clock"}
 CASE_STEP = math.log(1.02)

@@ -1,57 +1,18 @@
 """A library's versions in order, each with its runs."""
 
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
 
 from sqlmodel import col, func, select
 
-from farm.history.outlines import Outlines, outlines_of
+from farm.compare.outlines import Outlines
+from farm.compare.version_results import VersionResults
 from farm.results import statuses
-from farm.results.statuses import Counts
-from farm.store import versions
+from farm.store import runs, versions
 from farm.store.database import Store
 from farm.store.tables import Run, Summary, Version
 
 # A page reads no more of a history than this, so that it is as quick after years.
 VERSIONS_READ = 200
-
-
-@dataclass(eq=False)
-class VersionResults:
-    """A version with its runs, those made as another's baseline included."""
-
-    store: Store
-    version: Version
-    # Oldest first, in any state.
-    runs: list[Run]
-    # Unlike the label, unique in its library.
-    title: str
-
-    @property
-    def id(self) -> int:
-        return self.version.id
-
-    @property
-    def name(self) -> str:
-        return f"{self.version.library} {self.title}"
-
-    @cached_property
-    def done(self) -> dict[int, Run]:
-        return {run.id: run for run in self.runs if run.state == "done"}
-
-    @cached_property
-    def outlines(self) -> Outlines:
-        return outlines_of(self.store, self.done.values())
-
-    @property
-    def counts(self) -> Counts:
-        return self.outlines.counts
-
-    @property
-    def pruned(self) -> bool:
-        """Whether some of its counted cases can no longer be listed or compared."""
-        return any(self.done[run].pruned for runs in self.outlines.counted.values() for run in runs)
 
 
 class History:
@@ -72,6 +33,12 @@ class History:
             if one.id in by_version
         ]
 
+    @property
+    def newest(self) -> VersionResults:
+        """A version that has only been a baseline was never put forward, so it counts only if none was."""
+        put_forward = [one for one in self.versions if any(run.serves_id is None for run in one.runs)]
+        return (put_forward or self.versions)[-1]
+
     def _ending_before(self, stop: int) -> list[VersionResults]:
         found = self.versions[:stop][-VERSIONS_READ:]
         Outlines.read([one.outlines for one in found])
@@ -87,6 +54,17 @@ class History:
     def operators_of(self, tested: VersionResults) -> list[str]:
         """Those that it or the newest version was run on."""
         return sorted({*tested.outlines.by_op, *self.versions[-1].outlines.by_op})
+
+    def baseline_of(self, tested: VersionResults) -> VersionResults | None:
+        """What a version is judged against: the baseline of its latest run, or else the version before it."""
+        own = [run for run in tested.runs if run.serves_id is None and run.baseline_id]
+        if not own:
+            return self.before(tested)
+        version = versions.get(self.store, runs.get(self.store, own[-1].baseline_id or 0).version_id)
+        if version.id == tested.id:
+            return self.before(tested)
+        history = self if version.library == self.library else History(self.store, version.library)
+        return next(one for one in history.versions if one.id == version.id)
 
     def before(self, tested: VersionResults) -> VersionResults | None:
         """The nearest earlier version on which something was checked."""
@@ -112,14 +90,14 @@ def libraries(store: Store) -> list[str]:
 
 
 def summaries_of(tested: list[VersionResults], op: str | None = None) -> dict[int, list[Summary]]:
-    """By version, the summaries of the runs that speak for it."""
+    """By version, the summaries of the runs that are counted for it."""
     found: dict[int, list[Summary]] = {one.id: [] for one in tested}
     owners = {
         (run, name): one.id
         for one in tested
-        for name, runs in one.outlines.counted.items()
+        for name, counted in one.outlines.counted.items()
         if op in (None, name)
-        for run in runs
+        for run in counted
     }
     if owners:
         query = select(Summary).where(col(Summary.run_id).in_({run for run, _ in owners}))

@@ -8,6 +8,7 @@ from typing import Any
 import cases
 from cases import Case, Generation
 from farm.checking.checks import call_of, check
+from farm.compare.pairs import SLOWER
 from farm.host.calls import HostCall
 from farm.host.host import Host, Manner
 from farm.host.replies import HostReply
@@ -15,7 +16,6 @@ from farm.mutation.faults import PERFORMANCE
 from farm.mutation.mutants import Mutant
 from farm.results.case_result import CaseResult
 from farm.results.statuses import FAILING
-from farm.triage.changes import SLOWER
 
 # Operators take turns in steps of this many cases, since most mutants fall to one of the first few.
 STEP = 48

@@ -10,6 +10,7 @@ from pydantic import PositiveFloat, ValidationError, field_validator
 
 from cases.errors import unknown
 from farm.errors import UsageError
+from farm.project.gate import Gate
 from farm.project.scope import Numerics, Scope
 from farm.project.table import Table, Texts, UnknownKeyError
 
@@ -38,6 +39,7 @@ class ProjectSettings(Table):
     specs: Texts = ()
     scope: Scope = Scope()
     numerics: Numerics = Numerics()
+    gate: Gate = Gate()
 
     @field_validator("requires")
     @classmethod

@@ -1,45 +1,31 @@
-"""The report of two stored runs side by side."""
+"""The report of a stored version or run, against another."""
 
-from sqlmodel import col, select
-
-from farm.errors import UsageError
-from farm.reports.document import Report, assemble
-from farm.store import runs
-from farm.store.database import Store
-from farm.store.tables import Run, Version
-from farm.triage.between import findings_between
+from farm.compare.assessment import assess
+from farm.compare.findings import FindingInVersion, State
+from farm.compare.version_results import VersionResults
+from farm.hosting import use_specs_of
+from farm.reports.document import Report, assemble, finding_entry
+from farm.store import findings
 
 
-def _runs_named(store: Store, name: str) -> list[Run]:
-    """A run by its id, or the finished runs of a version by its label, commit or digest, newest first."""
-    if name.isdecimal() and len(name) < 7:
-        return [runs.get(store, int(name))]
-    with store.read() as session:
-        done = session.exec(
-            select(Run, Version).join(Version).where(Run.state == "done").order_by(col(Run.id).desc())
+def report_between(old: VersionResults | None, new: VersionResults) -> Report:
+    assessment = assess(new, old)
+    listed = [one for one in assessment.findings if one.state != State.NOT_RETESTED]
+    for one in listed:
+        if one.regression:
+            use_specs_of(one.run)
+            one.regression.describe()
+    return assemble(assessment, [finding_entry(one, _repro(one, old, new)) for one in listed])
+
+
+def _repro(one: FindingInVersion, old: VersionResults | None, new: VersionResults) -> str:
+    name, command = one.finding.id, f"farm repro {one.finding.id}"
+    if old and one.is_derived:
+        sides = (
+            (one.run, old.latest_with(one.finding.op))
+            if one.tested is new
+            else (new.latest_with(one.finding.op), one.run)
         )
-        found = [(run, version) for run, version in done if _is_called(version, name)]
-    if not found:
-        raise UsageError(f"no finished run of a version {name!r}: `farm runs` lists runs and their versions")
-    if len(libraries := sorted({version.library for _, version in found})) > 1:
-        raise UsageError(f"{' and '.join(libraries)} both have {name!r}: write it as {libraries[0]}=={name}")
-    return [run for run, version in found if version.id == found[0][1].id]
-
-
-def _is_called(version: Version, name: str) -> bool:
-    ids = (version.digest, version.recipe["commit"]) if len(name) >= 7 else ()
-    names = (version.label, f"{version.library}=={version.title}", version.recipe["origin"])
-    return name in names or any(one.startswith(name) for one in ids)
-
-
-def compare(store: Store, old_name: str, new_name: str) -> Report:
-    olds, news = _runs_named(store, old_name), _runs_named(store, new_name)
-    # Runs of the same suite and size are the likeliest to share their cases.
-    alike = ((old, new) for new in news for old in olds if (old.name, old.cases) == (new.name, new.cases))
-    old, new = next(alike, (olds[0], news[0]))
-    grouping, stored = findings_between(store, old, new)
-    report = assemble(store, new, old, grouping.findings, grouping.comparison)
-    for entry in report["findings"] + report["waived"]:
-        if entry["id"] not in stored:
-            entry["repro"] += f" --run {new.id} --against {old.id}"
-    return report
+        return f"{command} --run {sides[0].id} --against {sides[1].id}"
+    is_latest = findings.latest(new.store, name)[1].id == one.run.id
+    return command if is_latest else f"{command} --run {one.run.id}"

@@ -1,138 +1,201 @@
-"""The JSON report, from which every other form is made, and the exit status that follows from it."""
+"""The JSON report, from which every other form is made. It shows the gate's verdict, and decides nothing."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict
+from typing import Any, NotRequired, TypedDict
 
-import cases
+from farm.compare.assessment import Assessment, assess_run
+from farm.compare.findings import FindingInVersion
+from farm.compare.version_results import VersionResults
+from farm.compare.waivers import ALWAYS, EXPIRED, StaleWaiver
 from farm.results import statuses
-from farm.store import findings, results, runs, versions
+from farm.results.statuses import Counts
+from farm.store import results, runs
 from farm.store.database import Store
-from farm.store.tables import Finding, Run
+from farm.store.tables import Run
 from farm.wording import several
 
 FORMAT = 1
-_CHANGE_ORDER = ("new", None, "known", "fixed")
-
-Report = dict[str, Any]
 
 
-def _library(store: Store, run: Run) -> dict[str, Any]:
-    version = versions.get(store, run.version_id)
-    known = {name: version.recipe[name] for name in ("commit", "origin") if version.recipe[name]}
-    return {"name": version.library, "version": version.title, "digest": version.digest} | known
+class LibraryEntry(TypedDict):
+    name: str
+    version: str
+    digest: str
+    commit: NotRequired[str]
+    origin: NotRequired[str]
 
 
-def finding_entry(finding: Finding) -> dict[str, Any]:
-    entry = finding.model_dump(
-        include={"id", "op", "kind", "change", "cases", "condition", "lines", "example"}
+class FindingEntry(TypedDict):
+    id: str
+    op: str
+    kind: str
+    change: str | None
+    cases: int
+    condition: str
+    lines: list[str]
+    example: dict[str, Any]
+    summary: str
+    symptom: str
+    repro: str
+    likely_cause: NotRequired[str]
+    # The other checks that its example fails.
+    also: NotRequired[list[str]]
+    in_baseline: NotRequired[str]
+    waiver: NotRequired[str]
+    since: NotRequired[str]
+    shapes: NotRequired[list[dict[str, Any]]]
+
+
+class UncheckedEntry(TypedDict):
+    op: str
+    status: str
+    reason: str
+    cases: int
+
+
+class VerdictEntry(TypedDict):
+    answer: str
+    exit_status: int
+    summary: str
+    headline: str
+    # The ids of the findings that must be fixed or waived.
+    blocking: list[str]
+    doubts: list[str]
+    not_compared: list[str]
+
+
+class Report(TypedDict):
+    format: int
+    run: int
+    name: str
+    state: str
+    error: str | None
+    verdict: VerdictEntry
+    library: LibraryEntry
+    baseline: LibraryEntry | None
+    chip: str
+    fingerprint: str
+    seconds: float | None
+    cases: int
+    min_checked: float | None
+    counts: Counts
+    operators: dict[str, Counts]
+    replayed: Counts
+    findings: list[FindingEntry]
+    waived: list[FindingEntry]
+    stale_waivers: list[StaleWaiver]
+    unchecked: list[UncheckedEntry]
+    # The fields of a ComparisonSummary.
+    comparison: dict[str, Any] | None
+    notes: list[str]
+
+
+def _library(tested: VersionResults) -> LibraryEntry:
+    version = tested.version
+    entry = LibraryEntry(name=version.library, version=version.title, digest=version.digest)
+    for name in ("commit", "origin"):
+        if version.recipe[name]:
+            entry[name] = version.recipe[name]
+    return entry
+
+
+def finding_entry(one: FindingInVersion, repro: str) -> FindingEntry:
+    finding = one.finding
+    entry = FindingEntry(
+        id=finding.id,
+        op=finding.op,
+        kind=finding.kind,
+        change=finding.change,
+        cases=finding.cases,
+        condition=finding.condition,
+        lines=finding.lines,
+        example=finding.example,
+        summary=finding.summary,
+        symptom=finding.symptoms[0][1],
+        repro=repro,
     )
-    entry |= {
-        "summary": finding.summary,
-        "symptom": finding.symptoms[0][1],
-        "repro": f"farm repro {finding.id}",
-    }
-    optional = {
-        "likely_cause": cases.LIKELY_CAUSES.get(finding.symptoms[0][1]),
-        "waiver": finding.waiver,
-        "since": finding.evidence.get("since"),
-        "shapes": finding.evidence.get("shapes"),
-    }
-    return entry | {name: value for name, value in optional.items() if value}
+    if finding.likely_cause:
+        entry["likely_cause"] = finding.likely_cause
+    if finding.baseline_message:
+        entry["in_baseline"] = finding.baseline_message
+    if finding.waiver:
+        entry["waiver"] = finding.waiver
+    for name in ("also", "since", "shapes"):
+        if finding.evidence.get(name):
+            entry[name] = finding.evidence[name]
+    return entry
 
 
-def _unchecked(store: Store, run: Run) -> list[dict[str, Any]]:
-    reasons = results.unchecked_reasons(store, run.id)
-    return [
-        {"op": op, "status": status, "reason": reason, "cases": count}
-        for (op, status, reason), count in reasons.most_common()
-    ]
+def _verdict(assessment: Assessment) -> VerdictEntry:
+    verdict = assessment.verdict
+    return VerdictEntry(
+        answer=verdict.answer.name.lower(),
+        exit_status=verdict.answer.value,
+        summary=assessment.summary,
+        headline=assessment.headline,
+        blocking=[one.finding.id for one in verdict.blocking],
+        doubts=verdict.doubts,
+        not_compared=verdict.not_compared,
+    )
+
+
+def _counted_runs(tested: VersionResults) -> dict[int, list[str] | None]:
+    """The runs whose cases the report counts, each with its operators, or None for all of them."""
+    if len(tested.runs) == 1:
+        return {tested.latest.id: None}
+    by_run: dict[int, list[str]] = {}
+    for op, ids in tested.outlines.counted.items():
+        for run_id in ids:
+            by_run.setdefault(run_id, []).append(op)
+    return dict(by_run)
 
 
 def report_of(store: Store, run_id: int) -> Report:
-    run = runs.get(store, run_id)
-    baseline = runs.get(store, run.baseline_id) if run.baseline_id else None
-    return assemble(store, run, baseline, findings.of_run(store, run.id), run.comparison)
+    assessment = assess_run(store, runs.get(store, run_id))
+    return assemble(
+        assessment, [finding_entry(one, f"farm repro {one.finding.id}") for one in assessment.findings]
+    )
 
 
-def assemble(
-    store: Store, run: Run, baseline: Run | None, found: Sequence[Finding], comparison: dict[str, Any]
-) -> Report:
-    by_op = results.counts_by_op(store, run.id)
-    replayed = results.counts_by_op(store, run.id, replayed=True)
-    found = sorted(found, key=lambda one: (_CHANGE_ORDER.index(one.change), -one.cases, one.id))
-    comparison = dict(comparison)
-    stale = comparison.pop("stale_waivers", [])
-    return {
-        "format": FORMAT,
-        "run": run.id,
-        "name": run.name,
-        "state": run.state,
-        "error": run.error or None,
-        "library": _library(store, run),
-        "baseline": baseline and _library(store, baseline),
-        "chip": run.chip,
-        "fingerprint": run.fingerprint,
-        "seconds": run.finished_at and round(run.finished_at - (run.started_at or run.created_at), 3),
-        "cases": run.cases,
-        "min_checked": run.options.min_checked,
-        "counts": statuses.in_order(statuses.added(by_op.values())),
-        "operators": by_op,
-        "replayed": statuses.in_order(statuses.added(replayed.values())),
-        "findings": [finding_entry(one) for one in found if not one.waiver],
-        "waived": [finding_entry(one) for one in found if one.waiver],
-        "stale_waivers": stale,
-        "unchecked": _unchecked(store, run),
-        "comparison": comparison or None,
-        "notes": run.options.notes,
-    }
-
-
-def to_fix(report: Report) -> list[dict[str, Any]]:
-    """The findings that fail the run: with a baseline, only the new ones."""
-    return [one for one in report["findings"] if one["change"] == "new" or not report["baseline"]]
-
-
-def _unmet(report: Report) -> list[str]:
-    """Faults seen only on cases without a partner, which may be new or known."""
-    known = {(one["op"], one["symptom"]) for one in report["findings"] if one["change"] == "known"}
-    uncompared = (one for one in report["findings"] if one["change"] is None)
-    return [one["id"] for one in uncompared if (one["op"], one["symptom"]) not in known]
-
-
-def shortfall(report: Report) -> str | None:
-    """Why the run cannot vouch for the library, whatever it found."""
-    counts, least = report["counts"], report["min_checked"]
-    if report["state"] != "done":
-        return str(report["error"] or f"the run is {report['state']}")
-    if not statuses.checked(counts):
-        return "no case was checked"
-    if report["comparison"] and not report["comparison"]["paired"]:
-        return (
-            "the two runs have no case in common: give both one suite and seed, or use `farm run --baseline`"
-        )
-    if report["baseline"] and not to_fix(report) and (unmet := _unmet(report)):
-        return f"the old run has none of the cases of {unmet[0]}: compare with `farm run --baseline`"
-    share = 100 * statuses.checked(counts) / sum(counts.values())
-    if least is not None and share < least:
-        return f"{share:.4g}% of the cases were checked, and --min-checked asks for {least:g}%"
-    return None
-
-
-def exit_status(report: Report) -> int:
-    return 3 if shortfall(report) else 1 if to_fix(report) else 0
-
-
-def verdict(report: Report) -> str:
-    """The outcome in one sentence."""
-    counts = report["counts"]
-    tally = f"{counts.get('pass', 0):,} of {several(statuses.checked(counts), 'checked case')} passed"
-    if unchecked := statuses.unchecked(counts):
-        tally += f"; {unchecked:,} not checked"
-    if why := shortfall(report):
-        return f"No verdict: {why.rstrip('.')}."
-    noun = "new finding" if report["baseline"] else "finding"
-    return f"{several(len(to_fix(report)), noun) if to_fix(report) else f'No {noun}s'}: {tally}."
+def assemble(assessment: Assessment, entries: list[FindingEntry]) -> Report:
+    """Of several runs, the fields that describe one run are the latest's."""
+    new, old = assessment.new, assessment.old
+    run: Run = new.latest
+    counted = _counted_runs(new)
+    by_op = results.counts_by_op(new.store, counted)
+    counts = statuses.in_order(statuses.added(by_op.values()))
+    replayed = results.counts_by_op(new.store, counted, replayed=True)
+    unchecked = results.unchecked_reasons(new.store, counted).most_common()
+    described = [run, *(new.done[one] for one in counted if one != run.id)]
+    notes = [note for one in described for note in (*one.options.notes, *one.remarks.values())]
+    return Report(
+        format=FORMAT,
+        run=run.id,
+        name=", ".join(dict.fromkeys(one.name for one in described)),
+        state=run.state,
+        error=run.error or None,
+        verdict=_verdict(assessment),
+        library=_library(new),
+        baseline=_library(old) if old else None,
+        chip=run.chip,
+        fingerprint=run.fingerprint,
+        seconds=run.finished_at and round(run.finished_at - (run.started_at or run.created_at), 3),
+        cases=run.cases if len(new.runs) == 1 else sum(counts.values()),
+        min_checked=run.options.min_checked,
+        counts=counts,
+        operators=by_op,
+        replayed=statuses.in_order(statuses.added(replayed.values())),
+        findings=[one for one in entries if "waiver" not in one],
+        waived=[one for one in entries if "waiver" in one],
+        stale_waivers=run.comparison.get("stale_waivers", []),
+        unchecked=[
+            UncheckedEntry(op=op, status=status, reason=why, cases=count)
+            for (op, status, why), count in unchecked
+        ],
+        comparison=asdict(assessment.comparison) if assessment.comparison else None,
+        notes=list(dict.fromkeys([*notes, *assessment.notes])),
+    )
 
 
 def remarks(report: Report) -> list[str]:
@@ -141,13 +204,6 @@ def remarks(report: Report) -> list[str]:
     if replayed := report["replayed"]:
         lines.append(f"Replayed {several(sum(replayed.values()), 'example')} of earlier findings.")
     if comparison := report["comparison"]:
-        if comparison["unpaired"] or comparison["baseline_unpaired"]:
-            lines.append(
-                f"Compared {several(comparison['paired'], 'case')}; {comparison['unpaired']:,} of the "
-                f"new run and {comparison['baseline_unpaired']:,} of the old had no partner."
-            )
-        if not comparison["times_comparable"]:
-            lines.append("Times were not compared: the simulator or chip differs. Use `farm run --baseline`.")
         lines += [
             f"{op}: {several(count, 'case')} newly supported." for op, count in comparison["gained"].items()
         ]
@@ -162,10 +218,20 @@ def remarks(report: Report) -> list[str]:
     return lines + [_about_stale(one, report) for one in report["stale_waivers"]]
 
 
-def _about_stale(waiver: dict[str, Any], report: Report) -> str:
-    said = f"Waiver for {waiver.get('finding') or waiver.get('op')} ({waiver['reason']}): {waiver['why']}."
+def caveats(report: Report) -> list[str]:
+    """What limits the verdict, beyond what its summary says."""
+    verdict = report["verdict"]
+    doubts = [doubt.rstrip(".") for doubt in verdict["doubts"]]
+    return [
+        *(f"Missing evidence: {doubt}." for doubt in doubts if doubt not in verdict["summary"]),
+        *(f"Not compared: {what}." for what in verdict["not_compared"]),
+    ]
+
+
+def _about_stale(waiver: StaleWaiver, report: Report) -> str:
+    said = f"Waiver for {waiver.get('finding') or waiver['op']} ({waiver['reason']}): {waiver['why']}."
     found = [one for one in report["findings"] if one["id"] == waiver.get("finding")]
-    if found and waiver["why"] != "expired" and "when" not in waiver:
-        when = json.dumps(found[0]["condition"] or "always")
+    if found and waiver["why"] != EXPIRED and "when" not in waiver:
+        when = json.dumps(found[0]["condition"] or ALWAYS)
         said += f" If this is the fault that it was meant for, add when: {when}"
     return said

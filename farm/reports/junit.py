@@ -3,9 +3,11 @@
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from farm.reports.document import Report, shortfall, to_fix
+from farm.compare.gate import Answer
+from farm.reports.document import Report, caveats
 from farm.reports.terminal import finding_details
 from farm.reports.text import printable
+from farm.results.statuses import Change, Status
 
 _TALLIES = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -19,17 +21,23 @@ def junit(report: Report) -> bytes:
             suites[op] = SubElement(root, "testsuite", name=printable(op))
         case = SubElement(suites[op], "testcase", classname=printable(op), name=printable(name))
         if outcome:
-            SubElement(case, outcome, message=printable(message)).text = printable(text) or None
+            # GitLab shows only the text, and others only the message.
+            SubElement(case, outcome, message=printable(message)).text = printable(
+                f"{message}\n{text}".strip()
+            )
 
-    if why := shortfall(report):
-        test("farm", "the run gives a verdict", "error", why)
+    verdict = report["verdict"]
+    if verdict["exit_status"] == Answer.UNKNOWN:
+        test("farm", "the run gives a verdict", "error", verdict["summary"], "\n".join(caveats(report)))
     for op, counts in report["operators"].items():
-        if "pass" in counts:
+        if Status.PASS in counts:
             test(op, "passing cases")
-            SubElement(suites[op], "system-out").text = f"{counts['pass']} cases passed"
-    failing = {finding["id"] for finding in to_fix(report)}
+            SubElement(suites[op], "system-out").text = f"{counts[Status.PASS]} cases passed"
+    failing = set(verdict["blocking"])
     for finding in report["findings"] + report["waived"]:
-        outcome = "failure" if finding["id"] in failing else "" if finding["change"] == "fixed" else "skipped"
+        outcome = (
+            "failure" if finding["id"] in failing else "" if finding["change"] == Change.FIXED else "skipped"
+        )
         label = (
             "waived" if "waiver" in finding else " ".join(filter(None, [finding["change"], finding["kind"]]))
         )
@@ -41,6 +49,8 @@ def junit(report: Report) -> bytes:
             f"{label}, {finding['cases']} cases: {finding['summary']}",
             details,
         )
+    for what in verdict["not_compared"] if report["baseline"] else ():
+        test("farm", f"not compared: {what}", "skipped")
     for one in report["unchecked"]:
         test(one["op"], f"{one['status']}: {one['reason']}", "skipped", f"{one['cases']} cases")
     for element in (root, *suites.values()):

@@ -46,7 +46,7 @@ def render(template: str, report: document.Report) -> str:
     environment.filters["code"] = lambda value: _Verbatim(_as_code(value))
     return environment.get_template(template).render(
         report=report,
-        verdict=document.verdict(report),
-        status=document.exit_status(report),
-        remarks=document.remarks(report),
+        verdict=report["verdict"]["summary"],
+        status=report["verdict"]["exit_status"],
+        remarks=[*document.caveats(report), *document.remarks(report)],
     )

@@ -7,8 +7,8 @@ from typing import TextIO
 
 from farm.hosting import use_specs_of
 from farm.reports.text import spreadsheet_text
-from farm.results.statuses import STATUSES, UNCHECKED
-from farm.store import results, runs
+from farm.results.statuses import STATUSES, UNCHECKED, Status
+from farm.store import failures, results, runs
 from farm.store.database import Store
 from farm.store.shards import Shard, result_key
 
@@ -20,7 +20,7 @@ COLUMNS = (
 
 def _precision_status(status: str) -> str:
     """Only a case that was checked and passed says PASS, which is all that ops-nn's CI looks for."""
-    return "PASS" if status == "pass" else status.upper() if status in UNCHECKED else "FAIL"
+    return "PASS" if status == Status.PASS else status.upper() if status in UNCHECKED else "FAIL"
 
 
 def _number(value: float) -> str:
@@ -36,12 +36,16 @@ def _rows(store: Store, run_id: int) -> Iterator[list[str]]:
         shard = Shard.from_task(task)
         if shard.replayed:
             continue
-        messages = results.messages_of(store, run.id, task.op, stored.rows["key"].tolist())
+        failed = failures.by_key(store, run.id, task.op, stored.rows["key"].tolist())
         notes, dtypes = stored.text("note"), stored.text("dtype")
         for index, (case, row) in enumerate(zip(shard.cases(), stored.rows, strict=True)):
             status, key = STATUSES[row["status"]], int(row["key"])
             cells = [case.name or f"{case.op}_{key:016x}", case.op, _precision_status(status), status]
-            cells += [messages.get(key, notes[index]), _number(row["share"]), _number(row["time_us"])]
+            cells += [
+                failed[key].message if key in failed else notes[index],
+                _number(row["error_ratio"]),
+                _number(row["time_us"]),
+            ]
             # A later generator may make another case at this place, whose description would mislead.
             if shard.listed or result_key(case) == key:
                 shapes, types = (

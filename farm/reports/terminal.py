@@ -2,32 +2,35 @@
 
 import re
 from collections import Counter
-from typing import Any
 
 from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
 from cases import Case
-from farm.reports.document import Report, exit_status, remarks, verdict
+from farm.compare.gate import Answer
+from farm.reports.document import FindingEntry, LibraryEntry, Report, UncheckedEntry, caveats, remarks
 from farm.reports.text import printable, table
 from farm.results import statuses
+from farm.results.statuses import Change
 from farm.wording import several
 
 OPERATORS_SHOWN = 30
 FINDINGS_SHOWN = 25
 REASONS_SHOWN = 10
-_STYLE = {0: "bold green", 1: "bold red", 3: "bold yellow"}
+OTHER_CHECKS_SHOWN = 4
+_STYLE = {Answer.PASS: "bold green", Answer.FAIL: "bold red", Answer.UNKNOWN: "bold yellow"}
+_CHANGE_STYLE: dict[str | None, str] = {Change.FIXED: "green", Change.KNOWN: "yellow"}
 
 
-def title_of(library: dict[str, Any]) -> str:
+def title_of(library: LibraryEntry) -> str:
     digest = library["digest"][:8]
     return f"{library['name']} {library['version']}" + (
         "" if library["version"] == digest else f" ({digest})"
     )
 
 
-def show(report: Report, out: Console) -> None:
+def show(report: Report, out: Console, *, as_release: bool = False) -> None:
     against = f" against {title_of(report['baseline'])}" if report["baseline"] else ""
     out.print(
         printable(f"Run {report['run']}: {report['name']} on {title_of(report['library'])}{against}"),
@@ -37,12 +40,14 @@ def show(report: Report, out: Console) -> None:
     _show_unchecked(report, out)
     for finding in report["findings"][:FINDINGS_SHOWN]:
         show_finding(finding, out)
-    lines = remarks(report)
+    lines = [*remarks(report), *caveats(report)]
     if (hidden := len(report["findings"]) - FINDINGS_SHOWN) > 0:
         lines.insert(0, f"{hidden} more findings: farm report {report['run']} --json")
     if lines:
         out.print(printable("\n" + "\n".join(lines)))
-    out.print(printable(f"\n{verdict(report)}"), style=_STYLE[exit_status(report)])
+    verdict = report["verdict"]
+    last_line = verdict["headline"] if as_release else verdict["summary"]
+    out.print(printable(f"\n{last_line}"), style=_STYLE[Answer(verdict["exit_status"])])
 
 
 def _show_operators(report: Report, out: Console) -> None:
@@ -64,9 +69,9 @@ def _worth_a_row(operators: dict[str, statuses.Counts]) -> list[str]:
     return [op for op, count in failed.most_common(OPERATORS_SHOWN) if count]
 
 
-def _reasons(unchecked: list[dict[str, Any]]) -> Counter[tuple[str, str]]:
+def _reasons(unchecked: list[UncheckedEntry]) -> Counter[tuple[str, str]]:
     """Cases by status and reason. Reasons that differ only in their own operator's name are one."""
-    alike: dict[tuple[str, ...], list[dict[str, Any]]] = {}
+    alike: dict[tuple[str, ...], list[UncheckedEntry]] = {}
     for one in unchecked:
         around_the_name = re.split(rf"\b{re.escape(one['op'])}\b", one["reason"])
         alike.setdefault((one["status"], *around_the_name), []).append(one)
@@ -87,10 +92,12 @@ def _show_unchecked(report: Report, out: Console) -> None:
         out.print("", table(["cases", "not checked", "why"], rows))
 
 
-def finding_details(finding: dict[str, Any]) -> list[tuple[str, str]]:
+def finding_details(finding: FindingEntry) -> list[tuple[str, str]]:
     example = Case.from_json(finding["example"]).describe() if finding["example"] else ""
     details = [
+        *(("also", message) for message in finding.get("also", ())[:OTHER_CHECKS_SHOWN]),
         ("likely cause", finding.get("likely_cause", "")),
+        ("in the baseline", finding.get("in_baseline", "")),
         ("example", example),
         ("at", ", ".join(finding["lines"])),
         ("since", re.sub(r"^([0-9a-f]{12})[0-9a-f]{28}$", r"\1", finding.get("since", ""))),
@@ -99,9 +106,9 @@ def finding_details(finding: dict[str, Any]) -> list[tuple[str, str]]:
     return [(label, text) for label, text in details if text]
 
 
-def show_finding(finding: dict[str, Any], out: Console) -> None:
+def show_finding(finding: FindingEntry, out: Console) -> None:
     kind = " ".join(filter(None, [finding["change"], finding["kind"]]))
-    style = {"fixed": "green", "known": "yellow"}.get(finding["change"], "red")
+    style = _CHANGE_STYLE.get(finding["change"], "red")
     cases = several(finding["cases"], "case")
     out.print(Text.assemble("\n", (printable(finding["id"]), "bold"), "  ", (kind, style), f", {cases}"))
     for line in [finding["summary"], *(f"{label}: {text}" for label, text in finding_details(finding))]:

@@ -30,8 +30,6 @@ class RunState(StrEnum):
     FAILED = "failed"
 
 
-CHANGES = ("same", "new", "known", "fixed", "lost", "gained")
-_SILENT = ("wrong", "hazard")
 OPEN_STATES = (RunState.QUEUED, RunState.RUNNING)
 
 # Cases by status.
@@ -66,20 +64,3 @@ def added(parts: Iterable[Mapping[str, int]]) -> Counts:
 def in_order(counts: Mapping[str, int]) -> Counts:
     """The statuses that have cases, best first."""
     return {status: int(counts[status]) for status in STATUSES if counts.get(status)}
-
-
-def _is_worse(status: str, before: str) -> bool:
-    """Whether a case that already failed now shows a new fault.
-
-    On a device, wrong values and hazards spoil results unnoticed, so no other failure excuses them.
-    """
-    return status != before and (status in _SILENT or FAILING.index(status) > FAILING.index(before))
-
-
-def change_of(before: str, status: str) -> str:
-    """Which of CHANGES a case went through from one version to another."""
-    if status in FAILING:
-        return "new" if before not in FAILING or _is_worse(status, before) else "known"
-    if status == "pass" and before in (*FAILING, "waived"):
-        return "fixed"
-    return {("pass", "unsupported"): "lost", ("unsupported", "pass"): "gained"}.get((before, status), "same")

@@ -11,11 +11,12 @@ from farm import chips
 from farm.hosting import Hosts
 from farm.identity import farm_version, simulator_fingerprint
 from farm.project.declarations import Declarations
+from farm.results.statuses import RunState
 from farm.runs import declaring
 from farm.runs.request import Selection
 from farm.runs.search import search_tasks
 from farm.runs.selecting import admitted, emptied_by_departures, generations, listed, why_no_case
-from farm.store import findings, results, runs, saved_values, versions
+from farm.store import failures, findings, runs, saved_values, versions
 from farm.store.database import Store
 from farm.store.run_options import RunOptions
 from farm.store.shards import Shard, generated_shards, listed_shards
@@ -34,7 +35,7 @@ def shards_of(store: Store, selection: Selection, library: str) -> list[Shard]:
     return [*shards, *listed_shards(dict.fromkeys(_replays(store, library, wanted)), replayed=True)]
 
 
-def _declarations(store: Store, version: Version, options: RunOptions) -> Declarations:
+def declarations_of(store: Store, version: Version, options: RunOptions) -> Declarations:
     return declaring.declarations_of(
         versions.recipe_of(version), partial(Hosts(store).new, version.id, options)
     )
@@ -50,7 +51,7 @@ def submit(
 ) -> Run:
     """Stores a run. `columns` are further fields of Run, such as `local`, `priority` and `tags`."""
     options = options or RunOptions()
-    declared = _declarations(store, library, options)
+    declared = declarations_of(store, library, options)
     selection = replace(selection, declarations=declared)
     shards = shards_of(store, selection, library.library)
     saved_values.keep(store, (case for shard in shards for _, case in shard.listed))
@@ -59,7 +60,7 @@ def submit(
     ops = {shard.op for shard in shards}
     notes += declaring.applied_notes(declared, ops, emptied_by_departures(selection, ops))
     if baseline:
-        notes += declaring.baseline_notes(partial(_declarations, store, baseline, options), declared)
+        notes += declaring.baseline_notes(partial(declarations_of, store, baseline, options), declared)
     options = replace(
         options,
         configure={"chip": chips.chip_option(selection.chip)}
@@ -69,6 +70,11 @@ def submit(
         specs=dict(selection.specs.scripts),
         spec_imports=dict(selection.specs.importable),
         notes=notes,
+        named_ops=[
+            op
+            for op in selection.select_ops(selection.ops or ())
+            if op.lower() in map(str.lower, selection.ops or ())
+        ],
         declarations=declared.model_dump(mode="json", exclude_defaults=True),
     )
     chip = chips.read_chip(selection.chip)
@@ -83,7 +89,7 @@ def submit(
         **columns,
     )
     if not run.cases:
-        run.state, run.error = "failed", why_no_case(selection)
+        run.state, run.error = RunState.FAILED, why_no_case(selection)
     tasks = [shard.to_task() for shard in shards if run.cases]
     if options.search_seconds:
         tasks += search_tasks(
@@ -99,6 +105,6 @@ def with_failures_of(store: Store, run_id: int, selection: Selection) -> Selecti
     cases.use_specs(specs)
     suite = cases.Suite(
         f"failures of run {run_id}",
-        cases=[Case.from_json(one) for one in results.failed_cases(store, run_id)],
+        cases=[Case.from_json(one) for one in failures.cases_of(store, run_id)],
     )
     return replace(selection, suites=[*selection.suites, suite], specs=specs)

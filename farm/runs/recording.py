@@ -32,9 +32,7 @@ class Recorder:
         if result.worst.failed:
             self._failures.append(_failure(key, case, result))
         if result.skip_reason and result.skip_reason.reference_failed:
-            self._doubts.setdefault(
-                case.op, redact(f"{case.op} was not checked: {result.skip_reason.message}")
-            )
+            self._doubts.setdefault(case.op, redact(result.skip_reason.message))
         for remark in result.report.remarks:
             self._remarks.setdefault(f"{case.op} {gist(remark)}", redact(f"{case.op}: {remark}"))
 

@@ -1,6 +1,7 @@
 """The tasks of a run that are not shards. After those, one groups the failures and makes the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from functools import partial
 from itertools import groupby
 from statistics import geometric_mean
@@ -9,19 +10,21 @@ from sqlmodel import Session, select, update
 
 from cases import Case
 from farm.chips import DEFAULT_CHIP
+from farm.compare.waivers import Waivers
 from farm.hosting import Hosts, use_specs_of
-from farm.results.statuses import FAILING
+from farm.results.statuses import FAILING, Change, FindingKind
+from farm.results.symptoms import by_rank, family
 from farm.runs.search import search_operator
-from farm.store import findings, results, runs, summaries
-from farm.store.tables import Finding, Run, Task
+from farm.store import failures, findings, results, runs, summaries, versions
+from farm.store.database import Store
+from farm.store.stored_cases import passing_cases, spread
+from farm.store.tables import Failure, Finding, Run, Task, TaskKind
 from farm.store.tasks import Write
 from farm.triage import wall_clock
-from farm.triage.causes import by_rank, family
 from farm.triage.grouping import Grouping, group
-from farm.triage.sampling import passing_cases
 from farm.triage.study import Study
-from farm.triage.waivers import Waivers
 
+FAILURES_STUDIED = 150
 OPERATORS_PER_TIMING = 25
 
 
@@ -29,78 +32,97 @@ def group_failures(hosts: Hosts, run: Run, _task: Task) -> Write:
     store = hosts.store
     use_specs_of(run)
     baseline = runs.get(store, run.baseline_id) if run.baseline_id else None
-    grouped = group(store, run, baseline)
-    groupings = {run.id: grouped}
+    groupings = {run.id: group(store, run, baseline)}
     if baseline:
         groupings[baseline.id] = group(store, baseline, None)
     summed = [
         row for run_id, one in groupings.items() for row in summaries.summarise(store, run_id, one.waived)
     ]
-    studies = [
-        Task(
-            kind="study",
-            op=finding.op,
-            payload={"finding": finding.id, "failures": grouped.failures[finding.id]},
-        )
-        for finding in grouped.findings
-        if finding.kind in FAILING and not finding.waiver
-    ]
-
-    untimed = grouped.unsimulated
-    starts = range(0, len(untimed), OPERATORS_PER_TIMING)
-    studies += [
-        Task(kind="timing", payload={"ops": untimed[at : at + OPERATORS_PER_TIMING], "tasks": len(starts)})
-        for at in starts
-    ]
+    later = [*_studies(run, groupings[run.id]), *_timings(store, run, baseline, groupings[run.id])]
+    ops = results.ops_of(store, run.id)
 
     def write(session: Session, _run: Run) -> None:
         for run_id, grouping in groupings.items():
-            _write_grouping(session, session.get_one(Run, run_id), grouping)
+            _write_grouping(session, session.get_one(Run, run_id), grouping, ops)
         summaries.write(session, summed)
-        runs.add_tasks(session, run.id, studies)
+        runs.add_tasks(session, run.id, later)
 
     return write
 
 
-def _write_grouping(session: Session, run: Run, grouping: Grouping) -> None:
-    run.comparison = grouping.comparison
-    chip = run.options.configure["chip"]
+def _studies(run: Run, grouping: Grouping) -> Iterator[Task]:
+    for finding in grouping.findings if run.options.study else ():
+        if finding.kind in FAILING and not finding.waiver:
+            sample = spread(grouping.members[finding.id], FAILURES_STUDIED)
+            yield Task(
+                kind=TaskKind.STUDY, op=finding.op, payload={"finding": finding.id, "failures": sample}
+            )
+
+
+def _timings(store: Store, run: Run, baseline: Run | None, grouping: Grouping) -> Iterator[Task]:
+    if baseline and grouping.comparison and not versions.have_same_content(store, run, baseline):
+        ops = grouping.comparison.unsimulated
+        starts = range(0, len(ops), OPERATORS_PER_TIMING)
+        for at in starts:
+            yield Task(
+                kind=TaskKind.TIMING,
+                payload={"ops": ops[at : at + OPERATORS_PER_TIMING], "tasks": len(starts)},
+            )
+
+
+def _write_grouping(session: Session, run: Run, grouping: Grouping, ops: list[str]) -> None:
+    summary = asdict(grouping.comparison) if grouping.comparison else {}
+    run.comparison = summary | {"stale_waivers": grouping.waivers.stale(ops)}
     for finding in grouping.findings:
-        # With its chip written in, an example fails again when it is run as a suite.
-        if finding.example and isinstance(chip, str) and chip != DEFAULT_CHIP:
-            finding.example = {"chip": chip} | finding.example
+        _write_chip_into_example(finding, run)
         session.add(finding)
+        if finding.change != Change.FIXED:
+            failures.assign(session, finding.id, grouping.members.get(finding.id, ()))
     for op, keys in grouping.waived.items():
         results.mark_waived(session, run, op, keys)
+
+
+def _write_chip_into_example(finding: Finding, run: Run) -> None:
+    """Then the example fails again when it is run as a suite."""
+    chip = run.options.configure["chip"]
+    if finding.example and isinstance(chip, str) and chip != DEFAULT_CHIP:
+        finding.example = {"chip": chip} | finding.example
 
 
 def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
     store = hosts.store
     of_op = findings.of_run(store, run.id, task.op)
-    [finding] = [one for one in of_op if one.id == task.payload["finding"]]
+    finding = next((one for one in of_op if one.id == task.payload["finding"]), None)
+    if finding is None:  # It has been joined with another.
+        return lambda _session, _run: None
+    was_fixed = finding.change == Change.FIXED
     host, *rest = hosts.of_run(run)
-    failed_in, other = run, rest[0] if finding.change == "new" else None
-    if finding.change == "fixed":
+    failed_in, other = run, rest[0] if finding.change == Change.NEW else None
+    if was_fixed:
         failed_in, host, other = runs.get(store, run.baseline_id or 0), rest[0], host
-    failing = [Case.from_json(row.case) for row in results.failures(store, task.payload["failures"])]
-    of_version = (one for one in of_op if (one.change == "fixed") == (finding.change == "fixed"))
-    siblings = [one for one in of_version if one is not finding]
-    changed = Study(finding, siblings, host, other).result(failing, passing_cases(store, failed_in, task.op))
+    failing = [Case.from_json(row.case) for row in failures.rows(store, task.payload["failures"])]
+    siblings = [one for one in of_op if one is not finding and (one.change == Change.FIXED) == was_fixed]
+    Study(finding, siblings, host, other).run(failing, passing_cases(store, failed_in, task.op))
 
     def write(session: Session, _run: Run) -> None:
-        session.exec(update(Finding).filter_by(run_id=run.id, id=finding.id).values(changed))
-        _join_twins(session, session.get_one(Finding, (run.id, finding.id)))
+        if stored := session.get(Finding, (run.id, finding.id)):
+            if was_fixed and finding.change != Change.FIXED:
+                session.delete(stored)  # A flaky fault that is still there.
+                return
+            stored.sqlmodel_update(finding.model_dump(exclude={"cases", "symptoms"}))
+            _join_twins(session, stored)
 
     return write
 
 
 def _is_twin(one: Finding, other: Finding) -> bool:
-    """Both prove to be flaky, or to have the same condition. Only a studied finding has evidence."""
-    if family(*one.symptoms[0]) != family(*other.symptoms[0]):
+    """Both prove to be flaky, or to have the same condition. Only a studied finding has values or hazards."""
+    if family(*one.symptoms[0]) != family(*other.symptoms[0]) or one.waiver or other.waiver:
         return False
-    if "flaky" in (one.kind, other.kind):
+    if FindingKind.FLAKY in (one.kind, other.kind):
         return one.kind == other.kind
-    return bool(one.condition and one.evidence and other.evidence) and one.condition == other.condition
+    studied = all(each.evidence.keys() & {"values", "hazards"} for each in (one, other))
+    return studied and bool(one.clauses) and one.clauses == other.clauses
 
 
 def _join_twins(session: Session, studied: Finding) -> None:
@@ -114,43 +136,44 @@ def _join_twins(session: Session, studied: Finding) -> None:
         for other in others:
             kept.cases += other.cases
             kept.symptoms = [*kept.symptoms, *(one for one in other.symptoms if one not in kept.symptoms)]
+            own = update(Failure).filter_by(run_id=other.run_id, op=other.op, finding=other.id)
+            session.exec(own.values(finding=kept.id))
             session.delete(other)
 
 
 def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
-    store, options = hosts.store, run.options
+    store = hosts.store
     use_specs_of(run)
     baseline = runs.get(store, run.baseline_id or 0)
     todo = [
         case for op in task.payload["ops"] for case in wall_clock.cases_to_time(store, run, baseline.id, op)
     ]
-    old, new = (partial(hosts.new, one.version_id, options) for one in (baseline, run))
+    old, new = (partial(hosts.new, one.version_id, run.options) for one in (baseline, run))
     timings = wall_clock.time_cases(todo, old, new, len(todo) * task.payload["tasks"])
     by_op = {op: list(ones) for op, ones in groupby(timings, key=lambda one: one.case.op)}
     waivers = Waivers.of(store, run)
 
     def write(session: Session, run: Run) -> None:
         ratios = {op: geometric_mean(one.ratio for one in ones) for op, ones in by_op.items()}
-        run.comparison = run.comparison | {"wall_ratio": run.comparison.get("wall_ratio", {}) | ratios}
         for op, ones in by_op.items():
             if finding := wall_clock.finding_of(run, op, ones):
                 slower = [one.case for one in ones if one.slower]
-                finding.waiver = waivers.for_change(finding, slower, run, baseline)
+                finding.waiver = waivers.for_regression(
+                    finding, slower.copy, run.version_id, baseline.version_id
+                )
                 session.add(finding)
-        needed = [one.entry for one in waivers.all if one.used]
-        stale = [
-            one
-            for one in run.comparison["stale_waivers"]
-            if not any(one.items() >= entry.items() for entry in needed)
-        ]
-        run.comparison = run.comparison | {"stale_waivers": stale}
+        needed = [one.as_stale() for one in waivers.all if one.used]
+        run.comparison = run.comparison | {
+            "wall_ratio": run.comparison["wall_ratio"] | ratios,
+            "stale_waivers": [one for one in run.comparison["stale_waivers"] if one not in needed],
+        }
 
     return write
 
 
 STEPS: dict[str, Callable[[Hosts, Run, Task], Write]] = {
-    "search": search_operator,
-    "group": group_failures,
-    "study": study_finding,
-    "timing": time_operators,
+    TaskKind.SEARCH: search_operator,
+    TaskKind.GROUP: group_failures,
+    TaskKind.STUDY: study_finding,
+    TaskKind.TIMING: time_operators,
 }

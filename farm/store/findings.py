@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import col, select
 
 from farm.errors import UsageError
-from farm.results.statuses import FAILING
+from farm.results.statuses import FAILING, FindingKind
 from farm.store.database import Store
 from farm.store.tables import Finding, Run, Version
 
@@ -18,6 +18,11 @@ def of_run(store: Store, run_id: int, op: str | None = None) -> list[Finding]:
     query = select(Finding).filter_by(run_id=run_id)
     with store.read() as session:
         return list(session.exec(query if op is None else query.filter_by(op=op)))
+
+
+def of_runs(store: Store, run_ids: Collection[int]) -> list[Finding]:
+    with store.read() as session:
+        return list(session.exec(select(Finding).where(col(Finding.run_id).in_(run_ids))))
 
 
 def ids(store: Store, run_id: int | None = None) -> Sequence[str]:
@@ -57,7 +62,7 @@ def examples_to_replay(store: Store, library: str, ops: Collection[str]) -> list
         .join(Run)
         .join(Version)
         .where(Version.library == library, col(Run.serves_id).is_(None), Run.state == "done")
-        .where(col(Finding.op).in_(ops), col(Finding.kind).in_((*FAILING, "flaky")))
+        .where(col(Finding.op).in_(ops), col(Finding.kind).in_((*FAILING, FindingKind.FLAKY)))
         .order_by(col(Run.id).desc(), col(Finding.id))
     )
     examples: dict[str, list[dict[str, Any]]] = {}

@@ -4,12 +4,13 @@ import json
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from farm.results.statuses import CODE, FAILING, STATUSES, in_order
+from farm.results.statuses import CODE, FAILING, STATUSES, Status, in_order
 
 PIPES = ("scalar", "vector", "cube", "mte1", "mte2", "mte3", "fixpipe")
 CELL = ("dtype", "shape", "values", "layout", "mode")
@@ -24,7 +25,7 @@ ROW = np.dtype(
         ("key", "<i8"),
         ("status", "u1"),
         *((name, "<u4") for name in WORD_COLUMNS),
-        ("share", "<f4"),
+        ("error_ratio", "<f4"),
         ("time_us", "<f4"),
         ("wall_us", "<f4"),
         ("peak_bytes", "<f4"),
@@ -32,6 +33,21 @@ ROW = np.dtype(
     ]
 )
 _COLUMNS = ROW.names or ()
+
+
+@cache
+def _among(statuses: tuple[str, ...]) -> NDArray[np.bool_]:
+    return np.isin(STATUSES, statuses)
+
+
+def partners(keys: NDArray[np.int64], others: NDArray[np.int64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The places of the keys that are among the others, and of their partners there."""
+    if not (len(keys) and len(others)):
+        return np.empty(0, np.intp), np.empty(0, np.intp)
+    order = np.argsort(others)
+    nearest = order[np.minimum(np.searchsorted(others, keys, sorter=order), len(others) - 1)]
+    found = np.flatnonzero(others[nearest] == keys)
+    return found, nearest[found]
 
 
 @dataclass(frozen=True)
@@ -50,11 +66,11 @@ class Results:
         return np.array(self.words, dtype=object).take(self.rows[column])
 
     def having(self, *statuses: str) -> NDArray[np.bool_]:
-        return np.isin(self.rows["status"], [CODE[status] for status in statuses])
+        return _among(statuses).take(self.rows["status"])
 
     def waive(self, keys: Collection[int]) -> None:
         covered = np.isin(self.rows["key"], np.fromiter(keys, np.int64)) & self.having(*FAILING)
-        self.rows["status"][covered] = CODE["waived"]
+        self.rows["status"][covered] = CODE[Status.WAIVED]
 
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.rows["status"], minlength=len(STATUSES))
@@ -64,15 +80,13 @@ class Results:
         used = np.bincount(self.rows[column]).nonzero()[0]
         return {self.words[word]: self[self.rows[column] == word] for word in used}
 
+    def words_in(self, column: str, rows: NDArray[np.bool_]) -> list[str]:
+        return [self.words[word] for word in np.bincount(self.rows[column][rows]).nonzero()[0]]
+
     def paired_with(self, other: "Results") -> tuple["Results", "Results"]:
         """The cases that both have, row beside row."""
-        if not len(other):
-            return self[:0], other
-        order = np.argsort(other.rows["key"])
-        places = np.searchsorted(other.rows["key"], self.rows["key"], sorter=order)
-        partners = order[np.minimum(places, len(other) - 1)]
-        found = other.rows["key"][partners] == self.rows["key"]
-        return self[found], other[partners[found]]
+        own, theirs = partners(self.rows["key"], other.rows["key"])
+        return self[own], other[theirs]
 
     def pack(self) -> bytes:
         # Column by column, since like values compress well.

@@ -1,20 +1,23 @@
 """Writes and reads what became of a run's cases."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, insert, select
 
-from farm.results.statuses import UNCHECKED, in_order
+from farm.results.statuses import UNCHECKED, Counts, in_order
 from farm.store.database import Store
 from farm.store.packed import Results
 from farm.store.tables import Failure, Record, Run, Task
 
 PART_CASES = 50_000
 TOPICS_KEPT = 100
+
+# By run id, the operators to read; None for all.
+RunsRead = Mapping[int, Collection[str] | None]
 
 
 @dataclass(frozen=True)
@@ -25,18 +28,6 @@ class ShardResults:
     replayed: bool
     doubts: Mapping[str, str] = field(default_factory=dict)
     remarks: Mapping[str, str] = field(default_factory=dict)
-
-
-class Failed(NamedTuple):
-    """A failure without its bulk, so that a million can be grouped in memory."""
-
-    id: int
-    key: int
-    status: str
-    symptom: str
-    dtype: str
-    elements: int
-    replayed: bool
 
 
 def write(session: Session, run: Run, task: Task, shard: ShardResults) -> None:
@@ -67,12 +58,20 @@ def mark_waived(session: Session, run: Run, op: str, keys: Collection[int]) -> N
         record.counts, record.packed = results.counts(), results.pack()
 
 
-def counts_by_op(store: Store, run_id: int, *, replayed: bool = False) -> dict[str, dict[str, int]]:
+def _of(runs: RunsRead, *columns: Any) -> Any:
+    return select_columns(col(Record.run_id), col(Record.op), *columns).where(col(Record.run_id).in_(runs))
+
+
+def _is_read(runs: RunsRead, run_id: int, op: str) -> bool:
+    return (ops := runs[run_id]) is None or op in ops
+
+
+def counts_by_op(store: Store, runs: RunsRead, *, replayed: bool = False) -> dict[str, Counts]:
     totals: dict[str, Counter[str]] = {}
-    query = select(Record.op, Record.counts).filter_by(run_id=run_id, replayed=replayed)
     with store.read() as session:
-        for op, counts in session.exec(query):
-            totals.setdefault(op, Counter()).update(counts)
+        for run_id, op, counts in session.exec(_of(runs, Record.counts).filter_by(replayed=replayed)):
+            if _is_read(runs, run_id, op):
+                totals.setdefault(op, Counter()).update(counts)
     return {op: in_order(totals[op]) for op in sorted(totals)}
 
 
@@ -102,14 +101,13 @@ def parts_of_op(store: Store, run_id: int, op: str) -> Iterator[Results]:
         yield Results.joined(map(Results.unpack, packed))
 
 
-def unchecked_reasons(store: Store, run_id: int) -> Counter[tuple[str, str, str]]:
+def unchecked_reasons(store: Store, runs: RunsRead) -> Counter[tuple[str, str, str]]:
     """How many cases were not checked, by operator, status and reason."""
-    query = select(Record.op, Record.counts, Record.packed).filter_by(run_id=run_id, replayed=False)
-    query = query.order_by(col(Record.place)).execution_options(yield_per=100)
+    query = _of(runs, Record.counts, Record.packed).filter_by(replayed=False).execution_options(yield_per=100)
     reasons: Counter[tuple[str, str, str]] = Counter()
     with store.read() as session:
-        for op, counts, packed in session.exec(query):
-            if present := [status for status in UNCHECKED if counts.get(status)]:
+        for run_id, op, counts, packed in session.exec(query):
+            if _is_read(runs, run_id, op) and (present := [one for one in UNCHECKED if counts.get(one)]):
                 shard = Results.unpack(packed)
                 for status in present:
                     reasons.update((op, status, note) for note in shard[shard.having(status)].text("note"))
@@ -130,31 +128,3 @@ def shards_of(store: Store, run: Run, op: str | None = None) -> Iterator[tuple[T
         with store.read() as session:
             task, record = session.get_one(Task, task_id), session.get_one(Record, (run.id, task_id))
         yield task, Results.unpack(record.packed)
-
-
-def failed_of(store: Store, run_id: int, op: str) -> list[Failed]:
-    """Smallest first, in an order that does not depend on which worker finished when."""
-    query = select_columns(*(getattr(Failure, name) for name in Failed._fields)).filter_by(
-        run_id=run_id, op=op
-    )
-    with store.read() as session:
-        rows = session.connection().execute(query.order_by(col(Failure.elements), col(Failure.key)))
-        return [Failed(*row) for row in rows]
-
-
-def failures(store: Store, ids: Sequence[int]) -> list[Failure]:
-    with store.read() as session:
-        found = {row.id: row for row in session.exec(select(Failure).where(col(Failure.id).in_(ids)))}
-    return [found[one] for one in ids]
-
-
-def messages_of(store: Store, run_id: int, op: str, keys: Sequence[int]) -> dict[int, str]:
-    query = select(Failure.key, Failure.message).filter_by(run_id=run_id, op=op)
-    with store.read() as session:
-        return dict(session.exec(query.where(col(Failure.key).in_(keys))).all())
-
-
-def failed_cases(store: Store, run_id: int) -> Sequence[Mapping[str, Any]]:
-    query = select(Failure.case).filter_by(run_id=run_id).order_by(col(Failure.op), col(Failure.key))
-    with store.read() as session:
-        return session.exec(query).all()

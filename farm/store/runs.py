@@ -46,6 +46,11 @@ def get(store: Store, run_id: int) -> Run:
     return run
 
 
+def of_version(store: Store, version_id: int) -> list[Run]:
+    with store.read() as session:
+        return list(session.exec(select(Run).filter_by(version_id=version_id).order_by(col(Run.id))))
+
+
 def require_cases(run: Run) -> Run:
     if run.pruned:
         raise UsageError(f"run {run.id} was pruned: its report and findings are kept, but not its cases")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sqlmodel import Session, SQLModel, insert
 
-from farm.results.statuses import STATUSES, added, checked, in_order
+from farm.results.statuses import STATUSES, Status, added, checked, in_order
 from farm.store import results
 from farm.store.database import Store
 from farm.store.neighbours import Neighbours
-from farm.store.packed import CELL, Results
+from farm.store.packed import CELL, REFUSED, Results
 from farm.store.tables import Outline, Summary
 
 # The sides of a coverage cell, within one dtype.
@@ -28,7 +28,11 @@ def summarise(store: Store, run_id: int, waived: Mapping[str, Collection[int]]) 
     outline: dict[str, dict[str, Any]] = {}
     for op in results.ops_of(store, run_id):
         tallies: dict[str, _Tally] = defaultdict(_Tally)
+        passes: Counter[str] = Counter()  # by their note
         for part in results.parts_of_op(store, run_id, op):
+            passes.update(
+                {note: len(some) for note, some in part[part.having(Status.PASS)].split_by("note").items()}
+            )
             part.waive(waived.get(op, ()))
             if op not in outline:
                 # Runs that begin with the same case repeat or extend one another.
@@ -41,6 +45,7 @@ def summarise(store: Store, run_id: int, waived: Mapping[str, Collection[int]]) 
             yield Summary, key | {"counts": in_order(tally.counts), "measures": tally.measures()}
         if tallies:
             outline[op]["counts"] = in_order(added(tally.counts for tally in tallies.values()))
+            outline[op]["compared"], outline[op]["refused"] = passes[""], passes[REFUSED]
             outline[op]["dtypes"] = [dtype for dtype, tally in tallies.items() if checked(tally.counts)]
     yield Outline, {"run_id": run_id, "ops": outline}
 
@@ -63,16 +68,18 @@ class _Tally:
             for at in np.flatnonzero(tally).tolist():
                 word, status = divmod(at, len(STATUSES))
                 self.classes[side][part.words[word]][STATUSES[status]] += int(tally[at])
-        times = part.rows["time_us"][part.having("pass") & (part.rows["time_us"] > 0)].astype(float)
+        times = part.rows["time_us"][part.having(Status.PASS) & (part.rows["time_us"] > 0)].astype(float)
         self.timed += len(times)
         self.log_time += float(np.log(times).sum())
-        shares = part.rows["share"]
-        passing = shares[part.having("pass") & np.isfinite(shares)]
+        shares = part.rows["error_ratio"]
+        passing = shares[part.having(Status.PASS) & np.isfinite(shares)]
         # A rule that forgives some elements can pass a share above 1.
         self.bins += np.bincount(
             np.searchsorted(SHARE_BINS, np.minimum(passing, 1)), minlength=len(self.bins)
         )
-        self.beyond += int(np.count_nonzero(part.having("imprecise", "wrong", "waived") & (shares > 1)))
+        self.beyond += int(
+            np.count_nonzero(part.having(Status.IMPRECISE, Status.WRONG, Status.WAIVED) & (shares > 1))
+        )
         self.share_sum += float(passing.sum(dtype=float))
         self.worst_share = float(passing.max(initial=self.worst_share))
 

@@ -1,11 +1,14 @@
 """Every table. A change here needs a migration; times are seconds since the epoch."""
 
 import time
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import BigInteger, Double, Index, LargeBinary, UniqueConstraint
 from sqlmodel import Field, Relationship, SQLModel
 
+import cases
+from cases import Condition
 from farm.libraries.snapshot import title_of
 from farm.project.settings import ProjectSettings, parse
 from farm.store.columns import AnyText, Json, Options, PackedJson
@@ -97,6 +100,14 @@ class Run(SQLModel, table=True):
     created_at: float = _now()
     started_at: float | None = _real()
     finished_at: float | None = _real()
+
+
+class TaskKind(StrEnum):
+    SHARD = "shard"
+    SEARCH = "search"
+    GROUP = "group"
+    STUDY = "study"
+    TIMING = "timing"
 
 
 class Task(SQLModel, table=True):
@@ -195,13 +206,36 @@ class Finding(SQLModel, table=True):
     cases: int = 0
     # The statuses and symptoms that this cause shows. The first names it.
     symptoms: list[list[str]] = _json(list)
+    # Its condition in words, and as Condition.to_json writes it.
     condition: str = _text()
+    clauses: list[dict[str, Any]] = _json(list)
     message: str = _text()
     lines: list[str] = _json(list)
     example: dict[str, Any] = _json(dict)
     # Expected beside actual values, hazards, or times: whatever shows this kind best.
     evidence: dict[str, Any] = _json(dict)
     waiver: str | None = _text(None)
+
+    @property
+    def fitted_condition(self) -> Condition:
+        return Condition.from_json(self.clauses)
+
+    def set_condition(self, condition: Condition) -> None:
+        self.condition, self.clauses = condition.text, condition.to_json()
+
+    @property
+    def likely_cause(self) -> str | None:
+        cause: str | None = self.evidence.get("cause")
+        return cause or cases.LIKELY_CAUSES.get(self.symptoms[0][1])
+
+    @property
+    def baseline_message(self) -> str | None:
+        """How the baseline fails the example of a new finding, if it does: in another way, or less badly."""
+        earlier = self.evidence.get("baseline_checks", ())
+        return (
+            "; ".join(one.get("message") or f"{one['status']}, {one.get('symptom')}" for one in earlier)
+            or None
+        )
 
     @property
     def summary(self) -> str:
@@ -219,7 +253,7 @@ class Waiver(SQLModel, table=True):
     op: str = _text()
     reason: str = _text()
     until: str | None = _text(None)
-    # What the finding was when it was waived: see farm.store.waivers.waive.
+    # What the finding was when it was waived: a farm.compare.waivers.WaiverScope.
     scope: dict[str, Any] = _json(dict)
     created_at: float = _now()
 

@@ -19,7 +19,7 @@ from farm.libraries import shared_code
 from farm.libraries.dependencies import Dependency, changes
 from farm.libraries.snapshot import Snapshot
 from farm.store.database import Store
-from farm.store.tables import Archive, Version
+from farm.store.tables import Archive, Run, Version
 
 # Beside a snapshot's fields, a recipe holds the key of its archive, and may say that its generation is over.
 _CONTENT_DIGEST, _SUPERSEDED = "content_digest", "superseded"
@@ -90,6 +90,10 @@ def _add_unless_present(store: Store, session: Session, row: SQLModel) -> None:
 def get(store: Store, version_id: int) -> Version:
     with store.read() as session:
         return session.get_one(Version, version_id)
+
+
+def have_same_content(store: Store, one: Run, other: Run) -> bool:
+    return get(store, one.version_id).digest == get(store, other.version_id).digest
 
 
 def recipe_of(version: Version) -> Snapshot:

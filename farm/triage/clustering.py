@@ -13,15 +13,15 @@ from itertools import permutations, product
 
 import numpy as np
 
-from cases import Case
+from cases import Case, Condition
 from cases.explaining.clauses import ALIGNMENTS, Clause
 from cases.explaining.separating import Candidate, Fit, Mask, Sample
 from cases.explaining.traits import ABOUT_VALUES, IN_BYTES, TraitKind
 from cases.statuses import Status
+from farm.results.symptoms import Symptom, family
 from farm.store.database import Store
-from farm.store.results import Failed
-from farm.triage.causes import Cause, Symptom, family
-from farm.triage.sampling import failing_cases, spread
+from farm.store.failures import Failed, symptoms_of
+from farm.store.stored_cases import failing_cases, spread
 
 _NOT_FINITE = ("nan", "lost_nan", "overflow")
 # What one more cause adds to the account of the failures, in the units of `Fit.cost`.
@@ -40,6 +40,18 @@ def _differ(one: Symptom, other: Symptom) -> bool:
     categories, symptoms = {_category(*one), _category(*other)}, {one[1], other[1]}
     placed_nan = symptoms & {"tail", "slice"} and symptoms & {"nan", "overflow"}  # a tail may be of NaN
     return len(categories) > 1 and categories != {Status.IMPRECISE, Status.WRONG} and not placed_nan
+
+
+@dataclass(frozen=True)
+class Cause:
+    # Smallest first.
+    members: list[Failed]
+    condition: Condition
+
+    @cached_property
+    def symptoms(self) -> list[Symptom]:
+        """The one that names the cause comes first."""
+        return symptoms_of(self.members)
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from enum import Enum
 
 from cases import Case
 from farm.checking.checks import check_one
+from farm.compare.pairs import MORE_MEMORY, SLOWER
 from farm.host.host import Runner
 from farm.results.case_result import CaseResult
-from farm.results.statuses import FAILING, FindingKind, Status
+from farm.results.statuses import FindingKind, Status
 from farm.store.tables import Finding
-from farm.triage import changes, wall_clock
-from farm.triage.study import shows
+from farm.triage import wall_clock
+from farm.triage.matching import beyond_baseline, matching
 from farm.triage.wall_clock import NewHost
 
 FLAKY_TRIES = 50
@@ -45,13 +46,14 @@ def replay_failure(finding: Finding, host: Runner) -> Replay:
     case = Case.from_json(finding.example)
     for _ in range(FLAKY_TRIES if finding.kind == FindingKind.FLAKY else 1):
         result = check_one(case, host)
-        if result.status in FAILING:
+        if failures := beyond_baseline(finding, result):
             break
-    message = ": ".join(filter(None, [result.status, result.worst.message]))
+    check = matching(finding, failures) or result.worst
+    message = ": ".join(filter(None, [check.status, check.message]))
     is_declined = finding.kind == FindingKind.UNSUPPORTED and result.status == Status.UNSUPPORTED
-    if shows(finding, result) or is_declined:
+    if matching(finding, failures) or is_declined:
         return Replay(Presence.PRESENT, message, result)
-    return Replay(Presence.UNKNOWN if result.status in FAILING else Presence.ABSENT, message, result)
+    return Replay(Presence.UNKNOWN if failures else Presence.ABSENT, message, result)
 
 
 class Replayer:
@@ -78,7 +80,7 @@ class Replayer:
         if math.isnan(ratio := after / before):
             return Replay(Presence.UNKNOWN, "the case does not pass on both versions")
         message = f"{after:,.2f} {_UNITS[measure]}, {ratio - 1:+.1%} from {before:,.2f}"
-        limit = changes.SLOWER if measure == "time_us" else changes.MORE_MEMORY
+        limit = SLOWER if measure == "time_us" else MORE_MEMORY
         return Replay(Presence.of(ratio >= limit), message, ratio=ratio)
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
+from farm.compare.assessment import assess
+from farm.compare.version_results import VersionResults
 from farm.errors import UsageError
 from farm.hosting import new_host, use_specs_of
 from farm.libraries.snapshot import Snapshot
@@ -11,7 +13,6 @@ from farm.store import findings, runs, versions
 from farm.store.database import Store
 from farm.store.run_options import RunOptions
 from farm.store.tables import Finding, Run
-from farm.triage.between import findings_between
 from farm.triage.wall_clock import NewHost
 
 
@@ -58,8 +59,11 @@ def _compared(store: Store, finding_id: str, run_id: int | None, against: int) -
     if run_id is None:
         raise UsageError("--against needs --run, the newer of the two runs")
     run = runs.get(store, run_id)
-    grouping, _ = findings_between(store, runs.get(store, against), run)
-    for finding in grouping.findings:
-        if finding.id == finding_id:
-            return finding, run
+    new, old = (
+        VersionResults.of_run(store, runs.require_cases(one)) for one in (run, runs.get(store, against))
+    )
+    use_specs_of(run)
+    for one in assess(new, old).findings:
+        if one.finding.id == finding_id:
+            return one.regression.describe() if one.regression else one.finding, run
     raise UsageError(f"no finding {finding_id!r} in `farm compare {against} {run_id}`")

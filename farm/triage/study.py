@@ -1,138 +1,156 @@
 """Shrinks a finding's example, reruns it to tell a flaky fault from a steady one, and tests its condition."""
 
 import heapq
+import time
 from collections.abc import Sequence
-from itertools import chain, islice
-from typing import Any
+from itertools import chain, cycle, islice
 
 import cases
-from cases import Case, Condition
+from cases import Case
+from cases.judging.check_result import Check, CheckResult
 from farm.checking.checks import check_one
+from farm.compare.sameness import new_failures
 from farm.host.host import Host
 from farm.results.case_result import CaseResult
-from farm.results.statuses import FAILING, change_of
-from farm.secrets import redact
+from farm.results.statuses import Change, FindingKind, Status
 from farm.store.tables import Finding
+from farm.triage.matching import evidence_of, matching
 from farm.triage.refining import ConditionRefiner
+from farm.triage.undeclared import undeclared_cause
 
 RERUNS = 6
 SHRINK_SECONDS = 5.0
 SEQUENCES_TRIED = 5
-HAZARDS_KEPT = 5
 NEAR_MISSES = 8
-
-
-def shows(finding: Finding, outcome: CaseResult) -> bool:
-    """Whether this outcome is a failure of the kind that the finding stands for."""
-    return [outcome.status, redact(outcome.worst.symptom)] in finding.symptoms
-
-
-def evidence_of(outcome: CaseResult) -> dict[str, Any]:
-    if outcome.status == "hazard":
-        return {"hazards": [hazard.model_dump() for hazard in outcome.report.hazards[:HAZARDS_KEPT]]}
-    if outcome.expectation and outcome.reply and outcome.reply.outputs is not None:
-        return {"values": outcome.expectation.explain(outcome.reply.outputs)}
-    return {}
-
-
-def _failing(outcomes: list[CaseResult]) -> list[CaseResult]:
-    return [outcome for outcome in outcomes if outcome.status in FAILING]
+# A flaky fault is counted in so many calls on each version. It stays if it is at most so much commoner.
+FLAKY_CALLS, FLAKY_SECONDS, MUCH_COMMONER = 300, 10.0, 3
+_LARGE_COST = 1e6
 
 
 class Study:
-    """`host` has the fault. `other` is the version that does not, for a finding that is new or fixed.
+    """Improves `finding` in place.
 
+    `host` has the fault. `other` is the version that does not, for a finding that is new or fixed.
     `siblings` are the operator's other findings on `host`.
     """
 
     def __init__(self, finding: Finding, siblings: Sequence[Finding], host: Host, other: Host | None) -> None:
         self.finding, self.host, self.other = finding, host, other
-        self.siblings = [(one, Condition.parse(one.condition)) for one in siblings]
-        self.condition = Condition.parse(finding.condition)
+        self.siblings = [(one, one.fitted_condition) for one in siblings]
+        self.condition = finding.fitted_condition
         self.passed: list[Case] = []
         self.original = Case.from_json(finding.example)
 
-    def _is_of(self, sibling: Finding, condition: Condition, case: Case) -> bool:
-        if not condition.holds(case):
-            return False
-        # Its own condition was not fitted to shut out the cases that were set apart before grouping.
-        set_apart = sibling.waiver or sibling.change != self.finding.change
-        return not condition.holds(self.original) if set_apart else not self.condition.holds(case)
+    def run(self, failed: Sequence[Case], passing: Sequence[Case]) -> None:
+        """`failed` are some of its cases, smallest first."""
+        small = cases.shrink(self.original, self._fails, SHRINK_SECONDS)
+        if check := self._take_if_steady(small):
+            self._refine_condition(small, failed, passing)
+            if check.check == Check.VALUES and (cause := undeclared_cause(failed, self.host)):
+                self.finding.evidence["cause"] = cause
+            return
+        sequences = (case for case in failed if case.before)
+        # It may need what an earlier call left behind, so each try now gets a process of its own.
+        for case in chain([self.original], filter(self._fails_afresh, islice(sequences, SEQUENCES_TRIED))):
+            results = self._alone(case)
+            if failing := [one for one in results if matching(self.finding, one.failures)]:
+                break
+        if len(failing) < len(results):
+            self._mark_flaky(failing, len(results), failed)
+        elif not self._take_if_steady(cases.shrink(case, self._fails_afresh, SHRINK_SECONDS)):
+            self._take_example(case, failing[0])
 
-    def _is_own(self, case: Case, outcome: CaseResult) -> bool:
+    def _belongs_to_a_sibling(self, case: Case, check: CheckResult) -> bool:
+        for sibling, condition in self.siblings:
+            if matching(sibling, [check]) and condition.holds(case):
+                # Our own condition was not fitted to shut out the cases that were set apart before grouping.
+                set_apart = sibling.waiver or sibling.change != self.finding.change
+                if not condition.holds(self.original) if set_apart else not self.condition.holds(case):
+                    return True
+        return False
+
+    def _on_other(self, case: Case) -> list[CheckResult]:
+        return check_one(case, self.other).failures if self.other else []
+
+    def _own_failure(self, case: Case, result: CaseResult) -> CheckResult | None:
         """Or a case could slide from this fault into another, or into one that both versions have."""
-        if not shows(self.finding, outcome):
-            return False
-        if any(shows(one, outcome) and self._is_of(one, condition, case) for one, condition in self.siblings):
-            return False
-        if self.other is None:
-            return True
-        return change_of(check_one(case, self.other).status, outcome.status) == "new"
+        if not matching(self.finding, result.failures):
+            return None
+        check = matching(self.finding, new_failures(result.failures, self._on_other(case)))
+        return None if check is None or self._belongs_to_a_sibling(case, check) else check
 
     def _fails(self, case: Case) -> bool:
-        outcome = check_one(case, self.host)
-        if outcome.status == "pass":
+        result = check_one(case, self.host)
+        if result.status == Status.PASS:
             self.passed.append(case)
-        return outcome.status == self.finding.kind and self._is_own(case, outcome)
-
-    def _has_fault(self, case: Case) -> bool | None:
-        outcome = check_one(case, self.host)
-        return False if outcome.status == "pass" else self._is_own(case, outcome) or None
-
-    def _sharpened(self, example: Case, failing: Sequence[Case], passing: Sequence[Case]) -> str:
-        if example.before or example.invalid or self.finding.kind == "timeout":
-            return self.finding.condition
-        # The shrinker's last misses say exactly where a limit lies.
-        smaller = (case for case in self.passed if case.elements < example.elements)
-        near = heapq.nlargest(NEAR_MISSES, smaller, key=lambda case: case.elements)
-        return (
-            ConditionRefiner([example, *failing], [*passing, *near], self._has_fault)
-            .refine(self.condition)
-            .text
-        )
+        check = self._own_failure(case, result)
+        return check is not None and check.status == self.finding.kind
 
     def _fails_afresh(self, case: Case) -> bool:
         self.host.stop()
         return self._fails(case)
 
+    def _has_fault(self, case: Case) -> bool | None:
+        result = check_one(case, self.host)
+        return False if result.status == Status.PASS else bool(self._own_failure(case, result)) or None
+
+    def _refine_condition(self, example: Case, failing: Sequence[Case], passing: Sequence[Case]) -> None:
+        if example.before or example.invalid or self.finding.kind == Status.TIMEOUT:
+            return
+        # The shrinker's last misses say exactly where a limit lies.
+        smaller = (case for case in self.passed if case.elements < example.elements)
+        near = heapq.nlargest(NEAR_MISSES, smaller, key=lambda case: case.elements)
+        refiner = ConditionRefiner([example, *failing], [*passing, *near], self._has_fault)
+        self.finding.set_condition(refiner.refine(self.condition))
+
     def _alone(self, case: Case) -> list[CaseResult]:
         """Reruns in a new process, where no earlier case can have left anything behind."""
         self.host.stop()
-        slow = self.finding.kind in ("timeout", "crash") or case.cost > 1e6
-        outcomes = []
+        slow = self.finding.kind in (Status.TIMEOUT, Status.CRASH) or case.cost > _LARGE_COST
+        results = []
         for turn in range(2 if slow else RERUNS):
             if case.before and turn % 2:
                 # Or a fault of every third call would keep step with a sequence of three.
                 check_one(case.earlier()[0], self.host)
-            outcomes.append(check_one(case, self.host))
-        return outcomes
+            results.append(check_one(case, self.host))
+        return results
 
-    def _steady(self, case: Case) -> dict[str, Any] | None:
-        outcomes = self._alone(case)
-        return self._shown_by(case, outcomes[0]) if len(_failing(outcomes)) == len(outcomes) else None
+    def _take_if_steady(self, case: Case) -> CheckResult | None:
+        results = self._alone(case)
+        steady = all(matching(self.finding, one.failures) for one in results)
+        return self._take_example(case, results[0]) if steady else None
 
-    def result(self, failed: Sequence[Case], passing: Sequence[Case]) -> dict[str, Any]:
-        """The columns of the finding that change. `failed` are some of its cases, smallest first."""
-        small = cases.shrink(self.original, self._fails, SHRINK_SECONDS)
-        if shown := self._steady(small):
-            return shown | {"condition": self._sharpened(small, failed, passing)}
-        sequences = (case for case in failed if case.before)
-        # It may need what an earlier call left behind, so each try now gets a process of its own.
-        for case in chain([self.original], filter(self._fails_afresh, islice(sequences, SEQUENCES_TRIED))):
-            outcomes = self._alone(case)
-            if failing := _failing(outcomes):
+    def _take_example(self, case: Case, result: CaseResult) -> CheckResult:
+        finding, before = self.finding, self._on_other(case)
+        failures = new_failures(result.failures, before) or result.failures
+        check = matching(finding, failures) or result.worst
+        finding.example, finding.message, finding.lines = case.to_json(), check.message, list(check.lines)
+        finding.evidence = evidence_of(result)
+        if others := [one.message for one in failures if one is not check]:
+            finding.evidence["also"] = others
+        if before and finding.change == Change.NEW:
+            finding.evidence["baseline_checks"] = [one.to_json() for one in before]
+        return check
+
+    def _mark_flaky(self, failing: Sequence[CaseResult], reruns: int, failed: Sequence[Case]) -> None:
+        finding = self.finding
+        finding.kind = FindingKind.FLAKY
+        finding.message = (
+            f"failed in the run, then in {len(failing)} of {reruns} reruns alone: {finding.message}"
+        )
+        finding.evidence = evidence_of(failing[0]) if failing else {}
+        if self.other and self._is_as_common_on(self.other, failed):
+            finding.change = Change.KNOWN
+
+    def _is_as_common_on(self, other: Host, failed: Sequence[Case]) -> bool:
+        """A flaky fault that only stays hits other cases on each version, which looks like a change."""
+        deadline = time.monotonic() + FLAKY_SECONDS
+        own: list[CheckResult] = []
+        theirs: list[CheckResult] = []
+        for case in islice(cycle(failed), FLAKY_CALLS):
+            if time.monotonic() > deadline:
                 break
-        if len(failing) == len(outcomes):
-            small = cases.shrink(case, self._fails_afresh, SHRINK_SECONDS)
-            return self._steady(small) or self._shown_by(case, failing[0])
-        message = f"failed in the run, then in {len(failing)} of {len(outcomes)} reruns alone"
-        evidence = evidence_of(failing[0]) if failing else {}
-        return {"kind": "flaky", "message": f"{message}: {self.finding.message}", "evidence": evidence}
-
-    def _shown_by(self, case: Case, outcome: CaseResult) -> dict[str, Any]:
-        return {
-            "example": case.to_json(),
-            "message": redact(outcome.worst.message),
-            "lines": list(outcome.worst.lines),
-            "evidence": evidence_of(outcome),
-        }
+            own += filter(None, [matching(self.finding, check_one(case, self.host).failures)])
+            theirs += filter(None, [matching(self.finding, check_one(case, other).failures)])
+        same_ways = {way for one in own for way in one.ways} <= {way for one in theirs for way in one.ways}
+        return bool(theirs) and same_ways and len(own) <= MUCH_COMMONER * (len(theirs) + 1)

@@ -19,11 +19,11 @@ import cases
 from cases import Case
 from farm.checking.checks import call_of
 from farm.host.host import Host
+from farm.results.symptoms import finding_id
 from farm.store import results
 from farm.store.database import Store
+from farm.store.stored_cases import cases_with, spread
 from farm.store.tables import Finding, Run
-from farm.triage.causes import finding_id
-from farm.triage.sampling import cases_with, spread
 
 # The chance of any false alarm in a run, shared out over its operators, cases and looks.
 FALSE_ALARM = 0.01

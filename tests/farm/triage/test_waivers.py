@@ -1,12 +1,9 @@
 import json
 
 import pytest
-from alembic import command
-from alembic.config import Config
 
-from farm.store.database import MIGRATIONS, Store
+from tests.farm.compare.test_comparison import modelled
 from tests.farm.triage.faults import BAD_NAN, GENERATED, TAIL
-from tests.farm.triage.test_comparison import modelled
 
 OTHER_TAIL = TAIL.replace("float16", "float32")
 
@@ -110,21 +107,6 @@ def test_a_suites_waiver_of_a_finding_holds_only_when_it_says(farm, adapter, tmp
     assert (bare.status, "add when:" in " ".join(bare.out.split())) == (1, True)
     assert run(TAIL, when=finding["condition"]).status == 0
     assert run(TAIL + OTHER_TAIL, when=finding["condition"]).status == 1
-
-
-@pytest.fixture
-def either_database(home, database_url, monkeypatch):
-    monkeypatch.setenv("NPU_FARM_DATABASE_URL", database_url)
-
-
-def test_a_waiver_from_the_first_schema_gets_its_scope(either_database, farm, adapter, waived_tail):
-    with Store.open().write() as session:
-        session.connection().exec_driver_sql("ALTER TABLE waiver DROP COLUMN scope")
-        config = Config(attributes={"connection": session.connection()})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.stamp(config, "0001")
-    assert farm("run --cases 200", GENERATED, "--lib", adapter(TAIL)).status == 0
-    assert farm("run --cases 200", GENERATED, "--lib", adapter(OTHER_TAIL)).status == 1
 
 
 def test_waived_cases_that_turn_to_nan_fail_the_run(farm, adapter, suite):

@@ -12,7 +12,7 @@ from farm.libraries.naming import snapshot_of
 from farm.results.statuses import OPEN_STATES
 from farm.runs import planning
 from farm.runs.request import Selection
-from farm.store import findings, results, runs, shards, versions, workers
+from farm.store import failures, findings, results, runs, shards, versions, workers
 from farm.store.packed import WORD_COLUMNS
 from farm.store.tables import Run, Task
 from tests.services import wait_for
@@ -71,12 +71,12 @@ def outcome(store, run):
     """All that must not depend on who did the work, or on what happened to them."""
     run = ended(store, run)
     stored = results.of_op(store, run.id, "relu")
-    columns = [stored.rows["key"], stored.rows["status"], stored.rows["share"].view("u4")]
+    columns = [stored.rows["key"], stored.rows["status"], stored.rows["error_ratio"].view("u4")]
     return {
         "state": (run.state, run.error),
         "counts": run.counts,
         "cases": list(zip(*columns, *map(stored.text, WORD_COLUMNS), strict=True)),
-        "failures": [one[1:] for one in results.failed_of(store, run.id, "relu")],
+        "failures": [repr(one[2:]) for one in failures.of_runs(store, [run.id], ["relu"])],
         # Not the example, nor the condition that is tested around it: shrinking stops by the clock.
         "findings": sorted((one.id, one.kind, one.cases) for one in findings.of_run(store, run.id)),
     }

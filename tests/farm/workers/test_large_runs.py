@@ -1,3 +1,4 @@
+from farm.compare import pairs
 from farm.runs import local
 from farm.store import results, summaries
 from tests.farm.workers.farming import submit
@@ -14,6 +15,7 @@ def test_a_run_read_in_parts_has_the_summaries_of_one_read_whole(store, monkeypa
     whole = [rounded(row) for _, row in summaries.summarise(store, run.id, {})]
 
     monkeypatch.setattr(results, "PART_CASES", 40)
+    monkeypatch.setattr(pairs, "PART_CASES", 40)
 
     assert [len(part) for part in results.parts_of_op(store, run.id, "relu")] == [64, 32]
     assert [rounded(row) for _, row in summaries.summarise(store, run.id, {})] == whole

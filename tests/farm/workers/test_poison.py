@@ -7,7 +7,7 @@ import signal
 import pytest
 
 import cases
-from farm.reports.document import exit_status, report_of
+from farm.reports.document import report_of
 from farm.runs import local, planning
 from farm.runs.request import Selection
 from farm.settings import Settings
@@ -54,14 +54,14 @@ def report(store, folder, when, baseline_when=None):
 def test_the_guilty_case_is_found_and_the_rest_are_checked(store, tmp_path):
     found = report(store, tmp_path, GUILTY)
 
-    assert (found["counts"], exit_status(found)) == ({"pass": 19, "crash": 1}, 1)
+    assert (found["counts"], found["verdict"]["exit_status"]) == ({"pass": 19, "crash": 1}, 1)
     assert [one["example"]["inputs"][0]["shape"] for one in found["findings"]] == [[13]]
 
 
 def test_a_baseline_that_kills_its_worker_is_not_held_against_the_library(store, tmp_path):
     found = report(store, tmp_path, "False", baseline_when=GUILTY)
 
-    assert (found["counts"], exit_status(found)) == ({"pass": 20}, 0)
+    assert (found["counts"], found["verdict"]["exit_status"]) == ({"pass": 20}, 0)
     assert [one["change"] for one in found["findings"]] == ["fixed"]
 
 

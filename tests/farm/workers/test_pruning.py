@@ -6,7 +6,7 @@ import cases
 from farm.reports.document import report_of
 from farm.runs import local, planning
 from farm.runs.request import Selection
-from farm.store import pruning, results, runs
+from farm.store import failures, pruning, results, runs
 from farm.store.tables import Outline, Run, Summary
 from tests.farm.workers.farming import SLOW_LIBRARY, queue, register, tasks_of
 
@@ -32,7 +32,7 @@ def test_a_pruned_run_loses_its_cases_and_keeps_its_report_and_trends(store, tmp
     for run_id in (run.id, run.baseline_id):
         assert runs.get(store, run_id).pruned
         assert results.of_op(store, run_id, "relu").counts() == {"skipped": 1}
-        assert results.failed_of(store, run_id, "relu") == []
+        assert failures.of_runs(store, [run_id], ["relu"]) == []
 
 
 def test_open_recent_and_newest_runs_are_spared(store):

@@ -2,27 +2,26 @@
 
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlmodel import col, select
 
 from farm.results import statuses
-from farm.results.statuses import Counts, added
+from farm.results.statuses import Counts, Status, added
 from farm.store.database import Store
 from farm.store.tables import Outline, Run
 
 
 def _weight(counts: Counts) -> tuple[int, int, int]:
     checked = statuses.checked(counts)
-    return checked - counts.get("pass", 0), checked, sum(counts.values())
+    return checked - counts.get(Status.PASS, 0), checked, sum(counts.values())
 
 
-class Done(NamedTuple):
+class FinishedRun(NamedTuple):
     """A finished run. Nothing stored about it changes unless one of these does, so it is a cache key."""
 
     id: int
     chip: str
-    fingerprint: str
     pruned: bool
     finished_at: float | None
 
@@ -30,11 +29,11 @@ class Done(NamedTuple):
 class Outlines:
     """The finished runs of one version, merged operator by operator.
 
-    Runs that begin with the same case repeat or extend one another, and one of them speaks for all:
+    Runs that begin with the same case repeat or extend one another, and only one of them is counted:
     the one with the most failures, so that a small later run hides none. Other runs add up.
     """
 
-    def __init__(self, store: Store, done: tuple[Done, ...]) -> None:
+    def __init__(self, store: Store, done: tuple[FinishedRun, ...]) -> None:
         self.store, self.runs = store, {run.id: run for run in done}
         self._by_run: dict[int, dict[str, Any]] | None = None
 
@@ -55,29 +54,24 @@ class Outlines:
             self.read([self])
         return self._by_run or {}
 
-    def _speakers(self, apart: str) -> dict[str, list[int]]:
-        """For each operator, the runs that speak for the rest. Runs that differ in `apart` are no repeats."""
-        best: dict[tuple[str, str, int], int] = {}
-        for run, ops in sorted(self.by_run.items()):
-            setting = getattr(self.runs[run], apart)
-            for op, part in ops.items():
-                rival = best.setdefault(family := (op, setting, part["first"]), run)
-                theirs = self.by_run[rival][op]["counts"]
-                if theirs == part["counts"] or _weight(part["counts"]) >= _weight(theirs):
-                    best[family] = run
-        speakers: dict[str, list[int]] = {}
-        for (op, _, _), run in best.items():
-            speakers.setdefault(op, []).append(run)
-        return speakers
-
     @cached_property
     def counted(self) -> dict[str, list[int]]:
-        return self._speakers("chip")
+        """For each operator, the runs that are counted. Runs on different chips are no repeats."""
+        best: dict[tuple[str, str, int], int] = {}
+        for run, ops in sorted(self.by_run.items()):
+            for op, part in ops.items():
+                rival = best.setdefault(repeats := (op, self.runs[run].chip, part["first"]), run)
+                theirs = self.by_run[rival][op]["counts"]
+                if theirs == part["counts"] or _weight(part["counts"]) >= _weight(theirs):
+                    best[repeats] = run
+        counted: dict[str, list[int]] = {}
+        for (op, _, _), run in best.items():
+            counted.setdefault(op, []).append(run)
+        return counted
 
-    @cached_property
-    def comparable(self) -> dict[str, list[int]]:
-        """Also the repeats under another simulator, whose times another version may need."""
-        return self._speakers("fingerprint")
+    def total(self, passes: Literal["compared", "refused"]) -> int:
+        """Of the passes in which values were compared, or in which an invalid call was refused."""
+        return sum(self.by_run[run][op][passes] for op, runs in self.counted.items() for run in runs)
 
     @cached_property
     def by_op(self) -> dict[str, Counts]:
@@ -102,4 +96,6 @@ _outlines = lru_cache(maxsize=512)(Outlines)
 
 
 def outlines_of(store: Store, done: Iterable[Run]) -> Outlines:
-    return _outlines(store, tuple(Done(*(getattr(run, name) for name in Done._fields)) for run in done))
+    return _outlines(
+        store, tuple(FinishedRun(*(getattr(run, name) for name in FinishedRun._fields)) for run in done)
+    )

@@ -73,8 +73,8 @@ def test_a_new_fault_does_not_take_the_id_of_one_that_was_mended(against, suite,
         ("y += 1", "os._exit(9)", "new"),
         ("y += 1", RACE, "new"),
         (RACE, "raise ValueError", "new"),
-        ("raise ValueError", "os._exit(9)", "known"),
-        ("y *= np.float32(1 + 2e-6)", "raise ValueError", "known"),
+        ("raise ValueError", "os._exit(9)", "new"),
+        ("y *= np.float32(1 + 2e-6)", "raise ValueError", "new"),
     ],
 )
 def test_a_case_that_fails_worse_is_new(against, suite, new, old, change):

@@ -5,10 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 
+import cases
 from cases import Case
-from farm.store import results
+from farm.results.statuses import Status
+from farm.store import failures, results
 from farm.store.database import Store
-from farm.store.results import Failed
+from farm.store.failures import Failed
 from farm.store.shards import Shard, result_key
 from farm.store.tables import Run
 
@@ -33,6 +35,8 @@ def cases_with(
         if not len(places):
             continue
         shard = Shard.from_task(task)
+        if shard.generation and op not in cases.specs():  # The dashboard never loads a user's specs.
+            continue
         for place in places.tolist():
             case = shard.case(place)
             if result_key(case) == stored.rows["key"][place]:
@@ -44,11 +48,11 @@ def cases_with(
 
 def passing_cases(store: Store, run: Run, op: str) -> list[Case]:
     stored = results.start_of_op(store, run.id, op)
-    return list(cases_with(store, run, op, stored.rows["key"][stored.having("pass")]).values())
+    return list(cases_with(store, run, op, stored.rows["key"][stored.having(Status.PASS)]).values())
 
 
 def failing_cases(store: Store, failed: Sequence[Failed]) -> Iterator[tuple[Failed, Case]]:
     for start in range(0, len(failed), SAMPLE):
         some = failed[start : start + SAMPLE]
-        rows = results.failures(store, [one.id for one in some])
+        rows = failures.rows(store, [one.id for one in some])
         yield from zip(some, (Case.from_json(row.case) for row in rows), strict=True)

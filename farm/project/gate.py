@@ -1,0 +1,10 @@
+"""The `[gate]` table of a `farm.toml`."""
+
+from pydantic import NonNegativeFloat
+
+from farm.project.table import Table
+
+
+class Gate(Table):
+    # Smaller slowdowns are shown, and fail nothing.
+    slowdown_percent: NonNegativeFloat = 0
