@@ -28,7 +28,8 @@ Lib = Annotated[
     Option(
         "--lib",
         metavar="LIB",
-        help="opsnn, a folder, PATH@REF, onnxruntime, torch, requirements, a wheel or an adapter file.",
+        help="A project folder, PATH@REF, an adapter file, requirements, a wheel, opsnn, onnxruntime, "
+        "torch or array-api:MODULE.",
         autocompletion=completion.libraries,
     ),
 ]

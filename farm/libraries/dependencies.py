@@ -2,9 +2,10 @@
 
 import os
 import platform
+import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -25,7 +26,9 @@ PLATFORM = f"{sys.platform}-{platform.machine()}-{sys.implementation.cache_tag}"
 # They are in the farm's own version, and the simulator's fingerprint.
 _FARM_PACKAGES = frozenset({"ascendc", "cases", "dashboard", "farm", "npu"})
 # These point at a folder by accident, or differ from one shell to the next.
-_INCIDENTAL_VARIABLES = frozenset({"HOME", "OLDPWD", "PATH", "PWD", "TMPDIR", "_"})
+_INCIDENTAL_VARIABLE = re.compile(
+    r"HOME|OLDPWD|PATH|PWD|TMPDIR|_|VIRTUAL_ENV|(_?CONDA|MAMBA|XDG|NPU_FARM)_.*"
+)
 # In place of a variable: it is found on the import path.
 _IMPORT_PATH = "sys.path"
 
@@ -49,6 +52,7 @@ class Dependency:
     below: str = ""
     # Only for a distribution.
     release: str = ""
+    # It was published, and not built or copied here.
     from_an_index: bool = False
     platform: str = PLATFORM
 
@@ -65,6 +69,12 @@ class Dependency:
         if self.platform != other.platform and self.release:
             return self.release == other.release
         return self.digest == other.digest
+
+    def is_among(self, others: Iterable["Dependency"]) -> bool:
+        return any(self.is_same_as(other) for other in others if other.key == self.key)
+
+    def namesake_in(self, others: Iterable["Dependency"]) -> "Dependency | None":
+        return next((other for other in others if other.key == self.key), None)
 
     def as_it_is_now(self) -> "Dependency | None":
         """What a host that started here and now would load in its place."""
@@ -112,8 +122,11 @@ def fingerprint_module(name: str, owners: Owners | None = None) -> Dependency | 
     return replace(_fingerprint(Kind.MODULE, name, path), found_by=_IMPORT_PATH)
 
 
-def fingerprint_loaded(loaded: Iterable[tuple[str, str]]) -> list[Dependency]:
-    """From what a host reports: a module's name and file, or no name and a shared library's file."""
+def fingerprint_loaded(loaded: Iterable[tuple[str, str]], checked: Container[Path]) -> list[Dependency]:
+    """From what a host reports: a module's name and file, or no name and a shared library's file.
+
+    The distributions whose folders are `checked` are left out.
+    """
     owners, found = Owners(), dict[Path, Dependency]()
     for name, file in loaded:
         path = Path(file).parent if Path(file).stem == "__init__" else Path(file)
@@ -124,7 +137,7 @@ def fingerprint_loaded(loaded: Iterable[tuple[str, str]]) -> list[Dependency]:
         else:
             kind = Kind.MODULE if name else Kind.SHARED_LIBRARY
         # An extension module is a shared library too, and modules are reported first.
-        if path not in found and not any(folder in found for folder in path.parents):
+        if path not in checked and found.keys().isdisjoint([path, *path.parents]):
             found[path] = _with_way_to_find(_fingerprint(kind, name or path.name, path), name, Path(file))
     return list(found.values())
 
@@ -136,8 +149,10 @@ def _fingerprint(kind: Kind, name: str, path: Path) -> Dependency:
         return Dependency(
             kind, canonicalize_name(name), digest, str(path), release=release, from_an_index=indexed
         )
+    digest = module_digest(path) if kind is Kind.MODULE else file_digest(str(path))
+    # A system's package manager may leave no list of files.
     return Dependency(
-        kind, name, module_digest(path) if kind is Kind.MODULE else file_digest(str(path)), str(path)
+        kind, name, digest, str(path), from_an_index=any(path.parent.glob(f"{name}-*.egg-info"))
     )
 
 
@@ -149,14 +164,20 @@ def _with_way_to_find(dependency: Dependency, module: str, file: Path) -> Depend
         return replace(dependency, found_by=_IMPORT_PATH)
     starts = [
         (len(start.parts), variable, start)
-        for variable in os.environ.keys() - _INCIDENTAL_VARIABLES
+        for variable in os.environ
+        if not _INCIDENTAL_VARIABLE.fullmatch(variable)
         for start in _paths_in(variable)
-        if path.is_relative_to(start) and len(path.parts) - len(start.parts) <= 3 and len(start.parts) > 2
+        if path.is_relative_to(start) and _is_close(start, path)
     ]
     if not starts:
         return dependency
     _, variable, start = max(starts)
     return replace(dependency, found_by=variable, below=str(path.relative_to(start)))
+
+
+def _is_close(start: Path, path: Path) -> bool:
+    """A variable that holds `/usr`, or a folder far above the file, is not how the file was found."""
+    return len(start.parts) > 2 and len(path.relative_to(start).parts) <= 3
 
 
 def _paths_in(variable: str) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from farm.errors import LoadError
 from farm.libraries.dependencies import Dependency, changes, difference, fingerprint_loaded
@@ -29,13 +30,12 @@ class DependencyWatch:
         is_replay: bool = False,
     ) -> None:
         self._snapshot, self._record, self._is_replay = snapshot, record, is_replay
-        self._known = {one.key: one for one in snapshot.dependencies}
-        self._checked: set[tuple[str, str]] = set()
+        self._known: Sequence[Dependency] = snapshot.dependencies
         home = settings.home.expanduser().resolve()
         self._own_folders = tuple(f"{home / name}/" for name in ("builds", "environments", "libraries"))
 
     def check_environment(self, title: str) -> None:
-        for change in changes(self._known.values()):
+        for change in changes(self._known):
             raise LoadError(f"{title} cannot be run here: {change}. {_ADVICE}")
 
     def listener(self, title: str) -> Callable[[Sequence[tuple[str, str]]], None] | None:
@@ -43,15 +43,14 @@ class DependencyWatch:
 
     def _check_loaded(self, title: str, loaded: Sequence[tuple[str, str]]) -> None:
         outside = [(name, file) for name, file in loaded if not file.startswith(self._own_folders)]
-        # A host that is replaced after each crash reports torch again and again. Loose files are cheap.
-        found = fingerprint_loaded(one for one in outside if one not in self._checked)
-        is_news = any(one.key not in self._known or not one.is_same_as(self._known[one.key]) for one in found)
-        if self._record and is_news:
-            self._known = {one.key: one for one in self._record(found)}
-        for one in found:
-            if self._is_replay and one.key not in self._known:
-                raise LoadError(f"{title} cannot be run here: it did not load {one.title} before. {_ADVICE}")
-            if not (known := self._known.get(one.key, one)).is_same_as(one):
+        # Each new process reports torch again. It was checked before the first, and loose files are cheap.
+        checked = {Path(one.path) for one in self._known if one.from_an_index}
+        news = [one for one in fingerprint_loaded(outside, checked) if not one.is_among(self._known)]
+        if news and self._record:
+            self._known = self._record(news)
+        for one in (one for one in news if not one.is_among(self._known)):
+            if known := one.namesake_in(self._known):
                 advice = "Run the library again to test it as it is now."
                 raise LoadError(f"{title} is not what has been loaded: {difference(known, one)}. {advice}")
-        self._checked.update(one for one in outside if "-packages/" in one[1])
+            if self._is_replay:
+                raise LoadError(f"{title} cannot be run here: it did not load {one.title} before. {_ADVICE}")

@@ -120,8 +120,7 @@ class Owners:
 
 
 def is_from_an_index(info: Path) -> bool:
-    """Installers note where a package came from only if it was a file, a folder or a URL."""
+    """pip and uv note where a package came from only if it was a file, a folder or a URL."""
     distribution = Distribution.at(info)
-    return (
-        distribution.read_text("INSTALLER") is not None and distribution.read_text("direct_url.json") is None
-    )
+    installer = (distribution.read_text("INSTALLER") or "").strip()
+    return installer == "conda" or (bool(installer) and distribution.read_text("direct_url.json") is None)

@@ -42,6 +42,11 @@ class Project:
     def has_opsnn(self) -> bool:
         return self.tree.is_file(self.path(OPSNN, "__init__.py"))
 
+    def may_have_adapter(self, path: str) -> bool:
+        """False if the settings are those of another library in the folder."""
+        own = self.path(self.settings.adapter or DEFAULT_ADAPTER)
+        return own == path or not (self.settings.adapter or self.has_opsnn or self.tree.is_file(own))
+
     def path(self, *parts: str) -> str:
         """A path of the project as one of the tree."""
         return joined(self.tree.folder, *parts)
@@ -90,11 +95,11 @@ def of_opsnn(snapshot: Snapshot) -> Snapshot:
 
 
 def snapshot_of_adapter(tree: Tree, filename: str, *, own_environment: bool) -> Snapshot:
-    """An adapter as it stands, with no build. A farm.toml that names it still says what it is allowed."""
+    """An adapter as it stands, with no build. A farm.toml beside it still says what it is allowed."""
     project, adapter = Project.of(tree), joined(tree.folder, filename)
     if not is_own_file(PurePath(filename)):
         raise UsageError(f"{tree.name}/{filename}: an adapter cannot be a hidden file")
-    if project.path(project.settings.adapter or DEFAULT_ADAPTER) != adapter:
+    if not project.may_have_adapter(adapter):
         project = Project(tree)
     own = adapter_files(tree, adapter, [tree.folder])
     snapshot = project.snapshot([*own.paths, *_spec_files(project)], PurePath(filename).stem, adapter)
@@ -170,7 +175,7 @@ def _path_of(project: Project, key: str, name: str) -> str:
         choices = ', "torch", "onnxruntime" or "array-api:MODULE"' if key == "adapter" else ""
         problem = f"{name!r} must be the relative path of a .py file of the project{choices}"
     elif not project.holds(path):
-        problem = f"there is no file {name}"
+        problem = f"there is no file {name}. Give its path, from the folder of the {FILENAME}."
     else:
         return path
     raise UsageError(f"{project.tree.name}/{FILENAME}: {key}: {problem}")

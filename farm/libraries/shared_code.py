@@ -23,8 +23,7 @@ _CODE = re.compile(r"\.(py|pyx|so(\.\d+)*|dylib|o|a|bin|c|cc|cpp|h|hpp|cu|cuh|cl
 
 def problem_of(new: Snapshot, old: Snapshot, with_files: Callable[[], Iterable[Snapshot]]) -> str | None:
     """What is wrong and what to do, or None. `with_files` fetches the two, which is seldom needed."""
-    in_old = {one.key: one for one in old.dependencies}
-    same = {one for one in new.dependencies if one.key in in_old and one.is_same_as(in_old[one.key])}
+    same = {one for one in new.dependencies if one.is_among(old.dependencies)}
     suspects = sorted(one for one in same if not _is_tool(one) and one.name not in new.installed)
     if not suspects:
         return None
@@ -44,8 +43,8 @@ def problem_of(new: Snapshot, old: Snapshot, with_files: Callable[[], Iterable[S
 
 
 def _is_tool(dependency: Dependency) -> bool:
-    if dependency.kind is Kind.DISTRIBUTION:
-        return dependency.name in _TOOLS
+    if dependency.kind is Kind.DISTRIBUTION or dependency.from_an_index:
+        return dependency.name.replace("_", "-") in _TOOLS
     return bool(_TOOLKIT_FOLDER.search(dependency.path)) and "-packages/" not in dependency.path
 
 
@@ -69,9 +68,10 @@ def _may_be_kernels(dependency: Dependency, snapshot: Snapshot) -> bool:
     if _is_tool(dependency):
         return False
     if dependency.kind is Kind.SHARED_LIBRARY:
-        names = [dependency.name.partition(".")[0].removeprefix("lib"), dependency.found_by]
-        texts = [content for name, content in snapshot.files.items() if name.endswith(".py")]
-        return any(name.encode() in text for name in filter(None, names) for text in texts)
+        stem = re.escape(dependency.name.partition(".")[0])
+        patterns = [rf"\b{stem}\b", rf"find_library\(.{stem.removeprefix('lib')}\b", dependency.found_by]
+        mention = re.compile("|".join(filter(None, patterns)).encode())
+        return any(mention.search(text) for name, text in snapshot.files.items() if name.endswith(".py"))
     return not dependency.from_an_index or dependency in (snapshot.imports or ())
 
 

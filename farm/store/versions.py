@@ -16,7 +16,7 @@ from sqlmodel import Session, SQLModel, col, select
 
 from farm.errors import StoreError
 from farm.libraries import shared_code
-from farm.libraries.dependencies import Dependency, changes
+from farm.libraries.dependencies import Dependency, Kind, changes
 from farm.libraries.snapshot import Snapshot
 from farm.store.database import Store
 from farm.store.tables import Archive, Run, Version
@@ -64,10 +64,14 @@ def record_loaded(store: Store, version: Version, found: Sequence[Dependency]) -
     with store.write() as session:
         rows = session.exec(query).all()
         snapshot = recipe_of(rows[0])
-        known = {one.key: one for one in snapshot.dependencies}
-        if all(known.get(one.key, one).is_same_as(one) for one in found):
-            new = {one.key: one for one in found if one.key not in known}
-            snapshot = replace(snapshot, loaded=(*snapshot.loaded, *new.values()))
+        new = [one for one in found if not one.is_among(snapshot.dependencies)]
+        rivals = [(one, known) for one in new if (known := one.namesake_in(snapshot.dependencies))]
+        # Each operator may have a libkernel.so of its own. In a later run, one could be a replacement.
+        are_siblings = all(
+            one.kind is Kind.SHARED_LIBRARY and one.path != known.path for one, known in rivals
+        )
+        if not rivals or (are_siblings and _run_count(session, rows) <= 1):
+            snapshot = replace(snapshot, loaded=(*snapshot.loaded, *new))
             news = _SNAPSHOTS.dump_python(snapshot, mode="json", include={"loaded"})
         else:
             news = {_SUPERSEDED: True}
@@ -79,6 +83,11 @@ def record_loaded(store: Store, version: Version, found: Sequence[Dependency]) -
 def add_archive(store: Store, session: Session, digest: str, content: Callable[[], bytes]) -> None:
     if not session.exec(select(Archive.digest).where(Archive.digest == digest)).first():
         _add_unless_present(store, session, Archive(digest=digest, content=content()))
+
+
+def _run_count(session: Session, versions: Sequence[Version]) -> int:
+    query = select(Run.id, Run.serves_id).where(col(Run.version_id).in_([one.id for one in versions]))
+    return len({served or own for own, served in session.exec(query)})
 
 
 def _add_unless_present(store: Store, session: Session, row: SQLModel) -> None:

@@ -42,6 +42,8 @@ def _snapshot_taker(stored: StoredFinding, name: str) -> Callable[[], Snapshot]:
     requested = releases.requested_by(bad)
     before, wanted = releases.split_requirements(name)
     is_number = name[0].isdigit() and not wanted and "@" not in name and not Path(name).exists()
+    if requested and is_number and (good := stored.good) and good.requirements and good.number == name:
+        return lambda: good  # With whatever else that release needed, such as an older numpy.
     if requested and is_number:
         return partial(releases.with_requirements, bad, releases.at_release(requested, name), settings)
     if requested and wanted and not before and releases.name_of(wanted[0]) == releases.name_of(requested[0]):

@@ -12,6 +12,8 @@ REASONS = {
     r"^(ssh|export) ": "it needs a second machine: tests/compose uses such URLs without the tunnel",
     r"^python (-m )?benchmarks": "it takes minutes",
     r"==\d|--versions \d": "it downloads releases",
+    r"ctypes\.CDLL": "it is the example's adapter, which tests/farm/libraries runs and compares with it",
+    r"import mlx": "it needs a release that is downloaded",
     r"--device ": "it needs a card",
     r'"constants": \{"w": array\}': "it shows the form of an argument",
 }

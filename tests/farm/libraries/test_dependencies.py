@@ -2,6 +2,7 @@
 
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +60,28 @@ def test_other_kernels_are_another_version_and_never_stand_in_for_it(farm, adapt
     assert farm("repro", faulty.finding["id"]).status == 1
     store = Store.open()
     assert versions.register(store, snapshot_of("lib.py", store.settings)).id == 1
+
+
+def test_a_link_that_is_turned_to_other_kernels_is_noticed_when_they_load(farm, adapter, suite, use_kernels):
+    folders, link = [use_kernels(offset) for offset in (0, 1, 2)], Path("current").absolute()
+    link.symlink_to(folders[0])
+    run = (
+        "run",
+        suite(1),
+        "--lib",
+        adapter(f"import ctypes; y += ctypes.CDLL('{link}/libkernels.so').offset()"),
+    )
+    assert farm(*run).status == 0
+    link.unlink()
+    link.symlink_to(folders[1])
+    assert [farm(*run).status for _ in range(2)] == [3, 1]
+
+
+def test_shared_libraries_of_one_name_can_belong_to_one_version(farm, adapter, suite, use_kernels):
+    paths = [str(use_kernels(offset) / "libkernels.so") for offset in (0, 1)]
+    library = adapter(f"import ctypes; ctypes.CDLL({paths}[x.size - 1])")
+    reports = [farm("run --json", suite(1, 2), "--lib", library).json for _ in range(2)]
+    assert [(one["counts"], one["library"]) for one in reports] == [({"pass": 2}, reports[0]["library"])] * 2
 
 
 def test_a_replay_does_not_load_what_the_version_lacked(farm, adapter, suite, use_kernels):

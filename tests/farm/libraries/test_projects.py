@@ -171,3 +171,5 @@ def test_the_example_passes_all_that_it_claims(farm):
     report = farm("run --json --cases 30 --max-elements 3000 --lib", EXAMPLE).json
     assert (report["findings"], sorted(report["operators"])) == ([], ["relu", "sigmoid", "softmax"])
     assert len((EXAMPLE / "farm.toml").read_text().splitlines()) < 10
+    manual = (EXAMPLE.parents[1] / "docs/projects.md").read_text()
+    assert all((EXAMPLE / name).read_text() in manual for name in ("farm.toml", "adapter.py"))
