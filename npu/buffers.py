@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from npu import cores
 from npu.dtypes import BLOCK, DType
-from npu.isa import DENSE, LOCAL_BUFFERS, Fault, Memory, Op, Pipe
-from npu.log import issue
+from npu.isa import DENSE, MOST_BUFFERS, Fault, Memory, Op, Pipe
+from npu.log import issue, pack_cell
 from npu.tensor import LocalTensor, local_tensor
 
 _DECLARE, _ALLOC, _ENQUE, _DEQUE, _FREE = Op.DECLARE_LOCAL, Op.ALLOC, Op.ENQUE, Op.DEQUE, Op.FREE
@@ -29,10 +29,14 @@ A2 = TPosition(Memory.L0A, Pipe.MTE1, Pipe.M)
 B2 = TPosition(Memory.L0B, Pipe.MTE1, Pipe.M)
 C2 = TPosition(Memory.BT, Pipe.MTE1, Pipe.M)
 CO1 = TPosition(Memory.L0C, Pipe.M, Pipe.FIX)
+_POSITION_NUMBERS = {
+    position: number
+    for number, position in enumerate((VECIN, VECOUT, VECCALC, VECPASS, A1, SCALE1, A2, B2, C2, CO1), start=1)
+}
 
 
-def _reserve(memory: Memory, dtype: DType, count: int, buffers: int) -> tuple[int, int]:
-    """The number of the first of so many new buffers, and the bytes of each."""
+def _reserve(memory: Memory, dtype: DType, count: int, buffers: int) -> tuple[int, int, int]:
+    """The number and the address of the first of so many new buffers, and the bytes of each."""
     launch = cores.running()
     core = launch.core
     size = -(-count * dtype.size // BLOCK) * BLOCK
@@ -45,31 +49,45 @@ def _reserve(memory: Memory, dtype: DType, count: int, buffers: int) -> tuple[in
         kind = "cube" if core.is_cube else "vector"
         what = f"buffers take {core.used[memory]} bytes of {memory.name}, and a {kind} core has {capacity}"
         launch.fail(Fault.BUFFER_OVERFLOW, what)
-    if core.buffers > LOCAL_BUFFERS:
-        launch.fail(Fault.BUFFER_OVERFLOW, f"a kernel may have at most {LOCAL_BUFFERS} buffers")
-    return core.buffers - buffers, size
+    if core.buffers > MOST_BUFFERS:
+        launch.fail(Fault.BUFFER_OVERFLOW, f"a kernel may have at most {MOST_BUFFERS} buffers")
+    return core.buffers - buffers, core.used[memory] - buffers * size, size
 
 
 def local(dtype: DType, count: int, position: TPosition = VECCALC) -> LocalTensor:
     """A buffer of `count` elements that lasts until the kernel ends (`TBuf`). It orders nothing."""
-    number, size = _reserve(position.memory, dtype, count, 1)
-    tensor = local_tensor(number, dtype, 0, DENSE, 1)
-    issue(_DECLARE, tensor.cell, size, 0, position.memory)
-    return tensor
+    number, address, size = _reserve(position.memory, dtype, count, 1)
+    issue(_DECLARE, pack_cell(number, 0, address, 0, 0), size, 0, position.memory)
+    return local_tensor(number, dtype, 0, DENSE, 1)
+
+
+def local_at(address: int, dtype: DType, count: int, position: TPosition = VECCALC) -> LocalTensor:
+    """A buffer at a byte address of your choice. It reserves nothing, and may share bytes with others."""
+    number, _, _ = _reserve(position.memory, dtype, 0, 1)
+    issue(_DECLARE, pack_cell(number, 0, address, 0, 0), count * dtype.size, 0, position.memory)
+    return local_tensor(number, dtype, 0, DENSE, 1)
+
+
+def reset_buffers() -> None:
+    """Give up all buffers and queues, whose bytes new ones then take (`TPipe::Reset`). It orders nothing."""
+    core = cores.running().core
+    core.buffers, core.used = 0, [0] * len(Memory)
 
 
 class TQue:
     """`slots` buffers of `count` elements each. Two slots give double buffering."""
 
-    __slots__ = ("_consumer", "_free", "_producer", "_queued", "_slots")
+    __slots__ = ("_consumer", "_free", "_position", "_producer", "_queued", "_slots")
 
     def __init__(self, position: TPosition, dtype: DType, count: int, slots: int = 2) -> None:
         memory, self._producer, self._consumer = position
         self._slots: dict[int, LocalTensor] = {}
-        first, size = _reserve(memory, dtype, count, slots)
+        self._position = _POSITION_NUMBERS.get(position, 0)
+        first, address, size = _reserve(memory, dtype, count, slots)
         for number in range(first, first + slots):
-            tensor = self._slots[number] = local_tensor(number, dtype, 0, DENSE, 1)
-            issue(_DECLARE, tensor.cell, size, 1, memory)
+            self._slots[number] = local_tensor(number, dtype, 0, DENSE, 1)
+            issue(_DECLARE, pack_cell(number, 0, address, 0, 0), size, 1, memory)
+            address += size
         self._free = list(self._slots.values())
         self._queued: list[LocalTensor] = []
 
@@ -78,7 +96,7 @@ class TQue:
         if not self._free:
             cores.running().fail(Fault.DEADLOCK, "alloc_tensor waits for ever: no slot of the queue is free")
         tensor = self._free.pop(0)
-        issue(_ALLOC, tensor.cell, 0, 0, self._producer)
+        issue(_ALLOC, tensor.cell, self._position, 0, self._producer)
         return tensor
 
     def enque(self, tensor: LocalTensor) -> None:

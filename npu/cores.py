@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from npu import log
 from npu.dtypes import DType
-from npu.hazards import Hazard, HazardError, kernel_line
-from npu.isa import MEETING_SLOTS, MESSAGE_SLOTS, Fault, Memory, Op
+from npu.hazards import Hazard
+from npu.isa import NATIVE_CODE, Fault, Memory, Op
 
 if TYPE_CHECKING:
     from npu.engine.machine import Machine
@@ -30,7 +30,7 @@ class NeedsValuesError(RuntimeError):
 class Core:
     """What the kernel API tracks for one core."""
 
-    __slots__ = ("buffers", "count", "index", "is_cube", "meetings", "number", "used")
+    __slots__ = ("buffers", "count", "index", "is_cube", "meetings", "number", "site", "used")
 
     def __init__(self, number: int, index: int, count: int, is_cube: bool) -> None:
         self.number = number  # among all cores of the launch
@@ -40,12 +40,13 @@ class Core:
         self.buffers = 0
         self.used = [0] * _MEMORIES  # bytes of each
         self.meetings = 0
+        self.site: int | None = None  # a compiled kernel's call stack, while it has called back
 
 
 class Waiter(NamedTuple):
     greenlet: Any
     can_go_on: Callable[[], bool]
-    line: str
+    site: log.Site
 
 
 class Launch:
@@ -65,10 +66,14 @@ class Launch:
         self._free_banks: list[int] = []
         self._waiters: list[Waiter] = []
         self._caller = getcurrent()
-        self.flag_slots: dict[tuple[int, int, int], int] = {}
         self.arrivals = 0
         # (sender, receiver, flag) -> the sender's slots that hold sets not yet waited for
         self.mail: defaultdict[tuple[int, int, int], deque[int]] = defaultdict(deque)
+        self.unread: defaultdict[tuple[int, int], int] = defaultdict(
+            int
+        )  # (sender, slot) -> cores yet to wait
+        # (core, flag) -> for each set that the core must itself wait for, the cores that take part
+        self.rounds: defaultdict[tuple[int, int], deque[range]] = defaultdict(deque)
 
     def run(self) -> None:
         global _running
@@ -77,7 +82,7 @@ class Launch:
         try:
             self._run_cores()
             if self._ended < self.size:
-                self._give_way(lambda: self._ended == self.size, "")
+                self._give_way(lambda: self._ended == self.size, log.NOWHERE)
             for (sender, _, flag), slots in self.mail.items():
                 if slots:
                     what = f"core {sender} set cross-core flag {flag}, and no core waited"
@@ -116,12 +121,12 @@ class Launch:
         """Hold the running core, and run others, until the condition holds."""
         if not condition():
             core = self.core
-            self._give_way(condition, kernel_line())
+            self._give_way(condition, self.site())
             self.core = core
             log.note(Op.RESUME_CORE, b"", core.number)
 
-    def _give_way(self, condition: Callable[[], bool], line: str) -> None:
-        self._waiters.append(Waiter(getcurrent(), condition, line))
+    def _give_way(self, condition: Callable[[], bool], site: log.Site) -> None:
+        self._waiters.append(Waiter(getcurrent(), condition, site))
         self._next_to_run().switch()
 
     def _next_to_run(self) -> Any:
@@ -132,7 +137,7 @@ class Launch:
         ready = next((at for at, waiter in enumerate(self._waiters) if waiter.can_go_on()), None)
         if ready is None:
             what = f"{self.size - self._ended} of {self.size} cores wait for a signal that no core will send"
-            self.fail(Fault.DEADLOCK, what, list(dict.fromkeys(w.line for w in self._waiters if w.line)))
+            self.fail(Fault.DEADLOCK, what, [w.site for w in self._waiters if w.site != log.NOWHERE])
         return self._waiters.pop(ready).greenlet
 
     def run_the_rest(self) -> Any:
@@ -141,17 +146,14 @@ class Launch:
         _spare.runners.append(getcurrent())
         return self._next_to_run()
 
-    def free_message_slot(self) -> int:
-        sender = self.core.number
-        taken = {slot for key, slots in self.mail.items() if key[0] == sender for slot in slots}
-        if len(taken) == MEETING_SLOTS - MESSAGE_SLOTS:
-            self.fail(Fault.DEADLOCK, "too many cross-core flags are set and not yet waited for")
-        return next(slot for slot in range(MESSAGE_SLOTS, MEETING_SLOTS) if slot not in taken)
+    def site(self) -> log.Site:
+        """Where the running kernel is."""
+        return log.python_site() if self.core.site is None else (NATIVE_CODE, self.core.site)
 
-    def fail(self, fault: Fault, what: str, lines: list[str] | None = None) -> NoReturn:
+    def fail(self, fault: Fault, what: str, sites: list[log.Site] | None = None) -> NoReturn:
         """Stop at a hazard that the kernel API found, unless the log holds an earlier one."""
-        self.machine.flush()
-        raise HazardError(Hazard.of(fault, what, [kernel_line()] if lines is None else lines))
+        lines = [log.line_of(*site) for site in dict.fromkeys([self.site()] if sites is None else sites)]
+        self.machine.stop(Hazard.of(fault, what, list(dict.fromkeys(lines))))
 
     def fetch(self, dtype: DType, count: int) -> NDArray[Any]:
         """The elements that the last row, a GET_VALUE, read."""

@@ -12,8 +12,8 @@ from npu.chip import Chip, load_chip
 from npu.cores import Kernel, Launch, NeedsValuesError
 from npu.dtypes import BY_NUMPY, DType
 from npu.engine.machine import Machine, machine_for
-from npu.hazards import Hazard, HazardError
-from npu.isa import GLOBAL_BUFFERS, LOCAL_BUFFERS, Op
+from npu.hazards import HazardError
+from npu.isa import GLOBAL_BUFFERS, LOCAL_BUFFERS, Contents, Op
 from npu.tensor import GlobalTensor
 
 
@@ -21,19 +21,26 @@ class Device:
     """One use of a chip, as a context manager. Its launches go into one stream, in order.
 
     With `values=False` tensors have no storage and kernels are only timed, at any size. With
-    `synchronous=True` the host waits for each launch, and pays for that each time.
+    `synchronous=True` the host waits for each launch, and pays for that each time. With `keep_going=True` a
+    launch goes on after any hazard that leaves it a meaning; end such a device's work with `raise_hazards`.
     """
 
     def __init__(
-        self, chip: Chip | None = None, *, values: bool = True, trace: bool = False, synchronous: bool = False
+        self,
+        chip: Chip | None = None,
+        *,
+        values: bool = True,
+        trace: bool = False,
+        synchronous: bool = False,
+        keep_going: bool = False,
     ) -> None:
         self.chip = chip or load_chip()
         self.values = values
-        self._options = (values, trace, synchronous)
+        self._options = (values, trace, synchronous, keep_going)
         self._open: Machine | None = None
         self._storage: list[NDArray[Any] | None] = []
         self._names: list[str] = []
-        self._hazards: list[Hazard] = []
+        self._extents: list[tuple[int, int]] = []
         self._final: dict[str, Any] | None = None
 
     def __enter__(self) -> Self:
@@ -49,13 +56,13 @@ class Device:
         return self._open
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if isinstance(error, HazardError):
-            self._hazards.append(error.hazard)
         try:
             self._final = self.report()
+            if isinstance(error, Exception) and not isinstance(error, HazardError):
+                self.raise_hazards()  # a hazard that came before the exception is its likely cause
         finally:
             self._machine.close()
-            self._open, self._storage, self._names, self._hazards = None, [], [], []
+            self._open, self._storage, self._names, self._extents = None, [], [], []
 
     def upload(self, array: NDArray[Any], name: str = "input") -> GlobalTensor:
         """Map an array's storage, read-only and as it lies, strides and all. Gives its first element."""
@@ -65,33 +72,46 @@ class Device:
             reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
             before = -sum(reach for reach in reaches if reach < 0)
             size = sum(map(abs, reaches)) + dtype.size
-        return GlobalTensor(self._declare(name, array, -before, size, False), dtype, before)
+        return GlobalTensor(self._declare(name, array, -before, size, Contents.INPUT), dtype, before)
 
     def placeholder(self, dtype: DType, count: int, name: str = "input") -> GlobalTensor:
         """An input with no storage, for a device that only keeps time."""
         if self.values:
             raise ValueError("a placeholder has no values: use Device(values=False), or upload an array")
-        return GlobalTensor(self._declare(name, None, 0, count * dtype.size, False), dtype)
+        return GlobalTensor(self._declare(name, None, 0, count * dtype.size, Contents.INPUT), dtype)
 
     def empty(self, dtype: DType, count: int, name: str = "output") -> GlobalTensor:
         """An output or a workspace. Nothing in it is written yet."""
         size = count * dtype.size
-        # One bit for each byte follows the data, and says whether it is written.
-        storage = np.empty(size + size // 8 + 32, np.uint8) if self.values else None
-        return GlobalTensor(self._declare(name, storage, 0, size, True), dtype)
+        storage = _writable_storage(size) if self.values else None
+        return GlobalTensor(self._declare(name, storage, 0, size, Contents.UNWRITTEN), dtype)
 
-    def _declare(self, name: str, storage: NDArray[Any] | None, start: int, size: int, writable: bool) -> int:
+    def initialised(self, array: NDArray[Any], name: str = "output") -> GlobalTensor:
+        """A dense copy of an array that kernels may change: an operand in place, or a zeroed output."""
+        storage = _writable_storage(array.nbytes)
+        np.ndarray(array.shape, array.dtype, storage.data)[...] = array
+        number = self._declare(name, storage, 0, array.nbytes, Contents.INITIALISED)
+        return GlobalTensor(number, BY_NUMPY[array.dtype])
+
+    def extent(self, tensor: GlobalTensor) -> tuple[int, int]:
+        """The host address where the tensor's storage starts, and its bytes."""
+        return self._extents[tensor.buffer - LOCAL_BUFFERS]
+
+    def _declare(
+        self, name: str, storage: NDArray[Any] | None, start: int, size: int, contents: Contents
+    ) -> int:
         number = LOCAL_BUFFERS + len(self._storage)
         if number == GLOBAL_BUFFERS:
             raise MemoryError(f"a device holds at most {GLOBAL_BUFFERS - LOCAL_BUFFERS} tensors")
         self._storage.append(storage)
         self._names.append(name)
         address = 0 if storage is None else storage.ctypes.data + start
-        log.note(Op.DECLARE_GLOBAL, log.pack_cell(number, 0, 0, 0, 0), size, address, writable)
+        self._extents.append((address, size))
+        log.note(Op.DECLARE_GLOBAL, log.pack_cell(number, 0, 0, 0, 0), size, address, contents)
         return number
 
     def download(self, tensor: GlobalTensor, count: int) -> NDArray[Any]:
-        """`count` elements of a tensor made by `empty`. Any that no kernel wrote is a hazard."""
+        """`count` elements of a tensor made by `empty`. Any that is undefined is a hazard, and all ones."""
         storage = self._storage[tensor.buffer - LOCAL_BUFFERS]
         if storage is None:
             raise NeedsValuesError("this device only keeps time, so it has no values to download")
@@ -116,8 +136,22 @@ class Device:
         Launch(self._machine, (vector_kernel, groups * ratio), (cube_kernel, groups), args).run()
 
     def report(self) -> dict[str, Any]:
-        """Hazards, modelled time and traffic of all launches so far, as JSON values."""
-        return self._final or {"hazards": [asdict(h) for h in self._hazards], **self._machine.totals()}
+        """Hazards, remarks, modelled time and traffic of all launches so far, as JSON values."""
+        if self._final:
+            return self._final
+        machine = self._machine
+        hazards, remarks = list(map(asdict, machine.hazards())), list(map(str, machine.remarks()))
+        return {"hazards": hazards, "remarks": remarks, **machine.totals()}
+
+    def raise_hazards(self, outputs: list[Any] | None = None) -> None:
+        """Raise the first hazard that a launch went on after, if there is one, with the outputs on it."""
+        if hazards := self._machine.hazards():
+            raise HazardError(hazards[0], outputs)
+
+
+def _writable_storage(size: int) -> NDArray[np.uint8]:
+    """The engine keeps two tables after the data, each of a bit for a byte: see `engine.undefined`."""
+    return np.empty(size + size // 4 + 64, np.uint8)
 
 
 def _check_cores(asked: int, present: int) -> None:

@@ -1,14 +1,12 @@
 """Hazards as data: what went wrong, at which lines of the kernel, and the usual cure."""
 
-import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from types import FrameType
+from typing import Any
 
 from npu.isa import Fault
 
-_SIMULATOR = str(Path(__file__).parent / "_")[:-1]
 _ORDER = "Order the two with enque and deque, set_flag and wait_flag, or pipe_barrier; across cores, sync_all"
 CURES = {
     Fault.OUT_OF_BOUNDS: "Check the count and offset of the last tile, and the size of the buffer",
@@ -28,6 +26,11 @@ CURES = {
     Fault.UNSUPPORTED_DTYPE: "Cast to a type that the unit has",
     Fault.ILLEGAL_INSTRUCTION: "Check the instruction's counts, and which memories and pipes it may use",
     Fault.MODE_LEFT_ON: "Switch atomics and saturation off before the kernel ends",
+    Fault.FIELD_OVERFLOW: "The chip would drop its upper bits: split the work over several instructions",
+    Fault.STALE_CACHE: (
+        "Flush the line (DataCacheCleanAndInvalid) after writing it and before reading it again, "
+        "and give each core whole 64-byte lines"
+    ),
 }
 
 
@@ -39,19 +42,24 @@ class Hazard:
 
     @classmethod
     def of(cls, fault: Fault, what: str, lines: list[str]) -> "Hazard":
-        return cls(fault.name.lower().replace("_", "-"), f"{what}. {CURES[fault]}.", lines)
+        return cls(kind_of(fault), f"{what}. {CURES[fault]}.", lines)
+
+    def __str__(self) -> str:
+        where = f" at {' and '.join(self.lines)}" if self.lines else ""
+        return f"{self.kind}{where}: {self.message}"
+
+
+def kind_of(fault: Fault) -> str:
+    return fault.name.lower().replace("_", "-")
 
 
 class HazardError(RuntimeError):
-    """A sanitizer fired. The launch stops there, as a chip does at a trap."""
+    """A sanitizer fired. `hazard` is the first; `outputs` are the call's, if it went on to its end."""
 
-    def __init__(self, hazard: Hazard) -> None:
+    def __init__(self, hazard: Hazard, outputs: list[Any] | None = None) -> None:
         super().__init__(hazard)
         self.hazard = hazard
-
-    def __str__(self) -> str:
-        where = f" at {' and '.join(self.hazard.lines)}" if self.hazard.lines else ""
-        return f"{self.hazard.kind}{where}: {self.hazard.message}"
+        self.outputs = outputs
 
 
 @cache
@@ -62,11 +70,3 @@ def source_line(path: str, line: int) -> str:
     while (root / "__init__.py").exists():
         root = root.parent
     return f"{file.relative_to(root).as_posix()}:{line}"
-
-
-def kernel_line() -> str:
-    """The innermost line on the stack that is not the simulator's."""
-    frame: FrameType = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_SIMULATOR):
-        frame = frame.f_back
-    return source_line(frame.f_code.co_filename, frame.f_lineno)

@@ -60,6 +60,14 @@ class Atomic(IntEnum):
     MIN = 3
 
 
+class Contents(IntEnum):
+    """What a tensor in global memory starts with."""
+
+    INPUT = 0  # values, which no kernel may change
+    UNWRITTEN = 1
+    INITIALISED = 2
+
+
 class Padding(IntEnum):
     """What fills out the rows of a padded copy."""
 
@@ -200,7 +208,7 @@ class Fault(IntEnum):
 
 
 FRACTAL = 16  # rows of the cube's unit of work
-LOCAL_BUFFERS = 64  # buffer numbers below this are a core's own; the rest are in global memory
+LOCAL_BUFFERS = 128  # buffer numbers below this are a core's own; the rest are in global memory
 GLOBAL_BUFFERS = 1 << 16
 SCALAR_OPERAND = -1  # in place of a buffer number: the instruction's scalar
 BITS_OPERAND = -2  # in place of a buffer number: the cell's offset holds the bits of one element
@@ -217,13 +225,14 @@ MOST_BUFFERS = 64
 MOST_ALLOCATED = 8  # queue buffers of one position at a time
 POSITIONS = 16
 EVENT_IDS = 8
+MASK_BITS = 128
 CACHE_LINE = 64
 SPARE_BYTES = 1 << 19
 REGISTER_BYTES = 256
 
 # Each core has a row of slots that hold a clock: its pipes, then whatever one pipe signals to another.
-BUFFER_SLOTS = 8
+MEETING_SLOTS = 8
+MESSAGE_SLOTS = MEETING_SLOTS + 2
+BUFFER_SLOTS = MESSAGE_SLOTS + 64  # the slots before these carry signals between cores
 FLAG_SLOTS = BUFFER_SLOTS + LOCAL_BUFFERS
-MESSAGE_SLOTS = FLAG_SLOTS + 54
-MEETING_SLOTS = MESSAGE_SLOTS + 64
-SLOTS = MEETING_SLOTS + 2
+SLOTS = FLAG_SLOTS + Pipe.ALL * Pipe.ALL * EVENT_IDS

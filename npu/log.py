@@ -3,13 +3,18 @@
 import struct
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from sys import _getframe
 from types import CodeType
 from typing import Any, ParamSpec
 
-from npu.isa import DENSE, SCALAR_OPERAND
+from npu.hazards import source_line
+from npu.isa import DENSE, NATIVE_CODE, SCALAR_OPERAND
 
 P = ParamSpec("P")
+Site = tuple[int, int]  # where an instruction was issued: a row's `code` and `lasti`
+NOWHERE: Site = (-1, 0)
+_SIMULATOR = str(Path(__file__).parent / "_")[:-1]
 
 # These mirror `Row`, `Operand` and `Unfolding` in engine/state.py.
 _pack_row = struct.Struct("7qd").pack
@@ -22,6 +27,7 @@ codes: dict[int, CodeType] = {}  # by id: the functions that have issued instruc
 pending: list[bytes] = []
 recorded: dict[tuple[Any, ...], bytes] = {}
 _taken = 0
+native_line: Callable[[int], str] = "call stack {}".format  # set by whoever runs compiled kernels
 
 
 def issue(op: int, cells: bytes, width: int = 0, rows: int = 0, mode: int = 0, scalar: float = 0.0) -> None:
@@ -33,9 +39,29 @@ def issue(op: int, cells: bytes, width: int = 0, rows: int = 0, mode: int = 0, s
     pending.append(_pack_row(op, mode, len(cells), number, frame.f_lasti, width, rows, scalar) + cells)
 
 
-def note(op: int, cells: bytes = b"", width: int = 0, rows: int = 0, mode: int = 0) -> None:
-    """Log a row of the simulator's own bookkeeping, which has no source line."""
-    pending.append(_pack_row(op, mode, len(cells), -1, 0, width, rows, 0.0) + cells)
+def note(
+    op: int, cells: bytes = b"", width: int = 0, rows: int = 0, mode: int = 0, site: Site = NOWHERE
+) -> None:
+    """Log a row on the simulator's behalf."""
+    pending.append(_pack_row(op, mode, len(cells), site[0], site[1], width, rows, 0.0) + cells)
+
+
+def python_site() -> Site:
+    """The innermost place on the stack that is not the simulator's."""
+    frame = _getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_SIMULATOR):
+        frame = frame.f_back
+    codes[id(frame.f_code)] = frame.f_code
+    return id(frame.f_code), frame.f_lasti
+
+
+def line_of(code: int, lasti: int) -> str:
+    if code == NATIVE_CODE:
+        return native_line(lasti)
+    if (function := codes.get(code)) is None:
+        return "an earlier kernel"
+    lines = (line for start, end, line in function.co_lines() if start <= lasti < end and line)
+    return source_line(function.co_filename, next(lines, function.co_firstlineno))
 
 
 def take() -> bytes:

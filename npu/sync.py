@@ -1,37 +1,21 @@
-"""Flags, barriers and signals between cores, and the two modes that a core can be in."""
+"""Flags, barriers and signals between cores, and the modes that a core can be in."""
 
 from npu import cores
-from npu.isa import FLAG_SLOTS, MEETING_SLOTS, MESSAGE_SLOTS, Atomic, Fault, Op, Pipe
-from npu.log import issue
+from npu.isa import BUFFER_SLOTS, MEETING_SLOTS, MESSAGE_SLOTS, Atomic, CrossCore, Fault, Op, Pipe
+from npu.log import issue, note
 
-EVENT_IDS = 6  # the hardware has eight, and reserves two
-CROSS_CORE_IDS = 11
+CROSS_CORE_IDS = 16
 MOST_PENDING_SETS = 15
-_VECTOR_PIPES = {Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3}
-_CUBE_PIPES = {Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3, Pipe.FIX}
-
-
-def _flag_slot(source: Pipe, target: Pipe, event: int) -> int:
-    launch = cores.running()
-    pipes = _CUBE_PIPES if launch.core.is_cube else _VECTOR_PIPES
-    pair = {source, target}
-    if len(pair & pipes) < 2 or pair == {Pipe.M, Pipe.MTE3} or not 0 <= event < EVENT_IDS:
-        what = f"this core has no flag {source.name}_{target.name} with id {event}"
-        launch.fail(Fault.ILLEGAL_INSTRUCTION, what)
-    slot = launch.flag_slots.setdefault((source, target, event), FLAG_SLOTS + len(launch.flag_slots))
-    if slot >= MESSAGE_SLOTS:
-        launch.fail(Fault.ILLEGAL_INSTRUCTION, f"a kernel may use {MESSAGE_SLOTS - FLAG_SLOTS} flags at most")
-    return slot
 
 
 def set_flag(source: Pipe, target: Pipe, event: int = 0) -> None:
     """Raise a flag once `source` has finished all that was issued to it so far."""
-    issue(Op.SET_FLAG, b"", _flag_slot(source, target, event), 0, source)
+    issue(Op.SET_FLAG, b"", event, target, source)
 
 
 def wait_flag(source: Pipe, target: Pipe, event: int = 0) -> None:
     """Hold `target` until the flag is raised, then lower it."""
-    issue(Op.WAIT_FLAG, b"", _flag_slot(source, target, event), 0, target)
+    issue(Op.WAIT_FLAG, b"", event, target, source)
 
 
 def pipe_barrier(pipe: Pipe = Pipe.ALL) -> None:
@@ -44,48 +28,66 @@ def pipe_barrier(pipe: Pipe = Pipe.ALL) -> None:
 def sync_all() -> None:
     """Wait until every core of the launch has come here and finished its earlier instructions."""
     launch = cores.running()
-    core = launch.core
+    core, site = launch.core, launch.site()
     slot = MEETING_SLOTS + core.meetings % 2  # a quick core may reach the next meeting before all have left
     core.meetings += 1
     launch.arrivals += 1
-    issue(Op.ARRIVE, b"", slot)
+    note(Op.ARRIVE, b"", slot, site=site)
     launch.wait_until(lambda: launch.arrivals >= core.meetings * launch.size)
-    issue(Op.RECEIVE, b"", slot, 0)
+    note(Op.RECEIVE, b"", slot, site=site)
 
 
-def _partners(flag: int) -> list[int]:
-    """A cube core's vector cores, or a vector core's cube core."""
+def _partners(flag: int, mode: CrossCore) -> range:
+    """The cores that this one's set reaches, and whose sets it waits for. Vector cores are numbered first."""
     launch = cores.running()
-    core, vectors = launch.core, launch.vector_cores
-    cubes = launch.cube_cores
-    if not (vectors and cubes and 0 <= flag < CROSS_CORE_IDS):
-        what = f"cross-core flags need launch_mixed and an id below {CROSS_CORE_IDS}"
-        launch.fail(Fault.ILLEGAL_INSTRUCTION, what)
-    ratio = vectors // cubes
+    core, vectors, cubes, chip = launch.core, launch.vector_cores, launch.cube_cores, launch.machine.chip
+    ratio = vectors // cubes if cubes else max(1, chip.vector_cores // chip.cube_cores)
+    if not 0 <= flag < CROSS_CORE_IDS:
+        launch.fail(Fault.ILLEGAL_INSTRUCTION, f"a cross-core flag needs an id below {CROSS_CORE_IDS}")
+    if mode == CrossCore.SAME_KIND:
+        return range(vectors, launch.size) if core.is_cube else range(vectors)
+    if mode == CrossCore.VECTOR_PAIR and not core.is_cube:
+        first = core.index // ratio * ratio
+        return range(first, min(vectors, first + ratio))
+    if mode != CrossCore.GROUP or not (vectors and cubes):
+        what = "this flag joins a cube core and its vector cores, so it needs a launch on both kinds"
+        launch.fail(Fault.ILLEGAL_INSTRUCTION, what if mode == CrossCore.GROUP else "a cube core has no pair")
     if core.is_cube:
-        return list(range(core.index * ratio, (core.index + 1) * ratio))
-    return [vectors + core.index // ratio]
+        return range(core.index * ratio, (core.index + 1) * ratio)
+    return range(vectors + core.index // ratio, vectors + core.index // ratio + 1)
 
 
-def cross_core_set_flag(flag: int, pipe: Pipe) -> None:
-    """Signal the other side of this core's group once `pipe` has finished its work so far."""
+def cross_core_set_flag(flag: int, pipe: Pipe, mode: CrossCore = CrossCore.GROUP) -> None:
+    """Signal other cores once `pipe` has finished its work so far: by default, its group's other side."""
     launch = cores.running()
-    boxes = [launch.mail[launch.core.number, partner, flag] for partner in _partners(flag)]
+    sender, partners = launch.core.number, _partners(flag, mode)
+    boxes = [launch.mail[sender, partner, flag] for partner in partners]
     launch.wait_until(lambda: all(len(box) < MOST_PENDING_SETS for box in boxes))
-    slot = launch.free_message_slot()
+    slot = next(
+        (slot for slot in range(MESSAGE_SLOTS, BUFFER_SLOTS) if not launch.unread[sender, slot]), None
+    )
+    if slot is None:
+        launch.fail(Fault.DEADLOCK, "too many cross-core flags are set and not yet waited for")
     for box in boxes:
         box.append(slot)
-    issue(Op.SEND, b"", slot, 0, pipe)
+    launch.unread[sender, slot] = len(boxes)
+    if sender in partners:
+        launch.rounds[sender, flag].append(partners)
+    note(Op.SEND, b"", slot, 0, pipe, launch.site())
 
 
 def cross_core_wait_flag(flag: int) -> None:
-    """Hold this core until the other side has set the flag: a cube core waits for all its vector cores."""
+    """Hold this core until all its partners have set the flag. Among cores of one kind, it sets it first."""
     launch = cores.running()
-    core = launch.core
-    boxes = {partner: launch.mail[partner, core.number, flag] for partner in _partners(flag)}
+    receiver, site = launch.core.number, launch.site()
+    rounds = launch.rounds[receiver, flag]
+    partners = rounds.popleft() if rounds else _partners(flag, CrossCore.GROUP)
+    boxes = {partner: launch.mail[partner, receiver, flag] for partner in partners}
     launch.wait_until(lambda: all(boxes.values()))
     for partner, box in boxes.items():
-        issue(Op.RECEIVE, b"", box.popleft(), partner)
+        slot = box.popleft()
+        launch.unread[partner, slot] -= 1
+        note(Op.RECEIVE, b"", slot, partner, site=site)
 
 
 def set_atomic(mode: Atomic) -> None:
@@ -96,3 +98,8 @@ def set_atomic(mode: Atomic) -> None:
 def set_saturation(on: bool) -> None:
     """While on, float16 and integer results clamp to their range, and a float16 NaN becomes 0."""
     issue(Op.SET_SATURATION, b"", 0, 0, on)
+
+
+def set_auto_sync(on: bool) -> None:
+    """Whether the compiler orders the vector pipe with itself, and scalar access to UB with other pipes."""
+    issue(Op.SET_AUTO_SYNC, b"", 0, 0, on)

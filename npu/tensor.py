@@ -57,11 +57,20 @@ class _Tensor:
         issue(Op.GET_VALUE, self.cell, count, 1)
         return list(cores.running().fetch(self.dtype, count).tolist())
 
+    def set_value(self, index: int, value: float) -> None:
+        """Write one element on the scalar pipe."""
+        bits = int.from_bytes(np.array(value, self.dtype.numpy).tobytes(), "little", signed=True)
+        issue(Op.SET_VALUE, self[index:].cell, 1, 1, bits)
+
 
 class GlobalTensor(_Tensor):
     """A place in global memory, which all cores share."""
 
     __slots__ = ()
+
+    def flush_cache(self) -> None:
+        """Write back and drop the scalar pipe's cache line for this place (`DataCacheCleanAndInvalid`)."""
+        issue(Op.FLUSH_CACHE, self.cell, 1, 1)
 
     def __repr__(self) -> str:
         return f"GlobalTensor({self.dtype}, buffer {self.buffer}, byte {self.offset})"
@@ -76,13 +85,8 @@ class LocalTensor(_Tensor):
         """Block r stands for the whole of row r: how to read what `brcb` wrote."""
         return self.strided(self.dtype.per_block, 0)
 
-    def set_value(self, index: int, value: float) -> None:
-        """Write one element on the scalar pipe."""
-        bits = int.from_bytes(np.array(value, self.dtype.numpy).tobytes(), "little", signed=True)
-        issue(Op.SET_VALUE, self[index:].cell, 1, 1, bits)
-
     def peek(self) -> NDArray[Any]:
-        """For a debugger: the rest of the buffer as it is now, with unwritten elements masked."""
+        """For a debugger: the rest of the buffer as it is now, with undefined elements masked."""
         return cores.running().machine.peek(self.buffer, self.offset, self.dtype)
 
     def __repr__(self) -> str:

@@ -1,13 +1,17 @@
-"""Instructions of the vector unit, on tensors in UB. The destination comes first.
+"""Instructions of the vector unit that work lane by lane, on tensors in UB. The destination comes first.
 
 Each takes `width` elements from each of `repeats` rows. An operand's rows start `width` apart, rounded
 up to a block, unless it is `strided`. A row longer than one hardware repeat, or more than 255 rows,
 stands for the loop of hardware instructions that covers them, and costs what that loop costs.
+
+With `MASKED` as its width, a call is one instruction of the chip: the rows are its repeats, 255 at most,
+and the core's mask picks the lanes of each.
 """
 
+import struct
 from typing import Protocol
 
-from npu.isa import Compare, Op, RoundMode
+from npu.isa import MASK_BITS, Compare, Op, RoundMode
 from npu.log import SCALAR, issue
 from npu.tensor import LocalTensor as T
 
@@ -22,6 +26,17 @@ class Binary(Protocol):
 
 class WithScalar(Protocol):
     def __call__(self, dst: T, src: T, scalar: float, width: int, repeats: int = 1) -> None: ...
+
+
+def set_mask(lanes: int = -1) -> None:
+    """Give a bit for each lane of a repeat that `MASKED` instructions take; in counter mode, their number."""
+    low, high = struct.unpack("2q", (lanes % (1 << MASK_BITS)).to_bytes(MASK_BITS // 8, "little"))
+    issue(Op.SET_MASK, b"", low, high)
+
+
+def set_counter_mode(on: bool) -> None:
+    """While on, the mask counts the elements of all repeats together, and `repeats` is ignored."""
+    issue(Op.SET_COUNTER_MODE, b"", 0, 0, on)
 
 
 def _unary(op: Op) -> Unary:
@@ -111,49 +126,6 @@ def select(dst: T, mask: T, a: T, b: T | float, width: int, repeats: int = 1) ->
         issue(Op.SELECT, dst.cell + a.cell + SCALAR + mask.cell, width, repeats, 0, b)
 
 
-def reduce_sum(dst: T, src: T, width: int, repeats: int = 1) -> None:
-    """dst[r] = the sum of row r, added as a tree in the tensors' own type. dst needs no alignment."""
-    issue(Op.REDUCE, dst.cell + src.cell, width, repeats, Op.ADD)
-
-
-def reduce_max(dst: T, src: T, width: int, repeats: int = 1, index: T | None = None) -> None:
-    """dst[r] = the largest of row r, or NaN if it has one; index[r] (int32) = where it first occurs."""
-    issue(Op.REDUCE, dst.cell + src.cell + (index.cell if index else b""), width, repeats, Op.MAX)
-
-
-def reduce_min(dst: T, src: T, width: int, repeats: int = 1, index: T | None = None) -> None:
-    """As `reduce_max`, for the smallest."""
-    issue(Op.REDUCE, dst.cell + src.cell + (index.cell if index else b""), width, repeats, Op.MIN)
-
-
-def brcb(dst: T, src: T, count: int) -> None:
-    """Fill block i of dst with src[i]. Read the result through `dst.per_row()`."""
-    issue(Op.BRCB, dst.cell + src.cell, count, 1)
-
-
-def arange(dst: T, first: float, count: int) -> None:
-    """dst[i] = first + i, in int32 or float32 (`CreateVecIndex`)."""
-    issue(Op.ARANGE, dst.cell, count, 1, 0, first)
-
-
-def gather(dst: T, src: T, index: T, width: int, repeats: int = 1) -> None:
-    """dst[r, i] = src[r, index[r, i]], with int32 indices that count elements.
-
-    Unless `src` is strided, all its rows are the same one.
-    """
-    issue(Op.GATHER, dst.cell + src.cell + index.cell, width, repeats)
-
-
-def scatter(dst: T, src: T, index: T, width: int, repeats: int = 1) -> None:
-    """dst[r, index[r, i]] = src[r, i]; the last of equal indices wins. The mirror of `gather`."""
-    issue(Op.SCATTER, src.cell + dst.cell + index.cell, width, repeats)
-
-
-def transpose(dst: T, src: T, width: int, rows: int) -> None:
-    """dst[c, r] = src[r, c]: a loop of 16 x 16 transposes (`TransDataTo5HD`)."""
-    issue(Op.TRANSPOSE, dst.cell + src.cell, width, rows)
-
-
-def sort(dst: T, index: T, src: T, width: int, repeats: int = 1) -> None:
-    """Sort float32 rows, largest first, stably, NaN before all (`Sort32`, `MrgSort`); index is int32."""
-    issue(Op.SORT, dst.cell + src.cell + index.cell, width, repeats)
+def cast_int4(dst: T, src: T, width: int, repeats: int = 1, mode: RoundMode = RoundMode.RINT) -> None:
+    """Convert between float16 and int4. An int8 holds two of those, the first in its low half."""
+    issue(Op.CAST_INT4, dst.cell + src.cell, width, repeats, mode)

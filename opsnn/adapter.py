@@ -22,7 +22,7 @@ MOST_STAND_IN_ELEMENTS = 1 << 28
 
 
 def run(op: str, inputs: Sequence[Any], attrs: Attrs) -> list[Array]:
-    """Run an operator with tiling made for these shapes. A hazard raises `npu.HazardError`."""
+    """Run an operator, tiled for these shapes. A hazard raises `npu.HazardError`, with any outputs."""
     return _run(op, inputs, attrs, None, False)
 
 
@@ -68,7 +68,9 @@ def _run(
         tensors = [_upload(ctx, given, operator.input_name(i)) for i, given in enumerate(inputs)]
         if signature is not None:
             check_signature(list(members(tensors)), list(members(signature)))
-        return [download(ctx, output) for output in operator(ctx, tensors, attrs)]
+        outputs = [download(ctx, output) for output in operator(ctx, tensors, attrs)]
+        ctx.device.raise_hazards(outputs)
+        return outputs
 
 
 def _upload(ctx: Context, given: Any, name: str) -> Any:

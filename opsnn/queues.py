@@ -1,7 +1,33 @@
 """A tile's trips through a queue, in and out, for kernels that take one tile at a time."""
 
 import npu
-from npu import GlobalTensor, LocalTensor
+from npu import DType, GlobalTensor, LocalTensor
+
+
+class FlaggedBuffer:
+    """Stands in for a queue where a position has `npu.MOST_ALLOCATED` already. Its pipes take turns."""
+
+    def __init__(self, position: npu.TPosition, dtype: DType, count: int) -> None:
+        self._tile = npu.local(dtype, count, position)
+        self._producer, self._consumer = position.producer, position.consumer
+
+    def alloc_tensor(self) -> LocalTensor:
+        npu.set_flag(self._consumer, self._producer)
+        npu.wait_flag(self._consumer, self._producer)
+        return self._tile
+
+    def enque(self, tile: LocalTensor) -> None:
+        npu.set_flag(self._producer, self._consumer)
+
+    def deque(self) -> LocalTensor:
+        npu.wait_flag(self._producer, self._consumer)
+        return self._tile
+
+    def free_tensor(self, tile: LocalTensor) -> None:
+        """The next `alloc_tensor` waits for all that the consumer has been given."""
+
+
+Queue = npu.TQue | FlaggedBuffer
 
 
 def fetch(queue: npu.TQue, gm: GlobalTensor, width: int, rows: int = 1) -> LocalTensor:

@@ -47,15 +47,17 @@ def settings() -> Settings:
 
 @contextmanager
 def session(dynamic: bool = False, values: bool = True) -> Iterator[Context]:
-    """A fresh device as configured, whose report becomes the last one."""
+    """A fresh device as configured, whose report becomes the last one. No hazard leaves it unraised."""
     global _last_device
     _additions.clear()
     with _device(values) as _last_device:
         yield Context(_last_device, _settings.tiling, dynamic or _settings.dynamic)
+        _last_device.raise_hazards()
 
 
 def _device(values: bool) -> npu.Device:
-    return npu.Device(_settings.chip, values=values, trace=_settings.trace, synchronous=_settings.synchronous)
+    trace, synchronous = _settings.trace, _settings.synchronous
+    return npu.Device(_settings.chip, values=values, trace=trace, synchronous=synchronous, keep_going=True)
 
 
 def last_report() -> dict[str, Any]:

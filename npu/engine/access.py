@@ -1,217 +1,97 @@
 """The memory sanitizers. Every read and write of every instruction passes through `touch`."""
 
 from npu.dtypes import BLOCK
-from npu.engine.clocks import clock, known_about
-from npu.engine.jit import clear, i64, inlined, linked
-from npu.engine.shadow import all_written, mark, run_end
-from npu.engine.state import ATOMIC, IDLE, KINDS, PIPES, READ, WRITE, Access, Buffer, Operand, State
-from npu.engine.tables import (
-    ACCESS_BYTES,
-    BUFFER_HEAD,
-    access_at,
-    buffer_at,
-    buffer_entry,
-    buffer_of,
-    fail,
-    row_at,
-    this_core,
-)
-from npu.isa import LOCAL_BUFFERS, Fault, Memory, Pipe
+from npu.engine.jit import inlined, linked
+from npu.engine.local_memory import allow_aliases, end_of_memory, use_memory_until
+from npu.engine.notes import fail, remark, warn
+from npu.engine.races import check_races, describe, end_of, find_rival, next_access
+from npu.engine.shadow import all_set, mark
+from npu.engine.state import ATOMIC, IDLE, READ, SOURCE, TRACKED, WRITE, Access, Buffer, Operand, State
+from npu.engine.tables import buffer_at, buffer_entry, buffer_of, is_tensor, round_up, this_core
+from npu.engine.undefined import require_defined
+from npu.isa import LOCAL_BUFFERS, Fault, Memory
 
-_BEFORE_CLEARING = PIPES * KINDS  # where, after the heads, each pipe's last write before a clearing is
-SCALAR_PIPE, VECTOR_PIPE = Pipe.S.value, Pipe.V.value
-_VECTOR_CHAINS = (1 << KINDS) - 1 << VECTOR_PIPE * KINDS
+ALLOCATION = 512  # the device's allocator adds a block to a tensor, and rounds up to this
 
 
 @linked
-def describe(access: Access, start: int, length: int, pitch: int, count: int) -> None:
-    """Fill in an access, in the one form where runs ascend and do not touch."""
-    if pitch < 0:
-        start, pitch = start + (count - 1) * pitch, -pitch
-    if count == 1 or pitch <= length:
-        length += (count - 1) * pitch
-        pitch, count = length, 1
-    access.start, access.length, access.pitch, access.count = start, length, pitch, count
+def _leave_buffer(s: State, number: int, start: int, end: int, kind: int) -> None:
+    """An access is out of bounds. A read is harmless if memory is there and what it read goes unused."""
+    buffer, is_local = buffer_at(buffer_entry(s, number)), number < LOCAL_BUFFERS
+    limit = round_up(buffer.size + BLOCK, ALLOCATION)
+    if is_local:
+        limit = end_of_memory(s, buffer.memory) - buffer.base
+    if start < 0 or (end > limit if is_local else not kind & TRACKED):
+        fail(s, Fault.OUT_OF_BOUNDS, number, start, end)
+    elif kind == SOURCE and end <= limit:
+        remark(s, Fault.OUT_OF_BOUNDS, number, start, end)
+    else:
+        warn(s, Fault.OUT_OF_BOUNDS, number, start, end)
+    if not is_local or kind == SOURCE:
+        s.undefined = s.values
+    elif not s.fault:  # it reaches its neighbour, as on the chip
+        allow_aliases(s)
+        use_memory_until(s, buffer, buffer.base + end)
 
 
 @inlined
-def _end(access: Access) -> int:
-    return access.start + (access.count - 1) * access.pitch + access.length
-
-
-@linked
-def shared_bytes(s: State, a: Access, b: Access) -> int:
-    """Whether two accesses have a byte in common, exactly. If so, the state gets the first such range."""
-    if a.start >= _end(b) or b.start >= _end(a):
-        return 0
-    if a.count > b.count:
-        a, b = b, a
-    for run in range(a.count):
-        start = a.start + run * a.pitch
-        nearest = max(0, (start - b.start - b.length) // b.pitch + 1)  # b's first run that ends after start
-        other = b.start + nearest * b.pitch
-        if nearest < b.count and other < start + a.length:
-            s.fault_start, s.fault_end = max(start, other), min(start + a.length, other + b.length)
-            return 1
-    return 0
-
-
-@linked
-def require_written(s: State, number: int, access: Access) -> None:
-    buffer = buffer_at(buffer_entry(s, number))
-    if _end(access) <= buffer.prefix or all_written(buffer.shadow, access.start, _end(access)):
-        return
-    for run in range(access.count):
-        start = access.start + run * access.pitch
-        end = start + access.length
-        if not all_written(buffer.shadow, start, end):
-            start = run_end(buffer.shadow, start, end, 1)
-            fail(s, Fault.UNWRITTEN_READ, number, start, run_end(buffer.shadow, start, end, 0))
-            return
-
-
-@inlined
-def _mark_written(buffer: Buffer, access: Access) -> bool:
-    """Whether all the bytes were unwritten until now."""
-    if _end(access) <= buffer.prefix:
+def _mark_written(s: State, number: int, buffer: Buffer, access: Access) -> bool:
+    """Whether all the bytes are known to have been unwritten until now."""
+    if end_of(access) <= buffer.prefix:
         return False
     seen = 0
     for run in range(access.count):
         start = access.start + run * access.pitch
         seen |= mark(buffer.shadow, start, start + access.length)
-    if access.start <= buffer.prefix:
+    if number < LOCAL_BUFFERS and this_core(s).aliased:
+        return False
+    if access.start <= max(buffer.prefix, buffer.base):
         buffer.prefix = max(buffer.prefix, access.start + access.length)
-    return seen == 0
-
-
-@linked
-def forget_contents(s: State, number: int) -> None:
-    """Make a whole buffer unwritten."""
-    entry = buffer_entry(s, number)
-    buffer, heads = buffer_at(entry), i64(entry + BUFFER_HEAD)
-    clear(buffer.shadow, (buffer.size + 63) // 64 * 8)
-    buffer.prefix = 0
-    for pipe in range(PIPES):
-        chain = pipe * KINDS + WRITE
-        written = buffer.chains >> chain & 1
-        heads[_BEFORE_CLEARING + pipe] = access_at(s.accesses + heads[chain]).stamp if written else 0
+    return seen == 0 and not buffer.tainted
 
 
 @inlined
-def _rivals(s: State, buffer: Buffer) -> int:
-    """The chains that the instruction may race with: the compiler orders the vector pipe with itself."""
-    return buffer.chains & ~_VECTOR_CHAINS if s.pipe == VECTOR_PIPE else buffer.chains
-
-
-@linked
-def _find_race(s: State, number: int, access: Access, kind: int, fresh: int) -> None:
-    """Look for an earlier access that shares a byte, conflicts in kind, and is not known to be complete."""
-    entry = buffer_entry(s, number)
-    chains, heads = _rivals(s, buffer_at(entry)), i64(entry + BUFFER_HEAD)
-    is_local, end = number < LOCAL_BUFFERS, _end(access)
-    known = i64(clock(s, s.pipe))
-    for chain in range(PIPES * KINDS):
-        if chains >> chain == 0:
-            return
-        pipe, other_kind = chain // KINDS, chain % KINDS
-        if not chains >> chain & 1 or (other_kind == kind and kind != WRITE):
-            continue
-        if fresh and other_kind != READ and heads[_BEFORE_CLEARING + pipe] <= known[pipe]:
-            continue  # bytes that nothing has written cannot clash with a write
-        at = heads[chain]
-        while at:
-            other = access_at(s.accesses + at)
-            complete = other.stamp <= i64(known_about(s, other.core))[pipe]
-            if complete and is_local:
-                break  # the rest of the chain is older still
-            apart = other.group_end <= access.start or other.group_start >= end
-            at = other.before_group if apart or (complete and other.group_core >= 0) else other.previous
-            if complete or apart:
-                continue
-            in_order = other.stamp == s.stamp or (pipe == SCALAR_PIPE and other.core == s.core)
-            if not in_order and shared_bytes(s, access, other):
-                s.other_code, s.other_lasti = other.code, other.lasti
-                s.other_core, s.other_pipe = other.core, pipe
-                after_write = Fault.RACE_RAW if kind == READ else Fault.RACE_WAW
-                fault = Fault.RACE_WAR if other_kind == READ else after_write
-                fail(s, fault, number, s.fault_start, s.fault_end)
+def _check_defined(s: State, number: int, buffer: Buffer, access: Access, tracked: int) -> None:
+    if end_of(access) <= buffer.prefix or all_set(buffer.shadow, access.start, end_of(access)):
+        return
+    for run in range(access.count):
+        start = access.start + run * access.pitch
+        if not all_set(buffer.shadow, start, start + access.length):
+            if tracked:
+                s.undefined = 1
                 return
-
-
-@inlined
-def _link(s: State, access: Access, previous: int) -> None:
-    access.previous = access.before_group = previous
-    access.number = access_at(s.accesses + previous).number + 1 if previous else 1
-    access.group_start, access.group_end = access.start, _end(access)
-    access.group_core, size = s.core, 1
-    while not access.number & size:
-        group = access_at(s.accesses + access.before_group)
-        access.group_start = min(access.group_start, group.group_start)
-        access.group_end = max(access.group_end, group.group_end)
-        access.group_core = access.group_core if group.group_core == s.core else -1
-        access.before_group = group.before_group
-        size *= 2
-
-
-@inlined
-def _remember(s: State, entry: int, access: Access, kind: int) -> None:
-    buffer, heads = buffer_at(entry), i64(entry + BUFFER_HEAD)
-    chain = s.pipe * KINDS + kind
-    previous = heads[chain] if buffer.chains >> chain & 1 else 0
-    last = access_at(s.accesses + previous)
-    same_bytes = last.start == access.start and last.length == access.length
-    if (
-        previous
-        and same_bytes
-        and last.pitch == access.pitch
-        and last.count == access.count
-        and last.core == s.core
-    ):
-        access = last  # whatever races with the older of the two races with the newer
-    else:
-        _link(s, access, previous)
-        heads[chain] = s.access_count * ACCESS_BYTES
-        buffer.chains |= 1 << chain
-        s.access_count += 1
-    row = row_at(s.row)
-    access.stamp, access.core, access.code, access.lasti = s.stamp, s.core, row.code, row.lasti
+            require_defined(s, number, start, start + access.length)
 
 
 @linked
 def check_access(s: State, number: int, access: Access, kind: int, every_byte: int) -> None:
-    """Check and remember the pool's next access. Without `every_byte`, it is only a bound on the bytes."""
-    entry = buffer_entry(s, number)
-    buffer = buffer_at(entry)
-    if access.start < 0 or _end(access) > buffer.size:
-        fail(s, Fault.OUT_OF_BOUNDS, number, access.start, _end(access))
+    """Check and remember the pool's next access. Without `every_byte`, a write only bounds its bytes."""
+    buffer, plain = buffer_at(buffer_entry(s, number)), kind & ~TRACKED
+    start, end = access.start, end_of(access)
+    if start < 0 or end > buffer.size:
+        _leave_buffer(s, number, start, end, kind)
     elif buffer.phase == IDLE:
-        fail(s, Fault.USE_AFTER_FREE, number, access.start, _end(access))
-    elif kind != READ and not buffer.writable:
-        fail(s, Fault.INPUT_OVERWRITTEN, number, access.start, _end(access))
+        remark(s, Fault.USE_AFTER_FREE, number, start, end)
+    if plain != READ and not buffer.writable:
+        fail(s, Fault.INPUT_OVERWRITTEN, number, start, end)
     buffer.done = max(buffer.done, s.finish)
     if s.fault or not buffer.shadow:
         return
-    if buffer.launch != s.launch:
-        buffer.launch, buffer.chains = s.launch, 0
-    # The compiler orders the scalar pipe's use of local memory with the other pipes.
-    can_race = s.pipe != SCALAR_PIPE or number >= LOCAL_BUFFERS
-    fresh = every_byte and kind == WRITE and _mark_written(buffer, access)
-    if can_race and _rivals(s, buffer) and (number < LOCAL_BUFFERS or s.cleared != s.stamp):
-        _find_race(s, number, access, kind, fresh)
-    if every_byte and kind != WRITE:
-        require_written(s, number, access)
-    if can_race:
-        _remember(s, entry, access, kind)
-
-
-@inlined
-def next_access(s: State) -> Access:
-    return access_at(s.accesses + s.access_count * ACCESS_BYTES)
+    access.start += buffer.base
+    is_left_to_unit = kind & TRACKED and s.undefined
+    fresh = plain == WRITE and every_byte and not is_left_to_unit and _mark_written(s, number, buffer, access)
+    if buffer.memory != Memory.REGISTERS:
+        check_races(s, number, access, plain, fresh)
+    if plain != WRITE and s.values and not is_left_to_unit:
+        _check_defined(s, number, buffer, access, kind & TRACKED)
 
 
 @linked
 def touch(s: State, x: Operand, skip: int, length: int, pitch: int, count: int, kind: int) -> None:
-    """Access `count` runs of `length` bytes, `pitch` apart, from `skip` bytes into an operand."""
+    """Access `count` runs of `length` bytes, `pitch` apart, from `skip` bytes into an operand.
+
+    An instruction touches its sources before its result, so that it knows by then whether any is undefined.
+    """
     if s.fault == 0 and length > 0 and count > 0:
         describe(next_access(s), x.offset + skip, length, pitch, count)
         check_access(s, x.buffer, next_access(s), kind, 1)
@@ -219,14 +99,12 @@ def touch(s: State, x: Operand, skip: int, length: int, pitch: int, count: int, 
 
 @linked
 def clear_of_races(s: State, x: Operand, skip: int, length: int, kind: int) -> None:
-    """Spare an instruction's many accesses their search, if nothing races with a range that holds them."""
+    """Spare many global accesses their search, if nothing races with a range that holds them all."""
     buffer = buffer_of(s, x)
     if s.fault == 0 and buffer.shadow:
-        if buffer.launch == s.launch:
-            describe(next_access(s), x.offset + skip, length, 0, 1)
-            _find_race(s, x.buffer, next_access(s), kind, 0)
-        s.cleared = 0 if s.fault else s.stamp
-        s.fault, s.other_code = 0, -1
+        describe(next_access(s), x.offset + skip, length, 0, 1)
+        races = buffer.launch == s.launch and find_rival(s, x.buffer, next_access(s), kind & ~TRACKED, 0)
+        s.cleared, s.other_code = 0 if races else s.stamp, -1
 
 
 @inlined
@@ -235,9 +113,17 @@ def store_kind(s: State) -> int:
     return ATOMIC if this_core(s).atomic else WRITE
 
 
+@inlined
+def _lies_in(s: State, x: Operand, memory: int) -> bool:
+    buffer = buffer_of(s, x)
+    if x.buffer < LOCAL_BUFFERS and buffer.owner != this_core(s).epoch:
+        return False
+    return buffer.memory == memory or (memory == Memory.UB and buffer.memory >= Memory.SPARE)
+
+
 @linked
 def _require(s: State, x: Operand, memory: int, alignment: int, pitch: int) -> None:
-    if (x.buffer < LOCAL_BUFFERS and x.buffer >= this_core(s).declared) or buffer_of(s, x).memory != memory:
+    if not (is_tensor(x) and _lies_in(s, x, memory)):
         fail(s, Fault.ILLEGAL_INSTRUCTION, x.buffer, x.offset, x.offset)
     elif (x.offset | pitch) & (alignment - 1):
         start = x.offset if x.offset & (alignment - 1) else x.offset + pitch

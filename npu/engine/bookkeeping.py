@@ -1,13 +1,24 @@
 """The start and end of buffers, cores and launches, and the modes that a core is in."""
 
-from npu.engine.access import describe, forget_contents, next_access, require_written
 from npu.engine.clocks import ALL_PIPES, signal
 from npu.engine.elements import item_size
-from npu.engine.jit import clear, f64, inlined, linked
-from npu.engine.state import BUFFER_BYTES, IDLE, PIPES, PLAIN, QUEUED, Row, State
+from npu.engine.jit import clear, f64, fill, inlined, linked
+from npu.engine.local_memory import declare_local
+from npu.engine.notes import fail, warn
+from npu.engine.scalar_unit import flush_cache
+from npu.engine.state import (
+    BUFFER_BYTES,
+    CACHE_LINES,
+    CORE_BYTES,
+    LINE_BYTES,
+    PIPES,
+    PLAIN,
+    QUEUED,
+    Row,
+    State,
+)
 from npu.engine.sync_unit import DRAIN_SLOT, blame_set
 from npu.engine.tables import (
-    CORE_BYTES,
     SLOT_BYTES,
     TOTALS_HEAD,
     buffer_at,
@@ -15,50 +26,46 @@ from npu.engine.tables import (
     buffer_of,
     core_of,
     costs_at,
-    fail,
+    declared_numbers,
     operand,
-    refuse,
     round_up,
     slot_of,
     this_core,
     totals_at,
 )
-from npu.isa import FLAG_SLOTS, LOCAL_BUFFERS, MESSAGE_SLOTS, SLOTS, Fault, Memory, Op, Pipe
+from npu.engine.undefined import require_defined
+from npu.isa import BUFFER_SLOTS, FLAG_SLOTS, LOCAL_BUFFERS, SLOTS, Contents, Fault, Memory, Op, Pipe
 
-SLACK = 64  # bytes after each local buffer, since the arithmetic reads and restores whole blocks
+_CORE_BEFORE_NUMBERS = CORE_BYTES - 8 * LOCAL_BUFFERS
 
 
-@linked
-def _declare(s: State, row: Row) -> None:
-    number, size, totals = operand(s, 0).buffer, row.width, totals_at(s.totals)
+@inlined
+def _declare_global(s: State, row: Row) -> None:
+    """A writable tensor's shadow and origins follow its bytes."""
+    number, size = operand(s, 0).buffer, row.width
     clear(buffer_entry(s, number), BUFFER_BYTES)
     buffer = buffer_at(buffer_entry(s, number))
-    buffer.size, buffer.code, buffer.lasti, buffer.phase = size, row.code, row.lasti, PLAIN
-    if row.op == Op.DECLARE_LOCAL:
-        core = this_core(s)
-        buffer.address, buffer.memory, buffer.writable = core.top, row.mode, 1
-        buffer.shadow = core.top + size + SLACK
-        buffer.phase = IDLE if row.rows else PLAIN
-        core.top = round_up(buffer.shadow + size // 8 + 8, SLACK)
-        core.declared += 1
-        core.local_bytes += size
-        totals.local_bytes = max(totals.local_bytes, core.local_bytes)
-    else:
-        buffer.address, buffer.memory, buffer.writable = row.rows, Memory.GM.value, row.mode
-        buffer.shadow = round_up(buffer.address + size, 8) if buffer.writable and buffer.address else 0
-        totals.peak_bytes += size
-    if buffer.shadow:
-        forget_contents(s, number)
+    buffer.size, buffer.code, buffer.phase = size, row.code, PLAIN
+    buffer.address, buffer.memory, buffer.writable = row.rows, Memory.GM.value, row.mode != Contents.INPUT
+    totals_at(s.totals).peak_bytes += size
+    if buffer.writable and buffer.address:
+        shadow_bytes = size // 64 * 8 + 16
+        buffer.shadow = round_up(buffer.address + size, 8)
+        buffer.origins = buffer.shadow + shadow_bytes
+        fill(buffer.shadow, shadow_bytes, 255 * (row.mode == Contents.INITIALISED))
 
 
 @inlined
 def _start_core(s: State, row: Row) -> None:
     s.core = row.width
-    clear(s.core_table + s.core * CORE_BYTES, CORE_BYTES)
-    clear(s.slot_table + s.core * SLOTS * SLOT_BYTES, SLOTS * SLOT_BYTES)
+    clear(s.core_table + s.core * CORE_BYTES, _CORE_BEFORE_NUMBERS)
+    clear(s.slot_table + s.core * SLOTS * SLOT_BYTES, BUFFER_SLOTS * SLOT_BYTES)
     core = this_core(s)
     core.buffers, core.is_cube = s.banks + row.rows * s.bank_bytes, row.mode
-    core.top = core.buffers + round_up(LOCAL_BUFFERS * BUFFER_BYTES, SLACK)
+    core.cache = core.buffers + LOCAL_BUFFERS * BUFFER_BYTES
+    core.memory = s.local_memory = round_up(core.cache + CACHE_LINES * LINE_BYTES, 4096)
+    core.epoch = core.cache_epoch = s.stamp
+    core.auto_sync, core.mask_low, core.mask_high = 1, -1, -1
     core.started = (s.core - s.vector_cores * core.is_cube) * costs_at(s.costs).core_start
     slot_of(s, s.core, 0).free = core.started
 
@@ -66,16 +73,17 @@ def _start_core(s: State, row: Row) -> None:
 @inlined
 def _end_core(s: State) -> None:
     core = this_core(s)
-    for slot in range(FLAG_SLOTS, MESSAGE_SLOTS if core.flags else 0):
-        if slot_of(s, s.core, slot).raised:
+    for slot in range(FLAG_SLOTS, SLOTS if core.flags else 0):
+        if slot_of(s, s.core, slot).raised == s.launch:
             blame_set(s, slot)
-    for number in range(core.declared):
-        buffer = buffer_at(buffer_entry(s, number))
-        if buffer.phase == QUEUED:  # its flag would leak into the next kernel
-            fail(s, Fault.QUEUE_MISUSE, number, 0, buffer.size)
+    for index in range(core.declared if core.queued else 0):
+        number = declared_numbers(s)[index]
+        if buffer_at(buffer_entry(s, number)).phase == QUEUED:  # its flag would leak into the next kernel
+            warn(s, Fault.QUEUE_MISUSE, number, 0, 0)
     if core.atomic or core.saturate:
-        refuse(s, Fault.MODE_LEFT_ON)
+        warn(s, Fault.MODE_LEFT_ON, -1, 0, 0)
     signal(s, ALL_PIPES, DRAIN_SLOT, 0.0)
+    flush_cache(s)
 
 
 @linked
@@ -127,30 +135,43 @@ def _check_download(s: State, row: Row) -> None:
     buffer, end = buffer_of(s, x), x.offset + row.width * item_size(x.dtype)
     if x.offset < 0 or end > buffer.size:
         fail(s, Fault.OUT_OF_BOUNDS, x.buffer, x.offset, end)
-    elif buffer.shadow and row.width:
-        describe(next_access(s), x.offset, end - x.offset, 0, 1)
-        require_written(s, x.buffer, next_access(s))
-        if s.fault:
-            s.fault = Fault.UNWRITTEN_OUTPUT.value
+    elif buffer.shadow:
+        require_defined(s, x.buffer, x.offset, end)
+
+
+@inlined
+def _set_mode(s: State, row: Row) -> None:
+    core = this_core(s)
+    if row.op == Op.SET_MASK:
+        core.mask_low, core.mask_high = row.width, row.rows
+    elif row.op == Op.SET_COUNTER_MODE:
+        core.counter_mode = row.mode
+    elif row.op == Op.SET_AUTO_SYNC:
+        core.auto_sync = row.mode
+    elif row.op == Op.SET_ATOMIC:
+        core.atomic = row.mode
+    else:
+        core.saturate = row.mode
 
 
 @linked
 def run_bookkeeping(s: State, row: Row) -> None:
-    if row.op == Op.DECLARE_LOCAL or row.op == Op.DECLARE_GLOBAL:
-        _declare(s, row)
+    if row.op < Op.DECLARE_LOCAL:
+        _set_mode(s, row)
+    elif row.op == Op.DECLARE_LOCAL:
+        declare_local(s, row)
+    elif row.op == Op.DECLARE_GLOBAL:
+        _declare_global(s, row)
     elif row.op == Op.START_CORE:
         _start_core(s, row)
     elif row.op == Op.RESUME_CORE:
         s.core = row.width
+        s.local_memory = this_core(s).memory
     elif row.op == Op.END_CORE:
         _end_core(s)
     elif row.op == Op.LAUNCH:
         _begin_launch(s, row)
     elif row.op == Op.END_LAUNCH:
         _end_launch(s)
-    elif row.op == Op.DOWNLOAD:
-        _check_download(s, row)
-    elif row.op == Op.SET_ATOMIC:
-        this_core(s).atomic = row.mode
     else:
-        this_core(s).saturate = row.mode
+        _check_download(s, row)

@@ -7,7 +7,7 @@ once, as the core's news, and only signals between cores carry it.
 from npu.engine.jit import i64, inlined, linked
 from npu.engine.state import PIPES, State
 from npu.engine.tables import slot_of
-from npu.isa import SLOTS, Pipe
+from npu.isa import BUFFER_SLOTS, SLOTS, Pipe
 
 ALL_PIPES = Pipe.ALL.value
 _HEARD = 0  # the slot of a core's own news
@@ -21,7 +21,7 @@ def clock(s: State, slot: int) -> int:
 
 @inlined
 def _news(s: State, core: int, slot: int, about: int) -> int:
-    return s.news_table + ((core * SLOTS + slot) * s.chip_cores + about) * PIPES * 8
+    return s.news_table + ((core * BUFFER_SLOTS + slot) * s.chip_cores + about) * PIPES * 8
 
 
 @inlined
@@ -56,6 +56,15 @@ def _hold(s: State, pipe: int, core: int, slot: int, known: int) -> None:
             held = slot_of(s, s.core, target)
             held.free = max(held.free, arrival)
             held.done = max(held.done, arrival)
+
+
+@linked
+def learn(s: State, pipe: int, stamp: int) -> None:
+    """All pipes learn that one has finished an instruction: the compiler had the scalar pipe wait."""
+    for target in range(ALL_PIPES):
+        _join(clock(s, target), clock(s, pipe), 1)
+    for target in range(ALL_PIPES):
+        i64(clock(s, target))[pipe] = max(i64(clock(s, target))[pipe], stamp)
 
 
 @inlined

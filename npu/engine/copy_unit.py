@@ -1,28 +1,41 @@
-"""Copies between global and local memory, and the scalar pipe's reads and writes."""
+"""Copies between global and local memory."""
 
 from npu.dtypes import BLOCK
 from npu.engine.access import clear_of_races, require, store_kind, touch, touch_rows
 from npu.engine.alu import formula_key
-from npu.engine.elements import INT32, fill_block, item_size, load_item, run_dense, scalar_bits, store_item
+from npu.engine.elements import (
+    INT32,
+    fill_block,
+    item_size,
+    load_item,
+    number_bits,
+    run_dense,
+    scalar_bits,
+    store_item,
+)
 from npu.engine.jit import i32, i64, inlined, linked, move
-from npu.engine.state import READ, WRITE, Operand, Row, State
+from npu.engine.notes import known_origin, new_origin, refuse, require_types
+from npu.engine.scalar_unit import read_scalars
+from npu.engine.state import RESULT, SOURCE, TRACKED, WRITE, Operand, Row, State
 from npu.engine.tables import (
     address_of,
     buffer_of,
     cell,
+    cell_count,
     costs_at,
     executes,
     operand,
     pitch_of,
-    refuse,
-    require_types,
     round_up,
+    row_at,
     scratch,
-    slot_of,
     this_core,
 )
 from npu.engine.timing import copy_instructions, occupy, transfer_cycles
-from npu.isa import LOCAL_BUFFERS, Fault, Memory, Op, Pipe
+from npu.engine.undefined import carry, first_origin, set_bytes
+from npu.isa import LOCAL_BUFFERS, Fault, Memory, Op, Padding, Pipe
+
+_UNWRITTEN = Fault.UNWRITTEN_READ.value
 
 
 @linked
@@ -48,6 +61,46 @@ def _load_row(dst: int, src: int, length: int, before: int, padded: int, size: i
         store_item(dst + before, size, load_item(src, size))
     else:
         move(dst + before, src, length)
+
+
+@inlined
+def _length_inside(s: State, far: Operand, at: int, length: int) -> int:
+    return max(0, min(length, buffer_of(s, far).size - far.offset - at))
+
+
+@linked
+def _store_tracked(s: State, near: Operand, here: int, far: Operand, there: int, length: int) -> None:
+    """Store a row that may be partly undefined. What lies past the tensor's end is dropped."""
+    length, atomic = _length_inside(s, far, there, length), this_core(s).atomic
+    if atomic:  # this is the read of what was there
+        carry(s, far, there, far, there, length, 1)
+    carry(s, far, there, near, here, length, atomic)
+    store_row(s, address_of(s, far) + there, address_of(s, near) + here, length, near.dtype)
+
+
+@linked
+def _load_tracked(
+    s: State,
+    near: Operand,
+    here: int,
+    far: Operand,
+    there: int,
+    length: int,
+    before: int,
+    padded: int,
+    pad: int,
+) -> None:
+    """Load a row that may be partly undefined, or lie past the tensor's end."""
+    size, source, padding = item_size(far.dtype), address_of(s, far) + there, row_at(s.row).mode
+    inside, origin = _length_inside(s, far, there, length), 0
+    if padding == Padding.FIRST_ELEMENT and padded > length:
+        pad, origin = load_item(source, size) if inside >= size else 0, first_origin(s, far, there, size)
+    elif padding == Padding.UNDEFINED and padded > length:
+        origin = known_origin(s, _UNWRITTEN, -1) or new_origin(s, _UNWRITTEN, -1, 0, 0)
+    _load_row(address_of(s, near) + here, source, inside, before, padded, size, pad)
+    set_bytes(s, near, here, before, origin)
+    set_bytes(s, near, here + before + length, padded - before - length, origin)
+    carry(s, near, here + before, far, there, length, 0)
 
 
 @linked
@@ -98,36 +151,32 @@ def run_copy(s: State, row: Row) -> None:
     _begin_copy(s, near, far, store, instructions, length, far_pitch, rows, times)
     if times > 1:
         require(s, near, Memory.L1 if this_core(s).is_cube else Memory.UB, BLOCK, near_step)
-    pad = scalar_bits(s, row.scalar, src.dtype) if row.mode else 0
+    pad = 0
+    if row.mode == Padding.VALUE:
+        given = cell_count(s) == 4
+        pad = number_bits(s, operand(s, 3), src.dtype) if given else scalar_bits(s, row.scalar, src.dtype)
+    if row.mode == Padding.UNDEFINED and padded > length and not store:
+        s.undefined = s.values
     for turn in range(times):
+        here, there = turn * near_step, turn * far_step
         if store:
-            touch(s, near, turn * near_step, length, near_pitch, rows, READ)
-            touch(s, far, turn * far_step, length, far_pitch, rows, store_kind(s))
+            touch(s, near, here, length, near_pitch, rows, SOURCE)
+            touch(s, far, there, length, far_pitch, rows, store_kind(s) | TRACKED)
         else:
-            touch(s, far, turn * far_step, length, far_pitch, rows, READ)
-            touch(s, near, turn * near_step, padded, near_pitch, rows, WRITE)
-        here, there = address_of(s, near) + turn * near_step, address_of(s, far) + turn * far_step
+            touch(s, far, there, length, far_pitch, rows, SOURCE)
+            touch(s, near, here, padded, near_pitch, rows, RESULT)
+        local, remote = address_of(s, near), address_of(s, far)
         for _ in range(rows if executes(s) else 0):
-            if store:
-                store_row(s, there, here, length, src.dtype)
+            if s.undefined and store:
+                _store_tracked(s, near, here, far, there, length)
+            elif s.undefined:
+                _load_tracked(s, near, here, far, there, length, before, padded, pad)
+            elif store:
+                store_row(s, remote + there, local + here, length, src.dtype)
             else:
-                filler = pad if row.mode else load_item(there, size)
-                _load_row(here, there, length, before, padded, size, filler)
+                filler = pad if row.mode else load_item(remote + there, size)
+                _load_row(local + here, remote + there, length, before, padded, size, filler)
             here, there = here + near_pitch, there + far_pitch
-
-
-@inlined
-def _scalar_access(s: State, x: Operand, count: int, kind: int) -> None:
-    """The scalar pipe waits for whatever last used a local buffer, and for each read of global memory."""
-    costs, scalar, size = costs_at(s.costs), slot_of(s, s.core, 0), item_size(x.dtype)
-    cycles = count * costs.scalar_access
-    if x.buffer < LOCAL_BUFFERS:
-        require(s, x, Memory.UB, size, 0)
-        scalar.free = max(scalar.free, buffer_of(s, x).done)
-    else:
-        cycles += costs.read_latency * round_up(count * size, 2 * BLOCK) / (2 * BLOCK)
-    occupy(s, Pipe.S, 1, cycles, 0.0)
-    touch(s, x, 0, count * size, 0, 1, kind)
 
 
 @linked
@@ -140,12 +189,12 @@ def run_indexed_copy(s: State, row: Row) -> None:
     near_pitch, far_pitch = pitch_of(near, padded), pitch_of(far, length)
     require_types(s, index.dtype == INT32)
     require(s, index, Memory.UB, 4, 0)
-    _scalar_access(s, index, row.rows, READ)
+    read_scalars(s, index, row.rows)
     _begin_copy(s, near, far, store, row.rows, length, 0, row.rows, 1)
-    touch_rows(s, near, length if store else padded, near_pitch, row.rows, READ if store else WRITE)
+    touch_rows(s, near, length if store else padded, near_pitch, row.rows, SOURCE if store else WRITE)
     if not executes(s):
         return
-    chosen, kind = i32(address_of(s, index)), store_kind(s) if store else READ
+    chosen, kind = i32(address_of(s, index)), store_kind(s) | TRACKED if store else SOURCE
     low = high = chosen[0] * far_pitch
     for r in range(row.rows):
         low, high = min(low, chosen[r] * far_pitch), max(high, chosen[r] * far_pitch)
@@ -156,16 +205,11 @@ def run_indexed_copy(s: State, row: Row) -> None:
         if s.fault:
             return
         here, there = address_of(s, near) + r * near_pitch, address_of(s, far) + skip
-        if store:
+        if s.undefined and store:
+            _store_tracked(s, near, r * near_pitch, far, skip, length)
+        elif s.undefined:
+            _load_tracked(s, near, r * near_pitch, far, skip, length, 0, padded, 0)
+        elif store:
             store_row(s, there, here, length, src.dtype)
         else:
             _load_row(here, there, length, 0, padded, size, load_item(there, size))
-
-
-@linked
-def run_scalar(s: State, row: Row) -> None:
-    x = operand(s, 0)
-    _scalar_access(s, x, row.width, READ if row.op == Op.GET_VALUE else WRITE)
-    s.fetched = address_of(s, x)
-    if row.op == Op.SET_VALUE and executes(s):
-        store_item(s.fetched, item_size(x.dtype), row.mode)

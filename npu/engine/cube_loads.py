@@ -4,6 +4,7 @@ from npu.dtypes import BLOCK
 from npu.engine.access import require, touch
 from npu.engine.elements import item_size, transpose
 from npu.engine.jit import clear, linked, move
+from npu.engine.notes import refuse, require_types
 from npu.engine.state import READ, WRITE, Row, State
 from npu.engine.tables import (
     address_of,
@@ -14,8 +15,6 @@ from npu.engine.tables import (
     executes,
     operand,
     pitch_of,
-    refuse,
-    require_types,
     round_up,
     unfolding_at,
 )

@@ -8,6 +8,7 @@ from npu.engine.copy_unit import store_row
 from npu.engine.cube_loads import FRACTAL_BYTES
 from npu.engine.elements import FLOAT16, FLOAT32, INT8, INT32, item_size, run_dense
 from npu.engine.jit import clear, f32, i64, inlined, linked, move
+from npu.engine.notes import refuse, require_types
 from npu.engine.state import READ, WRITE, Row, State
 from npu.engine.tables import (
     address_of,
@@ -17,8 +18,6 @@ from npu.engine.tables import (
     executes,
     operand,
     pitch_of,
-    refuse,
-    require_types,
     round_up,
     scratch,
     totals_at,

@@ -1,22 +1,10 @@
 """From the numbers that the engine leaves at a hazard to words."""
 
-from npu import log
 from npu.dtypes import DTYPES
-from npu.engine.state import (
-    BUFFER_BYTES,
-    HELD,
-    IDLE,
-    PLAIN,
-    QUEUED,
-    TAKEN,
-    Buffer,
-    CoreState,
-    Operand,
-    Row,
-    State,
-)
-from npu.hazards import Hazard, source_line
-from npu.isa import LOCAL_BUFFERS, PIPE_NAMES, SCALAR_OPERAND, Fault, Memory, Op
+from npu.engine.state import HELD, IDLE, PLAIN, QUEUED, REMARK, TAKEN, Note, State
+from npu.hazards import Hazard, kind_of
+from npu.isa import LOCAL_BUFFERS, MOST_ALLOCATED, MOST_REPEATS, PIPE_NAMES, Fault, Memory, Op
+from npu.log import line_of
 
 _RACES = {
     Fault.RACE_RAW: ("reads", "write"),
@@ -37,6 +25,7 @@ _WORDS = {
     Fault.UNWRITTEN_OUTPUT: "no kernel wrote {bytes}",
     Fault.INPUT_OVERWRITTEN: "{op} writes {bytes}, which is an input",
     Fault.USE_AFTER_FREE: "{op} uses {bytes} after free_tensor",
+    Fault.BUFFER_OVERFLOW: "{buffer} would end at byte {end}, which this core's memory does not reach",
     Fault.OPERAND_OVERLAP: "{op} both reads and writes {bytes}, at different places in its operands",
     Fault.UNPAIRED_FLAG: "a flag is set, and not waited for before its next set or the kernel's end",
     Fault.QUEUE_MISUSE: "{op} finds that {buffer} {phase}",
@@ -44,62 +33,89 @@ _WORDS = {
     Fault.UNSUPPORTED_DTYPE: "this chip has no {op} for {dtypes}",
     Fault.ILLEGAL_INSTRUCTION: "{op} cannot take {buffer}",
     Fault.MODE_LEFT_ON: "the kernel ends in atomic or saturation mode",
+    Fault.FIELD_OVERFLOW: f"{{op}} has more than {MOST_REPEATS} repeats, or a list longer than its field",
+    Fault.STALE_CACHE: "{bytes} are in a scalar pipe's cache, while another core or a copy uses that line",
+}
+_WORDS_FOR_OP = {
+    (
+        Fault.BUFFER_OVERFLOW,
+        Op.ALLOC,
+    ): f"more than {MOST_ALLOCATED} buffers of one position are allocated at once",
+    (Fault.ILLEGAL_INSTRUCTION, Op.SET_FLAG): "this core has no flag with these pipes and this id",
+    (Fault.ILLEGAL_INSTRUCTION, Op.WAIT_FLAG): "this core has no flag with these pipes and this id",
+}
+_HARMLESS = {
+    Fault.OUT_OF_BOUNDS: "Memory is there, and what was read counts as undefined",
+    Fault.USE_AFTER_FREE: "That is harmless until the slot is filled again",
 }
 
 
-def line_of(code: int, lasti: int) -> str:
-    if (function := log.codes.get(code)) is None:
-        return "an earlier kernel"
-    lines = (line for start, end, line in function.co_lines() if start <= lasti < end and line)
-    return source_line(function.co_filename, next(lines, function.co_firstlineno))
+def describe_notes(state: State, names: list[str], remarks: bool) -> list[Hazard]:
+    """The device's hazards, or its remarks. `names` are those of the buffers in global memory."""
+    notes = (Note * state.note_count).from_address(state.notes)
+    return [_describe(note, state, names) for note in notes if (note.severity == REMARK) == remarks]
 
 
-def buffer_record(state: State, number: int) -> Buffer:
-    core = CoreState.from_address(state.core_table + state.core * CoreState.SIZE)
-    table = core.buffers if number < LOCAL_BUFFERS else state.global_table
-    return Buffer.from_address(table + number * BUFFER_BYTES)
+def _describe(note: Note, state: State, names: list[str]) -> Hazard:
+    fault = Fault(note.fault)
+    sites = [(note.code, note.lasti), (note.other_code, note.other_lasti)]
+    lines = [line_of(*site) for site in sites if site[0] >= 0]
+    if not lines and note.buffer >= 0 and note.buffer_code >= 0:
+        lines.append(line_of(note.buffer_code, note.buffer_lasti))
+    if note.severity == REMARK:
+        return Hazard(kind_of(fault), f"{_tell(note, names)}. {_HARMLESS[fault]}.", lines)
+    if note.origin:
+        origin = Note.from_address(state.origins + note.origin * Note.SIZE)
+        return Hazard.of(fault, _tell_undefined(note, origin, names), lines)
+    return Hazard.of(fault, _tell(note, names), lines)
 
 
-def _name_buffer(state: State, names: list[str]) -> str:
-    number = state.fault_buffer
-    if number < 0:
-        return "these counts or strides"
-    buffer = buffer_record(state, number)
-    if number >= LOCAL_BUFFERS + len(names):
-        return "a tensor of an earlier Device"
-    if number >= LOCAL_BUFFERS:
-        return f"{names[number - LOCAL_BUFFERS]} ({buffer.size} bytes in GM)"
-    made_at = line_of(buffer.code, buffer.lasti)
-    return f"the buffer from {made_at} ({buffer.size} bytes in {Memory(buffer.memory).name})"
-
-
-def _name_dtypes(address: int, row: Row) -> str:
-    count = min(row.length // Operand.SIZE, 3 if row.op < Op.COPY or row.op == Op.MMAD else 2)
-    operands = [Operand.from_address(address + Row.SIZE + i * Operand.SIZE) for i in range(count)]
-    return ", ".join(DTYPES[x.dtype].name for x in operands if x.buffer != SCALAR_OPERAND)
-
-
-def diagnose(state: State, names: list[str]) -> Hazard:
-    """`names` are those of the buffers in global memory."""
-    fault, row = Fault(state.fault), Row.from_address(state.row)
-    op = "the kernel's end" if row.op == Op.END_CORE else Op(row.op).name.lower()
-    record = buffer_record(state, state.fault_buffer) if state.fault_buffer >= 0 else None
-    buffer = _name_buffer(state, names)
-    place = f"bytes {state.fault_start} to {state.fault_end} of {buffer}"
-    lines = [line_of(row.code, row.lasti)] if row.code >= 0 else []
-    if state.other_code >= 0:
-        lines.append(line_of(state.other_code, state.other_lasti))
+def _tell(note: Note, names: list[str]) -> str:
+    fault, op, place = Fault(note.fault), _name_op(note), _name_bytes(note, names)
     if fault in _RACES:
         does, did = _RACES[fault]
-        what = (
-            f"{op} on core {state.core}'s {PIPE_NAMES[state.pipe]} pipe {does} {place}, while core "
-            f"{state.other_core}'s {PIPE_NAMES[state.other_pipe]} pipe may still {did} them"
+        return (
+            f"{op} on core {note.core}'s {PIPE_NAMES[note.pipe]} pipe {does} {place}, while core "
+            f"{note.other_core}'s {PIPE_NAMES[note.other_pipe]} pipe may still {did} them"
         )
+    codes = note.dtypes.to_bytes(8, "little") if fault == Fault.UNSUPPORTED_DTYPE else b""
+    return _WORDS_FOR_OP.get((fault, Op(note.op)), _WORDS[fault]).format(
+        op=op,
+        buffer=_name_buffer(note, names),
+        bytes=place,
+        start=note.start,
+        end=note.end,
+        dtypes=", ".join(DTYPES[code - 1].name for code in codes if code),
+        phase=_PHASES.get(note.phase),
+    )
+
+
+def _tell_undefined(use: Note, origin: Note, names: list[str]) -> str:
+    if origin.buffer < 0:
+        source = f"{_name_op(origin)} pads its rows with arbitrary values"
+    elif origin.fault == Fault.OUT_OF_BOUNDS:
+        source = f"{_name_op(origin)} reads past the end of {_name_buffer(origin, names)}"
     else:
-        dtypes = _name_dtypes(state.row, row) if fault == Fault.UNSUPPORTED_DTYPE else ""
-        phase = _PHASES[record.phase] if record else ""
-        facts = {"bytes": place, "start": state.fault_start, "dtypes": dtypes, "phase": phase}
-        what = _WORDS[fault].format(op=op, buffer=buffer, **facts)
-    if not lines and record and record.code >= 0:
-        lines.append(line_of(record.code, record.lasti))
-    return Hazard.of(fault, what, lines)
+        source = f"{_name_op(origin)} reads from {_name_bytes(origin, names)}, which nothing has written"
+    if use.op == Op.DOWNLOAD:
+        return f"{source}, and that reaches {_name_bytes(use, names)}"
+    return f"{source}, and that reaches {_name_op(use)} through {_name_bytes(use, names)}"
+
+
+def _name_op(note: Note) -> str:
+    return "the kernel's end" if note.op == Op.END_CORE else Op(note.op).name.lower()
+
+
+def _name_bytes(note: Note, names: list[str]) -> str:
+    return f"bytes {note.start} to {note.end} of {_name_buffer(note, names)}"
+
+
+def _name_buffer(note: Note, names: list[str]) -> str:
+    if note.buffer < 0:
+        return "these counts or strides"
+    if note.buffer >= LOCAL_BUFFERS + len(names):
+        return "a tensor of an earlier Device"
+    if note.buffer >= LOCAL_BUFFERS:
+        return f"{names[note.buffer - LOCAL_BUFFERS]} ({note.size} bytes in GM)"
+    made_at = line_of(note.buffer_code, note.buffer_lasti)
+    return f"the buffer from {made_at} ({note.size} bytes in {Memory(note.memory).name})"

@@ -4,16 +4,14 @@ from npu import dtypes
 from npu.dtypes import BLOCK
 from npu.engine.alu import apply, formula_key
 from npu.engine.jit import f32, f64, i16, i32, i64, inlined, linked, u8
-from npu.engine.state import (
-    ITEM_SIZES,
-    State,
-)
-from npu.engine.tables import ceil_div, scratch
-from npu.isa import FRACTAL, Op
+from npu.engine.state import ITEM_SIZES, Operand, State
+from npu.engine.tables import ceil_div, row_at, scratch
+from npu.isa import BITS_OPERAND, FRACTAL, Op
 
 FLOAT32, FLOAT16, BFLOAT16 = dtypes.float32.code, dtypes.float16.code, dtypes.bfloat16.code
 INT8, INT16, INT32, INT64 = dtypes.int8.code, dtypes.int16.code, dtypes.int32.code, dtypes.int64.code
-UINT8, FLOAT64 = dtypes.uint8.code, dtypes.float64.code
+UINT8, UINT16, UINT32 = dtypes.uint8.code, dtypes.uint16.code, dtypes.uint32.code
+FLOAT64 = dtypes.float64.code
 
 
 @inlined
@@ -71,6 +69,12 @@ def scalar_bits(s: State, value: float, dtype: int) -> int:
         if dtype != FLOAT32:
             apply(formula_key(Op.CAST.value, 0, dtype, FLOAT32), 1, spare, spare, 0, 0, 0, 0, 0, 0)
     return load_item(spare, item_size(dtype))
+
+
+@inlined
+def number_bits(s: State, x: Operand, dtype: int) -> int:
+    """The element that a cell holds in place of a tensor."""
+    return x.offset if x.buffer == BITS_OPERAND else scalar_bits(s, row_at(s.row).scalar, dtype)
 
 
 @inlined

@@ -99,6 +99,21 @@ def _from_integer(x: Lanes, source: DType, dtype: DType) -> Lanes:
     return x.resize(ir.IntType(8 * dtype.size))
 
 
+def _rounded_integer(x: Lanes, dtype: DType, mode: RoundMode) -> Lanes:
+    """An integer as a float, by rounding its magnitude to the float's digits first."""
+    x = x.resize(I64)
+    magnitude, digits = x.unless(x < 0, x.like(0) - x), 11 if dtype is float16 else 24
+    unit = x.like(1) << (x.like(64 - digits) - magnitude.leading_zeros()).call("smax", 0)
+    lost = magnitude & (unit - 1)
+    inward = magnitude - lost
+    if mode == RoundMode.ROUND:
+        inward = inward.unless(lost + lost >= unit, inward + unit)
+    elif mode != RoundMode.TRUNC:
+        inward = inward.unless((lost > 0) & (x < 0 if mode == RoundMode.FLOOR else x > 0), inward + unit)
+    result = inward.convert("uitofp", FLOAT)
+    return result.unless(x < 0, result * -1.0)
+
+
 def _clamp_to(x: Lanes, dtype: DType) -> Lanes:
     limit = 1 << 8 * dtype.size - 1
     return x.call("smin", limit - 1).call("smax", -limit).resize(ir.IntType(8 * dtype.size))
@@ -115,6 +130,12 @@ def _shift(x: Lanes, by: Lanes, formula: Formula) -> Lanes:
     return shifted.unless(by > most, formula(shifted, 1))
 
 
+def _shift_rounding(x: Lanes, by: Lanes) -> Lanes:
+    """An arithmetic shift to the right, plus the last bit that was shifted out."""
+    last_out = _shift(x, by - 1, operator.rshift) & 1
+    return _shift(x, by, operator.rshift) + last_out.unless(by.equals(0), 0)
+
+
 def _same(x: Lanes) -> Lanes:
     return x
 
@@ -129,6 +150,9 @@ def _casts() -> Iterator[Entry]:
         for source, targets in to_integers.items():
             for target in targets:
                 yield Op.CAST, mode, target, source, 1, partial(_to_integer, dtype=target, mode=mode)
+        for source, target in ((int16, float16), (int32, float32), (int64, float32)):
+            if mode != RoundMode.RINT:
+                yield Op.CAST, mode, target, source, 1, partial(_rounded_integer, dtype=target, mode=mode)
     yield Op.CAST, RoundMode.ODD, float16, float32, 1, partial(_to_half, dtype=float16, mode=RoundMode.ODD)
     for half in (float16, bfloat16):
         yield Op.CAST, 0, float32, half, 1, _same
@@ -176,6 +200,7 @@ def entries() -> Iterator[Entry]:
         (Op.NOT, 0, (*wide_integers, uint8), 1, lambda x: x ^ -1),
         (Op.SHIFT_LEFT, 0, wide_integers, 2, partial(_shift, formula=operator.lshift)),
         (Op.SHIFT_RIGHT, 0, SIGNED, 2, partial(_shift, formula=operator.rshift)),
+        (Op.SHIFT_RIGHT, 1, SIGNED, 2, _shift_rounding),
         (Op.SHIFT_RIGHT, 0, (uint16, uint32), 2, partial(_shift, formula=Lanes.shift_in_zeros)),
         # The engine runs these two on the integer type of the operands' size.
         (Op.MOVE, 0, (int8, *SIGNED, int64), 1, _same),

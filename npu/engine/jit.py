@@ -75,12 +75,21 @@ def _move(builder: Any, dst: Any, src: Any, size: Any) -> None:
     cgutils.raw_memmove(builder, _bytes(builder, dst), _bytes(builder, src), size, 1)
 
 
-def _clear(builder: Any, dst: Any, size: Any) -> None:
-    cgutils.memset(builder, _bytes(builder, dst), size, 0)
+def _fill(builder: Any, dst: Any, size: Any, byte: Any) -> None:
+    cgutils.memset(builder, _bytes(builder, dst), size, builder.trunc(byte, cgutils.int8_t))
+
+
+def _load_word(builder: Any, address: Any) -> Any:
+    word = ir.IntType(64)
+    return builder.load(builder.inttoptr(address, word.as_pointer()), align=1, typ=word)
 
 
 move = generated(types.void, 3, _move)  # (dst, src, bytes)
-clear = generated(types.void, 2, _clear)  # (dst, bytes)
+fill = generated(types.void, 3, _fill)  # (dst, bytes, value)
+clear = generated(types.void, 2, lambda builder, dst, size: _fill(builder, dst, size, cgutils.int32_t(0)))
+trailing_zeros = generated(types.int64, 1, lambda builder, word: builder.cttz(word, cgutils.false_bit))
+leading_zeros = generated(types.int64, 1, lambda builder, word: builder.ctlz(word, cgutils.false_bit))
+word_at = generated(types.int64, 1, _load_word)  # at any alignment
 u8, i16, i32, i64, f32, f64 = (
     _at(CPointer(element))
     for element in (types.uint8, types.int16, types.int32, types.int64, types.float32, types.float64)

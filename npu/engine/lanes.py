@@ -82,6 +82,12 @@ class Lanes:
         )
         return self.new(self.builder.call(function, arguments))
 
+    def leading_zeros(self) -> "Lanes":
+        kind = ir.FunctionType(self.value.type, [self.value.type, cgutils.bool_t])
+        name = f"llvm.ctlz.v{self.count}{self.element}"
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self.new(self.builder.call(function, [self.value, cgutils.false_bit]))
+
     def convert(self, instruction: str, element: Any) -> "Lanes":
         return self.new(getattr(self.builder, instruction)(self.value, ir.VectorType(element, self.count)))
 

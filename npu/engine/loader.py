@@ -6,7 +6,6 @@ import hashlib
 import os
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -82,7 +81,7 @@ def _linker() -> Any:
     return linker
 
 
-def load_engine() -> Callable[[int, bytes, int, int], int]:
+def load_engine() -> Any:
     """The compiled `interpreter.advance`."""
     number = ctypes.c_int64
     signature = ctypes.CFUNCTYPE(number, number, ctypes.c_char_p, number, number)

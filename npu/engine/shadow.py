@@ -1,11 +1,16 @@
-"""Which bytes of a buffer are written: one bit for each."""
+"""Runs of bits in a bitmap, such as the shadow that has a bit for each defined byte."""
 
-from npu.engine.jit import i64, inlined, linked
+from npu.engine.jit import i64, inlined, linked, trailing_zeros
+
+
+@inlined
+def low_bits(count: int) -> int:
+    return -1 if count >= 64 else (1 << count) - 1
 
 
 @inlined
 def _bits_within(word: int, start: int, end: int) -> int:
-    """The bits of a word that stand for bytes in [start, end)."""
+    """The bits of a word that lie in [start, end)."""
     bits = -1
     if word == start >> 6:
         bits <<= start & 63
@@ -16,7 +21,7 @@ def _bits_within(word: int, start: int, end: int) -> int:
 
 @linked
 def mark(shadow: int, start: int, end: int) -> int:
-    """Mark bytes as written. The result is not 0 if any of them was already."""
+    """Set bits. The result is not 0 if any of them was set already."""
     words = i64(shadow)
     first, last = start >> 6, (end - 1) >> 6
     head, tail = _bits_within(first, start, end), _bits_within(last, start, end)
@@ -30,7 +35,7 @@ def mark(shadow: int, start: int, end: int) -> int:
 
 
 @linked
-def all_written(shadow: int, start: int, end: int) -> int:
+def all_set(shadow: int, start: int, end: int) -> int:
     words = i64(shadow)
     first, last = start >> 6, (end - 1) >> 6
     missing = ~words[first] & _bits_within(first, start, end) | ~words[last] & _bits_within(last, start, end)
@@ -39,9 +44,18 @@ def all_written(shadow: int, start: int, end: int) -> int:
     return int(missing == 0)
 
 
-@inlined
-def run_end(shadow: int, start: int, end: int, written: int) -> int:
-    """Where the run of written, or unwritten, bytes from `start` ends."""
-    while start < end and i64(shadow)[start >> 6] >> (start & 63) & 1 == written:
-        start += 1
-    return start
+@linked
+def unmark(shadow: int, start: int, end: int) -> None:
+    for word in range(start >> 6, (end + 63) >> 6):
+        i64(shadow)[word] &= ~_bits_within(word, start, end)
+
+
+@linked
+def run_end(shadow: int, start: int, end: int, bit: int) -> int:
+    """Where the run of ones, or of zeros, from `start` ends; `end` at the latest."""
+    while start < end:
+        others = (i64(shadow)[start >> 6] ^ -bit) >> (start & 63)
+        if others:
+            return min(end, start + int(trailing_zeros(others)))
+        start = (start | 63) + 1
+    return end

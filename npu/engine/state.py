@@ -4,10 +4,20 @@ import ctypes
 from typing import Any, ClassVar, TypeVar
 
 from npu.dtypes import DTYPES
+from npu.isa import CACHE_LINE, LOCAL_BUFFERS, POSITIONS, Memory
 
 PIPES = 8  # a clock's lanes for one core: the seven pipes, and one to spare
-READ, WRITE, ATOMIC = 0, 1, 2
-KINDS = 3
+# Kinds of access. LINE is a cache line that the scalar pipe has changed, and will write back whole.
+READ, WRITE, ATOMIC, LINE = range(4)
+KINDS = 4
+# Added to a kind: the instruction passes undefined bytes on, where otherwise reading one is a hazard.
+TRACKED = 4
+SOURCE, RESULT = READ | TRACKED, WRITE | TRACKED
+REMARK, SURVIVABLE, FATAL = range(3)
+MOST_NOTES = 20  # hazards that a device keeps, and as many remarks
+SPARE_ORIGINS = 64  # more than any one instruction makes
+CACHE_LINES = 256  # in the scalar pipe's cache
+MEMORIES = len(Memory)
 IDLE, HELD, QUEUED, TAKEN, PLAIN = range(5)  # a queue slot's round, and a buffer outside any queue
 ITEM_SIZES = sum(dtype.size << 4 * dtype.code for dtype in DTYPES)  # four bits for each dtype code
 
@@ -76,12 +86,20 @@ class Buffer(Record):
     address: int
     size: int
     memory: int
-    shadow: int  # address of the bits that say which bytes are written; 0 if they are not tracked
-    prefix: int  # so many leading bytes are known to be written
+    base: int  # where it starts in its core's local memory; 0 in global memory
+    # Two tables, which local buffers share and so index from `base`: see `undefined`.
+    shadow: int  # 0 for an input
+    origins: int
+    prefix: int  # its bytes before this place are known to be defined
+    tainted: int  # whether undefined bytes have been written to it
+    owner: int  # the `epoch` of the core that declared it
+    position: int
     writable: int
     phase: int
     launch: int  # the launch that its chains belong to
     chains: int  # a bit for each chain that is not empty
+    reach_start: int  # bounds on the accesses in its chains
+    reach_end: int
     cached: int  # bytes of it that have passed through L2
     last_moved: int  # the last launch that copied any of it
     code: int
@@ -120,22 +138,103 @@ class Slot(Record):
     free: float  # when the pipe can start another instruction
     done: float  # when all that it has started is complete; for a signal, when it arrives
     busy: float
-    raised: int
+    raised: int  # for a flag, the launch in which it was set
     code: int
     lasti: int
 
 
 @record
 class CoreState(Record):
+    """Followed by each memory's bytes in use, each position's slots taken, and its buffers' numbers."""
+
+    epoch: int  # the stamp of its start
     buffers: int  # address of its table of local buffers
+    memory: int  # address of its local memories, which lie end to end
     declared: int
-    top: int  # where the next local buffer's bytes go
+    aliased: int  # whether any two of its buffers share bytes
+    queued: int
     is_cube: int
     atomic: int
     saturate: int
+    auto_sync: int
+    counter_mode: int
+    mask_low: int
+    mask_high: int
     flags: int  # raised and not yet waited for
+    cache: int  # address of its cache lines
+    cache_epoch: int  # lines of any other are empty
+    dirty_lines: int
     local_bytes: int
     started: float
+
+
+CORE_BYTES = CoreState.SIZE + 8 * (MEMORIES + POSITIONS + LOCAL_BUFFERS)
+
+
+@record
+class Line(Record):
+    """A line of the scalar pipe's cache. Followed by its bytes, as they were fetched."""
+
+    epoch: int
+    buffer: int
+    start: int
+    defined: int  # a bit for each byte
+    dirty: int
+    stamp: int  # of the first write to it
+    code: int
+    lasti: int
+
+
+LINE_BYTES = Line.SIZE + CACHE_LINE
+
+
+@record
+class Extent(Record):
+    """Where one local memory lies among a core's, and its bytes on each kind of core."""
+
+    start: int
+    on_vector_core: int
+    on_cube_core: int
+
+
+@record
+class Layout(Record):
+    """Where the lanes of a vector instruction's operand lie. They come in groups, `step` bytes apart."""
+
+    address: int
+    bits: int  # of each lane
+    group: int  # lanes in a group
+    stride: int  # 1 if the groups follow one another
+    step: int
+    pitch: int
+
+
+@record
+class Note(Record):
+    """A hazard, a remark, or the read that undefined bytes came from, with all its details."""
+
+    fault: int
+    severity: int
+    stamp: int
+    op: int
+    dtypes: int  # a byte for each tensor operand: its code plus one
+    code: int
+    lasti: int
+    core: int
+    pipe: int
+    start: int
+    end: int
+    buffer: int
+    size: int
+    memory: int
+    phase: int
+    buffer_code: int
+    buffer_lasti: int
+    other_code: int
+    other_lasti: int
+    other_core: int
+    other_pipe: int
+    origin: int
 
 
 @record
@@ -216,8 +315,11 @@ class State(Record):
     cube_dtypes: int
     l2_bytes: int
     bank_bytes: int
+    space_bytes: int  # all local memories of one core
     # Addresses of the tables.
     costs: int
+    extents: int
+    layouts: int
     totals: int
     core_table: int
     slot_table: int
@@ -233,10 +335,17 @@ class State(Record):
     events: int
     event_count: int
     event_capacity: int
+    origins: int
+    origin_count: int
+    origin_capacity: int
+    notes: int
+    note_count: int
+    remark_count: int
     # The device and the launch.
     values: int
     trace: int
     synchronous: int
+    keep_going: int
     launch: int
     vector_cores: int
     cube_cores: int
@@ -246,17 +355,28 @@ class State(Record):
     # The instruction. Stamps only ever grow, so what an earlier launch left in a clock orders nothing.
     stamp: int
     row: int
+    code: int
+    lasti: int
     core: int
+    local_memory: int  # the address of that core's UB
     pipe: int
     finish: float
     fetched: int
     cleared: int  # the stamp of an instruction that is known to have no race in global memory
-    # The first hazard.
+    undefined: int  # whether the instruction has read undefined bytes, and must pass them on
+    # Its lanes: see `masks`.
+    width: int
+    last_width: int
+    rows: int
+    repeat_lanes: int  # 0 unless it is masked
+    holes: int  # the address of its mask, if that has holes
+    # The hazard that stopped the launch, and the details of the next note.
     fault: int
-    fault_buffer: int
-    fault_start: int
-    fault_end: int
+    shared_start: int
+    shared_end: int
     other_code: int
     other_lasti: int
     other_core: int
     other_pipe: int
+    other_kind: int
+    origin: int

@@ -1,13 +1,21 @@
-"""Finding an instruction's operands and the records in the engine's memory, and noting a hazard there."""
+"""Finding an instruction's operands and the records in the engine's memory."""
 
-from npu.engine.jit import inlined, record_at
+from typing import Any
+
+from npu.engine.jit import i64, inlined, record_at
 from npu.engine.state import (
     BUFFER_BYTES,
+    CORE_BYTES,
+    MEMORIES,
     Access,
     Buffer,
     CoreState,
     Costs,
     Event,
+    Extent,
+    Layout,
+    Line,
+    Note,
     Operand,
     Row,
     Slot,
@@ -15,15 +23,22 @@ from npu.engine.state import (
     Totals,
     Unfolding,
 )
-from npu.isa import DENSE, LOCAL_BUFFERS, SLOTS, Fault
+from npu.isa import DENSE, LOCAL_BUFFERS, POSITIONS, SLOTS
 
-ROW_BYTES, CELL_BYTES, SLOT_BYTES, CORE_BYTES = Row.SIZE, Operand.SIZE, Slot.SIZE, CoreState.SIZE
+ROW_BYTES, CELL_BYTES, SLOT_BYTES, CORE_HEAD = Row.SIZE, Operand.SIZE, Slot.SIZE, CoreState.SIZE
+NOTE_BYTES, LAYOUT_BYTES, EXTENT_BYTES, LINE_HEAD = Note.SIZE, Layout.SIZE, Extent.SIZE, Line.SIZE
 ACCESS_BYTES, EVENT_BYTES, BUFFER_HEAD, TOTALS_HEAD = Access.SIZE, Event.SIZE, Buffer.SIZE, Totals.SIZE
 
 state_at, row_at, operand_at = record_at(State), record_at(Row), record_at(Operand)
 buffer_at, access_at, slot_at = record_at(Buffer), record_at(Access), record_at(Slot)
 core_at, costs_at, totals_at = record_at(CoreState), record_at(Costs), record_at(Totals)
 event_at, unfolding_at = record_at(Event), record_at(Unfolding)
+note_at, layout_at, extent_at, line_at = (
+    record_at(Note),
+    record_at(Layout),
+    record_at(Extent),
+    record_at(Line),
+)
 
 
 @inlined
@@ -62,6 +77,33 @@ def this_core(s: State) -> CoreState:
 
 
 @inlined
+def bytes_in_use(s: State) -> Any:
+    """For each memory of this core, where its last buffer ends."""
+    return i64(s.core_table + s.core * CORE_BYTES + CORE_HEAD)
+
+
+@inlined
+def slots_taken(s: State) -> Any:
+    """For each position of this core, how many of its queues' slots are allocated."""
+    return i64(s.core_table + s.core * CORE_BYTES + CORE_HEAD + 8 * MEMORIES)
+
+
+@inlined
+def declared_numbers(s: State) -> Any:
+    return i64(s.core_table + s.core * CORE_BYTES + CORE_HEAD + 8 * (MEMORIES + POSITIONS))
+
+
+@inlined
+def layout(s: State, index: int) -> Layout:
+    return layout_at(s.layouts + index * LAYOUT_BYTES)
+
+
+@inlined
+def origin_note(s: State, origin: int) -> Note:
+    return note_at(s.origins + origin * NOTE_BYTES)
+
+
+@inlined
 def slot_of(s: State, core: int, slot: int) -> Slot:
     return slot_at(s.slot_table + (core * SLOTS + slot) * SLOT_BYTES)
 
@@ -74,6 +116,11 @@ def buffer_entry(s: State, number: int) -> int:
 @inlined
 def buffer_of(s: State, x: Operand) -> Buffer:
     return buffer_at(buffer_entry(s, x.buffer))
+
+
+@inlined
+def is_tensor(x: Operand) -> bool:
+    return x.buffer >= 0
 
 
 @inlined
@@ -95,21 +142,3 @@ def scratch(s: State, part: int) -> int:
 def executes(s: State) -> bool:
     """Whether the instruction, now checked, is to compute its values."""
     return s.values != 0 and s.fault == 0
-
-
-@inlined
-def fail(s: State, fault: Fault, buffer: int, start: int, end: int) -> None:
-    if s.fault == 0:
-        s.fault, s.fault_buffer, s.fault_start, s.fault_end = fault.value, buffer, start, end
-
-
-@inlined
-def refuse(s: State, fault: Fault) -> None:
-    """A hazard of the instruction as a whole."""
-    fail(s, fault, -1, 0, 0)
-
-
-@inlined
-def require_types(s: State, fit: bool) -> None:
-    if not fit:
-        refuse(s, Fault.UNSUPPORTED_DTYPE)

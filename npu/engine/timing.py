@@ -13,10 +13,7 @@ from npu.engine.tables import (
     slot_of,
     totals_at,
 )
-from npu.isa import Op, Pipe
-
-MOST_REPEATS = 255
-MOST_COPY_ROWS = 4095
+from npu.isa import MOST_COPY_ROWS, MOST_REPEATS, Op, Pipe
 
 
 @linked

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import npu
 from npu import DType, GlobalTensor, LocalTensor
-from opsnn.queues import as_broadcast
+from opsnn.queues import FlaggedBuffer, Queue, as_broadcast
 
 
 class Stream(NamedTuple):
@@ -38,8 +38,12 @@ class Tiling(NamedTuple):
 
 def elementwise_kernel(tiling: Tiling) -> None:
     capacity, slots = tiling.capacity, tiling.slots
-    incoming = [npu.TQue(npu.VECIN, dtype, count, slots) for dtype, count in tiling.inputs]
-    outgoing = [npu.TQue(npu.VECOUT, dtype, capacity, slots) for dtype in tiling.output_dtypes]
+    inputs, outputs, most = tiling.inputs, tiling.output_dtypes, npu.MOST_ALLOCATED
+    incoming: list[Queue] = [npu.TQue(npu.VECIN, dtype, count, slots) for dtype, count in inputs[:most]]
+    outgoing: list[Queue] = [npu.TQue(npu.VECOUT, dtype, capacity, slots) for dtype in outputs[:most]]
+    if max(len(inputs), len(outputs)) > most:
+        incoming += [FlaggedBuffer(npu.VECIN, dtype, count) for dtype, count in inputs[most:]]
+        outgoing += [FlaggedBuffer(npu.VECOUT, dtype, capacity) for dtype in outputs[most:]]
     temporaries = [npu.local(npu.float32, capacity) for _ in range(tiling.temporaries)]
     for index in tiling.split(len(tiling.tiles)):
         tile = tiling.tiles[index]
@@ -51,7 +55,7 @@ def elementwise_kernel(tiling: Tiling) -> None:
         copy_out(tile, outgoing, results)
 
 
-def copy_in(tile: Tile, queues: list[npu.TQue]) -> list[LocalTensor]:
+def copy_in(tile: Tile, queues: list[Queue]) -> list[LocalTensor]:
     """What is broadcast comes in once: one row for all rows, and one block for a whole row."""
     sources = []
     for queue, stream, start in zip(queues, tile.inputs, tile.input_starts, strict=True):
@@ -64,7 +68,7 @@ def copy_in(tile: Tile, queues: list[npu.TQue]) -> list[LocalTensor]:
     return sources
 
 
-def copy_out(tile: Tile, queues: list[npu.TQue], results: list[LocalTensor]) -> None:
+def copy_out(tile: Tile, queues: list[Queue], results: list[LocalTensor]) -> None:
     for queue, stream, result in zip(queues, tile.outputs, results, strict=True):
         queue.enque(result)
         result = queue.deque()

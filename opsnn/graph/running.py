@@ -37,7 +37,9 @@ def prepare(
                 before, clock = clock, ctx.device.report()["time_us"]
                 spent = clock - before
                 costs.append({"name": node.name, "op": node.op, "members": node.members, "time_us": spent})
-            return [download(ctx, values[name]) for name in graph.outputs]
+            outputs = [download(ctx, values[name]) for name in graph.outputs]
+            ctx.device.raise_hazards(outputs)
+            return outputs
 
     return call
 

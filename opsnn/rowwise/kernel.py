@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import npu
 from npu import GlobalTensor, LocalTensor, float32, int32
-from opsnn.queues import as_broadcast
+from opsnn.queues import FlaggedBuffer, Queue, as_broadcast
 from opsnn.rowwise.plan import Plan, Register, Sweep
 from opsnn.rowwise.stages import Varies
 from opsnn.rowwise.steps import LANES, Tile, fold_lines
@@ -52,9 +52,13 @@ class Tiling(NamedTuple):
 class Inlet:
     """An input's queue. A tile is held until another is wanted, so that a weight comes in only once."""
 
-    def __init__(self, stream: Stream, count: int, slots: int) -> None:
+    def __init__(self, stream: Stream, count: int, slots: int, number: int) -> None:
         self.stream = stream
-        self.queue = npu.TQue(npu.VECIN, stream.gm.dtype, count, slots)
+        self.queue: Queue
+        if number < npu.MOST_ALLOCATED:
+            self.queue = npu.TQue(npu.VECIN, stream.gm.dtype, count, slots)
+        else:
+            self.queue = FlaggedBuffer(npu.VECIN, stream.gm.dtype, count)
         self.held: tuple[int, int, int] | None = None
 
     def fetch(self, start: int, width: int, lines: int) -> LocalTensor:
@@ -95,7 +99,9 @@ class Core:
     def __init__(self, tiling: Tiling) -> None:
         self.tiling = tiling
         incoming, outgoing = tiling.streams[: tiling.inputs], tiling.streams[tiling.inputs :]
-        self.inlets = [Inlet(stream, self._capacity(stream), tiling.slots) for stream in incoming]
+        self.inlets = [
+            Inlet(stream, self._capacity(stream), tiling.slots, at) for at, stream in enumerate(incoming)
+        ]
         self.outlets = {
             place: npu.TQue(npu.VECOUT, stream.gm.dtype, self._capacity(stream), tiling.slots)
             for place, stream in enumerate(outgoing, tiling.inputs)

@@ -29,15 +29,34 @@ def filled(dtype=float32, count=128, position=npu.VECCALC):
     return tile
 
 
+def store(y, tile, count=100):
+    npu.pipe_barrier()
+    npu.data_copy_pad(y, tile, count)
+
+
 def hazard_of(kernel, **options):
     with pytest.raises(npu.HazardError) as raised:
         launch(kernel, [X], [(float32, (100,))], **options)
     return raised.value.hazard
 
 
-@fault("out-of-bounds", "bytes 0 to 416 of input (400 bytes in GM)")
+@fault("out-of-bounds", "bytes 0 to 416 of output (400 bytes in GM)")
 def copy_rounded_up(x, y):
-    npu.data_copy(npu.local(float32, 104), x, 104)  # here
+    npu.data_copy(y, filled(), 104)  # here
+
+
+@fault("out-of-bounds", "bytes 0 to 544 of input")
+def read_far_past_the_end(x, y):
+    npu.data_copy(npu.local(float32, 136), x, 136)  # here
+
+
+@fault(
+    "out-of-bounds", "past the end of input (400 bytes in GM), and that reaches bytes 384 to 400 of output"
+)
+def result_from_past_the_end(x, y):
+    tile = npu.local(float32, 104)
+    npu.data_copy(tile, x[4:], 104)  # here
+    store(y, tile)
 
 
 @fault("out-of-bounds", "bytes -4 to")
@@ -73,13 +92,17 @@ def tail_dropped_on_the_way_in(x, y):
     npu.data_copy(tile, x, 100)
     npu.pipe_barrier()
     npu.exp(tile, tile, 100)  # here
+    npu.adds(tile, tile, 1, 100)
+    store(y, tile)
 
 
-@fault("unwritten-read", "bytes 4 to 8")
+@fault("unwritten-read", "bytes 4 to 32")
 def gather_from_a_gap(x, y):
     sparse = npu.local(float32, 8)
     sparse.set_value(0, 1)
-    npu.gather(filled(), sparse, filled(int32), 8)  # here
+    tile = filled()
+    npu.gather(tile, sparse, filled(int32), 8)  # here
+    store(y, tile)
 
 
 @fault("unwritten-read")
@@ -88,13 +111,30 @@ def slot_taken_again(x, y):
     tile = queue.alloc_tensor()
     npu.duplicate(tile, 0, 8)
     queue.free_tensor(tile)
-    npu.exp(filled(), queue.alloc_tensor(), 8)  # here
+    result = filled()
+    npu.exp(result, queue.alloc_tensor(), 8)  # here
+    store(y, result)
+
+
+@fault("unwritten-read", "reaches get_value")
+def undefined_scalar(x, y):
+    tile = filled()
+    npu.add(tile, tile, npu.local(float32, 8), 8)  # here
+    tile.get_value(3)  # here
+
+
+@fault("unwritten-read", "reaches gather")
+def undefined_address(x, y):
+    index = filled(int32)
+    npu.muls(index, npu.local(int32, 8), 0, 8)  # here
+    npu.gather(filled(), filled(), index, 8)  # here
 
 
 @fault("unwritten-read", "of output")
 def atomic_add_to_nothing(x, y):
     npu.set_atomic(Atomic.ADD)
     npu.data_copy_pad(y, filled(), 100)  # here
+    npu.set_atomic(Atomic.NONE)
 
 
 @fault("unwritten-output", "bytes 384 to 400 of output")
@@ -107,12 +147,29 @@ def store_to_an_input(x, y):
     npu.data_copy_pad(x, filled(), 100)  # here
 
 
-@fault("use-after-free")
+@fault("race-war")
 def freed_too_soon(x, y):
-    queue = npu.TQue(npu.VECOUT, float32, 8)
+    queue = npu.TQue(npu.VECIN, float32, 8, 1)
     tile = queue.alloc_tensor()
     queue.free_tensor(tile)
-    npu.duplicate(tile, 0, 8)  # here
+    npu.exp(filled(), tile, 8)  # here
+    npu.data_copy(queue.alloc_tensor(), x, 8)  # here
+
+
+@fault("buffer-overflow", "more than 8 buffers of one position")
+def nine_slots_at_once(x, y):
+    for queue in [npu.TQue(npu.VECIN, float32, 8, 1) for _ in range(9)]:
+        queue.alloc_tensor()  # here
+
+
+@fault("buffer-overflow", "would end at byte 196640")
+def placed_past_the_memory(x, y):
+    npu.local_at(196576, float32, 16)  # here
+
+
+@fault("field-overflow", "more than 255 repeats")
+def too_many_repeats(x, y):
+    npu.duplicate(npu.local(float32, 64 * 256), 0, npu.MASKED, 256)  # here
 
 
 @fault("buffer-overflow", "262144 bytes of UB")
@@ -175,7 +232,7 @@ def shifted_in_place(x, y):
 @fault("operand-overlap")
 def widened_in_place(x, y):
     tile = filled()
-    npu.cast(tile, tile.view(float16), 64)  # here
+    npu.cast(tile, tile.view(float16), 128)  # here
 
 
 @fault("unpaired-flag")
