@@ -152,8 +152,9 @@ class Launch:
 
     def fail(self, fault: Fault, what: str, sites: list[log.Site] | None = None) -> NoReturn:
         """Stop at a hazard that the kernel API found, unless the log holds an earlier one."""
-        lines = [log.line_of(*site) for site in dict.fromkeys([self.site()] if sites is None else sites)]
-        self.machine.stop(Hazard.of(fault, what, list(dict.fromkeys(lines))))
+        sites = list(dict.fromkeys([self.site()] if sites is None else sites))
+        hazard = Hazard.of(fault, what, list(dict.fromkeys(log.line_of(*site) for site in sites)))
+        self.machine.stop(hazard if self.core.site is None else hazard.in_ascend_c())
 
     def fetch(self, dtype: DType, count: int) -> NDArray[Any]:
         """The elements that the last row, a GET_VALUE, read."""

@@ -1,6 +1,7 @@
 """Hazards as data: what went wrong, at which lines of the kernel, and the usual cure."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -28,10 +29,28 @@ CURES = {
     Fault.MODE_LEFT_ON: "Switch atomics and saturation off before the kernel ends",
     Fault.FIELD_OVERFLOW: "The chip would drop its upper bits: split the work over several instructions",
     Fault.STALE_CACHE: (
-        "Flush the line (DataCacheCleanAndInvalid) after writing it and before reading it again, "
+        "Call flush_cache after writing a line and before reading it again, "
         "and give each core whole 64-byte lines"
     ),
 }
+
+_ASCEND_C_NAMES = {
+    "enque": "EnQue",
+    "deque": "DeQue",
+    "alloc_tensor": "AllocTensor",
+    "free_tensor": "FreeTensor",
+    "set_flag": "SetFlag",
+    "wait_flag": "WaitFlag",
+    "pipe_barrier": "PipeBarrier",
+    "sync_all": "SyncAll",
+    "data_copy": "DataCopy",
+    "data_copy_pad": "DataCopyPad",
+    "get_value": "GetValue",
+    "set_value": "SetValue",
+    "flush_cache": "DataCacheCleanAndInvalid",
+    "DType.align": "AlignUp",
+}
+_PYTHON_NAME = re.compile(rf"\b({'|'.join(map(re.escape, _ASCEND_C_NAMES))})\b(?![./])")
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,10 @@ class Hazard:
     @classmethod
     def of(cls, fault: Fault, what: str, lines: list[str]) -> "Hazard":
         return cls(kind_of(fault), f"{what}. {CURES[fault]}.", lines)
+
+    def in_ascend_c(self) -> "Hazard":
+        """The same, with the names that a kernel in C++ calls things by."""
+        return replace(self, message=_PYTHON_NAME.sub(lambda name: _ASCEND_C_NAMES[name[0]], self.message))
 
     def __str__(self) -> str:
         where = f" at {' and '.join(self.lines)}" if self.lines else ""

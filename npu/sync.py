@@ -1,5 +1,7 @@
 """Flags, barriers and signals between cores, and the modes that a core can be in."""
 
+from typing import NamedTuple
+
 from npu import cores
 from npu.isa import BUFFER_SLOTS, MEETING_SLOTS, MESSAGE_SLOTS, Atomic, CrossCore, Fault, Op, Pipe
 from npu.log import issue, note
@@ -37,6 +39,32 @@ def sync_all() -> None:
     note(Op.RECEIVE, b"", slot, site=site)
 
 
+class Signal(NamedTuple):
+    """On its way from one core to others, with all that the sender knows to be complete."""
+
+    sender: int
+    slot: int
+
+
+def send_signal(pipe: Pipe, readers: int) -> Signal:
+    """Send a signal once `pipe` has finished its work so far. It lasts until so many have received it."""
+    launch = cores.running()
+    sender = launch.core.number
+    free = (slot for slot in range(MESSAGE_SLOTS, BUFFER_SLOTS) if not launch.unread[sender, slot])
+    if (slot := next(free, None)) is None:
+        launch.fail(Fault.DEADLOCK, "too many cross-core flags are set and not yet waited for")
+    launch.unread[sender, slot] = readers
+    note(Op.SEND, b"", slot, 0, pipe, launch.site())
+    return Signal(sender, slot)
+
+
+def receive_signal(signal: Signal) -> None:
+    """Hold all of this core's pipes until the signal arrives."""
+    launch = cores.running()
+    launch.unread[signal] -= 1
+    note(Op.RECEIVE, b"", signal.slot, signal.sender, site=launch.site())
+
+
 def _partners(flag: int, mode: CrossCore) -> range:
     """The cores that this one's set reaches, and whose sets it waits for. Vector cores are numbered first."""
     launch = cores.running()
@@ -63,31 +91,23 @@ def cross_core_set_flag(flag: int, pipe: Pipe, mode: CrossCore = CrossCore.GROUP
     sender, partners = launch.core.number, _partners(flag, mode)
     boxes = [launch.mail[sender, partner, flag] for partner in partners]
     launch.wait_until(lambda: all(len(box) < MOST_PENDING_SETS for box in boxes))
-    slot = next(
-        (slot for slot in range(MESSAGE_SLOTS, BUFFER_SLOTS) if not launch.unread[sender, slot]), None
-    )
-    if slot is None:
-        launch.fail(Fault.DEADLOCK, "too many cross-core flags are set and not yet waited for")
+    signal = send_signal(pipe, len(boxes))
     for box in boxes:
-        box.append(slot)
-    launch.unread[sender, slot] = len(boxes)
+        box.append(signal.slot)
     if sender in partners:
         launch.rounds[sender, flag].append(partners)
-    note(Op.SEND, b"", slot, 0, pipe, launch.site())
 
 
 def cross_core_wait_flag(flag: int) -> None:
     """Hold this core until all its partners have set the flag. Among cores of one kind, it sets it first."""
     launch = cores.running()
-    receiver, site = launch.core.number, launch.site()
+    receiver = launch.core.number
     rounds = launch.rounds[receiver, flag]
     partners = rounds.popleft() if rounds else _partners(flag, CrossCore.GROUP)
     boxes = {partner: launch.mail[partner, receiver, flag] for partner in partners}
     launch.wait_until(lambda: all(boxes.values()))
     for partner, box in boxes.items():
-        slot = box.popleft()
-        launch.unread[partner, slot] -= 1
-        note(Op.RECEIVE, b"", slot, partner, site=site)
+        receive_signal(Signal(partner, box.popleft()))
 
 
 def set_atomic(mode: Atomic) -> None:

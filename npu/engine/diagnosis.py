@@ -3,7 +3,7 @@
 from npu.dtypes import DTYPES
 from npu.engine.state import HELD, IDLE, PLAIN, QUEUED, REMARK, TAKEN, Note, State
 from npu.hazards import Hazard, kind_of
-from npu.isa import LOCAL_BUFFERS, MOST_ALLOCATED, MOST_REPEATS, PIPE_NAMES, Fault, Memory, Op
+from npu.isa import LOCAL_BUFFERS, MOST_ALLOCATED, MOST_REPEATS, NATIVE_CODE, PIPE_NAMES, Fault, Memory, Op
 from npu.log import line_of
 
 _RACES = {
@@ -44,6 +44,14 @@ _WORDS_FOR_OP = {
     (Fault.ILLEGAL_INSTRUCTION, Op.SET_FLAG): "this core has no flag with these pipes and this id",
     (Fault.ILLEGAL_INSTRUCTION, Op.WAIT_FLAG): "this core has no flag with these pipes and this id",
 }
+_OP_NAMES = {
+    Op.END_CORE: "the kernel's end",
+    Op.COPY: "data_copy",
+    Op.COPY_PAD: "data_copy_pad",
+    Op.ALLOC: "alloc_tensor",
+    Op.FREE: "free_tensor",
+    Op.POINTER_WRITE: "a store through a pointer",
+}
 _HARMLESS = {
     Fault.OUT_OF_BOUNDS: "Memory is there, and what was read counts as undefined",
     Fault.USE_AFTER_FREE: "That is harmless until the slot is filled again",
@@ -53,7 +61,16 @@ _HARMLESS = {
 def describe_notes(state: State, names: list[str], remarks: bool) -> list[Hazard]:
     """The device's hazards, or its remarks. `names` are those of the buffers in global memory."""
     notes = (Note * state.note_count).from_address(state.notes)
-    return [_describe(note, state, names) for note in notes if (note.severity == REMARK) == remarks]
+    described = [
+        (note, _describe(note, state, names)) for note in notes if (note.severity == REMARK) == remarks
+    ]
+    return [hazard.in_ascend_c() if _is_native(note) else hazard for note, hazard in described]
+
+
+def _is_native(note: Note) -> bool:
+    return NATIVE_CODE in (note.code, note.other_code) or (
+        note.buffer >= 0 and note.buffer_code == NATIVE_CODE
+    )
 
 
 def _describe(note: Note, state: State, names: list[str]) -> Hazard:
@@ -103,7 +120,7 @@ def _tell_undefined(use: Note, origin: Note, names: list[str]) -> str:
 
 
 def _name_op(note: Note) -> str:
-    return "the kernel's end" if note.op == Op.END_CORE else Op(note.op).name.lower()
+    return _OP_NAMES.get(Op(note.op), Op(note.op).name.lower())
 
 
 def _name_bytes(note: Note, names: list[str]) -> str:
