@@ -18,7 +18,7 @@ def _patterns() -> Array:
     """Factors from -1 to 1. The second row mirrors the first, so each element moves both ways."""
     raw = np.random.PCG64(0).random_raw((3, _PATTERN_LENGTH))
     rows = np.where(raw & 1, 1, -1) * (0.5 + (raw >> 11) * 2.0**-54)
-    return np.stack([rows[0], -rows[0], rows[1], rows[2]])
+    return np.tile([rows[0], -rows[0], rows[1], rows[2]], 2)  # twice, so that it may start anywhere
 
 
 def _one_input_scaled(arguments: Arguments, position: int, sign: int, step: float) -> Arguments:
@@ -31,13 +31,13 @@ def _every_element_moved(arguments: Arguments, pattern: Array, step: float) -> A
 
     def moved(x: Array) -> Array:
         nonlocal used
-        first, used = used % pattern.size, used + x.size
-        factors = pattern[first : first + x.size]
-        if factors.size < x.size:
-            factors = np.resize(np.roll(pattern, -first), x.size)
-        factors = factors * step
-        factors += 1
-        return x * factors.reshape(x.shape)
+        first, used = used % _PATTERN_LENGTH, used + x.size
+        factors = pattern[first : first + min(x.size, _PATTERN_LENGTH)] * step + 1
+        flat, result = x.reshape(-1), np.empty(x.size)
+        for start in range(0, x.size, _PATTERN_LENGTH):
+            part = slice(start, start + _PATTERN_LENGTH)
+            np.multiply(flat[part], factors[: x.size - start], out=result[part])
+        return result.reshape(x.shape)
 
     return map_floats(arguments, moved)
 

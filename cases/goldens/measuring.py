@@ -12,7 +12,16 @@ from functools import reduce
 import numpy as np
 
 from cases.dtypes import NUMPY, Array, limits
-from cases.goldens.calling import Arguments, Function, arrays_of, dtype_of, has_floats, in_dtype, map_floats
+from cases.goldens.calling import (
+    Arguments,
+    Function,
+    arrays_of,
+    dtype_of,
+    has_floats,
+    in_dtype,
+    map_arrays,
+    map_floats,
+)
 from cases.goldens.changes import Change, changes_of
 from cases.goldens.rounding_modes import DIRECTED, TO_NEAREST, rounded_call
 from cases.references.approx import Approx
@@ -58,13 +67,19 @@ class Measurement:
         self._floats = [array for array in arrays_of(self._arguments) if array.size and has_floats(array)]
         self._sizes = [np.abs(array) for array in self._floats]
 
+    def _copies(self, arguments: Arguments, width: str | None) -> Arguments:
+        """A golden may write to its inputs. Arrays that were made for this one run need no copy."""
+        if self._width is None:
+            dtypes = iter(self._dtypes)
+            return map_floats(in_dtype(arguments, None), lambda x: x.astype(NUMPY[next(dtypes)]))
+        width, kept = width or self._width, set(map(id, arrays_of(self._arguments)))
+        return map_arrays(
+            arguments, lambda x: x.astype(width if has_floats(x) else x.dtype, copy=id(x) in kept)
+        )
+
     def _run(self, arguments: Arguments, mode: int = TO_NEAREST, width: str | None = None) -> list[Array]:
         """A run that fails, or gives other shapes, measures nothing."""
-        if self._width:
-            copies = in_dtype(arguments, width or self._width)
-        else:
-            dtypes = iter(self._dtypes)
-            copies = map_floats(in_dtype(arguments, None), lambda x: x.astype(NUMPY[next(dtypes)]))
+        copies = self._copies(arguments, width)
         try:
             results = rounded_call(self._function, copies, mode)
         except Exception:
@@ -113,7 +128,9 @@ class Measurement:
 
         So directed roundings count only as far as the ordinary one goes, and an ulp of the inputs or of 1.
         """
-        sizes = [np.where(size < math.inf, size, 0.0) for size in self._sizes]
+        sizes = [
+            size if peak(size) < math.inf else np.where(size < math.inf, size, 0.0) for size in self._sizes
+        ]
         scale: Array = np.ones(())
         for size in sizes:
             scale = np.maximum(scale, size if self._pointwise else peak(size))
@@ -141,12 +158,22 @@ class Measurement:
         beyond = map(np.minimum, distances, self._distances(results, nudged, 0.0))
         return list(map(np.where, jumps, beyond, distances))
 
+    def _least_jump(self, result: Array, value: Array, rounded: Array, step: float) -> Array:
+        """How far an element must move before a discontinuity at the exact input is suspected.
+
+        One still counts where a rounding crosses it, and in a scaled value on its way to an int8.
+        """
+        if dtype_of(result) in _QUANTISED:
+            return np.array(math.inf)
+        size = np.abs(value)
+        least: Array = np.maximum(size * _JUMP, 4 * rounded)
+        if self._pointwise or not has_floats(result) or not math.isfinite(largest := peak(size)):
+            return least
+        return least + 16 * step * largest  # a sum that cancels moves as far as its neighbours do
+
     def _sensitivity(self, terms: int, step: float, directed: Sequence[Array]) -> list[Array]:
-        # A discontinuity does count where a rounding crosses it, and in a scaled value on its way to an int8.
-        jumps_above = [
-            np.maximum(np.abs(value) * _JUMP, 4 * rounded) + (dtype_of(result) in _QUANTISED and math.inf)
-            for value, rounded, result in zip(self._values, directed, self.results, strict=True)
-        ]
+        outputs = zip(self.results, self._values, directed, strict=True)
+        jumps_above = [self._least_jump(*output, step) for output in outputs]
         totals = [np.zeros(()) for _ in self._values]
         for group in changes_of(self._arguments, terms):
             totals = list(
