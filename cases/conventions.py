@@ -42,6 +42,7 @@ class Conventions:
     # What its arithmetic is allowed.
     precision: str | None = None
     flushes_subnormals: bool = False
+    deterministic: bool = False  # the same call must give the same bits
 
     def __hash__(self) -> int:
         return hash(self.without)

@@ -79,7 +79,10 @@ def _rest(x: Approx, y: Approx, *, floor: bool) -> Approx:
     )
     rounded = (a.reach != 0) | (b.reach != 0)  # any change of an operand may wrap the remainder round
     quotient_overflows = (b.magnitude > 0) & (a.magnitude > b.magnitude * (a.precision.largest / 4))
-    return rest.undefined(rounded | quotient_overflows)
+    # Before y is added, such a remainder is subnormal. If that is taken for zero, y is never added.
+    wrapped = floor & (np.signbit(a.value) != np.signbit(b.value))
+    barely_wrapped = wrapped & (np.abs(b.value - rest.value) < a.precision.tiny) & (b.value != rest.value)
+    return rest.undefined(rounded | quotient_overflows | barely_wrapped)
 
 
 @elementwise("arithmetic", dtypes=NUMBERS, outputs=promoted_numbers, draw=_draw_division)

@@ -113,6 +113,7 @@ class ConventionKeys(Keys):
     promotes_scalars: bool = False
     precision: WorkingPrecision | None = None
     flushes_subnormals: bool = False
+    deterministic: bool = False
 
 
 def _conventions(keys: ConventionKeys) -> Conventions:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from farm.compare.comparison import OperatorComparison, compare
 from farm.compare.findings import FindingInVersion, OperatorFindings, State, most_pressing_first, one_per_id
 from farm.compare.gate import Answer, Verdict, decide
+from farm.compare.loosening import loosening_notes
 from farm.compare.outlines import Outlines
 from farm.compare.regressions import regressions
 from farm.compare.result_sets import ResultSet
@@ -40,7 +41,7 @@ class Assessment:
 
     @property
     def notes(self) -> list[str]:
-        notes = []
+        notes = loosening_notes(self.old.declarations, self.new.declarations) if self.old else []
         if self.old and self.old.version.digest == self.new.version.digest and not self.verdict.doubts:
             notes.append(
                 "Both versions have the same content, so neither can have a fault that the other lacks."

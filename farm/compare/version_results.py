@@ -7,6 +7,7 @@ from typing import Self
 
 from farm.compare.outlines import Outlines, outlines_of
 from farm.compare.result_sets import ResultSet
+from farm.project.declarations import Declarations
 from farm.results.statuses import Counts, RunState
 from farm.store import versions
 from farm.store.database import Store
@@ -43,6 +44,13 @@ class VersionResults:
     def latest(self) -> Run:
         """The newest run that tested it, by preference a finished one."""
         return max(self.runs, key=lambda run: (run.id in self.done, run.serves_id is None, run.id))
+
+    @cached_property
+    def declarations(self) -> Declarations:
+        """Its own, also if it ran only as a baseline and was judged by another version's."""
+        options = self.latest.options
+        own = options.declarations if self.latest.serves_id is None else options.baseline_declarations
+        return Declarations.model_validate(own)
 
     def latest_with(self, op: str) -> Run:
         return self.done[max(self.outlines.counted.get(op) or self.done)]

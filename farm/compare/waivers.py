@@ -175,6 +175,13 @@ class Waivers:
 
         return self._reason(finding.op, applies)
 
+    def for_examples(self, finding: Finding, examples: Collection[Case]) -> str | None:
+        """For a finding that has no failing cases, such as a claim that is declined."""
+        kind, symptom = finding.symptoms[0]
+        return self._reason(
+            finding.op, lambda waiver: all(waiver.covers(one, kind, symptom) for one in examples)
+        )
+
     def for_stored(self, finding: Finding, stored_id: str, version: int) -> str | None:
         """Today's reason for a finding of an ended run. `finding.waiver` is the one that the run gave it."""
         recorded = finding.waiver

@@ -65,12 +65,6 @@ def in_dtype_order(dtypes: set[str]) -> list[str]:
     return [*(name for name in NUMPY if name in dtypes), *sorted(dtypes - NUMPY.keys())]
 
 
-def declarations_of(tested: VersionResults) -> Declarations:
-    """From its newest run. One that it made as a baseline has the other version's, and counts last."""
-    newest = max(tested.runs, key=lambda run: (run.serves_id is None, run.id))
-    return Declarations.model_validate(newest.options.declarations)
-
-
 @cache
 def _every_pair() -> dict[str, list[str]]:
     return {name: list(spec.dtypes) for name, spec in expected().items()}
@@ -78,7 +72,7 @@ def _every_pair() -> dict[str, list[str]]:
 
 def claimed(tested: VersionResults) -> dict[str, list[str]]:
     """The dtypes of each operator that the version claims. Without a scope, all that the farm can test."""
-    declared = declarations_of(tested)
+    declared = tested.declarations
     if declared == Declarations():
         return _every_pair()
     checked = tested.outlines.checked_dtypes
@@ -151,7 +145,7 @@ class Gap:
 
 class Coverage:
     def __init__(self, tested: VersionResults, op: str | None = None) -> None:
-        declared, self._claimed = declarations_of(tested), claimed(tested)
+        declared, self._claimed = tested.declarations, claimed(tested)
         if op is not None:
             every = list(operators()[op].dtypes) if op in operators() else []
             self._claimed = {op: self._claimed.get(op, every)}

@@ -40,6 +40,9 @@ class Declarations(Table):
             numerics=adapter.numerics.model_copy(update=project.numerics.model_dump(exclude_unset=True)),
         )
 
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
     @property
     def ops(self) -> tuple[str, ...] | None:
         return self.derived.ops if self.written.ops is None else self.written.ops

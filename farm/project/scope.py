@@ -1,6 +1,7 @@
 """The tables `[scope]` and `[numerics]`: what a library claims, and what it is allowed."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -16,6 +17,7 @@ from pydantic import (
 from cases.conventions import AS_INPUT, Conventions, Feature
 from cases.errors import unknown
 from farm.project.table import Table, Texts
+from farm.wording import some_names
 
 INTEGERS, FLOATS = "integers", "floats"
 ABSENT = ""  # in a signature, because TOML has no null
@@ -59,6 +61,13 @@ def dtypes_in(names: Collection[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(dtype for name in names for dtype in groups.get(name, [name])))
 
 
+def as_toml(table: Mapping[str, object]) -> str:
+    def value_of(value: object) -> str:
+        return f"{{{as_toml(value)}}}" if isinstance(value, dict) else json.dumps(value)
+
+    return ", ".join(f"{key} = {value_of(value)}" for key, value in table.items())
+
+
 class Departure(Table):
     """One way in which a library differs from PyTorch on purpose. `cases.Conventions` explains the keys."""
 
@@ -86,6 +95,11 @@ class Departure(Table):
         """What it says about its operators."""
         return self.model_dump(mode="json", exclude={"ops", "why"}, exclude_defaults=True)
 
+    def describe(self, ops: Collection[str] | None) -> str:
+        """For people, as it applies to these of its operators."""
+        why = f" ({self.why})" if self.why else ""
+        return f"{'every operator' if ops is None else some_names(ops, 12)}: {as_toml(self.statement)}{why}"
+
 
 class Scope(Table):
     # None claims nothing in particular, and everything is tried.
@@ -111,5 +125,7 @@ class Numerics(Table):
     def conventions(self) -> Conventions:
         """As they bear on any operator."""
         return Conventions(
-            precision=self.declared.get("precision"), flushes_subnormals=self.flushes_subnormals
+            precision=self.declared.get("precision"),
+            flushes_subnormals=self.flushes_subnormals,
+            deterministic=self.deterministic,
         )

@@ -8,6 +8,7 @@ from typing import Any
 import cases
 from cases import Case, Generation
 from farm import chips
+from farm.errors import LoadError, UsageError
 from farm.hosting import Hosts
 from farm.identity import farm_version, simulator_fingerprint
 from farm.project.declarations import Declarations
@@ -59,8 +60,11 @@ def submit(
     notes = sorted(set(filter(None, noted)))
     ops = {shard.op for shard in shards}
     notes += declaring.applied_notes(declared, ops, emptied_by_departures(selection, ops))
-    if baseline:
-        notes += declaring.baseline_notes(partial(declarations_of, store, baseline, options), declared)
+    try:
+        earlier = declarations_of(store, baseline, options) if baseline else Declarations()
+    except (UsageError, LoadError) as error:
+        earlier = Declarations()
+        notes.append(f"The baseline's declarations could not be read, and count as none: {error}")
     options = replace(
         options,
         configure={"chip": chips.chip_option(selection.chip)}
@@ -75,7 +79,8 @@ def submit(
             for op in selection.select_ops(selection.ops or ())
             if op.lower() in map(str.lower, selection.ops or ())
         ],
-        declarations=declared.model_dump(mode="json", exclude_defaults=True),
+        declarations=declared.to_json(),
+        baseline_declarations=earlier.to_json(),
     )
     chip = chips.read_chip(selection.chip)
     run = Run(

@@ -12,15 +12,17 @@ from cases import Case
 from farm.chips import DEFAULT_CHIP
 from farm.compare.waivers import Waivers
 from farm.hosting import Hosts, use_specs_of
+from farm.project.declarations import Declarations
 from farm.results.statuses import FAILING, Change, FindingKind
 from farm.results.symptoms import by_rank, family
 from farm.runs.search import search_operator
 from farm.store import failures, findings, results, runs, summaries, versions
 from farm.store.database import Store
 from farm.store.stored_cases import passing_cases, spread
-from farm.store.tables import Failure, Finding, Run, Task, TaskKind
+from farm.store.tables import Failure, Finding, Run, Summary, Task, TaskKind
 from farm.store.tasks import Write
 from farm.triage import wall_clock
+from farm.triage.claims import Claims, add_broken_claims
 from farm.triage.grouping import Grouping, group
 from farm.triage.study import Study
 
@@ -38,6 +40,7 @@ def group_failures(hosts: Hosts, run: Run, _task: Task) -> Write:
     summed = [
         row for run_id, one in groupings.items() for row in summaries.summarise(store, run_id, one.waived)
     ]
+    _add_broken_claims(hosts, run, baseline, groupings, summed)
     later = [*_studies(run, groupings[run.id]), *_timings(store, run, baseline, groupings[run.id])]
     ops = results.ops_of(store, run.id)
 
@@ -48,6 +51,22 @@ def group_failures(hosts: Hosts, run: Run, _task: Task) -> Write:
         runs.add_tasks(session, run.id, later)
 
     return write
+
+
+def _add_broken_claims(
+    hosts: Hosts, run: Run, baseline: Run | None, groupings: dict[int, Grouping], summed: list[summaries.Row]
+) -> None:
+    declared = Declarations.model_validate(run.options.declarations)
+
+    def claims_of(one: Run, side: int) -> Claims:
+        own = (row for table, row in summed if table is Summary and row["run_id"] == one.id)
+        counts = {(row["op"], row["dtype"]): row["counts"] for row in own}
+        return Claims(declared, counts, lambda: hosts.of_run(run)[side])
+
+    earlier = claims_of(baseline, 1) if baseline else None
+    add_broken_claims(groupings[run.id], run, claims_of(run, 0), earlier)
+    if baseline and earlier:
+        add_broken_claims(groupings[baseline.id], baseline, earlier, None)
 
 
 def _studies(run: Run, grouping: Grouping) -> Iterator[Task]:

@@ -27,6 +27,7 @@ class RunOptions:
     notes: list[str] = field(default_factory=list)
     # What the library under test declared: a `Declarations`. The baseline is judged by it too.
     declarations: dict[str, Any] = field(default_factory=dict)
+    baseline_declarations: dict[str, Any] = field(default_factory=dict)
 
     @property
     def spec_files(self) -> SpecFiles:

@@ -1,90 +1,116 @@
 """Holds a library to its scope: what it claims and declines outright is a finding."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cases
 from cases import Case, Generation
 from farm.checking.checks import check
+from farm.compare.regressions import is_relative
 from farm.host.host import Runner
 from farm.project.declarations import Declarations
 from farm.results import statuses
-from farm.results.statuses import Counts, Status
+from farm.results.statuses import Change, Counts, FindingKind, Status
+from farm.results.symptoms import finding_id
 from farm.secrets import redact
+from farm.store.tables import Finding, Run
+from farm.triage.grouping import Grouping
 
 # A run may have had only a few cases of a dtype, so these are tried as well before a claim counts as broken.
 _PROBES, _PROBE_ELEMENTS = 48, 4096
 
-CountsByPair = Mapping[tuple[str, str], Counts]  # by operator and dtype
 
-
-@dataclass(frozen=True)
-class BrokenClaim:
+class Claim(NamedTuple):
     op: str
-    dtypes: tuple[str, ...]
-    # How many of the run's cases were declined.
-    cases: int
+    # None if the scope names no dtypes, and so claims the operator in one dtype or another.
+    dtype: str | None
+
+
+class Declined(NamedTuple):
+    cases: int  # of the run
     example: Case
-    message: str
+    reason: str
 
 
-def _declined_probe(
-    declared: Declarations, op: str, dtypes: Sequence[str], host: Runner
-) -> tuple[Case, str] | None:
-    """The smallest of some fresh cases, and the library's reason, if it declines them all."""
-    probes = Generation(
-        op,
-        count=_PROBES * len(dtypes),
-        dtypes=tuple(dtypes),
-        modes=("static",),
-        max_elements=_PROBE_ELEMENTS,
-        conventions=declared.conventions(op),
-    )
-    declined = []
-    for case, [result] in check(probes.cases(), [host]):
-        if result.reply is None:  # The farm lacks it, which says nothing about the library.
-            continue
-        if result.status != Status.UNSUPPORTED:
-            return None
-        declined.append((case, redact(result.worst.message)))
-    return min(declined, key=lambda one: (not one[0].elements, one[0].elements), default=None)
+class Claims:
+    """One version's claims, against what its run showed. Only farm.toml makes promises, not an adapter."""
 
+    def __init__(
+        self, declared: Declarations, counts: Mapping[tuple[str, str], Counts], host: Callable[[], Runner]
+    ) -> None:
+        """`counts` are by operator and dtype."""
+        self._declared = declared
+        self.kept: set[Claim] = set()
+        self.broken: dict[Claim, Declined] = {}
+        for claim, dtypes in self._promised():
+            tally = statuses.added(counts.get((claim.op, dtype), {}) for dtype in dtypes)
+            if statuses.checked(tally):
+                self.kept.add(claim)
+            elif tally.get(Status.UNSUPPORTED) and (probe := self._declined(claim.op, dtypes, host())):
+                self.broken[claim] = Declined(tally[Status.UNSUPPORTED], *probe)
 
-def _suspects(declared: Declarations, counts: CountsByPair) -> Iterator[tuple[str, list[list[str]]]]:
-    """For each claimed operator, the dtypes that had only declined cases, in groups that are one claim."""
-    by_op: dict[str, dict[str, Counts]] = defaultdict(dict)
-    for (op, dtype), tally in counts.items():
-        by_op[op][dtype] = tally
-    for op in (op for op in declared.ops or () if op in by_op and op in cases.specs()):
-        claimed = declared.dtypes_of(cases.specs()[op])
-        # A scope without dtypes claims the operator in one dtype or another.
-        groups = [claimed] if declared.dtypes is None else [[dtype] for dtype in claimed]
-        tallies = [statuses.added(by_op[op].get(dtype, {}) for dtype in group) for group in groups]
-        yield (
+    def _promised(self) -> Iterator[tuple[Claim, list[str]]]:
+        declared = self._declared
+        if declared.written.ops is None and declared.written.dtypes is None:
+            return
+        for op in declared.ops or ():
+            dtypes = declared.dtypes_of(cases.specs()[op])
+            if declared.dtypes is None:
+                yield Claim(op, None), dtypes
+            else:
+                yield from ((Claim(op, dtype), [dtype]) for dtype in dtypes)
+
+    def _declined(self, op: str, dtypes: Sequence[str], host: Runner) -> tuple[Case, str] | None:
+        """The smallest of some fresh cases, and the library's reason, if it declines them all."""
+        probes = Generation(
             op,
-            [
-                group
-                for group, tally in zip(groups, tallies, strict=True)
-                if tally.get(Status.UNSUPPORTED) and not statuses.checked(tally)
-            ],
+            count=_PROBES * len(dtypes),
+            dtypes=tuple(dtypes),
+            modes=("static",),
+            max_elements=_PROBE_ELEMENTS,
+            conventions=self._declared.conventions(op),
         )
+        declined = []
+        for case, [result] in check(probes.cases(), [host]):
+            if result.reply is None:  # The farm lacks it, which says nothing about the library.
+                continue
+            if result.status != Status.UNSUPPORTED:
+                return None
+            declined.append((case, redact(result.worst.message)))
+        return min(declined, key=lambda one: (not one[0].elements, one[0].elements), default=None)
 
 
-def broken_claims(
-    declared: Declarations, counts: CountsByPair, host: Callable[[], Runner]
-) -> list[BrokenClaim]:
-    """One for each operator. Only farm.toml makes promises: what an adapter derives does not."""
-    if declared.written.ops is None and declared.written.dtypes is None:
-        return []
-    found = []
-    for op, groups in _suspects(declared, counts):
-        probed = [(group, _declined_probe(declared, op, group, host())) for group in groups]
-        if confirmed := [(group, probe) for group, probe in probed if probe]:
-            dtypes = tuple(dtype for group, _ in confirmed for dtype in group)
-            example, reason = confirmed[0][1]
-            claim = op if declared.dtypes is None else f"{op} in {', '.join(dtypes)}"
-            message = f"[scope] claims {claim}, but the library declines every case: {reason}"
-            total = sum(counts.get((op, dtype), {}).get(Status.UNSUPPORTED, 0) for dtype in dtypes)
-            found.append(BrokenClaim(op, dtypes, total, example, message))
-    return found
+def _finding(run: Run, op: str, change: Change | None, broken: Mapping[Claim, Declined]) -> Finding:
+    """The dtypes are part of its symptom and id, so that a known or waived finding hides no other dtype."""
+    dtypes = ", ".join(sorted(claim.dtype for claim in broken if claim.dtype))
+    symptom, first = f"declined {dtypes}".strip(), next(iter(broken.values()))
+    claimed = f"{op} in {dtypes}" if dtypes else op
+    return Finding(
+        run_id=run.id,
+        id=finding_id(op, FindingKind.UNSUPPORTED, symptom),
+        op=op,
+        kind=FindingKind.UNSUPPORTED,
+        change=change,
+        cases=sum(one.cases for one in broken.values()),
+        symptoms=[[FindingKind.UNSUPPORTED, symptom]],
+        message=f"[scope] claims {claimed}, but the library declines every case: {first.reason}",
+        example=first.example.to_json(),
+    )
+
+
+def add_broken_claims(grouping: Grouping, run: Run, claims: Claims, baseline: Claims | None) -> None:
+    """One finding for each operator and change."""
+    lost = {one.op for one in grouping.findings if one.kind == FindingKind.UNSUPPORTED and is_relative(one)}
+    groups: dict[tuple[str, Change | None], dict[Claim, Declined]] = {}
+    for claim, declined in claims.broken.items():
+        change = (Change.KNOWN if claim in baseline.broken else Change.NEW) if baseline else None
+        if not (baseline and claim in baseline.kept and claim.op in lost):  # That has a finding already.
+            groups.setdefault((claim.op, change), {})[claim] = declined
+    for claim, declined in baseline.broken.items() if baseline else ():
+        if claim in claims.kept:
+            groups.setdefault((claim.op, Change.FIXED), {})[claim] = declined
+    for (op, change), broken in groups.items():
+        finding = _finding(run, op, change, broken)
+        if change != Change.FIXED:
+            finding.waiver = grouping.waivers.for_examples(finding, [one.example for one in broken.values()])
+        grouping.findings.append(finding)

@@ -79,6 +79,12 @@ def test_a_scalar_that_promotes_is_not_wrapped_first():
     assert status(replace(case, conventions=Conventions(promotes_scalars=True)), np.multiply) == "pass"
 
 
+def test_a_remainder_that_passes_through_a_subnormal_is_left_open():
+    x, y = Tensor("float32", (2,), values=(-1.95e-38, -7)), Tensor("float32", (2,), values=(1.34e-38, 4))
+    assert status(Case("remainder", (x, y)), lambda x, y: np.float32([np.fmod(x[0], y[0]), 1])) == "pass"
+    assert status(Case("remainder", (x, y)), np.fmod) == "wrong"
+
+
 def test_tf32_allows_nothing_to_other_dtypes():
     def bound(dtype, precision):
         case = Case("mm", (Tensor(dtype, (4, 64)), Tensor(dtype, (64, 4))))

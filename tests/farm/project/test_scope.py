@@ -75,6 +75,36 @@ def test_a_family_is_narrowed_but_what_is_named_outright_is_tried(farm, project)
     assert farm("run --op sigmoid --dtype float16 --lib", library, SMALL).json["counts"] == {"pass": 40}
 
 
+DECLINES = "if op == 'sigmoid' and x.dtype.name in {}: raise NotImplementedError('to do')"
+
+
+def test_a_claim_that_is_declined_outright_is_a_finding(farm, project):
+    library = project(BOTH, DECLINES.format(["float16"]))
+    ran = farm("run --lib", library, SMALL)
+    assert (ran.status, ran.finding["kind"]) == (1, "unsupported")
+    assert "claims sigmoid in float16, but" in ran.finding["summary"]
+    assert farm("repro", ran.finding["id"]).status == 1
+    assert farm("verdict lib").status == 1
+    assert farm("waive", ran.finding["id"], "--reason later").status == 0
+    assert farm("run --seed 1 --lib", library, SMALL).status == 0
+    assert farm("run --lib", project(BOTH, DECLINES.format(["float16", "float32"])), SMALL).status == 1
+
+
+def test_single_declined_calls_are_no_finding(farm, project, suite):
+    library = project(BOTH, "if x.size == 7: raise NotImplementedError")
+    assert farm("run", suite(7), "--json --lib", library).json["findings"] == []
+
+
+def test_a_declined_claim_is_known_only_in_the_dtypes_that_the_baseline_declines(farm, project):
+    def changes(new, old):
+        sides = project(BOTH, DECLINES.format(new), "new"), project(BOTH, DECLINES.format(old), "old")
+        ran = farm("run --op sigmoid --lib", sides[0], "--baseline", sides[1], SMALL)
+        return sorted(one["change"] for one in ran.json["findings"] if one["kind"] == "unsupported")
+
+    assert changes(["float16", "float32"], ["float16"]) == ["known", "new"]
+    assert changes(["float16"], ["float16", "float32"]) == ["fixed", "known"]
+
+
 def test_a_declared_result_dtype_is_expected_and_hides_no_wrong_value(farm, project):
     scope = '[scope]\nops = ["sum"]\ndtypes = ["int8", "int32"]\n'
     departure = 'departures = [{ops = "sum", dtypes = "integers", returns = "int32", why = "no int64"}]'
@@ -119,6 +149,12 @@ def test_tf32_is_allowed_when_declared_and_nothing_coarser(farm, project, droppe
     assert farm("run --op mm --dtype float32 --lib", library, SMALL).status == status
 
 
+def test_undeclared_tf32_is_named_as_the_likely_cause(farm, project):
+    library = project("", source=f"{TF32}TOLD, DROPPED = None, 13")
+    found = farm("run --op mm --dtype float32 --lib", library, SMALL).json["findings"]
+    assert found and all('precision = "tf32"' in one["likely_cause"] for one in found)
+
+
 def test_looser_declarations_than_the_baseline_s_are_reported(farm, project):
     old = project(BOTH + "[numerics]\ndeterministic = true", folder="old")
     looser = """
@@ -141,6 +177,7 @@ def test_looser_declarations_than_the_baseline_s_are_reported(farm, project):
         "deterministic",
     ):
         assert any(change in line for line in said.splitlines() if line.startswith("Less is checked"))
+    assert "no longer claims sigmoid" in farm("verdict lib").out
     assert "Less is checked" not in notes(farm("run --lib", new, "--baseline", new, SMALL))
 
 
