@@ -65,6 +65,10 @@ class Case:
     expected: tuple[Tensor, ...] = ()  # the right outputs
     # For a TTK golden: their dtypes and shapes, or None for an absent one. `dynamic` marks an unknown shape.
     outputs: tuple[Tensor | None, ...] = ()
+    # What the call leaves behind is checked too: `then` must still pass after `repeat` such calls.
+    # Without `then`, that many calls must not leak memory. Neither is part of the key.
+    then: Case | None = None
+    repeat: int = 1
     name: str = field(default="", compare=False)
     source: str = field(default="", compare=False)
     skip_reason: SkipReason | None = None  # why a listed case is not run
@@ -87,9 +91,14 @@ class Case:
         """A case that has any cannot be changed: they belong to its very inputs."""
         return self.expected or tuple(filter(None, self.outputs))
 
+    @property
+    def checks_later_calls(self) -> bool:
+        return self.then is not None or self.repeat > 1
+
     def saved_values(self) -> list[SavedValues]:
         every = (tensor for call in (*self.before, self.inputs, self.expected) for tensor in tensors_of(call))
-        return [tensor.saved for tensor in every if tensor.saved]
+        own = [tensor.saved for tensor in every if tensor.saved]
+        return own + self.then.saved_values() if self.then else own
 
     @once
     def tensors(self) -> tuple[Tensor, ...]:
@@ -153,6 +162,10 @@ class Case:
         notes = ["dynamic"] * (self.mode == "dynamic") + ["invalid"] * self.invalid
         if self.before:
             notes.append(f"call {len(self.before) + 1} of its sequence")
+        if self.repeat > 1:
+            notes.append(f"{self.repeat} times")
+        if self.then:
+            notes.append(f"then {self.then.describe()}")
         return ", ".join([f"{self.op}({', '.join(parts)})", *notes])
 
     def to_json(self) -> dict[str, Any]:
@@ -169,6 +182,8 @@ class Case:
             "conventions": self.conventions.to_json(),
             "expected": input_to_json(self.expected),
             "outputs": list(map(input_to_json, self.outputs)),
+            "repeat": self.repeat > 1 and self.repeat,
+            "then": self.then and self.then.to_json(),
             "name": self.name,
             "source": self.source,
             "excuse": self.skip_reason and [self.skip_reason.status.value, self.skip_reason.message],
@@ -184,6 +199,8 @@ class Case:
         given["before"] = tuple(_earlier_from_json(call, inputs) for call in data.get("before", ()))
         for key in {"expected", "outputs"} & data.keys():
             given[key] = tuple(map(input_from_json, data[key]))
+        if "then" in data:
+            given["then"] = cls.from_json(data["then"])
         if "rule" in data:
             given["rule"] = Rule.from_json(data["rule"])
         if "conventions" in data:

@@ -16,6 +16,7 @@ class Check(StrEnum):
     INPUTS = "inputs"
     FORM = "form"
     VALUES = "values"
+    LATER_CALLS = "later calls"
 
 
 class CheckResult(NamedTuple):

@@ -23,6 +23,7 @@ from cases.statuses import FINDING_KINDS, UNCHECKED
 from cases.tensor import Number
 
 MAX_LISTED, MAX_GENERATED, MAX_RANK, MAX_CALLS_BEFORE = 500_000, 50_000_000, 32, 64
+MAX_REPEATS = 10_000
 
 
 def _one_of(kind: str, valid: Collection[str]) -> AfterValidator:
@@ -134,6 +135,8 @@ class CaseKeys(Keys):
     chip: str | None = None
     precision: WorkingPrecision | None = None
     conventions: Annotated[ConventionKeys, AfterValidator(_conventions)] | None = None
+    repeat: Annotated[Positive, Field(le=MAX_REPEATS)] = 1
+    then: dict[str, Any] | None = None
     name: str = ""
     source: str = ""
     excuse: tuple[Annotated[str, _one_of("status", UNCHECKED)], str] | None = None

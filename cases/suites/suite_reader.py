@@ -184,13 +184,20 @@ class _Reader:
             "chip": given.chip and given.chip.strip().lower(),
             "rule": given.rule or self.suite.rule,
             "conventions": given.conventions or PYTORCH,
-            "source": given.source or f"{self.document.filename}: case {int(path[-1]) + 1}",
+            "source": given.source or f"{self.document.filename}: case {int(path[1]) + 1}",
+            "then": None if given.then is None else self.later_case(given.then, [*path, "then"]),
             "skip_reason": given.excuse and SkipReason(Status(given.excuse[0]), given.excuse[1]),
         }
         case = Case(**{key: value for key, value in given if key != "excuse"} | settled)
         if not case.skip_reason:
             self.check_calls(case, path)
         return case
+
+    def later_case(self, data: dict[str, Any], path: Path) -> Case:
+        for key in ("then", "repeat"):
+            if key in data:
+                raise self.document.error([*path, key], f"the case under `then` cannot have a `{key}` itself")
+        return self.case(data, path)
 
     def check_listed_outputs(self, case: Case, path: Path) -> None:
         if case.invalid or (case.expected and case.outputs):

@@ -7,7 +7,8 @@ from typing import Any
 
 from cases import Case, make_inputs
 from cases.cells.cell import MODES
-from farm.checking.checks import call_of, check_one
+from farm.checking.checks import call_of
+from farm.checking.later_calls import check_case
 from farm.errors import UsageError
 from farm.host.host import Host
 from farm.hosting import Hosts, use_specs_of
@@ -45,7 +46,7 @@ class Rerun:
 def values_of(rerun: Rerun) -> tuple[str, dict[str, Any] | None]:
     """The status this time, and the expected and actual values if there was an output."""
     with rerun.host() as host:
-        outcome = check_one(rerun.case, host)
+        outcome = check_case(rerun.case, host)
     return outcome.status, evidence_of(outcome).get("values")
 
 

@@ -67,12 +67,12 @@ def _answer_batch(server: Server, channel: socket.socket, batch: BatchRequest, b
 
 
 def _answer_requests(server: Server, channel: socket.socket) -> None:
-    stream = channel.makefile("rb")
+    stream, growth = channel.makefile("rb"), memory.Growth()
     _send(channel, CallerStarted(pid=os.getpid()))
     while True:
         request, bodies = wire.receive(stream)
         if "measure_memory" in request:
-            _send(channel, MemoryReply(held_bytes=memory.held_bytes()))
+            _send(channel, MemoryReply(grown_bytes=growth.since_last_asked()))
         else:
             _answer_batch(server, channel, request, bodies)
 

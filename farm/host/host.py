@@ -1,7 +1,7 @@
 """The farm's side of a host: sends calls in batches, and starts a new process when one is lost."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from enum import Flag, auto
 from typing import Protocol, Self
 
@@ -34,6 +34,16 @@ class Manner(Flag):
     HURRY = auto()
     # Newly allocated memory holds a fixed pattern. This slows the library down.
     FILL_MEMORY = auto()
+
+
+class Restartable(Runner, Protocol):
+    """What it takes to check what a call leaves behind."""
+
+    def restart(self) -> None: ...
+
+    def calling(self, manner: Manner) -> AbstractContextManager[None]: ...
+
+    def grown_bytes(self) -> int: ...
 
 
 class Host:
@@ -155,8 +165,8 @@ class Host:
                 self.stop()
                 raise
 
-    def held_bytes(self) -> int:
-        """The memory that the library's process has allocated and not freed. Zero if the process is lost."""
+    def grown_bytes(self) -> int:
+        """How much more memory the process holds than when it started, or when this was last asked."""
         channel = self.wait_until_loaded()
         try:
             channel.send(wire.message(MemoryRequest(measure_memory=True)), LOAD_SECONDS)
@@ -164,7 +174,7 @@ class Host:
         except (EOFError, TimeoutError):
             self._end_caller()
             return 0
-        return reply["held_bytes"]
+        return reply["grown_bytes"]
 
     def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
         """One reply for each call, whatever the library does."""

@@ -4,13 +4,15 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 from cases.statuses import Status
 from farm.errors import LoadError, UsageError
-from farm.host import wire
+from farm.host import memory, wire
 from farm.host.calls import HostCall, batch_of
+from farm.host.host import Manner
 from farm.host.loading import load
 from farm.host.messages import JsonObject
 from farm.host.replies import HostReply
@@ -36,7 +38,17 @@ class InProcess:
             )
         except Exception as error:
             raise LoadError(f"{installation.title} does not load: {error!r}") from None
+        self._growth = memory.Growth()
         self.module, self.options = installation.module, options
+
+    def restart(self) -> None:
+        """The debugger's process is the only one that there is."""
+
+    def calling(self, manner: Manner) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def grown_bytes(self) -> int:
+        return self._growth.since_last_asked()
 
     def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
         return [self._answer(call) for call in calls]

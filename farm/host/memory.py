@@ -16,7 +16,16 @@ class _MallocInfo(ctypes.Structure):
     _fields_ = (("before", ctypes.c_size_t * 8), ("free_bytes", ctypes.c_size_t), ("after", ctypes.c_size_t))
 
 
-def held_bytes() -> int:
+class Growth:
+    def __init__(self) -> None:
+        self._held = _held_bytes()
+
+    def since_last_asked(self) -> int:
+        before, self._held = self._held, _held_bytes()
+        return self._held - before
+
+
+def _held_bytes() -> int:
     """Allocated and not freed, whether or not it was ever touched. Zero where that cannot be told."""
     if _GLIBC is None or not hasattr(_GLIBC, "mallinfo2"):
         return 0

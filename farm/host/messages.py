@@ -68,7 +68,7 @@ class MemoryRequest(TypedDict):
 
 
 class MemoryReply(TypedDict):
-    held_bytes: int
+    grown_bytes: int
 
 
 class CallRequest(TypedDict):

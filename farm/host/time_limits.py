@@ -19,13 +19,13 @@ class Limit(NamedTuple):
 
 class TimeLimits:
     def __init__(self, timeout: float | None, first_call_seconds: float) -> None:
-        self._timeout = timeout or DEFAULT_TIMEOUT
+        self.timeout = timeout or DEFAULT_TIMEOUT
         self._first_call_seconds = first_call_seconds
         self.hung_operators: set[str] = set()
         self.slowest_seconds = 0.0
 
     def usual(self, call: HostCall) -> float:
-        return self._timeout + _for_its_size(call)
+        return self.timeout + _for_its_size(call)
 
     def of(self, call: HostCall, *, first: bool, hurry: bool) -> Limit:
         """The `first` call that a process carries out may have to open a device, or load kernels."""

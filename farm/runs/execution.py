@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 from sqlmodel import Session
 
 from cases import Case
 from farm.checking.checks import check
+from farm.checking.isolation import Isolation
 from farm.errors import LoadError, StoreError
 from farm.host.host import Manner
 from farm.host.process_setup import wait_for_a_free_core
@@ -82,14 +83,23 @@ class Executor:
     def _run_shard(self, run: Run, task: Task, lost: Callable[[], bool]) -> tasks.Write:
         shard, hosts = Shard.from_task(task), self.hosts.of_run(run)
         recorders = [Recorder(replayed=shard.replayed) for _ in hosts]
-        for host in hosts:
-            host.manner = Manner.HURRY
-        for case, sides in check(_until(lost, shard.cases()), poison.without_suspects(task, hosts)):
-            for recorder, result in zip(recorders, sides, strict=True):
-                recorder.add(case, result)
-            del sides, result  # A large case's tensors must go before the next one's are made.
-        for host in hosts:
-            host.wait_until_loaded()  # A library that does not load fails the run, even if never called.
+        runners, canaries = (
+            poison.without_suspects(task, hosts),
+            list(map(Case.from_json, run.options.canaries)),
+        )
+        isolations = [Isolation(host, canaries) for host in hosts]
+        with ExitStack() as hurry:
+            for host in hosts:
+                hurry.enter_context(host.calling(Manner.HURRY))
+            for case, sides in check(_until(lost, shard.cases()), runners):
+                for recorder, isolation, result in zip(recorders, isolations, sides, strict=True):
+                    recorder.add(case, result)
+                    isolation.note(case, result)
+                del sides, result  # A large case's tensors must go before the next one's are made.
+        for recorder, isolation, runner in zip(recorders, isolations, runners, strict=True):
+            # A library that is left out for killing its worker must not be called now either.
+            for place, corrected in isolation.corrections().items() if runner in hosts else ():
+                recorder.correct(place, *corrected)
         return write_shard(task, [recorder.finish() for recorder in recorders])
 
 

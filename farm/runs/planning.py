@@ -8,6 +8,7 @@ from typing import Any
 import cases
 from cases import Case, Generation
 from farm import chips
+from farm.checking.canaries import canaries_among
 from farm.errors import LoadError, UsageError
 from farm.hosting import Hosts
 from farm.identity import farm_version, simulator_fingerprint
@@ -34,6 +35,11 @@ def shards_of(store: Store, selection: Selection, library: str) -> list[Shard]:
     shards = [shard for generation in wanted for shard in generated_shards(generation)]
     shards += listed_shards(listed(selection, store.settings))
     return [*shards, *listed_shards(dict.fromkeys(_replays(store, library, wanted)), replayed=True)]
+
+
+def _canaries(shards: Sequence[Shard]) -> list[Case]:
+    first_of_op = {shard.op: shard for shard in reversed(shards) if not shard.replayed}
+    return canaries_among([first_of_op[op].cases for op in sorted(first_of_op)])
 
 
 def declarations_of(store: Store, version: Version, options: RunOptions) -> Declarations:
@@ -81,6 +87,7 @@ def submit(
         ],
         declarations=declared.to_json(),
         baseline_declarations=earlier.to_json(),
+        canaries=[case.to_json() for case in _canaries(shards)],
     )
     chip = chips.read_chip(selection.chip)
     run = Run(

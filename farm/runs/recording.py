@@ -22,15 +22,22 @@ class Recorder:
     def __init__(self, *, replayed: bool) -> None:
         self._replayed = replayed
         self._rows: list[Any] = []
-        self._failures: list[dict[str, Any]] = []
+        self._failures: dict[int, dict[str, Any]] = {}
         self._doubts: dict[str, str] = {}
         self._remarks: dict[str, str] = {}
 
     def add(self, case: Case, result: CaseResult) -> None:
+        self._rows.append(None)
+        self.correct(len(self._rows) - 1, case, result)
+
+    def correct(self, place: int, case: Case, result: CaseResult) -> None:
+        """Replaces what was added at this place."""
         key = result_key(case)
-        self._rows.append((key, result.status, (*case.cell, _note(case, result)), _measures(result)))
+        self._rows[place] = key, result.status, (*case.cell, _note(case, result)), _measures(result)
         if result.worst.failed:
-            self._failures.append(_failure(key, case, result))
+            self._failures[place] = _failure(key, case, result)
+        else:
+            self._failures.pop(place, None)
         if result.skip_reason and result.skip_reason.reference_failed:
             self._doubts.setdefault(case.op, redact(result.skip_reason.message))
         for remark in result.report.remarks:
@@ -38,7 +45,8 @@ class Recorder:
 
     def finish(self) -> ShardResults:
         packed = Results.from_rows(self._rows)
-        return ShardResults(packed, self._failures, self._replayed, self._doubts, self._remarks)
+        failures = [self._failures[place] for place in sorted(self._failures)]
+        return ShardResults(packed, failures, self._replayed, self._doubts, self._remarks)
 
 
 def _note(case: Case, result: CaseResult) -> str:

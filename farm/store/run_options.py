@@ -23,6 +23,8 @@ class RunOptions:
     specs: dict[str, str] = field(default_factory=dict)
     spec_imports: dict[str, str] = field(default_factory=dict)
     waivers: list[dict[str, Any]] = field(default_factory=list)
+    # Cases that run after each shard, to see whether it has corrupted the library's process.
+    canaries: list[dict[str, Any]] = field(default_factory=list)
     # What the reader of the report should know, such as a tolerance that had to be assumed.
     notes: list[str] = field(default_factory=list)
     # What the library under test declared: a `Declarations`. The baseline is judged by it too.

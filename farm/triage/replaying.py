@@ -6,8 +6,9 @@ from enum import Enum
 
 from cases import Case
 from farm.checking.checks import check_one
+from farm.checking.later_calls import check_case
 from farm.compare.pairs import MORE_MEMORY, SLOWER
-from farm.host.host import Runner
+from farm.host.host import Restartable
 from farm.results.case_result import CaseResult
 from farm.results.statuses import FindingKind, Status
 from farm.store.tables import Finding
@@ -41,11 +42,11 @@ class Replay:
     ratio: float = math.nan
 
 
-def replay_failure(finding: Finding, host: Runner) -> Replay:
+def replay_failure(finding: Finding, host: Restartable) -> Replay:
     """For a finding about what a call returns."""
     case = Case.from_json(finding.example)
     for _ in range(FLAKY_TRIES if finding.kind == FindingKind.FLAKY else 1):
-        result = check_one(case, host)
+        result = check_case(case, host)
         if failures := beyond_baseline(finding, result):
             break
     check = matching(finding, failures) or result.worst

@@ -3,14 +3,15 @@
 import heapq
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, cycle, islice
 
 import cases
 from cases import Case
 from cases.judging.check_result import Check, CheckResult
-from farm.checking.checks import check_one
+from farm.checking.later_calls import check_case
 from farm.compare.sameness import new_failures
-from farm.host.host import Host
+from farm.host.host import Host, Manner
 from farm.results.case_result import CaseResult
 from farm.results.statuses import Change, FindingKind, Status
 from farm.store.tables import Finding
@@ -43,6 +44,7 @@ class Study:
 
     def run(self, failed: Sequence[Case], passing: Sequence[Case]) -> None:
         """`failed` are some of its cases, smallest first."""
+        self.host.restart()
         small = cases.shrink(self.original, self._fails, SHRINK_SECONDS)
         if check := self._take_if_steady(small):
             self._refine_condition(small, failed, passing)
@@ -70,7 +72,7 @@ class Study:
         return False
 
     def _on_other(self, case: Case) -> list[CheckResult]:
-        return check_one(case, self.other).failures if self.other else []
+        return self._check(case, self.other).failures if self.other else []
 
     def _own_failure(self, case: Case, result: CaseResult) -> CheckResult | None:
         """Or a case could slide from this fault into another, or into one that both versions have."""
@@ -79,19 +81,24 @@ class Study:
         check = matching(self.finding, new_failures(result.failures, self._on_other(case)))
         return None if check is None or self._belongs_to_a_sibling(case, check) else check
 
+    def _check(self, case: Case, host: Host) -> CaseResult:
+        """Every case that is tried is followed up as the example is."""
+        with host.calling(Manner.HURRY if self.finding.kind == Status.TIMEOUT else Manner.PLAIN):
+            return check_case(replace(case, then=self.original.then, repeat=self.original.repeat), host)
+
     def _fails(self, case: Case) -> bool:
-        result = check_one(case, self.host)
+        result = self._check(case, self.host)
         if result.status == Status.PASS:
             self.passed.append(case)
         check = self._own_failure(case, result)
         return check is not None and check.status == self.finding.kind
 
     def _fails_afresh(self, case: Case) -> bool:
-        self.host.stop()
+        self.host.restart()
         return self._fails(case)
 
     def _has_fault(self, case: Case) -> bool | None:
-        result = check_one(case, self.host)
+        result = self._check(case, self.host)
         return False if result.status == Status.PASS else bool(self._own_failure(case, result)) or None
 
     def _refine_condition(self, example: Case, failing: Sequence[Case], passing: Sequence[Case]) -> None:
@@ -105,14 +112,14 @@ class Study:
 
     def _alone(self, case: Case) -> list[CaseResult]:
         """Reruns in a new process, where no earlier case can have left anything behind."""
-        self.host.stop()
+        self.host.restart()
         slow = self.finding.kind in (Status.TIMEOUT, Status.CRASH) or case.cost > _LARGE_COST
         results = []
         for turn in range(2 if slow else RERUNS):
             if case.before and turn % 2:
                 # Or a fault of every third call would keep step with a sequence of three.
-                check_one(case.earlier()[0], self.host)
-            results.append(check_one(case, self.host))
+                self._check(case.earlier()[0], self.host)
+            results.append(self._check(case, self.host))
         return results
 
     def _take_if_steady(self, case: Case) -> CheckResult | None:
@@ -150,7 +157,7 @@ class Study:
         for case in islice(cycle(failed), FLAKY_CALLS):
             if time.monotonic() > deadline:
                 break
-            own += filter(None, [matching(self.finding, check_one(case, self.host).failures)])
-            theirs += filter(None, [matching(self.finding, check_one(case, other).failures)])
+            own += filter(None, [matching(self.finding, self._check(case, self.host).failures)])
+            theirs += filter(None, [matching(self.finding, self._check(case, other).failures)])
         same_ways = {way for one in own for way in one.ways} <= {way for one in theirs for way in one.ways}
         return bool(theirs) and same_ways and len(own) <= MUCH_COMMONER * (len(theirs) + 1)

@@ -6,13 +6,14 @@ from datetime import date
 from typing import NamedTuple
 
 from cases import Case
-from farm.checking.checks import check
+from farm.checking.later_calls import check_case
 from farm.compare.comparison import compare
 from farm.compare.result_sets import ResultSet
 from farm.compare.sameness import FaultProfile, is_measured, new_failures
 from farm.compare.version_results import VersionResults
 from farm.compare.waivers import Waiver, WaiverScope
 from farm.errors import LoadError, UsageError
+from farm.host.host import Manner
 from farm.hosting import Hosts
 from farm.results.statuses import Change, FindingKind
 from farm.store import failures, findings, runs, tables, versions, waivers
@@ -128,11 +129,11 @@ class Waiving:
             return failed
         try:
             with Hosts(self.store).new(scope.version, self.run.options) as host:
-                checked = check((case for _, case in failing_cases(self.store, failed)), [host])
+                host.manner = Manner.HURRY
                 return [
                     one
-                    for one, (_, [then]) in zip(failed, checked, strict=True)
-                    if not new_failures(one.checks, then.failures)
+                    for one, case in failing_cases(self.store, failed)
+                    if not new_failures(one.checks, check_case(case, host).failures)
                 ]
         except (LoadError, UsageError):  # such as an installed package that has since been upgraded
             return None
