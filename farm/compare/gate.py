@@ -7,6 +7,7 @@ from enum import IntEnum
 from farm.compare.findings import FindingInVersion, State
 from farm.compare.summary import ComparisonSummary
 from farm.compare.version_results import VersionResults
+from farm.libraries.shared_code import shared_imports
 from farm.results import statuses
 from farm.results.statuses import OPEN_STATES, FindingKind, RunState
 from farm.store import versions
@@ -149,6 +150,8 @@ def _not_compared(
         return
     if comparison is None:
         return
+    if shared := shared_imports(*(versions.recipe_of(side.version) for side in (new, old))):
+        yield f"the code of {some_names(shared)}, which both sides load from one copy"
     if not comparison.times_comparable:
         yield "simulated time, because the simulator or the chip differs. Use `farm run --baseline`"
     if untimed := set(comparison.unsimulated) - set(comparison.wall_ratio):

@@ -21,6 +21,7 @@ class Mentions:
 
 @dataclass
 class AdapterFiles:
+    # The adapter comes first.
     paths: list[str]
     # The top-level modules that these files import, and that are not among them.
     outside_modules: set[str] = field(default_factory=set)

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from platformdirs import site_config_dir, user_config_path
 
+from farm.errors import UsageError
+from farm.secrets import redact
+
 # pip's option, uv's variable for it, and what separates several values there.
 _OPTIONS = (
     ("index-url", "UV_INDEX_URL", " "),
@@ -33,7 +36,10 @@ def _pip_files() -> list[Path]:
 
 def pip_settings() -> dict[str, str]:
     parser = configparser.RawConfigParser(strict=False)
-    parser.read(_pip_files(), encoding="utf-8-sig")
+    try:
+        parser.read(_pip_files(), encoding="utf-8-sig")
+    except (configparser.Error, UnicodeDecodeError) as error:
+        raise UsageError(f"cannot read pip's settings: {redact(str(error))}") from None
     sections = [parser[name] for name in ("global", "install") if name in parser]
     from_variables = {name[4:]: value for name, value in os.environ.items() if name.startswith("PIP_")}
     return {
@@ -49,6 +55,9 @@ def uv_environment() -> dict[str, str]:
     pip = pip_settings()
     if any(map(os.environ.get, _UV_INDEX_VARIABLES)) or _uv_file_names_an_index():
         pip.pop("index-url", None)
+    # pip passes over a folder of wheels that is missing, and uv would stop.
+    links = [one for one in pip.pop("find-links", "").split() if "://" in one or Path(one).exists()]
+    pip |= {"find-links": " ".join(links)} if links else {}
     translated = {
         variable: separator.join(pip[option].split())
         for option, variable, separator in _OPTIONS

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Self
 
 from farm.errors import UsageError
-from farm.libraries.adapter_files import adapter_files
+from farm.libraries.adapter_files import AdapterFiles, adapter_files
 from farm.libraries.built_in import OPSNN, built_in_module, distribution_of, installed_snapshot, library_name
 from farm.libraries.dependencies import fingerprint_modules
 from farm.libraries.snapshot import Snapshot, declared_version, import_folders, is_own_file
@@ -51,7 +51,9 @@ class Project:
         """A path of the project as one of the tree."""
         return joined(self.tree.folder, *parts)
 
-    def snapshot(self, paths: Iterable[str], library: str, module: str) -> Snapshot:
+    def snapshot(
+        self, paths: Iterable[str], library: str, module: str, reached: Iterable[str] = ()
+    ) -> Snapshot:
         """These files of the tree, named from the lowest folder that holds them all and the project."""
         contents = self._borrowed_files() | self.tree.contents(sorted(set(paths)))
         top = posixpath.commonpath([self.tree.folder, *map(posixpath.dirname, contents)])
@@ -66,6 +68,7 @@ class Project:
             name(module) if module.endswith(".py") else module,
             {name(path): content for path, content in contents.items()},
             executables=tuple(sorted(map(name, runnable))),
+            reached=tuple(map(name, reached)),
             project_text=self.text,
             project_folder=name(self.tree.folder),
             origin=self.tree.name,
@@ -121,14 +124,14 @@ def snapshot_of_project(project: Project, *, own_environment: bool) -> Snapshot 
     if module := built_in_module(settings.adapter):
         return _with_built_in_adapter(project, module, as_installed=as_installed)
     adapter = _path_of(project, "adapter", settings.adapter or DEFAULT_ADAPTER)
-    paths, outside = [*_sources(project), *_spec_files(project)], set[str]()
+    own = AdapterFiles([])
     if tree.is_file(adapter):
-        # What was built by hand is usually ignored by git, and counts only if the farm does not build.
         own = adapter_files(tree, adapter, import_folders(adapter, tree.folder))
-        paths += [adapter] if settings.build else own.paths
-        outside = own.outside_modules if as_installed else outside
-    snapshot = project.snapshot(paths, tree.folder_name, adapter)
-    return _with_adapter_facts(replace(snapshot, build=settings.build), outside)
+    # What was built by hand is usually ignored by git, and counts only if the farm does not build.
+    reached = [] if settings.build else own.paths
+    paths = [*_sources(project), *_spec_files(project), *own.paths[:1], *reached]
+    snapshot = replace(project.snapshot(paths, tree.folder_name, adapter, reached), build=settings.build)
+    return _with_adapter_facts(snapshot, own.outside_modules if as_installed else ())
 
 
 def _with_built_in_adapter(project: Project, module: str, *, as_installed: bool) -> Snapshot:

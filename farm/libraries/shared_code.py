@@ -42,6 +42,12 @@ def problem_of(new: Snapshot, old: Snapshot, with_files: Callable[[], Iterable[S
     )
 
 
+def shared_imports(new: Snapshot, old: Snapshot) -> list[str]:
+    """The packages, other than tools, that both sides import from one copy."""
+    imported = new.imports or ()
+    return [one.name for one in imported if not _is_tool(one) and one.is_among(old.dependencies)]
+
+
 def _is_tool(dependency: Dependency) -> bool:
     if dependency.kind is Kind.DISTRIBUTION or dependency.from_an_index:
         return dependency.name.replace("_", "-") in _TOOLS
@@ -50,17 +56,18 @@ def _is_tool(dependency: Dependency) -> bool:
 
 def _stands_in_for_own_code(dependency: Dependency, snapshot: Snapshot) -> bool:
     """The version has this code itself, yet the host took it from elsewhere, such as the working folder."""
-    name = dependency.name.replace("-", "_")
+    is_distribution = dependency.kind is Kind.DISTRIBUTION
+    name = (is_distribution and dependency.below) or dependency.name.replace("-", "_")
     if any(Requirement(one).name.replace("-", "_") == name for one in snapshot.requested[:1]):
         return True
-    if dependency.from_an_index:
+    if dependency.from_an_index and dependency not in (snapshot.imports or ()):
         return False
     origin = Path(snapshot.place)
     in_project = origin.is_absolute() and Path(dependency.path).is_relative_to(origin)
     copies = (name, f"{name}.py", f"{name}/__init__.py")
     own_files = (PurePath(file) for file in snapshot.files if file != snapshot.module)
     has_copy = any(file.match(copy) for file in own_files for copy in copies)
-    return has_copy or (in_project and dependency.kind is not Kind.DISTRIBUTION)
+    return has_copy or (in_project and not is_distribution)
 
 
 def _may_be_kernels(dependency: Dependency, snapshot: Snapshot) -> bool:
@@ -76,7 +83,7 @@ def _may_be_kernels(dependency: Dependency, snapshot: Snapshot) -> bool:
 
 
 def _code_of(snapshot: Snapshot) -> dict[str, bytes]:
-    return {name: content for name, content in snapshot.files.items() if _CODE.search(name)}
+    return {name: snapshot.files[name] for name in snapshot.reached or snapshot.files if _CODE.search(name)}
 
 
 def _is_glue_for_both(new: Snapshot, old: Snapshot) -> bool:

@@ -42,6 +42,8 @@ class Snapshot:
     # and imports get a new generation when any of this has changed.
     loaded: tuple[Dependency, ...] = ()
     generation: int = 0
+    # For a project with no build: the files that its adapter reaches. Its other sources never ran.
+    reached: tuple[str, ...] = ()
     # The command that builds it, and the files that the build may run.
     build: str = ""
     executables: tuple[str, ...] = ()

@@ -140,7 +140,9 @@ class FolderTree(Tree):
             names += [one for one in untracked if is_own_file(PurePath(one)) and not one.startswith(left_out)]
         for path in (joined(folder, name) for name in names):
             on_disk = self._top / path
-            if on_disk.is_relative_to(self._data_folder):
+            if on_disk.is_relative_to(self._data_folder) and not Path(self.name).is_relative_to(
+                self._data_folder
+            ):
                 continue
             if self.is_file(path):
                 yield path

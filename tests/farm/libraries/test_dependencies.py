@@ -114,6 +114,17 @@ def test_an_edit_of_an_installed_package_is_seen(use_kernels, monkeypatch, tmp_p
     assert list(changes([replace(before, platform="linux-aarch64", release="2.0")]))
 
 
+def test_sources_that_the_farm_does_not_build_are_not_what_ran(farm, adapter, suite, repository, use_kernels):
+    use_kernels(0)
+    adapter(WAYS_TO_LOAD["import"], "repo/adapter.py").with_name("farm.toml").touch()
+    for source in ("int a;", "int b;"):
+        (repository.folder / "kernels.c").write_text(source)
+        repository()
+        farm("run", suite(1), "--lib repo@main")
+    ran = farm("compare 1 2")
+    assert (ran.status, "Both sides load kernels" in ran.out) == (3, True)
+
+
 OWN_KERNELS = "import own; y = y + own.OFFSET"
 
 
@@ -147,3 +158,4 @@ def test_two_sides_that_load_one_copy_of_their_kernels_compare_nothing(
     problem = versions.shared_code_problem(store, versions.get(store, 1), versions.get(store, 2))
     assert bool(problem) == is_shared
     assert not problem or "kernels" in problem
+    assert ("the code of kernels" in farm("compare 1 2").out) == ("import kernels" in spoil)
