@@ -3,6 +3,7 @@ PYTEST_FLAGS ?= --numprocesses auto --dist loadgroup
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-deps
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+CPP_SOURCES = $(shell find ascendc -name '*.h' -o -name '*.cpp')
 
 # Without bytecode on disk, every process of the farm takes three times as long to start.
 unexport PYTHONDONTWRITEBYTECODE
@@ -18,12 +19,14 @@ test: dev  ## Run the tests; those whose server or browser is missing are skippe
 lint: dev  ## Check style, types and the packages' import rules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	clang-format --dry-run --Werror $(CPP_SOURCES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 format: dev
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+	clang-format -i $(CPP_SOURCES)
 
 dev: .venv/installed-dev
 

@@ -11,7 +11,7 @@ from opsnn.tensor import Tensor
 FLOAT32_EPS = 2.0**-23
 
 
-def inverse_root(x: Value, eps: float) -> Value:
+def inverse_root(x: Value, eps: Value | float) -> Value:
     """By a division: the chip's own rsqrt has nine bits."""
     return 1 / (x + eps).sqrt()
 
@@ -62,7 +62,7 @@ def layer_norm_with_rstd(
     return map_rows(ctx, normalised, [x, weight, bias], axes, [x.dtype], [float32] * 2, eps=eps)
 
 
-def with_moments(x: Value, weight: Value, bias: Value, *, eps: float) -> list[Value]:
+def with_moments(x: Value, weight: Value | None, bias: Value | None, *, eps: float) -> list[Value]:
     deviation, centre, variance = moments(x)
     return [scaled(deviation * inverse_root(variance, eps), weight, bias), centre, variance]
 
@@ -75,13 +75,13 @@ def layer_norm_moments(
     return map_rows(ctx, with_moments, [x, weight, bias], axes, [x.dtype], [weight.dtype] * 2, eps=eps)
 
 
-def _rms(x: Value, weight: Value | None, *, eps: float) -> list[Value]:
+def rms_normalised(x: Value, weight: Value | None, *, eps: float) -> list[Value]:
     rstd = inverse_root(mean(x * x), eps)
     return [scaled(x * rstd, weight), rstd]
 
 
 def _rms_alone(x: Value, weight: Value | None, *, eps: float) -> Value:
-    return _rms(x, weight, eps=eps)[0]
+    return rms_normalised(x, weight, eps=eps)[0]
 
 
 @operator()
@@ -100,11 +100,11 @@ def rms_norm(
 @operator()
 def rms_norm_with_rstd(ctx: Context, x: Tensor, weight: Tensor, *, eps: float = 1e-6) -> list[Tensor]:
     axes = trailing_axes(x, weight.shape, "weight", weight=weight)
-    return map_rows(ctx, _rms, [x, weight], axes, [x.dtype], [float32], eps=eps)
+    return map_rows(ctx, rms_normalised, [x, weight], axes, [x.dtype], [float32], eps=eps)
 
 
 def _gemma(x: Value, weight: Value, *, eps: float) -> list[Value]:
-    return _rms(x, weight + 1, eps=eps)
+    return rms_normalised(x, weight + 1, eps=eps)
 
 
 @operator()
@@ -115,7 +115,7 @@ def gemma_rms_norm(ctx: Context, x: Tensor, weight: Tensor, *, eps: float = 1e-6
 
 def added_and_rms(x: Value, residual: Value, weight: Value, *, eps: float) -> list[Value]:
     added = x + residual
-    return [added, *_rms(added, weight, eps=eps)]
+    return [added, *rms_normalised(added, weight, eps=eps)]
 
 
 @operator()

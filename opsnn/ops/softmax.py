@@ -56,7 +56,7 @@ def log_softmax(ctx: Context, x: Tensor, *, dim: int, dtype: Real | None = None)
     return _along(ctx, log_probabilities, [x], dim, dtype)
 
 
-def _softmax_gradient(grad: Value, y: Value) -> Value:
+def softmax_gradient(grad: Value, y: Value) -> Value:
     return (grad - total(grad * y)) * y
 
 
@@ -67,7 +67,7 @@ def _log_softmax_gradient(grad: Value, y: Value) -> Value:
 @operator()
 def softmax_backward(ctx: Context, grad_output: Tensor, output: Tensor, *, dim: int) -> Tensor:
     require_alike(grad_output=grad_output, output=output)
-    return _along(ctx, _softmax_gradient, [grad_output, output], dim)
+    return _along(ctx, softmax_gradient, [grad_output, output], dim)
 
 
 @operator()
@@ -81,7 +81,7 @@ def _masked(x: Value, mask: Value, *, scale: float) -> Value:
 
 
 def _masked_gradient(grad: Value, y: Value, mask: Value, *, scale: float) -> Value:
-    return where(~mask, _softmax_gradient(grad, y) * scale, 0.0)
+    return where(~mask, softmax_gradient(grad, y) * scale, 0.0)
 
 
 @operator()

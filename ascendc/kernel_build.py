@@ -1,0 +1,110 @@
+"""Compiles a kernel against our headers, and the runtime that all kernels share."""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from ascendc.generated_header import generated_header
+from ascendc.toolchain import Compiler
+
+INCLUDE_FOLDER = Path(__file__).with_name("include")
+RUNTIME_FOLDER = Path(__file__).with_name("runtime")
+NAMES_CUBE = "npu_farm_names_cube"  # a symbol of each kernel whose source has the cube's API
+
+_CUBE_API = re.compile(rb"\b(?:Matmul(?:Impl)?\s*<|Mmad\w*\s*[<(]|Fixpipe\s*[<(]|Conv3D\w*\s*<|mad\s*\()")
+# Frame pointers give a hazard its line.
+_COMMON = ("-std=c++20", "-fPIC", "-fno-omit-frame-pointer", "-fno-exceptions", "-fno-strict-aliasing")
+# Optimising takes longer than it saves. The sanitizers' hooks are our own: see runtime/pointers.cpp.
+_KERNEL = (
+    *("-O0", "-gdwarf-4", "-g1", "-w", "-fvisibility=hidden", "-fno-builtin", "-fno-threadsafe-statics"),
+    *("-fwrapv", "-funsigned-char", "-fsanitize=thread,integer-divide-by-zero", "-Wno-narrowing"),
+)
+_FOR_GCC = ("-fpermissive", "--param=tsan-instrument-func-entry-exit=0")
+_FOR_CLANG = (
+    *("-fno-strict-return", "-fdelayed-template-parsing", "-Wno-c++11-narrowing"),
+    *("-mllvm", "-tsan-instrument-func-entry-exit=0", "-mllvm", "-tsan-instrument-read-before-write"),
+)
+
+
+def build_kernel(compiler: Compiler, source: Path, output: Path, flags: Sequence[str] = ()) -> None:
+    """Compile and link one source, before which kernel_operator.h is included."""
+    with tempfile.TemporaryDirectory() as folder:
+        compiled, included = Path(folder, "kernel.o"), Path(folder, "kernel.d")
+        compiler.run(
+            [*_kernel_flags(compiler), *flags, "-MMD", "-MF", included, "-c", source, "-o", compiled]
+        )
+        marks = [f"-Wl,--defsym={NAMES_CUBE}=1"] if _names_cube(included) else []
+        wraps = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,-z,defs"
+        compiler.run(["-shared", compiled, runtime_library(compiler), wraps, *marks, "-o", output])
+
+
+def check_kernel(compiler: Compiler, source: Path, flags: Sequence[str] = ()) -> None:
+    """Raise what `build_kernel` would, short of linking, in less time."""
+    compiler.run([*_kernel_flags(compiler), *flags, "-fsyntax-only", source])
+
+
+def include_flags() -> list[str]:
+    """The language, and where our headers are."""
+
+    def write(header: Path) -> None:
+        header.write_text(generated_header())
+
+    header = _cached("include/npu_farm/generated.h", write)
+    return [*_COMMON, f"-I{INCLUDE_FOLDER}", f"-I{header.parents[1]}"]
+
+
+def runtime_library(compiler: Compiler) -> Path:
+    """Whichever compiler builds it first serves the kernels of all."""
+    name = f"libnpu_farm_{_digest()}.so"
+
+    def build(library: Path) -> None:
+        # As one unit, the headers are read once.
+        parts = [flag for path in sorted(RUNTIME_FOLDER.glob("*.cpp")) for flag in ("-include", str(path))]
+        options = [
+            "-O1",
+            "-shared",
+            "-fno-semantic-interposition",
+            "-U_FORTIFY_SOURCE",
+            f"-Wl,-soname,{name}",
+        ]
+        compiler.run([*include_flags(), *options, *parts, "-x", "c++", "/dev/null", "-ldl", "-o", library])
+
+    return _cached(name, build)
+
+
+def _kernel_flags(compiler: Compiler) -> list[str]:
+    own = _FOR_CLANG if compiler.is_clang else _FOR_GCC
+    return [*include_flags(), *_KERNEL, *own, "-include", str(INCLUDE_FOLDER / "kernel_operator.h")]
+
+
+def _names_cube(dependencies: Path) -> bool:
+    """The file lists what the compiler read, as a rule for make."""
+    words = re.findall(r"(?:\\ |[^\s\\])+", dependencies.read_text(errors="surrogateescape"))[1:]
+    paths = [Path(word.replace("\\ ", " ")) for word in words]
+    theirs = [path for path in paths if not path.is_relative_to(INCLUDE_FOLDER) and path.is_file()]
+    return any(_CUBE_API.search(path.read_bytes()) for path in theirs)
+
+
+@cache
+def _digest() -> str:
+    sources = [*INCLUDE_FOLDER.rglob("*.h"), *RUNTIME_FOLDER.iterdir(), Path(__file__)]
+    digest = hashlib.sha256(generated_header().encode())
+    for path in sorted(sources):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+def _cached(name: str, make: Callable[[Path], None]) -> Path:
+    """A file appears whole or not at all, so processes that make it at the same time do no harm."""
+    path = user_cache_path("npu-farm") / "ascendc-runtime" / _digest() / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            make(Path(folder, path.name))
+            Path(folder, path.name).replace(path)
+    return path

@@ -1,0 +1,142 @@
+// What the runtime's files share: the running core, and how rows reach the engine.
+#pragma once
+
+#include <csetjmp>
+
+#include "npu_farm/runtime.h"
+
+namespace npu_farm {
+
+inline constexpr int64_t REPEAT_BYTES = 8 * BLOCK;
+
+// The last of the engine's buffer numbers are ours. The kernel's buffers take the others.
+inline constexpr int WHOLE_UB = LOCAL_BUFFERS - 1, SPARE_BUFFER = WHOLE_UB - 1,
+                     REGISTER_BUFFER = WHOLE_UB - 2;
+inline constexpr int KERNEL_BUFFERS = REGISTER_BUFFER;
+
+// Where each of the chip's registers lies in the buffer that stands for them.
+enum Register {
+    COMPARE_BITS = 0,
+    REDUCED = 32,
+    REDUCED_INDEX = 64,
+    GATHERED_COUNT = 96,
+    MERGED_COUNTS = 128
+};
+
+struct Buffer {
+    enum Phase : uint8_t { IDLE, HELD, ENQUEUED };
+
+    int32_t
+        id;  // its number, plus a multiple of LOCAL_BUFFERS that no earlier buffer had; 0 if there is none
+    int32_t pool;
+    uint32_t address, bytes;
+    int32_t next;    // the ids of a queue's slots form a ring, and the first is the queue's id
+    int32_t cursor;  // in the first slot: where the search for an idle one starts
+    int32_t queue;   // the one that it waits in
+    int64_t enqueued_at;
+    Phase phase;
+};
+
+// What the engine takes as an instruction's width and rows.
+struct Span {
+    int64_t width, rows;
+};
+
+// The runtime's side of one core. It lies on the stack of the core's greenlet.
+struct Core {
+    const LaunchSettings* settings;
+    int64_t block;
+    std::jmp_buf exit;
+    const void* entry_frame;
+    int64_t instructions;
+
+    Buffer buffers[KERNEL_BUFFERS];
+    bool is_declared[LOCAL_BUFFERS - KERNEL_BUFFERS];
+    int32_t ids;
+    void* pipe;
+    uint8_t taken_events[64];
+    uint32_t own_cross_core_flags;
+
+    bool counts, is_masked, saturates, has_scale;
+    Atomic atomic;
+    DType atomic_dtype = DType::float32;
+    float scale;
+    Operand pad_value;
+    uint64_t system_workspace;
+    bool has_own_core_type, needs_cube, is_vector_only;
+    const char* core_type;
+
+    // The last reduction of each repeat. The register that holds the extreme of all is filled on demand.
+    struct {
+        Op op;
+        Span span;
+        Operand src;
+    } extremes;
+};
+
+extern Core* core;
+
+// Asks Python, which may run other cores meanwhile. If it has an exception to raise, this does not return.
+void ask(Request request, int64_t a = 0, int64_t b = 0, int64_t c = 0, const void* data = nullptr);
+
+// A number for the present call stack.
+int64_t call_site();
+
+Cell cell_of(const Operand& x);
+void issue_cells(Op op, const Cell* cells, int count, Span span, int64_t mode = 0, double scalar = 0);
+void issue(Op op, std::initializer_list<Operand> operands, Span span = {0, 0}, int64_t mode = 0,
+           double scalar = 0);
+
+// Sets the mask as the call asks.
+Span select_lanes(const Lanes& lanes, int64_t element_bytes);
+
+// The barrier that Huawei's functions have between their steps, if the compiler does not add it.
+void order_steps();
+
+// A flag from the vector pipe to the scalar one, inside a function that reads a result there.
+void await_vector_pipe();
+
+// Makes a store through a raw pointer, which the kernel has left in the window, reach the engine's memory.
+void settle_pointer_store();
+
+// Python has put the bytes of this tensor, which are a tiling or a list, in the window.
+bool is_constant(uint64_t address);
+void map_window(uint64_t address, size_t bytes);
+
+inline bool is_in_window(uint64_t address) {
+    return address - FIRST_WINDOW < WINDOW_BYTES * (MOST_TENSORS + 1);
+}
+
+// Where the engine keeps the elements of the last scalar access.
+inline void* fetched() { return *reinterpret_cast<void* const*>(core->settings->fetched); }
+
+inline int64_t size_of(DType dtype) { return DTYPE_BYTES[static_cast<int>(dtype)]; }
+inline int64_t round_up(int64_t count, int64_t step) { return (count + step - 1) / step * step; }
+inline bool is_tensor(const Operand& x) { return x.buffer != Operand::NUMBER && x.buffer != Operand::ABSENT; }
+inline bool is_global(const Operand& x) {
+    return x.buffer == Operand::BY_ADDRESS && x.address - FIRST_WINDOW >= WINDOW_BYTES;
+}
+
+inline bool is_real(DType dtype) {
+    return dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16 ||
+           dtype == DType::float64;
+}
+
+inline Operand viewed_as(Operand x, DType dtype) {
+    x.dtype = dtype;
+    return x;
+}
+
+inline Operand moved_by(Operand x, int64_t bytes) {
+    x.address += bytes;
+    return x;
+}
+
+// The spare buffer has two halves, so that a step can read one and write the other.
+inline Operand spare(DType dtype, int half = 0) {
+    return {static_cast<uint64_t>(half * SPARE_BYTES / 2), Operand::SPARE, dtype};
+}
+
+inline Operand in_register(Register place, DType dtype) { return {place, Operand::REGISTER, dtype}; }
+
+}  // namespace npu_farm

@@ -1,0 +1,128 @@
+// Packs instructions as the engine's rows, and runs each at once.
+
+#include <cstring>
+
+#include "core.h"
+
+// A debugger that breaks here stops inside the kernel, at a hazard or a failed assertion.
+extern "C" __attribute__((visibility("default"), noinline)) void npu_farm_hazard() { asm volatile(""); }
+
+namespace npu_farm {
+namespace {
+
+constexpr int MOST_CELLS = 32;
+
+struct PackedRow {
+    Row row;
+    Cell cells[MOST_CELLS];
+};
+
+void run(PackedRow& packed, int64_t site) {
+    settle_pointer_store();
+    packed.row.code = NATIVE_CODE;
+    packed.row.lasti = site;
+    const LaunchSettings& settings = *core->settings;
+    if (!settings.engine) unsupported("a kernel's function that host code calls");
+    const auto advance =
+        reinterpret_cast<int64_t (*)(int64_t, const void*, int64_t, int64_t)>(settings.engine);
+    const int64_t end = sizeof(Row) + packed.row.length;
+    ++core->instructions;
+    while (advance(settings.state, &packed, 0, end) < end) ask(Request::ATTEND);
+}
+
+int64_t own_buffer(int number, Memory memory, int64_t bytes) {
+    if (!std::exchange(core->is_declared[number - KERNEL_BUFFERS], true)) {
+        const Cell cell{number, 0, 0, DENSE, 1};
+        issue_cells(Op::DECLARE_LOCAL, &cell, 1, {bytes, 0}, static_cast<int>(memory));
+    }
+    return number;
+}
+
+void place_global(Cell& cell, uint64_t address) {
+    if (address - GM_WINDOWS >= WINDOW_BYTES * MOST_TENSORS) {
+        fail(Fault::OUT_OF_BOUNDS, "address %#lx lies in no tensor that the kernel was given", address);
+    }
+    cell.buffer = LOCAL_BUFFERS + (address - GM_WINDOWS) / WINDOW_BYTES;
+    cell.offset = static_cast<int64_t>((address - GM_WINDOWS) % WINDOW_BYTES) - WINDOW_MARGIN;
+}
+
+void place_local(Cell& cell, const Operand& x) {
+    cell.offset = x.address - UB_WINDOW;
+    if (x.buffer > 0 && core->buffers[x.buffer % LOCAL_BUFFERS].id == x.buffer) {
+        cell.buffer = x.buffer % LOCAL_BUFFERS;
+        cell.offset -= core->buffers[cell.buffer].address;
+    } else {  // a raw address, or a tensor that has outlived a Reset
+        cell.buffer = own_buffer(WHOLE_UB, Memory::UB, ub_bytes());
+    }
+}
+
+}  // namespace
+
+Cell cell_of(const Operand& x) {
+    const int64_t pitch = x.repeat_stride == Operand::PACKED ? DENSE : x.repeat_stride * BLOCK;
+    Cell cell{0, static_cast<int>(x.dtype), static_cast<int64_t>(x.address), pitch, x.block_stride};
+    switch (x.buffer) {
+        case Operand::NUMBER:
+            cell.buffer = BITS_OPERAND;
+            break;
+        case Operand::SPARE:
+            cell.buffer = own_buffer(SPARE_BUFFER, Memory::SPARE, SPARE_BYTES);
+            break;
+        case Operand::REGISTER:
+            cell.buffer = own_buffer(REGISTER_BUFFER, Memory::REGISTERS, REGISTER_BYTES);
+            break;
+        case Operand::IN_CUBE:
+            unsupported("the cube's memories (L1 and L0)");
+        case Operand::ABSENT:
+            fail(Fault::OUT_OF_BOUNDS, "a LocalTensor that was never given a buffer is used");
+        default:
+            is_global(x) ? place_global(cell, x.address) : place_local(cell, x);
+    }
+    return cell;
+}
+
+void issue_cells(Op op, const Cell* cells, int count, Span span, int64_t mode, double scalar) {
+    PackedRow packed;
+    packed.row = {
+        static_cast<int>(op), mode, count * int64_t{sizeof(Cell)}, 0, 0, span.width, span.rows, scalar};
+    for (int i = 0; i < count; ++i) packed.cells[i] = cells[i];
+    run(packed, call_site());
+}
+
+void issue(Op op, std::initializer_list<Operand> operands, Span span, int64_t mode, double scalar) {
+    if (operands.size() && !(span.width && span.rows)) return;  // its tensors need not exist
+    Cell cells[4];
+    int count = 0;
+    for (const Operand& x : operands) cells[count++] = cell_of(x);
+    issue_cells(op, cells, count, span, mode, scalar);
+}
+
+void compose(const char* name, std::initializer_list<Operand> operands,
+             std::initializer_list<int64_t> sizes) {
+    // Python gets the function's name, a cell for each operand, and the sizes. It remembers what it answers.
+    FunctionCall call{};
+    std::strncpy(call.name, name, sizeof call.name - 1);
+    call.spare = cell_of(spare(DType::uint8)).buffer;
+    for (const Operand& x : operands) {
+        call.operands[call.operand_count++] =
+            x.buffer == Operand::ABSENT ? Cell{SCALAR_OPERAND, 0, 0, 0, 0} : cell_of(x);
+    }
+    for (const int64_t size : sizes) call.sizes[call.size_count++] = size;
+    Recording recording;
+    ask(Request::RECORD, reinterpret_cast<int64_t>(&recording), 0, 0, &call);
+
+    select_lanes(counted(0), 0);
+    const int64_t site = call_site();
+    const char* next = reinterpret_cast<const char*>(recording.address);
+    for (const char* end = next + recording.bytes; next < end;) {
+        PackedRow packed;
+        const size_t bytes = sizeof(Row) + reinterpret_cast<const Row*>(next)->length;
+        std::memcpy(&packed, next, bytes);
+        order_steps();
+        run(packed, site);
+        next += bytes;
+    }
+    order_steps();
+}
+
+}  // namespace npu_farm

@@ -1,0 +1,115 @@
+// Flags, barriers, signals between cores, and the modes that a core can be in.
+
+#include "core.h"
+
+namespace npu_farm {
+namespace {
+
+constexpr int COMPILERS_EVENT = EVENT_IDS - 1;
+constexpr int64_t TURN = -1;  // the event of WaitPreBlock, which no IBSet has
+
+bool is_cube_pipe(Pipe pipe) { return pipe == Pipe::M || pipe == Pipe::MTE1 || pipe == Pipe::FIX; }
+
+uint8_t& taken_events(Route route) {
+    return core->taken_events[static_cast<int>(route.producer) * 8 + static_cast<int>(route.consumer)];
+}
+
+void flag(Op op, Route route, int64_t event) {
+    if (is_cube_pipe(route.producer) || is_cube_pipe(route.consumer))
+        unsupported("flags of the cube's pipes");
+    issue(op, {}, {event, static_cast<int>(route.consumer)}, static_cast<int>(route.producer));
+}
+
+}  // namespace
+
+Pipe pipe_of(pipe_t pipe) {
+    return pipe == PIPE_ALL ? Pipe::ALL : pipe == PIPE_FIX ? Pipe::FIX : static_cast<Pipe>(pipe);
+}
+
+// A flag from a pipe to itself, such as V_V, is a barrier.
+void set_flag(Route route, int64_t event) {
+    if (route.producer != route.consumer) flag(Op::SET_FLAG, route, event);
+}
+
+void wait_flag(Route route, int64_t event) {
+    route.producer == route.consumer ? barrier(route.consumer) : flag(Op::WAIT_FLAG, route, event);
+}
+
+void barrier(Pipe pipe) {
+    if (pipe == Pipe::S) fail(Fault::ILLEGAL_INSTRUCTION, "the scalar pipe has no barrier");
+    if (!is_cube_pipe(pipe)) issue(Op::BARRIER, {}, {0, 0}, static_cast<int>(pipe));
+}
+
+void order_steps() {
+    if (!core->settings->auto_sync) barrier(Pipe::V);
+}
+
+void await_vector_pipe() {
+    set_flag({Pipe::V, Pipe::S}, COMPILERS_EVENT);
+    wait_flag({Pipe::V, Pipe::S}, COMPILERS_EVENT);
+}
+
+int free_event(Route route, bool takes) {
+    const int event = __builtin_ctz(~taken_events(route));
+    if (event >= EVENT_IDS)
+        fail(Fault::ILLEGAL_INSTRUCTION, "all %ld ids of the event are taken: ReleaseEventID is missing",
+             EVENT_IDS);
+    taken_events(route) |= takes << event;
+    return event;
+}
+
+void release_event(Route route, int64_t event) { taken_events(route) &= ~(1 << event % EVENT_IDS); }
+
+void sync_all(int64_t cores) {
+    if (cores == 0 || cores == block_count()) return ask(Request::SYNC_ALL);
+    barrier(Pipe::ALL);
+    ask(Request::MEET, cores);
+}
+
+void set_cross_core_flag(int mode, Pipe pipe, int64_t flag) {
+    if (mode == static_cast<int>(CrossCore::GROUP))
+        unsupported("CrossCoreSetFlag between cube and vector cores");
+    core->own_cross_core_flags |= 1 << flag % 32;
+    ask(Request::SET_CROSS_CORE_FLAG, flag, static_cast<int>(pipe), mode);
+}
+
+// In the modes that join vector cores, a core sets the flag before it waits. Any other wait is for a cube
+// core.
+void wait_cross_core_flag(int64_t flag) {
+    if (!(core->own_cross_core_flags >> flag % 32 & 1)) note_core_type_test();
+    ask(Request::WAIT_CROSS_CORE_FLAG, flag);
+}
+
+void post_signal(int64_t block, int64_t event) {
+    barrier(Pipe::ALL);
+    ask(Request::POST, block, event);
+}
+
+void take_signal(int64_t block, int64_t event) { ask(Request::TAKE, block, event); }
+
+void pass_turn() {
+    if (core->block + 1 < block_count()) post_signal(core->block, TURN);
+}
+
+void await_turn() {
+    if (core->block) take_signal(core->block - 1, TURN);
+}
+
+void set_atomic(Atomic mode) {
+    if (std::exchange(core->atomic, mode) != mode) issue(Op::SET_ATOMIC, {}, {0, 0}, static_cast<int>(mode));
+}
+
+void set_atomic_dtype(DType dtype) { core->atomic_dtype = dtype; }
+
+void set_saturation(bool on) {
+    if (std::exchange(core->saturates, on) != on) issue(Op::SET_SATURATION, {}, {0, 0}, on);
+}
+
+bool is_saturating() { return core->saturates; }
+
+void reset_modes() {
+    set_atomic(Atomic::NONE);
+    select_lanes(counted(0), 0);
+}
+
+}  // namespace npu_farm
