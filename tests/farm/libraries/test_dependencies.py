@@ -158,4 +158,4 @@ def test_two_sides_that_load_one_copy_of_their_kernels_compare_nothing(
     problem = versions.shared_code_problem(store, versions.get(store, 1), versions.get(store, 2))
     assert bool(problem) == is_shared
     assert not problem or "kernels" in problem
-    assert ("the code of kernels" in farm("compare 1 2").out) == ("import kernels" in spoil)
+    assert ("kernels, which both sides load" in farm("compare 1 2").out) == ("import kernels" in spoil)
