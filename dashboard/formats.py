@@ -13,7 +13,7 @@ from farm.compare.gate import Answer
 from farm.compare.pairs import SLOWER
 from farm.compare.version_results import VersionResults
 from farm.results import statuses
-from farm.results.statuses import pass_rate
+from farm.results.statuses import Status, pass_rate
 
 TONES = {Answer.PASS: "good", Answer.FAIL: "bad", Answer.UNKNOWN: "warn"}
 NOTHING = "–"
@@ -70,7 +70,11 @@ def rate(counts: Mapping[str, int]) -> Html:
 def status(name: str) -> Html:
     if name in statuses.FAILING:
         return toned("bad", f"✗ {name}")
-    return toned("good", "✓ pass") if name == "pass" else toned("warn" if name == "waived" else "quiet", name)
+    return (
+        toned("good", "✓ pass")
+        if name == Status.PASS
+        else toned("warn" if name == Status.WAIVED else "quiet", name)
+    )
 
 
 def as_yaml(document: Any) -> str:

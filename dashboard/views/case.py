@@ -13,6 +13,7 @@ from dashboard.values import show_values
 from farm.compare.version_results import VersionResults
 from farm.history import case_lists, reruns
 from farm.history.coverage import operators
+from farm.results.statuses import Status
 from farm.store.packed import PIPES
 from farm.wording import several
 
@@ -27,7 +28,7 @@ def page(new: VersionResults, old: VersionResults | None, op: str, table: pd.Dat
     if one.case is None:
         remark("Its description cannot be made again here: the generator has changed, or is the user's own.")
         return
-    if one.status in ("wrong", "imprecise", "waived") and op in operators():
+    if one.status in (Status.WRONG, Status.IMPRECISE, Status.WAIVED) and op in operators():
         _values(new, one.run, one.case)
     if one.time_us > 0 and op in operators():
         heading("Pipeline timeline", f"The case is run again, in a process of its own. {formats.SIMULATED}")

@@ -11,16 +11,16 @@ from farm.compare.version_results import VersionResults
 from farm.history import coverage
 from farm.history.coverage import Coverage, Gap
 from farm.results import statuses
-from farm.results.statuses import Counts, added
+from farm.results.statuses import Counts, Status, added
 from farm.store.database import Store
 from farm.wording import several, tally
 
 LOOKS = {
     "passing": ("good", "✓"),
     "failing": ("bad", "✗"),
-    "waived": ("warn", "!"),
-    "unsupported": ("quiet", "⊘"),
-    "skipped": ("warn", "»"),
+    Status.WAIVED: ("warn", "!"),
+    Status.UNSUPPORTED: ("quiet", "⊘"),
+    Status.SKIPPED: ("warn", "»"),
     "never tested": ("blank", "?"),
 }
 SIDES = {"shape": "Shape class", "values": "Value class", "layout": "Layout", "mode": "Static or dynamic"}
@@ -60,8 +60,8 @@ def _cell(counts: Counts, href: str) -> Html:
     tone, sign = LOOKS[state]
     count = {
         "failing": statuses.failed(counts),
-        "passing": counts.get("pass"),
-        "waived": counts.get("waived"),
+        "passing": counts.get(Status.PASS),
+        Status.WAIVED: counts.get(Status.WAIVED),
     }
     text = f"{sign} {count[state]:,}" if state in count else sign
     return square(tone, text, href, f"{state}: {tally(counts)}")

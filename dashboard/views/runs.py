@@ -24,7 +24,7 @@ from farm.compare.gate import Answer
 from farm.errors import UsageError
 from farm.history import runs
 from farm.reports import document
-from farm.results.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES, RunState
 from farm.store import runs as stored
 from farm.store.database import Store
 from farm.store.tables import Run
@@ -34,7 +34,13 @@ from farm.workers.status import FarmStatus, QueuedRun, farm_status
 REFRESH_SECONDS = 2
 PAGE_SIZE = 30
 FINDINGS_SHOWN = 100
-STATES = {"done": "quiet", "failed": "bad", "cancelled": "warn", "queued": "warn", "running": "warn"}
+STATES: dict[str, str] = {
+    RunState.DONE: "quiet",
+    RunState.FAILED: "bad",
+    RunState.CANCELLED: "warn",
+    RunState.QUEUED: "warn",
+    RunState.RUNNING: "warn",
+}
 FORMS = {"html": "HTML", "json": "JSON", "csv": "CSV", "xml": "JUnit", "md": "Markdown"}
 
 

@@ -123,9 +123,10 @@ def _print_values(values: dict[str, Any]) -> None:
 def _debug(stored: "StoredFinding", snapshot: "Snapshot") -> "Replay":
     from farm.host.in_process import InProcess
     from farm.libraries.installing import in_folder, install, working_folder
+    from farm.results.statuses import FindingKind
     from farm.triage.replaying import replay_failure
 
-    if stored.finding.kind == "slower":
+    if stored.finding.kind == FindingKind.SLOWER:
         raise UsageError("--debug replays failures; for a slowdown use `farm profile`")
     installation = install(snapshot, stored.store.settings)
     # An editor's breakpoints are set in the user's own files, not in the snapshot's copies.

@@ -13,7 +13,7 @@ from farm.compare.version_results import VersionResults
 from farm.history.versions import summaries_of
 from farm.project.declarations import Declarations
 from farm.results import statuses
-from farm.results.statuses import Counts, added
+from farm.results.statuses import Counts, Status, added
 from farm.store.summaries import SIDES
 from farm.store.tables import Summary
 
@@ -55,9 +55,9 @@ def matching(op: str, text: str) -> bool:
 def state_of(counts: Counts) -> str:
     if statuses.failed(counts):
         return "failing"
-    for status, state in (("waived",) * 2, ("pass", "passing"), ("unsupported",) * 2, ("skipped",) * 2):
+    for status in (Status.WAIVED, Status.PASS, Status.UNSUPPORTED, Status.SKIPPED):
         if counts.get(status):
-            return state
+            return "passing" if status == Status.PASS else status.value
     return "never tested"
 
 
@@ -84,7 +84,7 @@ def claimed(tested: VersionResults) -> dict[str, list[str]]:
     if declared.ops is not None and declared.dtypes is None:
         # It claims each operator in the dtypes that it turns out to have.
         summaries = summaries_of([tested])[tested.id]
-        declined = {(one.op, one.dtype) for one in summaries if state_of(one.counts) == "unsupported"}
+        declined = {(one.op, one.dtype) for one in summaries if state_of(one.counts) == Status.UNSUPPORTED}
         for op in (op for op in pairs if checked.get(op)):
             pairs[op] = [name for name in pairs[op] if name in checked[op] or (op, name) not in declined]
     return {op: dtypes for op, dtypes in pairs.items() if dtypes}
@@ -187,7 +187,7 @@ class Coverage:
                 continue
             if not square.summaries:
                 gaps.append(Gap(square.op, square.dtype, {}))
-            elif square.state != "unsupported" and (missing := square.missing()):
+            elif square.state != Status.UNSUPPORTED and (missing := square.missing()):
                 gaps.append(Gap(square.op, square.dtype, missing))
         return gaps
 

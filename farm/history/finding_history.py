@@ -10,14 +10,14 @@ from farm.compare.waivers import apply_waivers
 from farm.history.sightings import best_of, sightings_in
 from farm.history.versions import History
 from farm.results import statuses
-from farm.results.statuses import Change
+from farm.results.statuses import Change, RunState
 from farm.store.tables import Finding, Run, Version
 
 
 def of_library(history: History) -> list[FindingInVersion]:
     """Every finding that the library has had, as its newest version that has it saw it, newest first."""
     query = select(Finding.id, Run.version_id).join(Run).join(Version).distinct()
-    query = query.where(Version.library == history.library, Run.state == "done")
+    query = query.where(Version.library == history.library, Run.state == RunState.DONE)
     places = {one.id: place for place, one in enumerate(history.versions)}
     last: dict[str, int] = {}
     with history.store.read() as session:

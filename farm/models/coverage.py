@@ -12,6 +12,7 @@ from cases.onnx.reading import recomposed
 from farm.checking.checks import call_of
 from farm.host.host import Host
 from farm.models import cpu
+from farm.results.statuses import Status
 
 COVERED = ("native", "composed", "constant")
 
@@ -86,6 +87,6 @@ def _probe(case: Case, host: Host) -> str:
     answer = host.run([call])[0] if host.offers("profile") else None
     if answer is None or answer.failure:
         [answer] = host.run([replace(call, inputs=make_inputs(case), _encoded=None)])
-    if answer.failure == "unsupported":
+    if answer.failure == Status.UNSUPPORTED:
         return f"the library lacks {case.op}" + (f": {answer.message}" if answer.message else "")
     return f"{case.op} ends in {answer.cause}: {answer.message:.200}" if answer.failure else ""

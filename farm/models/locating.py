@@ -19,7 +19,7 @@ from farm.models.reading import Model
 from farm.models.running import Ran, run_whole
 from farm.models.stepping import Step, Stepped, drift, step_through
 from farm.models.straying import KERNEL_SLACK, MODEL_SLACK, Stray, first_stray, kernel_results, rounding_in
-from farm.results.statuses import UNCHECKED
+from farm.results.statuses import UNCHECKED, Status
 
 LEAST_COSINE_WIDE, LEAST_COSINE_NARROW = 0.9999, 0.999
 # A last bit can move a value by a whole step, so even sound runs of a quantised model can part below 0.99.
@@ -56,7 +56,7 @@ class Examination:
         self.stepped: Stepped = step_through(model, host, conventions)
         self.outputs = list(model.graph.outputs.values())
         self.whole = self.run() if self.stepped.complete and host.offers("prepare_graph") else None
-        if self.whole and self.whole.failure.startswith("unsupported"):
+        if self.whole and self.whole.failure.startswith(Status.UNSUPPORTED):
             self.whole = None
         offered = self.whole.passes if self.whole else {}
         if self.switches and self.stepped.complete and not offered:
@@ -151,7 +151,7 @@ class Examination:
                 "unchecked", "On these inputs even the reference gives only NaN: give others with --inputs."
             )
         summary = "No node is at fault: the output differs from the reference only by rounding."
-        if imprecise := [step for step in steps if step.status == "imprecise"]:
+        if imprecise := [step for step in steps if step.status == Status.IMPRECISE]:
             which = f"{len(imprecise):,} of {len(steps):,} nodes, first {_title(imprecise[0])}"
             summary += f" Slightly outside the bound: {which}."
         if unchecked:

@@ -21,7 +21,7 @@ from farm.models.distance import NOISE_FLOOR, UNRELATED, Distance, distance, rou
 from farm.models.reading import Model, Values
 from farm.models.references import case_on, reference, values_of
 from farm.results.case_result import CaseResult
-from farm.results.statuses import FAILING
+from farm.results.statuses import FAILING, Status
 
 # An error outside the bound is still only noise within so many roundings of the tensor's largest value.
 NOISE_ROUNDINGS = 2
@@ -74,7 +74,7 @@ def step_through(model: Model, host: Runner, conventions: Conventions = PYTORCH)
     # Where an operator is at fault, its smaller errors beyond the bound are the same fault, and not noise.
     faulty_ops = {step.op for step in run.steps if step.faulty}
     for step in run.steps:
-        step.faulty |= step.status == "imprecise" and step.op in faulty_ops
+        step.faulty |= step.status == Status.IMPRECISE and step.op in faulty_ops
     return run
 
 
@@ -95,7 +95,7 @@ def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
         case = replace(case_on(node, run.actual), conventions=run.conventions)
         outcome = check_on(case, node.arguments(run.actual), host)
         assert outcome.reply and outcome.expectation
-        if outcome.reply.failure == "unsupported":
+        if outcome.reply.failure == Status.UNSUPPORTED:
             lacking = Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.worst.message}")
             return _recomposed(graph, layer, node, run, host) or lacking
         due = values_of(outcome.expectation)
@@ -117,7 +117,7 @@ def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
             due = reference(graph, node, run.expected)
         run.actual.update(zip(node.outputs, got, strict=True))
         run.expected.update(zip(node.outputs, due or got, strict=True))
-    step = max(steps, key=lambda one: (one.faulty, one.status != "pass", one.share))
+    step = max(steps, key=lambda one: (one.faulty, one.status != Status.PASS, one.share))
     step.time_us = step.time_us and sum(one.time_us or 0 for one in steps)
     return step
 
@@ -136,7 +136,7 @@ def _recomposed(graph: Graph, layer: Layer, node: Node, run: Stepped, host: Runn
 
 
 def _is_fault(outcome: CaseResult, got: list[Array], due: list[Array]) -> bool:
-    if outcome.status != "imprecise":
+    if outcome.status != Status.IMPRECISE:
         return outcome.status in FAILING
     return any(
         distance(one, other).relative_error

@@ -15,7 +15,7 @@ from farm.host.replies import HostReply
 from farm.mutation.faults import PERFORMANCE
 from farm.mutation.mutants import Mutant
 from farm.results.case_result import CaseResult
-from farm.results.statuses import FAILING
+from farm.results.statuses import FAILING, Status
 
 # Operators take turns in steps of this many cases, since most mutants fall to one of the first few.
 STEP = 48
@@ -92,7 +92,7 @@ class Trials:
         for case, outcome, status, time_us in self._suite(variant, ops):
             if _is_new_failure(outcome, status):
                 return Trial(mutant, "caught", f"{outcome.status}: {case.describe()}")
-            if not slower and outcome.status == "pass" and _is_slower(outcome.report.time_us, time_us):
+            if not slower and outcome.status == Status.PASS and _is_slower(outcome.report.time_us, time_us):
                 slower = case.describe()
             if slower and mutant.category == PERFORMANCE:
                 return Trial(mutant, "slower", slower)
@@ -125,7 +125,7 @@ class Trials:
 
 def _is_new_failure(outcome: CaseResult, before: str) -> bool:
     """What a run against the original would report as new."""
-    lost = (before, outcome.status) == ("pass", "unsupported")
+    lost = (before, outcome.status) == (Status.PASS, Status.UNSUPPORTED)
     return lost or (before not in FAILING and outcome.status in FAILING)
 
 

@@ -17,6 +17,7 @@ from farm.host.replies import HostReply
 from farm.host.report import NO_REPORT, Report
 from farm.hosting import new_host
 from farm.libraries.naming import snapshot_of
+from farm.results.statuses import Status
 from farm.settings import load_settings
 from farm.store.run_options import RunOptions
 
@@ -73,7 +74,7 @@ def measure(todo: Iterable[Case], host: Configured) -> Iterator[Profile]:
             answer = next(answers)
             strided = any(tensor.strides for tensor in case.tensors)
             # An error may come from values that the library had to assume.
-            assumed = answer.failure == "error" or answer.report.count("assumed_values")
+            assumed = answer.failure == Status.ERROR or answer.report.count("assumed_values")
             if (strided or assumed) and can_run(case):
                 [answer] = host.run([replace(checks.call_of(case, cases.make_inputs(case)), fresh=True)])
             yield _profile_of(case, answer)
@@ -95,5 +96,5 @@ def _profile_of(case: Case, answer: HostReply) -> Profile:
     if answer.failure:
         return Profile(case, NO_REPORT, answer.failure, answer.message)
     if report.time_us is None:
-        return Profile(case, NO_REPORT, "unsupported", "the library's report has no time_us")
+        return Profile(case, NO_REPORT, Status.UNSUPPORTED, "the library's report has no time_us")
     return Profile(case, report)

@@ -18,6 +18,7 @@ from farm.errors import UsageError
 from farm.host import wire
 from farm.libraries.installing import install, working_folder
 from farm.libraries.snapshot import Snapshot
+from farm.results.statuses import FindingKind
 from farm.triage.stored_finding import StoredFinding
 
 
@@ -49,7 +50,7 @@ def _limits(case: Case) -> list[str]:
 
 def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
     finding, case = stored.finding, Case.from_json(stored.finding.example)
-    if finding.kind == "slower":
+    if finding.kind == FindingKind.SLOWER:
         raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
     # The user's own folder where there is one, so that the test passes once the fault is mended.
     installation = install(snapshot, stored.store.settings)

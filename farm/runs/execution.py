@@ -20,7 +20,7 @@ from farm.secrets import redact
 from farm.store import results, runs, tasks
 from farm.store.database import Store
 from farm.store.shards import Shard
-from farm.store.tables import Run, Task
+from farm.store.tables import Run, Task, TaskKind
 
 RENEWALS_PER_LEASE = 8
 
@@ -48,7 +48,7 @@ class Executor:
             return tasks.complete(self.store, task, write)
         try:
             with self._leased(task) as lost:
-                if task.kind == "shard":
+                if task.kind == TaskKind.SHARD:
                     write = self._run_shard(run, task, lost.is_set)
                 else:
                     write = triage_tasks.STEPS[task.kind](self.hosts, run, task)

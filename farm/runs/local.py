@@ -13,7 +13,7 @@ from multiprocessing.process import BaseProcess
 
 from farm.errors import StoreError, disk_problem
 from farm.host.lifetime import die_with
-from farm.results.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES, RunState
 from farm.runs.execution import Executor
 from farm.secrets import redact
 from farm.store import runs, tasks
@@ -52,7 +52,7 @@ def work(store: Store, run_id: int, jobs: int, watch: Callable[[Run], None] = la
                 children[-1].start()
             watch(run)
             wait([child.sentinel for child in children], WATCH_SECONDS)
-        for child in children if run.state == "done" else ():
+        for child in children if run.state == RunState.DONE else ():
             child.join()  # It is stopping its hosts, which a signal would cut short.
     except KeyboardInterrupt:
         runs.cancel(store, run_id)

@@ -14,10 +14,10 @@ from cases.statuses import Status
 from farm.host.calls import HostCall
 from farm.host.host import Runner
 from farm.host.replies import HostReply
-from farm.results.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES, RunState
 from farm.store import runs
 from farm.store.shards import Shard
-from farm.store.tables import Run, Task
+from farm.store.tables import Run, Task, TaskKind
 from farm.store.tasks import Write
 
 # Machines die for their own reasons too, so no step is taken on a single loss.
@@ -39,9 +39,9 @@ def instead_of_running(task: Task, run: Run) -> Write | None:
     """What to write for a task that is not worth another worker's life as it stands."""
     if task.losses < SPLIT_AFTER:
         return None
-    if task.kind == "group":
+    if task.kind == TaskKind.GROUP:
         return _fail("grouping the failures", task) if task.losses >= SUSPECT_AFTER else None
-    if task.kind != "shard":
+    if task.kind != TaskKind.SHARD:
         # A finding that cannot be studied is reported as it was found.
         return (lambda _session, _run: None) if task.losses >= SUSPECT_AFTER else None
     shard = Shard.from_task(task)
@@ -85,6 +85,6 @@ def _pieces(shard: Shard, place: int) -> list[Task]:
 def _fail(what: str, task: Task) -> Write:
     def write(session: Session, run: Run) -> None:
         why = f"{task.losses} workers died during {what}. They may be short of memory."
-        runs.set_state(session, run.id, "failed", only_from=OPEN_STATES, error=why)
+        runs.set_state(session, run.id, RunState.FAILED, only_from=OPEN_STATES, error=why)
 
     return write

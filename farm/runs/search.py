@@ -15,7 +15,7 @@ from farm.hosting import Hosts
 from farm.results.statuses import FAILING
 from farm.store import runs
 from farm.store.shards import listed_shards
-from farm.store.tables import Run, Task
+from farm.store.tables import Run, Task, TaskKind
 from farm.store.tasks import Write
 
 CASES_KEPT = 20
@@ -29,7 +29,7 @@ def search_tasks(generations: Sequence[Generation], seconds: float) -> list[Task
         raise UsageError("--search needs generated cases: give --op, or a suite with `generate`")
     return [
         Task(
-            kind="search",
+            kind=TaskKind.SEARCH,
             op=one.op,
             payload={"generation": one.to_json(), "seconds": seconds / len(distinct)},
         )

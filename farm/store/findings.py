@@ -7,7 +7,7 @@ from typing import Any
 from sqlmodel import col, select
 
 from farm.errors import UsageError
-from farm.results.statuses import FAILING, FindingKind
+from farm.results.statuses import FAILING, FindingKind, RunState
 from farm.store.database import Store
 from farm.store.tables import Finding, Run, Version
 
@@ -61,7 +61,7 @@ def examples_to_replay(store: Store, library: str, ops: Collection[str]) -> list
         select(Finding.id, Finding.example)
         .join(Run)
         .join(Version)
-        .where(Version.library == library, col(Run.serves_id).is_(None), Run.state == "done")
+        .where(Version.library == library, col(Run.serves_id).is_(None), Run.state == RunState.DONE)
         .where(col(Finding.op).in_(ops), col(Finding.kind).in_((*FAILING, FindingKind.FLAKY)))
         .order_by(col(Run.id).desc(), col(Finding.id))
     )

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlmodel import col, select
 
+from farm.results.statuses import RunState, Status
 from farm.store import results, runs, versions
 from farm.store.database import Store
 from farm.store.packed import Results
@@ -47,7 +48,9 @@ class Neighbours:
     def _comparable_runs(self, library: str) -> dict[int, list[Run]]:
         """By version, those that are likeliest to have this run's cases first."""
         query = select(Run).join(Version).where(Version.library == library, ~col(Run.pruned))
-        query = query.where(Run.fingerprint == self.run.fingerprint, col(Run.state).in_(("running", "done")))
+        query = query.where(
+            Run.fingerprint == self.run.fingerprint, col(Run.state).in_((RunState.RUNNING, RunState.DONE))
+        )
         with self.store.read() as session:
             # A run that is still grouping failures counts, or two that end together would miss each other.
             found = [run for run in session.exec(query) if sum(run.counts.values()) >= run.cases]
@@ -81,4 +84,4 @@ class Neighbours:
 
 
 def _timed(stored: Results, clock: str) -> Results:
-    return stored[stored.having("pass") & (stored.rows[clock] > 0)]
+    return stored[stored.having(Status.PASS) & (stored.rows[clock] > 0)]

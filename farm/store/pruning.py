@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, or_, select
 
-from farm.results.statuses import UNCHECKED, in_order
+from farm.results.statuses import UNCHECKED, RunState, in_order
 from farm.store.database import Store
 from farm.store.packed import Results
 from farm.store.tables import Failure, Record, Run, Task, Version
@@ -23,7 +23,7 @@ def old_runs(store: Store, days: float, keep: int) -> list[int]:
     old = []
     with store.read() as session:
         for run, library in session.exec(query.order_by(col(Run.id).desc())):
-            if run.state == "done" and spared[library] < keep:
+            if run.state == RunState.DONE and spared[library] < keep:
                 spared[library] += 1
             elif run.finished_at and run.finished_at < cutoff:
                 old.append(run.id)

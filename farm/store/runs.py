@@ -7,9 +7,9 @@ from sqlmodel import Session, col, insert, or_, select, update
 
 from farm.errors import UsageError
 from farm.identity import farm_version
-from farm.results.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES, RunState
 from farm.store.database import Store
-from farm.store.tables import Run, Task, Version
+from farm.store.tables import Run, Task, TaskState, Version
 
 MAX_ID = 2**31 - 1
 
@@ -71,33 +71,35 @@ def set_state(
     change = change.values(
         state=state, error=error, finished_at=None if state in OPEN_STATES else time.time()
     )
-    if state == "running":
+    if state == RunState.RUNNING:
         change = change.values(started_at=time.time())
     return session.connection().execute(change).rowcount > 0
 
 
 def fail(store: Store, run_id: int, error: str) -> None:
     with store.write() as session:
-        set_state(session, run_id, "failed", only_from=OPEN_STATES, error=error)
+        set_state(session, run_id, RunState.FAILED, only_from=OPEN_STATES, error=error)
 
 
 def cancel(store: Store, run_id: int) -> bool:
     """False if the run had already ended."""
     run = get(store, run_id)
     with store.write() as session:
-        return set_state(session, run.serves_id or run.id, "cancelled", only_from=OPEN_STATES)
+        return set_state(session, run.serves_id or run.id, RunState.CANCELLED, only_from=OPEN_STATES)
 
 
 def reopen(store: Store, run_id: int) -> Run:
     """Takes up an unfinished run on this machine; the shards that it completed are kept."""
     run = require_cases(get(store, run_id))
-    if run.state == "done" or run.serves_id:
+    if run.state == RunState.DONE or run.serves_id:
         raise UsageError(f"run {run_id} has nothing left to do: see `farm report {run.serves_id or run_id}`")
     if run.farm_version != farm_version():
         raise UsageError(f"run {run_id} was begun by another version of the farm, whose cases may differ")
     with store.write() as session:
-        set_state(session, run_id, "queued", only_from=(*OPEN_STATES, "cancelled", "failed"))
+        set_state(
+            session, run_id, RunState.QUEUED, only_from=(*OPEN_STATES, RunState.CANCELLED, RunState.FAILED)
+        )
         session.exec(update(Run).where(col(Run.id) == run_id).values(local=True))
-        unfinished = update(Task).where(col(Task.run_id) == run_id, col(Task.state) != "done")
-        session.exec(unfinished.values(state="pending", lease_until=None, losses=0, failed_on=[]))
+        unfinished = update(Task).where(col(Task.run_id) == run_id, col(Task.state) != TaskState.DONE)
+        session.exec(unfinished.values(state=TaskState.PENDING, lease_until=None, losses=0, failed_on=[]))
     return get(store, run_id)

@@ -10,7 +10,7 @@ from typing import Any
 
 import cases
 from cases import Case, Generation, Rule
-from farm.store.tables import Task
+from farm.store.tables import Task, TaskKind
 
 # Costs are in elements. Any case costs about as much as this many do, and a shard takes under a second.
 CASE_OVERHEAD = 8_000
@@ -49,7 +49,7 @@ class Shard:
             payload |= {"generation": self.generation.to_json(), "start": self.start, "stop": self.stop}
         else:
             payload["listed"] = [[place, case.to_json()] for place, case in self.listed]
-        return Task(kind="shard", op=self.op, cost=self.cost, payload=payload)
+        return Task(kind=TaskKind.SHARD, op=self.op, cost=self.cost, payload=payload)
 
     @classmethod
     def from_task(cls, task: Task) -> "Shard":

@@ -11,6 +11,7 @@ import cases
 from cases import Condition
 from farm.libraries.snapshot import title_of
 from farm.project.settings import ProjectSettings, parse
+from farm.results.statuses import RunState
 from farm.store.columns import AnyText, Json, Options, PackedJson
 from farm.store.run_options import RunOptions
 
@@ -78,7 +79,7 @@ class Run(SQLModel, table=True):
     # A baseline's results are a run of their own, filled by the tasks of the run that it serves.
     baseline_id: int | None = None
     serves_id: int | None = None
-    state: str = _text("queued", index=True)
+    state: str = _text(RunState.QUEUED, index=True)
     phase: str = _text("shards")
     # A local run is worked by the command that made it, and never sent to workers.
     local: bool = False
@@ -110,6 +111,12 @@ class TaskKind(StrEnum):
     TIMING = "timing"
 
 
+class TaskState(StrEnum):
+    PENDING = "pending"
+    LEASED = "leased"
+    DONE = "done"
+
+
 class Task(SQLModel, table=True):
     """A leased piece of a run: a shard of cases, the grouping of failures, or the study of one finding."""
 
@@ -123,7 +130,7 @@ class Task(SQLModel, table=True):
     cost: float = Field(default=0, sa_type=Double)
     # Only for a piece of a split shard: see `place`.
     inherited_place: int | None = Field(default=None, sa_type=BigInteger)
-    state: str = _text("pending")
+    state: str = _text(TaskState.PENDING)
     attempts: int = 0
     worker: str = _text()
     lease_until: float | None = _real()

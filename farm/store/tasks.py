@@ -10,11 +10,11 @@ from sqlalchemy import Update, bindparam
 from sqlalchemy.orm import contains_eager
 from sqlmodel import Session, and_, col, or_, select, update
 
-from farm.results.statuses import OPEN_STATES
+from farm.results.statuses import OPEN_STATES, RunState
 from farm.store import runs, workers
 from farm.store.clock import NOW
 from farm.store.database import Store
-from farm.store.tables import Run, Task, Worker
+from farm.store.tables import Run, Task, TaskKind, TaskState, Worker
 
 MAX_FAILURES = 3
 # After this many attempts, even a fault that should pass by itself counts as a failure.
@@ -24,8 +24,8 @@ MAX_EXCUSED_ATTEMPTS = 10
 Write = Callable[[Session, Run], None]
 
 # Building a statement costs more than running it, so those that every shard needs are built once.
-_UNFINISHED = or_(Task.state == "pending", Task.state == "leased")
-_LAPSED = and_(Task.state == "leased", col(Task.lease_until) < NOW)
+_UNFINISHED = or_(Task.state == TaskState.PENDING, Task.state == TaskState.LEASED)
+_LAPSED = and_(Task.state == TaskState.LEASED, col(Task.lease_until) < NOW)
 _RUN_IS_OPEN = or_(*(Run.state == state for state in OPEN_STATES))
 _OF_RUN = col(Task.run_id) == bindparam("run")
 _THE_TASK = col(Task.id) == bindparam("task")
@@ -38,13 +38,13 @@ _OPEN_RUNS = (
 )
 _FREE_IDS = [
     select(Task.id).where(free, _OF_RUN).order_by(col(Task.id)).limit(bindparam("limit"))
-    for free in (_LAPSED, Task.state == "pending")
+    for free in (_LAPSED, Task.state == TaskState.PENDING)
 ]
 _CLAIMABLE = (
     select(Task, NOW)
     .join(Run)
     .options(contains_eager(Task.run))  # type: ignore[arg-type]
-    .where(or_(Task.state == "pending", _LAPSED), _RUN_IS_OPEN)
+    .where(or_(Task.state == TaskState.PENDING, _LAPSED), _RUN_IS_OPEN)
     .order_by(col(Task.id))
     .limit(1)
     .with_for_update(of=Task, skip_locked=True)
@@ -53,8 +53,8 @@ _CLAIMABLE_BY_ID, _CLAIMABLE_OF_RUN = _CLAIMABLE.where(_THE_TASK), _CLAIMABLE.wh
 _LOCKED_RUN = select(Run).where(Run.id == bindparam("run")).with_for_update()
 _ANY_LEFT = select(Task.id).where(_UNFINISHED, _OF_RUN).limit(1)
 # Each claim counts an attempt, so the count tells the present holder from an earlier one.
-_IF_HELD = update(Task).where(_THE_TASK).filter_by(state="leased", attempts=bindparam("attempt"))
-_FINISH = _IF_HELD.values(state="done", lease_until=None, finished_at=NOW)
+_IF_HELD = update(Task).where(_THE_TASK).filter_by(state=TaskState.LEASED, attempts=bindparam("attempt"))
+_FINISH = _IF_HELD.values(state=TaskState.DONE, lease_until=None, finished_at=NOW)
 
 
 def _update_if_held(session: Session, statement: Update, task: Task) -> bool:
@@ -96,12 +96,12 @@ def claim(
         if found is None or not accepts(found[0].run):
             return None
         task, now = found
-        task.losses += task.state == "leased"
-        task.state, task.worker, task.attempts = "leased", worker, task.attempts + 1
+        task.losses += task.state == TaskState.LEASED
+        task.state, task.worker, task.attempts = TaskState.LEASED, worker, task.attempts + 1
         task.lease_until = now + store.settings.lease_seconds
-    if task.run.state == "queued":
+    if task.run.state == RunState.QUEUED:
         with store.write() as session:
-            runs.set_state(session, task.run_id, "running", only_from=["queued"])
+            runs.set_state(session, task.run_id, RunState.RUNNING, only_from=[RunState.QUEUED])
     return task
 
 
@@ -116,7 +116,7 @@ def renew(store: Store, task: Task) -> bool:
 def expire(store: Store, worker: str) -> None:
     """Ends the leases of a worker that is known to have died."""
     with store.write() as session:
-        session.exec(update(Task).filter_by(state="leased", worker=worker).values(lease_until=0))
+        session.exec(update(Task).filter_by(state=TaskState.LEASED, worker=worker).values(lease_until=0))
 
 
 def release(store: Store, worker: str, error: str, *, passing: bool = False) -> None:
@@ -124,17 +124,17 @@ def release(store: Store, worker: str, error: str, *, passing: bool = False) -> 
 
     The run fails once retrying is hopeless. A `passing` fault, like a database restart, is no sign of it.
     """
-    held = select(Task).filter_by(state="leased", worker=worker)
+    held = select(Task).filter_by(state=TaskState.LEASED, worker=worker)
     with store.write() as session:
         their_runs = select(Run).where(col(Run.id).in_(held.with_only_columns(col(Task.run_id))))
         for run in session.exec(their_runs.order_by(col(Run.id)).with_for_update()).all():
             for task in session.exec(held.filter_by(run_id=run.id).with_for_update()).all():
-                task.state, task.lease_until, task.last_error = "pending", None, error
+                task.state, task.lease_until, task.last_error = TaskState.PENDING, None, error
                 if not passing or task.attempts > MAX_EXCUSED_ATTEMPTS:
                     task.failed_on = [*task.failed_on, worker]
                 if len(task.failed_on) >= MAX_FAILURES and _every_worker_failed(session, run):
                     why = f"{error} ({len(task.failed_on)} attempts at {task.op or task.kind} failed)"
-                    runs.set_state(session, run.id, "failed", only_from=OPEN_STATES, error=why)
+                    runs.set_state(session, run.id, RunState.FAILED, only_from=OPEN_STATES, error=why)
 
 
 def _every_worker_failed(session: Session, run: Run) -> bool:
@@ -163,6 +163,6 @@ def advance(session: Session, run: Run) -> None:
         return
     if run.phase == "shards":
         run.phase = "findings"
-        runs.add_tasks(session, run.id, [Task(kind="group")])
+        runs.add_tasks(session, run.id, [Task(kind=TaskKind.GROUP)])
     else:
-        runs.set_state(session, run.id, "done", only_from=OPEN_STATES)
+        runs.set_state(session, run.id, RunState.DONE, only_from=OPEN_STATES)

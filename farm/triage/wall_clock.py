@@ -19,6 +19,7 @@ import cases
 from cases import Case
 from farm.checking.checks import call_of
 from farm.host.host import Host
+from farm.results.statuses import Change, FindingKind, Status
 from farm.results.symptoms import finding_id
 from farm.store import results
 from farm.store.database import Store
@@ -127,7 +128,7 @@ def time_cases(todo: Sequence[Case], old: NewHost, new: NewHost, tests: int) -> 
 def cases_to_time(store: Store, run: Run, baseline_id: int, op: str) -> list[Case]:
     """The costliest, those that looked worst in the run, and a spread of the rest."""
     new, old = results.of_op(store, run.id, op).paired_with(results.of_op(store, baseline_id, op))
-    both = new.having("pass") & old.having("pass") & (old.rows["wall_us"] > 0)
+    both = new.having(Status.PASS) & old.having(Status.PASS) & (old.rows["wall_us"] > 0)
     keys, after, before = new.rows["key"][both], new.rows["wall_us"][both], old.rows["wall_us"][both]
     quicker = np.minimum(before, after)
     by_time = np.argsort(-quicker)
@@ -154,12 +155,12 @@ def finding_of(run: Run, op: str, timings: Sequence[Timing]) -> Finding | None:
     worst = slower[0]
     return Finding(
         run_id=run.id,
-        id=finding_id(op, "slower", "wall_us"),
+        id=finding_id(op, FindingKind.SLOWER, "wall_us"),
         op=op,
-        kind="slower",
-        change="new",
+        kind=FindingKind.SLOWER,
+        change=Change.NEW,
         cases=len(slower),
-        symptoms=[["slower", "wall_us"]],
+        symptoms=[[FindingKind.SLOWER, "wall_us"]],
         message=f"wall-clock time grew by {worst.ratio - 1:.0%} from {worst.old_us:,.0f} µs; "
         f"{len(slower)} of {len(timings)} timed cases are slower",
         example=worst.case.to_json(),

@@ -8,7 +8,7 @@ from farm.results.statuses import OPEN_STATES
 from farm.store import tasks, workers
 from farm.store.clock import NOW
 from farm.store.database import Store
-from farm.store.tables import Run, Task, Worker
+from farm.store.tables import Run, Task, TaskKind, TaskState, Worker
 
 # Time left is judged by the work finished in this many recent seconds.
 PACE_SECONDS = 300.0
@@ -98,16 +98,16 @@ def _obstacle(run: Run, crew: list[Worker], dispatchers: list[Worker]) -> str | 
 
 def _in_hand(session: Session) -> dict[str, tuple[int, str]]:
     query = select(Task.worker, Task.run_id, Task.op, Task.kind).join(Run)
-    query = query.where(Task.state == "leased", col(Task.lease_until) >= NOW)
+    query = query.where(Task.state == TaskState.LEASED, col(Task.lease_until) >= NOW)
     return {
-        worker: (run_id, op if kind == "shard" else "findings")
+        worker: (run_id, op if kind == TaskKind.SHARD else "findings")
         for worker, run_id, op, kind in session.exec(query.where(col(Run.state).in_(OPEN_STATES)))
     }
 
 
 def _queued(session: Session, run: Run, obstacle: str | None) -> QueuedRun:
     now = session.exec(select(NOW)).one()
-    unfinished, recent = col(Task.state) != "done", col(Task.finished_at) > now - PACE_SECONDS
+    unfinished, recent = col(Task.state) != TaskState.DONE, col(Task.finished_at) > now - PACE_SECONDS
     totals = select(
         func.count(case((unfinished, 1))),
         func.sum(case((unfinished, Task.cost))),
