@@ -15,7 +15,7 @@ LINE_SECONDS = 15.0
 
 
 def _doing(run: Run) -> str:
-    if run.state == "queued" and not run.local:
+    if run.state == statuses.RunState.QUEUED and not run.local:
         return "waiting for a worker"
     if run.phase != "shards":
         return "grouping and shrinking failures"

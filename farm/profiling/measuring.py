@@ -7,7 +7,7 @@ from typing import Any
 
 import cases
 from cases import Case
-from cases.statuses import SkipReason, Status
+from cases.statuses import SkipReason
 from farm import chips
 from farm.checking import checks
 from farm.errors import UsageError
