@@ -4,13 +4,13 @@ A finding's id stands only for an operator and a symptom, so a waiver by id also
 A stored one names the version that it was given for, and `farm.triage.waiving` holds each case to that.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NotRequired, Self, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import cases
 from cases import Case, Condition
@@ -20,7 +20,7 @@ from farm.compare.sameness import FaultProfile
 from farm.compare.version_results import VersionResults
 from farm.results.statuses import FAILING, Status
 from farm.results.symptoms import NOT_FINITE, family, ids_for
-from farm.store import versions, waivers
+from farm.store import tables, versions, waivers
 from farm.store.database import Store
 from farm.store.tables import Finding, Run
 
@@ -141,13 +141,10 @@ class Waiver:
 class Waivers:
     """The waivers of one run, from its suites and from the store."""
 
-    def __init__(self, waivers: Iterable[Waiver]) -> None:
-        self.all = list(waivers)
-
-    @classmethod
-    def of(cls, store: Store, run: Run) -> Self:
+    def __init__(self, store: Store, run: Run) -> None:
         stored = waivers.listed(store, versions.get(store, run.version_id).library)
-        return cls([*(Waiver(**entry) for entry in run.options.waivers), *map(_from_store, stored)])
+        self.all = [*(Waiver(**entry) for entry in run.options.waivers), *map(_from_store, stored)]
+        self._is_same_code = partial(versions.is_same_code, store)
 
     def in_force(self, op: str) -> list[Waiver]:
         return [one for one in self.all if not one.defect and fnmatchcase(op, one.op)]
@@ -165,9 +162,12 @@ class Waivers:
 
         def applies(waiver: Waiver) -> bool:
             scope, (kind, symptom) = waiver.scope, finding.symptoms[0]
-            if scope and waiver.finding == finding.id and scope.version == version:
+            if scope and waiver.finding == finding.id and self._is_same_code(scope.version, version):
                 return True
-            if scope and (scope.baseline != baseline or finding.growth > scope.growth * GROWTH_MARGIN):
+            if scope and (
+                not self._is_same_code(scope.baseline, baseline)
+                or finding.growth > scope.growth * GROWTH_MARGIN
+            ):
                 return False
             if not waiver.is_for(finding.op, kind, symptom, waiver.dtype):
                 return False
@@ -205,9 +205,8 @@ class Waivers:
         ]
 
 
-def _from_store(row: Any) -> Waiver:
-    stored: Mapping[str, Any] = row.scope
-    scope = WaiverScope(**stored) if stored else None
+def _from_store(row: tables.Waiver) -> Waiver:
+    scope = WaiverScope(**row.scope) if row.scope else None
     when, clauses = (scope.condition or ALWAYS, scope.clauses) if scope else (None, None)
     return Waiver(row.reason, row.op, row.finding, when=when, clauses=clauses, until=row.until, scope=scope)
 
@@ -218,7 +217,7 @@ def apply_waivers(found: Iterable[FindingInVersion], old: VersionResults | None)
     for one in found:
         finding, version = one.finding, one.tested.id
         if finding.run_id not in of_run:
-            of_run[finding.run_id] = Waivers.of(one.tested.store, one.run)
+            of_run[finding.run_id] = Waivers(one.tested.store, one.run)
         waivers = of_run[finding.run_id]
         if one.regression:
             finding.waiver = waivers.for_regression(

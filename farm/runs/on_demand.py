@@ -79,8 +79,9 @@ class OnDemand:
         return report_between(None, VersionResults(self.store, self.version, every, self.version.title))
 
     def _run(self, together: list[Planned]) -> None:
-        named = [replace(one.case, name=str(at)) for at, one in enumerate(together)]
-        suite = Suite(together[0].suite.name, cases=named, waivers=together[0].suite.waivers)
+        suite = Suite(
+            together[0].suite.name, cases=[one.case for one in together], waivers=together[0].suite.waivers
+        )
         run = planning.submit(
             self.store, replace(self._selection, suites=[suite]), self.version, None, _OPTIONS, local=True
         )
@@ -96,9 +97,9 @@ class OnDemand:
         found = {}
         for task, stored in results.shards_of(self.store, run):
             failed = failures.by_key(self.store, run.id, op, stored.rows["key"].tolist())
-            rows = zip(Shard.from_task(task).cases(), stored.rows.tolist(), stored.text("note"), strict=True)
-            for case, (key, status, *_), note in rows:
+            rows = zip(Shard.from_task(task).listed, stored.rows.tolist(), stored.text("note"), strict=True)
+            for (place, _), (key, status, *_), note in rows:
                 row = failed.get(key)
                 said = (waivers.get(row.finding) or row.message, row.lines) if row else (note,)
-                found[int(case.name)] = StoredResult(STATUSES[status], *said)
+                found[place] = StoredResult(STATUSES[status], *said)
         return found

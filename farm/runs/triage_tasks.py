@@ -170,7 +170,7 @@ def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
     old, new = (partial(hosts.new, one.version_id, run.options) for one in (baseline, run))
     timings = wall_clock.time_cases(todo, old, new, len(todo) * task.payload["tasks"])
     by_op = {op: list(ones) for op, ones in groupby(timings, key=lambda one: one.case.op)}
-    waivers = Waivers.of(store, run)
+    waivers = Waivers(store, run)
 
     def write(session: Session, run: Run) -> None:
         ratios = {op: geometric_mean(one.ratio for one in ones) for op, ones in by_op.items()}

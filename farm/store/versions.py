@@ -105,6 +105,14 @@ def have_same_content(store: Store, one: Run, other: Run) -> bool:
     return get(store, one.version_id).digest == get(store, other.version_id).digest
 
 
+def is_same_code(store: Store, earlier_id: int | None, version_id: int | None) -> bool:
+    """Whatever their labels. A version stored before schema 0003 is known by its own files alone."""
+    if earlier_id is None or version_id is None or earlier_id == version_id:
+        return earlier_id == version_id
+    version = get(store, version_id)
+    return get(store, earlier_id).digest in (version.digest, content_digest_of(version))
+
+
 def recipe_of(version: Version) -> Snapshot:
     """Its snapshot without the files."""
     return _SNAPSHOTS.validate_python(version.recipe | {"library": version.library, "label": version.label})

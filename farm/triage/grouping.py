@@ -52,7 +52,7 @@ def _with_change(failed: Iterable[Failed], change: Change) -> list[Failed]:
 class _Grouper:
     def __init__(self, store: Store, run: Run) -> None:
         self.store, self.run = store, run
-        self.done = Grouping(Waivers.of(store, run))
+        self.done = Grouping(Waivers(store, run))
 
     def passing(self, run: Run, op: str) -> Passing:
         return cache(partial(passing_cases, self.store, run, op))
