@@ -22,6 +22,7 @@ LIKELY_CAUSES = {
     "zeros": "the output is never written, or a bound or mask is taken as zero",
     "factor": "a scale or count is wrong, missing or applied twice",
     "rounding": "a narrow accumulator, an approximate instruction or an extra rounding",
+    "nondeterministic": "atomic additions, a race, or memory that is read before it is written",
     "values": "a wrong formula, index, stride or attribute",
 }
 _LEAST_BLOCK = 4  # elements; errors that begin sooner are not in a tail

@@ -1,7 +1,7 @@
 """Runs cases on hosts and makes every check that each allows. Each reference serves all versions."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import cases
 from cases import Case, Expectation, Together
 from cases.judging.check_result import Check, CheckResult
 from cases.statuses import SkipReason, Status
+from farm.checking.repeats import to_repeat, with_repeat
 from farm.checking.reply_checks import check_reply
 from farm.host.calls import HostCall
 from farm.host.host import Runner
@@ -30,11 +31,15 @@ class _Pending:
     skip_reason: SkipReason | None
     # The case's own call is the last; any others replay the start of its dynamic sequence.
     calls: slice | None = None
+    # Where the same call is made once more, if it is.
+    repeat: int | None = None
     # For a case that is judged together with others, None until it has to be judged alone.
     expectation: Expectation | None = None
 
 
-def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case, list[CaseResult]]]:
+def check(
+    todo: Iterable[Case], hosts: Sequence[Runner], *, sample_repeats: bool = False
+) -> Iterator[tuple[Case, list[CaseResult]]]:
     """Each case, in order, with one result for each host."""
     previous: Case | None = None
     # Each step goes over a whole batch, which the processor's caches make quicker than a case at a time.
@@ -44,7 +49,7 @@ def check(todo: Iterable[Case], hosts: Sequence[Runner]) -> Iterator[tuple[Case,
             for case in some
         ]
         groups = _expect(batch)
-        calls = _calls(batch, previous)
+        calls = _calls(batch, previous, to_repeat(some, sample=sample_repeats))
         previous = some[-1] if batch[-1].calls else None
         sides = [_results(batch, groups, host.run(calls)) for host in hosts]
         yield from zip(some, map(list, zip(*sides, strict=True)), strict=True)
@@ -103,15 +108,18 @@ def _expect(batch: list[_Pending]) -> list[Together]:
     return groups
 
 
-def _calls(batch: list[_Pending], previous: Case | None) -> list[HostCall]:
+def _calls(batch: list[_Pending], previous: Case | None, repeated: Collection[int]) -> list[HostCall]:
     calls: list[HostCall] = []
-    for one in batch:
+    for at, one in enumerate(batch):
         case, first = one.case, len(calls)
         if not one.skip_reason:
             if case.before and not (previous and case.follows(previous)):
                 calls += [call_of(earlier, cases.make_inputs(earlier)) for earlier in case.earlier()]
             calls.append(call_of(case, one.inputs))
             one.calls = slice(first, len(calls))
+            if at in repeated:
+                one.repeat = len(calls)
+                calls.append(calls[-1])
         previous = case if one.calls else None
     return calls
 
@@ -120,7 +128,11 @@ def _results(batch: list[_Pending], groups: list[Together], replies: list[HostRe
     own = [one.calls and _own_reply(replies[one.calls]) for one in batch]
     outputs = [reply.outputs if reply else None for reply in own]
     passes = {at: ratio for group in groups for at, ratio in group.passes(outputs).items()}
-    return [_result(one, own[at], passes.get(at)) for at, one in enumerate(batch)]
+    results = [_result(one, own[at], passes.get(at)) for at, one in enumerate(batch)]
+    return [
+        result if one.repeat is None else with_repeat(one.case, result, replies[one.repeat])
+        for one, result in zip(batch, results, strict=True)
+    ]
 
 
 def _own_reply(replies: list[HostReply]) -> HostReply:

@@ -21,6 +21,8 @@ class CaseResult:
     reply: HostReply | None = None
     expectation: "Expectation | None" = None
     skip_reason: SkipReason | None = None
+    # What the farm noticed that is no failure.
+    remarks: Sequence[str] = ()
     # The check that gives the case its status.
     worst: CheckResult = field(init=False)
 

@@ -91,7 +91,7 @@ class Executor:
         with ExitStack() as hurry:
             for host in hosts:
                 hurry.enter_context(host.calling(Manner.HURRY))
-            for case, sides in check(_until(lost, shard.cases()), runners):
+            for case, sides in check(_until(lost, shard.cases()), runners, sample_repeats=True):
                 for recorder, isolation, result in zip(recorders, isolations, sides, strict=True):
                     recorder.add(case, result)
                     isolation.note(case, result)

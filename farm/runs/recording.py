@@ -40,7 +40,7 @@ class Recorder:
             self._failures.pop(place, None)
         if result.skip_reason and result.skip_reason.reference_failed:
             self._doubts.setdefault(case.op, redact(result.skip_reason.message))
-        for remark in result.report.remarks:
+        for remark in (*result.report.remarks, *result.remarks):
             self._remarks.setdefault(f"{case.op} {gist(remark)}", redact(f"{case.op}: {remark}"))
 
     def finish(self) -> ShardResults:

@@ -149,6 +149,20 @@ def test_tf32_is_allowed_when_declared_and_nothing_coarser(farm, project, droppe
     assert farm("run --op mm --dtype float32 --lib", library, SMALL).status == status
 
 
+def test_bits_that_change_are_a_remark_or_if_declared_a_finding(farm, project):
+    wobble = """
+    run.calls = getattr(run, "calls", 0) + 1
+    y = np.asarray(np.where((y > 0.01) & (run.calls % 2 == 0), np.nextafter(y, 0), y))
+    """
+    options, declared = f"--op sigmoid --dtype float32 {SMALL}", "[numerics]\ndeterministic = true"
+    ran = farm("run --lib", project("", wobble), options)
+    assert ran.status == 0 and "sigmoid: the same call gave other bits" in notes(ran)
+    ran = farm("run --lib", project(declared, wobble), options)
+    assert ran.status == 1 and "other bits" in ran.finding["summary"]
+    assert farm("repro", ran.finding["id"]).status == 1
+    assert farm("run --lib", project(declared), options).status == 0
+
+
 def test_undeclared_tf32_is_named_as_the_likely_cause(farm, project):
     library = project("", source=f"{TF32}TOLD, DROPPED = None, 13")
     found = farm("run --op mm --dtype float32 --lib", library, SMALL).json["findings"]
