@@ -1,4 +1,4 @@
-from tests.farm.triage.test_comparison import modelled
+from tests.farm.compare.test_comparison import modelled
 
 FAULT = "if x.size == 5: y += 1"
 
