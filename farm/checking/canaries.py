@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from cases import Case
 
-MOST_OPERATORS = 6
 CANARIES_OF_A_RUN, CANARIES_OF_A_SHARD = 12, 6
+# Where there are too many operators for each to have one. Every shard pays for each that there is.
+CANARIES_OF_A_WIDE_RUN = 3
 LARGEST_COST = 20_000
 CASES_CONSIDERED = 24
 
@@ -28,12 +29,13 @@ def can_be_canary(case: Case) -> bool:
 
 def canaries_among(cases_by_operator: Sequence[Callable[[], Iterable[Case]]]) -> list[Case]:
     """Of a run's operators. A run of one needs none, as each shard has canaries of its own as well."""
-    chosen = spread(cases_by_operator, MOST_OPERATORS) if len(cases_by_operator) > 1 else []
+    count = CANARIES_OF_A_RUN if len(cases_by_operator) <= CANARIES_OF_A_RUN else CANARIES_OF_A_WIDE_RUN
+    chosen = spread(cases_by_operator, count) if len(cases_by_operator) > 1 else []
     canaries = []
     for cases_of_operator in chosen:
         first = islice(cases_of_operator(), CASES_CONSIDERED)
         fit = [case for case in first if can_be_canary(case) and not case.saved_values()]
         # Most libraries have these dtypes, whatever else they lack.
         usual = [case for case in fit if case.cell.dtype in ("float16", "float32")]
-        canaries += spread(usual or fit, CANARIES_OF_A_RUN // len(chosen))
+        canaries += spread(usual or fit, count // len(chosen))
     return canaries

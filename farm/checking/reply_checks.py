@@ -27,7 +27,7 @@ def check_reply(reply: HostReply, *, invalid: bool = False) -> list[CheckResult]
     if reply.failure or invalid:
         results.append(_check_call(reply, invalid=invalid))
     if (position := reply.changed_input) is not None:
-        message = f"the library wrote to input {position}"
+        message = f"the library wrote to input {position}, or just beside it"
         results.append(
             CheckResult(Check.INPUTS, Status.WRONG, "input changed", message, position, occurrences=1)
         )

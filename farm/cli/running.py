@@ -49,6 +49,9 @@ class LibraryOptions:
     device: Annotated[
         str | None, Option("--device", metavar="NAME", help="Passed to the library, such as torch's npu.")
     ] = None
+    threads: Annotated[
+        int, Option("--threads", min=1, max=1024, metavar="N", help="The library's threads. Default: 1.")
+    ] = 1
     timeout: Annotated[
         float | None,
         Option("--timeout", min=0.25, metavar="SECONDS", help="For one small case. Default: 20."),
@@ -86,7 +89,8 @@ class LibraryOptions:
             for one in snapshots[::-1]
         )
         options = RunOptions(
-            configure={"device": self.device} if self.device else {},
+            configure=({"device": self.device} if self.device else {})
+            | ({"threads": self.threads} if self.threads > 1 else {}),
             timeout=self.timeout,
             min_checked=self.min_checked,
             search_seconds=self.search,
@@ -127,8 +131,9 @@ def run(
     )
     if notice := withheld_notice():
         print(notice, file=sys.stderr)
+    jobs = jobs or max(1, local.cores() // created.options.configure.get("threads", 1))
     with progress() as watch:
-        ended = local.work(store, created.id, jobs or local.cores(), watch)
+        ended = local.work(store, created.id, jobs, watch)
     if ended.state == RunState.CANCELLED:
         print(f"To finish it later: farm run --resume {ended.id}", file=sys.stderr)
     output.emit(store, report_of(store, created.id))

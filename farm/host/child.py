@@ -93,7 +93,7 @@ def _serve(control: socket.socket) -> None:
 def main(descriptor: int, parent: int) -> None:
     die_with(parent)
     keep_freed_memory()
-    faulthandler.enable()
+    faulthandler.enable(sys.stdout)  # An adapter may be listening to standard error.
     os.set_inheritable(descriptor, False)
     with suppress(EOFError, ConnectionError):
         _serve(socket.socket(fileno=descriptor))

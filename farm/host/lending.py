@@ -3,11 +3,15 @@
 from typing import Any
 
 from farm.host import wire
+from farm.host.memory import FILL_BYTE
 from farm.host.messages import ArgumentHeader
+
+# Before and after each input. Its length is a device's alignment, so that the input's own stays as it is.
+_GUARD = bytes([FILL_BYTE]) * 512
 
 
 class Loan:
-    """`inputs` are copies that the library may corrupt without harm."""
+    """`inputs` are copies that the library may corrupt without harm, each with guard bytes around it."""
 
     def __init__(self, arguments: list[ArgumentHeader], body: memoryview) -> None:
         self._body = body
@@ -21,14 +25,15 @@ class Loan:
         if isinstance(argument, list):
             return [self._lend(member, position) for member in argument]
         original = self._body[slice(*argument["at"])]
-        storage = bytearray(original)
-        array = wire.array_over(storage, argument)
+        storage = bytearray().join((_GUARD, original, _GUARD))
+        array = wire.array_over(storage, argument, len(_GUARD))
         self._lent.append((position, original, storage, array, _form(array)))
         return array
 
     def changed_input(self) -> int | None:
         for position, original, storage, array, form in self._lent:
-            if storage != original or _form(array) != form:
+            guards_hold = storage.startswith(_GUARD) and storage.endswith(_GUARD)
+            if not (guards_hold and storage.startswith(original, len(_GUARD))) or _form(array) != form:
                 return position
         return None
 

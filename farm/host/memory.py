@@ -9,7 +9,7 @@ from pathlib import Path
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_PERTURB = -6
 # In every float and integer type, this byte repeated is a large number that few right results have.
-_FILL_BYTE = 0x7B
+FILL_BYTE = 0x7B
 
 
 class _MallocInfo(ctypes.Structure):
@@ -38,4 +38,4 @@ def _held_bytes() -> int:
 def fill_new_memory(fill: bool) -> None:
     """With `fill`, a read of memory that was never written gives the same wrong value on every run."""
     if _GLIBC is not None:
-        _GLIBC.mallopt(_M_PERTURB, _FILL_BYTE ^ 0xFF if fill else 0)
+        _GLIBC.mallopt(_M_PERTURB, FILL_BYTE ^ 0xFF if fill else 0)

@@ -24,9 +24,7 @@ LOAD_SECONDS = 300.0
 # For a process that has hung up.
 EXIT_SECONDS = 2.0
 
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
-)
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 # A foreign environment lacks `farm`, and must not see the packages that lie beside it.
 _BOOTSTRAP = """
@@ -45,6 +43,7 @@ class Processes:
         ours, theirs = socket_pair()
         from_library, to_farm = os.pipe()
         self.output = OutputTail(from_library)
+        threads = dict.fromkeys(_THREAD_COUNTS, str(request["options"].get("threads", 1)))
         with theirs, os.fdopen(to_farm, "wb") as output:
             self._loader = subprocess.Popen(
                 [python, "-P", "-c", _BOOTSTRAP, farm.__file__, str(theirs.fileno()), str(os.getpid())],
@@ -52,7 +51,7 @@ class Processes:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=without_repository(environment_without_secrets()) | ONE_THREAD,
+                env=without_repository(environment_without_secrets()) | threads,
                 start_new_session=True,
             )
         self._control = Channel(ours, self._loader.pid, lambda: self._loader.poll() is not None)

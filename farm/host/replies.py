@@ -59,6 +59,8 @@ class HostReply:
         elif "outputs" in header:
             reply.outputs = [wire.array_over(body, one, one["at"][0]) for one in header["outputs"]]
             reply.changed_input, reply.seconds = header.get("changed_input"), header["call_ns"] / 1e9
+            if reply.report.wall_us is not None:
+                reply.seconds = reply.report.wall_us / 1e6
         return reply
 
     @classmethod

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 REPORT_FORM = (
     "last_report() must return a dict of JSON values. Each key is optional: `hazards`, a list of dicts with"
-    " `kind`, `message` and `lines` (a list of texts); `remarks`, a list of texts; `cycles`, `time_us` and"
-    " `peak_bytes`, numbers; `pipes`, a dict of numbers"
+    " `kind`, `message` and `lines` (a list of texts); `remarks`, a list of texts; `cycles`, `time_us`,"
+    " `wall_us` and `peak_bytes`, numbers; `pipes`, a dict of numbers"
 )
 
 _Amount = Annotated[int, Field(ge=0, lt=2**63)] | Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -68,6 +68,8 @@ class Report(_Record):
     remarks: list[str] = Field(default_factory=list)
     cycles: _Amount | None = None
     time_us: _Amount | None = None
+    # By the clock, without transfers to and from a device. It replaces the time that the farm measured.
+    wall_us: _Amount | None = None
     peak_bytes: _Amount | None = None
     # Cycles by pipe.
     pipes: dict[str, _Amount] = Field(default_factory=dict)
@@ -92,6 +94,8 @@ class ReportError(ValueError):
 
 
 def read_report(given: object) -> Report:
+    if given == {}:
+        return NO_REPORT
     if not isinstance(given, dict):
         raise ReportError(f"the report is no dict, but {reprlib.repr(given)}")
     try:

@@ -2,6 +2,7 @@
 
 import re
 from importlib import metadata
+from itertools import islice
 
 from farm.errors import LoadError, UsageError
 from farm.libraries import environments
@@ -12,6 +13,8 @@ OPSNN = "opsnn"
 ARRAY_API = "array-api:"
 # What follows a colon is passed to the adapter's `use`.
 BUILT_IN_ADAPTERS = {"onnxruntime": "farm.adapters.ort", "torch": "farm.adapters.pytorch"}
+# Builds for a device. Each installs the module of the plain package, in its place.
+DEVICE_BUILDS = {"onnxruntime": ("onnxruntime-gpu", "onnxruntime-cann")}
 
 
 def built_in_module(name: str) -> str | None:
@@ -21,6 +24,12 @@ def built_in_module(name: str) -> str | None:
     if not re.fullmatch(r"[^\W\d]\w*(\.\w+)*", module := name.removeprefix(ARRAY_API)):
         raise UsageError(f"{name!r} names no module: write it as in {ARRAY_API}jax.numpy")
     return f"farm.adapters.array_api:{module}"
+
+
+def plain_package_of(name: str) -> str | None:
+    """`onnxruntime` for `onnxruntime-gpu`, if that build is installed."""
+    plain = next((plain for plain, builds in DEVICE_BUILDS.items() if name in builds), None)
+    return plain if plain and any(metadata.distributions(name=name)) else None
 
 
 def library_name(name: str) -> str:
@@ -46,11 +55,14 @@ def installed_snapshot(name: str, module: str) -> Snapshot:
             advice = f'Install it, or name a release of it: --lib "{name} PACKAGE==VERSION"'
             raise LoadError(f"{library} is not installed. {advice}")
         return Snapshot(library, found.release, module, imports=(found,), number=found.release, origin=name)
-    try:
-        distribution = metadata.distribution(package)
-    except metadata.PackageNotFoundError:
+    present = {
+        one: distribution
+        for one in (*DEVICE_BUILDS.get(package, ()), package)
+        for distribution in islice(metadata.distributions(name=one), 1)
+    }
+    if not present:
         advice = f"Install it, or name a version to get one of its own: --lib {package}==VERSION"
-        raise LoadError(f"{package} is not installed. {advice}") from None
-    installed = {package: environments.installed_digest(distribution)}
-    number = distribution.version
+        raise LoadError(f"{package} is not installed. {advice}")
+    installed = {one: environments.installed_digest(distribution) for one, distribution in present.items()}
+    number = next(iter(present.values())).version
     return Snapshot(library, number, module, installed=installed, imports=(), number=number, origin=name)

@@ -18,6 +18,7 @@ from farm.libraries.built_in import (
     distribution_of,
     installed_snapshot,
     library_name,
+    plain_package_of,
 )
 from farm.libraries.commit_tree import CommitTree
 from farm.libraries.git import Repository
@@ -34,6 +35,7 @@ def snapshot_of(text: str, settings: Settings, newer: Snapshot | None = None) ->
     named, wanted = (text, []) if _path(text) else releases.split_requirements(text)
     if wanted and not named:
         return releases.snapshot_of_release(wanted, text, settings)
+    named = plain_package_of(text) or named
     if module := built_in_module(named):
         return _built_in(named, module, wanted, text, settings)
     if named == OPSNN and not wanted:

@@ -84,7 +84,8 @@ def _pair(old: NewHost, new: NewHost) -> Iterator[tuple[Host, Host]]:
             pid = host.wait_until_loaded().pid
             if sys.platform == "linux":
                 cores = sorted(os.sched_getaffinity(0))
-                os.sched_setaffinity(pid, [cores[os.getpid() % len(cores)]])
+                turns = range(os.getpid(), os.getpid() + host.options.get("threads", 1))
+                os.sched_setaffinity(pid, {cores[turn % len(cores)] for turn in turns})
         yield first, second
 
 

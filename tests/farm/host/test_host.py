@@ -167,3 +167,25 @@ def prepare(op, signature, attrs):
     with host.calling(Manner.HURRY):
         answers = host.run([call(seconds=seconds) for seconds in (0.3, 600, 1.6)])
     assert [answer.failure for answer in answers] == [None, "timeout", None]
+
+
+@pytest.mark.parametrize("place", [-1, 3, 100])
+def test_a_write_just_beside_an_input_is_a_changed_input(host_of, place):
+    host = host_of("""
+import ctypes
+def run(op, inputs, attrs):
+    ctypes.c_float.from_address(inputs[1].ctypes.data + 4 * attrs["place"]).value = 0
+    return []
+""")
+    [answer] = host.run([call(np.ones(3, np.float32), np.ones(3, np.float32), place=place)])
+    assert answer.changed_input == 1
+
+
+def test_a_librarys_own_clock_replaces_the_farms(host_of):
+    host = host_of("def run(*_): return []\ndef last_report(): return {'wall_us': 5_000_000}")
+    assert host.run([call()])[0].seconds == 5
+
+
+def test_the_library_is_told_its_threads(farm, adapter, suite):
+    told = "def configure(options): assert (options['threads'], os.environ['OMP_NUM_THREADS']) == (3, '3')"
+    assert farm("run", suite(1), "--threads 3 --lib", adapter(extra=told)).status == 0
