@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from farm.settings import Settings
-from farm.store import results
+from farm.store import failures
 from farm.store.database import Store
 from farm.triage.study import Study
 
@@ -140,5 +140,5 @@ def test_a_failure_that_comes_by_chance_is_not_blamed_on_another_call(run, adapt
 @pytest.mark.parametrize(("garbage", "unsteady"), [("7", False), ("7 + os.getpid()", True)])
 def test_a_failure_with_other_bits_on_its_rerun_is_unsteady(run, adapter, garbage, unsteady):
     run(relus(1, 2, 3, 4, 5), adapter(f"y[0] = {garbage}"))
-    stored = results.failures(Store.open(Settings()), range(1, 6))
+    stored = failures.rows(Store.open(Settings()), range(1, 6))
     assert [row.checks[0].get("unsteady", False) for row in stored] == [unsteady] * 5
