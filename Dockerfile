@@ -20,10 +20,11 @@ RUN apt-get update \
     && pip install --no-cache-dir --no-deps -r /src/requirements.txt
 
 COPY . /src
-# A first run leaves the simulator's compiled code in the home folder, for whichever user runs the image.
+# A first run leaves the simulator's and the Ascend C headers' compiled code in the home folder, for whichever user runs the image.
 # Findings (status 1) are no reason to fail the build.
 RUN pip install --no-cache-dir --no-deps /src \
     && { NPU_FARM_HOME=/tmp/warm-up farm run smoke --op relu || [ $? = 1 ]; } \
+    && NPU_FARM_HOME=/tmp/warm-up farm run --lib /src/examples/ascendc/softmax_custom --cases 8 \
     && rm -r /tmp/warm-up \
     && chmod -R a+rwX /home/farm
 

@@ -59,6 +59,7 @@ class LaunchSettings(ctypes.Structure):
         ("engine", c_int64),  # the address of `advance`, or 0 in host code
         ("state", c_int64),
         ("fetched", c_int64),  # the address of the state's field
+        ("notes", c_int64),  # the address of the state's count of notes, which its count of remarks follows
         ("ub_bytes", c_int64),
         ("has_values", c_int64),
         ("blocks", c_int64),

@@ -60,7 +60,7 @@ def include_flags() -> list[str]:
 
 def runtime_library(compiler: Compiler) -> Path:
     """Whichever compiler builds it first serves the kernels of all."""
-    name = f"libnpu_farm_{_digest()}.so"
+    name = f"libnpu_farm_{sources_digest()}.so"
 
     def build(library: Path) -> None:
         # As one unit, the headers are read once.
@@ -91,7 +91,7 @@ def _names_cube(dependencies: Path) -> bool:
 
 
 @cache
-def _digest() -> str:
+def sources_digest() -> str:
     sources = [*INCLUDE_FOLDER.rglob("*.h"), *RUNTIME_FOLDER.iterdir(), Path(__file__)]
     digest = hashlib.sha256(generated_header().encode())
     for path in sorted(sources):
@@ -101,7 +101,7 @@ def _digest() -> str:
 
 def _cached(name: str, make: Callable[[Path], None]) -> Path:
     """A file appears whole or not at all, so processes that make it at the same time do no harm."""
-    path = user_cache_path("npu-farm") / "ascendc-runtime" / _digest() / name
+    path = user_cache_path("npu-farm") / "ascendc-runtime" / sources_digest() / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:

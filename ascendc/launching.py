@@ -151,6 +151,7 @@ class _Launch:
         if not settings.engine:
             settings.engine, settings.state = machine.entry_point, machine.address
             settings.fetched = machine.address + State.fetched.offset  # type: ignore[attr-defined]
+            settings.notes = machine.address + State.note_count.offset  # type: ignore[attr-defined]
         machine.flush()
         _runtime().run(settings, first + launch.core.index, self._function, self._argument)
 

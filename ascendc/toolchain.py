@@ -1,6 +1,7 @@
 """The C++ compiler of this machine."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -21,6 +22,11 @@ class CompileError(RuntimeError):
     def __init__(self, output: str) -> None:
         super().__init__(output)
         self.output = output
+
+    @property
+    def is_about_sources(self) -> bool:
+        """Whether it names a line, and so would come again."""
+        return bool(re.search(r":\d+: (fatal )?error: ", self.output)) and "No space left" not in self.output
 
 
 @dataclass(frozen=True)

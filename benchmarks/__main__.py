@@ -19,7 +19,7 @@ from pathlib import Path
 from benchmarks.measuring import Bench, Measure
 
 # Modules here that have `measure(bench)`, which yields each Measure.
-PARTS = ("waits", "commands", "throughput", "judging", "families", "dashboard")
+PARTS = ("waits", "commands", "throughput", "judging", "families", "ascendc", "dashboard")
 
 
 def _part(name: str) -> str:

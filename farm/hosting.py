@@ -5,9 +5,11 @@ from functools import partial
 from typing import Self
 
 import cases
+from farm.ascendc.host import OperatorHost
 from farm.host.host import Host
+from farm.libraries.built_in import ASCENDC_ADAPTER
 from farm.libraries.dependency_watch import DependencyWatch
-from farm.libraries.installing import Recipe, install, install_recipe
+from farm.libraries.installing import Installation, Recipe, install, install_recipe
 from farm.libraries.snapshot import Snapshot
 from farm.settings import Settings
 from farm.store import runs, versions
@@ -18,10 +20,13 @@ from farm.store.tables import Run
 KEPT_HOSTS = 2
 
 
+def _host_for(installation: Installation, options: RunOptions, settings: Settings) -> Host:
+    kind = OperatorHost if installation.module == ASCENDC_ADAPTER else Host
+    return kind(installation, options.configure, settings, options.timeout)
+
+
 def new_host(snapshot: Snapshot, options: RunOptions, settings: Settings, *, is_replay: bool = False) -> Host:
-    return Host(
-        install(snapshot, settings, is_replay=is_replay), options.configure, settings, options.timeout
-    )
+    return _host_for(install(snapshot, settings, is_replay=is_replay), options, settings)
 
 
 class Hosts:
@@ -46,7 +51,7 @@ class Hosts:
         recipe = Recipe(snapshot, version.digest, versions.content_digest_of(version), fetch)
         watch = DependencyWatch(snapshot, settings, partial(versions.record_loaded, self.store, version))
         installation = install_recipe(recipe, watch, settings)
-        return Host(installation, options.configure, settings, options.timeout)
+        return _host_for(installation, options, settings)
 
     def of_run(self, run: Run) -> list[Host]:
         """The host of the library under test, then the baseline's if there is one."""

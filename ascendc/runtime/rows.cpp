@@ -17,6 +17,11 @@ struct PackedRow {
     Cell cells[MOST_CELLS];
 };
 
+int64_t hazards_so_far() {
+    const auto* counts = reinterpret_cast<const int64_t*>(core->settings->notes);
+    return counts[0] - counts[1];
+}
+
 void run(PackedRow& packed, int64_t site) {
     settle_pointer_store();
     packed.row.code = NATIVE_CODE;
@@ -27,7 +32,9 @@ void run(PackedRow& packed, int64_t site) {
         reinterpret_cast<int64_t (*)(int64_t, const void*, int64_t, int64_t)>(settings.engine);
     const int64_t end = sizeof(Row) + packed.row.length;
     ++core->instructions;
+    const int64_t earlier = hazards_so_far();
     while (advance(settings.state, &packed, 0, end) < end) ask(Request::ATTEND);
+    if (hazards_so_far() > earlier) npu_farm_hazard();
 }
 
 int64_t own_buffer(int number, Memory memory, int64_t bytes) {

@@ -78,7 +78,7 @@ def call_of(case: Case, inputs: list[Any] | None) -> HostCall:
         signature = case.signature()[: len(graph["inputs"])]
         return HostCall(GRAPH, signature, graph, inputs, True, (options or {}) | passes, case.cost)
     return HostCall(
-        case.op, case.signature(), case.attrs, inputs, not case.before, options, case.cost, case.invalid
+        case.op, case.signature(), case.attrs, inputs, not case.before, options, case.cost, case.invalid, case
     )
 
 

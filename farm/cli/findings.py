@@ -67,7 +67,9 @@ def repro(
     if pytest:
         _write_test(pytest, stored, snapshot)
     replayer = Replayer(stored.finding, stored.host_factory(stored.good) if stored.good else None)
-    replay = _debug(stored, snapshot) if debug else replayer.replay(stored.host_factory(snapshot))
+    given = {"--lib": lib, "--run": run, "--against": against}
+    again = ["repro", finding, "--debug", *(f"{name}={value}" for name, value in given.items() if value)]
+    replay = _debug(stored, snapshot, again) if debug else replayer.replay(stored.host_factory(snapshot))
     result, title = replay.result, f"{snapshot.library} {snapshot.title}"
     fails = replay.presence is not Presence.ABSENT
     is_unchecked = not fails and result is not None and result.status in UNCHECKED
@@ -120,8 +122,8 @@ def _print_values(values: dict[str, Any]) -> None:
         print_table(["index", *columns], rows)
 
 
-def _debug(stored: "StoredFinding", snapshot: "Snapshot") -> "Replay":
-    from farm.host.in_process import InProcess
+def _debug(stored: "StoredFinding", snapshot: "Snapshot", arguments: list[str]) -> "Replay":
+    from farm.ascendc.debugging import gdb_command, in_process
     from farm.libraries.installing import in_folder, install, working_folder
     from farm.results.statuses import FindingKind
     from farm.triage.replaying import replay_failure
@@ -132,7 +134,9 @@ def _debug(stored: "StoredFinding", snapshot: "Snapshot") -> "Replay":
     # An editor's breakpoints are set in the user's own files, not in the snapshot's copies.
     if folder := working_folder(snapshot):
         installation = in_folder(installation, snapshot, folder)
-    return replay_failure(stored.finding, InProcess(installation, stored.options.configure))
+    if command := gdb_command(snapshot, installation, arguments):
+        print(f"To stop where the kernel starts, and at each hazard:\n{command}", file=sys.stderr)
+    return replay_failure(stored.finding, in_process(installation, stored.options.configure))
 
 
 @app.command(

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from farm.host import wire
 from farm.host.messages import ArgumentHeader, BatchRequest, CallRequest, JsonObject
+
+if TYPE_CHECKING:
+    from cases import Case
 
 Request = tuple[CallRequest, wire.Body]
 
@@ -28,6 +31,8 @@ class HostCall:
     cost: float = 0
     # The library must refuse it.
     invalid: bool = False
+    # What it was made from, for a library whose calls the farm must put in other terms.
+    case: "Case | None" = None
     # Made once, however many versions get the call.
     _encoded: tuple[list[ArgumentHeader], wire.Body] | None = None
 

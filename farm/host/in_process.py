@@ -39,7 +39,7 @@ class InProcess:
         except Exception as error:
             raise LoadError(f"{installation.title} does not load: {error!r}") from None
         self._growth = memory.Growth()
-        self.module, self.options = installation.module, options
+        self.installation, self.options = installation, options
 
     def restart(self) -> None:
         """The debugger's process is the only one that there is."""
@@ -55,7 +55,7 @@ class InProcess:
 
     def _answer(self, call: HostCall) -> HostReply:
         try:
-            batch = batch_of([call.request(self.module, self.options)])
+            batch = batch_of([call.request(self.installation.module, self.options)])
         except NotImplementedError as error:
             return HostReply(failure=Status.UNSUPPORTED, message=str(error))
         [answer] = self.server.answers(*_received(batch))

@@ -163,6 +163,7 @@ def describe(error: BaseException, folder: str | None) -> ErrorHeader:
     prefix = f"{folder}{os.sep}"
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     lines = [f"{name.removeprefix(prefix)}:{line}" for name, line in frames if name.startswith(prefix)]
+    lines = getattr(error, "source_lines", lines)  # such as those of a compile error
     return {
         "unsupported": isinstance(error, NotImplementedError),
         "type": type(error).__name__,

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from ascendc.project.source_text import CPP_SUFFIXES, INCLUDE, decoded
 from farm.libraries.snapshot import is_own_file
 from farm.libraries.trees import Tree, joined
 
@@ -75,6 +76,11 @@ def adapter_files(tree: Tree, adapter: str, import_folders: Sequence[str]) -> Ad
             names = (PurePath(re.sub(r"^(\.*/)+", "", text)) for text in mentions.texts)
             own_names = [name.as_posix() for name in names if name.parts and is_own_file(name)]
             used.update(file for folder in import_folders for file in _named_files(tree, folder, own_names))
+        for path, source in tree.contents(path for path in new_paths if path.endswith(CPP_SUFFIXES)).items():
+            headers = (
+                joined(posixpath.dirname(path), name) for _, _, name in INCLUDE.findall(decoded(source))
+            )
+            used.update(name for name in headers if not name.startswith(("/", "../")) and tree.is_file(name))
         new_paths = used.difference(found.paths)
     return found
 

@@ -10,6 +10,8 @@ from farm.libraries.dependencies import fingerprint_module
 from farm.libraries.snapshot import Snapshot
 
 OPSNN = "opsnn"
+# What a host imports for a folder of Ascend C operator projects.
+ASCENDC_ADAPTER = "ascendc.adapter"
 ARRAY_API = "array-api:"
 # What follows a colon is passed to the adapter's `use`.
 BUILT_IN_ADAPTERS = {"onnxruntime": "farm.adapters.ort", "torch": "farm.adapters.pytorch"}

@@ -13,6 +13,7 @@ from farm.libraries import environments
 from farm.libraries.building import BuildError, built
 from farm.libraries.dependency_watch import DependencyWatch
 from farm.libraries.snapshot import Snapshot, import_folders, title_of, unpack
+from farm.project.settings import ProjectSettings
 from farm.settings import PREFIX, Settings
 
 
@@ -30,6 +31,8 @@ class Installation:
     environment: Mapping[str, str] = field(default_factory=dict)
     # The host's working directory, if it is not the farm's.
     start_in: Path | None = None
+    # The tables of its farm.toml.
+    project: ProjectSettings = field(default_factory=ProjectSettings, compare=False)
     # Is told what the host loads from the environment. Raises LoadError if that is not this version's.
     on_loaded: Callable[[Sequence[tuple[str, str]]], None] | None = field(default=None, compare=False)
 
@@ -84,6 +87,7 @@ def in_folder(installation: Installation, snapshot: Snapshot, folder: Path) -> I
     return replace(
         installation,
         folder=folder,
+        project=snapshot.project,
         paths=tuple(folder / path for path in paths),
         environment={f"{PREFIX}PROJECT_FOLDER": str(folder / snapshot.project_folder)},
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from farm.ascendc.finding import snapshot_of_operators
 from farm.errors import UsageError
 from farm.identity import package_folder
 from farm.libraries import releases
@@ -117,10 +118,12 @@ def _from_path(path: Path, wanted: Sequence[Requirement], settings: Settings) ->
 
 
 def _from_project(project: Project, *, own_environment: bool) -> Snapshot:
-    if snapshot := snapshot_of_project(project, own_environment=own_environment):
+    snapshot = None if project.has_opsnn or project.has_adapter else snapshot_of_operators(project)
+    if snapshot := snapshot or snapshot_of_project(project, own_environment=own_environment):
         return snapshot
     raise UsageError(
-        f"{project.tree.name} holds no {OPSNN}/ package and no {FILENAME}. "
+        f"{project.tree.name} holds no {OPSNN}/ package, no Ascend C operator (op_host/ beside op_kernel/) "
+        f"and no {FILENAME}. "
         f"For another library, add a {FILENAME} or name its adapter file."
     )
 

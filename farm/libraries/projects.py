@@ -47,6 +47,10 @@ class Project:
         own = self.path(self.settings.adapter or DEFAULT_ADAPTER)
         return own == path or not (self.settings.adapter or self.has_opsnn or self.tree.is_file(own))
 
+    @property
+    def has_adapter(self) -> bool:
+        return bool(self.settings.adapter or (self.text and self.holds(self.path(DEFAULT_ADAPTER))))
+
     def path(self, *parts: str) -> str:
         """A path of the project as one of the tree."""
         return joined(self.tree.folder, *parts)
@@ -105,7 +109,7 @@ def snapshot_of_adapter(tree: Tree, filename: str, *, own_environment: bool) -> 
     if not project.may_have_adapter(adapter):
         project = Project(tree)
     own = adapter_files(tree, adapter, [tree.folder])
-    snapshot = project.snapshot([*own.paths, *_spec_files(project)], PurePath(filename).stem, adapter)
+    snapshot = project.snapshot([*own.paths, *spec_files(project)], PurePath(filename).stem, adapter)
     outside = () if own_environment or project.settings.requires else own.outside_modules
     return _with_adapter_facts(replace(snapshot, executables=()), outside)
 
@@ -115,7 +119,7 @@ def snapshot_of_project(project: Project, *, own_environment: bool) -> Snapshot 
     tree, settings = project.tree, project.settings
     if project.has_opsnn and not settings.adapter:
         paths = _sources(project) if settings.build else tree.files(project.path(OPSNN))
-        snapshot = project.snapshot([*paths, *_spec_files(project)], OPSNN, OPSNN)
+        snapshot = project.snapshot([*paths, *spec_files(project)], OPSNN, OPSNN)
         return replace(of_opsnn(snapshot), build=settings.build)
     if not project.text:
         return None
@@ -129,7 +133,7 @@ def snapshot_of_project(project: Project, *, own_environment: bool) -> Snapshot 
         own = adapter_files(tree, adapter, import_folders(adapter, tree.folder))
     # What was built by hand is usually ignored by git, and counts only if the farm does not build.
     reached = [] if settings.build else own.paths
-    paths = [*_sources(project), *_spec_files(project), *own.paths[:1], *reached]
+    paths = [*_sources(project), *spec_files(project), *own.paths[:1], *reached]
     snapshot = replace(project.snapshot(paths, tree.folder_name, adapter, reached), build=settings.build)
     return _with_adapter_facts(snapshot, own.outside_modules if as_installed else ())
 
@@ -140,7 +144,7 @@ def _with_built_in_adapter(project: Project, module: str, *, as_installed: bool)
     places = [joined(folder, top_module) for folder in import_folders(module, tree.folder)]
     is_own = any(tree.is_folder(path) or tree.is_file(f"{path}.py") for path in places)
     has_code = project.settings.build or (is_own and not distribution_of(name))
-    paths = [*(_sources(project) if has_code else ()), *_spec_files(project)]
+    paths = [*(_sources(project) if has_code else ()), *spec_files(project)]
     snapshot = project.snapshot(paths, tree.folder_name if has_code else library_name(name), module)
     if has_code or not as_installed:
         return replace(snapshot, imports=(), build=project.settings.build)
@@ -166,7 +170,7 @@ def _sources(project: Project) -> list[str]:
     ]
 
 
-def _spec_files(project: Project) -> list[str]:
+def spec_files(project: Project) -> list[str]:
     tree, specs = project.tree, [_path_of(project, "specs", name) for name in project.settings.specs]
     own = (adapter_files(tree, spec, [posixpath.dirname(spec)]) for spec in specs if tree.is_file(spec))
     return [path for one in own for path in one.paths]

@@ -32,6 +32,7 @@ class Tree(ABC):
     # The folder that the user named, and what it is called.
     folder: str
     folder_name: str
+    is_repository = True
 
     @abstractmethod
     def is_file(self, path: str) -> bool: ...
@@ -97,7 +98,9 @@ class FolderTree(Tree):
         folder = folder.resolve()
         self.name, self.folder_name, self._data_folder = str(folder), folder.name, data_folder
         self._top, self._boundary = Path(folder.anchor), folder
-        if top := Git.in_folder(folder).top():
+        top = Git.in_folder(folder).top()
+        self.is_repository = top is not None
+        if top:
             self._top = self._boundary = top
         self.folder = joined(folder.relative_to(self._top).as_posix())
 

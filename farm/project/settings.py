@@ -10,6 +10,7 @@ from pydantic import PositiveFloat, ValidationError, field_validator
 
 from cases.errors import unknown
 from farm.errors import UsageError
+from farm.project.ascendc import AscendCSettings
 from farm.project.gate import Gate
 from farm.project.scope import Numerics, Scope
 from farm.project.table import Table, Texts, UnknownKeyError
@@ -40,6 +41,7 @@ class ProjectSettings(Table):
     scope: Scope = Scope()
     numerics: Numerics = Numerics()
     gate: Gate = Gate()
+    ascendc: AscendCSettings = AscendCSettings()
 
     @field_validator("requires")
     @classmethod

@@ -16,6 +16,7 @@ from cases import Case
 from farm.checking.checks import call_of
 from farm.errors import UsageError
 from farm.host import wire
+from farm.libraries.built_in import ASCENDC_ADAPTER
 from farm.libraries.installing import install, working_folder
 from farm.libraries.snapshot import Snapshot
 from farm.results.statuses import FindingKind
@@ -52,6 +53,8 @@ def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
     finding, case = stored.finding, Case.from_json(stored.finding.example)
     if finding.kind == FindingKind.SLOWER:
         raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
+    if snapshot.module == ASCENDC_ADAPTER:
+        raise UsageError("an Ascend C operator needs the farm to run: put the finding's example in a suite")
     # The user's own folder where there is one, so that the test passes once the fault is mended.
     installation = install(snapshot, stored.store.settings)
     folder = working_folder(snapshot) or installation.folder

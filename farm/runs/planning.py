@@ -8,6 +8,7 @@ from typing import Any
 import cases
 from cases import Case, Generation
 from farm import chips
+from farm.ascendc.planning import OperatorPlanner
 from farm.checking.canaries import canaries_among
 from farm.errors import LoadError, UsageError
 from farm.hosting import Hosts
@@ -15,6 +16,7 @@ from farm.identity import farm_version, simulator_fingerprint
 from farm.project.declarations import Declarations
 from farm.results.statuses import RunState
 from farm.runs import declaring
+from farm.runs.operator_planning import operator_planner
 from farm.runs.request import Selection
 from farm.runs.search import search_tasks
 from farm.runs.selecting import admitted, emptied_by_departures, generations, listed, why_no_case
@@ -30,10 +32,18 @@ def _replays(store: Store, library: str, wanted: Sequence[Generation]) -> Iterat
     return filter(None, (admitted(Case.from_json(example), wanted, store.settings) for example in examples))
 
 
-def shards_of(store: Store, selection: Selection, library: str) -> list[Shard]:
+def shards_of(
+    store: Store, selection: Selection, library: str, planner: OperatorPlanner | None = None
+) -> list[Shard]:
     wanted = generations(selection)
-    shards = [shard for generation in wanted for shard in generated_shards(generation)]
-    shards += listed_shards(listed(selection, store.settings))
+    shards: list[Shard] = []
+    chosen: list[Case] = []
+    for generation in wanted:
+        if accepted := planner and planner.cases_for(generation):
+            chosen += accepted
+        else:
+            shards += generated_shards(generation)
+    shards += listed_shards([*listed(selection, store.settings), *chosen])
     return [*shards, *listed_shards(dict.fromkeys(_replays(store, library, wanted)), replayed=True)]
 
 
@@ -42,7 +52,11 @@ def _canaries(shards: Sequence[Shard]) -> list[Case]:
     return canaries_among([first_of_op[op].cases for op in sorted(first_of_op)])
 
 
-def declarations_of(store: Store, version: Version, options: RunOptions) -> Declarations:
+def declarations_of(
+    store: Store, version: Version, options: RunOptions, planner: OperatorPlanner | None = None
+) -> Declarations:
+    if planner:
+        return Declarations.of(version.project, planner.declarations)
     return declaring.declarations_of(
         versions.recipe_of(version), partial(Hosts(store).new, version.id, options)
     )
@@ -58,24 +72,25 @@ def submit(
 ) -> Run:
     """Stores a run. `columns` are further fields of Run, such as `local`, `priority` and `tags`."""
     options = options or RunOptions()
-    declared = declarations_of(store, library, options)
-    selection = replace(selection, declarations=declared)
-    shards = shards_of(store, selection, library.library)
+    options = replace(options, configure={"chip": chips.chip_option(selection.chip)} | options.configure)
+    with operator_planner(store, [library, *filter(None, [baseline])], selection, options) as planner:
+        declared = declarations_of(store, library, options, planner)
+        selection = replace(selection, declarations=declared)
+        shards = shards_of(store, selection, library.library, planner)
     saved_values.keep(store, (case for shard in shards for _, case in shard.listed))
     noted = (case.rule.options.get("note") for shard in shards for _, case in shard.listed if case.rule)
     notes = sorted(set(filter(None, noted)))
     ops = {shard.op for shard in shards}
     notes += declaring.applied_notes(declared, ops, emptied_by_departures(selection, ops))
+    notes += planner.notes if planner else ()
     try:
-        earlier = declarations_of(store, baseline, options) if baseline else Declarations()
+        earlier = declarations_of(store, baseline, options, planner) if baseline else Declarations()
     except (UsageError, LoadError) as error:
         earlier = Declarations()
         notes.append(f"The baseline's declarations could not be read, and count as none: {error}")
     options = replace(
         options,
-        configure={"chip": chips.chip_option(selection.chip)}
-        | declared.numerics.declared
-        | options.configure,
+        configure=declared.numerics.declared | options.configure,
         waivers=[waiver for suite in selection.suites for waiver in suite.waivers],
         specs=dict(selection.specs.scripts),
         spec_imports=dict(selection.specs.importable),

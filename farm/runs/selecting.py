@@ -54,6 +54,14 @@ def _dtypes_to_generate(
     return declared.dtypes if block.dtypes is None else _claimed_among(block.dtypes, declared.dtypes)
 
 
+def named_ops(selection: Selection) -> set[str] | None:
+    """The operators that the options and the suites name. None if it is left to the library."""
+    if selection.ops is not None:
+        return set(selection.select_ops(selection.ops))
+    generated = (op for suite in selection.suites for block in suite.generate for op in block.ops)
+    return {*generated, *(case.op for suite in selection.suites for case in suite.cases)} or None
+
+
 def _asked_for(selection: Selection) -> list[Generation]:
     ops = None if selection.ops is None else selection.select_ops(selection.ops)
     declared = selection.declarations or Declarations()

@@ -21,7 +21,7 @@ if not find_spec("torch"):
     REASONS[r"--lib torch"] = "PyTorch is not installed"
 
 # Options of other programs, which the text mentions.
-FOREIGN_OPTIONS = {"--local-dir", "--farm-lib", "--farm-chip", "--farm-suite"}
+FOREIGN_OPTIONS = {"--cce-auto-sync", "--local-dir", "--farm-lib", "--farm-chip", "--farm-suite"}
 
 
 def reason(text):

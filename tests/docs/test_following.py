@@ -16,7 +16,7 @@ from tests.docs.workspace import prepared
 
 pytestmark = pytest.mark.xdist_group("docs")
 
-ONLY_SHOWN = ("text", "nginx", "json")
+ONLY_SHOWN = ("text", "nginx", "cpp", "cmake", "json")
 # Added to a command whose output the page does not quote, so that it ends in seconds.
 SMALLER = {
     r"^farm (run|mutate)\b": "--cases 4 --jobs 1",
@@ -63,7 +63,9 @@ def test_a_reader_can_follow_the_page(name, template, tmp_path, request):
                 else:
                     run(command, workspace)
         elif block.language == "diff":
-            workspace.write(saved, patched((workspace.folder / saved).read_text(), block.text))
+            # A first line `--- NAME` says which file, where that is not the one saved last.
+            named, diff = re.fullmatch(r"(?:--- (.*?)\n)?(.*)", block.text, re.DOTALL).groups()
+            workspace.write(named or saved, patched((workspace.folder / (named or saved)).read_text(), diff))
         elif block.language == "python":
             compile(block.text, name, "exec")
             python += [] if not_run.reason(block.text) else [block.text]

@@ -1,0 +1,1 @@
+"""Compiles a project's host code and kernels, each at most once on a machine."""

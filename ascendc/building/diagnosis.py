@@ -1,0 +1,88 @@
+"""Turns a compiler's output into one sentence, and decides whose fault it is."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from ascendc.api_names import documented_kernel_names
+from ascendc.project.manifest import COMPILED_ROOT
+from ascendc.project.requests import BuildError
+from ascendc.toolchain import CompileError
+
+_PLACE = re.compile(r"^(?:In file included from |\s+from )?([^\s:][^:\n]*):(\d+)[:,]", re.MULTILINE)
+_ERROR = re.compile(r"^([^:\n]+):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", re.MULTILINE)
+# Each finds the name that the compiler does not know, as g++ or clang++ words it.
+_UNKNOWN_NAME = re.compile(
+    r"'(?:\w+::)*(\w+)' (?:was not declared|has not been declared|is not a (?:member|namespace|template)"
+    r"|does not name|in namespace)"
+    r"|(?:undeclared identifier|unknown type name|no \w+ named|no arguments to|incomplete type)"
+    r" '(?:\w+[: ]+)*(\w+)"
+)
+_NO_SUCH_FORM = re.compile(r"no matching (?:member )?(?:function|constructor) for [^']*'(?:[^(']*::)?(\w+)")
+_MISSING_HEADER = re.compile(r"(\S+): No such file|'(\S+)' file not found")
+_TOOLKIT_SCOPE = re.compile(
+    r"'(?:class |struct |const )*(?:ge|gert|fe|platform_ascendc|Ops::Base|matmul_tiling)\b"
+)
+_HOST_HELPER = re.compile(
+    r"Get\w+(?:TmpSize|TilingInfo|FactorSize)|\w+TilingFunc|matmul_tiling|\w*MatmulTiling"
+)
+_OUR_CODE = str(Path(__file__).parents[1])
+LONGEST = 400
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """An API that our headers lack raises NotImplementedError, and a fault of the project BuildError."""
+    try:
+        yield
+    except CompileError as error:
+        raise _diagnosed(error.output.replace(f"{COMPILED_ROOT}/", "")) from None
+
+
+def _diagnosed(output: str) -> Exception:
+    first = _ERROR.search(output)
+    if first is None:
+        return BuildError(f"the compiler failed: {output.strip()[-LONGEST:]}")
+    place, problem = _users_line(output, first), first[3][:LONGEST]
+    if lacking := _lacking(first[1], problem):
+        return NotImplementedError(f"{lacking} (used at {place})" if place else lacking)
+    if header := _MISSING_HEADER.search(problem):
+        problem = (
+            f"{header[1] or header[2]} was not found. Name its folder under [ascendc] include in farm.toml"
+        )
+    return BuildError(f"{place}: {problem}" if place else problem, [place] if place else [])
+
+
+def _users_line(output: str, error: re.Match[str]) -> str:
+    """The error's own line if it is the project's, or else the project's line that led to it."""
+    following = _ERROR.search(output, error.end())
+    places = [
+        (error[1], error[2]),
+        *_PLACE.findall(output, 0, following.start() if following else len(output)),
+    ]
+    return next((f"{file}:{line}" for file, line in places if not file.startswith(("/", "<"))), "")
+
+
+def _lacking(file: str, problem: str) -> str:
+    if unknown := _UNKNOWN_NAME.search(problem):
+        name = unknown[1] or unknown[2]
+        is_toolkits = name in documented_kernel_names() or _HOST_HELPER.fullmatch(name)
+        if (is_toolkits and name not in _our_names()) or (
+            _TOOLKIT_SCOPE.search(problem) and "did you" not in problem
+        ):
+            return f"the simulator's headers lack {name}"
+    elif (form := _NO_SUCH_FORM.search(problem)) and form[1] in documented_kernel_names():
+        return f"the simulator's headers have no {form[1]} for these arguments"
+    elif file.startswith(_OUR_CODE):
+        return f"the simulator's headers cannot compile this: {problem}"
+    return ""
+
+
+@cache
+def _our_names() -> frozenset[str]:
+    """A name that we have, and that the compiler does not find, lacks its namespace in the project."""
+    headers = Path(_OUR_CODE, "include").rglob("*.h")
+    code = (re.sub(r"//.*|\".*\"", "", path.read_text()) for path in headers)
+    return frozenset(name for text in code for name in re.findall(r"\w+", text))

@@ -1,0 +1,1 @@
+"""The host side of an operator: our headers for op_host/, and the calls into what they compile."""

@@ -1,0 +1,227 @@
+"""One operator of a project: its real host code decides how its real kernel is launched."""
+
+import json
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import npu
+from ascendc.building.cache import is_built
+from ascendc.building.diagnosis import explained
+from ascendc.building.host import host_library
+from ascendc.building.kernels import ENTRY, KernelUnit, OperatorKernel
+from ascendc.building.sources import Sources
+from ascendc.host.library import HostLibrary, HostTensor, Operands, Tiling, attribute_words
+from ascendc.host.tiling_layout import TilingLayout
+from ascendc.launching import KernelLibrary, TensorList, Workspace
+from ascendc.project.definition import Definition, Parameter
+from ascendc.project.manifest import OperatorSources
+from ascendc.project.requests import BuildError, NotBuiltError, Operand, OperatorCall
+from ascendc.toolchain import Compiler
+from npu.dtypes import BY_NAME
+
+Array = NDArray[Any]
+# The contiguous values of each tensor of each input. None where a call has no arrays.
+InputArrays = Sequence[Sequence[Array | None]]
+
+
+class Plan(NamedTuple):
+    """What the host code has decided for a call."""
+
+    call: OperatorCall
+    arrays: InputArrays
+    inputs: Operands
+    outputs: Operands
+    tiling: Tiling
+
+
+class Operator:
+    def __init__(self, compiler: Compiler, sources: Sources, own: OperatorSources) -> None:
+        """Compiles the host code. Kernels are compiled when they are asked for."""
+        self._compiler, self._sources, self._own = compiler, sources, own
+        with explained():
+            self.host = HostLibrary(host_library(compiler, sources, own.host, own.host_defines), own.name)
+        described = json.loads(self.host.description)
+        if "parameters" not in described:
+            raise BuildError(f"OP_ADD({own.name}) is in no code that is compiled for the 910B")
+        if not described["has_tiling"]:
+            raise NotImplementedError(f"no file of op_host/ gives {own.name} a tiling function for the 910B")
+        self.definition = Definition.of(own.name, described)
+        self._layout = TilingLayout(own.name, described)
+        self._units: dict[tuple[int, int], KernelUnit] = {}
+        self._libraries: dict[str, KernelLibrary] = {}
+
+    @cached_property
+    def _kernel(self) -> OperatorKernel:
+        return OperatorKernel(self._compiler, self._sources, self._own, self.definition, self._layout)
+
+    def plan(self, call: OperatorCall, given: Sequence[Any] | None, chip: npu.Chip) -> Plan:
+        """Runs shape inference and tiling. NotImplementedError if either refuses the call."""
+        self.host.use_chip(chip)
+        formats = self.definition.variants[call["variant"]].formats
+        arrays = [_arrays_of(operand, given) for operand in call["inputs"]]
+        inputs = [
+            [
+                HostTensor(dtype, layout, shape or (), array.ctypes.data if read and array is not None else 0)
+                for (dtype, shape), array in zip(operand["tensors"], members, strict=True)
+            ]
+            for at, (operand, members, layout) in enumerate(
+                zip(call["inputs"], arrays, formats, strict=False)
+            )
+            for read in [at in self.definition.reads_values_of]
+        ]
+        if any(not tensor.address for at in self.definition.reads_values_of for tensor in inputs[at]):
+            raise npu.NeedsValuesError("the tiling reads the values of an input")
+        attrs = attribute_words(self.definition, call["attrs"])
+        outputs = self._outputs(call["outputs"], formats[len(inputs) :], inputs, attrs)
+        return Plan(call, arrays, inputs, outputs, self.host.tile(inputs, outputs, attrs))
+
+    def _outputs(
+        self, operands: Sequence[Operand], formats: Sequence[str], inputs: Operands, attrs: Sequence[int]
+    ) -> Operands:
+        blank = [
+            [HostTensor(dtype, layout, ()) for dtype, _ in operand["tensors"]]
+            for operand, layout in zip(operands, formats, strict=True)
+        ]
+        inferred = iter(self.host.infer_shapes(inputs, blank, attrs) if self.definition.infers_shapes else ())
+        first_input = next((tensor.shape for tensors in inputs for tensor in tensors), None)
+        return [
+            [
+                tensor._replace(shape=_output_shape(parameter, known, next(inferred, None), first_input))
+                for tensor, (_, known) in zip(tensors, operand["tensors"], strict=True)
+            ]
+            for parameter, operand, tensors in zip(self.definition.outputs, operands, blank, strict=True)
+        ]
+
+    def unit(self, variant: int, tiling_key: int) -> KernelUnit:
+        if (variant, tiling_key) not in self._units:
+            self._units[variant, tiling_key] = self._kernel.unit(
+                self.definition.variants[variant], tiling_key
+            )
+        return self._units[variant, tiling_key]
+
+    def _library(self, unit: KernelUnit) -> KernelLibrary:
+        if unit.key not in self._libraries:
+            if not is_built(unit.key):
+                raise NotBuiltError(unit.key)
+            self._libraries[unit.key] = unit.load()
+        return self._libraries[unit.key]
+
+    def launch(self, plan: Plan, device: npu.Device) -> list[Array]:
+        """The call's results, or none on a device that only keeps time."""
+        tiling, definition = plan.tiling, self.definition
+        library = self._library(self.unit(plan.call["variant"], tiling.key))
+        if tiling.blocks < 1:
+            raise ValueError("its tiling did not set a number of cores with SetBlockDim")
+        updated = {parameter.name for parameter in definition.outputs}
+        by_name = {
+            parameter.name: [
+                _place(device, parameter.name, tensor, array, writable=parameter.name in updated)
+                for tensor, array in zip(tensors, arrays, strict=True)
+            ]
+            for parameter, tensors, arrays in zip(definition.inputs, plan.inputs, plan.arrays, strict=True)
+        }
+        # An output that is named like an input is that input, updated in place.
+        for parameter, operand, tensors in zip(
+            definition.outputs, plan.call["outputs"], plan.outputs, strict=True
+        ):
+            if not by_name.get(parameter.name):
+                initial = operand.get("values", [0] if tiling.clears_outputs else None)
+                by_name[parameter.name] = [_allocate(device, parameter.name, one, initial) for one in tensors]
+        arguments = [
+            _argument(parameter, by_name[parameter.name], tensors)
+            for parameter, tensors in zip(definition.parameters, [*plan.inputs, *plan.outputs], strict=True)
+        ]
+        library.launch(
+            device,
+            ENTRY,
+            tiling.blocks,
+            [*arguments, Workspace(tiling.workspace), tiling.data],
+            tiling_key=tiling.key,
+            auto_sync=self._own.auto_sync,
+        )
+        results = []
+        for result in plan.call["results"] if device.values else ():
+            shape, wanted = plan.outputs[result["output"]][result["member"]].shape, result["shape"]
+            memory = by_name[definition.outputs[result["output"]].name][result["member"]]
+            values = device.download(memory, math.prod(shape)).astype(
+                BY_NAME[result["dtype"]].numpy, copy=False
+            )
+            results.append(
+                values.reshape(wanted if wanted is not None and math.prod(wanted) == values.size else shape)
+            )
+        return results
+
+
+def _arrays_of(operand: Operand, given: Sequence[Any] | None) -> list[Array | None]:
+    """As CANN does above a kernel, this makes each input contiguous, and broadcasts it if need be."""
+    tensors = operand["tensors"]
+    if "values" in operand:
+        return [np.array(operand["values"]).astype(BY_NAME[dtype].numpy) for dtype, _ in tensors]
+    if given is None or not tensors:
+        return [None] * len(tensors)
+    source = given[operand["source"]]
+    members = zip(source if isinstance(source, list | tuple) else [source], tensors, strict=True)
+    return [
+        np.ascontiguousarray(
+            array if array.size == math.prod(shape or ()) else np.broadcast_to(array, shape or ())
+        )
+        for array, (_, shape) in members
+    ]
+
+
+def _output_shape(
+    parameter: Parameter,
+    known: Sequence[int] | None,
+    inferred: list[int] | None,
+    first_input: Sequence[int] | None,
+) -> Sequence[int]:
+    """The operator's own word holds, unless it only repeats the first input's shape, as a new project does.
+
+    A caller of the operator's API passes the outputs itself, so such a project works.
+    """
+    if inferred is not None and min(inferred, default=0) >= 0:
+        says_nothing = not inferred or inferred == list(first_input or ())
+        if known is None or not says_nothing or math.prod(inferred) == math.prod(known):
+            return inferred or known or [1]
+    if known is None:
+        raise NotImplementedError(
+            f"nothing tells the shape of its output {parameter.name}: set `shapes` in farm.toml"
+        )
+    return known
+
+
+def _dtype_of(tensor: HostTensor) -> npu.DType:
+    if tensor.dtype not in BY_NAME:
+        raise NotImplementedError(f"the simulator has no {tensor.dtype}")
+    return BY_NAME[tensor.dtype]
+
+
+def _place(
+    device: npu.Device, name: str, tensor: HostTensor, array: Array | None, *, writable: bool
+) -> npu.GlobalTensor:
+    dtype, count = _dtype_of(tensor), math.prod(tensor.shape)
+    if array is None:
+        return device.empty(dtype, count, name) if writable else device.placeholder(dtype, count, name)
+    return device.initialised(array, name) if writable else device.upload(array, name)
+
+
+def _allocate(
+    device: npu.Device, name: str, tensor: HostTensor, initial: Sequence[float] | None
+) -> npu.GlobalTensor:
+    dtype, count = _dtype_of(tensor), math.prod(tensor.shape)
+    if initial is None or not device.values:
+        return device.empty(dtype, count, name)
+    return device.initialised(np.full(count, initial[0], dtype.numpy), name)
+
+
+def _argument(
+    parameter: Parameter, memory: Sequence[npu.GlobalTensor], tensors: Sequence[HostTensor]
+) -> npu.GlobalTensor | TensorList | None:
+    if parameter.is_list:
+        return TensorList([(one, tuple(tensor.shape)) for one, tensor in zip(memory, tensors, strict=True)])
+    return memory[0] if memory else None

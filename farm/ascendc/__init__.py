@@ -1,0 +1,1 @@
+"""Ascend C operator projects as a library: finding their files, and binding their operators to ours."""

@@ -1,0 +1,118 @@
+"""Which cases a run gives to Ascend C operators: those of the operators that it has, and that they accept."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from ascendc.project.requests import Action
+from cases import Case, Generation
+from cases.conventions import Feature
+from cases.statuses import Status
+from farm.ascendc.library import Operator, OperatorLibrary
+from farm.host.calls import HostCall
+from farm.project.ascendc import Reaching
+
+# A generation is kept as it is if no more than this share of its first cases is refused.
+TOLERATED_REFUSALS = 0.05
+SAMPLE = 256
+# How many cases may be drawn for each one that is wanted.
+DRAWS_FOR_A_CASE = 20
+_NAMES_SHOWN = 8
+_HOW_TO_BIND = "Bind it in farm.toml, or give it a golden."
+
+
+def _by_op(libraries: Sequence[OperatorLibrary]) -> dict[str, list[Operator]]:
+    found = defaultdict(list)
+    for operator in (one for library in libraries for one in library.operators):
+        if operator.op:
+            found[operator.op].append(operator)
+    return found
+
+
+def _declarations(libraries: Sequence[OperatorLibrary], ops: Collection[str] | None) -> dict[str, Any]:
+    """What any of these versions takes, so that a call that only the baseline takes is still tried.
+
+    Only the operators that may stand for `ops` are compiled to find out.
+    """
+    for library in libraries:
+        library.compile_for(ops)
+    by_op, departures = _by_op(libraries), []
+    for op, operators in by_op.items():
+        bindings = [one.binding for one in operators if one.definition and one.binding]
+        if len(bindings) == len(operators):
+            shared = [name for name in bindings[0].fixed if all(name in one.fixed for one in bindings)]
+            values = {name: [one.fixed[name] for one in bindings] for name in shared}
+            takes_empty = any(Reaching.EMPTY in one.settings.takes for one in operators)
+            departures.append(
+                {
+                    "ops": [op],
+                    "signatures": list(dict.fromkeys(each for one in bindings for each in one.signatures)),
+                    "attrs": {
+                        name: [v for at, v in enumerate(all_) if v not in all_[:at]]
+                        for name, all_ in values.items()
+                    },
+                    "without": [] if takes_empty else [Feature.EMPTY],
+                }
+            )
+    return {"scope": {"ops": list(by_op), "departures": departures}}
+
+
+def _notes_on(library: OperatorLibrary, ops: Collection[str] | None) -> Iterator[str]:
+    """What a reader must know so as not to take more for tested than was."""
+    untested = [one for one in library.operators if not one.op and (ops is None or one.definition)]
+    for operator in untested[:_NAMES_SHOWN]:
+        problem = operator.failure.message if operator.failure else operator.problem
+        yield f"No cases are generated for {operator.key}: {problem}. {_HOW_TO_BIND}"
+    if rest := untested[_NAMES_SHOWN:]:
+        yield f"No cases are generated for these either: {', '.join(one.key for one in rest)}."
+    for op, operators in _by_op([library]).items():
+        if len(operators) > 1 and (ops is None or op in ops):
+            yield f"The cases of {op} are shared between {', '.join(one.key for one in operators)}."
+
+
+class OperatorPlanner:
+    """Asks the operators of a library, and of its baseline, what they take. `ops` are those of the run."""
+
+    def __init__(self, libraries: Sequence[OperatorLibrary], ops: Collection[str] | None) -> None:
+        self._libraries = libraries
+        self.declarations = _declarations(libraries, ops)
+        self.notes = list(_notes_on(libraries[0], ops))
+
+    def cases_for(self, generation: Generation) -> list[Case] | None:
+        """As many cases as the generation has, nearly all of them accepted. None if its own will do."""
+        drawn = generation.cases(0, generation.count * DRAWS_FOR_A_CASE)
+        accepted: list[Case] = []
+        refused: list[Case] = []
+        reasons = Counter[str]()
+        while len(accepted) < generation.count and (
+            some := list(islice(drawn, min(SAMPLE, generation.count)))
+        ):
+            is_first = not (accepted or refused)
+            for case, reason in zip(some, self._refusals(some), strict=True):
+                (refused if reason else accepted).append(case)
+                reasons.update([reason] if reason else [])
+            if is_first and len(refused) <= TOLERATED_REFUSALS * len(some):
+                return None
+            if not accepted and len(refused) >= 4 * SAMPLE:
+                return None
+        if not accepted:
+            return None
+        share = len(refused) / (len(refused) + len(accepted))
+        self.notes.append(
+            f"{generation.op}: {share:.0%} of the generated calls are not accepted, so more were drawn. "
+            f"Most often, {reasons.most_common(1)[0][0]}."
+        )
+        # One case shows each dtype that is never accepted.
+        dtypes = {case.cell.dtype for case in accepted}
+        shown = {case.cell.dtype: case for case in reversed(refused) if case.cell.dtype not in dtypes}
+        return list(dict.fromkeys([*shown.values(), *accepted, *refused]))[: generation.count]
+
+    def _refusals(self, some: Sequence[Case]) -> list[str]:
+        """The library's reason for each case that no version takes. A tiling that fails has taken it."""
+        calls = [HostCall(case.op, [], {}, [], case=case) for case in some]
+        sides = [library.run(calls, Action.TILE) for library in self._libraries]
+        return [
+            replies[0].message if all(reply.failure is Status.UNSUPPORTED for reply in replies) else ""
+            for replies in zip(*sides, strict=True)
+        ]

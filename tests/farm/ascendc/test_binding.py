@@ -1,0 +1,130 @@
+"""From a case to an operator's own call. Nothing is compiled here."""
+
+import pytest
+
+from ascendc.project.codes import DTYPE_CODES
+from ascendc.project.definition import Attribute, AttributeKind, Definition, Parameter
+from cases import Case, Tensor
+from farm.ascendc.library import Operator
+from farm.errors import UsageError
+from farm.project.ascendc import OperatorSettings
+
+
+def parameter(text):
+    """`gamma?` is optional, `x[]` a list, and `rstd:float32` has that dtype in both variants."""
+    name, _, dtype = text.partition(":")
+    dtypes = [DTYPE_CODES[dtype or one] for one in ("float16", "float32")]
+    return Parameter(
+        name.rstrip("?[]"), "?" in name, "[" in name, dtypes, [], False, False, "", False, False, []
+    )
+
+
+def operator(name, x, y="y", declared=(), **settings):
+    sides = ([parameter(text) for text in side.split()] for side in (x, y))
+    attributes = [Attribute(key, AttributeKind(kind), default) for key, kind, default in declared]
+    definition = Definition(name, *sides, attributes, {}, True, frozenset())
+    return Operator(name, name, OperatorSettings(**settings), definition)
+
+
+def floats(*shapes, dtype="float32"):
+    return tuple(None if shape is None else Tensor(dtype, shape) for shape in shapes)
+
+
+def sources(call):
+    return [one.get("source") for one in call["inputs"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "op"),
+    [
+        ("SoftmaxCustom", "x", "softmax"),
+        ("SoftmaxV2", "x", "softmax"),
+        ("HardSwishGradV3", "dy x", "hardswish_backward"),
+        ("ReduceSumCustom", "x", "sum"),
+        ("ForeachAddScalar", "x[] scalar", "foreach_add"),
+        ("SomethingNew", "x", None),
+    ],
+)
+def test_an_operator_is_bound_by_its_name(name, inputs, op):
+    assert operator(name, inputs, "y[]" if "[" in inputs else "y").op == op
+
+
+def test_a_name_of_cann_means_what_it_means_there():
+    assert operator("Gelu", "x").binding.fixed == {"approximate": "tanh"}
+    assert operator("GeluCustom", "x").binding.fixed == {"approximate": "none"}
+    call = operator("SigmoidGrad", "a b").binding.call(Case("sigmoid_backward", floats((3,), (3,))))
+    assert sources(call) == [1, 0]
+
+
+def test_attributes_go_by_name_and_take_the_operators_type():
+    attrs = [("axes", "list_int", [-1]), ("mode", "int", 7)]
+    call = operator("SoftmaxCustom", "x", declared=attrs).binding.call(
+        Case("softmax", floats((2, 3)), {"dim": 0})
+    )
+    assert call["attrs"] == [[0], 7]
+
+
+def test_without_dim_only_the_last_axis_is_given():
+    binding = operator("SoftmaxCustom", "x").binding
+    assert binding.call(Case("softmax", floats((2, 3)), {"dim": 1}))["attrs"] == []
+    with pytest.raises(NotImplementedError, match="only the last axis"):
+        binding.call(Case("softmax", floats((2, 3)), {"dim": 0}))
+
+
+@pytest.mark.parametrize(("takes", "shapes"), [((), [(2, 3), (2, 3)]), (["broadcasting"], [(2, 3), (1,)])])
+def test_inputs_are_broadcast_above_the_kernel_unless_it_says_that_it_does_so(takes, shapes):
+    call = operator("AddCustom", "x y", "z", takes=takes).binding.call(Case("add", floats((2, 3), ())))
+    assert [one["tensors"][0][1] for one in call["inputs"]] == shapes
+
+
+@pytest.mark.parametrize(
+    ("case", "reason"),
+    [
+        (Case("add", floats((0,), (0,))), "empty"),
+        (Case("add", floats((4,), (4,)), {"alpha": 2}), "alpha"),
+        (Case("add", floats((4,), (4,), dtype="int32")), "no variant that takes int32, int32"),
+        (Case("add", floats((3,), (3,))), "x.size % 2 == 0"),
+    ],
+)
+def test_a_call_that_would_not_reach_the_kernel_is_declined(case, reason):
+    with pytest.raises(NotImplementedError, match=reason):
+        operator("AddCustom", "x y", "z", when="x.size % 2 == 0").binding.call(case)
+
+
+def test_a_number_becomes_a_tensor_only_if_its_dtype_holds_it():
+    binding = operator("ForeachAddScalar", "x[] scalar", "y[]").binding
+    members = floats((2,), (5,), dtype="float16")
+    call = binding.call(Case("foreach_add", (members,), {"scalar": 0.5}))
+    assert call["inputs"][1] == {"tensors": [("float16", (1,))], "values": [0.5]}
+    assert [one["member"] for one in call["results"]] == [0, 1]
+    with pytest.raises(NotImplementedError, match="cannot hold"):
+        binding.call(Case("foreach_add", (members,), {"scalar": 0.1}))
+
+
+def test_farm_toml_gives_other_names_orders_and_shapes():
+    bound = operator(
+        "FusedNorm",
+        "scale data",
+        "rstd:float32 out",
+        [("tolerance", "float", 1e-6)],
+        op="rms_norm",
+        inputs={"scale": "weight"},
+        attrs={"tolerance": "eps"},
+        outputs=["out"],
+        shapes={"rstd": "data.shape[:-1] + [1]"},
+    )
+    call = bound.binding.call(Case("rms_norm", floats((4, 8), (8,)), {"normalized_shape": [8], "eps": 0.25}))
+    assert (sources(call), call["attrs"]) == ([1, 0], [0.25])
+    assert call["outputs"][0]["tensors"] == [("float32", [4, 1])]
+    assert [one["output"] for one in call["results"]] == [1]
+
+
+def test_an_operator_that_cannot_be_bound_says_why():
+    unbound = operator("ReluCustom", "x extra")
+    assert unbound.op is None
+    assert unbound.problem == "relu has nothing for its input extra"
+
+
+def test_a_misspelt_name_in_farm_toml_is_an_error():
+    with pytest.raises(UsageError, match="epsilno"):
+        _ = operator("RmsNormCustom", "x", declared=[("epsilon", "float", 1e-6)], attrs={"epsilno": "eps"}).op

@@ -1,0 +1,131 @@
+"""Operator projects from the command line, with a real compiler."""
+
+import json
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).resolve().parents[3] / "examples" / "ascendc"
+SCALE = Path(__file__).with_name("scale_in_place")
+HOST, KERNEL = "op_host/softmax_custom.cpp", "op_kernel/softmax_custom.cpp"
+FEW = "--cases 24 --dtype float32 --max-elements 600 --json"
+UNORDERED = "        inQueue.EnQue(tile);\n        tile = inQueue.DeQue<T>();\n", "\n\n"
+
+
+@pytest.fixture
+def project(repository):
+    return shutil.copytree(EXAMPLES / "softmax_custom", repository.folder / "softmax")
+
+
+def edit(path, old, new):
+    """Gives the number of the line where the change starts."""
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new, 1))
+    return text[: text.index(old)].count("\n") + 1
+
+
+def softmax_suite(path, dim):
+    case = {"op": "softmax", "inputs": [{"dtype": "float32", "shape": [3, 9]}], "attrs": {"dim": dim}}
+    path.write_text(json.dumps({"cases": [case]}))
+    return path
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_the_example_passes_on_cases_that_its_tiling_accepts(farm, monkeypatch, compiler):
+    monkeypatch.setenv("CXX", compiler)
+    ran = farm("run --lib", EXAMPLES / "softmax_custom", FEW)
+    assert ran.status == 0
+    assert ran.json["counts"].get("pass", 0) + ran.json["counts"].get("skipped", 0) == 24
+
+
+def test_a_call_that_the_tiling_refuses_is_unsupported(farm, project, tmp_path):
+    ran = farm("run", softmax_suite(tmp_path / "suite.json", 0), "--json --lib", project)
+    assert (ran.status, ran.json["counts"]) == (3, {"unsupported": 1})
+
+
+def test_a_race_is_found_at_its_lines_bisected_and_stopped_at(farm, project, repository):
+    repository("good")
+    edit(project / KERNEL, "class KernelSoftmax", "klass KernelSoftmax")
+    repository()
+    edit(project / KERNEL, "klass KernelSoftmax", "class KernelSoftmax")
+    repository()
+    line = edit(project / KERNEL, *UNORDERED)
+    bad = repository()
+    ran = farm(f"run --lib {project}@HEAD --baseline {project}@good {FEW}")
+    finding = ran.finding
+    assert (ran.status, finding["kind"], finding["change"]) == (1, "hazard", "new")
+    assert f"{KERNEL}:{line - 1}" in finding["lines"]
+    assert bad[:7] in farm("bisect", finding["id"]).out
+
+    debugged = subprocess.run(["farm", "repro", finding["id"], "--debug"], capture_output=True, text=True)
+    [command] = [one for one in debugged.stderr.splitlines() if one.startswith("gdb ")]
+    gdb, *options = shlex.split(command)
+    at = options.index("--args")
+    steps = ["-ex", "continue", "-ex", "backtrace"]
+    shown = subprocess.run(
+        [gdb, "-batch", *options[:at], *steps, *options[at:]], capture_output=True, text=True
+    )
+    assert "GET_TILING_DATA(tilingData, tiling);" in shown.stdout
+    assert "KernelSoftmax<float>::CopyIn (this=" in shown.stdout
+
+
+def test_a_call_that_only_the_baseline_accepts_is_a_finding(farm, project, repository):
+    repository("old")
+    edit(project / HOST, "dim != -1 && dim != last", "dim != last")
+    ran = farm(f"run --lib {project} --baseline {project}@old {FEW}")
+    assert (ran.status, ran.finding["kind"]) == (1, "unsupported")
+
+
+def test_a_wrong_shape_inference_is_a_finding(farm, project, tmp_path):
+    edit(project / HOST, "*context->GetInputShape(0);", "{context->GetInputShape(0)->GetShapeSize() - 1};")
+    assert farm("run", softmax_suite(tmp_path / "suite.json", 1), "--lib", project).status == 1
+
+
+def test_a_compile_error_is_shown_once_at_its_line(farm, project):
+    line = edit(project / KERNEL, "Exp(values, values, count);", "Exp(values, valeus, count);")
+    ran = farm("run --cases 8 --lib", project)
+    assert ran.status == 3
+    assert (ran.out + ran.err).count(f"{KERNEL}:{line}") == 1
+
+
+def test_an_api_that_we_lack_is_unsupported_by_name(farm, project):
+    edit(project / KERNEL, "Exp(values, values, count);", "Conv3D(values);")
+    ran = farm("run --cases 8 --dtype float32 --lib", project)
+    assert ran.status == 3
+    assert "lack Conv3D" in ran.out
+    assert "does not build" not in ran.out + ran.err
+
+
+def test_an_operator_that_does_not_build_leaves_the_others_running(farm, project):
+    broken = shutil.copytree(project, project.with_name("broken"))
+    (broken / HOST).write_text("OP_ADD(ReluCustom);\n")
+    ran = farm("run --lib", project.parent, FEW)
+    assert (ran.status, ran.finding["op"], ran.finding["kind"]) == (1, "relu", "error")
+    assert ran.json["operators"]["softmax"]["pass"] > 20
+
+
+def test_a_missing_compiler_says_how_to_get_one(farm, project, monkeypatch):
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    ran = farm("run --lib", project)
+    assert ran.status == 3
+    assert "apt install g++" in ran.out + ran.err
+
+
+def test_profile_times_the_real_kernel(farm, project, tmp_path):
+    [row] = farm("profile", softmax_suite(tmp_path / "suite.json", 1), "--json --lib", project).json["cases"]
+    assert row["time_us"] > 0
+
+
+def test_an_unknown_operator_is_tested_with_its_own_ttk_files(farm):
+    """It has template tiling keys, a plain tiling struct, a tensor list, and an output in place."""
+    ran = farm("run", SCALE / "cases.csv", "--spec", SCALE / "golden.py", "--json --lib", SCALE)
+    assert (ran.status, ran.json["counts"]) == (0, {"pass": 3})
+
+
+def test_an_adapter_calls_a_host_function_that_launches_a_kernel(farm):
+    ran = farm("run --lib", EXAMPLES / "direct_launch", FEW)
+    assert (ran.status, ran.json["counts"]) == (0, {"pass": 24})
