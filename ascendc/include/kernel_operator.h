@@ -24,6 +24,7 @@
 #include "npu_farm/system.h"
 #include "npu_farm/tensor_lists.h"
 #include "npu_farm/tiling.h"
+#include "npu_farm/undocumented.h"
 
 #include "npu_farm/high_level/activations.h"
 #include "npu_farm/high_level/maths.h"

@@ -14,6 +14,8 @@ inline constexpr int WHOLE_UB = LOCAL_BUFFERS - 1, SPARE_BUFFER = WHOLE_UB - 1,
                      REGISTER_BUFFER = WHOLE_UB - 2;
 inline constexpr int KERNEL_BUFFERS = REGISTER_BUFFER;
 
+inline constexpr int PLACES_REMEMBERED = 251;  // a prime, since places are multiples of powers of two
+
 // Where each of the chip's registers lies in the buffer that stands for them.
 enum Register {
     COMPARE_BITS = 0,
@@ -49,6 +51,8 @@ struct Core {
     std::jmp_buf exit;
     const void* entry_frame;
     int64_t instructions;
+    uint64_t read_lately[PLACES_REMEMBERED];
+    int64_t repeated_reads;
 
     Buffer buffers[KERNEL_BUFFERS];
     bool is_declared[LOCAL_BUFFERS - KERNEL_BUFFERS];

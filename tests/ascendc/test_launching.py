@@ -128,6 +128,11 @@ def test_the_cube_is_unsupported_only_where_it_is_reached(kernels):
             run(kernels, "cube_if_asked", tiling_key=key)
 
 
+def test_polling_for_another_core_is_unsupported_and_no_timeout():
+    with pytest.raises(NotImplementedError, match="poll for another core"):
+        run(library("launches", "g++"), "polls", blocks=2)
+
+
 @pytest.mark.parametrize(
     ("trap", "kind"),
     [

@@ -112,7 +112,7 @@ public:
         return true;
     }
 
-    template <class T>
+    template <class T = uint8_t>
     LocalTensor<T> DeQue() {
         return {npu_farm::dequeue(id, route.consumer), position};
     }
@@ -142,7 +142,7 @@ class TQue : public TQueBind<pos == TPosition::VECIN ? TPosition::GM : pos,
 template <TPosition pos, int32_t depth = 1, auto mask = 0>
 using TSCM = TQueBind<pos, TPosition::TSCM, depth, mask>;
 
-template <TPosition pos = TPosition::LCM>
+template <TPosition pos = TPosition::LCM, int32_t ignoredDepth = 0>
 class TBuf : public npu_farm::PlainBuffer {
 public:
     static constexpr bool inUb = npu_farm::is_in_ub(pos);

@@ -55,6 +55,25 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
     using DataCopyPadExtParams::DataCopyPadExtParams;
 };
 
+// Conversions on the way, which only the cube's paths have. Other copies ignore them.
+enum class BlockMode : uint8_t {
+    BLOCK_MODE_NORMAL,
+    BLOCK_MODE_MATRIX,
+    BLOCK_MODE_VECTOR,
+    BLOCK_MODE_SMALL_CHANNEL,
+    BLOCK_MODE_DEPTHWISE
+};
+enum class DeqScale : uint8_t { DEQ_NONE, DEQ, VDEQ, DEQ8, VDEQ8, DEQ16, VDEQ16 };
+
+struct DataCopyEnhancedParams {
+    BlockMode blockMode = BlockMode::BLOCK_MODE_NORMAL;
+    DeqScale deqScale = DeqScale::DEQ_NONE;
+    uint64_t deqValue = 0;
+    uint8_t sidStoreMode = 0;
+    bool isRelu = false;
+    uint64_t deqTensorAddr = 0;
+};
+
 struct CopyRepeatParams {
     constexpr CopyRepeatParams() {}
     constexpr CopyRepeatParams(const uint16_t dstBlk, const uint16_t srcBlk, uint16_t dstRep, uint16_t srcRep)
@@ -85,13 +104,13 @@ inline Burst in_blocks(const AscendC::DataCopyParams& p) {
 }
 
 template <class Params>
-void copy_in(const Tensor& dst, const Tensor& src, const Params& p, const Filler& filler) {
-    copy_padded(dst.place, src.place, {p.blockCount, p.blockLen, p.srcStride, p.dstStride * BLOCK}, filler);
+void copy_in(const Operand& dst, const Operand& src, const Params& p, const Filler& filler) {
+    copy_padded(dst, src, {p.blockCount, p.blockLen, p.srcStride, p.dstStride * BLOCK}, filler);
 }
 
 template <class Params>
-void copy_out(const Tensor& dst, const Tensor& src, const Params& p) {
-    copy_padded(dst.place, src.place, {p.blockCount, p.blockLen, p.srcStride * BLOCK, p.dstStride}, {});
+void copy_out(const Operand& dst, const Operand& src, const Params& p) {
+    copy_padded(dst, src, {p.blockCount, p.blockLen, p.srcStride * BLOCK, p.dstStride}, {});
 }
 
 template <class T>
@@ -113,6 +132,11 @@ namespace AscendC {
     template <class T>                                                                              \
     void DataCopy(const Target<T>& dst, const Source<T>& src, const DataCopyParams& repeatParams) { \
         npu_farm::copy_blocks(dst.place, src.place, npu_farm::in_blocks(repeatParams));             \
+    }                                                                                               \
+    template <class T>                                                                              \
+    void DataCopy(const Target<T>& dst, const Source<T>& src, const DataCopyParams& intriParams,    \
+                  const DataCopyEnhancedParams&) {                                                  \
+        DataCopy(dst, src, intriParams);                                                            \
     }
 NPU_FARM_DATA_COPY(LocalTensor, GlobalTensor)
 NPU_FARM_DATA_COPY(GlobalTensor, LocalTensor)
@@ -123,25 +147,25 @@ NPU_FARM_DATA_COPY(LocalTensor, LocalTensor)
 template <class T>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                  const DataCopyExtParams& dataCopyParams, const DataCopyPadExtParams<T>& padParams) {
-    npu_farm::copy_in(dst, src, dataCopyParams, npu_farm::filler_of(padParams));
+    npu_farm::copy_in(dst.place, src.place, dataCopyParams, npu_farm::filler_of(padParams));
 }
 
 template <class T>
 void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& dataCopyParams,
                  const DataCopyPadParams& padParams) {
-    npu_farm::copy_in(dst, src, dataCopyParams, npu_farm::filler_of(padParams));
+    npu_farm::copy_in(dst.place, src.place, dataCopyParams, npu_farm::filler_of(padParams));
 }
 
 template <class T>
 void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                  const DataCopyExtParams& dataCopyParams) {
-    npu_farm::copy_out(dst, src, dataCopyParams);
+    npu_farm::copy_out(dst.place, src.place, dataCopyParams);
 }
 
 template <class T>
 void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                  const DataCopyParams& dataCopyParams) {
-    npu_farm::copy_out(dst, src, dataCopyParams);
+    npu_farm::copy_out(dst.place, src.place, dataCopyParams);
 }
 
 template <class T, TPosition pos = TPosition::MAX>

@@ -40,6 +40,22 @@ NPU_FARM_MATMUL_CONFIG(GetMDLConfig)
 NPU_FARM_MATMUL_CONFIG(GetNormalConfig)
 NPU_FARM_MATMUL_CONFIG(GetSpecialMDLConfig)
 
+enum class MatmulConfigMode { CONFIG_NORM, CONFIG_MDL, CONFIG_SPECIALMDL, CONFIG_IBSHARE };
+
+template <MatmulConfigMode mode, class... Args>
+constexpr MatmulConfig GetMMConfig(Args&&...) {
+    return {};
+}
+
+// Takes any list of options in braces.
+struct MatmulShapeParams {
+    template <class... Args>
+    constexpr MatmulShapeParams(Args...) {}
+};
+using MatmulBatchParams = MatmulShapeParams;
+using MatmulFuncParams = MatmulShapeParams;
+using MatmulQuantParams = MatmulShapeParams;
+
 namespace AscendC {
 
 using ::CubeFormat, ::LayoutMode;
@@ -133,7 +149,11 @@ NPU_FARM_UNSUPPORTED(InitConstValue)
 NPU_FARM_UNSUPPORTED(LoadData)
 NPU_FARM_UNSUPPORTED(LoadDataWithTranspose)
 NPU_FARM_UNSUPPORTED(Mmad)
+NPU_FARM_UNSUPPORTED(SetFixPipeConfig)
 NPU_FARM_UNSUPPORTED(SetFixpipeNz2ndFlag)
+NPU_FARM_UNSUPPORTED(SetFixpipePreQuantFlag)
+NPU_FARM_UNSUPPORTED(SetFmatrix)
+NPU_FARM_UNSUPPORTED(SetLoadDataPaddingValue)
 NPU_FARM_UNSUPPORTED(SetHF32Mode)
 NPU_FARM_UNSUPPORTED(SetHF32TransMode)
 NPU_FARM_UNSUPPORTED(SetMMLayoutTransform)

@@ -1,7 +1,6 @@
 // What Huawei's compiler builds in: qualifiers, the target's macros, and the names of pipes and events.
 #pragma once
 
-#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -24,6 +23,7 @@
 #define __in_pipe__(...)
 #define __out_pipe__(...)
 #define __sync_alias__
+#define __kfc_workspace__
 #define __forceinline__ inline
 #define __BLOCK_LOCAL__
 #define __gm__

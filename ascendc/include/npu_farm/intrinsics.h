@@ -11,13 +11,6 @@ inline int64_t get_subblockid() { return 0; }
 inline int64_t get_subblockdim() { return 1; }
 inline uint64_t get_imm(uint64_t address) { return npu_farm::ub_pointer(address); }
 
-namespace npu_farm {
-template <int64_t (*read)()>
-struct BuiltIn {
-    operator int64_t() const { return read(); }
-};
-}  // namespace npu_farm
-
 inline constexpr npu_farm::BuiltIn<get_block_idx> block_idx;
 inline constexpr npu_farm::BuiltIn<get_block_num> block_num;
 

@@ -67,35 +67,6 @@ struct BinaryRepeatParams {
     bool strideSizeMode = false;
 };
 
-// Not in the documentation, and widely used.
-struct AscendCUtils {
-    template <class T, bool isSetMask = true>
-    static void SetMask(const uint64_t maskHigh, const uint64_t maskLow) {
-        if (isSetMask) npu_farm::set_mask(maskHigh, maskLow);
-    }
-
-    template <class T, bool isSetMask = true>
-    static void SetMask(int32_t len) {
-        if (isSetMask) npu_farm::set_leading_mask(len);
-    }
-
-    template <class T>
-    static void SetMaskCount() {
-        AscendC::SetMaskCount();
-    }
-
-    template <class T>
-    static void SetMaskNorm() {
-        AscendC::SetMaskNorm();
-    }
-
-    static void ResetMask() { AscendC::ResetMask(); }
-    static void SetOverflow(uint64_t keepsInfinity) { npu_farm::set_saturation(!keepsInfinity); }
-    static constexpr int32_t GetBitSize(int32_t bytes) { return bytes * ONE_BYTE_BIT_SIZE; }
-    static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
-    static constexpr int32_t GetC0Count(const int32_t typeSize) { return DEFAULT_C0_SIZE / typeSize; }
-};
-
 }  // namespace AscendC
 
 namespace npu_farm {

@@ -176,6 +176,12 @@ void dump(const Operand& tensor, uint32_t label, uint32_t count, uint32_t row_le
 // A kernel's start from host code. The runtime keeps a copy of the closure.
 void launch(int64_t blocks, void (*run)(const void* closure), const void* closure, size_t bytes);
 
+// A variable that the compiler builds in, and whose value depends on the launch.
+template <auto read>
+struct BuiltIn {
+    operator decltype(read())() const { return read(); }
+};
+
 template <class T>
 Operand number(const T& value) {
     Operand x{0, Operand::NUMBER, dtype_of<T>};

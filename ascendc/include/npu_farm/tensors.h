@@ -36,6 +36,12 @@ enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, C
 enum class CacheRwMode { READ = 1, WRITE, RW };
 using TTagType = int32_t;
 
+struct TBuffAddr {
+    uint32_t dataLen = 0;
+    uint32_t bufferAddr = 0;
+    uint8_t logicPos = static_cast<uint8_t>(TPosition::VECCALC);
+};
+
 struct ShapeInfo {
     ShapeInfo() {}
     ShapeInfo(const uint8_t dim, const uint32_t sizes[], const uint8_t originalDim,
@@ -159,6 +165,10 @@ public:
     uint32_t GetLength() const { return bytes; }
     void SetSize(const uint32_t size) { bytes = size * npu_farm::bits_of<T> / 8; }
     void SetBufferLen(uint32_t dataLen) { bytes = dataLen; }
+    void SetAddr(const TBuffAddr& address) {
+        *this = LocalTensor(static_cast<TPosition>(address.logicPos), address.bufferAddr, 0);
+        bytes = address.dataLen;
+    }
     int32_t GetPosition() const { return static_cast<int32_t>(position); }
     void SetUserTag(const TTagType userTag) { tag = userTag; }
     TTagType GetUserTag() const { return tag; }

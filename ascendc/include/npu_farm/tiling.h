@@ -4,11 +4,11 @@
 #include "kernel_tiling/kernel_tiling.h"
 #include "npu_farm/runtime.h"
 
-#ifdef TILING_KEY_VAR
-#define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
-#else
-#define TILING_KEY_IS(key) (::npu_farm::tiling_key() == static_cast<uint64_t>(key))
+// A kernel that is compiled for one key has a macro of this name, which hides the variable.
+#ifndef TILING_KEY_VAR
+inline constexpr npu_farm::BuiltIn<npu_farm::tiling_key> TILING_KEY_VAR;
 #endif
+#define TILING_KEY_IS(key) (TILING_KEY_VAR == static_cast<uint64_t>(key))
 #define TILING_KEY_LIST(first, second) (TILING_KEY_IS(first) || TILING_KEY_IS(second))
 
 // The file that includes the kernel defines AscendcTilingData from the operator's host code. This hides it.

@@ -177,6 +177,11 @@ KERNEL(cube_if_asked, GM_ADDR x, GM_ADDR out) {
     s.Store(Global(out));
 }
 
+KERNEL(polls, GM_ADDR x, GM_ADDR) {
+    while (*reinterpret_cast<volatile __gm__ float*>(x) == 0)
+        DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(Global(x));
+}
+
 KERNEL(missing_flag, GM_ADDR x, GM_ADDR) {
     Scratch s;
     DataCopy(s.tile, Global(x), 64);  // missing_flag

@@ -1,0 +1,79 @@
+// Names that are not in the documentation, and that published kernels rely on.
+#pragma once
+
+#include "npu_farm/intrinsics.h"
+#include "npu_farm/rearranging.h"
+#include "npu_farm/scalar_unit.h"
+
+#define __bf16 bfloat16_t
+#define PRELOAD(length) ::AscendC::ICachePreLoad(length)
+
+namespace AscendC {
+
+inline constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
+inline constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
+
+struct AscendCUtils {
+    template <class T, bool isSetMask = true>
+    static void SetMask(const uint64_t maskHigh, const uint64_t maskLow) {
+        if (isSetMask) npu_farm::set_mask(maskHigh, maskLow);
+    }
+
+    template <class T, bool isSetMask = true>
+    static void SetMask(int32_t len) {
+        if (isSetMask) npu_farm::set_leading_mask(len);
+    }
+
+    template <class T>
+    static void SetMaskCount() {
+        AscendC::SetMaskCount();
+    }
+
+    template <class T>
+    static void SetMaskNorm() {
+        AscendC::SetMaskNorm();
+    }
+
+    static void ResetMask() { AscendC::ResetMask(); }
+    static void SetOverflow(uint64_t keepsInfinity) { npu_farm::set_saturation(!keepsInfinity); }
+    static constexpr int32_t GetBitSize(int32_t bytes) { return bytes * ONE_BYTE_BIT_SIZE; }
+    static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
+    static constexpr int32_t GetC0Count(const int32_t typeSize) { return DEFAULT_C0_SIZE / typeSize; }
+};
+
+// The forms of some instructions that take raw pointers.
+
+template <class T>
+void DataCopyGM2UBImpl(T* dst, const npu_farm::Same<T>* src, const DataCopyParams& params) {
+    using namespace npu_farm;
+    copy_blocks(pointed_at(dst), in_gm(src, dtype_of<T>), in_blocks(params));
+}
+
+template <class T>
+void DataCopyUB2GMImpl(T* dst, const npu_farm::Same<T>* src, const DataCopyParams& params) {
+    using namespace npu_farm;
+    copy_blocks(in_gm(dst, dtype_of<T>), pointed_at(src), in_blocks(params));
+}
+
+template <class T, class Params = DataCopyExtParams, class Padding = DataCopyPadExtParams<T>>
+void DataCopyPadGm2UBImpl(T* dst, const npu_farm::Same<T>* src, const Params& params,
+                          const Padding& padding) {
+    using namespace npu_farm;
+    copy_in(pointed_at(dst), in_gm(src, dtype_of<T>), params, filler_of(padding));
+}
+
+template <class T, class Params = DataCopyExtParams>
+void DataCopyPadUB2GMImpl(T* dst, const npu_farm::Same<T>* src, const Params& params) {
+    using namespace npu_farm;
+    copy_out(in_gm(dst, dtype_of<T>), pointed_at(src), params);
+}
+
+template <class T>
+void TransDataTo5HDImpl(T* dstList[NCHW_CONV_ADDR_LIST_SIZE], T* srcList[NCHW_CONV_ADDR_LIST_SIZE],
+                        const TransDataTo5HDParams& params) {
+    using namespace npu_farm;
+    transpose_lists([&](int i) { return pointed_at(dstList[i]); },
+                    [&](int i) { return pointed_at(srcList[i]); }, params);
+}
+
+}  // namespace AscendC
