@@ -1,4 +1,4 @@
-"""Writes npu_farm/generated.h: all that C++ must know of the engine and of `ascendc.abi`."""
+"""Writes npu_farm/generated.h: all that C++ must know of the engine, `ascendc.abi` and CANN's codes."""
 
 import ctypes
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from ascendc import abi
+from ascendc.project.codes import DATA_TYPES, FORMAT_CODES
 from npu import isa
 from npu.dtypes import BLOCK, DTYPES
 from npu.engine.state import Row
@@ -30,6 +31,9 @@ def generated_header() -> str:
         "inline constexpr const char* DTYPE_NAMES[] = {" + ", ".join(f'"{name}"' for name in names) + "};",
         *map(_structure, _STRUCTURES),
         "}",
+        # For tests such as `#if ORIG_DTYPE_X == DT_FLOAT`.
+        *(f"#define {dtype.enumerator} {code}" for code, dtype in DATA_TYPES.items()),
+        *(f"#define FORMAT_{name} {code}" for name, code in FORMAT_CODES.items()),
     ]
     return "\n".join([*lines, ""])
 

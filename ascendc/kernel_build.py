@@ -18,7 +18,7 @@ NAMES_CUBE = "npu_farm_names_cube"  # a symbol of each kernel whose source has t
 
 _CUBE_API = re.compile(rb"\b(?:Matmul(?:Impl)?\s*<|Mmad\w*\s*[<(]|Fixpipe\s*[<(]|Conv3D\w*\s*<|mad\s*\()")
 # Frame pointers give a hazard its line.
-_COMMON = ("-std=c++20", "-fPIC", "-fno-omit-frame-pointer",  "-fno-strict-aliasing")
+_COMMON = ("-std=c++20", "-fPIC", "-fno-omit-frame-pointer", "-fno-strict-aliasing")
 # Optimising takes longer than it saves. The sanitizers' hooks are our own: see runtime/pointers.cpp.
 _KERNEL = (
     *("-O0", "-gdwarf-4", "-g1", "-w", "-fvisibility=hidden", "-fno-builtin", "-fno-threadsafe-statics"),

@@ -20,6 +20,8 @@ _UNKNOWN_NAME = re.compile(
     r"|(?:undeclared identifier|unknown type name|no \w+ named|no arguments to|incomplete type)"
     r" '(?:\w+[: ]+)*(\w+)"
 )
+# The chip's half is a built-in type. Ours is a class, which converts both ways.
+_AMBIGUOUS_HALF = re.compile(r"(?:\?:|ambiguous).*Float16<")
 _NO_SUCH_FORM = re.compile(r"no matching (?:member )?(?:function|constructor) for [^']*'(?:[^(']*::)?(\w+)")
 _MISSING_HEADER = re.compile(r"(\S+): No such file|'(\S+)' file not found")
 _TOOLKIT_SCOPE = re.compile(
@@ -75,7 +77,7 @@ def _lacking(file: str, problem: str) -> str:
             return f"the simulator's headers lack {name}"
     elif (form := _NO_SUCH_FORM.search(problem)) and form[1] in documented_kernel_names():
         return f"the simulator's headers have no {form[1]} for these arguments"
-    elif file.startswith(_OUR_CODE):
+    elif file.startswith(_OUR_CODE) or _AMBIGUOUS_HALF.search(problem):
         return f"the simulator's headers cannot compile this: {problem}"
     return ""
 

@@ -77,3 +77,35 @@ void TransDataTo5HDImpl(T* dstList[NCHW_CONV_ADDR_LIST_SIZE], T* srcList[NCHW_CO
 }
 
 }  // namespace AscendC
+
+// The helpers that CANN's operator libraries share. A project's own definitions in Ops::Base hide these.
+namespace npu_farm::shared_helpers {
+
+template <class T>
+constexpr T FloorDiv(T a, T b) {
+    return b ? a / b : a;
+}
+
+template <class T>
+constexpr T CeilDiv(T a, T b) {
+    return b ? (a + b - 1) / b : a;
+}
+
+template <class T>
+constexpr T FloorAlign(T a, T b) {
+    return FloorDiv(a, b) * b;
+}
+
+template <class T>
+constexpr T CeilAlign(T a, T b) {
+    return CeilDiv(a, b) * b;
+}
+
+constexpr uint32_t GetUbBlockSize() { return AscendC::ONE_BLK_SIZE; }
+constexpr uint32_t GetVRegSize() { return AscendC::ONE_REPEAT_BYTE_SIZE; }
+
+}  // namespace npu_farm::shared_helpers
+
+namespace Ops::Base {
+using namespace npu_farm::shared_helpers;
+}
