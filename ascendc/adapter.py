@@ -13,7 +13,8 @@ import numpy as np
 import npu
 from ascendc.building.diagnosis import explained
 from ascendc.building.sources import Sources
-from ascendc.operator import Array, Operator
+from ascendc.host.planning import Array
+from ascendc.operator import Operator
 from ascendc.project.manifest import Manifest
 from ascendc.project.requests import Action, NotBuiltError, OperatorCall, Request
 from ascendc.toolchain import CompileError, find_compiler
@@ -42,7 +43,7 @@ def run(op: str, inputs: Sequence[Any], attrs: Request) -> list[Array]:
     if action is Action.RUN:
         return _launch(operator, attrs["call"], inputs)
     with suppress(npu.NeedsValuesError):
-        plan = operator.plan(attrs["call"], inputs or None, settings().chip)
+        plan = operator.planner.plan(attrs["call"], inputs or None, settings().chip)
         if action is Action.BUILD:
             with explained():
                 operator.unit(plan.call["variant"], plan.tiling.key).build()
@@ -78,7 +79,7 @@ def _zeros(call: OperatorCall, cause: Exception) -> Any:
 
 
 def _launch(operator: Operator, call: OperatorCall, inputs: Sequence[Any] | None) -> list[Array]:
-    plan = operator.plan(call, inputs, settings().chip)
+    plan = operator.planner.plan(call, inputs, settings().chip)
     try:
         with session(values=inputs is not None) as context:
             results = operator.launch(plan, context.device)

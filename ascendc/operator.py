@@ -4,10 +4,8 @@ import json
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 import npu
 from ascendc.building.cache import is_built
@@ -15,28 +13,15 @@ from ascendc.building.diagnosis import explained
 from ascendc.building.host import host_library
 from ascendc.building.kernels import ENTRY, KernelUnit, OperatorKernel
 from ascendc.building.sources import Sources
-from ascendc.host.library import HostLibrary, HostTensor, Operands, Tiling, attribute_words
+from ascendc.host.library import HostLibrary, HostTensor
+from ascendc.host.planning import Array, Plan, Planner
 from ascendc.host.tiling_layout import TilingLayout
 from ascendc.launching import KernelLibrary, TensorList, Workspace
 from ascendc.project.definition import Definition, Parameter
 from ascendc.project.manifest import OperatorSources
-from ascendc.project.requests import BuildError, NotBuiltError, Operand, OperatorCall
+from ascendc.project.requests import BuildError, NotBuiltError
 from ascendc.toolchain import Compiler
 from npu.dtypes import BY_NAME
-
-Array = NDArray[Any]
-# The contiguous values of each tensor of each input. None where a call has no arrays.
-InputArrays = Sequence[Sequence[Array | None]]
-
-
-class Plan(NamedTuple):
-    """What the host code has decided for a call."""
-
-    call: OperatorCall
-    arrays: InputArrays
-    inputs: Operands
-    outputs: Operands
-    tiling: Tiling
 
 
 class Operator:
@@ -51,6 +36,7 @@ class Operator:
         if not described["has_tiling"]:
             raise NotImplementedError(f"no file of op_host/ gives {own.name} a tiling function for the 910B")
         self.definition = Definition.of(own.name, described)
+        self.planner = Planner(self.host, self.definition)
         self._layout = TilingLayout(own.name, described)
         self._units: dict[tuple[int, int], KernelUnit] = {}
         self._libraries: dict[str, KernelLibrary] = {}
@@ -58,44 +44,6 @@ class Operator:
     @cached_property
     def _kernel(self) -> OperatorKernel:
         return OperatorKernel(self._compiler, self._sources, self._own, self.definition, self._layout)
-
-    def plan(self, call: OperatorCall, given: Sequence[Any] | None, chip: npu.Chip) -> Plan:
-        """Runs shape inference and tiling. NotImplementedError if either refuses the call."""
-        self.host.use_chip(chip)
-        formats = self.definition.variants[call["variant"]].formats
-        arrays = [_arrays_of(operand, given) for operand in call["inputs"]]
-        inputs = [
-            [
-                HostTensor(dtype, layout, shape or (), array.ctypes.data if read and array is not None else 0)
-                for (dtype, shape), array in zip(operand["tensors"], members, strict=True)
-            ]
-            for at, (operand, members, layout) in enumerate(
-                zip(call["inputs"], arrays, formats, strict=False)
-            )
-            for read in [at in self.definition.reads_values_of]
-        ]
-        if any(not tensor.address for at in self.definition.reads_values_of for tensor in inputs[at]):
-            raise npu.NeedsValuesError("the tiling reads the values of an input")
-        attrs = attribute_words(self.definition, call["attrs"])
-        outputs = self._outputs(call["outputs"], formats[len(inputs) :], inputs, attrs)
-        return Plan(call, arrays, inputs, outputs, self.host.tile(inputs, outputs, attrs))
-
-    def _outputs(
-        self, operands: Sequence[Operand], formats: Sequence[str], inputs: Operands, attrs: Sequence[int]
-    ) -> Operands:
-        blank = [
-            [HostTensor(dtype, layout, ()) for dtype, _ in operand["tensors"]]
-            for operand, layout in zip(operands, formats, strict=True)
-        ]
-        inferred = iter(self.host.infer_shapes(inputs, blank, attrs) if self.definition.infers_shapes else ())
-        first_input = next((tensor.shape for tensors in inputs for tensor in tensors), None)
-        return [
-            [
-                tensor._replace(shape=_output_shape(parameter, known, next(inferred, None), first_input))
-                for tensor, (_, known) in zip(tensors, operand["tensors"], strict=True)
-            ]
-            for parameter, operand, tensors in zip(self.definition.outputs, operands, blank, strict=True)
-        ]
 
     def unit(self, variant: int, tiling_key: int) -> KernelUnit:
         if (variant, tiling_key) not in self._units:
@@ -155,44 +103,6 @@ class Operator:
                 values.reshape(wanted if wanted is not None and math.prod(wanted) == values.size else shape)
             )
         return results
-
-
-def _arrays_of(operand: Operand, given: Sequence[Any] | None) -> list[Array | None]:
-    """As CANN does above a kernel, this makes each input contiguous, and broadcasts it if need be."""
-    tensors = operand["tensors"]
-    if "values" in operand:
-        return [np.array(operand["values"]).astype(BY_NAME[dtype].numpy) for dtype, _ in tensors]
-    if given is None or not tensors:
-        return [None] * len(tensors)
-    source = given[operand["source"]]
-    members = zip(source if isinstance(source, list | tuple) else [source], tensors, strict=True)
-    return [
-        np.ascontiguousarray(
-            array if array.size == math.prod(shape or ()) else np.broadcast_to(array, shape or ())
-        )
-        for array, (_, shape) in members
-    ]
-
-
-def _output_shape(
-    parameter: Parameter,
-    known: Sequence[int] | None,
-    inferred: list[int] | None,
-    first_input: Sequence[int] | None,
-) -> Sequence[int]:
-    """The operator's own word holds, unless it only repeats the first input's shape, as a new project does.
-
-    A caller of the operator's API passes the outputs itself, so such a project works.
-    """
-    if inferred is not None and min(inferred, default=0) >= 0:
-        says_nothing = not inferred or inferred == list(first_input or ())
-        if known is None or not says_nothing or math.prod(inferred) == math.prod(known):
-            return inferred or known or [1]
-    if known is None:
-        raise NotImplementedError(
-            f"nothing tells the shape of its output {parameter.name}: set `shapes` in farm.toml"
-        )
-    return known
 
 
 def _dtype_of(tensor: HostTensor) -> npu.DType:

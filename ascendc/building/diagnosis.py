@@ -25,10 +25,11 @@ _AMBIGUOUS_HALF = re.compile(r"(?:\?:|ambiguous).*Float16<")
 _NO_SUCH_FORM = re.compile(r"no matching (?:member )?(?:function|constructor) for [^']*'(?:[^(']*::)?(\w+)")
 _MISSING_HEADER = re.compile(r"(\S+): No such file|'(\S+)' file not found")
 _TOOLKIT_SCOPE = re.compile(
-    r"'(?:class |struct |const )*(?:ge|gert|fe|platform_ascendc|Ops::Base|matmul_tiling)\b"
+    r"'(?:class |struct |const )*(?:AscendC|ge|gert|fe|platform_ascendc|Ops::Base|matmul_tiling)\b"
 )
-_HOST_HELPER = re.compile(
-    r"Get\w+(?:TmpSize|TilingInfo|FactorSize)|\w+TilingFunc|matmul_tiling|\w*MatmulTiling"
+# Names that the documentation does not list: host helpers, built-ins, and the insides of the toolkit.
+_TOOLKIT_NAME = re.compile(
+    r"__\w+|[A-Z]\w+Impl|Get\w+(?:TmpSize|TilingInfo|FactorSize)|\w+TilingFunc|matmul_tiling|\w*MatmulTiling"
 )
 _OUR_CODE = str(Path(__file__).parents[1])
 LONGEST = 400
@@ -70,10 +71,9 @@ def _users_line(output: str, error: re.Match[str]) -> str:
 def _lacking(file: str, problem: str) -> str:
     if unknown := _UNKNOWN_NAME.search(problem):
         name = unknown[1] or unknown[2]
-        is_toolkits = name in documented_kernel_names() or _HOST_HELPER.fullmatch(name)
-        if (is_toolkits and name not in _our_names()) or (
-            _TOOLKIT_SCOPE.search(problem) and "did you" not in problem
-        ):
+        is_in_toolkit = _TOOLKIT_SCOPE.search(problem) and "did you mean" not in problem
+        looks_like_toolkit = name in documented_kernel_names() or _TOOLKIT_NAME.fullmatch(name)
+        if is_in_toolkit or (looks_like_toolkit and name not in _our_names()):
             return f"the simulator's headers lack {name}"
     elif (form := _NO_SUCH_FORM.search(problem)) and form[1] in documented_kernel_names():
         return f"the simulator's headers have no {form[1]} for these arguments"

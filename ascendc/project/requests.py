@@ -39,7 +39,7 @@ class Operand(TypedDict):
 
     # None if it is absent, and any number for a list.
     tensors: Sequence[Described]
-    # The position of the call's array that an input is made from, by broadcasting it if need be.
+    # The position of the call's array that an input is made from.
     source: NotRequired[int]
     # What an input holds if it has no source, or what an output holds before the launch.
     values: NotRequired[Sequence[float]]
@@ -60,6 +60,8 @@ class OperatorCall(TypedDict):
     outputs: Sequence[Operand]
     attrs: Sequence[Any]
     results: Sequence[Result]
+    # The common shape of element-wise inputs that differ. They are given it, unless the kernel broadcasts.
+    broadcast_to: NotRequired[Sequence[int]]
 
 
 class Request(TypedDict):

@@ -1,7 +1,6 @@
 """Turns a case into a call of one Ascend C operator."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -9,18 +8,15 @@ from typing import Any
 from ascendc.project.definition import Definition
 from ascendc.project.names import plain
 from ascendc.project.requests import OperatorCall
-from cases import Case, Tensor, unknown
+from cases import Case
 from cases.conventions import InputDtypes
 from cases.dtypes import NUMPY
 from cases.shapes import broadcast
 from cases.tensor import tensors_of
-from farm.ascendc.attributes import converted, fits
+from farm.ascendc.attributes import converted
 from farm.ascendc.meanings import Meaning
 from farm.ascendc.operands import CHANNELS_FIRST, Given, Operands
-from farm.errors import UsageError
 from farm.project.ascendc import OperatorSettings, Reaching
-from farm.project.expressions import names_in
-from farm.project.settings import FILENAME
 
 # An operator that lacks these attributes of ours works along the last axis.
 _LAST_AXIS = ("dim", "normalized_shape")
@@ -124,13 +120,6 @@ class Binding:
         data = self.spec.data_tensor(case.inputs)
         shape = data.shape if data else ()
         self._check_lacking(inputs, attrs, shape)
-        if (
-            self.spec.pointwise
-            and len(case.tensors) > 1
-            and Reaching.BROADCASTING not in self._settings.takes
-        ):
-            whole = broadcast(*(tensor.shape for tensor in case.tensors))
-            inputs = [replace(one, shape=whole) if isinstance(one, Tensor) else one for one in inputs]
         given = [self._given(one.name, inputs, attrs) for one in self.definition.inputs]
         values = [
             converted(attrs[ours], ours, one, max(1, len(shape)))
@@ -138,7 +127,16 @@ class Binding:
             else self._settings.values.get(one.name, one.default)
             for one in self.definition.attrs
         ]
-        return self._operands.call(given, values, case.inferred[0], self._meaning.outputs)
+        call = self._operands.call(given, values, case.inferred[0], self._meaning.outputs)
+        shapes = {tensor.shape for tensor in case.tensors}
+        if self.spec.pointwise and len(shapes) > 1 and Reaching.BROADCASTING not in self._settings.takes:
+            call["broadcast_to"] = broadcast(*shapes)
+        return call
+
+    @property
+    def unchecked_outputs(self) -> list[str]:
+        """Those that it has beyond our operator's, as far as the calls so far have shown."""
+        return [one.name for one in self.definition.outputs if one.name in self._operands.unchecked]
 
     def _check_lacking(self, inputs: Any, attrs: Mapping[str, Any], shape: tuple[int, ...]) -> None:
         for at in self._absent:
@@ -160,35 +158,3 @@ class Binding:
             return Given(tensors_of((inputs[self._positions[ours]],)), self._positions[ours])
         value = attrs[ours] if ours else self._settings.values.get(name)
         return Given() if value is None else Given(numbers=_numbers(value, name))
-
-
-def check_settings(definition: Definition, settings: OperatorSettings, meaning: Meaning | None) -> None:
-    """Every name in the operator's table must be one of its own, or of our operator."""
-    inputs, outputs, attrs = (
-        [one.name for one in side] for side in (definition.inputs, definition.outputs, definition.attrs)
-    )
-    used = [name for text in (settings.when, *settings.shapes.values()) for name in sorted(names_in(text))]
-    checks = [
-        ("input", settings.inputs, inputs),
-        ("attribute", settings.attrs, attrs),
-        ("output", (*settings.outputs, *settings.shapes), outputs),
-        ("name", settings.values, [*inputs, *outputs, *attrs]),
-        ("name", used, [*inputs, *attrs]),
-    ]
-    if spec := meaning and meaning.spec:
-        checks += [
-            (
-                f"input of {spec.name}",
-                settings.inputs.values(),
-                [*(one.name for one in spec.inputs), *spec.attrs],
-            ),
-            (f"attribute of {spec.name}", (*settings.attrs.values(), *settings.fixed), list(spec.attrs)),
-        ]
-    place = f"{FILENAME}: ascendc.operators.{definition.name}"
-    for kind, given, known in checks:
-        for name in given:
-            if name not in known:
-                raise UsageError(f"{place}: {unknown(kind, name, known)}")
-    for one in definition.attrs:
-        if one.name in settings.values and not fits(settings.values[one.name], one.kind):
-            raise UsageError(f"{place}.values: {one.name} must be of type {one.kind}")

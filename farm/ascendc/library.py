@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from zlib import crc32
 
 import cases
 from ascendc.project.definition import Definition
@@ -14,63 +13,18 @@ from ascendc.project.names import plain
 from ascendc.project.requests import Action, BuildError, NotBuiltError, OperatorCall, Request
 from cases import Case
 from cases.statuses import Status
-from farm.ascendc.binding import Binding, OwnTerms, check_settings
-from farm.ascendc.meanings import meanings, possible_ops, short_name
+from farm.ascendc.meanings import short_name
+from farm.ascendc.operators import Operator
 from farm.errors import UsageError
 from farm.host.calls import HostCall
 from farm.host.replies import HostReply
 from farm.libraries.building import BuildError as LibraryBuildError
 from farm.libraries.installing import Installation
-from farm.project.ascendc import OperatorSettings
 from farm.project.settings import FILENAME
 
 # As the cost of a call, this gives a build about twenty minutes.
 BUILD_COST = 240e6
 Send = Callable[[Sequence[HostCall]], list[HostReply]]
-
-
-@dataclass
-class Operator:
-    key: str
-    name: str
-    settings: OperatorSettings
-    # One of these is set once its host code has been compiled.
-    definition: Definition | None = None
-    failure: HostReply | None = None
-    problem: str = field(default="no operator of the farm has its name", init=False)
-
-    @cached_property
-    def possible_ops(self) -> list[str | None]:
-        return possible_ops(self.name, self.settings)
-
-    @cached_property
-    def binding(self) -> Binding | None:
-        """With none, `problem` says why."""
-        assert self.definition
-        problems = []
-        for meaning in meanings(self.definition, self.settings):
-            check_settings(self.definition, self.settings, meaning)
-            binding = Binding(self.definition, self.settings, meaning)
-            if binding.problem is None:
-                return binding
-            problems.append(binding.problem)
-        self.problem = (
-            problems[0] if problems else "its arguments are not those of CANN's operator of this name"
-        )
-        return None
-
-    @cached_property
-    def own_terms(self) -> OwnTerms:
-        assert self.definition
-        check_settings(self.definition, self.settings, None)
-        return OwnTerms(self.definition, self.settings)
-
-    @property
-    def op(self) -> str | None:
-        """Ours that it stands for. Until its definition is known, this goes by its name alone."""
-        if self.definition:
-            return self.binding.spec.name if self.binding else None
-        return next(filter(None, self.possible_ops), None)
 
 
 class OperatorLibrary:
@@ -122,7 +76,7 @@ class OperatorLibrary:
     def _operators_for(self, case: Case) -> Iterator[tuple[Operator, bool]]:
         """Each with whether the case is in its own terms."""
         if case.op not in self._by_op:
-            self._by_op[case.op] = [one for one in self.compile_for([case.op]) if one.op == case.op]
+            self._by_op[case.op] = [one for one in self.compile_for([case.op]) if case.op in one.ops]
         if self._by_op[case.op] and not case.outputs:
             return ((one, False) for one in self._by_op[case.op])
         named = [one for one in self.operators if plain(one.name) == plain(case.op)]
@@ -133,20 +87,23 @@ class OperatorLibrary:
         """The operator that takes the case, and its call. Several that do so share the cases."""
         if case is None or case.invalid:
             return _unsupported("CANN checks calls above the kernel, and runs graphs there")
-        taken, refusals = [], []
+        taken: list[tuple[str, OperatorCall] | HostReply] = []
+        refusals = []
         for operator, in_own_terms in self._operators_for(case):
-            binding = None if operator.failure else operator.own_terms if in_own_terms else operator.binding
+            if operator.failure:
+                taken.append(operator.failure)
+                continue
+            binding = operator.own_terms if in_own_terms else operator.binding(case.op)
+            assert binding
             try:
-                taken.append(operator.failure if binding is None else (operator.key, binding.call(case)))
+                taken.append((operator.key, binding.call(case)))
             except NotImplementedError as reason:
                 refusals.append(f"{operator.key}: {reason}")
         if not taken:
             return _unsupported(
                 refusals[0] if refusals else f"no operator of the project stands for {case.op}"
             )
-        chosen = taken[crc32(str(case.seed).encode()) % len(taken)]
-        assert chosen
-        return chosen
+        return taken[case.seed % len(taken)]
 
     def run(self, calls: Sequence[HostCall], action: Action = Action.RUN) -> list[HostReply]:
         replies: dict[int, HostReply] = {}

@@ -29,6 +29,7 @@ class Given(NamedTuple):
 class Operands:
     def __init__(self, definition: Definition, settings: OperatorSettings) -> None:
         self._definition, self._settings = definition, settings
+        self.unchecked: set[str] = set()  # the outputs that some call did not ask for
         self._variants: dict[tuple[str | None, ...], int] = {}
 
     def call(
@@ -42,6 +43,7 @@ class Operands:
             raise NotImplementedError(f"{FILENAME} says that only calls with {self._settings.when} reach it")
         shared = self._shared_out(outputs, order)
         wanted = [shared.get(one.name, ()) for one in definition.outputs]
+        self.unchecked.update(one.name for one in definition.outputs if not shared.get(one.name))
         present = [one.tensors[0].dtype if one.tensors else None for one in given]
         variant = self._variant(*present, *(members[0].dtype if members else None for members in wanted))
         dtypes = definition.variants[variant].dtypes

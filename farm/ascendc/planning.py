@@ -9,7 +9,8 @@ from ascendc.project.requests import Action
 from cases import Case, Generation
 from cases.conventions import Feature
 from cases.statuses import Status
-from farm.ascendc.library import Operator, OperatorLibrary
+from farm.ascendc.library import OperatorLibrary
+from farm.ascendc.operators import Operator
 from farm.host.calls import HostCall
 from farm.project.ascendc import Reaching
 
@@ -22,11 +23,11 @@ _NAMES_SHOWN = 8
 _HOW_TO_BIND = "Bind it in farm.toml, or give it a golden."
 
 
-def _by_op(libraries: Sequence[OperatorLibrary]) -> dict[str, list[Operator]]:
+def _by_op(libraries: Sequence[OperatorLibrary], ops: Collection[str] | None) -> dict[str, list[Operator]]:
     found = defaultdict(list)
     for operator in (one for library in libraries for one in library.operators):
-        if operator.op:
-            found[operator.op].append(operator)
+        for op in operator.ops_to_test(ops):
+            found[op].append(operator)
     return found
 
 
@@ -37,9 +38,9 @@ def _declarations(libraries: Sequence[OperatorLibrary], ops: Collection[str] | N
     """
     for library in libraries:
         library.compile_for(ops)
-    by_op, departures = _by_op(libraries), []
+    by_op, departures = _by_op(libraries, ops), []
     for op, operators in by_op.items():
-        bindings = [one.binding for one in operators if one.definition and one.binding]
+        bindings = [binding for one in operators if (binding := one.binding(op))]
         if len(bindings) == len(operators):
             shared = [name for name in bindings[0].fixed if all(name in one.fixed for one in bindings)]
             values = {name: [one.fixed[name] for one in bindings] for name in shared}
@@ -60,15 +61,18 @@ def _declarations(libraries: Sequence[OperatorLibrary], ops: Collection[str] | N
 
 def _notes_on(library: OperatorLibrary, ops: Collection[str] | None) -> Iterator[str]:
     """What a reader must know so as not to take more for tested than was."""
-    untested = [one for one in library.operators if not one.op and (ops is None or one.definition)]
+    untested = [one for one in library.operators if not one.ops and (ops is None or one.definition)]
     for operator in untested[:_NAMES_SHOWN]:
-        problem = operator.failure.message if operator.failure else operator.problem
-        yield f"No cases are generated for {operator.key}: {problem}. {_HOW_TO_BIND}"
+        yield f"No cases are generated for {operator.key}: {operator.problem}. {_HOW_TO_BIND}"
     if rest := untested[_NAMES_SHOWN:]:
         yield f"No cases are generated for these either: {', '.join(one.key for one in rest)}."
-    for op, operators in _by_op([library]).items():
+    for op, operators in _by_op([library], ops).items():
         if len(operators) > 1 and (ops is None or op in ops):
             yield f"The cases of {op} are shared between {', '.join(one.key for one in operators)}."
+        for operator in operators:
+            if (binding := operator.binding(op)) and binding.unchecked_outputs:
+                names = ", ".join(binding.unchecked_outputs)
+                yield f"{op} has fewer outputs than {operator.key}, so these are not checked: {names}."
 
 
 class OperatorPlanner:
@@ -77,7 +81,12 @@ class OperatorPlanner:
     def __init__(self, libraries: Sequence[OperatorLibrary], ops: Collection[str] | None) -> None:
         self._libraries = libraries
         self.declarations = _declarations(libraries, ops)
-        self.notes = list(_notes_on(libraries[0], ops))
+        self._ops = ops
+        self._on_refusals: list[str] = []
+
+    @property
+    def notes(self) -> list[str]:
+        return [*_notes_on(self._libraries[0], self._ops), *self._on_refusals]
 
     def cases_for(self, generation: Generation) -> list[Case] | None:
         """As many cases as the generation has, nearly all of them accepted. None if its own will do."""
@@ -99,7 +108,7 @@ class OperatorPlanner:
         if not accepted:
             return None
         share = len(refused) / (len(refused) + len(accepted))
-        self.notes.append(
+        self._on_refusals.append(
             f"{generation.op}: {share:.0%} of the generated calls are not accepted, so more were drawn. "
             f"Most often, {reasons.most_common(1)[0][0]}."
         )

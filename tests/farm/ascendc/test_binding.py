@@ -5,7 +5,7 @@ import pytest
 from ascendc.project.codes import DTYPE_CODES
 from ascendc.project.definition import Attribute, AttributeKind, Definition, Parameter
 from cases import Case, Tensor
-from farm.ascendc.library import Operator
+from farm.ascendc.operators import Operator
 from farm.errors import UsageError
 from farm.project.ascendc import OperatorSettings
 
@@ -24,6 +24,11 @@ def operator(name, x, y="y", declared=(), **settings):
     attributes = [Attribute(key, AttributeKind(kind), default) for key, kind, default in declared]
     definition = Definition(name, *sides, attributes, {}, True, frozenset())
     return Operator(name, name, OperatorSettings(**settings), definition)
+
+
+def bound(*arguments, **settings):
+    found = operator(*arguments, **settings)
+    return found.binding(found.ops[0])
 
 
 def floats(*shapes, dtype="float32"):
@@ -46,35 +51,45 @@ def sources(call):
     ],
 )
 def test_an_operator_is_bound_by_its_name(name, inputs, op):
-    assert operator(name, inputs, "y[]" if "[" in inputs else "y").op == op
+    assert operator(name, inputs, "y[]" if "[" in inputs else "y").ops[:1] == [op] * bool(op)
 
 
 def test_a_name_of_cann_means_what_it_means_there():
-    assert operator("Gelu", "x").binding.fixed == {"approximate": "tanh"}
-    assert operator("GeluCustom", "x").binding.fixed == {"approximate": "none"}
-    call = operator("SigmoidGrad", "a b").binding.call(Case("sigmoid_backward", floats((3,), (3,))))
+    assert bound("Gelu", "x").fixed == {"approximate": "tanh"}
+    assert bound("GeluCustom", "x").fixed == {"approximate": "none"}
+    call = bound("SigmoidGrad", "a b").call(Case("sigmoid_backward", floats((3,), (3,))))
     assert sources(call) == [1, 0]
 
 
 def test_attributes_go_by_name_and_take_the_operators_type():
     attrs = [("axes", "list_int", [-1]), ("mode", "int", 7)]
-    call = operator("SoftmaxCustom", "x", declared=attrs).binding.call(
-        Case("softmax", floats((2, 3)), {"dim": 0})
-    )
+    call = bound("SoftmaxCustom", "x", declared=attrs).call(Case("softmax", floats((2, 3)), {"dim": 0}))
     assert call["attrs"] == [[0], 7]
 
 
 def test_without_dim_only_the_last_axis_is_given():
-    binding = operator("SoftmaxCustom", "x").binding
+    binding = bound("SoftmaxCustom", "x")
     assert binding.call(Case("softmax", floats((2, 3)), {"dim": 1}))["attrs"] == []
     with pytest.raises(NotImplementedError, match="only the last axis"):
         binding.call(Case("softmax", floats((2, 3)), {"dim": 0}))
 
 
-@pytest.mark.parametrize(("takes", "shapes"), [((), [(2, 3), (2, 3)]), (["broadcasting"], [(2, 3), (1,)])])
-def test_inputs_are_broadcast_above_the_kernel_unless_it_says_that_it_does_so(takes, shapes):
-    call = operator("AddCustom", "x y", "z", takes=takes).binding.call(Case("add", floats((2, 3), ())))
-    assert [one["tensors"][0][1] for one in call["inputs"]] == shapes
+def test_inputs_may_be_broadcast_above_the_kernel_unless_it_says_that_it_does_so():
+    case = Case("add", floats((2, 3), ()))
+    call = bound("AddCustom", "x y", "z").call(case)
+    assert ([one["tensors"][0][1] for one in call["inputs"]], call["broadcast_to"]) == (
+        [(2, 3), (1,)],
+        (2, 3),
+    )
+    assert "broadcast_to" not in bound("AddCustom", "x y", "z", takes=["broadcasting"]).call(case)
+
+
+def test_an_operator_with_more_outputs_also_stands_for_the_plain_one():
+    found = operator("RmsNorm", "x gamma", "y rstd:float32", [("epsilon", "float", 1e-6)])
+    assert (found.ops_to_test(None), found.ops_to_test(["rms_norm"])) == (
+        ["rms_norm_with_rstd"],
+        ["rms_norm"],
+    )
 
 
 @pytest.mark.parametrize(
@@ -88,11 +103,11 @@ def test_inputs_are_broadcast_above_the_kernel_unless_it_says_that_it_does_so(ta
 )
 def test_a_call_that_would_not_reach_the_kernel_is_declined(case, reason):
     with pytest.raises(NotImplementedError, match=reason):
-        operator("AddCustom", "x y", "z", when="x.size % 2 == 0").binding.call(case)
+        bound("AddCustom", "x y", "z", when="x.size % 2 == 0").call(case)
 
 
 def test_a_number_becomes_a_tensor_only_if_its_dtype_holds_it():
-    binding = operator("ForeachAddScalar", "x[] scalar", "y[]").binding
+    binding = bound("ForeachAddScalar", "x[] scalar", "y[]")
     members = floats((2,), (5,), dtype="float16")
     call = binding.call(Case("foreach_add", (members,), {"scalar": 0.5}))
     assert call["inputs"][1] == {"tensors": [("float16", (1,))], "values": [0.5]}
@@ -102,7 +117,7 @@ def test_a_number_becomes_a_tensor_only_if_its_dtype_holds_it():
 
 
 def test_farm_toml_gives_other_names_orders_and_shapes():
-    bound = operator(
+    binding = bound(
         "FusedNorm",
         "scale data",
         "rstd:float32 out",
@@ -113,7 +128,7 @@ def test_farm_toml_gives_other_names_orders_and_shapes():
         outputs=["out"],
         shapes={"rstd": "data.shape[:-1] + [1]"},
     )
-    call = bound.binding.call(Case("rms_norm", floats((4, 8), (8,)), {"normalized_shape": [8], "eps": 0.25}))
+    call = binding.call(Case("rms_norm", floats((4, 8), (8,)), {"normalized_shape": [8], "eps": 0.25}))
     assert (sources(call), call["attrs"]) == ([1, 0], [0.25])
     assert call["outputs"][0]["tensors"] == [("float32", [4, 1])]
     assert [one["output"] for one in call["results"]] == [1]
@@ -121,10 +136,12 @@ def test_farm_toml_gives_other_names_orders_and_shapes():
 
 def test_an_operator_that_cannot_be_bound_says_why():
     unbound = operator("ReluCustom", "x extra")
-    assert unbound.op is None
+    assert unbound.ops == []
     assert unbound.problem == "relu has nothing for its input extra"
 
 
 def test_a_misspelt_name_in_farm_toml_is_an_error():
     with pytest.raises(UsageError, match="epsilno"):
-        _ = operator("RmsNormCustom", "x", declared=[("epsilon", "float", 1e-6)], attrs={"epsilno": "eps"}).op
+        _ = operator(
+            "RmsNormCustom", "x", declared=[("epsilon", "float", 1e-6)], attrs={"epsilno": "eps"}
+        ).ops
