@@ -1,7 +1,7 @@
 """LayerNorm, RmsNorm and their relatives."""
 
 import npu
-from ascendc.functions.reductions import fold_rows
+from ascendc.functions.reductions import fold_rows, transposed
 from ascendc.functions.rows import Role, row_function
 from ascendc.functions.tiles import Function, Spare, apply, convert
 from npu import LocalTensor, float32
@@ -9,6 +9,7 @@ from opsnn.elementwise import Value, scaled
 from opsnn.elementwise.formulas import times
 from opsnn.ops.norm_gradients import projected
 from opsnn.ops.row_norms import inverse_root, normalised, rms_normalised, with_moments
+from opsnn.rowwise import total
 
 ALL, COLUMN, ROW = Role.MATRIX, Role.COLUMNS, Role.PACKED
 
@@ -74,6 +75,27 @@ def _group_norm(
         apply(spare, scaled, [dst[start:]], [standard[start:], *parameters], pixels, channels)
 
 
+def _batch_norm(
+    spare: Spare,
+    dst: LocalTensor,
+    mean: LocalTensor,
+    variance: LocalTensor,
+    x: LocalTensor,
+    gamma: LocalTensor,
+    beta: LocalTensor,
+    eps: float,
+    rows: int,
+    width: int,
+) -> None:
+    """Along the columns. As documented, gamma and beta have one element for each row."""
+    wide = spare.take(float32, width, rows)
+    convert(spare, wide, x, width, rows)
+    columns = transposed(spare, wide, width, rows)
+    _standardise(spare.copy(), columns, mean, variance, columns, eps, width, float32.align(rows), rows)
+    npu.transpose(wide, columns, rows, width)
+    apply(spare, scaled, [dst], [wide, spare.spread(gamma, rows), spare.spread(beta, rows)], width, rows)
+
+
 def _welford_step(mean: Value, squares: Value, x: Value, share: Value) -> list[Value]:
     new_mean = mean + (x - mean) * share
     return [new_mean, squares + (x - mean) * (x - new_mean)]
@@ -97,6 +119,35 @@ def _welford_update(
     apply(spare, _welford_step, [mean, squares], [old_mean, old_squares, x, share], count)
 
 
+def _pooled_moments(means: Value, squares: Value, counts: Value, factor: Value) -> list[Value]:
+    weights = counts.to(float32)
+    centre = total(means * weights) / total(weights)
+    return [centre, total(squares + weights * (means - centre) * (means - centre)) * factor]
+
+
+_pool = row_function(_pooled_moments, [ROW, ROW], [ALL, ALL, ALL, COLUMN])
+
+
+def _welford_finalize(
+    spare: Spare,
+    mean: LocalTensor,
+    variance: LocalTensor,
+    means: LocalTensor,
+    squares: LocalTensor,
+    counts: LocalTensor | None,
+    factor: float,
+    width: int,
+    head_count: int,
+    tail: int,
+    tail_count: int,
+) -> None:
+    if counts is None:
+        counts = spare.take(float32, width)
+        npu.duplicate(counts, tail_count, width)
+        npu.duplicate(counts, head_count, width - tail)
+    _pool(spare, mean, variance, means, squares, counts, factor, 1, width, width)
+
+
 FUNCTIONS: dict[str, Function] = {
     "RmsNorm": row_function(
         lambda x, gamma, eps: rms_normalised(x, gamma, eps=eps)[0], [ALL], [ALL, COLUMN, COLUMN]
@@ -118,5 +169,7 @@ FUNCTIONS: dict[str, Function] = {
     "LayerNormGrad": row_function(_layer_norm_gradient, [ALL, ALL], [ROW, ROW, ALL, ALL, COLUMN, COLUMN]),
     "LayerNormGradBeta": _parameter_gradients,
     "GroupNorm": _group_norm,
+    "BatchNorm": _batch_norm,
     "WelfordUpdate": _welford_update,
+    "WelfordFinalize": _welford_finalize,
 }

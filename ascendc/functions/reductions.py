@@ -53,11 +53,11 @@ def _reduce(
     terms = spare.take(float32, width, rows)
     convert(spare, terms, src, width, rows)
     if along_rows:
-        terms, rows, width = _transposed(spare, terms, width, rows), width, rows
+        terms, rows, width = transposed(spare, terms, width, rows), width, rows
     fold_rows(spare, combine, dst, terms, width, rows, 1 / rows if averages and rows else 1)
 
 
-def _transposed(spare: Spare, x: LocalTensor, width: int, rows: int) -> LocalTensor:
+def transposed(spare: Spare, x: LocalTensor, width: int, rows: int) -> LocalTensor:
     result = spare.take(float32, rows, width)
     npu.transpose(result, x, width, rows)
     return result
@@ -75,7 +75,7 @@ def _cumsum(
     sums = spare.take(float32, width, rows)
     convert(spare, sums, src, width, rows)
     if along_rows:
-        columns = _transposed(spare, sums, width, rows)
+        columns = transposed(spare, sums, width, rows)
         _add_down(columns, rows, width)
         npu.transpose(sums, columns, rows, width)
     else:

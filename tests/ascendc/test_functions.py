@@ -34,6 +34,12 @@ def joined(*parts):
     return np.hstack([part.ravel() for part in parts])
 
 
+def layer_norm_gradients(x, dy, gamma):
+    standard, grad = standardised(x), dy * gamma
+    rest = grad - grad.mean(1, keepdims=True) - standard * (grad * standard).mean(1, keepdims=True)
+    return joined(rest / np.sqrt(x.var(1, keepdims=True) + 0.01), (dy * standard).sum(0), dy.sum(0))
+
+
 OF_ONE = {
     "Acos": (UNIT, np.arccos),
     "Acosh": (abs(X) + 1, np.arccosh),
@@ -86,6 +92,19 @@ CASES = {f"of_{name}": ([x], function(x).astype(np.float32)) for name, (x, funct
         [X, Y[0], Z[0]],
         standardised(X.reshape(4, 64)).reshape(2, 8, 16) * Y[0, :8, None] + Z[0, :8, None],
     ),
+    "softmax_again": ([X], special.softmax(X, 1)),
+    "log_softmax": ([X], np.log10(special.softmax(X, 1))),
+    "softmax_of_second_tile": ([X, Y], special.softmax(np.hstack([X, Y]), 1)[:, 32:]),
+    "packed_maxima": ([H], H[:, :27].max(1).astype(np.float32)),
+    "normalise_again": ([X, Y[0], Z[0]], joined(standardised(X) * Y[0] + Z[0], (X.var(1) + 0.01) ** -0.5)),
+    "deep_norm": ([X, Y, Z], standardised(2 * X + Y) * Z[1] + Z[0]),
+    "layer_norm_gradients": ([X, Y, Z[0]], layer_norm_gradients(X, Y, Z[0])),
+    "welford": ([X], np.float32([X.mean(), *[0] * 7, X.var()])),
+    "batch_norm": ([X, Y[0], Z[0]], joined((standardised(X.T) * Y[0, :8] + Z[0, :8]).T, X.mean(0), X.var(0))),
+    "places_of_largest": ([X], np.argsort(-X)[:, :3].astype(np.int32)),
+    "sums_down": ([H], H.astype(float).cumsum(0)[[*range(8), 7]].astype(np.float16)),
+    "quantise_columns": ([H, H[0]], np.rint(H * H[0] + H[0]).astype(np.int8)),
+    "restore_transposed": ([BYTES.view(np.int8), H[0, :8]], BYTES * H[0, :8, None]),
     "row_means": ([X], USED.mean(1)),
     "column_sums": ([X], X[:7].sum(0)),
     "row_maxima": ([H], H.max(1)),

@@ -12,6 +12,7 @@ H, G = X.astype(np.float16), Y.astype(np.float16)
 WHOLE = (X * 20000).astype(np.int32)
 PLACE = np.arange(256)
 ORDER = np.argsort(-X[:160], kind="stable")
+RUNS = X[:64].reshape(2, 32)
 ALL_HALVES = np.arange(0, 1 << 16, 9, dtype=np.uint16).view(np.float16)
 # Ties, subnormals, and both ends of each range.
 EDGES = np.float32(
@@ -82,6 +83,10 @@ with np.errstate(over="ignore"):
         "channels_last": ([X], X.reshape(2, 4, 32).transpose(0, 2, 1)),
         "copy_every_second_block": ([X], X.reshape(-1, 8)[::2]),
         "sort_with_places": ([X[:160]], floats(X[ORDER], ORDER)),
+        "merge_until_one_ends": ([X, Y], floats((RUNS.min(1).max() <= RUNS).sum(1))),
+        "extreme_of_all_repeats": ([X], floats(X.max(), X.argmax())),
+        "gather_with_mask": ([H], zero_outside(H, PLACE % 128 < 100)),
+        "dequantised_relu": ([WHOLE], np.maximum(WHOLE / 4, 0).astype(np.float16)),
         "raw_instructions": ([X], X * X + 1),
         "scalar_halves": ([EDGES], EDGES.astype(np.float16)),
         "scalar_bfloats": ([EDGES], EDGES.astype(bfloat16)),

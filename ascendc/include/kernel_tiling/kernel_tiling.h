@@ -43,6 +43,10 @@ struct LayerNormGradTiling {
 
 struct LayerNormGradBetaTiling : LayerNormGradTiling {};
 
+struct BatchNormTiling {
+    uint32_t originalBLength = 0, meanVarSize = 0;
+};
+
 struct GroupNormTiling {
     uint32_t n = 0, c = 0, hw = 0, g = 0, d = 0, hwAlignSize = 0, dhwAlignSize = 0, inputXSize = 0;
 };

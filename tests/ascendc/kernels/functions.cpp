@@ -71,3 +71,51 @@ TILE_KERNEL(restore, int8_t, half) {
     const auto scale = t.y.ReinterpretCast<half>();
     AscendAntiQuant<int8_t, half, false>(t.out, t.x, scale, scale, 8);
 }
+
+TILE_KERNEL(softmax_again, float, float) {
+    SoftMax(t.y, t.work, t.work[64], t.x, SoftMaxTiling{}, {8, 32, 8, 32});
+    SimpleSoftMax(t.out, t.work, t.work[64], t.x, SoftMaxTiling{}, {8, 32, 8, 32});
+}
+TILE_KERNEL(log_softmax, float, float) { LogSoftMax(t.out, t.work, t.work[64], t.x, t.bytes, SoftMaxTiling{}, {8, 32, 8, 32}); }
+TILE_KERNEL(softmax_of_second_tile, float, float) {
+    const auto sum = t.work, max = t.work[64];
+    SoftmaxFlash(t.x, sum, max, t.x, t.z, sum, max, SoftMaxTiling{}, false, {8, 32, 8, 32});
+    SoftmaxFlash(t.out, sum, max, t.y, t.z, sum, max, SoftMaxTiling{}, true, {8, 32, 8, 32});
+}
+constexpr SoftmaxConfig PACKED{true, 0, 0, SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC};
+TILE_KERNEL(packed_maxima, half, float) {
+    SoftmaxFlashV2<half, false, false, false, false, PACKED>(t.x, t.out[8], t.out, t.x, t.y, t.out[8], t.out, {}, SHAPE);
+}
+TILE_KERNEL(normalise_again, float, float) {
+    static constexpr LayerNormConfig VARIANCE{true, true, false, false};
+    const auto mean = t.work, variance = t.work[8];
+    LayerNorm<float, float, false, VARIANCE>(t.work[64], mean, variance, t.x, t.y, t.z, 0.01f, LayerNormPara{8, 32, 32}, {});
+    Normalize(t.out, t.out[256], mean, variance, t.x, t.y, t.z, 0.01f, {8, 32, 32});
+}
+TILE_KERNEL(deep_norm, float, float) { DeepNorm(t.out, t.work, t.work[8], t.x, t.y, t.z, t.z[32], 2, 0.01f, {{1, 8, 32, 32}}); }
+TILE_KERNEL(layer_norm_gradients, float, float) {
+    const auto mean = t.work, variance = t.work[8], standard = t.work[64];
+    LayerNorm(standard, mean, variance, t.x, t.z, t.z, 0.01f, {1, 8, 32, 32});
+    LayerNormGrad(t.out, standard, t.y, t.x, variance, mean, t.z, 0.01f, {0, 1, 8, 32, 32});
+    LayerNormGradBeta(t.out[256], t.out[288], standard, t.y, {{0, 1, 8, 32, 32}});
+}
+TILE_KERNEL(welford, float, float) {
+    const auto mean = t.work, squares = t.work[32];
+    Duplicate(t.work, 0, 64);
+    for (uint32_t row = 0; row < 8; ++row) {
+        WelfordUpdate(mean, squares, mean, squares, t.x[32 * row], {1, 32, 32, 1.0f / (row + 1)});
+    }
+    WelfordFinalize(t.out, t.out[8], mean, squares, {8, 32, 8, 32, 0, 0, 1.0f / 32, 1.0f / 256, 0});
+}
+TILE_KERNEL(batch_norm, float, float) { BatchNorm(t.out, t.out[256], t.out[288], t.x, t.y, t.z, 0.01f, {8, 32}); }
+TILE_KERNEL(places_of_largest, float, int32_t) {
+    TopK<float, false, false, false, TopKMode::TOPK_NSMALL>(t.work, t.out, t.x, {}, {}, 3, {}, {8, 32, 32});
+}
+TILE_KERNEL(sums_down, half, half) {
+    static constexpr CumSumConfig DOWN{false, false, true};
+    CumSum<half, DOWN>(t.out, t.out[256], t.x, {8, 32});
+}
+TILE_KERNEL(quantise_columns, half, int8_t) { AscendQuant(t.out, t.x, t.y, t.y, 32, 32, t.n); }
+TILE_KERNEL(restore_transposed, int8_t, half) {
+    AscendAntiQuant<int8_t, half, true>(t.out, t.x, t.y.ReinterpretCast<half>(), 32);
+}

@@ -137,3 +137,28 @@ TILE_KERNEL(scalar_bfloats, float, bfloat16_t) {
 TILE_KERNEL(scalar_widening, half, float) {
     for (int i = 0; i < t.n; ++i) t.out(i) = t.x(i);
 }
+
+// It stops when the first of the two lists runs out, and says how much it took of each.
+TILE_KERNEL(merge_until_one_ends, float, float) {
+    Sort32(t.work, t.x, t.y.ReinterpretCast<uint32_t>(), 2);
+    const uint16_t lengths[] = {32, 32, 0, 0};
+    uint32_t taken[4];
+    MrgSort<float, true>(t.z, {t.work, t.work[64], {}, {}}, lengths, taken, 3, 1);
+    for (int i = 0; i < 2; ++i) t.out.SetValue(i, taken[i]);
+}
+TILE_KERNEL(extreme_of_all_repeats, float, float) {
+    float value, place;
+    WholeReduceMax(t.work, t.x, 64, 4, 1, 1, 8);
+    GetReduceMaxMinCount(value, place);
+    t.out.SetValue(0, value);
+    t.out.SetValue(1, *reinterpret_cast<uint32_t*>(&place));
+}
+TILE_KERNEL(gather_with_mask, half, half) {
+    CreateVecIndex(t.work.ReinterpretCast<int32_t>(), 0, 256);
+    Muls(t.work.ReinterpretCast<int32_t>(), t.work.ReinterpretCast<int32_t>(), 2, 256);
+    Gather(t.out, t.x, t.work.ReinterpretCast<uint32_t>(), 0, 100, 2, 8);
+}
+TILE_KERNEL(dequantised_relu, int32_t, half) {
+    SetDeqScale(half(0.125));
+    AddDeqRelu(t.out, t.x, t.x, t.n);
+}

@@ -69,6 +69,36 @@ KERNEL(padded_rows, GM_ADDR x, GM_ADDR out) {
     s.Store(Global(out));
 }
 
+KERNEL(to_nz, GM_ADDR x, GM_ADDR out) {
+    Scratch s;
+    DataCopy(s.tile, Global(x), Nd2NzParams{1, 4, 16, 0, 16, 4, 1, 0});
+    s.Store(Global(out));
+}
+
+KERNEL(from_nz, GM_ADDR x, GM_ADDR out) {
+    Scratch s;
+    s.Load(x);
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(Global(out), s.tile, Nz2NdParamsFull{1, 2, 32, 1, 2, 32, 1});
+}
+
+// Each block adds the last one's sum to its own elements.
+KERNEL(in_turn, GM_ADDR x, GM_ADDR out) {
+    Scratch s;
+    GlobalTensor<int32_t> flags;
+    LocalTensor<int32_t> local;
+    const int64_t start = 8 * GetBlockIdx();
+    s.Load(x + 4 * start, 8);
+    WaitPreBlock(flags, local);
+    if (start) {
+        DataCopy(s.tile[8], Global(out)[start - 8], 8);
+        Sync<HardEvent::MTE2_V>();
+        Add(s.tile, s.tile, s.tile[8], 8);
+    }
+    s.Store(Global(out)[start], 8);
+    NotifyNextBlock(flags, local);
+}
+
 // Each block adds its input to the output.
 KERNEL(atomic_sum, GM_ADDR x, GM_ADDR out) {
     Scratch s;

@@ -18,6 +18,7 @@ NPU_FARM_HIGH_LEVEL_TILING(LogSoftMaxTiling)
 NPU_FARM_HIGH_LEVEL_TILING(LayerNormTiling)
 NPU_FARM_HIGH_LEVEL_TILING(LayerNormSeparateTiling)
 NPU_FARM_HIGH_LEVEL_TILING(RmsNormTiling)
+NPU_FARM_HIGH_LEVEL_TILING(BatchNormTiling)
 NPU_FARM_HIGH_LEVEL_TILING(GroupNormTiling)
 NPU_FARM_HIGH_LEVEL_TILING(DeepNormTiling)
 NPU_FARM_HIGH_LEVEL_TILING(LayerNormGradTiling)
@@ -219,6 +220,16 @@ inline void GetLayerNormGradBetaNDTilingInfo(const ge::Shape& shape, uint32_t, u
 inline bool GetDeepNormTilingInfo(const ge::Shape& shape, const ge::Shape& original, uint32_t, uint32_t, bool,
                                   bool, tiling::DeepNormTiling& result) {
     npu_farm::describe_norm(shape, npu_farm::last_extent(original), result);
+    return true;
+}
+inline bool GetBatchNormMaxMinTmpSize(const ge::Shape&, const ge::Shape&, uint32_t, bool, uint32_t& most,
+                                      uint32_t& least, bool = false) {
+    return npu_farm::scratch_range(most, least);
+}
+inline bool GetBatchNormNDTilingInfo(const ge::Shape& shape, const ge::Shape& original, uint32_t, uint32_t,
+                                     bool, tiling::BatchNormTiling& result, bool = false) {
+    result.originalBLength = original.GetDim(0);
+    result.meanVarSize = shape.GetDim(1) * shape.GetDim(2);
     return true;
 }
 inline void GetGroupNormNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t, bool, uint32_t groups,

@@ -47,6 +47,17 @@ struct WelfordUpdateParam {
     float nRec;
 };
 
+struct WelfordFinalizeConfig {
+    bool isCorrection = false;
+};
+inline constexpr WelfordFinalizeConfig WFFINALIZE_DEFAULT_CFG;
+
+// The first `headCountLength` means are of `headCount` elements each, and the others of `tailCount`.
+struct WelfordFinalizePara {
+    uint32_t rnLength, abLength, headCount, headCountLength, tailCount, tailCountLength;
+    float abRec, rRec, rRecWithCorrection;
+};
+
 }  // namespace AscendC
 
 namespace npu_farm {
@@ -159,6 +170,35 @@ NPU_FARM_WITH_AND_WITHOUT_BUFFER(NPU_FARM_LAYER_NORM_GRADIENTS, LayerNormGrad)
                           {tiling.n, tiling.c, tiling.hw, tiling.g});                                   \
     }
 NPU_FARM_WITH_AND_WITHOUT_BUFFER(NPU_FARM_GROUP_NORM, GroupNorm)
+
+#define NPU_FARM_BATCH_NORM(Name, ...)                                                                  \
+    template <class T, bool isReuseSource = false, bool isBasicBlock = false>                           \
+    void Name(const LocalTensor<T>& output, const LocalTensor<T>& mean, const LocalTensor<T>& variance, \
+              const LocalTensor<T>& x, const LocalTensor<T>& gamma, const LocalTensor<T>& beta,         \
+              __VA_ARGS__ const npu_farm::Same<T> epsilon, const BatchNormTiling& tiling) {             \
+        npu_farm::compose(#Name,                                                                        \
+                          {output.place, mean.place, variance.place, x.place, gamma.place, beta.place,  \
+                           npu_farm::number(epsilon)},                                                  \
+                          {tiling.originalBLength, tiling.meanVarSize});                                \
+    }
+NPU_FARM_WITH_AND_WITHOUT_BUFFER(NPU_FARM_BATCH_NORM, BatchNorm)
+
+#define NPU_FARM_WELFORD_FINALIZE_FORM(counts, ...)                                                      \
+    template <bool isReuseSource = false, const WelfordFinalizeConfig& config = WFFINALIZE_DEFAULT_CFG>  \
+    void WelfordFinalize(const LocalTensor<float>& outputMean, const LocalTensor<float>& outputVariance, \
+                         const LocalTensor<float>& inputMean, const LocalTensor<float>& inputVariance,   \
+                         __VA_ARGS__ const WelfordFinalizePara& para) {                                  \
+        npu_farm::compose(                                                                               \
+            "WelfordFinalize",                                                                           \
+            {outputMean.place, outputVariance.place, inputMean.place, inputVariance.place, counts,       \
+             npu_farm::number(config.isCorrection ? para.rRecWithCorrection : para.rRec)},               \
+            {para.abLength, para.tailCountLength ? para.headCount : para.rnLength, para.tailCountLength, \
+             para.tailCount});                                                                           \
+    }
+#define NPU_FARM_WELFORD_FINALIZE(Name, ...)        \
+    NPU_FARM_WELFORD_FINALIZE_FORM({}, __VA_ARGS__) \
+    NPU_FARM_WELFORD_FINALIZE_FORM(counts.place, const LocalTensor<int32_t>& counts, __VA_ARGS__)
+NPU_FARM_WITH_AND_WITHOUT_BUFFER(NPU_FARM_WELFORD_FINALIZE, WelfordFinalize)
 
 #define NPU_FARM_WELFORD_UPDATE(Name, ...)                                                                   \
     template <class T, class U, bool isReuseSource = false,                                                  \
