@@ -62,6 +62,7 @@ struct Core {
     uint32_t own_cross_core_flags;
 
     bool counts, is_masked, saturates, has_scale;
+    int64_t count;  // the low word of the mask
     Atomic atomic;
     DType atomic_dtype = DType::float32;
     float scale;

@@ -99,6 +99,7 @@ void set_counter_mode(bool on) {
 
 void set_mask(uint64_t high, uint64_t low) {
     core->is_masked = (high & low) != ALL_LANES;
+    core->count = low;
     issue(Op::SET_MASK, {}, {static_cast<int64_t>(low), static_cast<int64_t>(high)});
 }
 
@@ -132,6 +133,12 @@ void lanewise(Op op, const Lanes& lanes, const Operand& dst, const Operand& a, c
         return issue(op, {viewed_as(dst, dtype), viewed_as(a, dtype)}, span);
     }
     issue(op, {viewed_as(dst, dtype), viewed_as(a, dtype), viewed_as(b, dtype)}, span, mode);
+}
+
+// Unlike other instructions, in counter mode it takes the count in each of its repeats.
+void copy_repeats(const Lanes& lanes, const Operand& dst, const Operand& src) {
+    const Span span = span_of(lanes, dst, src);
+    issue(Op::MOVE, {dst, src}, core->counts ? Span{core->count, lanes.repeats} : span);
 }
 
 void multiply_add(const Lanes& lanes, const Operand& dst, const Operand& a, const Operand& b,

@@ -50,6 +50,7 @@ with np.errstate(over="ignore"):
         "block_strides": ([X], X.reshape(-1, 8)[::2] + 1),
         "mask_as_state": ([X], zero_outside(X + 1, PLACE % 64 // 8 == 1)),
         "counter_mode": ([X, Y], zero_outside(X * Y, PLACE < 150)),
+        "copy_in_counter_mode": ([X], np.tile(X[:80], 3)),
         "repeats_wrap": ([X], zero_outside(X + 1, PLACE < 64)),
         "add_relu": ([X, Y], np.maximum(X + Y, 0)),
         "sub_relu_cast": ([X, Y], np.maximum(X - Y, 0).astype(np.float16)),

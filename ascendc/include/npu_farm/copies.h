@@ -205,13 +205,13 @@ void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Param
     }
 }
 
-#define NPU_FARM_COPY(Mask)                                                                              \
-    template <class T, bool isSetMask = true>                                                            \
-    void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, const uint8_t repeatTime, \
-              const CopyRepeatParams& repeatParams) {                                                    \
-        npu_farm::lanewise(npu_farm::Op::MOVE, npu_farm::repeated(mask, repeatTime, isSetMask),          \
-                           npu_farm::strided(dst, repeatParams.dstStride, repeatParams.dstRepeatSize),   \
-                           npu_farm::strided(src, repeatParams.srcStride, repeatParams.srcRepeatSize));  \
+#define NPU_FARM_COPY(Mask)                                                                                 \
+    template <class T, bool isSetMask = true>                                                               \
+    void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask, const uint8_t repeatTime,    \
+              const CopyRepeatParams& repeatParams) {                                                       \
+        npu_farm::copy_repeats(npu_farm::repeated(mask, repeatTime, isSetMask),                             \
+                               npu_farm::strided(dst, repeatParams.dstStride, repeatParams.dstRepeatSize),  \
+                               npu_farm::strided(src, repeatParams.srcStride, repeatParams.srcRepeatSize)); \
     }
 NPU_FARM_FOR_BOTH_MASKS(NPU_FARM_COPY)
 

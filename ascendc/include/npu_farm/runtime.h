@@ -132,6 +132,7 @@ enum class Extreme { VALUE_INDEX, INDEX_VALUE, ONLY_VALUE, ONLY_INDEX };
 inline constexpr int UNROUNDED = -1;  // CAST_NONE, in place of a RoundMode
 void lanewise(Op op, const Lanes& lanes, const Operand& dst, const Operand& a, const Operand& b = {},
               int mode = 0);
+void copy_repeats(const Lanes& lanes, const Operand& dst, const Operand& src);
 void multiply_add(const Lanes& lanes, const Operand& dst, const Operand& a, const Operand& b,
                   const Operand& c, bool relu = false);
 void compound(Op op, Finish finish, const Lanes& lanes, const Operand& dst, const Operand& a,

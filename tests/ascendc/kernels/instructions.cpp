@@ -30,6 +30,11 @@ TILE_KERNEL(counter_mode, float, float) {
     SetMaskNorm();
     ResetMask();
 }
+TILE_KERNEL(copy_in_counter_mode, float, float) {
+    SetMaskCount();
+    Copy(t.out, t.x, 80, 3, {1, 1, 10, 0});
+    SetMaskNorm();
+}
 TILE_KERNEL(repeats_wrap, float, float) { Adds(t.out, t.x, 1.0f, 64, t.n + 1, {}); }
 TILE_KERNEL(add_relu, float, float) { AddRelu(t.out, t.x, t.y, t.n); }
 TILE_KERNEL(sub_relu_cast, float, half) { SubReluCast(t.out, t.x, t.y, 64, 4, {1, 1, 1, 4, 8, 8}); }
