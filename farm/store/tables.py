@@ -98,6 +98,8 @@ class Run(SQLModel, table=True):
     remarks: dict[str, str] = _json(dict)
     # Its per-case results are gone; its counts, summaries and findings remain.
     pruned: bool = False
+    # A process has taken on the webhook's message about its end, so no other sends it.
+    notified: bool = False
     created_at: float = _now()
     started_at: float | None = _real()
     finished_at: float | None = _real()
@@ -252,6 +254,17 @@ class Finding(SQLModel, table=True):
     def growth(self) -> float:
         """Of a slowdown: new over old, where that is largest."""
         return float(max((one["new"] / one["old"] for one in self.evidence.get("shapes", ())), default=1))
+
+
+class Note(SQLModel, table=True):
+    """What was recorded about a finding of one run. farm.history.notes carries it to the other runs."""
+
+    run_id: int = _of_run(primary_key=True)
+    finding: str = _text(primary_key=True)
+    # `ticket`, `owner`, or `since` for the result of a bisection.
+    topic: str = _text(primary_key=True)
+    text: str = _text()
+    created_at: float = _now()
 
 
 class Waiver(SQLModel, table=True):

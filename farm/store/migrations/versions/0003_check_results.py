@@ -38,6 +38,10 @@ JOIN run b ON b.id = r.baseline_id
 WHERE f.id = :finding AND r.version_id = :version AND r.created_at <= :time
 ORDER BY r.id
 """
+_BISECTED = """
+SELECT f.run_id, f.id, f.evidence, r.created_at FROM finding f JOIN run r ON r.id = f.run_id
+WHERE f.evidence LIKE '%"since"%'
+"""
 _ASSIGN = """
 UPDATE failure SET finding = :id WHERE run_id = :run AND op = :op AND status = :status AND symptom = :symptom
 """
@@ -62,11 +66,28 @@ def _pack(value: Any) -> bytes:
 def upgrade() -> None:
     for table, column, empty in _COLUMNS:
         op.add_column(table, sa.Column(column, sa.Text(), nullable=False, server_default=empty))
+    op.add_column("run", sa.Column("notified", sa.Boolean(), nullable=False, server_default=sa.false()))
+    _create_notes()
     _give_failures_a_check()
     _assign_failures_and_parse_conditions()
     _complete_waivers()
     _count_compared_passes()
     _rename_mixed_rule()
+
+
+def _create_notes() -> None:
+    notes = op.create_table(
+        "note",
+        sa.Column("run_id", sa.Integer(), sa.ForeignKey("run.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("finding", sa.Text(), primary_key=True),
+        sa.Column("topic", sa.Text(), primary_key=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+    )
+    for run, finding, evidence, time in _sql(_BISECTED).all():
+        if since := json.loads(evidence).get("since"):
+            note = {"run_id": run, "finding": finding, "topic": "since", "text": since, "created_at": time}
+            op.get_bind().execute(notes.insert(), note)
 
 
 def _give_failures_a_check() -> None:
