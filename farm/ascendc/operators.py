@@ -33,8 +33,8 @@ class Operator:
         return [Binding(self.definition, self.settings, meaning) for meaning in found]
 
     def binding(self, op: str) -> Binding | None:
-        usable = (one for one in self._tried if one.spec.name == op and not one.problem)
-        return next(usable, None) if self.definition else None
+        tried = self._tried if self.definition else ()
+        return next((one for one in tried if one.spec.name == op and not one.problem), None)
 
     @cached_property
     def own_terms(self) -> OwnTerms:

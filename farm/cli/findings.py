@@ -181,7 +181,7 @@ def bisect(
         install(stored.bad, stored.store.settings)
         choices = candidates.history_of(stored, good, bad)
     found = bisection.bisect(stored, choices, _print_trial)
-    if found.first_bad and found.last_good and against is None:
+    if found.first_bad and found.last_good and not found.fix and against is None:
         findings.note_origin(stored.store, stored.finding, found.first_bad.name)
     if json:
         print_json({"finding": stored.finding.id} | _bisection_json(found))
@@ -209,6 +209,7 @@ def _bisection_json(found: "Bisection") -> dict[str, object]:
         "first_bad": found.first_bad and found.first_bad.name,
         "commit": (found.first_bad and found.first_bad.snapshot.commit) or None,
         "last_good": found.last_good and found.last_good.name,
+        "fixed_by": found.fix and found.fix.name,
         "undecided": [one.name for one in found.undecided],
         "tried": [
             {"version": one.version.name, "bad": one.replay.presence.value, "reading": one.replay.message}
@@ -220,7 +221,9 @@ def _bisection_json(found: "Bisection") -> dict[str, object]:
 def _bisection_text(found: "Bisection") -> str:
     from farm.triage.replaying import Presence
 
-    if found.first_bad and found.last_good:
+    if found.first_bad and found.fix:
+        text = f"Fixed by: {found.fix.title}\nLast bad: {found.first_bad.title}"
+    elif found.first_bad and found.last_good:
         text = f"First bad: {found.first_bad.title}\nLast good: {found.last_good.title}"
     elif found.first_bad:
         text = f"It is already in {found.first_bad.title}, the oldest version that could be tried."

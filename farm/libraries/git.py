@@ -188,11 +188,21 @@ class Repository:
         return f"Did you mean {nearest[0]}?" if nearest else "In a shallow clone, fetch it first."
 
     def commits_between(self, old: str | None, new: str) -> list[str]:
-        """The first-parent line from `old` (or the root) to `new`, both included, oldest first."""
-        last, first = self.commit(new).id, [self.commit(old).id] if old else []
-        if first:
+        """The first-parent line from `old` to `new`, both included. It runs backwards if `old` is the newer.
+
+        Without `old` it starts at the first commit that has the library's folder.
+        """
+        last = self.commit(new).id
+        if old and self.commit(old).depth > self.commit(last).depth:
+            return self.commits_between(last, old)[::-1]
+        first = [self.commit(old).id] if old else self._first_with_folder(last)
+        if old:
             self.git.text(
                 "merge-base", "--is-ancestor", *first, last, failure=f"{old} is not an ancestor of {new}"
             )
         later = self.git.text("rev-list", "--first-parent", "--reverse", last, "--not", *first)
         return [*first, *later.split()]
+
+    def _first_with_folder(self, last: str) -> list[str]:
+        pathspec = [f":(top,literal){self.folder}"] if self.folder else []
+        return self.git.text("rev-list", "--first-parent", last, "--", *pathspec).split()[-1:]

@@ -30,6 +30,20 @@ class Bisection:
     # Oldest first.
     trials: list[Trial]
 
+    @property
+    def fix(self) -> Candidate | None:
+        """The commit that removed the fault, where the good side of the search was the newer one."""
+        if self.first_bad and self.last_good:
+            bad, good = self.first_bad.snapshot, self.last_good.snapshot
+            if (
+                bad.commit
+                and good.commit
+                and bad.place == good.place
+                and good.commit_depth > bad.commit_depth
+            ):
+                return self.last_good
+        return None
+
 
 def bisect(
     stored: StoredFinding, candidates: Sequence[Candidate], on_trial: Callable[[Trial], None]

@@ -59,7 +59,12 @@ def test_a_race_is_found_at_its_lines_bisected_and_stopped_at(farm, project, rep
     finding = ran.finding
     assert (ran.status, finding["kind"], finding["change"]) == (1, "hazard", "new")
     assert f"{KERNEL}:{line - 1}" in finding["lines"]
-    assert bad[:7] in farm("bisect", finding["id"]).out
+    assert farm("bisect --json", finding["id"]).json["first_bad"] == bad
+    repository()
+    shutil.copy(EXAMPLES / "softmax_custom" / KERNEL, project / KERNEL)
+    fix = repository()
+    repository()
+    assert farm("bisect --json --good HEAD", finding["id"]).json["fixed_by"] == fix
 
     debugged = subprocess.run(["farm", "repro", finding["id"], "--debug"], capture_output=True, text=True)
     [command] = [one for one in debugged.stderr.splitlines() if one.startswith("gdb ")]
