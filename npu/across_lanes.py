@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import IntEnum
 
-from npu.isa import BITS_OPERAND, Indexing, Op
+from npu.isa import BITS_OPERAND, MASKED, Indexing, Op
 from npu.log import SCALAR, issue, pack_cell
 from npu.tensor import LocalTensor as T
 
@@ -44,9 +44,12 @@ def reduce_pairs(dst: T, src: T, width: int, repeats: int = 1) -> None:
     issue(Op.REDUCE_PAIRS, dst.cell + src.cell, width, repeats, Op.ADD)
 
 
-def brcb(dst: T, src: T, count: int) -> None:
-    """Fill block i of dst with src[i]. Read the result through `dst.per_row()`."""
-    issue(Op.BRCB, dst.cell + src.cell, count, 1)
+def brcb(dst: T, src: T, count: int, repeats: int = 1) -> None:
+    """Fill block i of dst with src[i]. Read the result through `dst.per_row()`.
+
+    With `MASKED` as the count, each repeat takes eight elements, whatever the mask.
+    """
+    issue(Op.BRCB, dst.cell + src.cell, count, repeats if count == MASKED else 1)
 
 
 def arange(dst: T, first: float, count: int) -> None:

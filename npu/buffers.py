@@ -1,5 +1,6 @@
 """Local memory: plain buffers, and queues that hand buffers from one pipe to the next."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from npu import cores
@@ -35,37 +36,51 @@ _POSITION_NUMBERS = {
 }
 
 
-def _reserve(memory: Memory, dtype: DType, count: int, buffers: int) -> tuple[int, int, int]:
-    """The number and the address of the first of so many new buffers, and the bytes of each."""
+class _Buffers(NamedTuple):
+    """Buffers that lie side by side."""
+
+    tensors: dict[int, LocalTensor]  # by number
+    cells: list[bytes]  # for their declarations
+    size: int  # of each
+
+
+@lru_cache(maxsize=1 << 12)  # every core of a launch asks for the same ones
+def _lay_out(first: int, address: int, dtype: DType, count: int, buffers: int) -> _Buffers:
+    size, numbers = -(-count * dtype.size // BLOCK) * BLOCK, range(first, first + min(buffers, MOST_BUFFERS))
+    cells = [pack_cell(number, 0, address + (number - first) * size, 0, 0) for number in numbers]
+    return _Buffers({number: local_tensor(number, dtype, 0, DENSE, 1) for number in numbers}, cells, size)
+
+
+def _reserve(memory: Memory, dtype: DType, count: int, buffers: int) -> _Buffers:
     launch = cores.running()
     core = launch.core
-    size = -(-count * dtype.size // BLOCK) * BLOCK
-    core.used[memory] += buffers * size
+    made = _lay_out(core.buffers, core.used[memory], dtype, count, buffers)
+    used = core.used[memory] = core.used[memory] + buffers * made.size
     core.buffers += buffers
-    capacity = launch.machine.capacity[core.is_cube][memory]
-    if size < 0 or buffers < 0:
+    if made.size < 0 or buffers < 0:
         launch.fail(Fault.ILLEGAL_INSTRUCTION, f"there cannot be {buffers} buffers of {count} elements")
-    if core.used[memory] > capacity:
+    if used > (capacity := launch.machine.capacity[core.is_cube][memory]):
         kind = "cube" if core.is_cube else "vector"
-        what = f"buffers take {core.used[memory]} bytes of {memory.name}, and a {kind} core has {capacity}"
+        what = f"buffers take {used} bytes of {memory.name}, and a {kind} core has {capacity}"
         launch.fail(Fault.BUFFER_OVERFLOW, what)
     if core.buffers > MOST_BUFFERS:
         launch.fail(Fault.BUFFER_OVERFLOW, f"a kernel may have at most {MOST_BUFFERS} buffers")
-    return core.buffers - buffers, core.used[memory] - buffers * size, size
+    return made
 
 
 def local(dtype: DType, count: int, position: TPosition = VECCALC) -> LocalTensor:
     """A buffer of `count` elements that lasts until the kernel ends (`TBuf`). It orders nothing."""
-    number, address, size = _reserve(position.memory, dtype, count, 1)
-    issue(_DECLARE, pack_cell(number, 0, address, 0, 0), size, 0, position.memory)
-    return local_tensor(number, dtype, 0, DENSE, 1)
+    tensors, [cell], size = _reserve(position.memory, dtype, count, 1)
+    issue(_DECLARE, cell, size, 0, position.memory)
+    [tensor] = tensors.values()
+    return tensor
 
 
 def local_at(address: int, dtype: DType, count: int, position: TPosition = VECCALC) -> LocalTensor:
     """A buffer at a byte address of your choice. It reserves nothing, and may share bytes with others."""
-    number, _, _ = _reserve(position.memory, dtype, 0, 1)
-    issue(_DECLARE, pack_cell(number, 0, address, 0, 0), count * dtype.size, 0, position.memory)
-    return local_tensor(number, dtype, 0, DENSE, 1)
+    [tensor] = _reserve(position.memory, dtype, 0, 1).tensors.values()
+    issue(_DECLARE, pack_cell(tensor.buffer, 0, address, 0, 0), count * dtype.size, 0, position.memory)
+    return tensor
 
 
 def reset_buffers() -> None:
@@ -81,13 +96,10 @@ class TQue:
 
     def __init__(self, position: TPosition, dtype: DType, count: int, slots: int = 2) -> None:
         memory, self._producer, self._consumer = position
-        self._slots: dict[int, LocalTensor] = {}
         self._position = _POSITION_NUMBERS.get(position, 0)
-        first, address, size = _reserve(memory, dtype, count, slots)
-        for number in range(first, first + slots):
-            self._slots[number] = local_tensor(number, dtype, 0, DENSE, 1)
-            issue(_DECLARE, pack_cell(number, 0, address, 0, 0), size, 1, memory)
-            address += size
+        self._slots, cells, size = _reserve(memory, dtype, count, slots)
+        for cell in cells:
+            issue(_DECLARE, cell, size, 1, memory)
         self._free = list(self._slots.values())
         self._queued: list[LocalTensor] = []
 

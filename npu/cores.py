@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from npu.engine.machine import Machine
 
 Kernel = Callable[..., None]
-_LAUNCH, _START_CORE, _END_CORE, _END_LAUNCH = Op.LAUNCH, Op.START_CORE, Op.END_CORE, Op.END_LAUNCH
+_LAUNCH, _START_CORE = Op.LAUNCH, Op.START_CORE
+_END_CORE, _END_LAUNCH = log.plain_row(Op.END_CORE), log.plain_row(Op.END_LAUNCH)
 _MEMORIES = len(Memory)
 LONGEST_LOG = 4096  # entries that may wait once a core has ended
 
@@ -87,7 +88,7 @@ class Launch:
                 if slots:
                     what = f"core {sender} set cross-core flag {flag}, and no core waited"
                     self.fail(Fault.UNPAIRED_FLAG, what, [])
-            log.note(_END_LAUNCH)
+            log.pending.append(_END_LAUNCH)
         except BaseException as error:
             _spare.runners.clear()  # they would keep the abandoned cores alive
             if isinstance(error, Exception):
@@ -111,7 +112,7 @@ class Launch:
             else:
                 self.core = Core(number, number, self.vector_cores, False)
                 self._vector_kernel(*self._args)
-            log.note(_END_CORE)
+            log.pending.append(_END_CORE)
             self._ended += 1
             self._free_banks.append(bank)
             if len(log.pending) > LONGEST_LOG:

@@ -11,10 +11,13 @@ from npu import log
 from npu.chip import Chip, load_chip
 from npu.cores import Kernel, Launch, NeedsValuesError
 from npu.dtypes import BY_NUMPY, DType
+from npu.engine import bounds
 from npu.engine.machine import Machine, machine_for
 from npu.hazards import HazardError
 from npu.isa import GLOBAL_BUFFERS, LOCAL_BUFFERS, Contents, Op
 from npu.tensor import GlobalTensor
+
+_INPUT, _UNWRITTEN, _DECLARE, _DOWNLOAD = Contents.INPUT, Contents.UNWRITTEN, Op.DECLARE_GLOBAL, Op.DOWNLOAD
 
 
 class Device:
@@ -72,19 +75,19 @@ class Device:
             reaches = [(n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)]
             before = -sum(reach for reach in reaches if reach < 0)
             size = sum(map(abs, reaches)) + dtype.size
-        return GlobalTensor(self._declare(name, array, -before, size, Contents.INPUT), dtype, before)
+        return GlobalTensor(self._declare(name, array, -before, size, _INPUT), dtype, before)
 
     def placeholder(self, dtype: DType, count: int, name: str = "input") -> GlobalTensor:
         """An input with no storage, for a device that only keeps time."""
         if self.values:
             raise ValueError("a placeholder has no values: use Device(values=False), or upload an array")
-        return GlobalTensor(self._declare(name, None, 0, count * dtype.size, Contents.INPUT), dtype)
+        return GlobalTensor(self._declare(name, None, 0, count * dtype.size, _INPUT), dtype)
 
     def empty(self, dtype: DType, count: int, name: str = "output") -> GlobalTensor:
         """An output or a workspace. Nothing in it is written yet."""
         size = count * dtype.size
         storage = _writable_storage(size) if self.values else None
-        return GlobalTensor(self._declare(name, storage, 0, size, Contents.UNWRITTEN), dtype)
+        return GlobalTensor(self._declare(name, storage, 0, size, _UNWRITTEN), dtype)
 
     def initialised(self, array: NDArray[Any], name: str = "output") -> GlobalTensor:
         """A dense copy of an array that kernels may change: an operand in place, or a zeroed output."""
@@ -107,7 +110,9 @@ class Device:
         self._names.append(name)
         address = 0 if storage is None else storage.ctypes.data + start
         self._extents.append((address, size))
-        log.note(Op.DECLARE_GLOBAL, log.pack_cell(number, 0, 0, 0, 0), size, address, contents)
+        if bounds.ENABLED and storage is not None:
+            bounds.allow(address, size if contents == _INPUT else storage.nbytes)
+        log.note(_DECLARE, log.pack_cell(number, 0, 0, 0, 0), size, address, contents)
         return number
 
     def download(self, tensor: GlobalTensor, count: int) -> NDArray[Any]:
@@ -115,7 +120,7 @@ class Device:
         storage = self._storage[tensor.buffer - LOCAL_BUFFERS]
         if storage is None:
             raise NeedsValuesError("this device only keeps time, so it has no values to download")
-        log.note(Op.DOWNLOAD, tensor.cell, count)
+        log.note(_DOWNLOAD, tensor.cell, count)
         self._machine.flush()
         return np.ndarray(count, tensor.dtype.numpy, storage.data, tensor.offset)
 
@@ -140,8 +145,10 @@ class Device:
         if self._final:
             return self._final
         machine = self._machine
-        hazards, remarks = list(map(asdict, machine.hazards())), list(map(str, machine.remarks()))
-        return {"hazards": hazards, "remarks": remarks, **machine.totals()}
+        report = machine.totals()
+        report["hazards"] = list(map(asdict, machine.hazards()))
+        report["remarks"] = list(map(str, machine.remarks()))
+        return report
 
     def raise_hazards(self, outputs: list[Any] | None = None) -> None:
         """Raise the first hazard that a launch went on after, if there is one, with the outputs on it."""

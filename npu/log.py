@@ -43,7 +43,13 @@ def note(
     op: int, cells: bytes = b"", width: int = 0, rows: int = 0, mode: int = 0, site: Site = NOWHERE
 ) -> None:
     """Log a row on the simulator's behalf."""
-    pending.append(_pack_row(op, mode, len(cells), site[0], site[1], width, rows, 0.0) + cells)
+    code, lasti = site
+    pending.append(_pack_row(op, mode, len(cells), code, lasti, width, rows, 0.0) + cells)
+
+
+def plain_row(op: int) -> bytes:
+    """A row that is nothing but its opcode, to be logged many times."""
+    return _pack_row(op, 0, 0, *NOWHERE, 0, 0, 0.0)
 
 
 def python_site() -> Site:

@@ -15,6 +15,9 @@ from npu.isa import MASK_BITS, Compare, Op, RoundMode
 from npu.log import SCALAR, issue
 from npu.tensor import LocalTensor as T
 
+# Python is slow to find a member of an enum.
+_MUL_ADD, _MOVE, _CAST, _COMPARE, _SELECT = Op.MUL_ADD, Op.MOVE, Op.CAST, Op.COMPARE, Op.SELECT
+
 
 class Unary(Protocol):
     def __call__(self, dst: T, src: T, width: int, repeats: int = 1) -> None: ...
@@ -84,22 +87,22 @@ copy = _unary(Op.MOVE)
 
 def mul_add_dst(dst: T, a: T, b: T, width: int, repeats: int = 1) -> None:
     """dst += a * b, rounded once."""
-    issue(Op.MUL_ADD, dst.cell + a.cell + b.cell + dst.cell, width, repeats)
+    issue(_MUL_ADD, dst.cell + a.cell + b.cell + dst.cell, width, repeats)
 
 
 def fused_mul_add(dst: T, a: T, b: T, width: int, repeats: int = 1) -> None:
     """dst = dst * a + b, rounded once."""
-    issue(Op.MUL_ADD, dst.cell + dst.cell + a.cell + b.cell, width, repeats)
+    issue(_MUL_ADD, dst.cell + dst.cell + a.cell + b.cell, width, repeats)
 
 
 def axpy(dst: T, src: T, scalar: float, width: int, repeats: int = 1) -> None:
     """dst += src * scalar, rounded once."""
-    issue(Op.MUL_ADD, dst.cell + src.cell + SCALAR + dst.cell, width, repeats, 0, scalar)
+    issue(_MUL_ADD, dst.cell + src.cell + SCALAR + dst.cell, width, repeats, 0, scalar)
 
 
 def duplicate(dst: T, scalar: float, width: int, repeats: int = 1) -> None:
     """Fill with a number."""
-    issue(Op.MOVE, dst.cell + SCALAR, width, repeats, 0, scalar)
+    issue(_MOVE, dst.cell + SCALAR, width, repeats, 0, scalar)
 
 
 def cast(dst: T, src: T, width: int, repeats: int = 1, mode: RoundMode = RoundMode.RINT) -> None:
@@ -107,23 +110,23 @@ def cast(dst: T, src: T, width: int, repeats: int = 1, mode: RoundMode = RoundMo
 
     Floats clamp to an integer type's range, and NaN becomes 0. Integers wrap.
     """
-    issue(Op.CAST, dst.cell + src.cell, width, repeats, mode)
+    issue(_CAST, dst.cell + src.cell, width, repeats, mode)
 
 
 def compare(mask: T, a: T, b: T | float, mode: Compare, width: int, repeats: int = 1) -> None:
     """Write one bit for each element into `mask`, a uint8 tensor."""
     if isinstance(b, T):
-        issue(Op.COMPARE, mask.cell + a.cell + b.cell, width, repeats, mode)
+        issue(_COMPARE, mask.cell + a.cell + b.cell, width, repeats, mode)
     else:
-        issue(Op.COMPARE, mask.cell + a.cell + SCALAR, width, repeats, mode, b)
+        issue(_COMPARE, mask.cell + a.cell + SCALAR, width, repeats, mode, b)
 
 
 def select(dst: T, mask: T, a: T, b: T | float, width: int, repeats: int = 1) -> None:
     """`a` where the mask's bit is set, and `b` elsewhere."""
     if isinstance(b, T):
-        issue(Op.SELECT, dst.cell + a.cell + b.cell + mask.cell, width, repeats)
+        issue(_SELECT, dst.cell + a.cell + b.cell + mask.cell, width, repeats)
     else:
-        issue(Op.SELECT, dst.cell + a.cell + SCALAR + mask.cell, width, repeats, 0, b)
+        issue(_SELECT, dst.cell + a.cell + SCALAR + mask.cell, width, repeats, 0, b)
 
 
 def cast_int4(dst: T, src: T, width: int, repeats: int = 1, mode: RoundMode = RoundMode.RINT) -> None:

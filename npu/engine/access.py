@@ -11,6 +11,7 @@ from npu.engine.tables import buffer_at, buffer_entry, buffer_of, is_tensor, rou
 from npu.engine.undefined import require_defined
 from npu.isa import LOCAL_BUFFERS, Fault, Memory
 
+FARTHEST = 1 << 56  # bytes; so sums of places never wrap round
 ALLOCATION = 512  # the device's allocator adds a block to a tensor, and rounds up to this
 
 
@@ -21,7 +22,7 @@ def _leave_buffer(s: State, number: int, start: int, end: int, kind: int) -> Non
     limit = round_up(buffer.size + BLOCK, ALLOCATION)
     if is_local:
         limit = end_of_memory(s, buffer.memory) - buffer.base
-    if start < 0 or (end > limit if is_local else not kind & TRACKED):
+    if not 0 <= start <= end or (end > limit if is_local else not kind & TRACKED):
         fail(s, Fault.OUT_OF_BOUNDS, number, start, end)
     elif kind == SOURCE and end <= limit:
         remark(s, Fault.OUT_OF_BOUNDS, number, start, end)
@@ -68,7 +69,7 @@ def check_access(s: State, number: int, access: Access, kind: int, every_byte: i
     """Check and remember the pool's next access. Without `every_byte`, a write only bounds its bytes."""
     buffer, plain = buffer_at(buffer_entry(s, number)), kind & ~TRACKED
     start, end = access.start, end_of(access)
-    if start < 0 or end > buffer.size:
+    if not 0 <= start <= end <= buffer.size:
         _leave_buffer(s, number, start, end, kind)
     elif buffer.phase == IDLE:
         remark(s, Fault.USE_AFTER_FREE, number, start, end)
@@ -92,6 +93,8 @@ def touch(s: State, x: Operand, skip: int, length: int, pitch: int, count: int, 
 
     An instruction touches its sources before its result, so that it knows by then whether any is undefined.
     """
+    if abs(float(pitch)) * (count - 1) > FARTHEST:
+        fail(s, Fault.OUT_OF_BOUNDS, x.buffer, x.offset, FARTHEST)
     if s.fault == 0 and length > 0 and count > 0:
         describe(next_access(s), x.offset + skip, length, pitch, count)
         check_access(s, x.buffer, next_access(s), kind, 1)

@@ -6,6 +6,7 @@ from npu.engine.jit import clear, f64, fill, inlined, linked
 from npu.engine.local_memory import declare_local
 from npu.engine.notes import fail, warn
 from npu.engine.scalar_unit import flush_cache
+from npu.engine.shadow import all_set
 from npu.engine.state import (
     BUFFER_BYTES,
     CACHE_LINES,
@@ -135,7 +136,7 @@ def _check_download(s: State, row: Row) -> None:
     buffer, end = buffer_of(s, x), x.offset + row.width * item_size(x.dtype)
     if x.offset < 0 or end > buffer.size:
         fail(s, Fault.OUT_OF_BOUNDS, x.buffer, x.offset, end)
-    elif buffer.shadow:
+    elif buffer.shadow and end > max(x.offset, buffer.prefix) and not all_set(buffer.shadow, x.offset, end):
         require_defined(s, x.buffer, x.offset, end)
 
 

@@ -5,7 +5,7 @@ import sys
 
 import llvmlite.binding as llvm
 
-from npu.engine import jit, processor
+from npu.engine import jit, pointers, processor
 from npu.engine.loader import ENTRY_POINT
 
 # numba's way of reporting an exception starts here. The engine raises none, and runs without numba.
@@ -23,7 +23,7 @@ def build() -> bytes:
     from npu.engine import interpreter  # importing it compiles it
 
     machine = processor.target_machine()
-    program = llvm.parse_assembly(_NO_EXCEPTIONS)
+    program = llvm.parse_assembly(_NO_EXCEPTIONS + pointers.DEFINITION)
     program.triple, program.data_layout = machine.triple, str(machine.target_data)
     for symbol, function in jit.compiled.items():
         module = llvm.parse_assembly(function.inspect_llvm())

@@ -14,7 +14,7 @@ from npu.engine import (
     vector_unit,
 )
 from npu.engine.elements import item_size
-from npu.engine.jit import i64, inlined, linked
+from npu.engine.jit import i64, inlined, linked, use_rows
 from npu.engine.masks import take_mask
 from npu.engine.notes import refuse
 from npu.engine.state import SPARE_ORIGINS, Row, State
@@ -112,6 +112,7 @@ def _run_data_row(s: State, row: Row) -> None:
 @linked
 def advance(state: int, rows: int, start: int, end: int) -> int:
     """Run the rows between two offsets. Gives where it stopped: early at a hazard or a full pool."""
+    use_rows(rows + start, rows + end)
     s = state_at(state)
     while start < end:
         s.row, row = rows + start, row_at(rows + start)

@@ -12,9 +12,9 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.types.containers import StarArgTuple
-from numba.core.types.misc import CPointer
 from numba.extending import intrinsic, register_jitable
 
+from npu.engine.pointers import Elements, allow_rows, pointer
 from npu.engine.state import R
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -58,30 +58,30 @@ def generated(result: Any, count: int, build: Callable[..., Any]) -> Callable[..
     return cast(Callable[..., Any], intrinsic(typer))
 
 
-def _at(result: Any) -> Callable[[int], Any]:
-    return generated(result, 1, lambda _, address: address)
-
-
 def record_at(record: type[R]) -> Callable[[int], R]:
     """A compiled function from an address to the record that lies there."""
-    return _at(_numba_type(record))
+
+    def build(builder: Any, address: Any) -> Any:
+        return builder.ptrtoint(_bytes(builder, address, record.SIZE), address.type)
+
+    return generated(_numba_type(record), 1, build)
 
 
-def _bytes(builder: Any, address: Any) -> Any:
-    return builder.inttoptr(address, cgutils.voidptr_t)
+def _bytes(builder: Any, address: Any, size: Any) -> Any:
+    return pointer(builder, address, cgutils.int8_t, size)
 
 
 def _move(builder: Any, dst: Any, src: Any, size: Any) -> None:
-    cgutils.raw_memmove(builder, _bytes(builder, dst), _bytes(builder, src), size, 1)
+    cgutils.raw_memmove(builder, _bytes(builder, dst, size), _bytes(builder, src, size), size, 1)
 
 
 def _fill(builder: Any, dst: Any, size: Any, byte: Any) -> None:
-    cgutils.memset(builder, _bytes(builder, dst), size, builder.trunc(byte, cgutils.int8_t))
+    cgutils.memset(builder, _bytes(builder, dst, size), size, builder.trunc(byte, cgutils.int8_t))
 
 
 def _load_word(builder: Any, address: Any) -> Any:
     word = ir.IntType(64)
-    return builder.load(builder.inttoptr(address, word.as_pointer()), align=1, typ=word)
+    return builder.load(pointer(builder, address, word, 8), align=1, typ=word)
 
 
 move = generated(types.void, 3, _move)  # (dst, src, bytes)
@@ -89,8 +89,9 @@ fill = generated(types.void, 3, _fill)  # (dst, bytes, value)
 clear = generated(types.void, 2, lambda builder, dst, size: _fill(builder, dst, size, cgutils.int32_t(0)))
 trailing_zeros = generated(types.int64, 1, lambda builder, word: builder.cttz(word, cgutils.false_bit))
 leading_zeros = generated(types.int64, 1, lambda builder, word: builder.ctlz(word, cgutils.false_bit))
+use_rows = generated(types.void, 2, allow_rows)  # (start, end), for the debugging mode
 word_at = generated(types.int64, 1, _load_word)  # at any alignment
 u8, i16, i32, i64, f32, f64 = (
-    _at(CPointer(element))
+    generated(Elements(element), 1, lambda _, address: address)
     for element in (types.uint8, types.int16, types.int32, types.int64, types.float32, types.float64)
 )

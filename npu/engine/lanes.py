@@ -11,6 +11,7 @@ from numba.core import cgutils
 
 from npu.dtypes import DType, bfloat16, float16
 from npu.engine import processor
+from npu.engine.pointers import pointer
 
 FLOAT, HALF = ir.FloatType(), ir.HalfType()
 I16, I32, I64 = (ir.IntType(bits) for bits in (16, 32, 64))
@@ -110,12 +111,17 @@ class Lanes:
         return self.new(self.builder.shuffle_vector(self.value, self.value, order))
 
     def store(self, address: Any) -> None:
-        self.builder.store(self.value, self.builder.inttoptr(address, self.value.type.as_pointer()), align=1)
+        self.builder.store(self.value, _pointer_to(self.builder, address, self.value.type), align=1)
+
+
+def _pointer_to(builder: Any, address: Any, kind: Any) -> Any:
+    bits = 32 if kind.element == FLOAT else kind.element.width
+    return pointer(builder, address, kind, (kind.count * bits + 7) // 8)
 
 
 def load(builder: Any, address: Any, element: Any, count: int) -> Lanes:
     kind = ir.VectorType(element, count)
-    return Lanes(builder, builder.load(builder.inttoptr(address, kind.as_pointer()), align=1, typ=kind))
+    return Lanes(builder, builder.load(_pointer_to(builder, address, kind), align=1, typ=kind))
 
 
 def _from_float16(stored: Lanes) -> Lanes:

@@ -15,7 +15,7 @@ import llvmlite
 import llvmlite.binding as llvm
 import platformdirs
 
-from npu.engine import processor
+from npu.engine import bounds, processor
 
 ENTRY_POINT = "advance"
 _ENGINE = Path(__file__).parent
@@ -33,7 +33,7 @@ def _cache_file() -> Path:
     sources += [_ENGINE.parent / "isa.py", _ENGINE.parent / "dtypes.py"]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
     target = (llvmlite.__version__, llvm.get_process_triple(), processor.name(), processor.features())
-    digest.update(" ".join(target).encode())
+    digest.update(repr((target, bounds.ENABLED)).encode())
     return platformdirs.user_cache_path("npu-farm") / f"engine-{digest.hexdigest()[:20]}.o"
 
 
@@ -75,6 +75,7 @@ def _object_code() -> bytes:
 
 @cache
 def _linker() -> Any:
+    bounds.provide_symbols()
     linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), processor.target_machine())
     linker.add_object_file(llvm.ObjectFileRef.from_data(_object_code()))
     linker.finalize_object()

@@ -6,12 +6,11 @@ from npu.engine.jit import clear, inlined, linked
 from npu.engine.notes import fail, refuse
 from npu.engine.state import BUFFER_BYTES, IDLE, MEMORIES, PIPES, PLAIN, QUEUED, Buffer, Row, State
 from npu.engine.tables import (
-    EXTENT_BYTES,
     buffer_at,
     buffer_entry,
     bytes_in_use,
     declared_numbers,
-    extent_at,
+    extent_of,
     operand,
     round_up,
     slot_of,
@@ -23,24 +22,19 @@ from npu.engine.undefined import clear_range
 from npu.isa import BUFFER_SLOTS, LOCAL_BUFFERS, Fault, Memory
 
 
-@inlined
-def _start_of(s: State, memory: int) -> int:
-    return extent_at(s.extents + memory * EXTENT_BYTES).start
-
-
 @linked
 def end_of_memory(s: State, memory: int) -> int:
-    extent = extent_at(s.extents + memory * EXTENT_BYTES)
+    extent = extent_of(s, memory)
     return extent.start + (extent.on_cube_core if this_core(s).is_cube else extent.on_vector_core)
 
 
 @linked
 def use_memory_until(s: State, buffer: Buffer, end: int) -> None:
     """Bytes of the buffer's memory that this core has not used before start unwritten."""
-    start, end = _start_of(s, buffer.memory), round_up(end, BLOCK)
+    start, end = extent_of(s, buffer.memory).start, round_up(end, BLOCK)
     used = start + bytes_in_use(s)[buffer.memory]
     if end > used:
-        clear_range(buffer, used, end)
+        clear_range(s, buffer, used, end)
         bytes_in_use(s)[buffer.memory] = end - start
 
 
@@ -78,7 +72,7 @@ def declare_local(s: State, row: Row) -> None:
         refuse(s, Fault.ILLEGAL_INSTRUCTION)
         return
     buffer, used = _claim_number(s, x.buffer), bytes_in_use(s)[memory]
-    buffer.base, buffer.size = _start_of(s, memory) + x.offset, round_up(row.width, BLOCK)
+    buffer.base, buffer.size = extent_of(s, memory).start + x.offset, round_up(row.width, BLOCK)
     buffer.address, buffer.memory, buffer.writable = core.memory + buffer.base, memory, 1
     buffer.code, buffer.lasti, buffer.phase = row.code, row.lasti, IDLE if row.rows else PLAIN
     buffer.shadow = core.memory + 2 * s.space_bytes  # after the memories and their twin

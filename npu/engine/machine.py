@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from npu import log
 from npu.chip import Chip
 from npu.dtypes import DType
+from npu.engine import bounds
 from npu.engine.diagnosis import describe_notes
 from npu.engine.loader import load_engine
 from npu.engine.state import (
@@ -112,6 +113,7 @@ class Machine:
             table.write(self._tables[name])
         self._tables[name] = table
         setattr(self.state, name, ctypes.addressof(ctypes.c_char.from_buffer(table)))
+        bounds.allow(getattr(self.state, name), size)
 
     def open(self, names: list[str], values: bool, trace: bool, synchronous: bool, keep_going: bool) -> None:
         global _owner
@@ -132,6 +134,12 @@ class Machine:
         self._names, self._stopped_by = names, []
         log.pending.clear()
         log.codes.clear()
+        if bounds.ENABLED:
+            bounds.forget_regions()
+            for part in (state, self._costs, self._extents):
+                bounds.allow(ctypes.addressof(part), ctypes.sizeof(part))
+            for name, table in self._tables.items():
+                bounds.allow(getattr(state, name), len(table))
 
     def close(self) -> None:
         global _owner

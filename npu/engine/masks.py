@@ -20,7 +20,7 @@ from npu.engine.tables import (
     this_core,
 )
 from npu.engine.undefined import first_origin
-from npu.isa import MASK_BITS, MOST_REPEATS, Fault, Memory, Op
+from npu.isa import MASK_BITS, MOST_REPEATS, MOST_STRIDE, Fault, Memory, Op
 
 _MASK_PLACE = 4 * LAYOUT_BYTES  # the instruction's mask follows the layouts of its operands
 
@@ -100,7 +100,7 @@ def lay_out(s: State, index: int, bits: int, group: int) -> None:
     dense = lane_bytes(place, s.repeat_lanes) or round_up(lane_bytes(place, s.width), BLOCK)
     place.pitch = pitch_of(x, dense) if s.rows > 1 else 0
     require(s, x, Memory.UB, BLOCK, place.pitch if bits > 1 else 0)
-    if min(place.stride, place.pitch) < 0:
+    if place.pitch < 0 or not 0 <= place.stride <= MOST_STRIDE:
         refuse(s, Fault.ILLEGAL_INSTRUCTION)
 
 

@@ -33,6 +33,11 @@ def _write(s: State, note: Note, fault: int, number: int, start: int, end: int) 
 
 
 @inlined
+def _is_race(fault: int) -> bool:
+    return Fault.RACE_RAW <= fault <= Fault.RACE_WAW
+
+
+@inlined
 def _is_new(s: State, fault: int, severity: int, number: int) -> bool:
     """Whether there is room for a note, and no earlier one has its kind and its lines."""
     if (s.remark_count if severity == REMARK else s.note_count - s.remark_count) >= MOST_NOTES:
@@ -42,7 +47,8 @@ def _is_new(s: State, fault: int, severity: int, number: int) -> bool:
         same_lines = note.code == s.code and note.lasti == s.lasti and note.other_code == s.other_code
         same_lines &= s.other_code < 0 or note.other_lasti == s.other_lasti
         same_buffer = note.buffer == number or number < LOCAL_BUFFERS
-        if note.fault == fault and note.severity == severity and same_lines and same_buffer:
+        same_kind = note.fault == fault or (_is_race(note.fault) and _is_race(fault))
+        if same_kind and note.severity == severity and same_lines and same_buffer:
             return False
     return True
 

@@ -152,6 +152,7 @@ class CoreState(Record):
     memory: int  # address of its local memories, which lie end to end
     declared: int
     aliased: int  # whether any two of its buffers share bytes
+    has_origins: int
     queued: int
     is_cube: int
     atomic: int

@@ -94,6 +94,11 @@ def declared_numbers(s: State) -> Any:
 
 
 @inlined
+def extent_of(s: State, memory: int) -> Extent:
+    return extent_at(s.extents + memory * EXTENT_BYTES)
+
+
+@inlined
 def layout(s: State, index: int) -> Layout:
     return layout_at(s.layouts + index * LAYOUT_BYTES)
 

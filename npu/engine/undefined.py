@@ -14,18 +14,44 @@ from npu.engine.jit import clear, fill, i32, inlined, linked, trailing_zeros, u8
 from npu.engine.notes import known_origin, new_origin, report
 from npu.engine.races import note_clearing
 from npu.engine.shadow import low_bits, mark, run_end, unmark
-from npu.engine.state import SURVIVABLE, Buffer, Operand, State
-from npu.engine.tables import buffer_at, buffer_entry, buffer_of, ceil_div, origin_note, row_at
+from npu.engine.state import MEMORIES, SURVIVABLE, Buffer, Operand, State
+from npu.engine.tables import (
+    buffer_at,
+    buffer_entry,
+    buffer_of,
+    bytes_in_use,
+    ceil_div,
+    extent_of,
+    origin_note,
+    row_at,
+    this_core,
+)
 from npu.isa import LOCAL_BUFFERS, Fault, Op
 
 _UNWRITTEN, _PAST_THE_END = Fault.UNWRITTEN_READ.value, Fault.OUT_OF_BOUNDS.value
 
 
 @inlined
-def _block_origin(buffer: Buffer, number: int, at: int) -> int:
+def _has_origins(s: State, buffer: Buffer, number: int) -> bool:
+    """Whether the table is in use. Until then it is not even cleared."""
+    return (this_core(s).has_origins if number < LOCAL_BUFFERS else buffer.tainted) != 0
+
+
+@inlined
+def _block_origin(s: State, buffer: Buffer, number: int, at: int) -> int:
     """The origin, with its sign, of the block that holds a byte of the buffer."""
-    is_kept = at < buffer.size and (number < LOCAL_BUFFERS or buffer.tainted)
+    is_kept = at < buffer.size and _has_origins(s, buffer, number)
     return int(i32(buffer.origins)[(buffer.base + at) // BLOCK]) if is_kept else 0
+
+
+@inlined
+def _start_origins(s: State, buffer: Buffer, number: int) -> None:
+    if number >= LOCAL_BUFFERS:
+        clear(buffer.origins, 4 * ceil_div(buffer.size, BLOCK))
+        return
+    this_core(s).has_origins = 1
+    for memory in range(MEMORIES):
+        clear(buffer.origins + extent_of(s, memory).start // 8, bytes_in_use(s)[memory] // 8)
 
 
 @inlined
@@ -34,17 +60,18 @@ def _twin(s: State, buffer: Buffer, at: int) -> int:
 
 
 @linked
-def clear_range(buffer: Buffer, start: int, end: int) -> None:
+def clear_range(s: State, buffer: Buffer, start: int, end: int) -> None:
     """Make whole blocks of local memory unwritten."""
     clear(buffer.shadow + start // 8, (end - start) // 8)
-    clear(buffer.origins + start // 8, (end - start) // 8)
+    if this_core(s).has_origins:
+        clear(buffer.origins + start // 8, (end - start) // 8)
 
 
 @linked
 def forget_contents(s: State, number: int) -> None:
     """Make a whole local buffer unwritten."""
     buffer = buffer_at(buffer_entry(s, number))
-    clear_range(buffer, buffer.base, buffer.base + buffer.size)
+    clear_range(s, buffer, buffer.base, buffer.base + buffer.size)
     buffer.prefix = buffer.tainted = 0
     note_clearing(s, number)
 
@@ -71,7 +98,7 @@ def origin_at(s: State, x: Operand, at: int) -> int:
     """The origin of an undefined byte. If it has none, that is this instruction."""
     buffer, at = buffer_of(s, x), x.offset + at
     fault = _PAST_THE_END if at >= buffer.size else _UNWRITTEN
-    origin = abs(_block_origin(buffer, x.buffer, at)) or known_origin(s, fault, x.buffer)
+    origin = abs(_block_origin(s, buffer, x.buffer, at)) or known_origin(s, fault, x.buffer)
     if origin:
         return origin
     if fault == _PAST_THE_END:
@@ -89,7 +116,7 @@ def first_origin(s: State, x: Operand, at: int, length: int) -> int:
 
 @inlined
 def has_partial_bytes(s: State, x: Operand, at: int) -> bool:
-    return _block_origin(buffer_of(s, x), x.buffer, x.offset + at) < 0
+    return _block_origin(s, buffer_of(s, x), x.buffer, x.offset + at) < 0
 
 
 @linked
@@ -111,8 +138,8 @@ def set_bytes(s: State, x: Operand, at: int, length: int, origin: int) -> None:
     if not origin:
         mark(buffer.shadow, start, end)
         return
-    if not (is_local or buffer.tainted):
-        clear(buffer.origins, 4 * ceil_div(buffer.size, BLOCK))
+    if not _has_origins(s, buffer, x.buffer):
+        _start_origins(s, buffer, x.buffer)
     buffer.tainted, buffer.prefix = 1, min(buffer.prefix, start)
     unmark(buffer.shadow, start, end)
     origins = i32(buffer.origins)
@@ -186,7 +213,7 @@ def require_defined(s: State, number: int, start: int, end: int) -> None:
     start = run_end(buffer.shadow, start, end, 1)
     while start < end and not s.fault:
         last, at = run_end(buffer.shadow, start, end, 0), start - buffer.base
-        origin = _block_origin(buffer, number, at)
+        origin = _block_origin(s, buffer, number, at)
         fault = Fault.UNWRITTEN_OUTPUT.value if downloads else _UNWRITTEN
         if origin:
             read = origin_note(s, abs(origin))

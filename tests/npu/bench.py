@@ -39,3 +39,12 @@ def in_ub(body, inputs, *outputs):
 
     arrays, _ = launch(kernel, inputs, outputs)
     return arrays[0] if len(arrays) == 1 else arrays
+
+
+def run_to_the_end(kernel, *arrays, cores=1):
+    """Run a kernel to its end on writable copies of arrays. Gives its hazards' kinds, and the arrays."""
+    with npu.Device(keep_going=True) as device:
+        tensors = [device.initialised(x) for x in arrays]
+        device.launch(kernel, cores, *tensors)
+        results = [device.download(tensor, x.size) for tensor, x in zip(tensors, arrays, strict=True)]
+    return [hazard["kind"] for hazard in device.report()["hazards"]], results

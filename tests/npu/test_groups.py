@@ -3,10 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 import npu
 from npu import Pipe, float32
+from tests.npu.bench import run_to_the_end
 
 
 def hazards(signalled_by=Pipe.MTE3, sets=1, waits=1, groups=2):
@@ -91,3 +93,26 @@ def test_a_launch_whose_cores_wait_is_unharmed_by_one_that_failed_or_ran_in_anot
     assert launch_of() == [0, 1, 2, 3]
     with ThreadPoolExecutor(1) as other:
         assert other.submit(launch_of).result() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("mode", "neighbour", "kinds"),
+    [
+        (npu.CrossCore.SAME_KIND, 2, []),
+        (npu.CrossCore.VECTOR_PAIR, 1, []),
+        (npu.CrossCore.VECTOR_PAIR, 2, ["race"]),
+    ],
+)
+def test_flags_among_vector_cores_order_only_those_that_they_join(mode, neighbour, kinds):
+    def kernel(shared):
+        tile, core = npu.local(float32, 8), npu.get_block_idx()
+        for turn in range(20):
+            npu.pipe_barrier()
+            npu.data_copy(tile, shared[8 * (4 * turn + (core ^ neighbour)) :], 8)
+            npu.pipe_barrier()
+            npu.data_copy(shared[8 * (4 * turn + 4 + core) :], tile, 8)
+            npu.cross_core_set_flag(3, Pipe.MTE3, mode)
+            npu.cross_core_wait_flag(3)
+
+    found, _ = run_to_the_end(kernel, np.zeros(8 * 84, "f"), cores=4)
+    assert list({kind[:4] for kind in found}) == kinds

@@ -218,3 +218,43 @@ def test_a_routine_runs_each_time_it_is_called(debugging):
             double(dst)
 
     assert in_ub(body, [], (float32, (1,)))[0] == 32
+
+
+@pytest.mark.parametrize("mode", [RoundMode.ROUND, RoundMode.FLOOR, RoundMode.CEIL, RoundMode.TRUNC])
+@pytest.mark.parametrize(
+    ("source", "result"), [(int16, float16), (int32, float32), (int64, float32)], ids=str
+)
+def test_integers_round_to_floats_in_every_mode(source, result, mode):
+    def expected(n):
+        unit = 1 << max(0, abs(n).bit_length() - np.finfo(result.numpy).nmant - 1)
+        down, up = n // unit * unit, -(-n // unit) * unit
+        nearest = min((down, up), key=lambda m: (abs(m - n), -abs(m)))
+        return {RoundMode.FLOOR: down, RoundMode.CEIL: up, RoundMode.ROUND: nearest}.get(
+            mode, min(down, up, key=abs)
+        )
+
+    limits, tie = np.iinfo(source.numpy), 2 ** (np.finfo(result.numpy).nmant + 1) + 1
+    x = np.array([*sample(source, 200), limits.min, limits.max, 0, -1, tie, -tie], source.numpy)
+    assert [int(y) for y in apply(npu.cast, result, x, mode=mode)] == [expected(int(n)) for n in x]
+
+
+def test_int4_packs_two_to_a_byte_and_clamps():
+    x = np.float16([-9, -8, -0.6, 0, 1.5, 2.5, 7, 100])
+
+    def body(packed, back, x):
+        npu.cast_int4(packed, x, 8)
+        npu.cast_int4(back, packed, 8)
+
+    packed, back = in_ub(body, [x], (int8, (4,)), (float16, (8,)))
+    assert (packed.tobytes().hex(), list(back)) == ("880f2277", [-8, -8, -1, 0, 2, 2, 7, 7])
+
+
+@pytest.mark.parametrize("dtype", [int16, float16], ids=str)
+def test_short_types_count_too(dtype):
+    assert_array_equal(in_ub(lambda y: npu.arange(y, -3, 50), [], (dtype, (50,))), np.arange(-3, 47))
+
+
+def test_a_gather_can_fetch_whole_blocks():
+    x, offsets = np.arange(64, dtype="u4"), np.uint32([224, 0, 64])
+    y = in_ub(lambda *t: npu.gather(*t, 3, by=npu.Indexing.BLOCKS), [x, offsets], (npu.uint32, (24,)))
+    assert_array_equal(y.reshape(3, 8), x.reshape(8, 8)[[7, 0, 2]])
