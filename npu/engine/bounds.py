@@ -19,7 +19,6 @@ _regions = (ctypes.c_int64 * (4 * GLOBAL_BUFFERS if ENABLED else 0))()
 _count = 0
 
 
-@ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p)
 def _abort(address: int, size: int, function: bytes) -> None:
     what = f"the engine's {function.decode()} reaches {size} bytes at {address:#x}, outside its memory\n"
     os.write(2, what.encode())
@@ -27,9 +26,12 @@ def _abort(address: int, size: int, function: bytes) -> None:
     os.abort()
 
 
+_callback = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, ctypes.c_char_p)(_abort)
+
+
 def provide_symbols() -> None:
     llvm.add_symbol("npu_regions", ctypes.addressof(_regions))
-    llvm.add_symbol("npu_out_of_bounds", ctypes.cast(_abort, ctypes.c_void_p).value)
+    llvm.add_symbol("npu_out_of_bounds", ctypes.cast(_callback, ctypes.c_void_p).value)
 
 
 def forget_regions() -> None:

@@ -73,7 +73,7 @@ def allow_rows(builder: Any, start: Any, end: Any) -> None:
         builder.store(end, builder.gep(regions, [_WORD(1)]))
 
 
-class Elements(CPointer):
+class Elements(CPointer):  # type: ignore[misc]
     """The type of `i64(address)` and its kin, which are indexed as arrays are."""
 
 
