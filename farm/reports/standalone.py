@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader
 import cases
 from cases import Case
 from farm.checking.checks import call_of
+from farm.checking.later_calls import CORRUPTS, LEAKS
 from farm.errors import UsageError
 from farm.host import wire
 from farm.libraries.built_in import ASCENDC_ADAPTER
@@ -53,6 +54,8 @@ def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
     finding, case = stored.finding, Case.from_json(stored.finding.example)
     if finding.kind == FindingKind.SLOWER:
         raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
+    if finding.symptoms[0][1] in (CORRUPTS, LEAKS):
+        raise UsageError("harm to later calls needs clean processes: put the finding's example in a suite")
     if snapshot.module == ASCENDC_ADAPTER:
         raise UsageError("an Ascend C operator needs the farm to run: put the finding's example in a suite")
     # The user's own folder where there is one, so that the test passes once the fault is mended.

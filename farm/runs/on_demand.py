@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cases
 from cases import Case, Suite
@@ -21,7 +21,7 @@ from farm.settings import load_settings
 from farm.store import failures, findings, results, runs, tasks, versions
 from farm.store.database import Store
 from farm.store.run_options import RunOptions
-from farm.store.shards import Shard
+from farm.store.shards import Shard, listed_shards
 from farm.store.tables import Run
 
 _OPTIONS = RunOptions(study=False)
@@ -54,6 +54,7 @@ class OnDemand:
         self.version = versions.register(self.store, snapshot)
         declared = planning.declarations_of(self.store, self.version, _OPTIONS)
         self._selection = Selection(specs=snapshot.specs, chip=chip, declarations=declared)
+        self._canaries: list[dict[str, Any]] = []
         self._results: dict[Planned, StoredResult] = {}
 
     def close(self) -> None:
@@ -66,6 +67,9 @@ class OnDemand:
 
     def result_of(self, planned: Planned, selected: Sequence[Planned]) -> StoredResult:
         """The other selected cases of its suite and operator are run with it."""
+        if not self._results:
+            # Each operator gets a run of its own, which must still see harm that it does to the others.
+            self._canaries = planning.canaries_of(list(listed_shards(one.case for one in selected)))
         if planned not in self._results:
             self._run(
                 [one for one in selected if one.suite is planned.suite and one.case.op == planned.case.op]
@@ -82,8 +86,9 @@ class OnDemand:
         suite = Suite(
             together[0].suite.name, cases=[one.case for one in together], waivers=together[0].suite.waivers
         )
+        options = replace(_OPTIONS, canaries=self._canaries)
         run = planning.submit(
-            self.store, replace(self._selection, suites=[suite]), self.version, None, _OPTIONS, local=True
+            self.store, replace(self._selection, suites=[suite]), self.version, None, options, local=True
         )
         while task := tasks.claim(self.store, "pytest", run_id=run.id):
             self._executor.execute(task)

@@ -47,9 +47,10 @@ def shards_of(
     return [*shards, *listed_shards(dict.fromkeys(_replays(store, library, wanted)), replayed=True)]
 
 
-def _canaries(shards: Sequence[Shard]) -> list[Case]:
+def canaries_of(shards: Sequence[Shard]) -> list[dict[str, Any]]:
+    """As a run's options hold them."""
     first_of_op = {shard.op: shard for shard in reversed(shards) if not shard.replayed}
-    return canaries_among([first_of_op[op].cases for op in sorted(first_of_op)])
+    return [case.to_json() for case in canaries_among([first_of_op[op].cases for op in sorted(first_of_op)])]
 
 
 def declarations_of(
@@ -102,7 +103,7 @@ def submit(
         ],
         declarations=declared.to_json(),
         baseline_declarations=earlier.to_json(),
-        canaries=[case.to_json() for case in _canaries(shards)],
+        canaries=options.canaries or canaries_of(shards),
     )
     chip = chips.read_chip(selection.chip)
     run = Run(

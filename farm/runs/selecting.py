@@ -173,7 +173,8 @@ def _in_mode(case: Case, mode: str) -> Case:
 
 
 def _largest(case: Case) -> int:
-    return max(call.elements for call in (case, *case.earlier()))
+    own = max(call.elements for call in (case, *case.earlier()))
+    return max(own, _largest(case.then)) if case.then else own
 
 
 def _within_limits(case: Case, max_elements: int | None, settings: Settings | None) -> Case:

@@ -1,6 +1,8 @@
 """One call cannot spoil the next."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -142,3 +144,11 @@ def test_a_failure_with_other_bits_on_its_rerun_is_unsteady(run, adapter, garbag
     run(relus(1, 2, 3, 4, 5), adapter(f"y[0] = {garbage}"))
     stored = failures.rows(Store.open(Settings()), range(1, 6))
     assert [row.checks[0].get("unsteady", False) for row in stored] == [unsteady] * 5
+
+
+def test_pytest_blames_the_call_that_corrupts_another_operator(home, adapter):
+    harm = CORRUPTIONS["only another operator"] + "\nif x.size == 7: state['broken'] = True"
+    Path("a.farm.json").write_text(json.dumps({"cases": [*relus(1, 7), *SIGMOIDS]}))
+    command = [sys.executable, "-m", "pytest", "-q", f"--farm-lib={adapter(harm, extra=STATE)}"]
+    said = subprocess.run(command, capture_output=True, text=True).stdout
+    assert "1 failed, 4 passed" in said and "passes alone" in said
