@@ -15,10 +15,10 @@ from cases.statuses import Status
 from farm.checking import leaks
 from farm.checking.canaries import CANARIES_OF_A_SHARD, can_be_canary, spread
 from farm.checking.checks import CAUTIOUS_CASES, check
-from farm.checking.clean_runs import in_clean_process
+from farm.checking.clean_runs import each_in_clean_process, in_clean_process
 from farm.checking.investigation import investigate
 from farm.checking.later_calls import check_case
-from farm.checking.shard_log import Corrections, ShardLog
+from farm.checking.shard_log import Corrections, ShardLog, marked_unsteady
 from farm.host.host import Host, Manner
 from farm.results.case_result import CaseResult
 
@@ -57,6 +57,8 @@ class Isolation:
         if may_leak or log.failures:
             confirmed = None if may_leak else self._confirm_failures()
             corrections = investigate(log, self._host) if confirmed is None else confirmed
+            if any(one.unsteady for _, result in corrections.values() for one in result.checks):
+                corrections = self._lucky_passes() | corrections
             self._host.restart()
         for place, case in enumerate(log.cases):
             if case.checks_later_calls and not case.skip_reason:
@@ -94,6 +96,13 @@ class Isolation:
                     return None
                 confirmed[place] = log.cases[place], log.marked_if_unsteady(place, rerun)
         return confirmed
+
+    def _lucky_passes(self) -> Corrections:
+        """A library that gives garbage may have passed cases because the garbage happened to be right."""
+        log = self._log
+        passed = list(filter(log.is_own, log.passed))
+        reruns = zip(passed, each_in_clean_process(log.at(passed), self._host), strict=True)
+        return {at: (log.cases[at], marked_unsteady(rerun)) for at, rerun in reruns if rerun.worst.failed}
 
     def _groups_to_rerun(self) -> list[list[int]]:
         """Each gets a process. A hang costs a whole time limit, so only a sample of those is waited for."""

@@ -51,8 +51,12 @@ class ShardLog:
     def marked_if_unsteady(self, place: int, rerun: CaseResult) -> CaseResult:
         if place not in self.failures or _bits(self.failures[place]) == _bits(rerun):
             return rerun
-        checks = [one._replace(unsteady=one.failed and one.check == Check.VALUES) for one in rerun.checks]
-        return replace(rerun, checks=checks)
+        return marked_unsteady(rerun)
+
+
+def marked_unsteady(result: CaseResult) -> CaseResult:
+    checks = [one._replace(unsteady=one.failed and one.check == Check.VALUES) for one in result.checks]
+    return replace(without_reference(result), checks=checks)
 
 
 def _bits(result: CaseResult) -> list[bytes]:

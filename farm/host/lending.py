@@ -30,6 +30,10 @@ class Loan:
         self._lent.append((position, original, storage, array, _form(array)))
         return array
 
+    @property
+    def element_counts(self) -> set[int]:
+        return {array.size for _, _, _, array, _ in self._lent}
+
     def changed_input(self) -> int | None:
         for position, original, storage, array, form in self._lent:
             guards_hold = storage.startswith(_GUARD) and storage.endswith(_GUARD)

@@ -4,12 +4,17 @@ import ctypes
 import gc
 import mmap
 import platform
+from collections.abc import Iterable
 from pathlib import Path
+
+import numpy as np
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_PERTURB = -6
 # In every float and integer type, this byte repeated is a large number that few right results have.
 FILL_BYTE = 0x7B
+# numpy and glibc each keep seven freed blocks of every size below this, and reuse them as they are.
+_SMALL_BLOCK_BYTES, _SMALL_BLOCKS_KEPT = 1024, 14
 
 
 class _MallocInfo(ctypes.Structure):
@@ -39,3 +44,12 @@ def fill_new_memory(fill: bool) -> None:
     """With `fill`, a read of memory that was never written gives the same wrong value on every run."""
     if _GLIBC is not None:
         _GLIBC.mallopt(_M_PERTURB, FILL_BYTE ^ 0xFF if fill else 0)
+
+
+def fill_small_blocks(element_counts: Iterable[int]) -> None:
+    """`fill_new_memory` misses them. A call's outputs often have as many elements as its inputs."""
+    sizes = {count * itemsize for count in element_counts for itemsize in (1, 2, 4, 8)}
+    for size in sizes:
+        if size < _SMALL_BLOCK_BYTES:
+            blocks = [np.full(size, FILL_BYTE, np.uint8) for _ in range(_SMALL_BLOCKS_KEPT)]
+            del blocks

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from farm.host import wire
+from farm.host import memory, wire
 from farm.host.lending import Loan
 from farm.host.loaded_code import LoadedCode
 from farm.host.messages import GRAPH, BatchRequest, CallReply, CallRequest, ErrorHeader, JsonObject
@@ -35,6 +35,7 @@ class Server:
         self.offers = [name for name in OPTIONAL_FUNCTIONS if hasattr(library, name)]
         self.options: JsonObject | None = None
         self.prepared: _Function | None = None
+        self._fills_memory = False
 
     def declarations(self) -> JsonObject:
         return dict(self.library.declarations()) if hasattr(self.library, "declarations") else {}
@@ -51,7 +52,7 @@ class Server:
 
     def answers(self, batch: BatchRequest, bodies: bytearray) -> Iterator[list[bytes]]:
         """A message for each call, made when it is asked for."""
-        rest = memoryview(bodies)
+        rest, self._fills_memory = memoryview(bodies), batch["fill_memory"]
         for count, (call, size) in enumerate(batch["calls"], 1):
             yield self._answer(call, rest[:size], ends_batch=count == len(batch["calls"]))
             rest = rest[size:]
@@ -99,6 +100,8 @@ class Server:
             function, inputs = self._graph(call, loan.inputs)
         else:
             function, inputs = self._function(call, body), loan.inputs
+        if self._fills_memory:
+            memory.fill_small_blocks(loan.element_counts)
         start = perf_counter_ns()
         try:
             results = function(inputs)

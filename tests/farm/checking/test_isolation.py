@@ -152,3 +152,12 @@ def test_pytest_blames_the_call_that_corrupts_another_operator(home, adapter):
     command = [sys.executable, "-m", "pytest", "-q", f"--farm-lib={adapter(harm, extra=STATE)}"]
     said = subprocess.run(command, capture_output=True, text=True).stdout
     assert "1 failed, 4 passed" in said and "passes alone" in said
+
+
+def test_memory_that_was_never_written_fails_alike_on_every_version(farm, adapter):
+    unwritten = "right, y, n = y, np.empty(y.shape, y.dtype), y.size & ~15\ny.flat[:n] = right.flat[:n]"
+    old, new = adapter(unwritten, "old.py"), adapter(unwritten, "new.py", extra="padding = list(range(999))")
+    ran = farm(
+        "run --op relu --dtype float32 --cases 80 --max-elements 300 --json --lib", new, "--baseline", old
+    )
+    assert ran.status == 0 and {one["change"] for one in ran.json["findings"]} == {"known"}
