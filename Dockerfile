@@ -20,7 +20,7 @@ RUN apt-get update \
     && pip install --no-cache-dir --no-deps -r /src/requirements.txt
 
 COPY . /src
-# A first run leaves the simulator's and the Ascend C headers' compiled code in the home folder, for whichever user runs the image.
+# First runs leave the compiled simulator and Ascend C headers in the home folder, for any user of the image.
 # Findings (status 1) are no reason to fail the build.
 RUN pip install --no-cache-dir --no-deps /src \
     && { NPU_FARM_HOME=/tmp/warm-up farm run smoke --op relu || [ $? = 1 ]; } \

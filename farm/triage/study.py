@@ -28,6 +28,10 @@ FLAKY_CALLS, FLAKY_SECONDS, MUCH_COMMONER = 300, 10.0, 3
 _LARGE_COST = 1e6
 
 
+def _with_lines(check: CheckResult) -> str:
+    return f"{check.message} (at {', '.join(check.lines)})" if check.lines else check.message
+
+
 class Study:
     """Improves `finding` in place.
 
@@ -133,7 +137,7 @@ class Study:
         check = matching(finding, failures) or result.worst
         finding.example, finding.message, finding.lines = case.to_json(), check.message, list(check.lines)
         finding.evidence = evidence_of(result)
-        if others := [one.message for one in failures if one is not check]:
+        if others := [_with_lines(one) for one in failures if one is not check]:
             finding.evidence["also"] = others
         if before and finding.change == Change.NEW:
             finding.evidence["baseline_checks"] = [one.to_json() for one in before]

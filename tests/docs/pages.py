@@ -74,4 +74,5 @@ def patched(source, diff):
     return source
 
 
-PAGES = {path.name: Page(path) for path in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]}
+_FILES = [CHECKOUT / "README.md", CHECKOUT / "CONTRIBUTING.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = {path.name: Page(path) for path in _FILES}
