@@ -49,6 +49,8 @@ class Study:
     def run(self, failed: Sequence[Case], passing: Sequence[Case]) -> None:
         """`failed` are some of its cases, smallest first."""
         self.host.restart()
+        if self._other_was_lucky(failed):
+            self.finding.change, self.other = Change.KNOWN, None
         small = cases.shrink(self.original, self._fails, SHRINK_SECONDS)
         if check := self._take_if_steady(small):
             self._refine_condition(small, failed, passing)
@@ -65,6 +67,14 @@ class Study:
             self._mark_flaky(failing, len(results), failed)
         elif not self._take_if_steady(cases.shrink(case, self._fails_afresh, SHRINK_SECONDS)):
             self._take_example(case, failing[0])
+
+    def _other_was_lucky(self, failed: Sequence[Case]) -> bool:
+        """Whether, on a second try, it fails every case as badly: unwritten memory may hold the right values."""
+        if self.other is None or len(failed) < self.finding.cases:
+            return False
+        self.other.restart()
+        tries = ((self._check(case, self.host).failures, self._on_other(case)) for case in failed)
+        return all(own and not new_failures(own, theirs) for own, theirs in tries)
 
     def _belongs_to_a_sibling(self, case: Case, check: CheckResult) -> bool:
         for sibling, condition in self.siblings:

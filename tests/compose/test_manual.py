@@ -20,7 +20,7 @@ def block_with(words, page="operations.md"):
     return [one.line for one in block.commands if needs_compose(one.line)]
 
 
-SUBMITTING = [*block_with("cli submit"), *block_with("cli submit", "README.md")]
+SUBMITTING = block_with("cli submit")
 OPENING, BACKING_UP = block_with("remote-workers.yml"), block_with("pg_dump")
 
 
@@ -29,10 +29,9 @@ def test_no_compose_command_is_left_out():
     assert sorted(every) == sorted([*SUBMITTING, *OPENING, *BACKING_UP])
 
 
-@pytest.mark.parametrize("line", SUBMITTING, ids=["a suite and a library", "your edits"])
+@pytest.mark.parametrize("line", SUBMITTING)
 def test_one_command_submits_from_the_users_disk(stack, tmp_path, line):
-    for place in ("opsnn", "my-kernels/opsnn"):
-        shutil.copytree(package_folder("opsnn"), tmp_path / place)
+    shutil.copytree(package_folder("opsnn"), tmp_path / "my-kernels/opsnn")
     (tmp_path / "suite.yaml").write_text(SUITE)
 
     printed = stack.shell(f"{line} --op sigmoid --json --junit report.xml", tmp_path)
