@@ -69,7 +69,7 @@ class Study:
             self._take_example(case, failing[0])
 
     def _other_was_lucky(self, failed: Sequence[Case]) -> bool:
-        """Whether, on a second try, it fails every case as badly: unwritten memory may hold the right values."""
+        """Whether it fails every case as badly on a second try. Unwritten memory may have been right."""
         if self.other is None or len(failed) < self.finding.cases:
             return False
         self.other.restart()

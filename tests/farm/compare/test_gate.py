@@ -126,3 +126,11 @@ def test_the_pytest_plugin_fails_when_nothing_was_checked(home, adapter, suite):
     command = [sys.executable, "-m", "pytest", f"--farm-lib={library}", f"--farm-suite={suite(3, 4)}"]
     ran = subprocess.run(command, capture_output=True, text=True)
     assert (ran.returncode, "No verdict: no case was checked" in ran.stdout) == (1, True)
+
+
+def test_unwritten_memory_that_was_right_by_luck_in_the_baseline_is_not_new(farm, adapter, suite):
+    unwritten = "if x.size > 9: left = y * {}; del left; z = np.empty_like(y); z[:-8] = y[:-8]; y = z"
+    sides = [adapter(unwritten.format(scale), f"{scale}/lib.py", modelled()) for scale in (2, 1)]
+    ran = farm("run", suite(1, 20_000), "--json --lib", sides[0], "--baseline", sides[1])
+    assert farm("report 2 --json").json["counts"] == {"pass": 2}
+    assert (ran.status, ran.finding["change"]) == (0, "known")
