@@ -19,13 +19,18 @@ x-farm: &farm
     driver: json-file
     options: {max-size: 20m, max-file: "5"}
 
+# The URL is a secret, which the workers do not need.
+x-webhook: &webhook
+  NPU_FARM_WEBHOOK_URL: ${NPU_FARM_WEBHOOK_URL:-}
+  NPU_FARM_DASHBOARD_URL: ${NPU_FARM_DASHBOARD_URL:-http://127.0.0.1:${NPU_FARM_PORT:-8501}}
+
 services:
   farm:
     <<: *farm
     build: .
     restart: unless-stopped
     environment:
-      <<: *settings
+      <<: [*settings, *webhook]
       STREAMLIT_SERVER_ALLOWED_HOSTS: ${STREAMLIT_SERVER_ALLOWED_HOSTS:-}
     ports:
       - "127.0.0.1:${NPU_FARM_PORT:-8501}:8501"
@@ -63,7 +68,7 @@ services:
     entrypoint: [farm]
     command: [--help]
     environment:
-      <<: *settings
+      <<: [*settings, *webhook]
       NPU_FARM_HOME: /tmp/farm # writable for whichever user `--user` names
     volumes:
       - secrets:/secrets:ro

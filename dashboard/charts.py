@@ -9,9 +9,9 @@ import pandas as pd
 import streamlit as st
 from altair.utils.schemapi import disable_debug_mode
 
-from dashboard.formats import clipped
 from dashboard.markup import Html, tag
 from farm.compare.version_results import VersionResults
+from farm.wording import clipped
 
 # Readable on both backgrounds, and apart for the colour-blind.
 BLUE, ORANGE, RED, GREY = "#3b7dd8", "#e08a1e", "#e0475b", "#8a92a0"

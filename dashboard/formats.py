@@ -8,15 +8,20 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from dashboard.markup import Html, toned, url
+from dashboard.markup import Html, joined, lines, tag, toned, url
 from farm.compare.gate import Answer
+from farm.compare.measured import MeasuredRatio
 from farm.compare.pairs import SLOWER
 from farm.compare.version_results import VersionResults
+from farm.reports.text import is_web_address
 from farm.results import statuses
 from farm.results.statuses import Status, pass_rate
+from farm.triage.notes import Topic
+from farm.wording import clipped
 
 TONES = {Answer.PASS: "good", Answer.FAIL: "bad", Answer.UNKNOWN: "warn"}
 NOTHING = "–"
+MEASURED = "Both versions were timed in turn on one machine. Each time has its 95% interval."
 SIMULATED = "Simulated times are modelled, not measured on a chip."
 
 
@@ -40,9 +45,31 @@ def direction(ratio: float | None) -> int:
     return 0 if ratio is None else int(ratio >= SLOWER) - int(ratio <= 1 / SLOWER)
 
 
-def time_change(ratio: float | None) -> Html:
-    tone, sign = {1: ("bad", "▲ "), 0: ("quiet", ""), -1: ("good", "▼ ")}[direction(ratio)]
+def _marked(ratio: float | None, way: int, *, tolerated: bool) -> Html:
+    tone, sign = {1: ("warn" if tolerated else "bad", "▲ "), 0: ("quiet", ""), -1: ("good", "▼ ")}[way]
     return toned(tone, sign + growth(ratio))
+
+
+def time_change(ratio: float | None, *, tolerated: bool = False) -> Html:
+    return _marked(ratio, direction(ratio), tolerated=tolerated)
+
+
+def measured_change(measured: MeasuredRatio, *, tolerated: bool = False) -> Html:
+    """A noisy time never stands without its interval."""
+    interval = toned("quiet", f" ({measured.interval_text})")
+    return joined([_marked(measured.ratio, measured.direction, tolerated=tolerated), interval])
+
+
+def ticket(text: str) -> Html:
+    if is_web_address(text):
+        return tag("a", clipped(text.partition("//")[2], 45), href=text, title=text, rel="noreferrer")
+    return tag("span", clipped(text, 45), title=text)
+
+
+def assignment(notes: Mapping[Any, Any]) -> Html:
+    """A finding's owner and ticket, from its notes or its entry in a report."""
+    tracked_at = notes.get(Topic.TICKET)
+    return lines(clipped(notes.get(Topic.OWNER, ""), 45), tracked_at and ticket(tracked_at))
 
 
 def duration(microseconds: float | None) -> str:
@@ -53,10 +80,6 @@ def duration(microseconds: float | None) -> str:
 
 def moment(seconds: float) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"
-
-
-def clipped(text: str, most: int = 220) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def rate(counts: Mapping[str, int]) -> Html:

@@ -1,24 +1,29 @@
 """The tables that several pages show."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
 from dashboard import formats
 from dashboard.formats import view
-from dashboard.markup import Html, lines, link, show_table, tag, toned
+from dashboard.markup import Html, joined, lines, link, show_table, tag, toned
+from farm.compare.assessment import Assessment
 from farm.compare.comparison import OperatorComparison
 from farm.compare.findings import FindingInVersion, State
+from farm.compare.regressions import is_slowdown
 from farm.compare.version_results import VersionResults
 from farm.history import case_lists
 from farm.history.case_lists import Listed
 from farm.history.trends import ChangePoint
 from farm.results.statuses import Change
+from farm.triage.notes import notes_on
+from farm.wording import clipped
 
 STATES = {
     State.NEW: ("bad", "✗ new"),
     State.UNCOMPARED: ("bad", "✗ uncompared"),
     State.KNOWN: ("warn", "! known"),
+    State.TOLERATED: ("warn", "~ tolerated"),
     State.NOT_RETESTED: ("warn", "? not retested"),
     State.WAIVED: ("quiet", "waived"),
     State.FIXED: ("good", "✓ fixed"),
@@ -26,30 +31,27 @@ STATES = {
 
 
 def show_cases(new: VersionResults, old: VersionResults | None, op: str, table: pd.DataFrame) -> None:
-    simulated = table["time_us"].notna().any()
+    # The wall-clock time of a single call is noise, so it is not shown.
+    time_columns = (
+        [">Simulated time", *([">Change"] if old else [])] if table["time_us"].notna().any() else []
+    )
 
     def row(one: Listed) -> list[object]:
-        name = tag("code", formats.clipped(one.case.describe() if one.case else ", ".join(one.cell)))
-        message = one.message and toned("quiet", formats.clipped(one.message))
+        name = tag("code", clipped(one.case.describe() if one.case else ", ".join(one.cell)))
+        message = one.message and toned("quiet", clipped(one.message))
         cells: list[object] = [lines(link(name, view("cases", new, old, op=op, key=one.key)), message)]
         cells += [formats.status(status) for status in (one.old_status, one.status) if status]
-        cells += [
-            formats.percent(one.error_ratio),
-            formats.duration(one.time_us if simulated else one.wall_us),
-        ]
-        return [*cells, formats.time_change(one.ratio)] if old and simulated else cells
+        cells.append(formats.percent(one.error_ratio))
+        times = [formats.duration(one.time_us), formats.time_change(one.ratio)]
+        return cells + times[: len(time_columns)]
 
-    columns = ["Case", *(["Before", "After"] if old else ["Status"]), ">Error, of its bound"]
-    columns += [
-        ">Simulated time" if simulated else ">Wall-clock time",
-        *([">Change"] if old and simulated else []),
-    ]
+    columns = ["Case", *(["Before", "After"] if old else ["Status"]), ">Error / bound", *time_columns]
     show_table(columns, map(row, case_lists.described(new, op, table)))
 
 
 def _state(seen: FindingInVersion, by_version: bool) -> Html:
     return (
-        link(formats.clipped(seen.tested.title, 30), view("", seen.tested))
+        link(clipped(seen.tested.title, 30), view("", seen.tested))
         if by_version
         else toned(*STATES[seen.state])
     )
@@ -66,15 +68,18 @@ def _page_of(one: FindingInVersion, old: VersionResults | None) -> str:
 def show_findings(
     found: list[FindingInVersion], old: VersionResults | None, *, by_version: bool = False, width: int = 220
 ) -> None:
+    assigned = {name: formats.assignment(notes) for name, notes in notes_on(found).items()}
+    owners = ["Owner and ticket"] if any(assigned.values()) else []
     show_table(
-        ["Last seen in" if by_version else "State", "Finding", "Kind", ">Cases", "Condition and symptom"],
+        ["Last seen in" if by_version else "State", "Finding", "Kind", ">Cases", "What goes wrong", *owners],
         (
             [
                 _state(one, by_version),
                 link(one.finding.id, _page_of(one, old)),
                 one.finding.kind,
                 f"{one.finding.cases:,}",
-                formats.clipped(one.finding.summary, width),
+                clipped(one.finding.summary, width),
+                *(assigned[one.finding.id] for _ in owners),
             ]
             for one in found
         ),
@@ -88,13 +93,16 @@ def slowed(operators: Iterable[OperatorComparison]) -> list[OperatorComparison]:
 
 
 def show_slowdowns(slow: list[OperatorComparison], new: VersionResults, old: VersionResults) -> None:
+    gate = new.version.project.gate
     show_table(
         ["Operator", ">Simulated time, mean", ">Worst case", ">Slower cases", ">Cases that need more memory"],
         (
             [
                 link(one.op, view("performance", new, old, op=one.op)),
-                formats.time_change(one.time_ratio),
-                formats.time_change(one.worst_time_ratio),
+                *(
+                    formats.time_change(ratio, tolerated=gate.tolerates(one.worst_time_ratio or 1))
+                    for ratio in (one.time_ratio, one.worst_time_ratio)
+                ),
                 link(
                     f"{one.slower.count:,} of {one.paired:,}",
                     view("cases", new, old, op=one.op, change="slower"),
@@ -106,6 +114,37 @@ def show_slowdowns(slow: list[OperatorComparison], new: VersionResults, old: Ver
     )
 
 
+def wall_times(assessment: Assessment) -> dict[str, Html]:
+    """Each operator's change, the worst first. Only a slowdown that blocks the release is drawn as bad."""
+    times = assessment.comparison.wall_times if assessment.comparison else {}
+    blocking = [one.finding.op for one in assessment.verdict.blocking if is_slowdown(one.finding)]
+    order = sorted(times, key=lambda op: (-times[op].direction, -times[op].ratio))
+    return {
+        op: formats.measured_change(times[op], tolerated=op not in blocking)
+        for op in dict.fromkeys([*blocking, *order])
+        if op in times
+    }
+
+
+def show_wall_times(times: Mapping[str, Html], assessment: Assessment) -> None:
+    new, old = assessment.new, assessment.old
+    slowdowns = {one.finding.op: one for one in assessment.findings if is_slowdown(one.finding)}
+
+    def confirmed(op: str) -> Html:
+        if one := slowdowns.get(op):
+            worst = link(f"up to {formats.growth(one.finding.growth)}", _page_of(one, old))
+            return joined([toned(*STATES[one.state]), worst], " ")
+        return toned("quiet", "none")
+
+    show_table(
+        ["Operator", "Confirmed slowdown", ">Mean change of its timed cases"],
+        (
+            [link(op, view("performance", new, old, op=op)), confirmed(op), change]
+            for op, change in times.items()
+        ),
+    )
+
+
 def show_change_points(points: list[ChangePoint]) -> None:
     show_table(
         ["Operator", "Kind", "From", "To", ">Change"],
@@ -113,8 +152,8 @@ def show_change_points(points: list[ChangePoint]) -> None:
             [
                 link(one.op, view("performance", one.end, one.start, op=one.op)),
                 f"{one.kind}, {one.clock} time",
-                *(formats.clipped(tested.title, 40) for tested in (one.start, one.end)),
-                formats.time_change(one.ratio),
+                *(clipped(tested.title, 40) for tested in (one.start, one.end)),
+                formats.measured_change(one.measured) if one.measured else formats.time_change(one.ratio),
             ]
             for one in points
         ),

@@ -27,6 +27,10 @@ class Settings(BaseSettings):
     home: Path = Field(default_factory=lambda: user_data_path("npu-farm"))
     database_url: str | None = Field(default=None, repr=False)
     broker_url: str = Field(default="redis://localhost:6379/0", repr=False)
+    # Gets a message about each run that needs attention. Whoever knows the URL can post there.
+    webhook_url: str | None = Field(default=None, repr=False)
+    # Where the readers of that message reach the dashboard.
+    dashboard_url: str = "http://127.0.0.1:8501"
     # The memory cap of a host process. It also sets the largest case that is attempted.
     memory_gb: PositiveFloat = Field(default_factory=_half_of_memory_gb)
     # What the first call of a process may take beyond the time limit, to open a device or load kernels.

@@ -1,5 +1,6 @@
-"""Counts in words, the same in reports and on the dashboard."""
+"""Counts and names in words, the same in reports and on the dashboard."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from farm.results import statuses
@@ -18,3 +19,12 @@ def tally(counts: Mapping[str, int]) -> str:
 def some_names(names: Iterable[str], most: int = 5) -> str:
     listed = sorted(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
+def clipped(text: str, most: int = 220) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def short_commit(name: str) -> str:
+    """A version's name, with a whole commit id cut to the length that people quote."""
+    return name[:12] if re.fullmatch("[0-9a-f]{40}", name) else name

@@ -1,15 +1,21 @@
 """Any two versions or libraries, operator by operator."""
 
+import math
+
 from dashboard import controls, formats
 from dashboard.formats import view
 from dashboard.markup import Html, joined, link, notice, remark, show_table, show_tiles, tile, toned
+from dashboard.tables import wall_times
 from farm.compare.assessment import Assessment, assess
 from farm.compare.comparison import OperatorComparison
+from farm.compare.findings import State
+from farm.compare.regressions import is_slowdown
 from farm.compare.version_results import VersionResults
 from farm.history.case_lists import CHANGES
 from farm.history.coverage import matching
 from farm.results.statuses import Change, added
 from farm.store.database import Store
+from farm.wording import clipped
 
 _REGRESSIONS = 5  # the first so many figures of `_harm`
 # How each kind of change is marked.
@@ -39,9 +45,17 @@ def page(store: Store) -> None:
         )
         return
     assessment = assess(new, old)
-    operators = sorted(assessment.operators, key=_harm, reverse=True)
-    _summary(assessment, old)
-    shown = [one for one in operators if matching(one.op, text) and (_regressed(one) or not only_regressions)]
+    # An operator's findings are ranked by harm already. The rest only breaks ties.
+    blocking = {one.finding.op: -at for at, one in reversed(list(enumerate(assessment.verdict.blocking)))}
+    operators = sorted(
+        assessment.operators, key=lambda one: (blocking.get(one.op, -math.inf), _harm(one)), reverse=True
+    )
+    slower = {one.finding.op for one in assessment.findings if is_slowdown(one.finding)}
+    regressed = slower | {one.op for one in operators if any(_harm(one)[:_REGRESSIONS])}
+    _summary(assessment, old, len(regressed))
+    shown = [
+        one for one in operators if matching(one.op, text) and (one.op in regressed or not only_regressions)
+    ]
     if not shown:
         remark(
             "No operator regressed on the shared cases."
@@ -49,15 +63,14 @@ def page(store: Store) -> None:
             else "No operator matches."
         )
         return
-    simulated = any(one.time_ratio for one in operators)
-    wall_ratios = assessment.comparison.wall_ratio if assessment.comparison else {}
-    clock = "Simulated time" if simulated else "Wall-clock time, side by side"
-    names = [formats.clipped(one.title if one in history.versions else one.name, 30) for one in (old, new)]
+    measured = wall_times(assessment)
+    clocks = ["simulated"] * any(one.time_ratio for one in operators) + ["wall-clock"] * bool(measured)
+    names = [clipped(one.title if one in history.versions else one.name, 30) for one in (old, new)]
     show_table(
         [
             "Operator",
             "What changed, in cases",
-            f">{clock}",
+            f">Time, {' or '.join(clocks) or 'not compared'}",
             ">Shared cases",
             *(f">Pass rate, {name}" for name in names),
         ],
@@ -65,7 +78,7 @@ def page(store: Store) -> None:
             [
                 link(one.op, view("cases", new, old, op=one.op)),
                 _changes(one, new, old),
-                _time(one, new, old) if simulated else formats.growth(wall_ratios.get(one.op)),
+                _time(one, measured, new, old),
                 f"{one.paired:,}",
                 formats.rate(old.outlines.by_op.get(one.op, {})),
                 formats.rate(new.outlines.by_op.get(one.op, {})),
@@ -73,7 +86,10 @@ def page(store: Store) -> None:
             for one in shown
         ),
     )
-    remark("Worst first. Changes and times count only shared cases; a pass rate is of all a version's own.")
+    remark(
+        "The worst comes first. Changes and times count only the cases that both versions ran. "
+        "A pass rate counts all the cases of its version."
+    )
 
 
 def _counts(one: OperatorComparison) -> dict[str, int]:
@@ -82,17 +98,13 @@ def _counts(one: OperatorComparison) -> dict[str, int]:
     return counts | {"slower": one.slower.count, "faster": one.faster, "larger": one.larger.count}
 
 
-def _regressed(one: OperatorComparison) -> bool:
-    return any(_harm(one)[:_REGRESSIONS])
-
-
 def _harm(one: OperatorComparison) -> tuple[float, ...]:
     changes, slowdown = one.changes, (one.time_ratio or 0) if one.slower.count else 0
     regressions = changes[Change.NEW], changes[Change.LOST], slowdown, one.larger.count, len(one.errors_grew)
     return *regressions, changes[Change.KNOWN], changes[Change.FIXED], changes[Change.GAINED], one.faster
 
 
-def _summary(assessment: Assessment, old: VersionResults) -> None:
+def _summary(assessment: Assessment, old: VersionResults, regressed: int) -> None:
     new, comparison, verdict = assessment.new, assessment.comparison, assessment.verdict
     assert comparison
     notice(
@@ -101,7 +113,6 @@ def _summary(assessment: Assessment, old: VersionResults) -> None:
         *(f"Not compared: {what}." for what in verdict.not_compared),
     )
     totals = added(map(_counts, assessment.operators))
-    regressed = sum(map(_regressed, assessment.operators))
 
     def cases(label: str, name: str, beside: str, note: str) -> Html:
         count = totals.get(name, 0)
@@ -119,20 +130,34 @@ def _summary(assessment: Assessment, old: VersionResults) -> None:
         ),
         cases("Newly failing cases", Change.NEW, Change.LOST, "no longer supported"),
         cases("Fixed cases", Change.FIXED, Change.KNOWN, "still fail"),
-        cases("Slower cases", "slower", "faster", "faster, in simulated time"),
+        _speed_tile(assessment)
+        if comparison.wall_ratio
+        else cases("Slower cases", "slower", "faster", "faster, in simulated time"),
         tile(
             "Shared cases",
             f"{comparison.paired:,}",
-            f"no partner: {comparison.baseline_unpaired:,} old, {comparison.unpaired:,} new",
+            f"{comparison.baseline_unpaired:,} only in the old, {comparison.unpaired:,} only in the new",
         ),
     )
 
 
+def _speed_tile(assessment: Assessment) -> Html:
+    assert assessment.comparison
+    slower = [one for one in assessment.findings if is_slowdown(one.finding)]
+    faster = sum(one.direction < 0 for one in assessment.comparison.wall_times.values())
+    tone = "bad" if any(one.state == State.NEW for one in slower) else "warn" if slower else ""
+    return tile("Slower operators", f"{len(slower):,}", f"{faster:,} faster, in wall-clock time", tone=tone)
+
+
 def _changes(one: OperatorComparison, new: VersionResults, old: VersionResults) -> Html:
     counts = _counts(one)
+    is_tolerated = new.version.project.gate.tolerates(one.worst_time_ratio or 1)
     parts = [
         link(
-            toned(tone, f"{sign} {counts[name]:,} {CHANGES[name]}"),
+            toned(
+                "warn" if name == "slower" and is_tolerated else tone,
+                f"{sign} {counts[name]:,} {CHANGES[name]}",
+            ),
             view("cases", new, old, op=one.op, change=name),
         )
         for name, (tone, sign) in MARKS.items()
@@ -145,6 +170,11 @@ def _changes(one: OperatorComparison, new: VersionResults, old: VersionResults) 
     return joined(parts, " · ") or toned("quiet", "no change" if one.paired else "no shared case")
 
 
-def _time(one: OperatorComparison, new: VersionResults, old: VersionResults) -> Html:
-    change = formats.time_change(one.time_ratio)
+def _time(
+    one: OperatorComparison, measured: dict[str, Html], new: VersionResults, old: VersionResults
+) -> Html:
+    if one.op in measured:
+        return measured[one.op]
+    tolerated = new.version.project.gate.tolerates(one.worst_time_ratio or 1)
+    change = formats.time_change(one.time_ratio, tolerated=tolerated)
     return link(change, view("performance", new, old, op=one.op)) if one.time_ratio else change

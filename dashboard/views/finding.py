@@ -22,7 +22,8 @@ from dashboard.markup import (
     url,
 )
 from dashboard.values import show_values
-from farm.compare.findings import FindingInVersion
+from farm.compare.findings import FindingInVersion, State
+from farm.compare.measured import MeasuredRatio
 from farm.compare.version_results import VersionResults
 from farm.errors import UsageError
 from farm.history import sources
@@ -31,8 +32,10 @@ from farm.history.sightings import commands_for
 from farm.history.versions import History
 from farm.results.statuses import FindingKind
 from farm.store import waivers
+from farm.triage import notes
+from farm.triage.notes import Notes, Topic
 from farm.triage.waiving import waive
-from farm.wording import several
+from farm.wording import clipped, several, short_commit
 
 MESSAGE_SHOWN = 4000
 
@@ -44,10 +47,12 @@ def page(history: History, tested: VersionResults, finding_id: str) -> None:
     seen, finding = life.shown, life.shown.finding
     run = seen.run.serves_id or seen.run.id
     failing = view("cases", seen.tested, op=finding.op, status=None if seen.is_relative else "failing")
+    noted = notes.notes_on([seen])[finding.id]
     facts = [
         link(several(finding.cases, "case"), failing),
         f"in {seen.tested.name}",
-        f"since {life.since.title}",
+        f"seen since {life.since.title}",
+        Topic.SINCE in noted and f"bisected to {short_commit(noted[Topic.SINCE])}",
         link(f"run {run}", url("runs", run=run)),
     ]
     title(finding.id, joined(facts, " · "))
@@ -55,10 +60,10 @@ def page(history: History, tested: VersionResults, finding_id: str) -> None:
         remark(f"It was not found in {tested.title}. This is how {seen.tested.title} has it.")
     cause, before = finding.likely_cause, finding.baseline_message
     notice(
-        "warn" if finding.waiver else "bad",
+        "warn" if seen.state in (State.WAIVED, State.TOLERATED) else "bad",
         ": ".join(filter(None, [f"{finding.op}, {finding.kind}", finding.condition])),
-        tag("code", formats.clipped(finding.message, MESSAGE_SHOWN)),
-        *(f"Also: {formats.clipped(message)}" for message in finding.evidence.get("also", ())),
+        tag("code", clipped(finding.message, MESSAGE_SHOWN)),
+        *(f"Also: {clipped(message)}" for message in finding.evidence.get("also", ())),
         *([f"Likely cause: {cause}."] if cause else []),
         *(
             [f"The baseline fails this case too, but less badly or in another way: {before}"]
@@ -66,6 +71,12 @@ def page(history: History, tested: VersionResults, finding_id: str) -> None:
             else []
         ),
         *([f"Waived: {finding.waiver}"] if finding.waiver else []),
+        *(
+            ["It fails no run, because farm.toml allows a slowdown of this size."]
+            * (seen.state == State.TOLERATED)
+        ),
+        *([joined(["Owner: ", noted[Topic.OWNER]])] if Topic.OWNER in noted else []),
+        *([joined(["Ticket: ", formats.ticket(noted[Topic.TICKET])])] if Topic.TICKET in noted else []),
     )
     _example(seen)
     if finding.evidence.get("values", {}).get("worst"):
@@ -77,6 +88,7 @@ def page(history: History, tested: VersionResults, finding_id: str) -> None:
         _growth(finding.evidence)
     _source_lines(seen)
     _versions(life)
+    _assignment(seen, noted)
     _waiver(seen)
 
 
@@ -104,7 +116,9 @@ def _growth(evidence: dict[str, Any]) -> None:
                 tag("code", one["case"]),
                 written(one["old"]),
                 written(one["new"]),
-                formats.time_change(one["new"] / one["old"]),
+                formats.measured_change(MeasuredRatio(one["new"] / one["old"], *one.get("interval", ())))
+                if evidence["measure"] == "wall_us"
+                else formats.time_change(one["new"] / one["old"]),
             ]
             for one in evidence["shapes"]
         ),
@@ -126,11 +140,11 @@ def _source_lines(seen: FindingInVersion) -> None:
 def _versions(life: Life) -> None:
     heading(
         "Versions",
-        "Oldest first. ✗ has it, with its cases; ✓ the operator was checked without it; ? not checked.",
+        "Oldest first. ✗ has the finding, in so many cases. ✓ does not have it. ? was not checked.",
     )
     squares = []
     for tested, count in life.cases.items():
-        name = formats.clipped(tested.title, 30)
+        name = clipped(tested.title, 30)
         if count:
             squares.append(
                 square("bad", f"✗ {name}: {count:,}", view("findings", tested, id=life.shown.finding.id))
@@ -139,6 +153,19 @@ def _versions(life: Life) -> None:
             tone, sign = ("blank", "?") if count is None else ("good", "✓")
             squares.append(square(tone, f"{sign} {name}", view("cases", tested, op=life.shown.finding.op)))
     show(strip(squares))
+
+
+def _assignment(seen: FindingInVersion, noted: Notes) -> None:
+    heading("Owner and ticket", "They are shown with the finding, and change no verdict.")
+    with st.form("note", border=False), controls.toolbar():
+        typed = {
+            topic: st.text_input(topic.capitalize(), noted.get(topic, ""))
+            for topic in (Topic.OWNER, Topic.TICKET)
+        }
+        sent = st.form_submit_button("Save")
+    if sent:
+        notes.record(seen.tested.store, seen.finding, seen.run, typed)
+        st.rerun()
 
 
 def _waiver(seen: FindingInVersion) -> None:

@@ -10,7 +10,7 @@ from dashboard.tables import STATES, show_findings
 from dashboard.views import finding
 from farm.compare.assessment import assess
 from farm.history import finding_history
-from farm.history.sightings import matches
+from farm.history.finding_lists import FindingFilter
 from farm.store.database import Store
 
 EVER = "ever"
@@ -28,20 +28,17 @@ def page(store: Store) -> None:
         finding.page(history, new, finding_id)
         return
     with controls.toolbar():
-        text = controls.search("Search", "operator, id or words")
+        text = controls.search("Search", "operator, id, owner or words")
         states = (
-            {"": "this version's"}
+            {"": "all in this version"}
             | {str(state): str(state) for state in STATES}
-            | {EVER: "those of any version"}
+            | {EVER: "all in any version"}
         )
         state = controls.choice("Show", "state", states)
         kind = controls.optional("Kind", "kind", list(FINDING_KINDS))
     found = finding_history.of_library(history) if state == EVER else assess(new, old).findings
-    shown = [
-        one
-        for one in found
-        if state in ("", EVER, one.state) and kind in ("", one.finding.kind) and matches(one.finding, text)
-    ]
+    wanted = FindingFilter(kinds={kind} - {""}, states={state} - {"", EVER}, words=text)
+    shown = wanted.select(found)
     if shown:
         show_findings(shown[controls.paged("findings", len(shown), PAGE_SIZE)], old, by_version=state == EVER)
     elif found:

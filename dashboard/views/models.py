@@ -10,6 +10,7 @@ from dashboard.markup import heading, joined, link, notice, show_table, show_til
 from farm.history import models, runs
 from farm.store.database import Store
 from farm.store.tables import ModelResult
+from farm.wording import clipped
 
 WANTED_SHOWN = 20
 # Before a stored page: it may run and fetch nothing, and its links stay within it.
@@ -44,13 +45,11 @@ def _all_models(found: list[ModelResult]) -> None:
         missing = ", ".join(f"{op} ({nodes:,})" for op, nodes in Counter(model.missing).most_common())
         rows.append(
             [
-                link(
-                    formats.clipped(model.name, 50), url("models", version=model.version_id, model=model.name)
-                ),
+                link(clipped(model.name, 50), url("models", version=model.version_id, model=model.name)),
                 joined([formats.percent(share), tag("progress", value=share or 0, max=1)], " "),
                 f"{model.nodes:,}",
-                formats.clipped(missing, 150) or formats.NOTHING,
-                formats.clipped(model.facts.get("Verdict", ""), 150) or formats.NOTHING,
+                clipped(missing, 150) or formats.NOTHING,
+                clipped(model.facts.get("Verdict", ""), 150) or formats.NOTHING,
             ]
         )
     show_table(["Model", ">Coverage", ">Nodes", "Missing operators, with their nodes", "Verdict"], rows)

@@ -9,10 +9,18 @@ import streamlit as st
 from dashboard import charts, controls, formats
 from dashboard.formats import percent, view
 from dashboard.markup import Html, heading, link, notice, show_tiles, tile
-from dashboard.tables import show_change_points, show_findings, show_slowdowns, slowed
+from dashboard.tables import (
+    show_change_points,
+    show_findings,
+    show_slowdowns,
+    show_wall_times,
+    slowed,
+    wall_times,
+)
 from farm.compare.assessment import Assessment, assess
 from farm.compare.findings import State
 from farm.compare.gate import Answer
+from farm.compare.regressions import is_slowdown
 from farm.compare.version_results import VersionResults
 from farm.history import coverage
 from farm.history.trends import trends_of
@@ -59,18 +67,36 @@ def _basis(assessment: Assessment) -> list[str]:
 
 
 def _findings(assessment: Assessment) -> None:
-    if found := assessment.findings:
-        every = link(f"All {len(found):,}", view("findings", assessment.new, assessment.old))
-        heading("Findings", "Each is one cause, however many cases it fails. ", every)
-        show_findings(found[:ROWS_SHOWN], assessment.old, width=115)
+    """The fixed ones have a list of their own, so that no number of open ones can hide them."""
+    new, old = assessment.new, assessment.old
+    if found := [one for one in assessment.findings if one.state != State.FIXED]:
+        more = _more(len(found), view("findings", new, old))
+        heading(
+            "Findings", "The most harmful first. Each is one cause, however many cases it affects. ", more
+        )
+        show_findings(found[:ROWS_SHOWN], old, width=115)
+    if old and (fixed := [one for one in assessment.findings if one.state == State.FIXED]):
+        more = _more(len(fixed), view("findings", new, old, state=State.FIXED))
+        heading("Fixed", f"These cases failed in {old.title}, and pass now. ", more)
+        show_findings(fixed[:ROWS_SHOWN], old, width=115)
+
+
+def _more(count: int, href: str) -> Html | None:
+    return link(f"Show all {count:,}", href) if count > ROWS_SHOWN else None
 
 
 def _slowdowns(assessment: Assessment) -> None:
     new, old = assessment.new, assessment.old
     if old and (slow := slowed(assessment.operators)):
-        every = link(f"All {len(slow):,}", view("performance", new, old)) if len(slow) > ROWS_SHOWN else None
-        heading("Slowdowns", f"On the cases that both versions pass. {formats.SIMULATED} ", every)
+        more = _more(len(slow), view("performance", new, old))
+        heading("Slowdowns", f"On the cases that both versions pass. {formats.SIMULATED} ", more)
         show_slowdowns(slow[:ROWS_SHOWN], new, old)
+    slower = {one.finding.op for one in assessment.findings if is_slowdown(one.finding)}
+    if times := [(op, change) for op, change in wall_times(assessment).items() if op in slower]:
+        heading(
+            "Wall-clock slowdowns", f"{formats.MEASURED} ", _more(len(times), view("performance", new, old))
+        )
+        show_wall_times(dict(times[:ROWS_SHOWN]), assessment)
 
 
 def _tiles(assessment: Assessment) -> None:
@@ -86,6 +112,7 @@ def _tiles(assessment: Assessment) -> None:
     else:
         is_slower = (one for one in assessment.findings if one.finding.kind == FindingKind.SLOWER)
         slow = len({one.finding.op for one in is_slower if one.state == State.NEW})
+        tolerated = assessment.count(State.TOLERATED)
         tiles = [
             findings("New findings", State.NEW, "bad", "in this version", State.UNCOMPARED),
             findings("Fixed findings", State.FIXED, "good", "on the same cases", State.NOT_RETESTED),
@@ -93,7 +120,7 @@ def _tiles(assessment: Assessment) -> None:
             tile(
                 "Slower operators",
                 f"{slow:,}",
-                "in time or memory",
+                f"and {tolerated:,} tolerated" if tolerated else "in time or memory",
                 view("performance", new, old),
                 "bad" if slow else "",
             ),
@@ -128,7 +155,7 @@ def _across_versions(versions: list[VersionResults], chosen: VersionResults) -> 
         for tested in versions
         if tested.counts
     ]
-    if not rows:
+    if len(rows) < 2:
         return
     known = pd.DataFrame(rows)
     base = charts.chart(known).encode(
@@ -149,7 +176,10 @@ def _across_versions(versions: list[VersionResults], chosen: VersionResults) -> 
         ),
         ("coverage", "Operator × dtype pairs with a checked case.", "%", [0, 1]),
     ]
-    for column, (name, meaning, style, domain) in zip(st.columns(3, gap="medium"), panels, strict=True):
+    panels = [panel for panel in panels if panel[0] != "not checked" or known["not checked"].any()]
+    for column, (name, meaning, style, domain) in zip(
+        st.columns(len(panels), gap="medium"), panels, strict=True
+    ):
         y = alt.Y(
             f"{name}:Q", title=None, axis=alt.Axis(format=style), scale=alt.Scale(domain=domain, nice=True)
         )

@@ -1,5 +1,7 @@
 """Time across versions, and for one operator by case, by mode and by pipe."""
 
+import math
+
 import altair as alt
 import pandas as pd
 import streamlit as st
@@ -7,13 +9,21 @@ import streamlit as st
 from dashboard import charts, controls, formats
 from dashboard.formats import view
 from dashboard.markup import heading, link, notice, remark, show_table, title
-from dashboard.tables import show_cases, show_change_points, show_slowdowns, slowed
-from farm.compare.assessment import compare_versions
+from dashboard.tables import (
+    show_cases,
+    show_change_points,
+    show_slowdowns,
+    show_wall_times,
+    slowed,
+    wall_times,
+)
+from farm.compare.assessment import Assessment, assess
 from farm.compare.version_results import VersionResults
 from farm.history import case_lists, timing
-from farm.history.trends import Trend, trends_of
+from farm.history.trends import Clock, Trend, trends_of
 from farm.history.versions import History
 from farm.store.database import Store
+from farm.wording import clipped
 
 ROWS_SHOWN = 10
 CHANGE_POINTS_SHOWN = 25
@@ -32,33 +42,40 @@ def page(store: Store) -> None:
         _all_operators(history, new, old)
 
 
-def _all_operators(history: History, new: VersionResults, old: VersionResults | None) -> None:
-    operators = compare_versions(old, new) if old else []
-    if old and (slow := slowed(operators)):
+def _against(assessment: Assessment, old: VersionResults) -> None:
+    if slow := slowed(assessment.operators):
         heading(f"Slower than in {old.title}", f"On the cases that both versions pass. {formats.SIMULATED}")
-        show_slowdowns(slow, new, old)
-    elif old and any(one.time_ratio for one in operators):
+        show_slowdowns(slow, assessment.new, old)
+    elif any(one.time_ratio for one in assessment.operators):
         notice("good", f"No slowdown in simulated time against {old.title}.", formats.SIMULATED)
+    if times := wall_times(assessment):
+        heading(f"Wall-clock time against {old.title}", formats.MEASURED)
+        show_wall_times(times, assessment)
+
+
+def _all_operators(history: History, new: VersionResults, old: VersionResults | None) -> None:
+    if old:
+        _against(assess(new, old), old)
     trends = trends_of(history.up_to(new))
     if not trends:
         notice(
             "quiet",
             "No trend yet.",
-            "It needs two versions that pass some of the same cases.",
-            "Choose an operator to see this version's times.",
+            "Simulated times need two versions that pass some of the same cases.",
+            "Wall-clock times need a run with --baseline, which times both versions side by side.",
         )
         return
     points = [point for trend in trends.values() for point in trend.changes]
     points.sort(key=lambda one: (history.versions.index(one.end), one.ratio), reverse=True)
     heading(
         "Change points",
-        "Where the mean time stepped or crept, or single cases slowed. Newest first." if points else "None.",
+        "The versions in which a time changed, newest first."
+        if points
+        else "No time has changed noticeably.",
     )
     if points:
         show_change_points(points[controls.paged("performance", len(points), CHANGE_POINTS_SHOWN)])
-    heading(
-        "Every operator", "Each version is measured against the one before it, on the cases that they share."
-    )
+    heading("Every operator", "Each version is compared with an earlier one, on the cases that both pass.")
     show_table(
         ["Operator", "Mean time by version", "Clock", "Since", ">Change since then", ">Change points"],
         (
@@ -66,10 +83,10 @@ def _all_operators(history: History, new: VersionResults, old: VersionResults | 
                 link(trend.op, view("performance", new, old, op=trend.op)),
                 charts.sparkline([point.level for point in trend.latest], f"The trend of {trend.op}"),
                 trend.clock,
-                formats.clipped(trend.latest[0].tested.title, 40),
-                (formats.time_change if trend.clock == "simulated" else formats.growth)(
-                    trend.points[-1].ratio
-                ),
+                clipped(trend.latest[0].tested.title, 40),
+                formats.time_change(trend.points[-1].ratio)
+                if trend.clock == Clock.SIMULATED
+                else formats.measured_change(trend.points[-1].measured),
                 len(trend.changes),
             ]
             for trend in sorted(trends.values(), key=lambda trend: (trend.clock, -trend.points[-1].level))
@@ -98,11 +115,10 @@ def _operator(history: History, new: VersionResults, old: VersionResults | None,
         show_cases(new, old, op, pairs[:ROWS_SHOWN])
     means = timing.by_mode(own)
     if means.empty:
-        remark(
-            "This version's cases were pruned."
-            if new.pruned
-            else "No case of it has a simulated time in this version."
-        )
+        if new.pruned:
+            remark("This version's cases were pruned.")
+        elif not trend:
+            remark("It has no simulated time here. To compare wall-clock times, run it with --baseline.")
         return
     _modes(means, new, op)
     if not len(pairs):
@@ -111,10 +127,10 @@ def _operator(history: History, new: VersionResults, old: VersionResults | None,
 
 
 def _trend(versions: list[VersionResults], trend: Trend) -> None:
-    caveat = formats.SIMULATED if trend.clock == "simulated" else "It is noisy, and differs between machines."
+    caveat = formats.SIMULATED if trend.clock == Clock.SIMULATED else formats.MEASURED
     heading(
         f"{trend.clock.capitalize()} time across versions",
-        f"Chained from the cases that neighbours share. {caveat}",
+        f"Each version is compared with an earlier one, on the cases that both pass. {caveat}",
     )
     changes = {one.end: one for one in trend.changes}
     rows = [
@@ -123,7 +139,8 @@ def _trend(versions: list[VersionResults], trend: Trend) -> None:
             "time": point.ratio,
             "stretch": point.stretch,
             "against": point.against.title if point.against else "nothing: the line starts here",
-            "shared cases": point.cases,
+            "low": point.measured.low,
+            "high": point.measured.high,
             "change": f"{change.kind} {formats.growth(change.ratio)}"
             if (change := changes.get(point.tested))
             else "",
@@ -131,17 +148,20 @@ def _trend(versions: list[VersionResults], trend: Trend) -> None:
         }
         for point in trend.points
     ]
-    ratios = [point.ratio for point in trend.points]
+    ratios = [end for point in trend.points for end in point.measured if not math.isnan(end)]
     margin = max(0.02, (max(ratios) - min(ratios)) / 6)
     scale = alt.Scale(domain=[min(ratios) - margin, max(ratios) + margin], nice=False)
     base = charts.chart(rows).encode(
         x=charts.version_axis(versions),
-        y=alt.Y("time:Q", title="of the line's first version", scale=scale, axis=alt.Axis(format="~%")),
-        tooltip=["version:N", alt.Tooltip("time:Q", format=".1%"), "against:N", "shared cases:Q"],
+        y=alt.Y(
+            "time:Q", title="time, with the first version as 100%", scale=scale, axis=alt.Axis(format="~%")
+        ),
+        tooltip=["version:N", alt.Tooltip("time:Q", format=".1%"), "against:N"],
         href="href:N",
     )
     marked = base.transform_filter(alt.datum.change != "")
     drawn = alt.layer(
+        base.mark_rule(color=charts.GREY, strokeWidth=2).encode(y="low:Q", y2="high:Q"),
         base.mark_line(point=True, color=charts.BLUE).encode(detail="stretch:N"),
         marked.mark_point(shape="diamond", size=220, color=charts.ORANGE, strokeWidth=2),
         marked.mark_text(dy=-17, color=charts.ORANGE, fontWeight="bold", fontSize=12).encode(text="change:N"),

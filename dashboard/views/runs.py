@@ -28,7 +28,7 @@ from farm.results.statuses import OPEN_STATES, RunState
 from farm.store import runs as stored
 from farm.store.database import Store
 from farm.store.tables import Run
-from farm.wording import several, tally
+from farm.wording import clipped, several, tally
 from farm.workers.status import FarmStatus, QueuedRun, farm_status
 
 REFRESH_SECONDS = 2
@@ -76,8 +76,8 @@ def _all_runs(store: Store) -> None:
             (
                 [
                     link(f"run {run.id}", url("runs", run=run.id)),
-                    formats.clipped(run.name, 60),
-                    *(one and formats.clipped(versions[one.version_id].name, 60) for one in (run, baseline)),
+                    clipped(run.name, 60),
+                    *(one and clipped(versions[one.version_id].name, 60) for one in (run, baseline)),
                     toned(STATES[run.state], run.state),
                     _progress(queue[run.id]) if run.id in queue else formats.rate(run.counts),
                     formats.moment(run.created_at),
@@ -110,7 +110,7 @@ def _workers(status: FarmStatus) -> None:
                 ", ".join(one.tags),
                 one.farm_version,
                 link(f"run {one.run}: {one.doing}", url("runs", run=one.run)) if one.run else "idle",
-                formats.clipped(one.problem or ""),
+                clipped(one.problem or ""),
             ]
             for one in status.workers
         ),
@@ -150,14 +150,14 @@ def _one_run(store: Store, run: Run) -> None:
             "Findings", f"The first {FINDINGS_SHOWN}." if len(report["findings"]) > FINDINGS_SHOWN else ""
         )
         show_table(
-            ["Finding", "Kind", "Change", ">Cases", "Condition and symptom"],
+            ["Finding", "Kind", ">Cases", "What goes wrong", "Owner and ticket"],
             (
                 [
                     link(one["id"], url("findings", lib=version.library, version=version.id, id=one["id"])),
-                    one["kind"],
-                    one["change"] or formats.NOTHING,
+                    document.label_of(one),
                     f"{one['cases']:,}",
-                    formats.clipped(one["summary"]),
+                    clipped(one["summary"]),
+                    formats.assignment(one) or formats.NOTHING,
                 ]
                 for one in report["findings"][:FINDINGS_SHOWN]
             ),

@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from farm.cli import catalogue, findings, models, profiling, reporting, running, seeding, services, waivers
+from farm.cli import (
+    catalogue,
+    findings,
+    models,
+    profiling,
+    reporting,
+    running,
+    seeding,
+    services,
+    triage,
+    waivers,
+)
 from farm.cli.help import ByTopic, examples
 
 app = typer.Typer(
@@ -17,7 +28,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (running, services, reporting, findings, waivers, profiling, models, catalogue, seeding):
+for commands in (
+    running,
+    services,
+    reporting,
+    triage,
+    findings,
+    waivers,
+    profiling,
+    models,
+    catalogue,
+    seeding,
+):
     app.add_typer(commands.app)
 
 

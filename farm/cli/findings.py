@@ -166,9 +166,8 @@ def bisect(
     """Find the commit or version that brought a finding. Exits 3 if it cannot be told."""
     from farm.libraries.installing import install
     from farm.reports.text import printable
-    from farm.store import findings
     from farm.store.database import Store
-    from farm.triage import bisection, candidates
+    from farm.triage import bisection, candidates, notes
     from farm.triage.stored_finding import StoredFinding
 
     stored = StoredFinding.of(Store.open(), finding, run, against)
@@ -182,7 +181,7 @@ def bisect(
         choices = candidates.history_of(stored, good, bad)
     found = bisection.bisect(stored, choices, _print_trial)
     if found.first_bad and found.last_good and not found.fix and against is None:
-        findings.note_origin(stored.store, stored.finding, found.first_bad.name)
+        notes.record(stored.store, stored.finding, stored.run, {notes.Topic.SINCE: found.first_bad.name})
     if json:
         print_json({"finding": stored.finding.id} | _bisection_json(found))
     else:

@@ -7,7 +7,7 @@ from typer.core import TyperGroup
 TOPICS = {
     "Test a library": ["run", "ops", "check", "demo"],
     "Read the results": ["verdict", "runs", "report", "compare", "dashboard"],
-    "Follow up a finding": ["repro", "bisect", "waive", "waivers"],
+    "Follow up a finding": ["findings", "repro", "bisect", "note", "waive", "waivers"],
     "Kernels and models": ["profile", "tune", "mutate", "coverage", "locate"],
     "A shared farm": ["serve", "worker", "submit", "status", "cancel", "prune"],
 }

@@ -31,7 +31,7 @@ class LibraryOptions:
         Option(
             "--baseline",
             metavar="LIB",
-            help="Run this too; only what is new fails the run.",
+            help="Run this too; only what is new fails the run. `last` is the newest earlier good version.",
             autocompletion=completion.libraries,
         ),
     ] = None
@@ -71,6 +71,7 @@ class LibraryOptions:
     ] = None
 
     def submit(self, store: "Store", which: CaseOptions, **columns: Any) -> "Run":
+        from farm.history.last_good import LAST, last_good_before
         from farm.libraries.naming import snapshot_of
         from farm.runs import planning
         from farm.store import versions
@@ -81,21 +82,26 @@ class LibraryOptions:
         if self.failures_of is not None:
             selection = planning.with_failures_of(store, self.failures_of, selection)
         snapshots = [replace(library, label=self.label or library.label)]
-        if self.baseline is not None:
+        if self.baseline is not None and self.baseline != LAST:
             snapshots.append(snapshot_of(self.baseline, store.settings, newer=library))
         # The baseline first: where nothing else orders two versions, the one seen first is the older.
         *baselines, version = (
             versions.register(store, replace(one, library=self.name or one.library))
             for one in snapshots[::-1]
         )
+        baseline, notes = next(iter(baselines), None), []
+        if self.baseline == LAST:
+            baseline, why = last_good_before(store, version)
+            notes.append(why)
         options = RunOptions(
+            notes=notes,
             configure=({"device": self.device} if self.device else {})
             | ({"threads": self.threads} if self.threads > 1 else {}),
             timeout=self.timeout,
             min_checked=self.min_checked,
             search_seconds=self.search,
         )
-        return planning.submit(store, selection, version, next(iter(baselines), None), options, **columns)
+        return planning.submit(store, selection, version, baseline, options, **columns)
 
 
 @app.command(
@@ -118,22 +124,25 @@ def run(
     from farm.cli.progress import progress
     from farm.reports.document import report_of
     from farm.results.statuses import RunState
-    from farm.runs import local
+    from farm.runs import local, webhook
     from farm.secrets import withheld_notice
+    from farm.settings import load_settings
     from farm.store import runs
     from farm.store.database import Store
 
     if resume is not None and (which, library_options) != (CaseOptions(), LibraryOptions()):
         raise UsageError("a resumed run keeps its own library, cases and options: give --resume without them")
-    store = Store.open()
-    created = (
-        library_options.submit(store, which, local=True) if resume is None else runs.reopen(store, resume)
-    )
-    if notice := withheld_notice():
-        print(notice, file=sys.stderr)
-    jobs = jobs or max(1, local.cores() // created.options.configure.get("threads", 1))
-    with progress() as watch:
-        ended = local.work(store, created.id, jobs, watch)
+    with webhook.notifying_of_errors(load_settings(), library_options.lib):
+        store = Store.open()
+        created = (
+            library_options.submit(store, which, local=True) if resume is None else runs.reopen(store, resume)
+        )
+        if notice := withheld_notice():
+            print(notice, file=sys.stderr)
+        jobs = jobs or max(1, local.cores() // created.options.configure.get("threads", 1))
+        with progress() as watch:
+            ended = local.work(store, created.id, jobs, watch)
+    webhook.notify(store, ended.id)
     if ended.state == RunState.CANCELLED:
         print(f"To finish it later: farm run --resume {ended.id}", file=sys.stderr)
     output.emit(store, report_of(store, created.id))
@@ -156,13 +165,16 @@ def submit(
     """Queue a run for the workers and print its id."""
     from farm.reports.document import report_of
     from farm.results.statuses import OPEN_STATES
+    from farm.runs import webhook
+    from farm.settings import load_settings
     from farm.store.database import Store
     from farm.workers.status import why_waiting
 
     if not wait and any(output.files()):
         raise UsageError("report files need --wait, or `farm report RUN` when the run has ended")
-    store = Store.open()
-    created = library_options.submit(store, which, priority=priority, tags=names_in("--tag", tag) or [])
+    with webhook.notifying_of_errors(load_settings(), library_options.lib):
+        store = Store.open()
+        created = library_options.submit(store, which, priority=priority, tags=names_in("--tag", tag) or [])
     if wait:
         print(f"Queued run {created.id}.", file=sys.stderr)
         try:
@@ -170,6 +182,7 @@ def submit(
         except KeyboardInterrupt:
             print(f"The run goes on. To stop it: farm cancel {created.id}", file=sys.stderr)
     if wait or created.state not in OPEN_STATES:
+        webhook.notify(store, created.id)
         output.emit(store, report_of(store, created.id))
     if why := why_waiting(store, created):
         print(f"Run {created.id} waits: {why}", file=sys.stderr)

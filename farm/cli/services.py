@@ -25,12 +25,16 @@ def serve(
 ) -> None:
     """Run the dispatcher and the dashboard. The dispatcher hands submitted runs to workers."""
     from farm.cli import dashboard_server
+    from farm.settings import load_settings
     from farm.store.database import Store
     from farm.workers import server
     from farm.workers.logs import log_as_json
 
     log_as_json()
-    if not server.serve(Store.open(), dashboard_server.command(address, port) if dashboard else None):
+    settings = load_settings()
+    if "dashboard_url" not in settings.model_fields_set:
+        settings.dashboard_url = f"http://127.0.0.1:{port}"
+    if not server.serve(Store.open(settings), dashboard_server.command(address, port) if dashboard else None):
         raise typer.Exit(3)
 
 

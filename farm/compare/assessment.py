@@ -46,13 +46,11 @@ class Assessment:
             notes.append(
                 "Both versions have the same content, so neither can have a fault that the other lacks."
             )
-        if (
-            tolerated := self.count(State.NEW) - len(self.verdict.blocking)
-            if self.old and self.new.done
-            else 0
-        ):
+        if tolerated := self.count(State.TOLERATED):
+            limit = self.new.version.project.gate.slowdown_percent
             notes.append(
-                f"{several(tolerated, 'slowdown')} below `slowdown_percent` of farm.toml did not count."
+                f"{several(tolerated, 'slowdown')} of less than {limit:g}% did not count, "
+                "because `slowdown_percent` in farm.toml allows that much."
             )
         return notes
 
@@ -122,9 +120,9 @@ def assess(new: VersionResults, old: VersionResults | None) -> Assessment:
             for one in regressions(compared, results)
             if one.finding.cases > have.get(one.finding.id, 0)
         ]
-    for run in results.runs.values():
+    for run in new.done.values():
         if run.baseline_id in old.done:
-            summary.wall_ratio |= ComparisonSummary.from_json(run.comparison).wall_ratio
+            summary.add_wall_times(ComparisonSummary.from_json(run.comparison).wall_times)
     apply_waivers(found, old)
     return Assessment(new, old, one_per_id(found), summary, operators)
 

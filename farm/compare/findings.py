@@ -8,7 +8,8 @@ from typing import Any
 from cases import Case
 from cases.judging.check_result import CheckResult, worst_of
 from farm.compare.comparison import OperatorComparison
-from farm.compare.regressions import Regression, is_relative
+from farm.compare.harm import harm_rank
+from farm.compare.regressions import Regression, is_relative, is_slowdown
 from farm.compare.sameness import FaultProfile
 from farm.compare.version_results import VersionResults
 from farm.results.statuses import UNCHECKED, Change, FindingKind, Status
@@ -27,6 +28,8 @@ class State(StrEnum):
     # There is no other version, or it has none of these cases.
     UNCOMPARED = "uncompared"
     KNOWN = "known"
+    # A new slowdown that is below the project's `slowdown_percent`.
+    TOLERATED = "tolerated"
     # The other version has it, and this one ran none of its cases.
     NOT_RETESTED = "not retested"
     WAIVED = "waived"
@@ -60,6 +63,8 @@ class FindingInVersion:
     def state(self) -> State:
         if self.finding.waiver and self.finding.change != Change.FIXED:
             return State.WAIVED
+        if is_slowdown(self.finding) and self.tested.version.project.gate.tolerates(self.finding.growth):
+            return State.TOLERATED
         return State(self.finding.change or State.UNCOMPARED) if self.retested else State.NOT_RETESTED
 
     @property
@@ -68,17 +73,9 @@ class FindingInVersion:
 
 
 def most_pressing_first(found: Iterable[FindingInVersion]) -> list[FindingInVersion]:
-    """Within a state, what gives wrong results comes before what is only slower."""
+    """By state, and then by harm."""
     order = list(State)
-    return sorted(
-        found,
-        key=lambda one: (
-            order.index(one.state),
-            one.finding.kind == FindingKind.SLOWER,
-            -one.finding.cases,
-            one.finding.id,
-        ),
-    )
+    return sorted(found, key=lambda one: (order.index(one.state), *harm_rank(one.finding), one.finding.id))
 
 
 def finding_of(store: Store, members: Sequence[Failed], name: str) -> Finding:

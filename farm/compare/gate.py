@@ -9,7 +9,7 @@ from farm.compare.summary import ComparisonSummary
 from farm.compare.version_results import VersionResults
 from farm.libraries.shared_code import shared_imports
 from farm.results import statuses
-from farm.results.statuses import OPEN_STATES, FindingKind, RunState
+from farm.results.statuses import OPEN_STATES, RunState
 from farm.store import versions
 from farm.store.tables import Run
 from farm.wording import several, some_names
@@ -45,7 +45,7 @@ def decide(
     comparison: ComparisonSummary | None,
 ) -> Verdict:
     """`comparison` is None without an old version, and until a run has compared the two."""
-    blocking = [one for one in findings if _blocks(one, new, old)]
+    blocking = [one for one in findings if _blocks(one, old)]
     runs = [run for run in new.runs if not _was_redone(run, new)]
     too_few_checked = list(filter(None, map(_too_few_checked, runs)))
     doubts = [*too_few_checked, *_unfinished(runs, alone=len(new.runs) == 1), *_no_evidence(new, runs)]
@@ -56,12 +56,9 @@ def decide(
     return Verdict(answer, blocking, doubts, list(_not_compared(new, old, comparison)))
 
 
-def _blocks(one: FindingInVersion, new: VersionResults, old: VersionResults | None) -> bool:
-    if one.state != State.NEW and (old or one.state != State.UNCOMPARED):
-        return False
-    is_time = one.finding.kind == FindingKind.SLOWER and one.finding.evidence["measure"] != "peak_bytes"
-    tolerated = is_time and 100 * (one.finding.growth - 1) < new.version.project.gate.slowdown_percent
-    return one.run.state == RunState.DONE and not tolerated
+def _blocks(one: FindingInVersion, old: VersionResults | None) -> bool:
+    counts = one.state == State.NEW or (old is None and one.state == State.UNCOMPARED)
+    return counts and one.run.state == RunState.DONE
 
 
 def _was_redone(run: Run, tested: VersionResults) -> bool:

@@ -96,3 +96,8 @@ def _why_slower(pipes: dict[str, list[float]]) -> str:
 def is_relative(finding: Finding) -> bool:
     """Whether it says how a version differs from a baseline, and nothing about the version alone."""
     return finding.kind == FindingKind.SLOWER or finding.symptoms[0] == [FindingKind.UNSUPPORTED, LOST]
+
+
+def is_slowdown(finding: Finding) -> bool:
+    """Growth in memory has the kind `slower` too, and is none."""
+    return finding.kind == FindingKind.SLOWER and finding.evidence["measure"] != "peak_bytes"

@@ -1,9 +1,11 @@
 """What a comparison says beside its findings. A run stores it, and the JSON report prints it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Self, TypedDict
 
+from farm.compare.measured import MeasuredRatio
 from farm.compare.sameness import is_measured
 from farm.results.statuses import Change
 
@@ -33,6 +35,8 @@ class ComparisonSummary:
     gained: dict[str, int] = field(default_factory=dict)
     time_ratio: dict[str, float] = field(default_factory=dict)
     wall_ratio: dict[str, float] = field(default_factory=dict)
+    # The 95% interval of each wall-clock ratio. Runs that were stored before schema 0003 have none.
+    wall_interval: dict[str, list[float]] = field(default_factory=dict)
     # Operators that pass on both versions and have no simulated time.
     unsimulated: list[str] = field(default_factory=list)
     # Operators that were not run in every dtype that the baseline had checked.
@@ -60,6 +64,19 @@ class ComparisonSummary:
             self.unsimulated.append(one.op)
         if one.dtypes_not_run:
             self.not_run.append(one.op)
+
+    @property
+    def wall_times(self) -> dict[str, MeasuredRatio]:
+        return {
+            op: MeasuredRatio(ratio, *self.wall_interval.get(op, ())) for op, ratio in self.wall_ratio.items()
+        }
+
+    def add_wall_times(self, times: Mapping[str, MeasuredRatio]) -> None:
+        merged = self.wall_times | dict(times)
+        self.wall_ratio = {op: one.ratio for op, one in merged.items()}
+        self.wall_interval = {
+            op: [one.low, one.high] for op, one in merged.items() if not math.isnan(one.low)
+        }
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:

@@ -43,7 +43,6 @@ class Listed:
     message: str
     error_ratio: float
     time_us: float
-    wall_us: float
     old_status: str | None
     old_run: int | None
     ratio: float
@@ -137,7 +136,6 @@ def described(tested: VersionResults, op: str, table: pd.DataFrame) -> list[List
             messages.get((row["run"], row["key"]), row["note"]),
             row["error_ratio"],
             row["time_us"],
-            row["wall_us"],
             STATUSES[row["old_status"]] if "old_status" in row else None,
             row.get("old_run"),
             row.get("ratio", np.nan),

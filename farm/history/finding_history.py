@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlmodel import col, select
 
 from farm.compare.findings import FindingInVersion
+from farm.compare.harm import harm_rank
 from farm.compare.version_results import VersionResults
 from farm.compare.waivers import apply_waivers
 from farm.history.sightings import best_of, sightings_in
@@ -28,7 +29,7 @@ def of_library(history: History) -> list[FindingInVersion]:
     sightings = sightings_in([history.versions[place] for place in set(last.values())])
     found = best_of([one for one in sightings if last.get(one.finding.id) == places[one.tested.id]]).values()
     apply_waivers(found, None)
-    return sorted(found, key=lambda one: (-places[one.tested.id], -one.finding.cases, one.finding.id))
+    return sorted(found, key=lambda one: (-places[one.tested.id], *harm_rank(one.finding), one.finding.id))
 
 
 @dataclass

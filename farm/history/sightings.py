@@ -2,7 +2,6 @@
 
 import shlex
 
-from sqlalchemy.orm import defer
 from sqlmodel import col, select
 
 from farm.compare.findings import FindingInVersion
@@ -18,23 +17,15 @@ def commands_for(one: FindingInVersion) -> list[str]:
     return [*commands, f"farm bisect {which}"] if one.tested.version.recipe["commit"] else commands
 
 
-def matches(finding: Finding, text: str) -> bool:
-    """Whether a search for this text finds it."""
-    words = " ".join(
-        [finding.id, finding.kind, finding.condition, finding.message, *finding.lines]
-    ).casefold()
-    return all(word in words for word in text.casefold().split())
-
-
 def sightings_in(tested: list[VersionResults], finding_id: str | None = None) -> list[FindingInVersion]:
-    """Each version's findings in each of its runs. Evidence is bulky, and comes only for one finding."""
+    """Each version's findings in each of its runs."""
     owners = {run: one for one in tested for run in one.done}
     if not owners:
         return []
     query = select(Finding).where(
         col(Finding.run_id).in_(owners), col(Finding.change).is_distinct_from(Change.FIXED)
     )
-    query = query.filter_by(id=finding_id) if finding_id else query.options(defer(Finding.evidence))  # type: ignore[arg-type]
+    query = query.filter_by(id=finding_id) if finding_id else query
     with tested[0].store.read() as session:
         return [
             FindingInVersion.as_stored(finding, owners[finding.run_id]) for finding in session.exec(query)

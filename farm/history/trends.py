@@ -1,16 +1,26 @@
 """Each operator's time through a library's history, chained from ratios on shared cases."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import StrEnum
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from farm.compare.measured import MeasuredRatio
+from farm.compare.summary import ComparisonSummary
 from farm.compare.version_results import VersionResults
-from farm.history.change_points import exact_changes, noisy_changes
+from farm.history.change_points import exact_changes
+from farm.store.neighbours import SIMULATED
 
-CLOCKS = {"time_us": "simulated", "wall_us": "wall-clock"}
 CASE_STEP = math.log(1.02)
+
+
+class Clock(StrEnum):
+    SIMULATED = "simulated"
+    # Only from runs that timed a version side by side with its baseline.
+    WALL = "wall-clock"
 
 
 class Point(NamedTuple):
@@ -24,6 +34,13 @@ class Point(NamedTuple):
     cases: int = 0
     # The logarithm of the ratio of the case that slowed most.
     worst: float = 0
+    # Half of a wall-clock time's interval, as a logarithm: of its own measurement, and of `level`.
+    own_margin: float = 0
+    margin: float = 0
+
+    @property
+    def measured(self) -> MeasuredRatio:
+        return MeasuredRatio.from_log(self.level, self.margin)
 
     @property
     def ratio(self) -> float:
@@ -32,40 +49,53 @@ class Point(NamedTuple):
 
 class ChangePoint(NamedTuple):
     op: str
-    clock: str
+    clock: Clock
     kind: str
     start: VersionResults
     end: VersionResults
     ratio: float
+    # Of a wall-clock time.
+    measured: MeasuredRatio | None = None
 
 
 @dataclass
 class Trend:
     op: str
-    clock: str
+    clock: Clock
     points: list[Point] = field(default_factory=list)
 
     @cached_property
     def changes(self) -> list[ChangePoint]:
-        find = exact_changes if self.clock == "simulated" else noisy_changes
-        found = []
-        for _, members in groupby(sorted(self.points, key=lambda one: one.stretch), lambda one: one.stretch):
-            points = list(members)
-            found += [
-                ChangePoint(
-                    self.op, self.clock, one.kind, points[one.start].tested, points[one.end].tested, one.ratio
+        in_order = sorted(self.points, key=lambda one: one.stretch)
+        stretches = [list(points) for _, points in groupby(in_order, lambda one: one.stretch)]
+        find = self._exact_changes if self.clock == Clock.SIMULATED else self._measured_changes
+        return [change for points in stretches for change in find(points)]
+
+    def _exact_changes(self, points: list[Point]) -> Iterator[ChangePoint]:
+        found = [
+            ChangePoint(
+                self.op, self.clock, one.kind, points[one.start].tested, points[one.end].tested, one.ratio
+            )
+            for one in exact_changes([point.level for point in points])
+        ]
+        yield from found
+        # Most cases are small, so the mean hardly feels a fault that only large tensors meet.
+        stepped = {one.end for one in found if one.kind == "step" and one.ratio > 1}
+        for one in points:
+            if one.worst >= CASE_STEP and one.against and one.tested not in stepped:
+                yield ChangePoint(
+                    self.op, self.clock, "worst case", one.against, one.tested, math.exp(one.worst)
                 )
-                for one in find([point.level for point in points])
-            ]
-        if self.clock == "simulated":
-            # Most cases are small, so the mean hardly feels a fault that only large tensors meet.
-            stepped = {one.end for one in found if one.kind == "step" and one.ratio > 1}
-            found += [
-                ChangePoint(self.op, self.clock, "worst case", one.against, one.tested, math.exp(one.worst))
-                for one in self.points
-                if one.worst >= CASE_STEP and one.against and one.tested not in stepped
-            ]
-        return found
+
+    def _measured_changes(self, points: list[Point]) -> Iterator[ChangePoint]:
+        for before, point in pairwise(points):
+            # Two versions that were measured against a third differ with the noise of both measurements.
+            other_margin = 0 if point.against is before.tested else before.own_margin
+            step = MeasuredRatio.from_log(
+                point.level - before.level, math.hypot(point.own_margin, other_margin)
+            )
+            if step.direction:
+                yield ChangePoint(self.op, self.clock, "step", before.tested, point.tested, step.ratio, step)
 
     @property
     def latest(self) -> list[Point]:
@@ -77,39 +107,78 @@ class Trend:
         return next((one for one in reversed(self.changes) if one.kind == "creep"), None)
 
 
-# By operator and the later version's place: the earlier's place, the cases, the mean and worst logs.
-_Steps = dict[str, dict[int, tuple[int, int, float, float]]]
+class _Step(NamedTuple):
+    """From an earlier version to a later one. The largest is the nearest, and then has the most cases."""
+
+    earlier: int
+    cases: int
+    # Logarithms of the later time over the earlier.
+    mean: float
+    worst: float = 0
+    margin: float = 0
 
 
-def _steps(versions: list[VersionResults], op: str | None) -> dict[str, _Steps]:
-    """By clock, each version's best link: to the nearest earlier version, then on the most cases."""
-    places = {run: place for place, one in enumerate(versions) for run in one.done}
-    by_clock: dict[str, _Steps] = {clock: {} for clock in CLOCKS}
+# By operator, and by the later version's place.
+_Steps = dict[str, dict[int, _Step]]
+
+
+def _simulated_steps(versions: list[VersionResults], places: dict[int, int], op: str | None) -> _Steps:
+    by_op: _Steps = {}
     for place, tested in enumerate(versions):
         for ops in tested.outlines.by_run.values():
             for name in ops if op is None else ops.keys() & {op}:
                 for other_run, clock, cases, mean, lowest, highest in ops[name]["links"]:
                     other = places.get(other_run, place)
-                    if other != place:
-                        later = max(place, other)
+                    if other != place and clock == SIMULATED:
                         step = (
-                            (other, cases, mean, highest) if other < place else (place, cases, -mean, -lowest)
+                            _Step(other, cases, mean, highest)
+                            if other < place
+                            else _Step(place, cases, -mean, -lowest)
                         )
-                        steps = by_clock[clock].setdefault(name, {})
+                        steps, later = by_op.setdefault(name, {}), max(place, other)
                         steps[later] = max(step, steps.get(later, step))
-    return by_clock
+    return by_op
+
+
+def _measured_steps(versions: list[VersionResults], places: dict[int, int], op: str | None) -> _Steps:
+    """Of several measurements of the same two versions, the latest holds."""
+    by_op: _Steps = {}
+    for place, tested in enumerate(versions):
+        for run in tested.done.values():
+            other = places.get(run.baseline_id or 0, place)
+            times = ComparisonSummary.from_json(run.comparison).wall_times if other != place else {}
+            for name in times if op is None else times.keys() & {op}:
+                mean = math.log(times[name].ratio) * (1 if other < place else -1)
+                step = _Step(min(place, other), 0, mean, margin=times[name].margin)
+                steps, later = by_op.setdefault(name, {}), max(place, other)
+                if step.earlier >= steps.get(later, step).earlier:
+                    steps[later] = step
+    return by_op
+
+
+def _chained(versions: list[VersionResults], steps: dict[int, _Step]) -> list[Point]:
+    points: dict[int, Point] = {}
+    for later, (earlier, cases, mean, worst, margin) in sorted(steps.items()):
+        base = points.get(earlier) or points.setdefault(earlier, Point(versions[earlier], 0, earlier))
+        points[later] = Point(
+            versions[later],
+            base.level + mean,
+            base.stretch,
+            base.tested,
+            cases,
+            worst,
+            margin,
+            math.hypot(base.margin, margin),
+        )
+    return [points[place] for place in sorted(points)]
 
 
 def trends_of(versions: list[VersionResults], op: str | None = None) -> dict[str, Trend]:
     """An operator that has simulated times is never shown by the wall clock."""
+    places = {run: place for place, one in enumerate(versions) for run in one.done}
     trends: dict[str, Trend] = {}
-    for clock, by_op in _steps(versions, op).items():
-        for name in sorted(by_op.keys() - trends.keys()):
-            points: dict[int, Point] = {}
-            for later, (earlier, cases, mean, worst) in sorted(by_op[name].items()):
-                base = points.get(earlier) or points.setdefault(earlier, Point(versions[earlier], 0, earlier))
-                points[later] = Point(
-                    versions[later], base.level + mean, base.stretch, base.tested, cases, worst
-                )
-            trends[name] = Trend(name, CLOCKS[clock], [points[place] for place in sorted(points)])
+    for clock, find in ((Clock.SIMULATED, _simulated_steps), (Clock.WALL, _measured_steps)):
+        for name, steps in sorted(find(versions, places, op).items()):
+            if name not in trends:
+                trends[name] = Trend(name, clock, _chained(versions, steps))
     return trends

@@ -9,6 +9,7 @@ from platformdirs import site_config_dir, user_config_path
 
 from farm.errors import UsageError
 from farm.secrets import redact
+from farm.settings import PREFIX
 
 # pip's option, uv's variable for it, and what separates several values there.
 _OPTIONS = (
@@ -63,7 +64,10 @@ def uv_environment() -> dict[str, str]:
         for option, variable, separator in _OPTIONS
         if option in pip
     }
-    return translated | dict(os.environ)
+    # Building a package runs its code. It may need the index's password, but none of the farm's settings.
+    return translated | {
+        name: value for name, value in os.environ.items() if not name.upper().startswith(PREFIX)
+    }
 
 
 def index_options() -> list[str]:

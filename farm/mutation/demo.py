@@ -1,7 +1,8 @@
 """A short history of opsnn with faults seeded into copies of its kernels, for a first look at the farm."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import cases
 from farm.libraries.built_in import OPSNN
@@ -21,13 +22,27 @@ _RACE = ("missing deque", "opsnn/cube/pipeline.py:add")
 _PRECISION = ("reciprocal for div", "opsnn/elementwise/value.py:__truediv__")
 _BUFFERING = ("double buffering lost", "opsnn/elementwise/kernel.py:elementwise_kernel")
 
-_HISTORY = {
-    "sound": [],
-    "a wrong tail": [TAIL],
-    "a race as well": [TAIL, _RACE],
-    "lost precision and double buffering as well": [TAIL, _RACE, _PRECISION, _BUFFERING],
-    "all mended but the precision": [_PRECISION],
-}
+
+class _Release(NamedTuple):
+    story: str
+    faults: Sequence[tuple[str, str]]
+    # The operators that are tested from this version on.
+    added_ops: Sequence[str] = ()
+
+
+_HISTORY = [
+    _Release("no faults", [], ["sigmoid", "relu", "add", "sum"]),
+    _Release("a wrong tail", [TAIL], ["softmax"]),
+    _Release("lost precision as well", [TAIL, _PRECISION], ["gelu", "mul"]),
+    _Release("the tail is fixed", [_PRECISION], ["amax"]),
+    _Release("the precision is fixed; a race, and lost double buffering", [_RACE, _BUFFERING], ["matmul"]),
+]
+
+_PROJECT = """
+[scope]
+ops = ["sigmoid", "relu", "gelu", "add", "mul", "sum", "amax", "softmax", "matmul"]
+dtypes = ["float16", "bfloat16", "float32"]
+"""
 
 _SUITE = b"""
 name: demo
@@ -45,16 +60,24 @@ cases:
 def submit_each(store: Store) -> Iterator[tuple[str, Run]]:
     """Each version's story and its run against the one before. Work a run before asking for the next."""
     sound = snapshot_of(OPSNN, store.settings)
-    selection = Selection(suites=[cases.parse_suite(_SUITE, "demo.yaml")])
+    suite = cases.parse_suite(_SUITE, "demo.yaml")
+    ops: list[str] = []
     previous = None
-    for minor, (story, faults) in enumerate(_HISTORY.items()):
+    for minor, (story, faults, added_ops) in enumerate(_HISTORY):
+        ops = [*ops, *added_ops]
         files = dict(sound.files)
         for fault, place in faults:
             files = seeded(files, fault, place)
         number = f"1.{minor}"
         snapshot = replace(
-            sound, library=LIBRARY, label=f"demo-{number}", number=number, files=files, origin=""
+            sound,
+            library=LIBRARY,
+            label=f"demo-{number}",
+            number=number,
+            files=files,
+            origin="",
+            project_text=_PROJECT,
         )
         version = versions.register(store, snapshot)
-        yield story, planning.submit(store, selection, version, previous, local=True)
+        yield story, planning.submit(store, Selection([suite], ops), version, previous, local=True)
         previous = version

@@ -1,21 +1,29 @@
 """The report of a stored version or run, against another."""
 
+from collections.abc import Sequence
+
 from farm.compare.assessment import assess
 from farm.compare.findings import FindingInVersion, State
 from farm.compare.version_results import VersionResults
 from farm.hosting import use_specs_of
-from farm.reports.document import Report, assemble, finding_entry
+from farm.reports.document import FindingEntry, Report, assemble, finding_entries
 from farm.store import findings
 
 
 def report_between(old: VersionResults | None, new: VersionResults) -> Report:
     assessment = assess(new, old)
     listed = [one for one in assessment.findings if one.state != State.NOT_RETESTED]
-    for one in listed:
+    return assemble(assessment, entries_of(listed, old, new))
+
+
+def entries_of(
+    found: Sequence[FindingInVersion], old: VersionResults | None, new: VersionResults
+) -> list[FindingEntry]:
+    for one in found:
         if one.regression:
             use_specs_of(one.run)
             one.regression.describe()
-    return assemble(assessment, [finding_entry(one, _repro(one, old, new)) for one in listed])
+    return finding_entries(found, lambda one: _repro(one, old, new))
 
 
 def _repro(one: FindingInVersion, old: VersionResults | None, new: VersionResults) -> str:

@@ -1,19 +1,21 @@
 """The JSON report, from which every other form is made. It shows the gate's verdict, and decides nothing."""
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, NotRequired, TypedDict
 
 from farm.compare.assessment import Assessment, assess_run
-from farm.compare.findings import FindingInVersion
+from farm.compare.findings import FindingInVersion, State
 from farm.compare.version_results import VersionResults
 from farm.compare.waivers import ALWAYS, EXPIRED, StaleWaiver
 from farm.results import statuses
-from farm.results.statuses import Counts
+from farm.results.statuses import Change, Counts
 from farm.store import results, runs
 from farm.store.database import Store
 from farm.store.tables import Run
-from farm.wording import several
+from farm.triage.notes import Notes, notes_on
+from farm.wording import several, some_names
 
 FORMAT = 1
 
@@ -43,6 +45,10 @@ class FindingEntry(TypedDict):
     also: NotRequired[list[str]]
     in_baseline: NotRequired[str]
     waiver: NotRequired[str]
+    # A new slowdown that is below the project's limit, and fails nothing.
+    tolerated: NotRequired[bool]
+    owner: NotRequired[str]
+    ticket: NotRequired[str]
     since: NotRequired[str]
     shapes: NotRequired[list[dict[str, Any]]]
 
@@ -100,7 +106,14 @@ def _library(tested: VersionResults) -> LibraryEntry:
     return entry
 
 
-def finding_entry(one: FindingInVersion, repro: str) -> FindingEntry:
+def finding_entries(
+    found: Sequence[FindingInVersion], repro: Callable[[FindingInVersion], str]
+) -> list[FindingEntry]:
+    notes = notes_on(found)
+    return [_finding_entry(one, repro(one), notes[one.finding.id]) for one in found]
+
+
+def _finding_entry(one: FindingInVersion, repro: str, notes: Notes) -> FindingEntry:
     finding = one.finding
     entry = FindingEntry(
         id=finding.id,
@@ -121,7 +134,11 @@ def finding_entry(one: FindingInVersion, repro: str) -> FindingEntry:
         entry["in_baseline"] = finding.baseline_message
     if finding.waiver:
         entry["waiver"] = finding.waiver
-    for name in ("also", "since", "shapes"):
+    if one.state == State.TOLERATED:
+        entry["tolerated"] = True
+    for topic, text in notes.items():
+        entry[topic.value] = text
+    for name in ("also", "shapes"):
         if finding.evidence.get(name):
             entry[name] = finding.evidence[name]
     return entry
@@ -154,7 +171,7 @@ def _counted_runs(tested: VersionResults) -> dict[int, list[str] | None]:
 def report_of(store: Store, run_id: int) -> Report:
     assessment = assess_run(store, runs.get(store, run_id))
     return assemble(
-        assessment, [finding_entry(one, f"farm repro {one.finding.id}") for one in assessment.findings]
+        assessment, finding_entries(assessment.findings, lambda one: f"farm repro {one.finding.id}")
     )
 
 
@@ -198,9 +215,27 @@ def assemble(assessment: Assessment, entries: list[FindingEntry]) -> Report:
     )
 
 
+def label_of(finding: FindingEntry) -> str:
+    """Such as "new wrong"."""
+    state = (
+        State.WAIVED
+        if "waiver" in finding
+        else State.TOLERATED
+        if "tolerated" in finding
+        else finding["change"]
+    )
+    return " ".join(filter(None, [state, finding["kind"]]))
+
+
+def fixed_in(report: Report) -> list[str]:
+    return [one["id"] for one in report["findings"] if one["change"] == Change.FIXED]
+
+
 def remarks(report: Report) -> list[str]:
     """What a reader should know that is not a finding."""
     lines = list(report["notes"])
+    if fixed := fixed_in(report):  # They are the last of the findings, where a long list is cut off.
+        lines.insert(0, f"Fixed {several(len(fixed), 'finding')} of the baseline: {some_names(fixed, 10)}.")
     if replayed := report["replayed"]:
         lines.append(f"Replayed {several(sum(replayed.values()), 'example')} of earlier findings.")
     if comparison := report["comparison"]:

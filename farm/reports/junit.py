@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from farm.compare.gate import Answer
-from farm.reports.document import Report, caveats
+from farm.reports.document import Report, caveats, label_of
 from farm.reports.terminal import finding_details
 from farm.reports.text import printable
 from farm.results.statuses import Change, Status
@@ -38,15 +38,12 @@ def junit(report: Report) -> bytes:
         outcome = (
             "failure" if finding["id"] in failing else "" if finding["change"] == Change.FIXED else "skipped"
         )
-        label = (
-            "waived" if "waiver" in finding else " ".join(filter(None, [finding["change"], finding["kind"]]))
-        )
         details = "\n".join(f"{name}: {text}" for name, text in finding_details(finding))
         test(
             finding["op"],
             finding["id"],
             outcome,
-            f"{label}, {finding['cases']} cases: {finding['summary']}",
+            f"{label_of(finding)}, {finding['cases']} cases: {finding['summary']}",
             details,
         )
     for what in verdict["not_compared"] if report["baseline"] else ():

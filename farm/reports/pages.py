@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from farm.reports import document
 from farm.reports.terminal import finding_details, title_of
-from farm.reports.text import printable
+from farm.reports.text import is_web_address, printable
 from farm.wording import several
 
 _PUNCTUATION = re.compile(r"[!#$&*<>@\[\\\]_`|~]|:(?=\S)|(?<=www)\.|^[-+=]")
@@ -44,6 +44,9 @@ def render(template: str, report: document.Report) -> str:
     environment = environment_for(template)
     environment.filters |= {"title_of": title_of, "details": finding_details, "several": several}
     environment.filters["code"] = lambda value: _Verbatim(_as_code(value))
+    environment.filters["label"] = document.label_of
+    environment.filters["link"] = lambda value: _Verbatim(f"<{value}>")
+    environment.tests["web_address"] = is_web_address
     return environment.get_template(template).render(
         report=report,
         verdict=report["verdict"]["summary"],

@@ -9,11 +9,19 @@ from rich.text import Text
 
 from cases import Case
 from farm.compare.gate import Answer
-from farm.reports.document import FindingEntry, LibraryEntry, Report, UncheckedEntry, caveats, remarks
+from farm.reports.document import (
+    FindingEntry,
+    LibraryEntry,
+    Report,
+    UncheckedEntry,
+    caveats,
+    label_of,
+    remarks,
+)
 from farm.reports.text import printable, table
 from farm.results import statuses
 from farm.results.statuses import Change
-from farm.wording import several
+from farm.wording import several, short_commit
 
 OPERATORS_SHOWN = 30
 FINDINGS_SHOWN = 25
@@ -42,7 +50,7 @@ def show(report: Report, out: Console, *, as_release: bool = False) -> None:
         show_finding(finding, out)
     lines = [*remarks(report), *caveats(report)]
     if (hidden := len(report["findings"]) - FINDINGS_SHOWN) > 0:
-        lines.insert(0, f"{hidden} more findings: farm report {report['run']} --json")
+        lines.insert(0, f"{hidden} more findings: farm findings --run {report['run']}")
     if lines:
         out.print(printable("\n" + "\n".join(lines)))
     verdict = report["verdict"]
@@ -100,15 +108,17 @@ def finding_details(finding: FindingEntry) -> list[tuple[str, str]]:
         ("in the baseline", finding.get("in_baseline", "")),
         ("example", example),
         ("at", ", ".join(finding["lines"])),
-        ("since", re.sub(r"^([0-9a-f]{12})[0-9a-f]{28}$", r"\1", finding.get("since", ""))),
+        ("since", short_commit(finding.get("since", ""))),
+        ("owner", finding.get("owner", "")),
+        ("ticket", finding.get("ticket", "")),
         ("replay", finding["repro"]),
     ]
     return [(label, text) for label, text in details if text]
 
 
 def show_finding(finding: FindingEntry, out: Console) -> None:
-    kind = " ".join(filter(None, [finding["change"], finding["kind"]]))
-    style = _CHANGE_STYLE.get(finding["change"], "red")
+    kind = label_of(finding)
+    style = "yellow" if "tolerated" in finding else _CHANGE_STYLE.get(finding["change"], "red")
     cases = several(finding["cases"], "case")
     out.print(Text.assemble("\n", (printable(finding["id"]), "bold"), "  ", (kind, style), f", {cases}"))
     for line in [finding["summary"], *(f"{label}: {text}" for label, text in finding_details(finding))]:

@@ -18,6 +18,11 @@ def printable(text: object) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
+def is_web_address(text: str) -> bool:
+    """Only such a text may become a link. It holds nothing that would end one in HTML or Markdown."""
+    return re.fullmatch(r"""https?://[^\s<>"`\\]+""", text, re.IGNORECASE) is not None and text.isprintable()
+
+
 def spreadsheet_text(text: str) -> str:
     """A cell that starts like a formula gets the apostrophe that makes spreadsheets show it as text."""
     text = printable(text)

@@ -80,7 +80,7 @@ def submit(
         shards = shards_of(store, selection, library.library, planner)
     saved_values.keep(store, (case for shard in shards for _, case in shard.listed))
     noted = (case.rule.options.get("note") for shard in shards for _, case in shard.listed if case.rule)
-    notes = sorted(set(filter(None, noted)))
+    notes = [*options.notes, *sorted(set(filter(None, noted)))]
     ops = {shard.op for shard in shards}
     notes += declaring.applied_notes(declared, ops, emptied_by_departures(selection, ops))
     notes += planner.notes if planner else ()

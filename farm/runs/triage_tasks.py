@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby
-from statistics import geometric_mean
 
 from sqlmodel import Session, select, update
 
 from cases import Case
 from farm.chips import DEFAULT_CHIP
+from farm.compare.summary import ComparisonSummary
 from farm.compare.waivers import Waivers
 from farm.hosting import Hosts, use_specs_of
 from farm.project.declarations import Declarations
@@ -168,12 +168,12 @@ def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
         case for op in task.payload["ops"] for case in wall_clock.cases_to_time(store, run, baseline.id, op)
     ]
     old, new = (partial(hosts.new, one.version_id, run.options) for one in (baseline, run))
-    timings = wall_clock.time_cases(todo, old, new, len(todo) * task.payload["tasks"])
+    timings = wall_clock.time_and_confirm(todo, old, new, len(todo) * task.payload["tasks"])
     by_op = {op: list(ones) for op, ones in groupby(timings, key=lambda one: one.case.op)}
+    ratios = {op: wall_clock.mean_ratio(ones) for op, ones in by_op.items()}
     waivers = Waivers(store, run)
 
     def write(session: Session, run: Run) -> None:
-        ratios = {op: geometric_mean(one.ratio for one in ones) for op, ones in by_op.items()}
         for op, ones in by_op.items():
             if finding := wall_clock.finding_of(run, op, ones):
                 slower = [one.case for one in ones if one.slower]
@@ -182,10 +182,10 @@ def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
                 )
                 session.add(finding)
         needed = [one.as_stale() for one in waivers.all if one.used]
-        run.comparison = run.comparison | {
-            "wall_ratio": run.comparison["wall_ratio"] | ratios,
-            "stale_waivers": [one for one in run.comparison["stale_waivers"] if one not in needed],
-        }
+        stale = [one for one in run.comparison["stale_waivers"] if one not in needed]
+        summary = ComparisonSummary.from_json(run.comparison)
+        summary.add_wall_times(ratios)
+        run.comparison = asdict(summary) | {"stale_waivers": stale}
 
     return write
 

@@ -25,6 +25,12 @@ def of_runs(store: Store, run_ids: Collection[int]) -> list[Finding]:
         return list(session.exec(select(Finding).where(col(Finding.run_id).in_(run_ids))))
 
 
+def with_id(store: Store, finding_id: str) -> list[Finding]:
+    """In every run, of any library."""
+    with store.read() as session:
+        return list(session.exec(select(Finding).filter_by(id=finding_id)))
+
+
 def ids(store: Store, run_id: int | None = None) -> Sequence[str]:
     query = select(Finding.id).distinct().order_by(col(Finding.id))
     with store.read() as session:
@@ -44,16 +50,8 @@ def latest(store: Store, finding_id: str, run_id: int | None = None) -> tuple[Fi
     known = ids(store, run_id)
     begun = [one for one in known if one.startswith(finding_id)]
     near = begun[:5] or difflib.get_close_matches(finding_id, known, 1)
-    hint = f"Did you mean {' or '.join(near)}?" if near else "`farm report RUN` lists a run's findings."
+    hint = f"Did you mean {' or '.join(near)}?" if near else "`farm findings --all` lists them."
     raise UsageError(f"no finding {finding_id!r}{f' in run {run_id}' if run_id else ''}. {hint}")
-
-
-def note_origin(store: Store, finding: Finding, version: str) -> None:
-    """Keeps what bisecting found, for the report and the dashboard."""
-    with store.write() as session:
-        session.get_one(Finding, (finding.run_id, finding.id)).evidence = finding.evidence | {
-            "since": version
-        }
 
 
 def examples_to_replay(store: Store, library: str, ops: Collection[str]) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Times a run against the versions beside it, on the cases that they share.
+"""Sets a run's simulated times against those of the versions beside it, on the cases that they share.
 
 These links are made once, when a run ends. A trend is their product, so it reads no case.
 """
@@ -14,6 +14,7 @@ from farm.store.database import Store
 from farm.store.packed import Results
 from farm.store.tables import Run, Version
 
+SIMULATED = "time_us"
 # In each direction of the history.
 RUNS_TRIED = 8
 RUNS_TRIED_PER_VERSION = 3
@@ -23,7 +24,7 @@ class Link(NamedTuple):
     """This layout is stored."""
 
     other_run: int
-    # The column of the results: time_us, or wall_us for a library that reports no simulated time.
+    # Always SIMULATED. Stores from before schema 0003 also link single wall-clock times, which are noise.
     clock: str
     cases: int
     # Of log(this run's time / the other's), over those cases.
@@ -66,22 +67,21 @@ class Neighbours:
 
     def links(self, op: str, stored: Results) -> list[Link]:
         """To the nearest earlier and the nearest later version that timed some of the same cases."""
-        clock = "time_us" if (stored.rows["time_us"] > 0).any() else "wall_us"
-        timed = _timed(stored, clock)
+        timed = _timed(stored)
         found = []
         for side in self.sides if len(timed) else ():
-            tried = (self._link(op, timed, clock, run) for run in side if op in self.ops[run.id])
+            tried = (self._link(op, timed, run) for run in side if op in self.ops[run.id])
             found.append(next(filter(None, tried), None))
         return [link for link in found if link]
 
-    def _link(self, op: str, timed: Results, clock: str, other: Run) -> Link | None:
-        own, theirs = timed.paired_with(_timed(results.start_of_op(self.store, other.id, op), clock))
+    def _link(self, op: str, timed: Results, other: Run) -> Link | None:
+        own, theirs = timed.paired_with(_timed(results.start_of_op(self.store, other.id, op)))
         if not len(own):
             return None
-        logs = np.log(own.rows[clock].astype(float) / theirs.rows[clock])
+        logs = np.log(own.rows[SIMULATED].astype(float) / theirs.rows[SIMULATED])
         spread = (round(float(value), 6) for value in (logs.mean(), logs.min(), logs.max()))
-        return Link(other.id, clock, len(own), *spread)
+        return Link(other.id, SIMULATED, len(own), *spread)
 
 
-def _timed(stored: Results, clock: str) -> Results:
-    return stored[stored.having(Status.PASS) & (stored.rows[clock] > 0)]
+def _timed(stored: Results) -> Results:
+    return stored[stored.having(Status.PASS) & (stored.rows[SIMULATED] > 0)]

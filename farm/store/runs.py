@@ -1,9 +1,9 @@
 """The life of a run: created, perhaps cancelled or resumed, ended."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from sqlmodel import Session, col, insert, or_, select, update
+from sqlmodel import Session, col, func, insert, or_, select, update
 
 from farm.errors import UsageError
 from farm.identity import farm_version
@@ -99,7 +99,23 @@ def reopen(store: Store, run_id: int) -> Run:
         set_state(
             session, run_id, RunState.QUEUED, only_from=(*OPEN_STATES, RunState.CANCELLED, RunState.FAILED)
         )
-        session.exec(update(Run).where(col(Run.id) == run_id).values(local=True))
+        session.exec(update(Run).where(col(Run.id) == run_id).values(local=True, notified=False))
         unfinished = update(Task).where(col(Task.run_id) == run_id, col(Task.state) != TaskState.DONE)
         session.exec(unfinished.values(state=TaskState.PENDING, lease_until=None, losses=0, failed_on=[]))
     return get(store, run_id)
+
+
+def awaiting_notification(store: Store, within_seconds: float) -> Sequence[int]:
+    """The submitted runs that ended lately, and whose message no process has taken on."""
+    query = select(Run.id).filter_by(local=False, serves_id=None, notified=False).order_by(col(Run.id))
+    ended = func.coalesce(Run.finished_at, Run.created_at)  # A run with no case is created as failed.
+    query = query.where(col(Run.state).not_in(OPEN_STATES), ended > time.time() - within_seconds)
+    with store.read() as session:
+        return session.exec(query).all()
+
+
+def claim_notification(store: Store, run_id: int) -> bool:
+    """True for only one caller, and only once the run has ended."""
+    change = update(Run).filter_by(id=run_id, notified=False).where(col(Run.state).not_in(OPEN_STATES))
+    with store.write() as session:
+        return session.connection().execute(change.values(notified=True)).rowcount > 0

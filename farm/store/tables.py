@@ -257,7 +257,7 @@ class Finding(SQLModel, table=True):
 
 
 class Note(SQLModel, table=True):
-    """What was recorded about a finding of one run. farm.history.notes carries it to the other runs."""
+    """What was recorded about a finding of one run. farm.triage.notes carries it to the other runs."""
 
     run_id: int = _of_run(primary_key=True)
     finding: str = _text(primary_key=True)

@@ -71,8 +71,10 @@ class Replayer:
         assert self.reference is not None
         case, measure = Case.from_json(self.finding.example), self.finding.evidence["measure"]
         if measure == "wall_us":
-            for timing in wall_clock.time_cases([case], self.reference, new_host, 1):
-                message = f"{timing.ratio - 1:+.0%} of wall-clock time, from {timing.old_us:,.0f} µs"
+            for timing in wall_clock.time_cases([case], self.reference, new_host):
+                message = (
+                    f"{timing.ratio - 1:+.0%} ({timing.measured.interval_text}) from {timing.old_us:,.0f} µs"
+                )
                 return Replay(Presence.of(timing.slower), message, ratio=timing.ratio)
             return Replay(Presence.UNKNOWN, "the case does not run")
         if self._reference_figure is None:

@@ -18,6 +18,7 @@ import numpy as np
 import cases
 from cases import Case
 from farm.checking.checks import call_of
+from farm.compare.measured import NOTICEABLE, MeasuredRatio
 from farm.host.host import Host
 from farm.results.statuses import Change, FindingKind, Status
 from farm.results.symptoms import finding_id
@@ -28,8 +29,10 @@ from farm.store.tables import Finding, Run
 
 # The chance of any false alarm in a run, shared out over its operators, cases and looks.
 FALSE_ALARM = 0.01
-# The test must show more than the first ratio; the estimate must reach the second, and these microseconds.
-SURELY_SLOWER, SLOWER, SLOWER_US = 1.02, 1.05, 5.0
+# The chance that the second series confirms a case that is not slower.
+FALSE_CONFIRMATION = 0.05
+# The test must show more than this ratio. The estimate must be NOTICEABLE, and reach these microseconds.
+SURELY_SLOWER, SLOWER_US = 1.02, 5.0
 # After these numbers of pairs the evidence is looked at.
 LOOKS = (6, 10, 16)
 PAIRS_BEFORE_CLEARING = 3
@@ -62,17 +65,34 @@ class Timing:
 
     @property
     def looks_slower(self) -> bool:
-        return self.ratio >= SLOWER and self.old_us * (self.ratio - 1) >= SLOWER_US
+        return self.ratio >= NOTICEABLE and self.old_us * (self.ratio - 1) >= SLOWER_US
 
-    def chance_of_noise(self) -> float:
-        from scipy import stats
-
+    def _trimmed(self) -> tuple[float, float, int]:
+        """The mean of the logs, its standard error, and their degrees of freedom."""
         # One pair in ten, or so, is disturbed; trimming the extremes (Yuen's test) keeps the power.
         logs, cut = np.sort(self.logs), len(self.pairs) // 6
         kept = len(logs) - 2 * cut
         error = np.clip(logs, logs[cut], logs[-cut - 1]).std(ddof=1) * math.sqrt(len(logs)) / kept
-        excess = logs[cut : cut + kept].mean() - math.log(SURELY_SLOWER)
-        return float(stats.t.sf(excess / max(error, 1e-9), kept - 1))
+        return float(logs[cut : cut + kept].mean()), max(float(error), 1e-9), kept - 1
+
+    def chance_of_noise(self) -> float:
+        from scipy.special import stdtr
+
+        mean, error, freedom = self._trimmed()
+        return float(stdtr(freedom, (math.log(SURELY_SLOWER) - mean) / error))
+
+    @property
+    def measured(self) -> MeasuredRatio:
+        from scipy.special import stdtrit
+
+        _, error, freedom = self._trimmed()
+        return MeasuredRatio.from_log(math.log(self.ratio), error * float(stdtrit(freedom, 0.975)))
+
+
+def mean_ratio(timings: Sequence[Timing]) -> MeasuredRatio:
+    """The cases share their processes, and so their noise: more of them do not narrow the interval."""
+    each = [one.measured for one in timings]
+    return MeasuredRatio(*map(statistics.geometric_mean, zip(*each, strict=True)))
 
 
 @contextmanager
@@ -105,8 +125,8 @@ def _measure(timing: Timing, old: Host, new: Host) -> None:
     timing.pairs.append((base, base * statistics.median(after / before for before, after in rounds)))
 
 
-def time_cases(todo: Sequence[Case], old: NewHost, new: NewHost, tests: int) -> list[Timing]:
-    """Times each case until it is cleared or shown to be slower. `tests` counts the run's timed cases."""
+def time_cases(todo: Sequence[Case], old: NewHost, new: NewHost, level: float = FALSE_ALARM) -> list[Timing]:
+    """Times each case until it is cleared or shown to be slower. `level` is each one's chance of an alarm."""
     timings = undecided = [Timing(case) for case in todo]
     for count in range(1, LOOKS[-1] + 1):
         if not undecided:
@@ -119,11 +139,23 @@ def time_cases(todo: Sequence[Case], old: NewHost, new: NewHost, tests: int) -> 
             undecided = [one for one in undecided if one.looks_slower]
         if count in LOOKS:
             for one in undecided:
-                one.slower = one.chance_of_noise() < FALSE_ALARM / tests / len(LOOKS)
+                one.slower = one.chance_of_noise() < level / len(LOOKS)
             # One slower case settles its operator.
             settled = {one.case.op for one in undecided if one.slower}
             undecided = [one for one in undecided if one.case.op not in settled]
-    return [timing for timing in timings if timing.pairs]
+    return [timing for timing in timings if len(timing.pairs) >= PAIRS_BEFORE_CLEARING]
+
+
+def time_and_confirm(todo: Sequence[Case], old: NewHost, new: NewHost, tests: int) -> list[Timing]:
+    """A slowdown counts only if a second series shows it too. `tests` counts the run's timed cases.
+
+    The second series also gives the figure, since the first was picked for being high.
+    """
+    first = time_cases(todo, old, new, FALSE_ALARM / max(tests, 1))
+    suspects = {one.case.op for one in first if one.slower}
+    doubted = [one.case for one in first if one.case.op in suspects and one.looks_slower]
+    again = {one.case: one for one in time_cases(doubted, old, new, FALSE_CONFIRMATION)}
+    return [again.get(one.case, one) for one in first]
 
 
 def cases_to_time(store: Store, run: Run, baseline_id: int, op: str) -> list[Case]:
@@ -150,9 +182,9 @@ def cases_to_time(store: Store, run: Run, baseline_id: int, op: str) -> list[Cas
 def finding_of(run: Run, op: str, timings: Sequence[Timing]) -> Finding | None:
     if not any(timing.slower for timing in timings):
         return None
-    slower = sorted(
-        (one for one in timings if one.looks_slower), key=lambda one: (not one.slower, -one.ratio)
-    )
+    # A case that was not confirmed itself is listed only if its interval is clear of no change.
+    shown = (one for one in timings if one.slower or (one.looks_slower and one.measured.low > 1))
+    slower = sorted(shown, key=lambda one: (not one.slower, -one.ratio))
     worst = slower[0]
     return Finding(
         run_id=run.id,
@@ -162,13 +194,15 @@ def finding_of(run: Run, op: str, timings: Sequence[Timing]) -> Finding | None:
         change=Change.NEW,
         cases=len(slower),
         symptoms=[[FindingKind.SLOWER, "wall_us"]],
-        message=f"wall-clock time grew by {worst.ratio - 1:.0%} from {worst.old_us:,.0f} µs; "
+        message=f"wall-clock time grew by {worst.ratio - 1:.0%} "
+        f"({worst.measured.interval_text}) from {worst.old_us:,.0f} µs; "
         f"{len(slower)} of {len(timings)} timed cases are slower",
         example=worst.case.to_json(),
         evidence={
             "measure": "wall_us",
             "shapes": [
                 {"case": one.case.describe(), "old": one.old_us, "new": one.old_us * one.ratio}
+                | {"interval": [one.measured.low, one.measured.high]}
                 for one in slower
             ],
         },

@@ -16,6 +16,7 @@ from farm.store.database import Store
 from farm.store.tables import Worker
 from farm.workers.broker import Broker, BrokerError, queue_name
 from farm.workers.heartbeat import present
+from farm.workers.notifier import notifying
 
 SHORTEST_PAUSE = 0.02
 LONGEST_PAUSE = 0.25
@@ -38,7 +39,7 @@ class Dispatcher:
     def run(self, go_on: Callable[[], bool]) -> None:
         member = workers.this_process("dispatcher")
         pause = LONGEST_PAUSE
-        with present(self.store, member):
+        with present(self.store, member), notifying(self.store):
             while go_on():
                 try:
                     published, problem = self.top_up(), ""

@@ -35,7 +35,7 @@ def store(farm):
 
 def test_the_overview_gives_the_verdict_and_its_reasons(tab):
     text = visit(tab, "/")
-    assert "Do not release toy 2.0: 1 new finding, 1 slower operator against 1.3." in text
+    assert "Do not release toy 2.0: 2 new findings against 1.3." in text
     assert "▲ +25.0%" in text and "creep, simulated time" in text
     assert re.search(r"Pass rate\s+[\d.]+%\s+of \d+; \d+ not checked", text)
 
@@ -105,10 +105,24 @@ def test_a_finding_is_waived_with_a_reason(tab):
     tab.get_by_role("button", name="Waive").click()
     expect(tab.get_by_text(f"Waived: {MARKUP}")).to_be_visible()
     finding = tab.url
-    assert "toy 2.0: 1 slower operator against" in from_menu(tab, "Overview")
+    assert "toy 2.0: 1 new finding against" in from_menu(tab, "Overview")
     visit(tab, finding)
     tab.get_by_role("button", name="Remove the waiver").click()
     expect(tab.get_by_label("Reason")).to_be_visible()
+
+
+def test_a_finding_gets_an_owner_and_a_ticket_that_is_a_link_only_to_the_web(tab):
+    visit(tab, "/findings?q=relu+wrong")
+    follow(tab, tab.get_by_role("link", name="relu-"))
+    for ticket, links in [("javascript:alert(1)", 0), ("https://example.org/42", 1)]:
+        tab.get_by_label("Owner").fill(MARKUP)
+        tab.get_by_label("Ticket").fill(ticket)
+        tab.get_by_role("button", name="Save").click()
+        expect(tab.locator(".notice")).to_contain_text(ticket.removeprefix("https://"))
+        assert f"Owner: {MARKUP}" in arrived(tab)
+        assert tab.locator(".notice a").count() == links
+    text = from_menu(tab, "Overview")
+    assert "2 new findings" in text and "example.org/42" in text
 
 
 def test_markup_in_labels_names_and_messages_stays_text(tab):

@@ -76,7 +76,7 @@ def test_a_run_in_progress_is_followed_and_cancelled(farm, tab):
     expect(tab.get_by_text("96 of 144 cases")).to_be_visible()
     tab.get_by_role("link", name="run 2").click()
     tab.get_by_role("button", name="Cancel this run").click()
-    expect(tab.get_by_text("No verdict: the run is cancelled.")).to_be_visible()
+    expect(tab.get_by_text("No verdict: run 2 is cancelled.")).to_be_visible()
     assert runs.get(store, run.id).state == "cancelled"
 
 

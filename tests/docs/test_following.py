@@ -16,7 +16,8 @@ from tests.docs.workspace import prepared
 
 pytestmark = pytest.mark.xdist_group("docs")
 
-ONLY_SHOWN = ("text", "nginx", "cpp", "cmake", "json")
+# tests/farm/runs/test_nightly_recipes.py runs the block in bash.
+ONLY_SHOWN = ("text", "nginx", "cpp", "cmake", "json", "bash")
 # Added to a command whose output the page does not quote, so that it ends in seconds.
 SMALLER = {
     r"^farm (run|mutate)\b": "--cases 4 --jobs 1",

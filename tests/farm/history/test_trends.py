@@ -1,9 +1,7 @@
-import math
-
 import numpy as np
 import pytest
 
-from farm.history.change_points import exact_changes, noisy_changes
+from farm.history.change_points import exact_changes
 from farm.history.trends import trends_of
 from farm.store import pruning
 from tests.farm.history import toy
@@ -26,18 +24,6 @@ def test_creep_is_found_from_where_it_began():
 def test_a_step_and_its_repair_neither_make_nor_hide_creep():
     assert changes(1, 1.008, 1.5, 1.008, 1.016, 1.024)[-1] == ("creep", 0, 5, 1.024)
     assert [kind for kind, *_ in changes(1, 1.008, 1.016, 1.024, 1)] == ["step"]
-
-
-def test_wall_clock_shifts_are_told_from_noise():
-    rng = np.random.default_rng(0)
-    found = alarms = 0
-    for _ in range(200):
-        levels = rng.normal(0, 0.03, 40)
-        levels[rng.integers(40)] += 0.4  # a busy machine
-        alarms += bool(noisy_changes(levels.tolist()))
-        levels[25:] += math.log(1.15)
-        found += any(abs(one.end - 25) <= 3 for one in noisy_changes(levels.tolist()))
-    assert alarms <= 2 and found >= 180
 
 
 def test_a_trend_follows_shared_cases_whatever_the_suites_and_the_order_of_runs(store):

@@ -9,6 +9,7 @@ from farm.runs.request import Selection
 from farm.settings import Settings
 from farm.store import runs, tasks, versions
 from farm.store.database import Store
+from farm.store.run_options import RunOptions
 
 OPS = ("relu", "sigmoid", "mul")
 SOURCE = """
@@ -52,10 +53,10 @@ def register(store, label, *, library="toy", tail=None, slow=None, raises=None, 
     return versions.register(store, Snapshot(library, label, "toy", {"toy.py": (settings + SOURCE).encode()}))
 
 
-def submit(store, version, baseline=None, *, ops=OPS, name="toy suite", waivers=(), **selection):
+def submit(store, version, baseline=None, *, ops=OPS, name="toy suite", waivers=(), study=True, **selection):
     suite = Suite(name, generate=[Generate(tuple(ops))], waivers=list(waivers))
     chosen = Selection([suite], **{"cases": 48, "max_elements": 300} | selection)
-    return planning.submit(store, chosen, version, baseline)
+    return planning.submit(store, chosen, version, baseline, RunOptions(study=study))
 
 
 def work(store, run_id, most=None):
