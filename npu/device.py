@@ -91,8 +91,9 @@ class Device:
 
     def initialised(self, array: NDArray[Any], name: str = "output") -> GlobalTensor:
         """A dense copy of an array that kernels may change: an operand in place, or a zeroed output."""
-        storage = _writable_storage(array.nbytes)
-        np.ndarray(array.shape, array.dtype, storage.data)[...] = array
+        storage = _writable_storage(array.nbytes) if self.values else None
+        if storage is not None:
+            np.ndarray(array.shape, array.dtype, storage.data)[...] = array
         number = self._declare(name, storage, 0, array.nbytes, Contents.INITIALISED)
         return GlobalTensor(number, BY_NUMPY[array.dtype])
 

@@ -30,6 +30,13 @@ class FlaggedBuffer:
 Queue = npu.TQue | FlaggedBuffer
 
 
+def nth_queue(number: int, position: npu.TPosition, dtype: DType, count: int, slots: int) -> Queue:
+    """One of a position's queues, counted from 0, in a kernel that holds a slot of each at once."""
+    if number < npu.MOST_ALLOCATED:
+        return npu.TQue(position, dtype, count, slots)
+    return FlaggedBuffer(position, dtype, count)
+
+
 def fetch(queue: npu.TQue, gm: GlobalTensor, width: int, rows: int = 1) -> LocalTensor:
     """In a kernel: copy rows into a slot of the queue, for its consumer. The caller frees the slot."""
     tile = queue.alloc_tensor()

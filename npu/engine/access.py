@@ -3,7 +3,7 @@
 from npu.dtypes import BLOCK
 from npu.engine.jit import inlined, linked
 from npu.engine.local_memory import allow_aliases, end_of_memory, use_memory_until
-from npu.engine.notes import fail, remark, warn
+from npu.engine.notes import fail, refuse, remark, warn
 from npu.engine.races import check_races, describe, end_of, find_rival, next_access
 from npu.engine.shadow import all_set, mark
 from npu.engine.state import ATOMIC, IDLE, READ, SOURCE, TRACKED, WRITE, Access, Buffer, Operand, State
@@ -75,6 +75,8 @@ def check_access(s: State, number: int, access: Access, kind: int, every_byte: i
         remark(s, Fault.USE_AFTER_FREE, number, start, end)
     if plain != READ and not buffer.writable:
         fail(s, Fault.INPUT_OVERWRITTEN, number, start, end)
+    if s.access_count + 2 > s.access_capacity:  # far more pieces than any real instruction has
+        refuse(s, Fault.ILLEGAL_INSTRUCTION)
     buffer.done = max(buffer.done, s.finish)
     if s.fault or not buffer.shadow:
         return

@@ -32,6 +32,9 @@ def _most_accesses(s: State, row: Row) -> int:
     if row.width == MASKED:  # with holes, a gather has an access for each run of lanes in each repeat
         counted = (this_core(s).mask_low & 0xFFFFFFFF) // 8 if this_core(s).counter_mode else 0
         return min(counted + MASK_BITS * (min(row.rows, 256) + 8), s.scratch_part)
+    is_indexed = row.op == Op.GATHER or row.op == Op.SCATTER
+    if is_indexed and (operand(s, 0).block_stride != 1 or operand(s, 2).block_stride != 1):
+        return min(row.width * (row.rows + 2), s.scratch_part) + 8
     write_backs = this_core(s).dirty_lines * CACHE_LINE  # an access for each run of bytes, at worst
     if row.op < Op.FIXPIPE:
         return min(row.width * 4 + row.rows, s.scratch_part) + write_backs + 64

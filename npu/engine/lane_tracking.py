@@ -1,13 +1,16 @@
 """How a lane-by-lane instruction passes undefined bytes on. It runs before the values are computed."""
 
 from npu.engine.jit import i64, inlined, linked, trailing_zeros, u8
-from npu.engine.masks import lane_offset, lanes_taken
+from npu.engine.masks import lane_bytes, lane_offset, lanes_taken, row_extent
 from npu.engine.state import Row, State
 from npu.engine.tables import ceil_div, cell_count, is_tensor, layout, operand, scratch
 from npu.engine.undefined import (
+    common_origin,
+    defined_until,
     has_partial_bytes,
     origin_at,
     set_bits,
+    set_bytes,
     set_lanes,
     undefined_bits,
     undefined_bytes,
@@ -72,8 +75,34 @@ def _track_bits(s: State, row: Row, r: int, first: int, count: int, origin: int)
 
 
 @linked
+def _track_whole(s: State, row: Row, r: int, first: int, end: int) -> int:
+    """The quick way, for lanes that are all defined or all undefined. Gives whether it applied."""
+    if s.holes or layout(s, 0).stride != 1 or (end - first) % 8:
+        return 0
+    # These can make a defined result of an undefined source, or keep some of its bits.
+    picks = row.op == Op.SELECT or Op.AND <= row.op <= Op.NOT or row.op == Op.MOVE
+    origin, mixed = 0, False
+    for index in range(1, cell_count(s)):
+        x, place = operand(s, index), layout(s, index)
+        if is_tensor(x) and not origin:
+            if place.stride > 1:
+                return 0
+            at = lane_offset(place, r, first)
+            stop = at + row_extent(place, end - first)
+            mixed |= defined_until(s, x, at, stop) < stop
+            origin = common_origin(s, x, at, stop) if mixed and not picks else 0
+    if mixed and not origin:
+        return 0
+    dst = layout(s, 0)
+    set_bytes(s, operand(s, 0), lane_offset(dst, r, first), lane_bytes(dst, end - first), origin)
+    return 1
+
+
+@linked
 def track_repeat(s: State, row: Row, r: int, first: int, end: int, lanes: int) -> None:
     """Lanes `first` to `end` of a row, `lanes` to a block. It looks at all the sources first."""
+    if _track_whole(s, row, r, first, end):
+        return
     dst, place, found = operand(s, 0), layout(s, 0), i64(scratch(s, 3))
     blocks = ceil_div(end - first, lanes)
     for block in range(blocks):

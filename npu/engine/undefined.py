@@ -114,6 +114,17 @@ def first_origin(s: State, x: Operand, at: int, length: int) -> int:
     return origin_at(s, x, first) if first < at + length else 0
 
 
+@linked
+def common_origin(s: State, x: Operand, at: int, end: int) -> int:
+    """If these bytes of local memory are all undefined, and start and end with one origin, that; else 0."""
+    buffer = buffer_of(s, x)
+    start, inside = buffer.base + x.offset, min(end, buffer.size - x.offset)
+    if run_end(buffer.shadow, start + at, start + inside, 0) < start + inside:
+        return 0
+    origin = origin_at(s, x, at)
+    return origin if origin == origin_at(s, x, end - 1) else 0
+
+
 @inlined
 def has_partial_bytes(s: State, x: Operand, at: int) -> bool:
     return _block_origin(s, buffer_of(s, x), x.buffer, x.offset + at) < 0

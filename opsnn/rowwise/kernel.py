@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import npu
 from npu import GlobalTensor, LocalTensor, float32, int32
-from opsnn.queues import FlaggedBuffer, Queue, as_broadcast
+from opsnn.queues import as_broadcast, nth_queue
 from opsnn.rowwise.plan import Plan, Register, Sweep
 from opsnn.rowwise.stages import Varies
 from opsnn.rowwise.steps import LANES, Tile, fold_lines
@@ -54,11 +54,7 @@ class Inlet:
 
     def __init__(self, stream: Stream, count: int, slots: int, number: int) -> None:
         self.stream = stream
-        self.queue: Queue
-        if number < npu.MOST_ALLOCATED:
-            self.queue = npu.TQue(npu.VECIN, stream.gm.dtype, count, slots)
-        else:
-            self.queue = FlaggedBuffer(npu.VECIN, stream.gm.dtype, count)
+        self.queue = nth_queue(number, npu.VECIN, stream.gm.dtype, count, slots)
         self.held: tuple[int, int, int] | None = None
 
     def fetch(self, start: int, width: int, lines: int) -> LocalTensor:
@@ -103,8 +99,10 @@ class Core:
             Inlet(stream, self._capacity(stream), tiling.slots, at) for at, stream in enumerate(incoming)
         ]
         self.outlets = {
-            place: npu.TQue(npu.VECOUT, stream.gm.dtype, self._capacity(stream), tiling.slots)
-            for place, stream in enumerate(outgoing, tiling.inputs)
+            tiling.inputs + at: nth_queue(
+                at, npu.VECOUT, stream.gm.dtype, self._capacity(stream), tiling.slots
+            )
+            for at, stream in enumerate(outgoing)
         }
         self.by_row = [at for at, stream in enumerate(tiling.streams) if stream.varies is Varies.BY_ROW]
         self.positions: tuple[LocalTensor, LocalTensor] | None = None

@@ -1,5 +1,6 @@
 import operator
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import npu
 from npu.dtypes import BY_NUMPY
 from opsnn import checks, context, registry, tensor, tiling
 from opsnn.elementwise import Job, compile_formula, fma, run_jobs, where
+from opsnn.rowwise import map_rows
 
 RNG = np.random.default_rng(0)
 
@@ -72,3 +74,20 @@ def test_the_manuals_row_sums_kernel_works():
 
 def test_operators_are_found_without_a_list():
     assert {"sigmoid", "add"} <= set(registry.names())
+
+
+def neighbours(a, b, c, d, e, f, g, h, i, j):
+    return [x + y for x, y in pairwise((a, b, c, d, e, f, g, h, i, j, a))]
+
+
+@pytest.mark.parametrize("by_rows", [False, True])
+def test_a_kernel_may_have_more_streams_than_a_position_has_buffers(by_rows):
+    inputs = list(RNG.normal(size=(10, 400, 100)).astype("f"))
+    with npu.Device() as device:
+        ctx = context.Context(device, tiling.Overrides(tile=128), False)
+        tensors, dtypes = [ctx.upload(x, "x") for x in inputs], [npu.float32] * 10
+        if by_rows:
+            results = map_rows(ctx, neighbours, tensors, [1], dtypes)
+        else:
+            [results] = run_jobs(ctx, [Job(neighbours, tensors, dtypes)])
+        assert_array_equal([ctx.read(y) for y in results], neighbours(*inputs))
