@@ -21,12 +21,14 @@ GATHER_CYCLES = 48.0  # for one repeat of bytes
 def _touch_span(s: State, skip: int, index: int, count: int, scale: int, size: int, kind: int) -> int:
     """Access the range that a run of indices spans. Gives whether all of it is defined."""
     x, places = operand(s, 1), i32(index)
-    low = high = any_bits = places[0]
+    low = high = places[0]
     for i in range(count):
-        low, high, any_bits = min(low, places[i]), max(high, places[i]), any_bits | places[i]
+        low, high = min(low, places[i]), max(high, places[i])
     start, end = skip + low * scale, skip + high * scale + size
-    if any_bits * scale % size:
-        warn(s, Fault.MISALIGNED, x.buffer, x.offset + skip + any_bits % size, 0)
+    for i in range(count if scale < size else 0):
+        if places[i] & size - 1:
+            warn(s, Fault.MISALIGNED, x.buffer, x.offset + skip + places[i], 0)
+            break
     describe(next_access(s), x.offset + start, end - start, 0, 1)
     check_access(s, x.buffer, next_access(s), kind, 0)
     return int(kind == WRITE and not s.fault and defined_until(s, x, start, end) == end)
@@ -59,8 +61,10 @@ def _move_run(s: State, row: Row, r: int, lane: int, count: int, size: int) -> N
     if size == BLOCK:
         for i in range(count):
             move(here + i * BLOCK, there + i32(index)[i], BLOCK)
-    elif gathers and size == 4:  # constants let the compiler make a tight loop of each common case
-        _move_indexed(here, there, index, count, scale, 4, True)
+    elif gathers and scale == 4:  # constants let the compiler make a tight loop of each common case
+        _move_indexed(here, there, index, count, 4, 4, True)
+    elif gathers and size == 4:
+        _move_indexed(here, there, index, count, 1, 4, True)
     elif gathers and size == 2:
         _move_indexed(here, there, index, count, scale, 2, True)
     else:

@@ -120,7 +120,11 @@ def _touch_rows(s: State, index: int, r: int, rows: int, width: int, kind: int) 
 def touch_lanes(s: State, index: int, kind: int) -> None:
     """Access all the lanes of an operand that is laid out."""
     full = s.rows - (s.last_width != s.width)
-    _touch_rows(s, index, 0, full, s.width, kind)
+    place = layout(s, index)
+    if place.stride == 1 and not s.holes:
+        touch(s, operand(s, index), 0, lane_bytes(place, s.width), place.pitch, full, kind)
+    else:
+        _touch_rows(s, index, 0, full, s.width, kind)
     if full < s.rows:
         _touch_rows(s, index, full, 1, s.last_width, kind)
 

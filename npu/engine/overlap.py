@@ -27,10 +27,10 @@ def _end(s: State, place: Layout) -> int:
 @inlined
 def _shares_bytes(s: State, dst: Layout, src: Layout) -> bool:
     """Whether a source may meet the result, other than lane for lane or by a narrowing in place."""
-    if _start(s, src) >= _end(s, dst) or _start(s, dst) >= _end(s, src):
-        return False
     alike = src.address == dst.address and src.pitch == dst.pitch and src.stride == dst.stride
     if alike and (dst.bits == src.bits or (dst.bits < src.bits and dst.stride == 1)):
+        return False
+    if _start(s, src) >= _end(s, dst) or _start(s, dst) >= _end(s, src):
         return False
     written, read = next_access(s), access_at(scratch(s, 2))
     describe(written, _start(s, dst), row_extent(dst, s.width), dst.pitch, s.rows)
@@ -41,12 +41,12 @@ def _shares_bytes(s: State, dst: Layout, src: Layout) -> bool:
 @linked
 def overlapping_sources(s: State) -> int:
     """A bit for each source that `check_repeat` must look at."""
-    sources, start, end = 0, _start(s, layout(s, 0)), _end(s, layout(s, 0))
+    sources, start, end = 0, s.space_bytes, 0
     for index in range(1, cell_count(s)):
-        src = layout(s, index)
-        if is_tensor(operand(s, index)) and _shares_bytes(s, layout(s, 0), src):
+        dst, src = layout(s, 0), layout(s, index)
+        if is_tensor(operand(s, index)) and _shares_bytes(s, dst, src):
             sources |= 1 << index
-            start, end = min(start, _start(s, src)), max(end, _end(s, src))
+            start, end = min(start, _start(s, src), _start(s, dst)), max(end, _end(s, src), _end(s, dst))
     if sources:  # a bit for each byte that the repeats so far have written
         clear(scratch(s, 2) + start // 8, (end - start) // 8 + 2)
     return sources

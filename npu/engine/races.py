@@ -121,7 +121,7 @@ def _search(s: State, number: int, access: Access, chains: int, fresh: int) -> i
     return 0
 
 
-@linked
+@inlined
 def find_rival(s: State, number: int, access: Access, kind: int, fresh: int) -> int:
     """The stamp of an earlier access that races with this one, or 0. `fresh` bytes were never written."""
     chains, core = _rival_chains(s, kind), this_core(s)

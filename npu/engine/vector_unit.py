@@ -167,7 +167,7 @@ def _lay_out_number(s: State, index: int, dtype: int, size: int) -> None:
 def run_lanewise(s: State, row: Row) -> None:
     count, source, size = cell_count(s), _source_dtype(s), widest_size(s)
     key, lanes = _choose_formula(s, row, source), BLOCK // size
-    tensors, irregular = 0, s.holes != 0
+    tensors, irregular, may_overlap = 0, s.holes != 0, this_core(s).aliased != 0
     for index in range(1, count):
         tensors += is_tensor(operand(s, index)) and not _is_mask(row, index)
     occupy_vector(s, s.width * size, s.rows, repeat_cycles(row.op, size, tensors))
@@ -181,7 +181,8 @@ def run_lanewise(s: State, row: Row) -> None:
             refuse(s, Fault.ILLEGAL_INSTRUCTION)
         touch_lanes(s, index, SOURCE if index else RESULT)
         irregular |= place.stride != 1 and place.group != lanes
-    overlapping = 0 if s.fault else overlapping_sources(s)
+        may_overlap |= index > 0 and x.buffer == operand(s, 0).buffer
+    overlapping = overlapping_sources(s) if may_overlap and not s.fault else 0
     if overlapping or (executes(s) and (irregular or s.undefined)):
         _run_repeats(s, row, key, size, overlapping)
     elif executes(s):

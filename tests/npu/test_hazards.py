@@ -81,6 +81,11 @@ def off_a_block(x, y):
     npu.exp(filled(), filled()[1:], 8)  # here
 
 
+@fault("misaligned", "byte 1 of")
+def gather_from_inside_an_element(x, y):
+    npu.gather(filled(), filled(), filled(int32), 8, by=npu.Indexing.BYTES)  # here
+
+
 @fault("misaligned", "byte 40 of")
 def rows_off_a_block(x, y):
     npu.data_copy_pad(filled().strided(10), x, 10, 2)  # here
