@@ -15,7 +15,8 @@ from cases.generating.schedule import SEQUENCE_BLOCK
 from cases.goldens.spec_files import SpecFiles
 from cases.rule import Rule
 from cases.statuses import SkipReason
-from cases.suites.loading import bundled_suites, load_suite, parse_suite
+from cases.suites.files import parse_suite
+from cases.suites.loading import bundled_suites, load_suite
 from cases.suites.suite import Generate, Suite
 from cases.tensor import Tensor
 

@@ -14,6 +14,10 @@ class SuiteError(ValueError):
         self.problem, self.file, self.line = problem, file, line
 
 
+class NoSuiteError(SuiteError):
+    """The file is something else than a suite. In a folder it is passed over."""
+
+
 class InvalidCallError(ValueError):
     """The operator's definition does not allow this call, so a library must refuse it."""
 

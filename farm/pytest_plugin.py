@@ -20,6 +20,7 @@ from farm.runs.on_demand import OnDemand, Planned
 _FARM = pytest.StashKey[OnDemand]()
 _SELECTED = pytest.StashKey[list[Planned]]()
 _SUMMARY = pytest.StashKey[list[str]]()
+_BROKEN_FILES = pytest.StashKey[list[str]]()
 
 
 @contextmanager
@@ -48,8 +49,13 @@ def pytest_make_collect_report(
     return report
 
 
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    if session.config.stash.get(_BROKEN_FILES, None):
+        session.exitstatus = pytest.ExitCode.INTERRUPTED  # 2, as for any file that pytest cannot collect
+
+
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
-    if lines := config.stash.get(_SUMMARY, None):
+    if lines := [*config.stash.get(_SUMMARY, []), *config.stash.get(_BROKEN_FILES, [])]:
         terminalreporter.section("npu-farm")
         terminalreporter.line("\n".join(lines))
 
@@ -67,9 +73,11 @@ class NamedSuite(pytest.Collector):
 def _items(parent: pytest.Collector, name: str) -> Iterator["CaseItem"]:
     try:
         farm = _farm(parent.config)
-        planned = farm.plan(cases.load_suite(name))
+        suite = cases.load_suite(name)
+        planned = farm.plan(suite)
     except (cases.SuiteError, LoadError, UsageError) as error:
         raise parent.CollectError(str(error)) from None
+    parent.config.stash.setdefault(_BROKEN_FILES, []).extend(map(str, suite.broken))
     for one in planned:
         case = one.case
         label = case.name or f"{one.number}-{case.cell.dtype}-{case.mode}"
@@ -108,7 +116,11 @@ class CaseItem(pytest.Item):
         with _ending_on_errors():
             report = _farm(self.config).report(self._selected)
         verdict = report["verdict"]
-        self.config.stash[_SUMMARY] = lines = [*document.caveats(report), verdict["summary"]]
+        self.config.stash[_SUMMARY] = lines = [
+            *report["notes"],
+            *document.caveats(report),
+            verdict["summary"],
+        ]
         # A failing case has already failed its own item.
         if verdict["exit_status"] != Answer.PASS and not report["counts"].keys() & set(FAILING):
             found = [f"{one['id']}: {one['summary']}" for one in report["findings"]]

@@ -1,6 +1,7 @@
 """ATK's JSON case files: a list of calls of aclnn APIs, each with its arguments in order."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from cases.case import Case
@@ -8,7 +9,14 @@ from cases.errors import SuiteError
 from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.literals import parse_literal, quoted
 from cases.opsnn_files.mapping import case_for
-from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, tolerance_from, uniform
+from cases.opsnn_files.recipes import (
+    dtype_named,
+    interval_from,
+    number_from,
+    shape_from,
+    tolerance_from,
+    uniform,
+)
 from cases.rule import Rule
 from cases.tensor import Shape, Tensor
 
@@ -16,7 +24,7 @@ _TENSORS = ("tensor", "tensors", "tensor_tuple")
 _SCALARS = ("scalar", "scalars", "scalar_tuple")
 _ATTRIBUTES = ("attr", "attrs", "attr_tuple")
 _NOT_OPERANDS = ("kernelType", "isNz")  # switches of ATK's own wrappers
-_ABSENT = ("default", "null", None)
+_ABSENT = ("default", "null", "None", None)
 
 _EXACT_METHODS = ("md5", "binary_standard_v2", "equal")
 _THRESHOLDS = {"fp16_error": "float16", "bf16_error": "bfloat16", "fp32_error": "float32"}
@@ -27,11 +35,15 @@ _POWER_OF_TWO = re.compile(r"\s*2\s*\*\*\s*\(?(-?\d{1,3})\)?\s*")
 def is_atk(document: object) -> bool:
     """Whether parsed JSON is an ATK case file."""
     return isinstance(document, list) and any(
-        isinstance(item, dict) and ("aclnn_name" in item or "api_type" in item) for item in document
+        isinstance(item, dict)
+        and (item.keys() & {"aclnn_name", "api_type"} or item.keys() >= {"standard", "inputs"})
+        for item in document
     )
 
 
-def read_atk(document: list[Any], filename: str) -> list[Case]:
+def read_atk(
+    document: list[Any], filename: str, line_of_item: Callable[[int], int | None] = lambda _: None
+) -> list[Case]:
     """One case for each item of a parsed ATK file."""
     cases = []
     for position, item in enumerate(document):
@@ -39,25 +51,36 @@ def read_atk(document: list[Any], filename: str) -> list[Case]:
             entry = _entry(item, position)
         except ValueError as problem:
             label = f" (id {quoted(item['id'])})" if isinstance(item, dict) and "id" in item else ""
-            raise SuiteError(f"case {position + 1}{label}: {problem}", filename) from None
+            raise SuiteError(
+                f"case {position + 1}{label}: {problem}", filename, line_of_item(position)
+            ) from None
         cases.append(case_for(entry, filename))
     return cases
+
+
+def _api_name(item: dict[str, Any]) -> str:
+    api = item.get("aclnn_name") or item.get("kernel_name")
+    if isinstance(api, str):
+        return api.strip() if api.strip().lower().startswith("aclnn") else f"aclnn{api.strip()}"
+    if api is None and isinstance(item.get("name"), str):
+        return str(item["name"].strip())
+    raise ValueError("'aclnn_name' must give the operator")
 
 
 def _entry(item: Any, position: int) -> Entry:
     if not isinstance(item, dict) or not isinstance(item.get("inputs"), list):
         raise ValueError("a case must be an object with a list of 'inputs'")
-    api = item.get("aclnn_name") or item.get("kernel_name")
-    if not isinstance(api, str):
-        raise ValueError("'aclnn_name' must give the operator")
-    api = api.strip()
-    api = api if api.lower().startswith("aclnn") else f"aclnn{api}"
+    api = _api_name(item)
     entry = Entry(api, f"{api}_{item.get('id', position)}", rule=_rule(item.get("standard") or {}))
+    entry.torch_name = str(item.get("name") or "").strip()
+    entry.calls_torch = item.get("api_type", "function") == "function"
     for index, argument in enumerate(item["inputs"]):
         try:
             _add_argument(entry, argument)
         except ValueError as problem:
             raise ValueError(f"input {index + 1}: {problem}") from None
+    if item.get("method_inputs") or item.get("tensor_input"):
+        entry.refuse("ATK cases with arguments outside 'inputs'")
     if isinstance(item.get("outputs"), list):
         entry.outputs = [_output(output) for output in item["outputs"]]
     if item.get("backward"):
@@ -71,7 +94,7 @@ def _add_argument(entry: Entry, argument: Any) -> None:
     if isinstance(argument, list):
         members = [_operand(entry, member) for member in argument]
         is_tensor_list = members and argument[0]["type"] in _TENSORS
-        entry.arguments.append(tuple(members) if is_tensor_list else members)
+        entry.add(argument[0].get("name") if members else None, tuple(members) if is_tensor_list else members)
         return
     value, name = _operand(entry, argument), argument.get("name")
     if argument["dtype"] == "non_param":
@@ -81,7 +104,7 @@ def _add_argument(entry: Entry, argument: Any) -> None:
     elif name in ("cubeMathType", "cube_math_type"):
         entry.attributes[name] = value
     elif name not in _NOT_OPERANDS:
-        entry.arguments.append(value)
+        entry.add(name, value, is_tensor=argument["type"] in _TENSORS)
 
 
 def _output(listed: Any) -> ListedOutput:
@@ -95,9 +118,11 @@ def _operand(entry: Entry, listed: Any) -> Any:
     if not isinstance(listed, dict) or not listed.keys() >= {"type", "dtype", "range_values"}:
         raise ValueError("an input must be an object with 'type', 'dtype' and 'range_values'")
     kind, dtype, values = listed["type"], dtype_named(listed["dtype"]), listed["range_values"]
-    if isinstance(values, list) and len(values) == 1:
-        values = values[0]
+    if isinstance(values, list) and len(values) <= 1:
+        values = values[0] if values else None
     if kind in _TENSORS:
+        if listed.get("shape") is None and values in _ABSENT:
+            return None
         shape = shape_from(listed.get("shape"))
         if values in _ABSENT:
             return Tensor(dtype, shape) if 0 in shape else None
@@ -114,6 +139,8 @@ def _operand(entry: Entry, listed: Any) -> Any:
 
 
 def _tensor(entry: Entry, dtype: str, shape: Shape, values: Any) -> Tensor:
+    if isinstance(values, list) and values and all(isinstance(one, list | dict) for one in values):
+        values = entry.random.choice(values)  # several ranges
     if isinstance(values, dict):
         if values.get("name") != "nd":
             entry.refuse(f"values from the distribution {quoted(values.get('name'))}")
@@ -123,7 +150,7 @@ def _tensor(entry: Entry, dtype: str, shape: Shape, values: Any) -> Tensor:
         )
         return Tensor(dtype, shape, normal=(mean, abs(deviation)))
     if isinstance(values, str) and values.startswith(("(", "[")):
-        values = parse_literal(values)
+        values = interval_from(values, dtype) or parse_literal(values)
     numbers = [number_from(n) for n in (values if isinstance(values, list | tuple) and values else [values])]
     if len(numbers) > 2:  # a choice among them
         return uniform(dtype, shape, min(numbers), max(numbers), *numbers)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
 from typing import Any, NamedTuple
+from unicodedata import normalize
 from zlib import crc32
 
 from cases.errors import NotCoveredError
@@ -24,6 +25,11 @@ class ListedOutput(NamedTuple):
     format: str | None = None
 
 
+class Label(NamedTuple):
+    name: str
+    is_tensor: bool  # also if it is absent
+
+
 @dataclass
 class Entry:
     """A mapping that has a parameter named `entry` is given this."""
@@ -38,19 +44,27 @@ class Entry:
     rule: Rule | None = None
     skip_reason: SkipReason | None = None
     is_kernel: bool = False  # a kernel's attribute may give the values of the input of that name
+    labels: list[Label] = field(default_factory=list)  # of the arguments, where the file has them
+    torch_name: str = ""  # ATK's free text, which is often the name of a PyTorch function
+    calls_torch: bool = False  # the file says that this function gives the right result
 
     def __post_init__(self) -> None:
+        self.api = normalize("NFKC", self.api)  # A Chinese keyboard also types full-width letters.
         if not self.api.isprintable() or len(self.api) > MAX_NAME:
             raise ValueError(f"{quoted(self.api)} is not the name of an operator")
 
     @property
     def seed(self) -> int:
-        return crc32(f"{self.api} {self.name}".lower().encode(errors="replace"))
+        return crc32(normalize("NFKC", f"{self.api} {self.name}").lower().encode(errors="replace"))
 
     @cached_property
     def random(self) -> Random:
         """For what the file leaves open. It gives the same numbers every time the case is read."""
         return Random(self.seed)
+
+    def add(self, name: object, argument: Any, *, is_tensor: bool = False) -> None:
+        self.arguments.append(argument)
+        self.labels.append(Label(str(name or ""), is_tensor or isinstance(argument, tuple)))
 
     def refuse(self, reason: str) -> None:
         self.skip_reason = self.skip_reason or SkipReason.unsupported(reason)

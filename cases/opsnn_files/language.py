@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from cases.errors import NotCoveredError
 from cases.opsnn_files.literals import quoted
+from cases.opsnn_files.recipes import dtype_named
 from cases.opsnn_files.recipes import filled as filled
 from cases.tensor import Inputs, Number, Tensor
 
 T = TypeVar("T")
 
 DTYPE_CODES = {0: "float32", 1: "float16", 2: "int8", 3: "int32", 4: "uint8", 6: "int16", 9: "int64"}
+DTYPE_CODES |= {7: "uint16", 8: "uint32", 10: "uint64"}
 DTYPE_CODES |= {11: "float64", 12: "bool", 27: "bfloat16", 35: "float8_e5m2", 36: "float8_e4m3fn"}
 
 
@@ -57,6 +59,11 @@ def choice(name: str, code: Any, meanings: Sequence[T] | dict[Any, T]) -> T:
         if key == known or (isinstance(key, str) and key == meaning):
             return meaning
     unsupported(f"{name}={quoted(code)}")
+
+
+def dtype_from(value: Any) -> str:
+    """A dtype that is given by its name or by CANN's code."""
+    return dtype_named(value) if isinstance(value, str) else choice("dtype", value, DTYPE_CODES)
 
 
 def only(name: str, value: Any, *allowed: Any) -> None:

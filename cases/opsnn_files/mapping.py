@@ -11,6 +11,7 @@ from cases.errors import InvalidCallError, NotCoveredError
 from cases.opsnn_files.binding import known_apis, plain_name
 from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.language import MappedCall, choice, unsupported
+from cases.opsnn_files.pytorch_names import pytorch_function
 from cases.rule import Rule
 from cases.shapes import Output
 from cases.statuses import SkipReason
@@ -26,7 +27,9 @@ def case_for(entry: Entry, source: str) -> Case:
     op, inputs, attrs = entry.api, _listed_tensors(entry), {}
     mode, precision, rule, skip_reason = "static", None, entry.rule, entry.skip_reason
     try:
-        api = known_apis().get(entry.api.lower()) or unsupported(f"operator {entry.api}")
+        api = known_apis().get(entry.api.lower()) or pytorch_function(entry)
+        if api is None:
+            unsupported(f"operator {entry.api}")
         mode, precision = working_settings(entry)
         try:
             call = api.call(entry)

@@ -1,6 +1,7 @@
 """What both formats say about an operand (dtype, shape, range), turned into a `Tensor` or a number."""
 
 import math
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -9,11 +10,12 @@ import numpy as np
 
 from cases import dtypes
 from cases.errors import SuiteError
-from cases.opsnn_files.literals import quoted
+from cases.opsnn_files.literals import parse_literal, quoted
 from cases.tensor import Number, Shape, Tensor
 
 MAX_RANK = 32
-_SPELLINGS = {"int": "int64", "int64_t": "int64", "int8_t": "int8", "attr_bool": "bool"}
+_INTERVAL = re.compile(r"\s*([(\[])([^,]+),([^,]+)([)\]])\s*")
+_SPELLINGS = {"int": "int64", "attr_bool": "bool", "str": "string"}
 
 
 def dtype_named(spelling: object) -> str:
@@ -25,9 +27,10 @@ def dtype_named(spelling: object) -> str:
 
 @lru_cache(maxsize=256)
 def _our_name(spelling: str) -> str:
-    name = spelling.strip().lower()
+    name = spelling.strip().lower().removesuffix("_t")
+    name = _SPELLINGS.get(name, name)
     try:
-        return dtypes.dtype_named(_SPELLINGS.get(name, name))
+        return dtypes.dtype_named(name)
     except SuiteError:
         return name
 
@@ -42,6 +45,8 @@ def shape_from(extents: object) -> Shape:
 
 def number_from(value: object) -> Number:
     """A number, also one written as text ("1e-6", "-inf")."""
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
     if isinstance(value, int | float) and not (isinstance(value, int) and value.bit_length() > 1000):
         return value
     try:
@@ -86,6 +91,25 @@ def span(dtype: str, first: Number, second: Number) -> tuple[Number, Number]:
     return (least if low == -math.inf else low), (most if high == math.inf else high)
 
 
+def interval_from(text: str, dtype: str) -> list[Number] | None:
+    """The first and last values of a dtype in an interval such as `( 0, 5 ]`, or None for other text."""
+    if not (found := _INTERVAL.fullmatch(text)):
+        return None
+    low, high = (number_from(parse_literal(end)) for end in found.group(2, 3))
+    first = _just_inside(low, high, dtype) if found[1] == "(" else low
+    return [first, _just_inside(high, low, dtype) if found[4] == ")" else high]
+
+
+def _just_inside(end: Number, other_end: Number, dtype: str) -> Number:
+    if not math.isfinite(end) or end == other_end or dtype not in dtypes.NUMPY:
+        return end
+    if not dtypes.is_float(dtype):
+        return math.floor(end) + 1 if end < other_end else math.ceil(end) - 1
+    # No subnormal, which a chip may flush to the excluded zero.
+    step = max(abs(end) * dtypes.limits(dtype).eps, dtypes.limits(dtype).tiny)
+    return cast(end + math.copysign(step, other_end - end), dtype)
+
+
 @lru_cache(maxsize=4096)
 def uniform(dtype: str, shape: Shape, first: Number, second: Number, *include: Number) -> Tensor:
     """A tensor uniform between two ends, in which the further values appear."""
@@ -110,3 +134,13 @@ def filled(tensor: Tensor, values: Sequence[Number]) -> Tensor:
 def element(number: Number, dtype: str) -> Number:
     """As `cast`, but a truth value is 0 or 1, as a case writes it."""
     return int(bool(number)) if dtype == "bool" else cast(number, dtype)
+
+
+def number_as_tensor(number: Number, others: tuple[Tensor, ...]) -> Tensor:
+    """A tensor of no axes promotes as a Python number does, if its dtype is chosen so."""
+    dtype = max((tensor.dtype for tensor in others), key=dtypes.kind_of, default="float32")
+    if dtypes.is_float(dtype) or isinstance(number, float):
+        dtype = "float64" if dtype == "float64" else "float32"
+    elif cast(number, dtype) != number or (dtype == "bool" and not isinstance(number, bool)):
+        dtype = "int64"
+    return Tensor(dtype, (), constant=element(number, dtype))

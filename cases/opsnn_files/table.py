@@ -10,6 +10,7 @@ from cases.errors import SuiteError
 
 NAME_COLUMN = "testcase_name"
 MAX_TITLE_LINES = 20
+_TELLING_COLUMNS = 5
 _SEPARATORS = ",;\t|"
 
 
@@ -21,12 +22,16 @@ class Table:
         self.header, self.header_line = header, header_line
 
     @classmethod
-    def find(cls, text: str) -> "Table | None":
+    def find(cls, text: str, known: Collection[str]) -> "Table | None":
+        """A header has the name column and another known one, or several known ones."""
         lines = io.StringIO(text, newline="")
         for number, line in enumerate(islice(lines, MAX_TITLE_LINES + 1), start=1):
             for separator in _SEPARATORS:
                 header = [_column_name(cell) for cell in line.split(separator)]
-                if NAME_COLUMN in header:
+                found = {name for name in header if name in known}
+                if found and _nearest(NAME_COLUMN, header):
+                    found.add(NAME_COLUMN)
+                if len(found) >= (2 if NAME_COLUMN in found else _TELLING_COLUMNS):
                     return cls(lines, header, number, separator)
         return None
 
@@ -36,9 +41,10 @@ class Table:
         for name in self.header:
             if name in known and self.header.count(name) > 1:
                 raise SuiteError(f"the column {name!r} appears twice", filename, self.header_line)
-            if name not in known and (near := get_close_matches(name, absent, n=1, cutoff=0.92)):
-                problem = f"unknown column {name!r}: did you mean {near[0]!r}?"
-                raise SuiteError(problem, filename, self.header_line)
+            if name not in known and (near := _nearest(name, absent)):
+                raise SuiteError(
+                    f"unknown column {name!r}: did you mean {near!r}?", filename, self.header_line
+                )
 
     def rows(self, filename: str) -> Iterator[tuple[int, dict[str, str]]]:
         """Each row's first line and its cells that are not empty."""
@@ -57,6 +63,10 @@ class Table:
             row = {name: cell for name, cell in zip(self.header, cells, strict=False) if cell}
             if row and _column_name(row.get(NAME_COLUMN, "")) != NAME_COLUMN:  # files joined with cat
                 yield line, row
+
+
+def _nearest(name: str, among: Collection[str]) -> str | None:
+    return next(iter(get_close_matches(name, among, n=1, cutoff=0.92)), None)
 
 
 def _column_name(cell: str) -> str:

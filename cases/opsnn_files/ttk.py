@@ -1,13 +1,13 @@
 """TTK's CSV case files: one call a row, of a kernel, an aclnn API or a torch function."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from itertools import islice
 from typing import Any, TypeVar
 
 from cases.case import Case
-from cases.errors import SuiteError
+from cases.errors import NoSuiteError, SuiteError
 from cases.goldens.ttk_scripts import ttk_golden
 from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.literals import parse_literal, quoted
@@ -30,24 +30,29 @@ _COLUMNS = (
     *("tensor_view_shapes", "tensor_dtypes", "tensor_formats", "tensor_view_strides", "tensor_view_offsets"),
     *("output_tensor_indexes", *_DATA_FILES),
 )
+_OPERAND_COLUMN = re.compile("_(shape|dtype)s$")
+_MEASURED = re.compile("perf_|^(dyn_|cst_|bin_)?precision$")
+_INFERRED_SHAPE = re.compile(r"\b(ELEWISE|REDUCE)\b", re.IGNORECASE)
 _SWITCH = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
 _PLAIN_FORMAT = re.compile(r"ND|[NCDHWL]+")  # a blocked one, such as NC1HWC0, has another shape in memory
 _DECIMAL_COMMA = re.compile(r"\d+,\d+([eE][-+]?\d+)?")
 _DEFAULT_RANGE = (-2, 2)
 
 
-def read_ttk(text: str, filename: str) -> list[Case] | None:
-    """One case for each row, or None if the text is no TTK case file (a file of results is not)."""
-    table = Table.find(text)
-    if table is None or "precision_status" in table.header:
-        return None
+def read_ttk(text: str, filename: str, *, results_too: bool = True) -> list[Case]:
+    """One case for each row. A file of results repeats the cases of another file."""
+    table = Table.find(text, _COLUMNS)
+    if table is None or not any(map(_OPERAND_COLUMN.search, table.header)):
+        raise NoSuiteError("no TTK case file: no header has `testcase_name` and shapes or dtypes", filename)
+    if not results_too and "precision_status" in table.header and any(map(_MEASURED.search, table.header)):
+        raise NoSuiteError("TTK's results: name the file to run its cases", filename)
     table.check_header(_COLUMNS, filename)
     if "op_name" not in table.header and "api_name" not in table.header:
         raise SuiteError("the header has neither 'op_name' nor 'api_name'", filename, table.header_line)
     cases = []
     for line, cells in table.rows(filename):
         try:
-            entry = _Row(cells).entry(f"line {line}")
+            entry = _Row(cells, table.header).entry(f"line {line}")
         except ValueError as problem:
             raise SuiteError(str(problem), filename, line) from None
         golden = ttk_golden(entry.api)
@@ -56,8 +61,8 @@ def read_ttk(text: str, filename: str) -> list[Case] | None:
 
 
 class _Row:
-    def __init__(self, cells: dict[str, str]) -> None:
-        self.cells = cells
+    def __init__(self, cells: dict[str, str], header: list[str]) -> None:
+        self.cells, self.header = cells, header
 
     def entry(self, fallback_name: str) -> Entry:
         api = self.cells.get("op_name") or self.cells.get("api_name")
@@ -84,7 +89,7 @@ class _Row:
         if _DECIMAL_COMMA.fullmatch(text) and column == "absolute_precision":
             text = text.replace(",", ".")
         try:
-            return convert(parse_literal(text))
+            return convert(parse_literal(text, bare_words=column.endswith(("_dtypes", "_formats"))))
         except ValueError as problem:
             reason = problem if column in self.cells else "it is empty or missing"
             raise ValueError(f"column {column!r}: {reason}") from None
@@ -99,11 +104,29 @@ class _Row:
         """One converted item of a cell for each tensor."""
         return self.read(column, lambda cell: [convert(item) for item in spread(cell, operands, is_item)])
 
+    def _input_shapes(self, column: str) -> list[Operand]:
+        """An operator with no inputs has an empty cell."""
+        return self.read(
+            column, lambda cell: [] if cell is None and column in self.header else operands_from(cell)
+        )
+
+    def _output_shapes(self, inputs: list[Operand]) -> tuple[list[Operand], Collection[int]]:
+        """And the positions of those that are unknown: left empty, or to be inferred, as by ELEWISE."""
+        text = self.cells.get("output_shapes", "None")
+        if text != "None" and not _INFERRED_SHAPE.search(text):
+            return self.read("output_shapes", operands_from), self.read(
+                "output_shape_unknown_indexes", _indexes
+            )
+        count = self.read("output_dtypes", lambda cell: len(cell) if isinstance(cell, tuple) else 1)
+        shapes = set(members(inputs)) - {None}
+        if text.strip("()[],'\" ").upper() == "ELEWISE" and len(shapes) == 1:
+            return [shapes.pop()] * count, ()
+        return [()] * count, range(count)
+
     def _add_kernel_operands(self, entry: Entry) -> None:
-        inputs = self.read("input_shapes", operands_from)
+        inputs = self._input_shapes("input_shapes")
         entry.arguments = _regrouped(self._tensors(entry, inputs, "input"), inputs)
-        outputs = self.read("output_shapes", operands_from)
-        unknown = self.read("output_shape_unknown_indexes", _indexes)
+        outputs, unknown = self._output_shapes(inputs)
         dtypes = self._dtypes("output_dtypes", outputs)
         formats = self.each("output_formats", outputs, is_word, lambda item: item and str(item).upper())
         listed = [
@@ -116,21 +139,38 @@ class _Row:
 
     def _add_api_operands(self, entry: Entry) -> None:
         """Inputs and outputs stand together, in the order of the API."""
-        operands = self.read("tensor_view_shapes", operands_from)
+        operands = self._input_shapes("tensor_view_shapes")
         strides = self.each("tensor_view_strides", operands, is_shape, lambda item: shape_from(item or ()))
         offsets = self.each("tensor_view_offsets", operands, is_word, lambda item: shape_from([item or 0])[0])
         views = map(_view, self._tensors(entry, operands, "tensor"), strides, offsets)
         grouped = _regrouped(list(views), operands)
         written = self.read("output_tensor_indexes", _indexes)
-        if not all(0 <= index < len(operands) for index in written):
+        is_in_place = entry.api.startswith("aclnnInplace")
+        if operands and entry.api.startswith("aclnn") and not written:
+            written = [0 if is_in_place else len(operands) - 1]
+        if not all(-len(operands) <= index < len(operands) for index in written):
             raise ValueError(f"column 'output_tensor_indexes': the row has only {len(operands)} tensors")
-        in_place = self.read("output_inplace_indexes", _indexes)
+        written = [index % len(operands) for index in written]
+        in_place = [*self.read("output_inplace_indexes", _indexes), *[0] * is_in_place]
         entry.arguments = [item for i, item in enumerate(grouped) if i not in written or i in in_place]
+        if not entry.attributes:
+            entry.arguments += self._scalars(entry)
         tensors = [
             t for i in written for t in (grouped[i] if isinstance(grouped[i], tuple) else [grouped[i]])
         ]
         listed = [tensor and ListedOutput(tensor.dtype, tensor.shape) for tensor in tensors]
         self._add_outputs(entry, listed, [operands[index] for index in written])
+
+    def _scalars(self, entry: Entry) -> list[Any]:
+        """Those that `attributes` does not give are drawn from their ranges."""
+        dtypes = self.read(
+            "scalar_dtypes", lambda cell: cell if isinstance(cell, tuple) else [cell] * bool(cell)
+        )
+        operands: list[Operand] = [[()] * len(one) if isinstance(one, tuple) else () for one in dtypes]
+        ranges = self.each("scalar_data_ranges", operands, is_pair, _range)
+        pairs = zip(self._dtypes("scalar_dtypes", operands), ranges, strict=True)
+        drawn = _regrouped([entry.number(uniform(dtype, (), *ends)) for dtype, ends in pairs], operands)
+        return [_with_lists(one) for one in drawn]
 
     def _dtypes(self, column: str, operands: list[Operand]) -> list[str]:
         def names(cell: Any) -> list[str]:
@@ -164,7 +204,7 @@ class _Row:
         entry.outputs = [out and out._replace(rule=rule) for out, rule in zip(listed, rules, strict=False)]
 
 
-def _regrouped(tensors: list[Tensor | None], operands: list[Operand]) -> list[Any]:
+def _regrouped(tensors: list[Any], operands: list[Operand]) -> list[Any]:
     rest = iter(tensors)
     return [tuple(islice(rest, len(each))) if isinstance(each, list) else next(rest) for each in operands]
 

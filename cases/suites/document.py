@@ -18,6 +18,7 @@ Path = Sequence[str | int]
 MAX_YAML_CHARACTERS = 8_000_000  # JSON reads a hundred times faster, and may be larger
 MAX_DEPTH = 32
 MAX_ALIASED = 2_000_000  # values that aliases may add
+_BEFORE_ITEM = re.compile(r"[\[,]\s*")
 _SLIPS = {
     "YAML": {
         r"^ *\t": "Indent with spaces, not tabs.",
@@ -111,6 +112,16 @@ class Document:
             elif isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
                 marked = node = node.value[step]
         return None if marked is None else int(marked.start_mark.line) + 1
+
+    def line_of_item(self, position: int) -> int | None:
+        """In a file that is one list. JSON of any size is stepped through, an item at a time."""
+        if self._root is not None:
+            return self.line([position])
+        end = 0
+        for _ in range(position + 1):
+            start = _BEFORE_ITEM.search(self._text, end).end()  # type: ignore[union-attr]
+            end = json.JSONDecoder().raw_decode(self._text, start)[1]
+        return self._text.count("\n", 0, start) + 1
 
     def error(self, path: Path, problem: str) -> SuiteError:
         place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cases.case import Case
+from cases.errors import NoSuiteError, SuiteError
 from cases.rule import Rule
 
 
@@ -29,3 +30,6 @@ class Suite:
     generate: list[Generate] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
     waivers: list[dict[str, Any]] = field(default_factory=list)
+    # Of a folder: its other files, and the case files that could not be read.
+    passed_over: list[NoSuiteError] = field(default_factory=list)
+    broken: list[SuiteError] = field(default_factory=list)

@@ -12,11 +12,12 @@ from typer import Argument, Option
 from farm.cli import completion
 from farm.cli.help import examples
 from farm.cli.options import CaseOptions, Json, Specs, names_in, read_specs, with_groups
-from farm.cli.output import print_json, print_table
+from farm.cli.output import ending_on_broken_files, print_json, print_table
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
     from cases import Spec
+    from farm.runs.request import Selection
 
 app = typer.Typer()
 ROWS_SHOWN = 40
@@ -86,14 +87,19 @@ def check(
     json: Json = False,
 ) -> None:
     """Read suites and list their cases without running them."""
+    if not (which.suites or which.op):
+        raise UsageError("name a suite, as in: farm check smoke")
+    selection = which.selection()
+    with ending_on_broken_files(selection.broken_files):
+        _show_cases(selection, each=each, json=json)
+
+
+def _show_cases(selection: "Selection", *, each: bool, json: bool) -> None:
     from cases.statuses import UNCHECKED
     from farm.reports.text import printable
     from farm.runs import selecting
     from farm.wording import several
 
-    if not (which.suites or which.op):
-        raise UsageError("name a suite, as in: farm check smoke")
-    selection = which.selection()
     generations, listed = selecting.generations(selection), selecting.listed(selection)
     by_op: dict[str, Counter[str]] = {}
     for generation in generations:
@@ -110,11 +116,19 @@ def check(
                 "counts": counts,
                 "operators": by_op,
                 "missing": [{"status": why.status, "reason": why.message, "cases": n} for why, n in reasons],
+                "passed_over": [
+                    {"file": one.file, "reason": one.problem}
+                    for suite in selection.suites
+                    for one in suite.passed_over
+                ],
+                "broken_files": selection.broken_files,
                 "generated": [generation.to_json() for generation in generations],
                 "cases": [case.to_json() for case in shown],
             }
         )
         return
+    for note in selection.passed_over_notes():
+        print(printable(f"{note}."))
     if not counts:
         print(f"0 cases: {selecting.why_no_case(selection)}.")
         return

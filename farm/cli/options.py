@@ -182,6 +182,13 @@ class CaseOptions:
     invalid: Annotated[bool, Option("--invalid", help="Also generate calls that must be refused.")] = False
     spec: Specs = None
 
+    def whole_selection(self) -> "Selection":
+        """For a command that has no report in which to name the files that it left out."""
+        selection = self.selection()
+        if selection.broken_files:
+            raise UsageError("\n".join(selection.broken_files))
+        return selection
+
     def selection(self, specs_of_library: "SpecFiles | None" = None) -> "Selection":
         import cases
         from cases.cells.cell import MODES

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +67,19 @@ def writing(path: Path, advice: str = "Name another place.") -> Iterator[TextIO]
             yield file
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}. {advice}") from None
+
+
+@contextmanager
+def ending_on_broken_files(problems: Sequence[str]) -> Iterator[None]:
+    """After the report on a folder's other files, its broken ones end the command as bad input does."""
+    try:
+        yield
+    except typer.Exit:
+        if not problems:
+            raise
+    if problems:
+        sys.stdout.flush()
+        raise UsageError("\n".join(["these case files could not be read, and were left out:", *problems]))
 
 
 @dataclass

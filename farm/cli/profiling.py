@@ -114,7 +114,7 @@ def _selected(which: CaseOptions) -> list["Case"]:
 
     if not (which.suites or which.op):
         raise UsageError("name a suite, or operators with --op")
-    selection = which.selection()
+    selection = which.whole_selection()
     if not (found := selecting.every_case(selection)):
         print(f"farm: {selecting.why_no_case(selection)}", file=sys.stderr)
     return found

@@ -11,7 +11,7 @@ from typer import Option
 from farm.cli import completion
 from farm.cli.help import examples
 from farm.cli.options import CaseOptions, Jobs, Lib, RunId, names_in, run_option, with_groups
-from farm.cli.output import ReportOptions, print_json
+from farm.cli.output import ReportOptions, ending_on_broken_files, print_json
 from farm.errors import StoreError, UsageError
 
 if TYPE_CHECKING:
@@ -145,7 +145,8 @@ def run(
     webhook.notify(store, ended.id)
     if ended.state == RunState.CANCELLED:
         print(f"To finish it later: farm run --resume {ended.id}", file=sys.stderr)
-    output.emit(store, report_of(store, created.id))
+    with ending_on_broken_files(created.options.broken_files):
+        output.emit(store, report_of(store, created.id))
 
 
 @app.command(epilog=examples("farm submit nightly --lib .@main", "farm submit smoke --priority 10 --wait"))
@@ -181,15 +182,16 @@ def submit(
             _follow(store, created.id)
         except KeyboardInterrupt:
             print(f"The run goes on. To stop it: farm cancel {created.id}", file=sys.stderr)
-    if wait or created.state not in OPEN_STATES:
-        webhook.notify(store, created.id)
-        output.emit(store, report_of(store, created.id))
-    if why := why_waiting(store, created):
-        print(f"Run {created.id} waits: {why}", file=sys.stderr)
-    if output.json:
-        print_json(report_of(store, created.id))
-    else:
-        print(created.id)
+    with ending_on_broken_files(created.options.broken_files):
+        if wait or created.state not in OPEN_STATES:
+            webhook.notify(store, created.id)
+            output.emit(store, report_of(store, created.id))
+        if why := why_waiting(store, created):
+            print(f"Run {created.id} waits: {why}", file=sys.stderr)
+        if output.json:
+            print_json(report_of(store, created.id))
+        else:
+            print(created.id)
 
 
 def _follow(store: "Store", run_id: int) -> None:

@@ -42,7 +42,7 @@ def mutate(
     from farm.runs import local
     from farm.settings import load_settings
 
-    settings, selection = load_settings(), which.selection()
+    settings, selection = load_settings(), which.whole_selection()
     # A removed argument check shows only on a call that should be refused.
     selection = replace(selection, invalid=selection.invalid or not selection.suites)
     print("Running the cases on the unchanged library, to see what they reach.", file=sys.stderr)

@@ -2,13 +2,16 @@
 
 import re
 import tomllib
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 from packaging.requirements import Requirement
 from pydantic import PositiveFloat, ValidationError, field_validator
 
 from cases.errors import unknown
+from cases.text_files import decoded
 from farm.errors import UsageError
 from farm.project.ascendc import AscendCSettings
 from farm.project.gate import Gate
@@ -43,6 +46,11 @@ class ProjectSettings(Table):
     gate: Gate = Gate()
     ascendc: AscendCSettings = AscendCSettings()
 
+    @field_validator("name")
+    @classmethod
+    def _compose_accents(cls, name: str) -> str:
+        return normalize("NFC", name)
+
     @field_validator("requires")
     @classmethod
     def _check_requirements(cls, requires: tuple[str, ...]) -> tuple[str, ...]:
@@ -53,10 +61,9 @@ def text_of(content: bytes, filename: str) -> str:
     """The text of a valid file."""
     if len(content) > MAX_BYTES:
         raise UsageError(f"{filename} is too large: the limit is {MAX_BYTES >> 20} MiB")
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise UsageError(f"{filename}: not UTF-8 text. Save it as UTF-8.") from None
+    text = decoded(content)
+    if content.strip() and not text and content != BOM_UTF8:
+        raise UsageError(f"{filename}: not text. Save it as UTF-8.")
     parse(text, filename)
     return text
 

@@ -83,9 +83,7 @@ class OnDemand:
         return report_between(None, VersionResults(self.store, self.version, every, self.version.title))
 
     def _run(self, together: list[Planned]) -> None:
-        suite = Suite(
-            together[0].suite.name, cases=[one.case for one in together], waivers=together[0].suite.waivers
-        )
+        suite = replace(together[0].suite, generate=[], cases=[one.case for one in together])
         options = replace(_OPTIONS, canaries=self._canaries)
         run = planning.submit(
             self.store, replace(self._selection, suites=[suite]), self.version, None, options, local=True

@@ -25,6 +25,7 @@ from farm.store.database import Store
 from farm.store.run_options import RunOptions
 from farm.store.shards import Shard, generated_shards, listed_shards
 from farm.store.tables import Run, Version
+from farm.wording import several
 
 
 def _replays(store: Store, library: str, wanted: Sequence[Generation]) -> Iterator[Case]:
@@ -63,6 +64,13 @@ def declarations_of(
     )
 
 
+def _doubts(broken_files: list[str]) -> dict[str, str]:
+    """The cases of a broken file were not run, so the run cannot have a good verdict."""
+    if not broken_files:
+        return {}
+    return {"(files)": f"{several(len(broken_files), 'case file')} could not be read: {broken_files[0]}"}
+
+
 def submit(
     store: Store,
     selection: Selection,
@@ -80,7 +88,7 @@ def submit(
         shards = shards_of(store, selection, library.library, planner)
     saved_values.keep(store, (case for shard in shards for _, case in shard.listed))
     noted = (case.rule.options.get("note") for shard in shards for _, case in shard.listed if case.rule)
-    notes = [*options.notes, *sorted(set(filter(None, noted)))]
+    notes = [*options.notes, *sorted(set(filter(None, noted))), *selection.passed_over_notes()]
     ops = {shard.op for shard in shards}
     notes += declaring.applied_notes(declared, ops, emptied_by_departures(selection, ops))
     notes += planner.notes if planner else ()
@@ -96,6 +104,7 @@ def submit(
         specs=dict(selection.specs.scripts),
         spec_imports=dict(selection.specs.importable),
         notes=notes,
+        broken_files=selection.broken_files,
         named_ops=[
             op
             for op in selection.select_ops(selection.ops or ())
@@ -114,6 +123,7 @@ def submit(
         fingerprint=simulator_fingerprint(chip),
         options=options,
         cases=sum(len(shard) for shard in shards if not shard.replayed),
+        doubts=_doubts(selection.broken_files),
         **columns,
     )
     if not run.cases:

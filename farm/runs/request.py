@@ -1,5 +1,6 @@
 """What a user asks a run to do."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 import cases
 from cases import SpecFiles
 from farm.chips import DEFAULT_CHIP
+from farm.wording import some_names
 
 if TYPE_CHECKING:
     from cases import Rule, Suite
@@ -35,6 +37,18 @@ class Selection:
     declarations: "Declarations | None" = None
     # The user's own operators, which the suites and `ops` may name.
     specs: SpecFiles = field(default_factory=SpecFiles)
+
+    @property
+    def broken_files(self) -> list[str]:
+        """What is wrong with each case file of a folder that could not be read."""
+        return [str(problem) for suite in self.suites for problem in suite.broken]
+
+    def passed_over_notes(self) -> list[str]:
+        """A sentence for each reason why files of a folder were not taken as suites."""
+        files = defaultdict(list)
+        for one in (one for suite in self.suites for one in suite.passed_over):
+            files[one.problem].append(one.file)
+        return [f"Passed over {some_names(names)} ({why})" for why, names in files.items()]
 
     def select_ops(self, patterns: Sequence[str]) -> list[str]:
         """Also among the operators that have no spec, because their cases list the outputs."""

@@ -27,6 +27,8 @@ class RunOptions:
     canaries: list[dict[str, Any]] = field(default_factory=list)
     # What the reader of the report should know, such as a tolerance that had to be assumed.
     notes: list[str] = field(default_factory=list)
+    # What is wrong with each case file of a folder that could not be read.
+    broken_files: list[str] = field(default_factory=list)
     # What the library under test declared: a `Declarations`. The baseline is judged by it too.
     declarations: dict[str, Any] = field(default_factory=dict)
     baseline_declarations: dict[str, Any] = field(default_factory=dict)

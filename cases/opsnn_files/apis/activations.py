@@ -61,29 +61,17 @@ def clipped_swiglu(
 
 
 APIS: Apis = {
-    "aclnnAddRelu aclnnInplaceAddRelu": lambda x, y, alpha: call("add_relu", x, y, alpha=alpha),
     "aclnnElu aclnnInplaceElu elu": lambda x, alpha=1, scale=1, input_scale=1: call(
         "elu", x, alpha=alpha, scale=scale, input_scale=input_scale
     ),
-    "aclnnErfinv aclnnInplaceErfinv": directly("erfinv"),
     "aclnnFastGelu fast_gelu": lambda x: call("swish", x, beta=FAST_GELU_BETA),
     "aclnnHardsigmoid aclnnHardsigmoidV2 hard_sigmoid": lambda x, *, alpha=None, beta=None: call(
         "hardsigmoid", x, alpha=alpha, beta=beta
     ),
-    "aclnnHeaviside": directly("heaviside"),
-    "aclnnLeakyRelu leaky_relu": lambda x, negative_slope=0: call(
-        "leaky_relu", x, negative_slope=negative_slope
-    ),
-    "aclnnLogit": lambda x, eps: call("logit", x, eps=eps),
-    "aclnnLogSigmoid log_sigmoid": directly("logsigmoid"),
-    "aclnnMish mish": directly("mish"),
-    "aclnnPrelu prelu": directly("prelu"),
+    "leaky_relu": lambda x, negative_slope=0: call("leaky_relu", x, negative_slope=negative_slope),
+    "log_sigmoid": directly("logsigmoid"),
     "aclnnRReluWithNoise": rrelu,
-    "aclnnSelu aclnnInplaceSelu": directly("selu"),
-    "aclnnSoftplus softplus": lambda x, beta=None, threshold=None: call(
-        "softplus", x, beta=beta, threshold=threshold
-    ),
-    "aclnnSquaredRelu": directly("squared_relu"),
+    "softplus": lambda x, beta=None, threshold=None: call("softplus", x, beta=beta, threshold=threshold),
     # Gated forms.
     "aclnnGlu glu": lambda x, dim=-1: call("glu", x, dim=dim),
     "aclnnSwiGlu swi_glu": swiglu,
@@ -121,7 +109,6 @@ APIS: Apis = {
     "aclnnGeluBackwardV2 gelu_grad_v2": lambda grad, x, approximate="none": call(
         "gelu_backward", grad, x, approximate=gelu_form(approximate)
     ),
-    "aclnnHardsigmoidBackward": directly("hardsigmoid_backward"),
     "aclnnLeakyReluBackward leaky_relu_grad": lambda grad, x, negative_slope=0, self_is_result=False: call(
         "leaky_relu_backward", grad, x, negative_slope=negative_slope, self_is_result=bool(self_is_result)
     ),
@@ -129,18 +116,10 @@ APIS: Apis = {
     "aclnnLogSigmoidBackward log_sigmoid_grad": lambda grad, x, buffer=None: call(
         "log_sigmoid_backward", grad, x
     ),
-    "aclnnSigmoidBackward": directly("sigmoid_backward"),
     "sigmoid_grad": lambda y, grad: call("sigmoid_backward", grad, y),
-    "aclnnSiluBackward silu_grad": directly("silu_backward"),
-    "aclnnSoftplusBackward": lambda grad, x, beta, threshold: call(
-        "softplus_backward", grad, x, beta=beta, threshold=threshold
-    ),
-    "aclnnSoftshrinkBackward": lambda grad, x, lambd: call("softshrink_backward", grad, x, lambd=lambd),
+    "silu_grad": directly("silu_backward"),
     "aclnnSwishBackward": swish_backward,
     "swish_grad": lambda grad, x, y, *, scale=None: swish_backward(grad, x, scale),
-    "aclnnThresholdBackward": lambda grad, x, threshold: call(
-        "threshold_backward", grad, x, threshold=threshold
-    ),
     "relu_grad": lambda grad, x: call("threshold_backward", grad, x, threshold=0),
     "hardtanh_grad": lambda x, grad, *, min_val=-1, max_val=1: call(
         "hardtanh_backward", grad, x, min_val=min_val, max_val=max_val

@@ -10,17 +10,16 @@ def gelu_form(approximate: Any) -> str:
     return choice("approximate", approximate, ("none", "tanh"))
 
 
+def gelu(x: Tensor, approximate: Any = "none") -> MappedCall:
+    return call("gelu", x, approximate=gelu_form(approximate))
+
+
 def swish(x: Tensor, scale: float | None = None) -> MappedCall:
     return call("silu", x) if scale is None or scale == 1 else call("swish", x, beta=float(scale))
 
 
 APIS: Apis = {
-    "aclnnSigmoid aclnnInplaceSigmoid sigmoid": lambda x: call("sigmoid", x),
-    "aclnnRelu aclnnInplaceRelu relu": lambda x: call("relu", x),
-    "aclnnSilu": lambda x: call("silu", x),
     "aclnnSwish swish": swish,
     "aclnnGelu gelu": lambda x: call("gelu", x, approximate="tanh"),
-    "aclnnGeluV2 gelu_v2": lambda x, approximate="none": call("gelu", x, approximate=gelu_form(approximate)),
-    "aclnnAdd aclnnInplaceAdd": lambda x, y, alpha=1: call("add", x, y, alpha=alpha),
-    "aclnnMul aclnnInplaceMul": lambda x, y: call("mul", x, y),
+    "aclnnGeluV2 gelu_v2": gelu,
 }

@@ -64,10 +64,6 @@ def foreach_norm(tensors: tuple[Tensor, ...], p: Any, entry: Entry) -> MappedCal
 
 
 APIS: Apis = {
-    "aclnnSoftmax": lambda x, dim: call("softmax", x, dim=dim),
-    "aclnnLogSoftmax": lambda x, dim: call("log_softmax", x, dim=dim),
-    "aclnnSoftmaxBackward": lambda dy, y, dim: call("softmax_backward", dy, y, dim=dim),
-    "aclnnLogSoftmaxBackward": lambda dy, y, dim: call("log_softmax_backward", dy, y, dim=dim),
     "softmax_v2": along_axis("softmax"),
     "log_softmax_v2": along_axis("log_softmax"),
     "softmax_grad": lambda y, dy, *, axes=-1: call("softmax_backward", dy, y, dim=one("axes", axes)),
@@ -77,8 +73,6 @@ APIS: Apis = {
     "aclnnMaskedSoftmaxWithRelPosBias": lambda x, mask, bias, scale, _precision_mode=0: call(
         "masked_softmax_with_rel_pos_bias", x, mask, bias, scale=scale
     ),
-    "aclnnReduceSum": lambda x, dims, keep_dims: call("sum", x, dim=dims, keepdim=keep_dims),
-    "aclnnAmax": lambda x, dim, keep_dim: call("amax", x, dim=dim, keepdim=keep_dim),
     "aclnnLinalgVectorNorm aclnnNorm": vector_norm,
     "lp_norm_v2": lp_norm,
     "aclnnForeachNorm foreach_norm": foreach_norm,

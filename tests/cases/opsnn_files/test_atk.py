@@ -138,3 +138,90 @@ def test_control_characters_in_an_operators_name_reach_no_report():
 @pytest.mark.parametrize("text", ["[1]", "[1] # the last"])
 def test_a_list_of_numbers_may_be_written_as_text(text):
     assert read("Amax", tensor(), attr(text, "string"), attr(True, "bool")).attrs["dim"] == [1]
+
+
+@pytest.mark.parametrize(
+    ("text", "dtype", "ends"),
+    [
+        ("( 0, 5 ]", "int32", (1, 5)),
+        ("[-5, 0)", "int8", (-5, -1)),
+        ("(0, 1)", "fp16", (2**-14, 1 - 2**-10)),
+        ("[1, inf)", "fp16", (1, 65504)),
+    ],
+)
+def test_an_interval_leaves_out_its_open_ends(text, dtype, ends):
+    assert read("Relu", tensor(text, dtype)).inputs[0].range == ends
+
+
+def called(function, *inputs, api="Anything", api_type="function"):
+    return read(api, *inputs, name=function, api_type=api_type)
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "op", "attrs"),
+    [
+        ("torch.cumsum", [attr(1, name=None)], "cumsum", {"dim": 1}),
+        (
+            "torch.sum",
+            [attr(True, "bool", "keepDims"), [attr(0, name="axis")]],
+            "sum",
+            {"dim": [0], "keepdim": True},
+        ),
+        ("torch.var", [attr(0, name=""), attr(False, "bool", "")], "var", {"dim": 0, "correction": 0}),
+        ("torch.clip", [attr(2.0, "double", "max")], "clamp", {"max": 2.0}),
+        ("torch.Tensor.pow_", [attr(2, name="")], "pow", {"exponent": 2}),
+        ("torch.nn.functional.elu", [attr(True, "bool", "inplace")], "elu", {}),
+        (
+            "torch.softmax",
+            [attr(0, name=""), attr("torch.float32", "string", "")],
+            "softmax",
+            {"dim": 0, "dtype": "float32"},
+        ),
+        ("torch.cumsum", [attr(0, name="dim"), attr(1, name="dtype")], "cumsum", {"dim": 0}),
+    ],
+)
+def test_a_pytorch_function_binds_by_its_signature(function, arguments, op, attrs):
+    case = called(function, tensor(), *arguments)
+    assert (case.op, case.attrs, case.skip_reason) == (op, attrs, None)
+
+
+def test_tensors_bind_by_pytorchs_keywords():
+    case = called("torch.sub", tensor(shape=[3], name="other"), tensor(name="input"))
+    assert [one.shape for one in case.inputs] == [(2, 3), (3,)]
+    case = called("torch.clamp", tensor(), tensor(name="max"))
+    assert [one is None for one in case.inputs] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number", "result"), [("fp16", 0.1, "float16"), ("int8", 3, "int8"), ("int8", 0.5, "float32")]
+)
+def test_a_number_in_the_place_of_a_tensor_promotes_as_in_pytorch(dtype, number, result):
+    case = read(
+        "Muls", tensor(dtype=dtype), attr(number, "int" if number == 3 else "double", "other", "scalar")
+    )
+    assert (case.op, case.inputs[1].constant) == ("mul", pytest.approx(number))
+    assert case.inferred[0][0].dtype == result
+
+
+@pytest.mark.parametrize(
+    ("case", "named"),
+    [
+        (called("torch.tanh", tensor(), api="TanhGate", api_type="own_script"), "operator aclnnTanhGate"),
+        (
+            called("torch.flatten", tensor(), attr(1), api="Flatten", api_type="own_script"),
+            "operator aclnnFlatten",
+        ),
+        (read("Equal", tensor(), tensor()), "operator aclnnEqual"),
+        (called("torch.batch_norm", tensor()), "operator aclnnAnything"),
+        (called("torch.round", tensor(), attr(2, name="decimals")), "attribute 'decimals'"),
+        (called("torch.sum", tensor(), attr(1, name="noop")), "attribute 'noop'"),
+        (called("torch.sum", tensor(), attr(0, name="dtype")), "dtype='float32'"),
+        (
+            called("torch.nn.functional.elu", tensor(), attr(1, name=""), attr(True, "bool", "")),
+            "truth value",
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_meaning_that_is_not_certain_is_not_guessed(case, named):
+    assert named in case.skip_reason.message

@@ -68,8 +68,8 @@ def test_files_as_people_save_them_give_the_same_case(text):
 
 def test_what_is_and_is_not_a_case_file():
     assert read_ttk(text_of(RELU).splitlines()[0], "ttk.csv") == []
-    assert read_ttk("a,b\n1,2\n", "other.csv") is None
-    assert read_ttk(text_of(RELU | {"precision_status": "PASS"}), "result.csv") is None
+    with pytest.raises(SuiteError, match="no TTK case file"):
+        read_ttk("a,b\n1,2\n", "other.csv")
 
 
 def test_a_disabled_row_is_skipped_even_if_its_operator_is_unknown():
@@ -146,7 +146,7 @@ def test_what_the_farm_lacks_is_unsupported_by_name(cells, named):
         ("input_shapes", "((2, -1),)"),
         ("input_shapes", "(" * 500 + ")" * 500),
         ("input_shapes", "-" * 20_000 + "1"),
-        ("input_shapes", ""),
+        ("input_data_ranges", "((float(open(0)), 1),)"),
         ("input_dtypes", "(16,)"),
         ("input_data_ranges", "((1,),)"),
         ("precision_tolerances", "((-1, 0),)"),
@@ -167,7 +167,7 @@ def test_a_bad_cell_is_refused_with_its_line_and_column(column, cell, capsys):
         (text_of(RELU).replace("attributes", "op_name"), ":1: .*appears twice"),
         (text_of(RELU).replace('"', ""), ":2: the row has .* cells"),
         (text_of(RELU)[:-12], ":2: the row is not valid CSV"),
-        ("testcase_name,x\n", ":1: .*neither 'op_name' nor 'api_name'"),
+        ("testcase_name,input_shapes\n", ":1: .*neither 'op_name' nor 'api_name'"),
     ],
 )
 def test_a_broken_table_is_refused(text, problem):
@@ -179,3 +179,51 @@ def test_a_broken_table_is_refused(text, problem):
 def test_a_tolerance_that_would_pass_anything_is_refused(cells):
     with pytest.raises(SuiteError, match="not a finite number"):
         read(**cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"output_shapes": "ELEWISE"},
+        {"output_shapes": "('ELEWISE',)"},
+        {"output_shapes": "ELEWISE(0)"},
+        {"output_shapes": ""},
+        {"input_dtypes": "float16", "output_dtypes": "(fp16,)"},
+        {"input_data_ranges": "((float('-1'), 1),)"},
+    ],
+    ids=str,
+)
+def test_other_spellings_give_the_same_case(cells):
+    assert read(**cells) == read()
+
+
+@pytest.mark.parametrize("end", ["float('-inf')", '-float("inf")', "-np.inf", "-math.inf"])
+def test_an_infinity_may_be_written_as_in_python(end):
+    assert read(input_data_ranges=f"(({end}, 1),)").inputs[0].range == (-65504, 1)
+
+
+@pytest.mark.parametrize("nothing", ["", "()", "None"])
+def test_an_operator_may_have_no_inputs(nothing):
+    case = read(op_name="eye", input_shapes=nothing, input_dtypes=nothing, input_data_ranges=nothing)
+    assert (case.inputs, case.skip_reason.message) == ((), "operator eye")
+
+
+def test_a_kernel_takes_its_axes_from_the_attribute_of_that_name():
+    row = {"op_name": "reduce_max", "input_shapes": "((2, 3), (1,))", "output_shapes": "REDUCE(1)"}
+    row["input_dtypes"] = "('float16', 'int32')"
+    case = read(**row, attributes="{'axes': [1], 'keep_dims': True}")
+    assert (case.op, case.attrs, case.skip_reason) == ("amax", {"dim": [1], "keepdim": True}, None)
+    assert "without the values of axes" in read(**row).skip_reason.message
+
+
+def test_a_kernel_binds_by_name_unless_a_default_may_differ():
+    assert read(op_name="rint").op == "round"
+    assert read(op_name="hard_shrink", attributes="{'lambd': 2.0}").attrs == {"lambd": 2.0}
+    assert "without lambd" in read(op_name="hard_shrink").skip_reason.message
+
+
+def test_an_api_writes_its_last_tensor_and_draws_its_scalars():
+    row = {"api_name": "aclnnSub", "tensor_view_shapes": "((2,), (2,), (2,))", "tensor_dtypes": "float32"}
+    row |= {"testcase_name": "a", "scalar_dtypes": "('int32',)", "scalar_data_ranges": "((3, 3),)"}
+    (case,) = read_ttk(text_of(row), "ttk.csv")
+    assert (case.op, len(case.inputs), case.attrs, case.skip_reason) == ("sub", 2, {"alpha": 3}, None)

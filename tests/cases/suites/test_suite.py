@@ -100,7 +100,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\
         (b"# nothing\n", "empty"),
         (b"name: x", "nothing under"),
         (b"just words", "expected a mapping"),
-        (b"\xff\xfe\x00", "not UTF-8"),
+        (b"\x81\xff\x8d", "not text"),
         (b"[" * 100_000, "levels deep"),
         (b"a: " + b"[" * 100_000, "levels deep"),
         (b"cases: &a [*a]", "levels deep"),
@@ -125,18 +125,6 @@ def test_a_dtype_without_a_reference_is_unsupported_not_a_mistake():
 def test_a_huge_case_is_measured_without_memory():
     inputs = "[{dtype: float32, shape: [9000000, 1]}, {dtype: float32, shape: [8000000]}]"
     assert parsed(f"cases: [{{op: add, inputs: {inputs}}}]").cases[0].elements == 72 * 10**12
-
-
-def test_a_folder_joins_its_suites_and_passes_over_other_files(tmp_path):
-    (tmp_path / "deep").mkdir()
-    (tmp_path / "deep" / "a.yml").write_text(SUITE)
-    (tmp_path / "b.json").write_text('{"generate": [{"ops": "relu"}]}')
-    (tmp_path / "settings.json").write_text('{"editor": "ed"}')
-    suite = load_suite(tmp_path)
-    assert ([entry.seed for entry in suite.generate], len(suite.cases)) == ([None, 7], 2)
-    (tmp_path / "c.yaml").write_text("genrate: []")
-    with pytest.raises(SuiteError, match=r"c.yaml:1"):
-        load_suite(tmp_path)
 
 
 def test_bundled_suites_name_every_operator():

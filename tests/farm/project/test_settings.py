@@ -24,7 +24,7 @@ def test_a_file_from_windows_reads_as_a_clean_one():
         (b'name = "k"\nbuild = ["make"]', "farm.toml:2: build: must be text"),
         (b'requires = ["a ==="," =="]', "farm.toml:1: requires: "),
         (b"name = k", "not valid TOML.*line 1"),
-        ('name = "k"'.encode("utf-16"), "not UTF-8"),
+        (b"\x81\xff\x8d", "not text"),
         (b"a = " + b"[" * 5000, "nested too deeply|not valid TOML"),
     ],
     ids=range(7),
@@ -38,3 +38,8 @@ def test_a_stored_version_keeps_its_settings_and_an_old_one_has_the_defaults(hom
     version = versions.register(Store.open(), Snapshot("k", "", "k", project_text='build = "make"'))
     assert version.project.build == versions.recipe_of(version).project.build == "make"
     assert Version(recipe={}).project == ProjectSettings()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
+def test_any_ordinary_encoding_gives_the_same_text(encoding):
+    assert text_of('name = "算子库"'.encode(encoding), "farm.toml") == 'name = "算子库"'

@@ -1,0 +1,132 @@
+"""CANN's element-wise, reducing and shaping operators whose arguments are not those of PyTorch."""
+
+import math
+from typing import Any
+
+from cases.opsnn_files.entry import Entry
+from cases.opsnn_files.language import Apis, MappedCall, Mapping, call, choice, dtype_from, only, unsupported
+from cases.opsnn_files.recipes import number_as_tensor
+from cases.tensor import Number, Tensor
+
+_ROUNDINGS = (None, "trunc", "floor")
+
+
+def stated(name: str, operand: Any, entry: Entry) -> list[Any]:
+    """The axes or sizes that a kernel takes as a tensor. Drawn ones would not be the author's."""
+    if isinstance(operand, Tensor) and operand.size and operand.values is None and operand.constant is None:
+        unsupported(f"{entry.api} without the values of {name}")
+    return entry.numbers(operand)
+
+
+def _beside(operand: Tensor | Number, x: Tensor) -> Tensor:
+    return operand if isinstance(operand, Tensor) else number_as_tensor(operand, (x,))
+
+
+def _natural(op: str) -> Mapping:
+    def mapping(x: Tensor, *, base: float = -1, scale: float = 1, shift: float = 0) -> MappedCall:
+        only("base", base, -1)
+        only("scale", scale, 1)
+        only("shift", shift, 0)
+        return call(op, x)
+
+    return mapping
+
+
+def _reduction(op: str) -> Mapping:
+    def mapping(
+        x: Tensor,
+        axes: Any,
+        *,
+        entry: Entry,
+        keep_dims: bool = False,
+        keepdim: bool = False,
+        noop_with_empty_axes: bool = True,
+    ) -> MappedCall:
+        dims = stated("axes", axes, entry)
+        if not dims:
+            only("noop_with_empty_axes", noop_with_empty_axes, False)
+        return call(op, x, dim=dims or None, keepdim=bool(keep_dims or keepdim))
+
+    return mapping
+
+
+def _position(op: str) -> Mapping:
+    return lambda x, dimension, *, entry, dtype=None: call(
+        op, x, dim=stated("dimension", dimension, entry)[0]
+    )
+
+
+def cast(x: Tensor, *, entry: Entry, dst_type: Any = None) -> MappedCall:
+    listed = entry.outputs[0] if entry.outputs else None
+    return call("cast", x, dtype=listed.dtype if listed else dtype_from(dst_type))
+
+
+def cumsum(
+    x: Tensor, axis: Any, *, entry: Entry, exclusive: bool = False, reverse: bool = False
+) -> MappedCall:
+    only("exclusive", exclusive, False)
+    only("reverse", reverse, False)
+    return call("cumsum", x, dim=stated("axis", axis, entry)[0])
+
+
+def pad(x: Tensor, paddings: Any, *, entry: Entry) -> MappedCall:
+    """The kernel's pairs start at the first axis, and PyTorch's at the last."""
+    sides = stated("paddings", paddings, entry)
+    return call("pad", x, pad=[side for at in range(len(sides) - 2, -1, -2) for side in sides[at : at + 2]])
+
+
+def _padding(mode: str) -> Mapping:
+    return lambda x, padding: call("pad", x, pad=padding, mode=mode)
+
+
+def _of_each_rank(api: str) -> str:
+    return " ".join(f"{api}{rank}d" for rank in (1, 2, 3))
+
+
+APIS: Apis = {
+    "exp": _natural("exp"),
+    "log": _natural("log"),
+    "adds": lambda x, *, value: call("add", x, _beside(value, x)),
+    "muls": lambda x, *, value: call("mul", x, _beside(value, x)),
+    "axpy": lambda x1, x2, *, alpha: call("add", x1, x2, alpha=alpha),
+    "clip_by_value clip_by_value_v2": lambda x, low, high: call("clamp", x, low, high),
+    "tanh_grad": lambda y, dy: call("tanh_backward", dy, y),
+    "aclnnRsub aclnnRsubs": lambda x, other, alpha=1: call("sub", _beside(other, x), x, alpha=alpha),
+    "aclnnDivMod aclnnDivMods aclnnInplaceDivMod aclnnInplaceDivMods": lambda x, other, mode: call(
+        "div", x, _beside(other, x), rounding_mode=choice("mode", mode, _ROUNDINGS)
+    ),
+    "aclnnClampMin": lambda x, clip_value_min: call("clamp", x, min=clip_value_min),
+    "aclnnClampMax aclnnInplaceClampMax": lambda x, clip_value_max: call("clamp", x, max=clip_value_max),
+    "aclnnClampMinTensor aclnnInplaceClampMinTensor": lambda x, low: call("clamp", x, low),
+    "aclnnClampMaxTensor aclnnInplaceClampMaxTensor": lambda x, high: call("clamp", x, None, high),
+    "aclnnIsPosInf is_pos_inf": lambda x: call("eq", x, _beside(math.inf, x)),
+    "aclnnIsNegInf is_neg_inf": lambda x: call("eq", x, _beside(-math.inf, x)),
+    "cast": cast,
+    # Reductions.
+    "aclnnMax": lambda x: call("amax", x),
+    "aclnnMin": lambda x: call("amin", x),
+    "reduce_sum": _reduction("sum"),
+    "reduce_mean": _reduction("mean"),
+    "reduce_prod": _reduction("prod"),
+    "reduce_max": _reduction("amax"),
+    "reduce_min": _reduction("amin"),
+    "reduce_log_sum_exp": _reduction("logsumexp"),
+    "arg_max_v2": _position("argmax"),
+    "arg_min": _position("argmin"),
+    "cumsum": cumsum,
+    "aclnnSort": lambda x, stable, dim, descending: call(
+        "sort", x, dim=dim, descending=descending, stable=stable
+    ),
+    # Shapes.
+    "transpose": lambda x, perm, *, entry: call("permute", x, dims=stated("perm", perm, entry)),
+    "tile": lambda x, multiples, *, entry: call("tile", x, dims=stated("multiples", multiples, entry)),
+    "aclnnRepeat": lambda x, repeats: call("tile", x, dims=repeats),
+    "broadcast_to": lambda x, shape, *, entry: call("broadcast_to", x, size=stated("shape", shape, entry)),
+    "reverse_v2": lambda x, axis, *, entry: call("flip", x, dims=stated("axis", axis, entry)),
+    "concat_d": lambda x, *, concat_dim, n=None: call("cat", x, dim=concat_dim),
+    "pack": lambda x, *, axis=0, n=None: call("stack", x, dim=axis),
+    "pad": pad,
+    "aclnnConstantPadNd": lambda x, pad, value: call("pad", x, pad=pad, value=value),
+    _of_each_rank("aclnnReflectionPad"): _padding("reflect"),
+    _of_each_rank("aclnnReplicationPad"): _padding("replicate"),
+}
