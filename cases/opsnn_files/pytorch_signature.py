@@ -106,6 +106,8 @@ class PytorchFunction:
 
     def _inputs(self, operands: list[_Argument], entry: Entry) -> list[Any]:
         tensors = tensors_of(tuple(one.value for one in operands if one.is_tensor))
+        if operands and not any(one.is_tensor for one in operands):
+            unsupported(f"{entry.api} of numbers alone (a tensor is expected)")
         given: dict[str, Any] = {}
         unnamed = []
         # Our own x and y are not PyTorch's names, so they tell nothing.
@@ -132,10 +134,11 @@ class PytorchFunction:
                 free.remove(attr)
             else:
                 unnamed.append(argument)
-        # A name that we do not know may be that of another argument, unless there is only one.
-        is_only_one = len(arguments) == len(self.spec.attrs) == 1 and bool(entry.labels)
+        # A name that we do not know may be that of an argument that we lack, unless ours must all be there.
+        is_complete = len(arguments) == len(self.spec.attrs)
         for argument in unnamed:
-            if free and (is_only_one or _NUMBERED.fullmatch(argument.name)):
+            by_position = free and entry.labels and (is_complete or free[0].required)
+            if by_position or (free and _NUMBERED.fullmatch(argument.name)):
                 attr = free.pop(0)
                 given[attr.name] = _converted(argument.value, attr)
                 if isinstance(given[attr.name], bool) and attr.annotation is not bool:
