@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from cases.defining.draw import Call, Draw
+from cases.defining.graph_references import carry_bounds, infer_types, with_one_rounding
 from cases.defining.nodes import Names, Node, graph_json
-from cases.defining.registry import GRAPH_FAMILY, REGISTERED, operator
-from cases.dtypes import CHIP_FLOATS, is_float, limits
+from cases.defining.registry import GRAPH_FAMILY, operator
+from cases.dtypes import CHIP_FLOATS
 from cases.references.approx import Approx
 from cases.shapes import Output
 from cases.tensor import Inputs, Tensor
 
 RESULT = "result"  # in a step: what the step before it gave
 Step = tuple[str, list[Names], dict[str, Any]]  # an operator, its inputs and its attributes
-_FOLDED_SUBNORMALS = 8  # the most by which a pattern's normalisation shrinks a weight
 
 
 @dataclass(frozen=True)
@@ -38,29 +38,17 @@ class Pattern:
         ]
 
     def types(self, inputs: Sequence[Any], nodes: Sequence[Node]) -> dict[str, Tensor]:
-        types = dict(zip(self.names, inputs, strict=True))
-        for node in nodes:
-            [output] = REGISTERED[node.op].check(tuple(node.arguments(types)), node.attrs)
-            types[node.outputs[0]] = Tensor(output.dtype, output.shape or ())
-        return types
+        return infer_types(nodes, dict(zip(self.names, inputs, strict=True)))
 
     def output(self, *inputs: Tensor, **attrs: Any) -> Output:
         result = self.types(inputs, nodes := self.nodes(attrs))[nodes[-1].outputs[0]]
         return Output(result.dtype, result.shape)
 
     def reference(self, *inputs: Approx, **attrs: Any) -> Approx:
-        """Each result on the way may be rounded, or not: so one bound holds fused and unfused."""
-        nodes, values = self.nodes(attrs), dict[str, Any](zip(self.names, inputs, strict=True))
+        nodes, values = self.nodes(attrs), dict(zip(self.names, inputs, strict=True))
         types = self.types([Tensor(x.dtype, x.shape) for x in inputs], nodes)
-        for name in self.folded:
-            x, held = values[name], limits(types[name].dtype)
-            values[name] = x.give_or_take(x.magnitude * held.eps + _FOLDED_SUBNORMALS * held.subnormal)
-        for node in nodes:
-            spec, [name] = REGISTERED[node.op], node.outputs
-            arguments = [list(one) if isinstance(one, tuple) else one for one in node.arguments(values)]
-            y: Approx = spec.reference(*spec.padded(arguments), **node.attrs)
-            values[name] = y.stored(types[name].dtype) if is_float(types[name].dtype) else y
-        return y
+        values |= {name: with_one_rounding(values[name]) for name in self.folded}
+        return carry_bounds(nodes, types, values)[nodes[-1].outputs[0]]
 
     def to_json(self, inputs: Inputs, attrs: Mapping[str, Any]) -> dict[str, Any]:
         """The constants are the last of the inputs."""

@@ -1,6 +1,6 @@
 """The nodes of a graph of our operators, and the form in which a library gets them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,17 @@ class Node:
     @property
     def reads(self) -> list[str]:
         return [name for item in self.inputs if item for name in ([item] if isinstance(item, str) else item)]
+
+    def renamed(self, names: Mapping[str, str]) -> "Node":
+        """With other names for some of its values."""
+
+        def new(name: str) -> str:
+            return names.get(name, name)
+
+        inputs = [
+            list(map(new, item)) if isinstance(item, list) else item and new(item) for item in self.inputs
+        ]
+        return Node(self.name, self.op, inputs, list(map(new, self.outputs)), self.attrs)
 
     def arguments(self, values: Mapping[str, Any]) -> list[Any]:
         return [
@@ -47,3 +58,13 @@ def graph_json(
         "outputs": outputs,
         "types": {name: [types[name].dtype, encode(types[name].shape)] for name in named},
     }
+
+
+def ancestors(nodes: Sequence[Node], names: Iterable[str], known: Container[str] = ()) -> list[Node]:
+    """The nodes that it takes to compute these values from the `known` ones, in running order."""
+    found, needed = [], set(names)
+    for node in reversed(nodes):
+        if needed.intersection(node.outputs):
+            found.append(node)
+            needed.update(name for name in node.reads if name not in known)
+    return found[::-1]

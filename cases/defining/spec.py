@@ -34,6 +34,11 @@ class Spec(Signature):
     graph: GraphPattern | None = None  # it is no operator, but a graph of them
 
     @property
+    def lists_nodes(self) -> bool:
+        """Whether it is a graph whose nodes each case lists for itself."""
+        return self.graph is not None and "nodes" in self.attrs
+
+    @property
     def summary(self) -> str:
         return (inspect.getdoc(self.reference) or "").partition("\n")[0]
 

@@ -9,9 +9,11 @@ import numpy as np
 
 from cases.case import Case
 from cases.catalogue import specs
+from cases.defining.node_lists import NodeList
 from cases.dtypes import NUMPY, is_float
 from cases.explaining.traits import IN_BYTES, Trait, TraitKind, Traits, frozen
 from cases.generating.inputs import make_array
+from cases.generating.simpler_graphs import node_list_of
 from cases.shapes import axes_of
 from cases.tensor import Tensor
 
@@ -35,6 +37,8 @@ def _argument_traits(case: Case) -> dict[Trait, Hashable]:
     spec = specs().get(case.op)
     defaults = spec.defaults if spec else {}
     attrs: dict[str, Any] = defaults | case.attrs
+    if graph := node_list_of(case):
+        return {Trait(TraitKind.ATTRIBUTE, "fused"): attrs["fused"]} | _node_traits(graph)
     optional = [name for name, default in defaults.items() if default is None]
     found: dict[Trait, Hashable] = {}
     for name, value in attrs.items():
@@ -50,6 +54,17 @@ def _argument_traits(case: Case) -> dict[Trait, Hashable]:
     for parameter, item in zip(spec.inputs, spec.padded(case.inputs), strict=False) if spec else ():
         found[Trait(TraitKind.GIVEN, parameter.name)] = item is not None
     return found
+
+
+def _node_traits(graph: NodeList) -> dict[Trait, Hashable]:
+    """The operators that a graph has, which of them feeds which, and their switches. Others it lacks."""
+    writers = {name: node.op for node in graph.nodes for name in node.outputs}
+    names = [node.op for node in graph.nodes]
+    for node in graph.nodes:
+        names += [f"{writers[name]}_into_{node.op}" for name in node.reads if name in writers]
+        switches = {name: value for name, value in node.attrs.items() if isinstance(value, bool | str)}
+        names += [f"{node.op}_{name}_{value}".lower().replace("-", "_") for name, value in switches.items()]
+    return {Trait(TraitKind.GIVEN, name): True for name in names}
 
 
 def _value_traits(case: Case) -> Traits:

@@ -15,6 +15,7 @@ from cases.generating import simpler
 from cases.generating.inputs import make_array
 from cases.generating.invalid import refusal
 from cases.generating.simpler import Candidates
+from cases.generating.simpler_graphs import graphs, node_list_of
 from cases.tensor import Number, Tensor, tensors_of
 
 Pass = Callable[[Case], Candidates]
@@ -36,8 +37,10 @@ def _weight(value: Any) -> float:
 def complexity(case: Case) -> tuple[float, ...]:
     """The one definition of simpler: the lesser of these."""
     tensors = [tensor for inputs in (*case.before, case.inputs) for tensor in tensors_of(inputs)]
+    graph = node_list_of(case)
     return (
         len(case.before),
+        len(graph.nodes) if graph else 0,
         case.mode != "static",
         len(tensors),
         sum(math.prod(filter(None, tensor.shape)) for tensor in tensors),
@@ -45,6 +48,7 @@ def complexity(case: Case) -> tuple[float, ...]:
         sum((t.strides is not None) + bool(t.offset) + (t.dynamic is not None) for t in tensors),
         len({tensor.dtype for tensor in tensors}),
         len(case.inputs) + sum(map(_weight, case.attrs.values())),
+        sum(len(node.attrs) for node in graph.nodes) if graph else 0,
         sum(bool(t.fill) + bool(t.include) + bool(t.normal) for t in tensors),
         sum(t.values is None and t.size <= SHOWN for t in tensors),
         # Ones make a better example than zeros, which hide most mistakes.
@@ -124,7 +128,7 @@ def shrink(case: Case, still_fails: Callable[[Case], bool], seconds: float = 10)
     if case.listed_outputs:
         return case
     shrinker = _Shrinker(case, still_fails, seconds)
-    passes: list[Pass] = [*simpler.PASSES, partial(_in_earlier_calls, simpler.extents)]
+    passes: list[Pass] = [graphs, *simpler.PASSES, partial(_in_earlier_calls, simpler.extents)]
     described = shrinker.run(case, passes)
     # Values follow from the shape, so a fault that needs certain ones shrinks further once they are fixed.
     start = written_out(described, _SLICEABLE)

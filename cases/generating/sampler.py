@@ -175,6 +175,8 @@ class Sampler:
 
     def _calls(self, run: PlannedCalls, rng: Random) -> list[Case]:
         aim, seed = self._aim(run, rng), int(rng.random() * 2**31)
+        if self.spec.lists_nodes:  # each graph is prepared anew, so a sequence would only repeat it
+            return [self._first(aim, rng, seed + at)[0] for at in range(1 + len(run.later))]
         # Attributes may fix every extent, as a `normalized_shape` that is the whole shape does.
         for _ in range(_SEQUENCE_ATTEMPTS):
             first, draw, choices = self._first(aim, rng, seed)
@@ -202,7 +204,7 @@ class Sampler:
             case = drawn_case(self.spec, draw, seed, rule=self.generation.rule)
             if case and (
                 (case.cell.shape == aim.cell.shape and case.cell.layout == aim.cell.layout)
-                or (attempt >= _ATTEMPTS and self.admits(case.cell))
+                or ((attempt >= _ATTEMPTS or self.spec.lists_nodes) and self.admits(case.cell))
                 or attempt >= _PATIENCE * 3 // 4
             ):
                 return case, draw, choices

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, defs, helper, numpy_helper
 
 from cases.dtypes import NUMPY, promote
+from cases.onnx_model import OnnxModel, Unless
 from cases.tensor import Tensor
 
 OPSETS = range(19, 24)  # onnxruntime 1.17 runs 19 and 20
-Unless = Literal["empty", "NaN", "Inf"]
 
 
 class Value(NamedTuple):
@@ -57,7 +57,7 @@ class Builder:
         self._constants: list[TensorProto] = []
         self._nodes: list[NodeProto] = []
         self._opsets = list(OPSETS)
-        self._notes: dict[str, str] = {}
+        self._unless: dict[Unless, str] = {}
         self._has_empty_input = False
 
     def input(self, dtype: str, shape: Sequence[int | None]) -> Value:
@@ -115,22 +115,24 @@ class Builder:
         self._opsets = [opset for opset in self._opsets if opset >= first]
 
     def exact_unless(self, inputs: Unless, what: str) -> None:
-        """Leave the host a note of inputs to turn down. Only it sees the values, and a dynamic shape's 0."""
+        """Note inputs to turn down. Only a call has the values, and a dynamic shape's 0."""
         reason = f"ONNX defines {what} otherwise, or not at all, for {inputs} inputs"
         if inputs == "empty" and self._has_empty_input:
             raise NotImplementedError(reason)
-        self._notes[f"unless {inputs}"] = reason
+        self._unless[inputs] = reason
 
-    def model(self, outputs: Sequence[Value]) -> bytes:
+    def model(self, outputs: Sequence[Value]) -> OnnxModel:
         """The outputs' shapes are left for the runtime to work out, since that is under test too."""
         made = {name for node in self._nodes for name in node.output}
-        outputs = [value if value.name in made else self.node("Identity", value) for value in outputs]
+        outputs = list(outputs)
+        for at, value in enumerate(outputs):
+            if value.name not in made:  # an input, or an earlier output again
+                outputs[at] = self.node("Identity", value)
+            made.discard(value.name)
         declared = [helper.make_tensor_value_info(v.name, type_code(v.dtype), None) for v in outputs]
         graph = helper.make_graph(self._nodes, "case", self._inputs, declared, self._constants)
         opsets = [helper.make_opsetid("", self._opsets[0])]
         model = helper.make_model(
             graph, opset_imports=opsets, ir_version=helper.find_min_ir_version_for(opsets)
         )
-        helper.set_model_props(model, self._notes)
-        serialised: bytes = model.SerializeToString()
-        return serialised
+        return OnnxModel(model.SerializeToString(), [one.name for one in self._inputs], self._unless)

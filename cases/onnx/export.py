@@ -1,49 +1,68 @@
-"""One call of one of our operators as an ONNX model."""
+"""One call of one of our operators, or a graph of them, as an ONNX model."""
 
 import inspect
 import marshal
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from onnx import defs
 
 from cases.catalogue import specs
+from cases.defining.nodes import Node
 from cases.defining.spec import Spec
-from cases.dtypes import floating, is_float
+from cases.dtypes import Array, floating, is_float
 from cases.onnx import indexing, layers, movement, pointwise, reductions  # noqa: F401  (they register their forms)
 from cases.onnx.builder import Builder, Value, common_dtype, inexpressible
 from cases.onnx.forms import FORMS
 from cases.onnx.pairs import PAIRS, Pair
+from cases.onnx_model import OnnxModel
 
 _FLOAT = defs.OpSchema.AttrType.FLOAT
 _GIVE_TRUTH = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf")
 
 
-def model_for(op: str, signature: Sequence[Any], attrs: dict[str, Any]) -> bytes:
+def model_for(op: str, signature: Sequence[Any], attrs: dict[str, Any]) -> OnnxModel:
     """The model's inputs are the call's tensors in order. NotImplementedError if ONNX cannot express it."""
     # Version 2 writes equal values as equal bytes, and is several times as quick as JSON.
     return _model(op, marshal.dumps([signature, attrs], 2))
 
 
 @lru_cache(maxsize=256)
-def _model(op: str, call: bytes) -> bytes:
-    signature, given = marshal.loads(call)
+def _model(op: str, call: bytes) -> OnnxModel:
+    signature, attrs = marshal.loads(call)
+    builder = Builder()
+    return builder.model(_add_call(builder, op, [_declared(builder, entry) for entry in signature], attrs))
+
+
+def model_of_graph(
+    graph: Mapping[str, Any], signature: Sequence[Any], constants: Sequence[Array]
+) -> OnnxModel:
+    """`graph` is as `graph_json` gives it. Its constants go into the model, for an optimiser to see."""
+    builder = Builder()
+    values = {name: builder.input(*entry) for name, entry in zip(graph["inputs"], signature, strict=True)}
+    for name, array in zip(graph["constants"], constants, strict=True):
+        values[name] = builder.constant(array, array.dtype.name)
+    for node in (Node(**one) for one in graph["nodes"]):
+        inputs = [list(one) if type(one) is tuple else one for one in node.arguments(values)]
+        for name, value in zip(node.outputs, _add_call(builder, node.op, inputs, node.attrs), strict=True):
+            values[name] = value._replace(shape=tuple(graph["types"][name][1]))
+    return builder.model([values[name] for name in graph["outputs"]])
+
+
+def _add_call(builder: Builder, op: str, given: Sequence[Any], stated: dict[str, Any]) -> Sequence[Value]:
     pairs = [pair for pair in PAIRS if pair.op == op]
     if not pairs and op not in FORMS:
         raise NotImplementedError(f"ONNX has no {op}")
     spec = specs()[op]
-    builder, attrs = Builder(), {**spec.defaults, **given}
-    inputs = spec.padded([_declared(builder, entry) for entry in signature])
+    inputs, attrs = spec.padded(given), spec.defaults | stated
     values = [value for item in inputs if item for value in (item if isinstance(item, list) else [item])]
     if pair := next((pair for pair in pairs if _holds(pair, values, attrs)), None):
-        return builder.model(
-            [_paired(builder, pair, values, _only({*pair.renamed, *pair.ours}, spec, attrs))]
-        )
+        return [_paired(builder, pair, values, _only({*pair.renamed, *pair.ours}, spec, attrs))]
     if op not in FORMS:
         inexpressible(f"{op} in this dtype or with these attributes")
     outputs = FORMS[op](builder, *inputs, **_only(inspect.signature(FORMS[op]).parameters, spec, attrs))
-    return builder.model([outputs] if isinstance(outputs, Value) else outputs)
+    return [outputs] if isinstance(outputs, Value) else outputs
 
 
 def _only(mapped: Container[str], spec: Spec, attrs: dict[str, Any]) -> dict[str, Any]:

@@ -141,6 +141,7 @@ def cast(x: Approx, *, dtype: str) -> Approx:
         return x.real() if dtype in ("float32", "float64") else _rounded_twice(x.real())
     if not x.is_real:
         return x
-    whole = np.trunc(x.value)
+    cut = maths.step(np.trunc, x)
+    whole = cut.value
     held = (whole >= limits(dtype).low) & (whole < float(limits(dtype).high + 1))
-    return x.like(select(held, whole, 0).astype(np.int64)).undefined(~held)
+    return x.like(select(held, whole, 0).astype(np.int64), cut.carried).undefined(~held)

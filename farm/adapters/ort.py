@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import onnxruntime
 
 from farm.adapters.ort_device import DEVICES, Device
+from farm.adapters.ort_passes import LEVELS, level_without, passes_in
+from farm.adapters.standard_error import collecting_standard_error
 
 _FATAL_ONLY = 4  # errors arrive as exceptions, and need not be logged as well
 _NEEDS_THE_CPU = "fallback to CPU EP has been explicitly disabled"
@@ -19,78 +21,89 @@ _LACKING = re.compile(
     r"|can't be converted to MLDataType|No corresponding Numpy type|data type is not supported"
     rf"|{_NEEDS_THE_CPU}"
 )
-# A model may note inputs for which ONNX's definition parts from ours.
-_NOTES: dict[str, Callable[[Any], Any]] = {
-    "unless empty": lambda array: not array.size,
-    "unless NaN": lambda array: np.isnan(array).any(),
-    "unless Inf": lambda array: np.isinf(array).any(),
-}
+_INFO = 1
+_LARGEST_CACHED = 2**16  # bytes of a model whose session is kept
 # None for the CPU.
 _device: Device | None = None
 _threads = 1
+_switched_off: frozenset[str] = frozenset()
+# Finding out which passes there are costs a session, so only a dict of switches asks for that.
+_reports_passes = False
+_known_passes: list[str] = []
 _report: dict[str, Any] = {}
 
 onnxruntime.set_default_logger_severity(_FATAL_ONLY)
 
 
 def configure(options: dict[str, Any]) -> None:
-    """`device` is cpu, cuda or npu, with an index if need be: cuda:1."""
-    global _device, _threads
+    """`device` is cpu, cuda or npu, with an index if need be: cuda:1. `passes` is true, false or {name: false}."""
+    global _device, _threads, _switched_off, _reports_passes
     kind, _, number = options.get("device", "cpu").partition(":")
     if kind != "cpu" and not (kind in DEVICES and DEVICES[kind][0] in onnxruntime.get_available_providers()):
         advice = "cuda needs onnxruntime-gpu, and npu needs onnxruntime-cann"
         raise ValueError(f"this onnxruntime has no provider for the device {kind!r}: {advice}")
     _device = None if kind == "cpu" else Device(kind, int(number or 0), options.get("precision"))
     _threads = options.get("threads", 1)
+    passes = options.get("passes", True)
+    _reports_passes = isinstance(passes, dict)
+    switches = passes if _reports_passes else dict.fromkeys(LEVELS, passes)
+    _switched_off = frozenset(name for name, is_on in switches.items() if not is_on)
 
 
 def last_report() -> dict[str, Any]:
     return _report
 
 
-def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
-    raise NotImplementedError("onnxruntime runs models: call prepare() with one")
-
-
-def prepare(op: str, signature: list[Any], attrs: dict[str, Any], model: bytes) -> Callable[[list[Any]], Any]:
-    return _prepared(model, _device, _threads)
-
-
-@lru_cache(maxsize=64)
-def _prepared(model: bytes, device: Device | None, threads: int) -> Callable[[list[Any]], Any]:
-    session = _unless_lacking(_session, model, device, threads)
-    names = [declared.name for declared in session.get_inputs()]
+def load_onnx(model: bytes) -> Callable[[dict[str, Any]], Any]:
+    _report.clear()
+    if _reports_passes:
+        _report["passes"] = {name: {} for name in _passes(model) if name not in _switched_off}
+    load = _cached_session if len(model) <= _LARGEST_CACHED else _session
+    device, session = _device, _unless_lacking(load, model, _device, _threads, _switched_off)
     outputs = [declared.name for declared in session.get_outputs()]
-    notes = session.get_modelmeta().custom_metadata_map
-    refusals = [(applies, notes[key]) for key, applies in _NOTES.items() if key in notes]
 
-    def call(inputs: list[Any]) -> Any:
-        arrays = [
-            a for item in inputs if item is not None for a in (item if isinstance(item, list) else [item])
-        ]
-        for applies, reason in refusals:
-            if any(map(applies, arrays)):
-                raise NotImplementedError(reason)
-        named = dict(zip(names, arrays, strict=True))
+    def call(inputs: dict[str, Any]) -> Any:
         if device is None:
-            return _unless_lacking(session.run, outputs, named)
-        results, _report["wall_us"] = _unless_lacking(device.run, session, outputs, named)
+            return _unless_lacking(session.run, outputs, inputs)
+        results, _report["wall_us"] = _unless_lacking(device.run, session, outputs, inputs)
         return results
 
     return call
 
 
-def _session(model: bytes, device: Device | None, threads: int) -> Any:
+def _passes(model: bytes) -> list[str]:
+    """Only the log tells them. Older versions log none, and so have only their levels."""
+    known = _known_passes
+    if not known:
+        log, loads = list[str](), False
+        with collecting_standard_error(log), suppress(Exception):  # the session that follows raises it again
+            loads = bool(_session(model, _device, 1, frozenset(), _INFO))
+        known = passes_in("".join(log))
+        _known_passes.extend(known if loads else ())
+    if _known_passes and (unknown := _switched_off.difference(known)):
+        raise ValueError(f"onnxruntime has no pass {min(unknown)}: it has {', '.join(known)}")
+    return known
+
+
+def _session(
+    model: bytes, device: Device | None, threads: int, off: frozenset[str], severity: int = _FATAL_ONLY
+) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
-    options.log_severity_level = _FATAL_ONLY
+    options.log_severity_level = severity
+    options.graph_optimization_level = level_without(off)
     options.enable_cpu_mem_arena = False  # or each cached session keeps the memory of its largest call
     if device:  # a pass on the CPU would say nothing about the device
         options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     provider = device.provider() if device else "CPUExecutionProvider"
-    session = onnxruntime.InferenceSession(model, options, [provider], enable_fallback=False)
+    session = onnxruntime.InferenceSession(
+        model, options, [provider], enable_fallback=False, disabled_optimizers=set(off)
+    )
     session.disable_fallback()
     return session
+
+
+_cached_session = lru_cache(maxsize=64)(_session)
 
 
 def _unless_lacking(function: Callable[..., Any], *arguments: Any) -> Any:

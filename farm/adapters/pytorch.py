@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -35,13 +36,19 @@ def last_report() -> dict[str, Any]:
 
 
 def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
+    return run_function(lambda tensors: apply(op, tensors, attrs), inputs)
+
+
+def apply(op: str, tensors: list[Any], attrs: dict[str, Any]) -> list[Any]:
     attrs = {
         name: getattr(torch, value) if name == "dtype" and value else value for name, value in attrs.items()
     }
+    result = function_for(op)(*tensors, **attrs)
+    return list(result) if isinstance(result, list | tuple) else [result]
 
-    def call(tensors: list[Any]) -> Any:
-        return function_for(op)(*tensors, **attrs)
 
+def run_function(call: Callable[[list[Any]], list[Any]], inputs: list[Any]) -> list[Any]:
+    """A function from tensors to tensors, on arrays."""
     try:
         with torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -50,4 +57,4 @@ def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
         if _LACKING.search(str(error)):
             raise NotImplementedError(str(error).partition("\n")[0]) from None
         raise
-    return [to_numpy(tensor) for tensor in (result if isinstance(result, list | tuple) else [result])]
+    return list(map(to_numpy, result))

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import re
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from farm.adapters.standard_error import collecting_standard_error
 from farm.adapters.torch_arrays import to_torch
 
 # Devices allocate at multiples of this, so a view keeps its distance from such a boundary.
@@ -128,14 +127,9 @@ def _refuse_from_now_on(namespace: str, name: str, device: Any) -> None:
 @contextmanager
 def _listening(said: list[str]) -> Iterator[None]:
     """Collects Python's warnings, and standard error, where torch_npu prints its own."""
-    standard_error = os.dup(2)
-    with tempfile.TemporaryFile() as printed, warnings.catch_warnings(record=True) as caught:
+    with collecting_standard_error(said), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        os.dup2(printed.fileno(), 2)
         try:
             yield
         finally:
-            os.dup2(standard_error, 2)
-            os.close(standard_error)
-            printed.seek(0)
-            said += [printed.read().decode(errors="replace"), *(str(one.message) for one in caught)]
+            said += [str(one.message) for one in caught]

@@ -9,12 +9,14 @@ import cases
 from cases import Case, Expectation, Together
 from cases.judging.check_result import Check, CheckResult
 from cases.statuses import SkipReason, Status
+from cases.tensor import signature_of
 from farm.checking.repeats import to_repeat, with_repeat
 from farm.checking.reply_checks import check_reply
 from farm.host.calls import HostCall
 from farm.host.host import Runner
 from farm.host.messages import GRAPH
 from farm.host.replies import HostReply
+from farm.host.wire import flattened
 from farm.results.case_result import CaseResult
 
 # Large enough that talking to the host costs little, small enough to stay in the processor's cache.
@@ -75,8 +77,8 @@ def call_of(case: Case, inputs: list[Any] | None) -> HostCall:
             spec.graph.to_json(case.inputs, case.attrs),
             {"passes": bool(case.attrs.get("fused", True))},
         )
-        signature = case.signature()[: len(graph["inputs"])]
-        return HostCall(GRAPH, signature, graph, inputs, True, (options or {}) | passes, case.cost)
+        signature = [signature_of(x, case.mode == "static") for x in case.tensors[: len(graph["inputs"])]]
+        return HostCall(GRAPH, signature, graph, flattened(inputs), True, (options or {}) | passes, case.cost)
     return HostCall(
         case.op, case.signature(), case.attrs, inputs, not case.before, options, case.cost, case.invalid, case
     )

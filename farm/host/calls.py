@@ -7,8 +7,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from cases.onnx_model import OnnxModel
 from farm.host import wire
-from farm.host.messages import ArgumentHeader, BatchRequest, CallRequest, JsonObject
+from farm.host.messages import GRAPH, ArgumentHeader, BatchRequest, CallRequest, JsonObject
 
 if TYPE_CHECKING:
     from cases import Case
@@ -33,10 +34,12 @@ class HostCall:
     invalid: bool = False
     # What it was made from, for a library whose calls the farm must put in other terms.
     case: "Case | None" = None
+    # For a library that has `load_onnx`. Any other call is made into a model when it needs one.
+    model: OnnxModel | None = None
     # Made once, however many versions get the call.
     _encoded: tuple[list[ArgumentHeader], wire.Body] | None = None
 
-    def request(self, module: str, options: JsonObject) -> Request:
+    def request(self, options: JsonObject, *, as_onnx: bool) -> Request:
         """NotImplementedError if the call cannot be put to this library."""
         if self._encoded is None:
             body = wire.Body()
@@ -50,13 +53,21 @@ class HostCall:
             "fresh": self.fresh,
             "options": options | self.options if self.options else options,
         }
-        if module == "farm.adapters.ort":
-            if self.invalid:
-                raise NotImplementedError("ONNX allows calls that PyTorch forbids")
-            # Old versions of onnxruntime run where there is no `onnx`, so the model is built here.
-            body = body.copy()
-            header["model"] = body.add_bytes(_onnx().model_for(self.op, self.signature, self.attrs))
+        if as_onnx:
+            model, body = self._as_onnx(), body.copy()
+            header["model"], header["input_names"] = body.add_bytes(model.content), model.inputs
         return header, body
+
+    def _as_onnx(self) -> OnnxModel:
+        """It is built here, since a library's own environment may have no `onnx`."""
+        if self.invalid:
+            raise NotImplementedError("ONNX allows calls that PyTorch forbids")
+        arrays = wire.flattened(self.inputs or ())
+        if self.model is None and self.op == GRAPH:
+            self.model = _onnx().model_of_graph(self.attrs, self.signature, arrays[len(self.signature) :])
+        model: OnnxModel = self.model or _onnx().model_for(self.op, self.signature, self.attrs)
+        model.require_exact_for(arrays)
+        return model
 
 
 @cache

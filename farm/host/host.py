@@ -182,7 +182,7 @@ class Host:
         requests: dict[int, Request] = {}
         for index, call in enumerate(calls):
             try:
-                requests[index] = call.request(self.installation.module, self.options)
+                requests[index] = call.request(self.options, as_onnx=self.offers("load_onnx"))
             except NotImplementedError as error:
                 replies[index] = HostReply(failure=Status.UNSUPPORTED, message=str(error))
         retried = None

@@ -41,6 +41,9 @@ class InProcess:
         self._growth = memory.Growth()
         self.installation, self.options = installation, options
 
+    def offers(self, function: str) -> bool:
+        return function in self.server.offers
+
     def restart(self) -> None:
         """The debugger's process is the only one that there is."""
 
@@ -55,7 +58,7 @@ class InProcess:
 
     def _answer(self, call: HostCall) -> HostReply:
         try:
-            batch = batch_of([call.request(self.installation.module, self.options)])
+            batch = batch_of([call.request(self.options, as_onnx=self.offers("load_onnx"))])
         except NotImplementedError as error:
             return HostReply(failure=Status.UNSUPPORTED, message=str(error))
         [answer] = self.server.answers(*_received(batch))

@@ -30,6 +30,6 @@ def load(module: str, folder: str | None, paths: Sequence[str] = ()) -> ModuleTy
         library.use(adapted)
     elif folder is not None and "." not in module and not Path(library.__file__ or "").is_relative_to(folder):
         raise ImportError(f"{module} came from {library.__file__}, not from the snapshot")
-    if not callable(getattr(library, "run", None)):
-        raise ImportError(f"{module} has no function run(op, inputs, attrs)")
+    if not any(callable(getattr(library, name, None)) for name in ("run", "load_onnx")):
+        raise ImportError(f"{module} has no function run(op, inputs, attrs) or load_onnx(model)")
     return library

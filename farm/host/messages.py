@@ -10,6 +10,8 @@ Span: TypeAlias = tuple[int, int]
 
 # In place of an operator: `attrs` is a graph, and its constants follow its inputs.
 GRAPH = "a graph"
+# In place of an operator: the call brings an ONNX model of its own.
+MODEL = "a model"
 
 
 class ArrayHeader(TypedDict):
@@ -81,6 +83,7 @@ class CallRequest(TypedDict):
     options: JsonObject
     # The call as an ONNX model, for a library that runs those.
     model: NotRequired[Span]
+    input_names: NotRequired[Sequence[str]]
 
 
 class BatchRequest(TypedDict):

@@ -3,7 +3,7 @@
 import os
 import traceback
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache
 from time import perf_counter_ns
 from types import ModuleType
 from typing import Any
@@ -16,7 +16,7 @@ from farm.host.loaded_code import LoadedCode
 from farm.host.messages import GRAPH, BatchRequest, CallReply, CallRequest, ErrorHeader, JsonObject
 from farm.host.wire import ProtocolError
 
-OPTIONAL_FUNCTIONS = ("prepare", "last_report", "profile", "prepare_graph")
+OPTIONAL_FUNCTIONS = ("prepare", "last_report", "profile", "prepare_graph", "load_onnx")
 MAX_MESSAGE = 2000
 LINES_KEPT = 5
 
@@ -36,6 +36,8 @@ class Server:
         self.options: JsonObject | None = None
         self.prepared: _Function | None = None
         self._fills_memory = False
+        # The ONNX model that `prepared` runs.
+        self.model = b""
 
     def declarations(self) -> JsonObject:
         return dict(self.library.declarations()) if hasattr(self.library, "declarations") else {}
@@ -63,7 +65,9 @@ class Server:
         start = perf_counter_ns()
         try:
             self.configure(call["options"])
-            if call["inputs"] is None:
+            if call["inputs"] is None and "model" in call:
+                self._loaded_model(call, body)
+            elif call["inputs"] is None:
                 reply["report"] = self._profile(call)
             else:
                 self._call(call, Loan(call["inputs"], body), body, reply, outputs)
@@ -96,10 +100,12 @@ class Server:
     def _call(
         self, call: CallRequest, loan: Loan, body: memoryview, reply: CallReply, outputs: wire.Body
     ) -> None:
-        if call["op"] == GRAPH:
+        if "model" in call:
+            function, inputs = self._loaded_model(call, body), loan.inputs
+        elif call["op"] == GRAPH:
             function, inputs = self._graph(call, loan.inputs)
         else:
-            function, inputs = self._function(call, body), loan.inputs
+            function, inputs = self._function(call), loan.inputs
         if self._fills_memory:
             memory.fill_small_blocks(loan.element_counts)
         start = perf_counter_ns()
@@ -127,15 +133,21 @@ class Server:
         prepared = self.library.prepare_graph(graph | {"constants": constants}, _signature(call["signature"]))
         return prepared, arrays[:count]
 
-    def _function(self, call: CallRequest, body: memoryview) -> _Function:
+    def _loaded_model(self, call: CallRequest, body: memoryview) -> _Function:
+        """A graph's constants follow its inputs, and are in the model already."""
+        model, names = bytes(body[slice(*call["model"])]), call["input_names"]
+        if call["fresh"] or self.prepared is None or model != self.model:
+            self.prepared, self.model = None, model
+            loaded = self.library.load_onnx(model)
+            self.prepared = lambda inputs: loaded(dict(zip(names, wire.flattened(inputs), strict=False)))
+        return self.prepared
+
+    def _function(self, call: CallRequest) -> _Function:
         if "prepare" not in self.offers:
             return lambda inputs: self.library.run(call["op"], inputs, call["attrs"])
         if call["fresh"] or self.prepared is None:
             self.prepared = None
-            prepare = self.library.prepare
-            if "model" in call:
-                prepare = partial(prepare, model=bytes(body[slice(*call["model"])]))
-            self.prepared = prepare(call["op"], _signature(call["signature"]), call["attrs"])
+            self.prepared = self.library.prepare(call["op"], _signature(call["signature"]), call["attrs"])
         return self.prepared
 
 

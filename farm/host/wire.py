@@ -5,7 +5,7 @@ Pickles would let a library run code in the farm, and do not cross numpy version
 
 import json
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from io import BufferedIOBase
 from typing import Any
@@ -94,6 +94,13 @@ class Body:
             "offset": argument.ctypes.data - storage.ctypes.data,
             "strides": argument.strides,
         }
+
+
+def flattened(inputs: Iterable[Any]) -> list[Array]:
+    """The arrays of a call in order, those in lists included."""
+    return [
+        x for item in inputs if item is not None for x in (item if isinstance(item, list | tuple) else [item])
+    ]
 
 
 def array_over(buffer: Any, described: ArrayHeader, start: int = 0) -> Array:

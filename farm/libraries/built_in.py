@@ -14,7 +14,11 @@ OPSNN = "opsnn"
 ASCENDC_ADAPTER = "ascendc.adapter"
 ARRAY_API = "array-api:"
 # What follows a colon is passed to the adapter's `use`.
-BUILT_IN_ADAPTERS = {"onnxruntime": "farm.adapters.ort", "torch": "farm.adapters.pytorch"}
+BUILT_IN_ADAPTERS = {
+    "onnxruntime": "farm.adapters.ort",
+    "torch": "farm.adapters.pytorch",
+    "torch:compile": "farm.adapters.torch_compile",
+}
 # Builds for a device. Each installs the module of the plain package, in its place.
 DEVICE_BUILDS = {"onnxruntime": ("onnxruntime-gpu", "onnxruntime-cann")}
 

@@ -17,6 +17,7 @@ from farm.checking.checks import call_of
 from farm.checking.later_calls import CORRUPTS, LEAKS
 from farm.errors import UsageError
 from farm.host import wire
+from farm.host.host import Host
 from farm.libraries.built_in import ASCENDC_ADAPTER
 from farm.libraries.installing import install, working_folder
 from farm.libraries.snapshot import Snapshot
@@ -29,9 +30,9 @@ def _packed(header: Any, body: bytes) -> list[str]:
     return textwrap.wrap(base64.b64encode(content).decode(), 100)
 
 
-def _call(case: Case, module: str, options: dict[str, Any]) -> list[str]:
+def _call(case: Case, options: dict[str, Any], *, as_onnx: bool) -> list[str]:
     """The call as a host would get it."""
-    header, body = call_of(case, cases.make_inputs(case)).request(module, options)
+    header, body = call_of(case, cases.make_inputs(case)).request(options, as_onnx=as_onnx)
     return _packed(header, b"".join(body.parts))
 
 
@@ -62,6 +63,8 @@ def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
     installation = install(snapshot, stored.store.settings)
     folder = working_folder(snapshot) or installation.folder
     paths = [os.path.relpath(path, installation.folder) for path in installation.paths]
+    with Host(installation, {}, stored.store.settings) as host:
+        as_onnx = host.offers("load_onnx")
     module, _, adapted = snapshot.module.partition(":")
     template = Environment(loader=PackageLoader("farm.reports"), trim_blocks=True, keep_trailing_newline=True)
     template.filters["repr"] = repr
@@ -76,7 +79,8 @@ def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
         paths=paths or ["."],
         module=Path(module).stem if module.endswith(".py") else module,
         adapted=adapted,
-        calls=[_call(one, snapshot.module, stored.options.configure) for one in (*case.earlier(), case)],
+        calls=[_call(one, stored.options.configure, as_onnx=as_onnx) for one in (*case.earlier(), case)],
+        as_onnx=as_onnx,
         is_graph=case.op in cases.specs() and bool(cases.specs()[case.op].graph),
         limits=None if case.invalid else _limits(case),
     )

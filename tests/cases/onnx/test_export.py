@@ -10,7 +10,7 @@ MAPPED = sorted({*FORMS, *(pair.op for pair in PAIRS)})
 
 
 def model(op, *signature, **attrs):
-    return onnx.load_from_string(model_for(op, signature, attrs))
+    return onnx.load_from_string(model_for(op, signature, attrs).content)
 
 
 def test_only_operators_that_exist_are_mapped():
@@ -22,7 +22,7 @@ def test_onnx_itself_accepts_the_model_and_infers_our_dtypes(op):
     built = 0
     for case in Generation(op, seed=5, count=40, max_elements=300).cases():
         try:
-            graph = onnx.load_from_string(model_for(op, case.signature(), case.attrs))
+            graph = onnx.load_from_string(model_for(op, case.signature(), case.attrs).content)
         except NotImplementedError:
             continue
         built += 1

@@ -3,6 +3,7 @@ import onnx
 import pytest
 
 from cases.onnx import model_for
+from farm.host.wire import flattened
 from tests.cases.onnx.test_export import MAPPED
 from tests.farm.adapters.agreement import above, empty, in_dtype, not_finite, outcomes
 
@@ -22,7 +23,14 @@ FAULTS = [
 
 
 def prepared(op, signature, attrs):
-    return ort.prepare(op, signature, attrs, model_for(op, signature, attrs))
+    model = model_for(op, signature, attrs)
+    loaded = ort.load_onnx(model.content)
+
+    def call(inputs):
+        model.require_exact_for(flattened(inputs))
+        return loaded(dict(zip(model.inputs, flattened(inputs), strict=True)))
+
+    return call
 
 
 @pytest.mark.parametrize("op", MAPPED)
@@ -51,10 +59,10 @@ def test_a_missing_kernel_is_unsupported():
 
 @pytest.mark.parametrize("newer", ["opset", "ir_version"])
 def test_a_model_too_new_for_this_version_is_unsupported(newer):
-    model = onnx.load_from_string(model_for("relu", [("float32", (2,))], {}))
+    model = onnx.load_from_string(model_for("relu", [("float32", (2,))], {}).content)
     setattr(*((model.opset_import[0], "version") if newer == "opset" else (model, "ir_version")), 99)
     with pytest.raises(NotImplementedError):
-        ort.prepare("relu", [], {}, model.SerializeToString())
+        ort.load_onnx(model.SerializeToString())
 
 
 def test_a_device_without_a_provider_does_not_load():

@@ -28,11 +28,12 @@ def asked(monkeypatch):
     monkeypatch.setattr(onnxruntime, "InferenceSession", session)
     yield providers
     ort.configure({})
-    ort._prepared.cache_clear()
+    ort._cached_session.cache_clear()
 
 
 def relu(shape):
-    return ort.prepare("relu", [], {}, model_for("relu", [("float32", shape)], {}))
+    loaded = ort.load_onnx(model_for("relu", [("float32", shape)], {}).content)
+    return lambda inputs: loaded({"x0": inputs[0]})
 
 
 @pytest.mark.parametrize(
@@ -72,8 +73,9 @@ def test_an_input_that_is_changed_on_the_device_is_seen(asked, monkeypatch):
 def test_a_call_that_would_run_on_the_cpu_is_unsupported(monkeypatch):
     # This provider is in the plain build, and takes no ordinary node.
     monkeypatch.setattr(ort_device.Device, "provider", lambda _: "AzureExecutionProvider")
+    monkeypatch.setattr(ort, "_device", ort_device.Device("npu", 0, None))
     with pytest.raises(NotImplementedError, match="would run on the CPU"):
-        ort._prepared(model_for("relu", [("float32", (2,))], {}), ort_device.Device("npu", 0, None), 1)
+        relu((2,))
 
 
 @pytest.mark.parametrize("build", ["onnxruntime-gpu", "onnxruntime-cann"])

@@ -12,10 +12,11 @@ import opsnn
 from farm.checking.checks import check
 from farm.results.statuses import FAILING
 
+PATTERNS = [op for op in cases.select_ops(["graph"]) if not cases.specs()[op].lists_nodes]
 TEST = "test_outputs_are_within_their_limits"
 
 
-@pytest.mark.parametrize("op", cases.select_ops(["graph"]))
+@pytest.mark.parametrize("op", PATTERNS)
 def test_opsnn_passes_fused_and_unfused_static_and_dynamic(library, op):
     found = list(check(cases.Generation(op, seed=3, count=32, max_elements=3000).cases(), [library()]))
     assert [(case.describe(), one.message) for case, [one] in found if one.status in FAILING] == []
