@@ -12,6 +12,7 @@ import opsnn
 from benchmarks import plain_numpy
 from benchmarks.measuring import Measure, least_seconds
 from farm.host.process_setup import collect_seldom, keep_freed_memory
+from farm.host.wire import flattened
 
 FLOOR_MS = 8  # a large call may take this long, or so many times numpy's time if that is more
 TIMES_NUMPY = defaultdict(lambda: 10, convolution=30, pooling=30, indexing=30)
@@ -19,15 +20,20 @@ SMALL_CALL_US = 1000
 SMALL_ELEMENTS, SMALL_CASES = 4096, 300  # in each family
 
 
+def _described(x):
+    return cases.Tensor(x.dtype.name, x.shape) if isinstance(x, np.ndarray) else tuple(map(_described, x))
+
+
 def as_call(op, inputs, attrs):
     """A function that runs it. A graph is prepared at each call, as a case of it is."""
     if not (graph := cases.specs()[op].graph):
         return partial(opsnn.run, op, inputs, attrs)
-    case = cases.Case(op, tuple(cases.Tensor(x.dtype.name, x.shape) for x in inputs), attrs)
-    described = graph.to_json(case)
+    case, inputs = cases.Case(op, tuple(map(_described, inputs)), attrs), flattened(inputs)
+    described = graph.to_json(case.inputs, attrs)
     count = len(described["inputs"])
     described["constants"] = dict(zip(described["constants"], inputs[count:], strict=True))
-    return lambda: opsnn.prepare_graph(described, case.signature()[:count])(inputs[:count])
+    signature = [(x.dtype.name, x.shape) for x in inputs[:count]]
+    return lambda: opsnn.prepare_graph(described, signature)(inputs[:count])
 
 
 def large(seed):

@@ -36,7 +36,7 @@ onnxruntime.set_default_logger_severity(_FATAL_ONLY)
 
 
 def configure(options: dict[str, Any]) -> None:
-    """`device` is cpu, cuda or npu, with an index if need be: cuda:1. `passes` is true, false or {name: false}."""
+    """`device` is cpu, cuda or npu, with an index if need be: cuda:1. `passes` are switches."""
     global _device, _threads, _switched_off, _reports_passes
     kind, _, number = options.get("device", "cpu").partition(":")
     if kind != "cpu" and not (kind in DEVICES and DEVICES[kind][0] in onnxruntime.get_available_providers()):

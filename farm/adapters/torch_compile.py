@@ -57,7 +57,7 @@ def _is_dynamic(signature: Any) -> bool:
 def _compiled(eager: Function, signature: list[Any]) -> Function:
     torch._dynamo.reset()  # or after a few calls it would stop compiling, and run eagerly
     # Dynamo cannot follow how we bind arguments by name. The next stage traces the operators behind that.
-    traced: Any = torch.compiler.allow_in_graph(lambda tensors: eager(tensors))  # type: ignore[no-untyped-call]
+    traced: Any = torch.compiler.allow_in_graph(lambda tensors: eager(tensors))
     compiled = torch.compile(lambda tensors: traced(tensors), fullgraph=True, dynamic=_is_dynamic(signature))
 
     def call(tensors: list[Any]) -> Any:
