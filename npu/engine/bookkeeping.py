@@ -18,7 +18,7 @@ from npu.engine.state import (
     Row,
     State,
 )
-from npu.engine.sync_unit import DRAIN_SLOT, blame_set
+from npu.engine.sync_unit import DRAIN_SLOT, blame_set, pending_sets
 from npu.engine.tables import (
     SLOT_BYTES,
     TOTALS_HEAD,
@@ -75,7 +75,7 @@ def _start_core(s: State, row: Row) -> None:
 def _end_core(s: State) -> None:
     core = this_core(s)
     for slot in range(FLAG_SLOTS, SLOTS if core.flags else 0):
-        if slot_of(s, s.core, slot).raised == s.launch:
+        if pending_sets(s, slot):
             blame_set(s, slot)
     for index in range(core.declared if core.queued else 0):
         number = declared_numbers(s)[index]

@@ -79,10 +79,17 @@ def _accumulates(s: State, row: Row, index: int) -> bool:
     return index == 2 and stays and row.op <= Op.MIN and row.op != Op.DIV
 
 
+@inlined
+def _coincides(s: State, index: int, r: int, first: int) -> bool:
+    """Whether a source of the result's width lies exactly on it in one repeat."""
+    dst, src = layout(s, 0), layout(s, index)
+    same_start = src.address + lane_offset(src, r, first) == dst.address + lane_offset(dst, r, first)
+    return same_start and src.stride == dst.stride
+
+
 @linked
 def check_repeat(s: State, row: Row, sources: int, r: int, first: int, end: int) -> int:
     """Check lanes `first` to `end` of a row. Gives the sources still to check: none after a hazard."""
-    dst = layout(s, 0)
     for index in range(1, cell_count(s)):
         if (
             sources >> index & 1
@@ -90,11 +97,12 @@ def check_repeat(s: State, row: Row, sources: int, r: int, first: int, end: int)
             and _meets_result(s, index, r, first, end)
         ):
             return 0
+    if row.op == Op.MOVE and _coincides(s, 1, r, first):
+        return sources  # it changes no byte
     _meets_result(s, 0, r, first, end)
     for index in range(1, cell_count(s)):
-        src = layout(s, index)
-        if sources >> index & 1 and src.bits == dst.bits and not _accumulates(s, row, index):
-            same_start = src.address + lane_offset(src, r, first) == dst.address + lane_offset(dst, r, first)
-            if not (same_start and src.stride == dst.stride) and _meets_result(s, index, r, first, end):
-                return 0
+        is_alike = sources >> index & 1 and layout(s, index).bits == layout(s, 0).bits
+        may_meet = _coincides(s, index, r, first) if is_alike else True
+        if not (may_meet or _accumulates(s, row, index)) and _meets_result(s, index, r, first, end):
+            return 0
     return sources

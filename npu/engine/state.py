@@ -138,7 +138,8 @@ class Slot(Record):
     free: float  # when the pipe can start another instruction
     done: float  # when all that it has started is complete; for a signal, when it arrives
     busy: float
-    raised: int  # for a flag, the launch in which it was set
+    launch: int  # for a flag, the launch in which it was last set
+    sets: int  # not yet waited for
     code: int
     lasti: int
 

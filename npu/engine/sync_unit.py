@@ -56,6 +56,12 @@ def run_queue(s: State, row: Row) -> None:
 
 
 @inlined
+def pending_sets(s: State, slot: int) -> int:
+    flag = slot_of(s, s.core, slot)
+    return flag.sets if flag.launch == s.launch else 0
+
+
+@inlined
 def blame_set(s: State, slot: int) -> None:
     """An unpaired flag, with the line that set it."""
     flag = slot_of(s, s.core, slot)
@@ -79,14 +85,21 @@ def _run_flag(s: State, row: Row) -> None:
         return
     slot = FLAG_SLOTS + (source * ALL_PIPES + target) * EVENT_IDS + row.width
     flag = slot_of(s, s.core, slot)
+    sets = pending_sets(s, slot)
     if row.op == Op.SET_FLAG:
-        if flag.raised == s.launch:
+        if sets:  # the documents leave this undefined; here it goes on as a count
             blame_set(s, slot)
-        core.flags += flag.raised != s.launch
-        flag.raised, flag.done, flag.code, flag.lasti = s.launch, 0.0, row.code, row.lasti
+        flag.launch, flag.sets, flag.done, flag.code, flag.lasti = (
+            s.launch,
+            sets + 1,
+            0.0,
+            row.code,
+            row.lasti,
+        )
+        core.flags += 1
         signal(s, source, slot, costs_at(s.costs).flag)
-    elif flag.raised == s.launch:
-        flag.raised = 0
+    elif sets:
+        flag.sets -= 1
         core.flags -= 1
         wait(s, target, slot)
     else:

@@ -126,6 +126,22 @@ def test_repeats_may_add_up_in_their_second_source():
     assert_array_equal(in_ub(body, [x], (float32, (64,))), x.sum(0))
 
 
+def test_a_row_may_be_copied_onto_itself_and_the_rows_after_it():
+    def body(y, x):
+        npu.copy(y, x, 9)
+        npu.copy(y, y.strided(0), 9, 3)
+
+    assert_array_equal(in_ub(body, [X], (float32, (3, 9))), [X] * 3)
+
+
+def test_a_flag_that_is_set_twice_is_one_hazard_and_ends_both_waits():
+    def kernel():
+        for step in (npu.set_flag, npu.set_flag, npu.wait_flag, npu.wait_flag):
+            step(npu.Pipe.MTE2, npu.Pipe.V)
+
+    assert run_to_the_end(kernel)[0] == ["unpaired-flag"]
+
+
 def test_a_launch_goes_on_and_reports_each_hazard_once():
     def kernel(x, y):
         tile = npu.local(float32, 16)
