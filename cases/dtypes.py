@@ -18,9 +18,10 @@ CHIP_FLOATS = ("float16", "bfloat16", "float32")
 INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
 NUMBERS = (*FLOATS, *INTEGERS)
 EVERY = (*NUMBERS, "bool")
+WIDE_UNSIGNED = ("uint16", "uint32", "uint64")
 FLOAT8S = ("float8_e4m3fn", "float8_e5m2")
 
-_NAMES = (*EVERY, *FLOAT8S, "uint16", "uint32", "uint64")
+_NAMES = (*EVERY, *FLOAT8S, *WIDE_UNSIGNED)
 _BEYOND_NUMPY = ("bfloat16", *FLOAT8S)
 
 

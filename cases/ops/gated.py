@@ -38,7 +38,7 @@ def _draw(d: Draw) -> Call:
     return d.call(d.tensor(whole), **attrs)
 
 
-def _halves(x: Approx, dim: int) -> tuple[Approx, Approx]:
+def halves(x: Approx, dim: int) -> tuple[Approx, Approx]:
     return x.moved(lambda a: np.split(a, 2, dim)[0]), x.moved(lambda a: np.split(a, 2, dim)[1])
 
 
@@ -48,28 +48,28 @@ gated = partial(operator, "gated", outputs=_half_output, draw=_draw, cut=beside_
 @gated()
 def glu(x: Approx, *, dim: int = -1) -> Approx:
     """The first half times the sigmoid of the second"""
-    first, second = _halves(x, dim)
+    first, second = halves(x, dim)
     return first * maths.sigmoid(second)
 
 
 @gated()
 def swiglu(x: Approx, *, dim: int = -1) -> Approx:
     """silu of the first half times the second"""
-    first, second = _halves(x, dim)
+    first, second = halves(x, dim)
     return silu(first) * second
 
 
 @gated(cut=before_last(1))
 def gelu_mul(x: Approx, *, approximate: Approximation = "none") -> Approx:
     """gelu of the first half of the last axis times the second"""
-    first, second = _halves(x, -1)
+    first, second = halves(x, -1)
     return gelu(first, approximate=approximate) * second
 
 
 @gated(choices={"threshold": (0.0, 0.1, 1.0, -0.5)}, cut=before_last(1))
 def fatrelu_mul(x: Approx, *, threshold: float = 0.0) -> Approx:
     """The first half of the last axis, zero where at most the threshold, times the second"""
-    first, second = _halves(x, -1)
+    first, second = halves(x, -1)
     return maths.where(first <= float(threshold), 0.0, first) * second
 
 
@@ -78,7 +78,7 @@ def geglu(
     x: Approx, *, dim: int = -1, approximate: Approximation = "tanh", activate_left: bool = False
 ) -> list[Approx]:
     """One half times gelu of the other, by default the second; also that gelu"""
-    plain, gate = _halves(x, dim)[:: -1 if activate_left else 1]
+    plain, gate = halves(x, dim)[:: -1 if activate_left else 1]
     factor = gelu(gate, approximate=approximate)
     return [plain * factor.stored(x.dtype), factor]
 
@@ -99,7 +99,7 @@ def clipped_swiglu(
     interleaved: bool = True,
 ) -> Approx:
     """swish(min(a, limit)) * (clamp(b, -limit, limit) + bias), of halves or of alternate elements"""
-    gate, plain = _halves(x, dim)
+    gate, plain = halves(x, dim)
     if interleaved:
         gate, plain = (x.reshape((*gate.shape, 2))[..., part] for part in (0, 1))
     return swish(maths.minimum(gate, limit), beta=alpha) * (maths.clamp(plain, -limit, limit) + bias)
@@ -121,7 +121,7 @@ def _draw_gradient(d: Draw) -> Call:
 @gated(outputs=_gradient_output, draw=_draw_gradient)
 def swiglu_backward(grad_output: Approx, x: Approx, *, dim: int = -1) -> Approx:
     """The gradient of swiglu"""
-    gate, plain = _halves(x, dim)
+    gate, plain = halves(x, dim)
     return maths.concatenate([grad_output * plain * swish_slope(gate), grad_output * silu(gate)], dim)
 
 
@@ -137,6 +137,45 @@ def geglu_backward(
 ) -> Approx:
     """The gradient of geglu, given its second output"""
     order = -1 if activate_left else 1
-    plain, gate = _halves(x, dim)[::order]
+    plain, gate = halves(x, dim)[::order]
     parts = [grad_output * factor, grad_output * plain * gelu_slope(gate, approximate)]
+    return maths.concatenate(parts[::order], dim)
+
+
+_CAPS = {"beta": (1.0, 0.3, 4.0), "linear_beta": (0.0, 2.0, 25.0)}
+
+
+def _capped(x: Approx, cap: float) -> tuple[Approx, Approx]:
+    """cap * tanh(x / cap), and its slope."""
+    share = maths.tanh(x / cap)
+    return share * cap, 1 - share * share
+
+
+@gated(choices=_CAPS)
+def situ_glu(
+    x: Approx, *, dim: int = -1, beta: float = 1.0, linear_beta: float = 0.0, activate_left: bool = True
+) -> Approx:
+    """beta * tanh(a / beta) * sigmoid(a) of one half, times the other, which linear_beta caps if positive"""
+    gate, plain = halves(x, dim)[:: 1 if activate_left else -1]
+    plain = _capped(plain, linear_beta)[0] if linear_beta > 0 else plain
+    return _capped(gate, beta)[0] * maths.sigmoid(gate) * plain
+
+
+@gated(outputs=_gradient_output, draw=_draw_gradient, choices=_CAPS)
+def situ_glu_backward(
+    grad_output: Approx,
+    x: Approx,
+    *,
+    dim: int = -1,
+    beta: float = 1.0,
+    linear_beta: float = 0.0,
+    activate_left: bool = True,
+) -> Approx:
+    """The gradient of situ_glu"""
+    order = 1 if activate_left else -1
+    gate, plain = halves(x, dim)[::order]
+    (capped, slope), opening = _capped(gate, beta), maths.sigmoid(gate)
+    plain, plain_slope = _capped(plain, linear_beta) if linear_beta > 0 else (plain, plain.lift(1.0))
+    gate_slope = (slope + capped * (1 - opening)) * opening
+    parts = [grad_output * plain * gate_slope, grad_output * (capped * opening) * plain_slope]
     return maths.concatenate(parts[::order], dim)

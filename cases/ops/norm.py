@@ -12,7 +12,7 @@ from cases.dtypes import is_float, limits
 from cases.errors import require
 from cases.references import maths, sums
 from cases.references.approx import Approx
-from cases.shapes import Output, broadcast, same_dtype
+from cases.shapes import Output, axes_of, broadcast, same_dtype
 from cases.tensor import Shape, Tensor
 
 EPS = {"eps": (1e-5, 1e-5, 1e-6, 1e-3, 0.1)}
@@ -191,6 +191,47 @@ def add_rms_norm(x: Approx, residual: Approx, weight: Approx, *, eps: float = 1e
     """rms_norm_with_rstd of x + residual, and that sum"""
     total = x + residual
     return [*rms_norm_with_rstd(total.stored(x.dtype), weight, eps=eps), total]
+
+
+def add_rms_norm_cast_outputs(x: Tensor, residual: Tensor, weight: Tensor, *, eps: float) -> list[Output]:
+    return [Output("float32", x.shape), *add_rms_norm_outputs(x, residual, weight, eps=eps)]
+
+
+@operator(
+    "norm",
+    dtypes=("float16", "bfloat16"),
+    outputs=add_rms_norm_cast_outputs,
+    draw=draw_residual,
+    choices=EPS,
+    cut=between_rows_like(2),
+)
+def add_rms_norm_cast(x: Approx, residual: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
+    """add_rms_norm's result as float32, before or after its rounding, and then all that add_rms_norm gives"""
+    y, *others = add_rms_norm(x, residual, weight, eps=eps)
+    return [y.stored(x.dtype), y, *others]
+
+
+def draw_mean_variance_norm(d: Draw) -> Call:
+    x = d.tensor(d.shape(min_rank=1))
+    return d.call(x, dim=d.axes(x.ndim))
+
+
+def mean_variance_norm_output(x: Tensor, *, dim: list[int], eps: float) -> Output:
+    axes_of(dim, x.ndim)
+    return Output(x.dtype, x.shape)
+
+
+@operator(
+    "norm",
+    outputs=mean_variance_norm_output,
+    draw=draw_mean_variance_norm,
+    choices={"eps": (1e-9, 1e-3, 0.1)},
+)
+def mean_variance_norm(x: Approx, *, dim: list[int], eps: float = 1e-9) -> Approx:
+    """(x - mean) / (standard deviation + eps), over any axes"""
+    axes = axes_of(dim, x.ndim)
+    centred = x - sums.mean(x, axes, keepdims=True)
+    return centred / (maths.sqrt(sums.mean(centred * centred, axes, keepdims=True)) + eps)
 
 
 def deep_norm_outputs(x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor, **_: float) -> list[Output]:

@@ -14,6 +14,7 @@ from cases.ops.batch_norm import (
 )
 from cases.ops.group_norm import SWISH, draw_groups, groups_shape, in_groups
 from cases.ops.norm import (
+    EPS,
     affine,
     draw_rows,
     parameter_dtype,
@@ -198,3 +199,48 @@ def group_norm_silu_backward(
     gate = maths.sigmoid(z)
     grad = grad_out * gate * (1 + z * (1 - gate))
     return group_norm_backward(grad, x, mean, rstd, weight, num_groups=num_groups)
+
+
+def draw_deep_norm_backward(d: Draw) -> Call:
+    grad, x, *rest = _draw_row_inputs(d)
+    return d.call(grad, x, d.plain(x.shape), *rest)
+
+
+def deep_norm_backward_outputs(
+    grad_out: Tensor, x: Tensor, residual: Tensor, mean: Tensor, rstd: Tensor, weight: Tensor, *, alpha: float
+) -> list[Output]:
+    grad_x, *others = add_layer_norm_backward_outputs(grad_out, x, residual, mean, rstd, weight, None)
+    return [grad_x, grad_x, *others]
+
+
+@operator(
+    "norm", outputs=deep_norm_backward_outputs, draw=draw_deep_norm_backward, choices={"alpha": (0.3, 1.5)}
+)
+def deep_norm_backward(
+    grad_out: Approx,
+    x: Approx,
+    residual: Approx,
+    mean: Approx,
+    rstd: Approx,
+    weight: Approx,
+    *,
+    alpha: float = 0.3,
+) -> list[Approx]:
+    """The gradients of deep_norm for x, the residual, the weight and the bias"""
+    grad_sum, *others = add_layer_norm_backward(grad_out, x * alpha, residual, mean, rstd, weight)
+    return [grad_sum * alpha, grad_sum, *others]
+
+
+def moments_backward_outputs(
+    grad_out: Tensor, x: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, *, eps: float
+) -> list[Output]:
+    return add_layer_norm_backward_outputs(grad_out, x, x, mean, variance, weight, None)
+
+
+@operator("norm", outputs=moments_backward_outputs, draw=lambda d: d.call(*_draw_row_inputs(d)), choices=EPS)
+def layer_norm_moments_backward(
+    grad_out: Approx, x: Approx, mean: Approx, variance: Approx, weight: Approx, *, eps: float = 1e-5
+) -> list[Approx]:
+    """layer_norm_backward, given each row's variance"""
+    rstd = maths.rsqrt(variance + eps)
+    return layer_norm_backward(grad_out, x, mean, rstd, weight, normalized_shape=list(weight.shape))

@@ -56,7 +56,7 @@ def _steps(x: Approx, scale: Approx) -> Approx:
 
 
 @piecewise
-def _saturated(whole: Approx, low: int, high: int) -> Approx:
+def saturated(whole: Approx, low: int, high: int) -> Approx:
     """NaN has no integer."""
     kept = maths.clamp(whole, low, high).undefined(np.isnan(whole.value))
     return kept.like(np.nan_to_num(kept.value), kept.carried)
@@ -64,7 +64,7 @@ def _saturated(whole: Approx, low: int, high: int) -> Approx:
 
 def levels(x: Approx, dtype: str = "int8") -> Approx:
     """Rounded and saturated."""
-    return _saturated(maths.step(np.rint, x), *limits(dtype)[:2])
+    return saturated(maths.step(np.rint, x), *limits(dtype)[:2])
 
 
 def _quantize_output(x: Tensor, *parameters: Tensor | None, dtype: str, axis: int, **_: Any) -> Output:
@@ -91,7 +91,7 @@ def quantize(
     scale, zero = _by_channel(x, axis, scale, zero_point)
     steps = _steps(x, scale)
     whole = maths.step(np.rint, steps + zero) if zero.is_real else maths.step(np.rint, steps) + zero
-    return _saturated(whole, *limits(dtype)[:2])
+    return saturated(whole, *limits(dtype)[:2])
 
 
 @operator("quant", outputs=_quantize_output, draw=_draw_quantize, dtypes=("int8", "uint8", "int32"))
@@ -119,7 +119,7 @@ def _draw_ascend(d: Draw) -> Call:
     return d.call(x, scale, d.optional(d.plain(scale.shape, "float32", (-5, 5))), axis=axis, dtype=dtype)
 
 
-def _packed(nibbles: Approx) -> AnyOf:
+def packed_int4(nibbles: Approx) -> AnyOf:
     groups = (*nibbles.shape[:-1], nibbles.shape[-1] // 8, 8)
     value, errors = nibbles.value.reshape(groups).astype(np.int64), nibbles.errors.reshape(groups)
 
@@ -144,7 +144,7 @@ def ascend_quant(
     """round(x * scale + offset), saturated; sqrt_mode scales twice, and int4 come eight to an int32"""
     scale, offset = _by_channel(x, axis, scale, offset)
     whole = maths.step(_ROUNDING[round_mode], (x * scale * scale if sqrt_mode else x * scale) + offset)
-    return _saturated(whole, -128, 127) if dtype == "int8" else _packed(_saturated(whole, -8, 7))
+    return saturated(whole, -128, 127) if dtype == "int8" else packed_int4(saturated(whole, -8, 7))
 
 
 @operator("quant", outputs=_quantize_output, draw=_draw_ascend, dtypes=("int8",))

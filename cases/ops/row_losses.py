@@ -153,6 +153,28 @@ def cross_entropy(
     return labels.reduce(losses, reduction)
 
 
+@operator(
+    "loss",
+    outputs=lambda x, *others, **attrs: [cross_entropy_output(x, *others, **attrs), Output(x.dtype, x.shape)],
+    draw=draw_class_loss,
+    choices=SMOOTHING,
+)
+def cross_entropy_with_log_probs(
+    x: Approx,
+    target: Approx,
+    weight: Approx | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: Reduction = "mean",
+    label_smoothing: float = 0.0,
+) -> list[Approx]:
+    """cross_entropy, and the log_softmax that its gradient needs"""
+    loss = cross_entropy(
+        x, target, weight, ignore_index=ignore_index, reduction=reduction, label_smoothing=label_smoothing
+    )
+    return [loss, log_softmax(x, dim=min(x.ndim - 1, 1))]
+
+
 def draw_class_gradient(d: Draw) -> Call:
     x, reduction = d.plain(d.shape(min_rank=1), within=(-8, 0)), d.choice(("none", "mean", "sum"))
     target, weight, ignored = _draw_classes(d, x)

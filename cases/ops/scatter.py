@@ -9,7 +9,7 @@ from cases.defining.cuts import Cut, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.fillers import draw_filler, filled_like, require_fits
 from cases.defining.registry import operator
-from cases.dtypes import EVERY, NUMBERS, Array, is_float, limits
+from cases.dtypes import EVERY, NUMBERS, WIDE_UNSIGNED, Array, is_float, limits
 from cases.errors import NotCoveredError, require
 from cases.ops import gather
 from cases.ops.gather import with_axis
@@ -163,7 +163,13 @@ def _slice_places(x: Approx, index: Approx, dim: int) -> Array:
     return gather.index_select(_places_of(x), index, dim=dim).value
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=index_copy_output, draw=draw_index_add, cut=_cut_slices)
+@operator(
+    "indexing",
+    dtypes=(*NUMBERS, *WIDE_UNSIGNED),
+    outputs=index_copy_output,
+    draw=draw_index_add,
+    cut=_cut_slices,
+)
 def index_add(x: Approx, index: Approx, source: Approx, *, dim: int, alpha: float = 1) -> Approx:
     """alpha times each slice of source, added to the slice that index gives"""
     if alpha != 1:

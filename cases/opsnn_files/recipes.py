@@ -110,7 +110,7 @@ def _just_inside(end: Number, other_end: Number, dtype: str) -> Number:
     return cast(end + math.copysign(step, other_end - end), dtype)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=4096, typed=True)  # 1 and 1.0 give cases of different identities
 def uniform(dtype: str, shape: Shape, first: Number, second: Number, *include: Number) -> Tensor:
     """A tensor uniform between two ends, in which the further values appear."""
     if first == second or math.isnan(first) or math.isnan(second):

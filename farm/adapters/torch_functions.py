@@ -166,6 +166,9 @@ _EXCEPTIONS: dict[str, Callable[..., Any]] = {
     "group_norm_backward": _group_norm_backward,
     "batch_norm_backward": _batch_norm_backward,
     "add_relu": _add_relu,
+    "unique": torch.unique,
+    "unique_consecutive": torch.unique_consecutive,
+    "ctc_loss": functional.ctc_loss,
     "log_sigmoid_backward": lambda grad, x: torch.ops.aten.log_sigmoid_backward(
         grad, x, torch.ops.aten.log_sigmoid_forward(x)[1]
     ),

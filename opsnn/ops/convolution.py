@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from npu import DType
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.cube import Epilogue, convolve
@@ -32,8 +33,10 @@ def as_batch(x: Tensor, weight: Tensor, axes: int) -> Tensor:
     return x if x.ndim == weight.ndim else x.expand(1, *x.shape)
 
 
-def check_filters(x: Tensor, channels: int, weight: Tensor, groups: int) -> None:
-    require_dtype(x, "x", FLOATS)
+def check_filters(
+    x: Tensor, channels: int, weight: Tensor, groups: int, dtypes: Sequence[DType] = FLOATS
+) -> None:
+    require_dtype(x, "x", dtypes)
     require_dtype(weight, "weight", [x.dtype])
     require(weight.size, f"weight must not be empty, and is {weight}")
     require(

@@ -19,7 +19,7 @@ from opsnn.tensor import Tensor
 MOST_COUNTED = 2**24  # running counts are kept in float32, which is exact up to here
 
 
-def _last_count(ctx: Context, counts: Tensor) -> int:
+def last_count(ctx: Context, counts: Tensor) -> int:
     total = float(ctx.read(counts.as_strided((), (), counts.size - 1))) if counts.size else 0
     if total >= MOST_COUNTED:
         raise NotImplementedError("results of 2^24 or more slices whose number depends on values")
@@ -51,7 +51,7 @@ def repeat_interleave(
         "counts must not be negative",
     )
     ends = cumsum(ctx, counts, dim=0)
-    total = _last_count(ctx, ends)
+    total = last_count(ctx, ends)
     # Mark where each slice's run ends; the marks up to a place then count the slices before it.
     zeros, ones = constant(ctx, 0, float32).expand(total + 1), constant(ctx, 1, float32).expand(length)
     marks = add_rows(ctx, zeros, map_elements(ctx, same, [ends], int32), ones)
@@ -75,7 +75,7 @@ def _coordinate(place: Value, stride: Value, extent: Value) -> Value:
 def nonzero(ctx: Context, x: Tensor) -> Tensor:
     flags = map_elements(ctx, _is_set, [x.reshape(x.size)], float32)
     counts = cumsum(ctx, flags, dim=0)
-    total = _last_count(ctx, counts)
+    total = last_count(ctx, counts)
     if not total * x.ndim:
         return ctx.empty(int64, (total, x.ndim))
     # The n-th element that is set adds its place to row n. The others add nothing, to the row before.

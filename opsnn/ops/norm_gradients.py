@@ -6,9 +6,10 @@ from npu import DType, float32
 from opsnn.checks import require_alike, require_shaped, trailing_axes
 from opsnn.context import Context
 from opsnn.dtypes import Real, named
-from opsnn.elementwise import Value, scaled
+from opsnn.elementwise import Value, map_elements, scaled
 from opsnn.ops.activation_gradients import swish_backward
 from opsnn.ops.group_norms import in_groups
+from opsnn.ops.row_norms import inverse_root
 from opsnn.registry import operator
 from opsnn.rowwise import map_rows, mean, reduce_rows, total
 from opsnn.tensor import Tensor
@@ -161,3 +162,46 @@ def _group_gradients(
     (grad_x,) = map_rows(ctx, _group, inputs, (2, 3), [x.dtype], beta=beta, for_input=True)
     sums = map_rows(ctx, _group, inputs, (0, 3), (), [weight.dtype] * 2, beta=beta, for_input=False)
     return [grad_x.reshape(*x.shape), *[each.reshape(*weight.shape) for each in sums]]
+
+
+def _deep(grad: Value, x: Value, *others: Value, alpha: float, for_input: bool) -> list[Value]:
+    residual, centre, rstd, weight = others
+    results = _layer(grad, x * alpha, residual, centre, rstd, weight, None, for_input=for_input)
+    return [results[0] * alpha, *results] if for_input else results
+
+
+@operator()
+def deep_norm_backward(
+    ctx: Context,
+    grad_out: Tensor,
+    x: Tensor,
+    residual: Tensor,
+    mean: Tensor,
+    rstd: Tensor,
+    weight: Tensor,
+    *,
+    alpha: float = 0.3,
+) -> list[Tensor]:
+    require_alike(x=x, grad_out=grad_out, residual=residual)
+    axes = _row_axes(x, weight.shape, "weight", weight, mean=mean, rstd=rstd)
+    inputs = [grad_out, x, residual, mean, rstd, weight]
+    sums = map_rows(ctx, _deep, inputs, range(axes.start), (), [float32] * 2, alpha=alpha, for_input=False)
+    gradients = map_rows(ctx, _deep, inputs, axes, [x.dtype] * 2, alpha=alpha, for_input=True)
+    return gradients + [each.reshape(*weight.shape) for each in sums]
+
+
+@operator()
+def layer_norm_moments_backward(
+    ctx: Context,
+    grad_out: Tensor,
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    weight: Tensor,
+    *,
+    eps: float = 1e-5,
+) -> list[Tensor]:
+    require_alike(x=x, grad_out=grad_out)
+    axes = _row_axes(x, weight.shape, "weight", weight, mean=mean, variance=variance)
+    rstd = map_elements(ctx, inverse_root, [variance], float32, eps=eps)
+    return _layer_gradients(ctx, x, [grad_out, x, None, mean, rstd, weight, None], axes, float32)

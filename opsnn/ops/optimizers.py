@@ -7,13 +7,16 @@ from typing import Any
 from npu import float32
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
-from opsnn.dtypes import FLOATS
-from opsnn.elementwise import Value, constant, fma, maximum, run_job
+from opsnn.dtypes import FLOATS, promoted
+from opsnn.elementwise import Value, constant, elementwise, fma, maximum, run_job, where
 from opsnn.ops.division import pow_
 from opsnn.registry import F, register
 from opsnn.tensor import Tensor
 
-_ONE_ELEMENT = ("beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon", "step")
+_ONE_ELEMENT = (
+    *("beta1_power", "beta2_power", "lr", "beta1", "beta2", "epsilon", "step"),
+    *("momentum", "weight_decay", "l1", "l2", "lr_power"),
+)
 
 
 def _optimizer(updated: Collection[str]) -> Callable[[F], F]:
@@ -46,7 +49,7 @@ def _averaged(old: Value, new: Value, keep: Value | float) -> Value:
 
 @_optimizer(["var"])
 def apply_gradient_descent(var: Value, lr: Value, grad: Value) -> Value:
-    return var - lr * grad
+    return fma(grad, -lr, var)
 
 
 @_optimizer(["var", "accum"])
@@ -100,3 +103,101 @@ def adamw(
     squares = [v] if max_v is None else [v, maximum(v, max_v)]
     change = m * lr / (first * (squares[-1].sqrt() / second.sqrt() + eps))
     return [var * (1 - lr * weight_decay) - change, m, *squares]
+
+
+@_optimizer(["var", "m", "v"])
+def apply_adam_w(
+    var: Value,
+    m: Value,
+    v: Value,
+    beta1_power: Value,
+    beta2_power: Value,
+    lr: Value,
+    weight_decay: Value,
+    beta1: Value,
+    beta2: Value,
+    epsilon: Value,
+    grad: Value,
+    max_v: Value | None = None,
+    *,
+    maximize: bool = False,
+) -> list[Value]:
+    m, v = _averaged(m, -grad if maximize else grad, beta1), _averaged(v, grad * grad, beta2)
+    root = ((v if max_v is None else maximum(v, max_v)) / (1 - beta2_power * beta2)).sqrt()
+    return [var * (1 - lr * weight_decay) - m / (1 - beta1_power * beta1) * lr / (root + epsilon), m, v]
+
+
+@_optimizer(["var", "m", "v", "average"])
+def ema_adam(
+    var: Value,
+    m: Value,
+    v: Value,
+    average: Value,
+    grad: Value,
+    step: Value,
+    *,
+    lr: float = 0.001,
+    ema_decay: float = 0.9999,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    eps: float = 1e-8,
+    weight_decay: float = 0.0,
+    decoupled: bool = True,
+    bias_correction: bool = True,
+) -> list[Value]:
+    def corrected(moment: Value, beta: float) -> Value:
+        return moment / (1 - pow_(constant(beta, float32), step)) if bias_correction else moment
+
+    if not decoupled:
+        grad = fma(var, weight_decay, grad)
+    m, v = _averaged(m, grad, beta1), _averaged(v, grad * grad, beta2)
+    change = corrected(m, beta1) / (corrected(v, beta2).sqrt() + eps)
+    var = var - (fma(var, weight_decay, change) if decoupled else change) * lr
+    return [var, m, v, _averaged(average, var, ema_decay)]
+
+
+@elementwise(result=lambda *tensors: [promoted(*tensors)] * 3, promotes=False)
+def adam_apply_one(
+    grad: Value,
+    v: Value,
+    m: Value,
+    var: Value,
+    lr: Value,
+    beta1: Value,
+    rest1: Value,
+    beta2: Value,
+    rest2: Value,
+    epsilon: Value,
+    weight_decay: Value | None = None,
+) -> list[Value]:
+    v, m = fma(grad * grad, rest2, v * beta2), fma(m, beta1, grad * rest1)
+    change = m / (v.sqrt() + epsilon)
+    return [v, m, var - (change if weight_decay is None else fma(var, weight_decay, change)) * lr]
+
+
+@_optimizer(["var", "velocity"])
+def apply_momentum(
+    var: Value, velocity: Value, lr: Value, grad: Value, momentum: Value, *, use_nesterov: bool = False
+) -> list[Value]:
+    velocity = fma(velocity, momentum, grad)
+    return [var - (fma(grad, lr, velocity * momentum * lr) if use_nesterov else velocity * lr), velocity]
+
+
+@_optimizer(["var", "velocity"])
+def apply_keras_momentum(
+    var: Value, velocity: Value, lr: Value, grad: Value, momentum: Value, *, use_nesterov: bool = False
+) -> list[Value]:
+    descent = -grad * lr
+    velocity = fma(velocity, momentum, descent)
+    return [var + (fma(velocity, momentum, descent) if use_nesterov else velocity), velocity]
+
+
+@_optimizer(["var", "accum", "linear"])
+def apply_ftrl(
+    var: Value, accum: Value, linear: Value, grad: Value, lr: Value, l1: Value, l2: Value, lr_power: Value
+) -> list[Value]:
+    squares = fma(grad, grad, accum)
+    rate = pow_(squares, -lr_power)
+    linear = linear + grad - (rate - pow_(accum, -lr_power)) / lr * var
+    excess = where(linear > 0, l1, -l1) - linear
+    return [where(abs(linear) > l1, excess / fma(l2, 2.0, rate / lr), 0.0), squares, linear]

@@ -9,7 +9,7 @@ from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Formula, Value, map_elements, same, scaled, where
 from opsnn.ops.exponential import log1p
-from opsnn.ops.softmax import log_probabilities
+from opsnn.ops.softmax import log_probabilities, log_softmax
 from opsnn.rearrange import constant
 from opsnn.registry import operator
 from opsnn.rowwise import LENGTH, POSITION, LossReduction, largest, map_rows, mean, reduce_rows, total
@@ -132,6 +132,29 @@ def cross_entropy(
     require(0 <= label_smoothing <= 1, f"label_smoothing must lie between 0 and 1, not {label_smoothing}")
     attrs = {"scores": log_probabilities, "ignored": ignore_index, "smoothing": label_smoothing}
     return _class_loss(ctx, x, Classes(x, target, weight), reduction, **attrs)
+
+
+@operator()
+def cross_entropy_with_log_probs(
+    ctx: Context,
+    x: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: LossReduction = "mean",
+    label_smoothing: float = 0.0,
+) -> list[Tensor]:
+    loss = cross_entropy(
+        ctx,
+        x,
+        target,
+        weight,
+        ignore_index=ignore_index,
+        reduction=reduction,
+        label_smoothing=label_smoothing,
+    )
+    return [loss, log_softmax(ctx, x, dim=min(x.ndim - 1, 1))]
 
 
 def _nll_gradient(

@@ -1,8 +1,9 @@
 """Normalisation over the trailing axes, alone and fused with what comes before or after it."""
 
 from npu import float32
-from opsnn.checks import broadcast, require, require_alike, require_dtype, trailing_axes
+from opsnn.checks import axes_of, broadcast, require, require_alike, require_dtype, trailing_axes
 from opsnn.context import Context
+from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, scaled
 from opsnn.registry import operator
 from opsnn.rowwise import map_rows, mean
@@ -128,6 +129,32 @@ def add_rms_norm(
         ctx, added_and_rms, [x, residual, weight], axes, [x.dtype] * 2, [float32], eps=eps
     )
     return [*results, added]
+
+
+def _also_wide(x: Value, residual: Value, weight: Value, *, eps: float) -> list[Value]:
+    added, y, rstd = added_and_rms(x, residual, weight, eps=eps)
+    return [added, y, y, rstd]
+
+
+@operator()
+def add_rms_norm_cast(
+    ctx: Context, x: Tensor, residual: Tensor, weight: Tensor, *, eps: float = 1e-6
+) -> list[Tensor]:
+    require_alike(x=x, residual=residual)
+    axes, dtypes = trailing_axes(x, weight.shape, "weight", weight=weight), [x.dtype, float32, x.dtype]
+    added, *results = map_rows(ctx, _also_wide, [x, residual, weight], axes, dtypes, [float32], eps=eps)
+    return [*results, added]
+
+
+def _over_deviation(x: Value, *, eps: float) -> Value:
+    deviation, _, variance = moments(x)
+    return deviation / (variance.sqrt() + eps)
+
+
+@operator()
+def mean_variance_norm(ctx: Context, x: Tensor, *, dim: list[int], eps: float = 1e-9) -> list[Tensor]:
+    require_dtype(x, "x", FLOATS)
+    return map_rows(ctx, _over_deviation, [x], axes_of(dim, x.ndim), [x.dtype], eps=eps)
 
 
 def _add_layer(

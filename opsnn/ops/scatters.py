@@ -2,7 +2,7 @@
 
 import math
 
-from npu import DType, bool_
+from npu import DType, bool_, int16, int32, uint16, uint32
 from opsnn.checks import axis_of, broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.elementwise import Value, map_elements, where
@@ -17,6 +17,8 @@ from opsnn.indexing.addresses import (
 from opsnn.rearrange import clone, constant, contiguous
 from opsnn.registry import operator
 from opsnn.tensor import Shape, Tensor, at_least_1d, dense_strides
+
+_SIGNED = {uint16: int16, uint32: int32}  # sums that wrap have the same bits in either
 
 
 def _elements(ctx: Context, x: Tensor, index: Tensor, src: Tensor, dim: int) -> tuple[Tensor, Tensor, int]:
@@ -69,6 +71,9 @@ def index_add(
 ) -> Tensor:
     rows, shape, _ = _slices(ctx, x, index, dim)
     _require_source(source, x.dtype, shape, "source")
+    if signed := _SIGNED.get(x.dtype):
+        table, addends = (Tensor(each.gm.view(signed), each.shape, each.strides) for each in (x, source))
+        return Tensor(add_rows(ctx, table, rows, addends, int(alpha)).gm.view(x.dtype), x.shape)
     return add_rows(ctx, x, rows, source, alpha if x.dtype.is_float else int(alpha))
 
 

@@ -6,12 +6,13 @@ import npu
 from npu import GlobalTensor, float32, int32, int64
 from opsnn.checks import axis_of, require
 from opsnn.context import Context
-from opsnn.elementwise import Value, map_elements, plus, same
+from opsnn.elementwise import Value, map_elements, maximum, plus, same, where
 from opsnn.indexing import offsets
 from opsnn.ops.gathers import gather
 from opsnn.queues import deliver, fetch
 from opsnn.rearrange import contiguous, joined
 from opsnn.registry import operator
+from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Tensor, at_least_1d, flipped
 from opsnn.tiling import in_turn, share
 
@@ -98,3 +99,47 @@ def sort(
 ) -> list[Tensor]:
     axis = axis_of(dim, x.ndim)
     return _first(ctx, x, (x.shape or (1,))[axis], axis, descending)
+
+
+def _one_for_each_row(x: Tensor, axis: int, keepdim: bool) -> list[int]:
+    return [1 if at == axis else extent for at, extent in enumerate(x.shape) if keepdim or at != axis]
+
+
+@operator(strided=True)
+def kthvalue(ctx: Context, x: Tensor, *, k: int, dim: int = -1, keepdim: bool = False) -> list[Tensor]:
+    axis = axis_of(dim, x.ndim)
+    require(1 <= k <= (x.shape or (1,))[axis], f"k must lie between 1 and the length of dim, not {k}")
+    shape = _one_for_each_row(x, axis, keepdim)
+    smallest = (at_least_1d(each) for each in _first(ctx, x, k, axis, False))
+    return [
+        contiguous(ctx, each.narrow(axis, k - 1 if each.size else 0, 1)).reshape(*shape) for each in smallest
+    ]
+
+
+def _middle_rank(x: Value, *, length: int, skips_nan: bool) -> Value:
+    nans = total(x != x)
+    middle = maximum(length - 1 - nans, 0) >> 1
+    return middle if skips_nan else where(nans > 0, length - 1, middle)
+
+
+def _middle(ctx: Context, x: Tensor, dim: int | None, keepdim: bool, *, skips_nan: bool) -> list[Tensor]:
+    if dim is None:
+        return _middle(ctx, x.reshape(x.size), 0, False, skips_nan=skips_nan)[:1]
+    axis, rows = axis_of(dim, x.ndim), at_least_1d(x)
+    length = rows.shape[axis]
+    require(length, f"x must have elements along dim {dim}, and is {x}")
+    in_order = _first(ctx, rows, length, axis, False)
+    ranks = reduce_rows(ctx, _middle_rank, [rows], [axis], int32, True, length=length, skips_nan=skips_nan)
+    return [
+        gather(ctx, each, ranks, dim=axis).reshape(*_one_for_each_row(x, axis, keepdim)) for each in in_order
+    ]
+
+
+@operator()
+def median(ctx: Context, x: Tensor, *, dim: int | None = None, keepdim: bool = False) -> list[Tensor]:
+    return _middle(ctx, x, dim, keepdim, skips_nan=False)
+
+
+@operator()
+def nanmedian(ctx: Context, x: Tensor, *, dim: int | None = None, keepdim: bool = False) -> list[Tensor]:
+    return _middle(ctx, x, dim, keepdim, skips_nan=True)

@@ -82,6 +82,12 @@ APIS: Apis = {
     "aclnnFatreluMul": lambda x, threshold, *, entry: call(
         "fatrelu_mul", x, threshold=entry.number(threshold)
     ),
+    "aclnnSituGlu": lambda x, dim, beta, linear_beta, activate_left: call(
+        "situ_glu", x, dim=dim, beta=beta, linear_beta=linear_beta, activate_left=activate_left
+    ),
+    "aclnnSituGluGrad": lambda grad, x, dim, beta, linear_beta, activate_left: call(
+        "situ_glu_backward", grad, x, dim=dim, beta=beta, linear_beta=linear_beta, activate_left=activate_left
+    ),
     "aclnnClippedSwiglu": clipped_swiglu,
     "aclnnSwiGluGrad swi_glu_grad": lambda grad, x, dim=-1: call("swiglu_backward", grad, x, dim=dim),
     "aclnnGeGluBackward aclnnGeGluV3Backward ge_glu_grad_v2": (

@@ -11,6 +11,7 @@ from cases.opsnn_files.language import (
     call,
     channels_first,
     directly,
+    only,
     reshaped,
     unsupported,
     within,
@@ -130,7 +131,18 @@ def quantized_batch_norm(x: Tensor, mean: Tensor, variance: Tensor, *rest: Any) 
     return call("quantized_batch_norm", x, weight, bias, mean, variance, eps=eps, **attrs)
 
 
+def group_norm_silu_quant(
+    x: Tensor, gamma: Tensor, beta: Tensor, scale: Tensor, group: int, eps: float, activate_silu: bool
+) -> MappedCall:
+    only("activateSilu", activate_silu, True)
+    return call("group_norm_silu_quant", x, gamma, beta, scale, num_groups=group, eps=eps)
+
+
 APIS: Apis = {
+    "aclnnGroupNormSiluQuant": group_norm_silu_quant,
+    "sync_batch_norm_gather_stats": lambda *inputs, momentum=0.1, eps=1e-5: call(
+        "batch_norm_gather_sums", *inputs, momentum=momentum, eps=eps
+    ),
     "aclnnGroupNorm": lambda x, gamma, beta, _n, _c, _hw, groups, eps: call(
         "native_group_norm", x, gamma, beta, num_groups=groups, eps=eps
     ),

@@ -106,7 +106,31 @@ def conv_tbc_backward(grad: Tensor, x: Tensor, weight: Tensor, bias: Tensor, pad
     return convolution_backward(*views, list(bias.shape), [1], [pad], [1], False, [0], 1, [True] * 3)
 
 
+def quant_convolution(
+    x: Tensor, weight: Tensor, bias: Tensor, scale: Tensor, _offset: Tensor, *rest: Any
+) -> MappedCall:
+    """The offset and the rounding belong to an int8 result, which no file asks for."""
+    stride, padding, dilation, transposed, _, groups = rest[:6]
+    only("transposed", transposed, False)
+    window = convolution(x, weight, None, stride, padding, dilation, groups=groups).attrs
+    dtype = "bfloat16" if bias.dtype == "bfloat16" else "float16"
+    return call("quant_convolution", x, weight, scale, bias, **window, output_dtype=dtype)
+
+
+def deformable(
+    x: Tensor, weight: Tensor, offset: Tensor, bias: Tensor | None, _kernel: list[int], *rest: Any
+) -> MappedCall:
+    stride, padding, dilation, groups, deformable_groups, modulated = rest
+    only("modulated", modulated, True)
+    window = convolution(x, weight, None, stride[2:], padding, dilation[2:], groups=groups).attrs
+    return call(
+        "deformable_conv2d", x, offset, weight, optional(bias), **window, offset_groups=deformable_groups
+    )
+
+
 APIS: Apis = {
+    "aclnnQuantConvolution": quant_convolution,
+    "aclnnDeformableConv2d": deformable,
     "aclnnConvolution torch.ops.aten.convolution": convolution,
     "aclnnConvDepthwise2d": depthwise,
     "conv2dv2 conv2d_v2 conv3dv2 conv3d_v2": convolution_kernel,

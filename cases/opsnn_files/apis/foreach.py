@@ -1,5 +1,7 @@
 """foreach. An API takes a number as a scalar or as a one-element tensor, and a kernel always as a tensor."""
 
+import math
+from dataclasses import replace
 from typing import Any
 
 from cases.opsnn_files.entry import Entry
@@ -48,6 +50,13 @@ def _ternary(name: str) -> Apis:
 
 
 APIS: Apis = {
+    # `inf_or_nan` tells the file's script to put such values into the data.
+    "foreach_non_finite_check_and_unscale": lambda x, found, inv_scale, *, inf_or_nan=False: call(
+        "foreach_unscale",
+        tuple(replace(t, include=(math.inf,)) for t in x) if inf_or_nan else x,
+        found,
+        inv_scale,
+    ),
     _names("zero", "inplace"): lambda x: call("foreach_zero", x),
     _names("round", "off", "number"): lambda x, mode, *, entry: call(
         f"foreach_{choice('roundMode', entry.number(mode), _ROUND_MODES)}", x

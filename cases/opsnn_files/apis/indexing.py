@@ -4,7 +4,17 @@ import math
 from typing import Any
 
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import Apis, MappedCall, call, choice, only, reshaped, unsupported, within
+from cases.opsnn_files.language import (
+    Apis,
+    MappedCall,
+    call,
+    choice,
+    only,
+    reshaped,
+    transposed,
+    unsupported,
+    within,
+)
 from cases.opsnn_files.recipes import cast, element
 from cases.tensor import Tensor
 
@@ -113,7 +123,36 @@ def inplace_index_add(
     return index_add(x, axis, indices, updates, 1 if alpha is None else entry.number(alpha))
 
 
+def scatter_list(
+    tensors: tuple[Tensor, ...], starts: Tensor, updates: Tensor, mask: Tensor | None, reduce: str, axis: int
+) -> MappedCall:
+    """The files give the mask the dtype of the data, and the API takes uint8."""
+    only("reduce", reduce, "update")
+    if starts.ndim == 2:  # a start and a length for each tensor
+        only("a length", starts.constant, updates.shape[axis])
+        starts = reshaped(starts, len(tensors))
+    room = (len(tensors), *tensors[0].shape)[axis] - updates.shape[axis]
+    mask = mask and Tensor("uint8", mask.shape, (0, 1))
+    return call("scatter_list", tensors, into(starts, room + 1), updates, mask, dim=axis)
+
+
+def sparse_product(
+    indices: Tensor,
+    values: Tensor,
+    x1_shape: Tensor,
+    dense: Tensor,
+    *,
+    entry: Entry,
+    adjoint_a: bool = False,
+    adjoint_b: bool = False,
+) -> MappedCall:
+    shape = [int(extent) for extent in entry.numbers(x1_shape)]
+    inputs = into(indices, *shape), values, transposed(dense, adjoint_b)
+    return call("sparse_dense_matmul", *inputs, shape=shape, transposed=adjoint_a)
+
+
 APIS: Apis = {
+    "sparse_tensor_dense_mat_mul": sparse_product,
     "aclnnIndexSelect aclnnGatherV2 aclnnGatherV3": take_along,
     "gather_v2": lambda x, indices, axis, entry, *, batch_dims=0, negative_index_support=False: take_along(
         x, entry.number(axis), indices, batch_dims
@@ -157,6 +196,10 @@ APIS: Apis = {
     "aclnnRepeatInterleaveTensor": repeat_places,
     "repeat_interleave": lambda x, repeats, *, axis=1000: repeat(x, repeats, None if axis == 1000 else axis),
     "aclnnNonzero": lambda x: call("nonzero", x),
+    "aclnnInplaceMaskedScatter masked_scatter": lambda x, mask, source: call(
+        "masked_scatter", x, mask, source
+    ),
+    "aclnnScatterList": scatter_list,
     "aclnnNonzeroV2": lambda x: call("nonzero_transposed", x),
     "aclnnTopk": lambda x, k, dim, largest, sorted: call(
         "topk", x, k=k, dim=dim, largest=bool(largest), sorted=bool(sorted)

@@ -1,5 +1,7 @@
 """Quantisation with given scales, and its inverses."""
 
+from typing import Any
+
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import DTYPE_CODES, Apis, MappedCall, call, choice, only, unsupported, within
 from cases.tensor import Tensor
@@ -63,14 +65,37 @@ def fake_quantize(
     return call("fake_quantize_per_tensor_affine_cachemask", x, **numbers, quant_min=low, quant_max=high)
 
 
+def dequant_swiglu_quant(*arguments: Any) -> MappedCall:
+    x, weight_scale, activation_scale, bias, quant_scale, quant_offset, group_sizes = arguments[:7]
+    activate_left, quant_mode, dst_type, round_mode, activate_dim, swiglu_mode, limit, alpha, shift = (
+        arguments[7:]
+    )
+    only("dst_type", dst_type, 2)
+    only("round_mode", round_mode, "rint")
+    only("activate_dim", activate_dim, -1)
+    is_static = choice("quant_mode", quant_mode, {"static": True, "dynamic": False})
+    inputs = x, weight_scale, activation_scale, quant_scale, bias, quant_offset if is_static else None
+    attrs = {"group_sizes": [int(size) for size in group_sizes], "dynamic": not is_static}
+    if choice("swiglu_mode", swiglu_mode, (False, True)):
+        return call("dequant_swiglu_quant", *inputs, **attrs, limit=limit, alpha=alpha, glu_bias=shift)
+    return call("dequant_swiglu_quant", *inputs, **attrs, activate_left=activate_left)
+
+
 APIS: Apis = {
+    "aclnnDequantSwigluQuantV2": dequant_swiglu_quant,
+    "aclnnFlatQuant": lambda x, p1, p2, clip_ratio: call("flat_quant", x, p1, p2, clip_ratio=clip_ratio),
     "aclnnQuantize quantize": lambda x, scales, zero_points=None, dtype="int8", axis=1: call(
         "quantize", x, scales, zero_points, dtype=choice("dtype", dtype, _QUANTIZED), axis=axis
     ),
     "aclnnAscendQuant aclnnAscendQuantV3 ascend_quant_v2": ascend_quant,
     "ascend_quant": ascend_quant_kernel,
     "aclnnAscendAntiQuant": lambda x, scale, offset, dst_type, sqrt_mode: call(
-        "ascend_anti_quant", x, scale, offset, dtype=choice("dstType", dst_type, _REALS), sqrt_mode=sqrt_mode
+        "ascend_anti_quant_int4" if x.dtype == "int32" else "ascend_anti_quant",
+        x,
+        scale,
+        offset,
+        dtype=choice("dstType", dst_type, _REALS),
+        sqrt_mode=sqrt_mode,
     ),
     "aclnnDequantBias": lambda x, weight_scale, activation_scale, bias, dtype: call(
         "dequant_bias", x, weight_scale, activation_scale, bias, dtype=choice("outputDtype", dtype, _REALS)

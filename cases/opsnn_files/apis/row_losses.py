@@ -1,7 +1,9 @@
 """Losses over a row of class scores, their gradients, and the distance between sets of points."""
 
+from dataclasses import replace
 from typing import Any
 
+from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import Apis, MappedCall, call, choice, only, optional, reshaped, within
 from cases.tensor import Tensor
 
@@ -40,11 +42,15 @@ def cross_entropy(
     label_smoothing: float = 0.0,
     lse_square_scale_for_zloss: float = 0.0,
     return_zloss: bool = False,
+    *,
+    entry: Entry,
 ) -> MappedCall:
     only("return_zloss", return_zloss, False)
+    del entry.outputs[2:]  # The z-loss and its logsumexp are listed, and not written.
+    op = "cross_entropy_with_log_probs" if len(entry.outputs) > 1 else "cross_entropy"
     attrs = {"ignore_index": ignore_index, "label_smoothing": label_smoothing}
     inputs = x, classes(target, x), optional(weight)
-    return call("cross_entropy", *inputs, reduction=choice("reduction", reduction, REDUCTIONS), **attrs)
+    return call(op, *inputs, reduction=choice("reduction", reduction, REDUCTIONS), **attrs)
 
 
 def cross_entropy_backward(
@@ -67,8 +73,9 @@ def cross_entropy_backward(
 
 
 def with_max_sum(
-    top: Tensor, sum_exp: Tensor, predicted: Tensor, logits: Tensor | None, smoothing: float
+    top: Tensor, sum_exp: Tensor, predicted: Tensor, logits: Tensor | None, smoothing: float, entry: Entry
 ) -> MappedCall:
+    del entry.outputs[2 if logits else 1 :]  # Without logits, no softmax is written.
     only("label_smoothing", smoothing, 0)
     return call("fused_cross_entropy_with_max_sum", top, sum_exp, predicted, logits)
 
@@ -80,7 +87,32 @@ def chamfer_distance_backward(
     return call("chamfer_distance_backward", first, second, *indices, *grads)
 
 
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: list[int],
+    target_lengths: list[int],
+    blank: int,
+    zero_infinity: bool,
+) -> MappedCall:
+    """The file's script converts targets of any dtype to int64."""
+    labels = within(replace(targets, dtype="int64"), 0, log_probs.shape[-1] - 1)
+    lengths = {"input_lengths": input_lengths, "target_lengths": target_lengths}
+    return call(
+        "ctc_loss", log_probs, labels, **lengths, blank=blank, reduction="none", zero_infinity=zero_infinity
+    )
+
+
+def sum_exp(
+    x: Tensor, target: Tensor, top: Tensor, *, vocab_start_index: int = 0, vocab_end_index: int = 0
+) -> MappedCall:
+    vocabulary = {"vocab_start": vocab_start_index, "vocab_end": vocab_end_index or x.shape[-1]}
+    return call("cross_entropy_sum_exp", x, target, top, **vocabulary)
+
+
 APIS: Apis = {
+    "aclnnCtcLoss": ctc_loss,
+    "cross_entropy_sum_exp_and_index_logit": sum_exp,
     "nll_loss": lambda x, target, weight=None, *, reduction="mean", ignore_index=-100: call(
         "nll_loss_forward", x, classes(target, x), weight, reduction=reduction, ignore_index=ignore_index
     ),
@@ -97,13 +129,13 @@ APIS: Apis = {
         "sparse_softmax_cross_entropy_with_logits", x, classes(target, x)
     ),
     "aclnnFusedCrossEntropyLossWithMaxSum": (
-        lambda top, sum_exp, predicted, label_smoothing, _x=None, _weight=None, logits=None: with_max_sum(
-            top, sum_exp, predicted, logits, label_smoothing
+        lambda top, sum_exp, predicted, label_smoothing, _x=None, _weight=None, logits=None, *, entry: (
+            with_max_sum(top, sum_exp, predicted, logits, label_smoothing, entry)
         )
     ),
     "fused_cross_entropy_loss_with_max_sum": (
-        lambda top, sum_exp, predicted, _x=None, _weight=None, logits=None, *, label_smoothing=0: (
-            with_max_sum(top, sum_exp, predicted, logits, label_smoothing)
+        lambda top, sum_exp, predicted, _x=None, _weight=None, logits=None, *, entry, label_smoothing=0: (
+            with_max_sum(top, sum_exp, predicted, logits, label_smoothing, entry)
         )
     ),
     "aclnnMultilabelMarginLoss": lambda x, target, reduction: call(

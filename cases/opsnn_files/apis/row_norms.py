@@ -99,7 +99,39 @@ def add_rms_norm_quant(
     return call("add_rms_norm_quant", x1, x2, gamma, scale1, scale2 or scale1, zero1, zero2, eps=epsilon)
 
 
+def deep_norm_backward(
+    dy: Tensor, x: Tensor, gx: Tensor, _beta: Tensor, gamma: Tensor, mean: Tensor, rstd: Tensor, alpha: float
+) -> MappedCall:
+    """The file's statistics are placeholders, which its script replaces by float32 ones."""
+    statistics = Tensor("float32", (), (-1, 1)), Tensor("float32", (), (0.5, 2))
+    mean, rstd = (per_row(each, x, gamma.ndim) for each in statistics)
+    return call("deep_norm_backward", dy, x, gx, mean, rstd, gamma, alpha=alpha)
+
+
+def add_rms_norm_quant_kernel(
+    *inputs: Any, axis: int = -1, epsilon: float = 1e-6, div_mode: bool = True
+) -> MappedCall:
+    for beta in inputs[7:]:
+        only("beta", beta, None)
+    return add_rms_norm_quant(*inputs[:7], axis=axis, epsilon=epsilon, div_mode=div_mode)  # type: ignore[misc]
+
+
 APIS: Apis = {
+    "layer_norm_grad": lambda dy, x, variance, mean, gamma: call(
+        "layer_norm_moments_backward",
+        dy,
+        x,
+        mean,
+        variance,
+        gamma,
+        eps=1e-12 if x.dtype == "float32" else 1e-5,
+    ),
+    "aclnnDeepNormGrad": deep_norm_backward,
+    "add_rms_norm_quant": add_rms_norm_quant_kernel,
+    "add_rms_norm_cast": lambda x1, x2, gamma, *, epsilon=1e-6: call(
+        "add_rms_norm_cast", x1, x2, gamma, eps=epsilon
+    ),
+    "mvnv2": lambda x, *, axes=None, eps=1e-9: call("mean_variance_norm", x, dim=axes or [0, 2, 3], eps=eps),
     "aclnnLayerNorm aclnnLayerNormWithImplMode": layer_norm,
     "layer_norm": layer_norm_kernel(1e-12, gives_variance=True),
     "layer_norm_v3": layer_norm_kernel(1e-5, gives_variance=False),

@@ -63,7 +63,15 @@ def foreach_norm(tensors: tuple[Tensor, ...], p: Any, entry: Entry) -> MappedCal
     return call("foreach_norm", tensors, ord=order(entry.number(p)))
 
 
+def lp_norm_update(x: Tensor, *, p: float = 2, epsilon: float = 1e-12) -> MappedCall:
+    """In float16 the kernel raises an epsilon that would round to zero."""
+    eps = max(epsilon, 1e-7) if epsilon and x.dtype == "float16" else epsilon
+    return call("lp_norm_update", x, p=p if math.isfinite(order(p)) else 1, eps=eps)
+
+
 APIS: Apis = {
+    "lp_norm_update": lp_norm_update,
+    "global_lp_pool": lambda x, *, p=2.0: vector_norm(x, p, list(range(2, x.ndim)), True),
     "softmax_v2": along_axis("softmax"),
     "log_softmax_v2": along_axis("log_softmax"),
     "softmax_grad": lambda y, dy, *, axes=-1: call("softmax_backward", dy, y, dim=one("axes", axes)),
