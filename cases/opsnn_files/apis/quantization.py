@@ -61,6 +61,7 @@ def fake_quantize(
 ) -> MappedCall:
     if enabled < 1:
         unsupported("fake quantisation that is switched off")
+    low, high = sorted((low, high))  # as the file's script does
     numbers = {"scale": entry.number(scale), "zero_point": entry.number(zero_point)}
     return call("fake_quantize_per_tensor_affine_cachemask", x, **numbers, quant_min=low, quant_max=high)
 

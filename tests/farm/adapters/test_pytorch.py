@@ -24,6 +24,10 @@ def strided(case, inputs):
     return any(tensor.strides for tensor in case.tensors)
 
 
+def expanded(case, inputs):
+    return any(0 in (tensor.strides or ()) for tensor in case.tensors)
+
+
 # PyTorch's own faults, which docs/real-libraries.md describes.
 FAULTS = [
     ("add_relu gelu", not_finite),
@@ -33,6 +37,7 @@ FAULTS = [
     ("hardsigmoid_backward binary_cross_entropy_backward", in_dtype("float64")),
     ("addmv batch_norm instance_norm multilabel_margin_loss fake_quantize_per_channel*", empty),
     ("conv_tbc int_mm max_pool?d", strided),
+    ("median nanmedian", expanded),
     ("scaled_dot_product_attention", lambda case, _: (case.attrs.get("scale") or 0) < 0),
 ]
 
