@@ -147,7 +147,9 @@ class Study:
         check = matching(finding, failures) or result.worst
         finding.example, finding.message, finding.lines = case.to_json(), check.message, list(check.lines)
         finding.evidence = evidence_of(result)
-        if others := [_with_lines(one) for one in failures if one is not check]:
+        # An exception that comes with a hazard only repeats it.
+        distinct = (one for one in failures if (one.check, one.status) != (Check.CALL, Status.HAZARD))
+        if others := [_with_lines(one) for one in distinct if one is not check]:
             finding.evidence["also"] = others
         if before and finding.change == Change.NEW:
             finding.evidence["baseline_checks"] = [one.to_json() for one in before]
