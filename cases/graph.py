@@ -13,6 +13,9 @@ from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.statuses import SkipReason
 from cases.tensor import Tensor
 
+Values = dict[str, Array]
+
+SEQUENCE = "sequence"  # in place of a dtype
 LISTED_VALUES = 64  # a constant up to this size keeps its values in a case
 _INDEXING = ("index", "index_put", "gather", "gather_nd", "scatter", "scatter_add", "scatter_nd")
 _MOVING = ("reshape", "permute", "slice", "broadcast_to", "cast")
@@ -31,6 +34,10 @@ class Layer:
     unmapped: str = ""  # why our operators cannot express it
     inner: list["Layer"] = field(default_factory=list)  # of its subgraphs
 
+    @property
+    def is_random(self) -> bool:
+        return self.kind.startswith(("Random", "Bernoulli", "Multinomial"))
+
 
 @dataclass
 class Graph:
@@ -45,6 +52,43 @@ class Graph:
     open_axes: dict[str, list[int]] = field(default_factory=dict)  # of each input: the symbolic ones
     narrowed: str | None = None  # the dtype that stands in for the file's float32
     unrounded: dict[str, Array] = field(default_factory=dict)  # the constants as they were before that
+    source: Any = None  # the file's own model, if the graph is all of it
+    sequences: dict[str, list[str]] = field(default_factory=dict)  # the members of each
+    # Values whose shape or contents only running tells. Without a run they are guessed.
+    guessed: set[str] = field(default_factory=set)
+    observed: Values = field(default_factory=dict)
+    parameters: set[str] = field(default_factory=set)  # observed values whose contents a shape depends on
+
+    def tensors_in(self, names: Iterable[str]) -> list[str]:
+        """With each sequence's members in its place."""
+        return [member for name in names for member in self.sequences.get(name, [name])]
+
+    def read_by(self, layer: Layer) -> list[str]:
+        return self.tensors_in(layer.reads.values())
+
+    def written_by(self, layer: Layer) -> list[str]:
+        return self.tensors_in(layer.writes.values())
+
+    def output_tensors(self) -> list[str]:
+        return self.tensors_in(self.outputs.values())
+
+    def as_read(self, name: str, array: Array) -> Array:
+        """Later nodes were read for the shapes of one run. A value that would give others is that run's."""
+        seen = self.observed.get(name)
+        if seen is None or (seen.shape == array.shape and name not in self.parameters):
+            return array
+        return seen.astype(array.dtype)
+
+    def advice_on_sizes(self) -> str:
+        return (
+            f" Are the dimensions right? They are {listed_sizes(self.dims)}: see --dim." if self.dims else ""
+        )
+
+    def misfit(self, layer: Layer, why: str) -> str:
+        """For a node whose inputs are not legal, which is no library's fault."""
+        node = f"the node {layer.name!r} ({layer.kind})"
+        told = f"{self.name}: the sizes or the inputs do not fit the model: {node} has no result ({why})."
+        return f"{told}{self.advice_on_sizes()} Inputs of your own go in --inputs."
 
     def every_layer(self, layers: Iterable[Layer] | None = None) -> Iterator[Layer]:
         for layer in self.layers if layers is None else layers:

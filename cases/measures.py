@@ -34,7 +34,7 @@ class Measures(NamedTuple):
 def skip_reason_for(error: InvalidCallError | NotCoveredError) -> SkipReason:
     if isinstance(error, NotCoveredError):
         return SkipReason.unsupported(str(error))
-    return SkipReason.unsupported(f"not a legal call: {error}")
+    return SkipReason(Status.UNSUPPORTED, f"not a legal call: {error}", is_illegal=True)
 
 
 def reference_failure(op: str, error: Exception, function: Callable[..., Any] | None = None) -> SkipReason:

@@ -1,6 +1,6 @@
 """What becomes of a case. Suites use these words too, in waivers and in reasons to skip."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -42,6 +42,8 @@ class SkipReason:
     message: str
     # The operator's spec raised an exception. That is a fault to fix, not something that the farm lacks.
     reference_failed: bool = False
+    # The call breaks a rule of its operator, so no library need take it.
+    is_illegal: bool = field(default=False, compare=False)
 
     @classmethod
     def unsupported(cls, message: str) -> "SkipReason":

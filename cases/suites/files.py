@@ -26,7 +26,7 @@ def content_of(path: Path) -> bytes:
 def suite_of_model(path: Path, content: bytes | None = None) -> Suite:
     from cases.onnx.reading import import_model, load_model
 
-    return Suite(path.stem, cases=import_model(load_model(path, content), str(path), guess=True).cases())
+    return Suite(path.stem, cases=import_model(load_model(path, content), str(path)).cases())
 
 
 def parse_suite(data: bytes, filename: str, *, on_disk: bool = False, in_folder: bool = False) -> Suite:

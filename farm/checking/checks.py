@@ -65,8 +65,14 @@ def check_one(case: Case, host: Runner) -> CaseResult:
 
 def check_on(case: Case, inputs: list[Any], host: Runner) -> CaseResult:
     """A case on these arrays, in place of those that it describes."""
-    one = _Pending(case, inputs, None, expectation=cases.expect(case, inputs))
-    return _result(one, host.run([call_of(case, inputs)])[0])
+    return check_call(call_of(case, inputs), cases.expect(case, inputs), host)
+
+
+def check_call(call: HostCall, expectation: Expectation, host: Runner) -> CaseResult:
+    """A call in another form than its case's, such as a model's own node."""
+    return _result(
+        _Pending(expectation.case, call.inputs, None, expectation=expectation), host.run([call])[0]
+    )
 
 
 def call_of(case: Case, inputs: list[Any] | None) -> HostCall:

@@ -1,26 +1,26 @@
 """`farm coverage` and `farm locate`: whole models on a library."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from json import dump
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from farm.cli.help import examples
-from farm.cli.options import Chip, Json, Lib, names_in, with_groups
+from farm.cli.options import Chip, Device, Json, Lib, Threads, device_options, names_in, with_groups
 from farm.cli.output import loading, print_json, require_writable, writing
 from farm.errors import UsageError
 
 if TYPE_CHECKING:
-    from cases.graph import Graph
+    from cases.graph import Graph, Values
     from farm.host.host import Host
     from farm.models.coverage import Coverage
     from farm.models.locating import Examination
-    from farm.models.reading import Values
+    from farm.models.reading import Model
     from farm.store.database import Store
     from farm.store.tables import Version
 
@@ -42,6 +42,8 @@ class ModelOptions:
         Option("--dtype", metavar="NAME", help="Compute in float16 or bfloat16 where the model has float32."),
     ] = "float32"
     chip: Chip = "910b2"
+    device: Device = None
+    threads: Threads = 1
 
     def dims(self) -> dict[str, int]:
         sizes = {}
@@ -53,18 +55,18 @@ class ModelOptions:
         return sizes
 
     def read(
-        self, paths: list[Path], feeds: "Values | None" = None, *, guess: bool = False
-    ) -> Iterator["Graph"]:
+        self, path: Path, feeds: "Values | None" = None, seed: int = 0, *, may_guess: bool = False
+    ) -> "Graph":
         import cases
         from farm.models.reading import read_graph
 
         if (dtype := cases.dtype_named(self.dtype)) not in _REALS:
             raise UsageError(cases.unknown("dtype for a model", dtype, _REALS))
-        symbols: set[str] = set()
-        for path in paths:
-            graph = read_graph(path, self.dims(), dtype, feeds, guess=guess)
-            symbols.update(graph.dims)
-            yield graph
+        return read_graph(path, self.dims(), dtype, feeds, seed=seed, may_guess=may_guess)
+
+    def require_known_dims(self, symbols: Collection[str]) -> None:
+        import cases
+
         for name in self.dims().keys() - symbols:
             raise UsageError(cases.unknown("dimension", name, symbols))
 
@@ -79,7 +81,8 @@ class ModelOptions:
 
         store = Store.open()
         snapshot = snapshot_of(self.lib, store.settings)
-        options = RunOptions(configure={"chip": chip_option(self.chip)} | snapshot.project.numerics.declared)
+        chosen = {"chip": chip_option(self.chip)} | device_options(self.device, self.threads)
+        options = RunOptions(configure=chosen | snapshot.project.numerics.declared)
         with new_host(snapshot, options, store.settings) as host:
             with loading():
                 host.start()
@@ -97,6 +100,7 @@ def coverage(
     json: Json = False,
 ) -> None:
     """Show which of a model's operators a library has. Exit status 1 if it lacks any."""
+    from cases import SuiteError
     from farm.models.coverage import coverage_of, mapping_of, totals
     from farm.models.terminal import show_coverage
     from farm.store import model_results
@@ -105,8 +109,17 @@ def coverage(
     if not paths:
         raise UsageError(f"{models[0]} holds no .onnx file")
     require_writable([suite])
+    found, unreadable = [], []
     with given.library() as (store, version, host):
-        found = [coverage_of(graph, host) for graph in given.read(paths, guess=True)]
+        for path in paths:
+            try:
+                found.append(coverage_of(given.read(path, may_guess=True), host))
+            except SuiteError as error:
+                if len(paths) == 1:
+                    raise
+                unreadable.append(str(error))
+    if not unreadable:
+        given.require_known_dims({name for one in found for name in one.dims})
     if suite:
         with writing(suite) as file:
             dump({"cases": [case.to_json() for one in found for case in one.cases]}, file)
@@ -115,7 +128,13 @@ def coverage(
         _record(one, store, version, tests)
     mapping = mapping_of([placed for one in found for placed in one.placed], tests)
     each = [{"model": one.name, "dims": one.dims, **totals([one])} for one in found]
-    (print_json if json else show_coverage)(totals(found) | {"mapping": mapping, "models": each})
+    (print_json if json else show_coverage)(
+        totals(found) | {"mapping": mapping, "models": each, "unreadable": unreadable}
+    )
+    if unreadable:
+        raise UsageError(
+            "\n".join([f"{len(unreadable)} of {len(paths)} files could not be read:", *unreadable])
+        )
     raise typer.Exit(1 if any(one.missing for one in found) else 0)
 
 
@@ -144,16 +163,22 @@ def locate(
     html: Annotated[
         Path | None, Option("--html", metavar="FILE", help="Write the acceptance report.")
     ] = None,
+    subgraph: Annotated[
+        Path | None,
+        Option("--subgraph", metavar="FILE.onnx", help="Write the smallest faulty subgraph, and FILE.npz."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Name the node or graph pass that makes a model's output wrong."""
     from farm.models.locating import Examination
-    from farm.models.reading import read_feeds, with_inputs
+    from farm.models.reading import read_feeds, require_memory, with_inputs
     from farm.models.terminal import show_location
 
-    require_writable([html])
+    require_writable([html, subgraph])
     feeds = read_feeds(inputs) if inputs else {}
-    [graph] = given.read([model], feeds)
+    graph = given.read(model, feeds, seed)
+    given.require_known_dims(graph.dims)
+    require_memory(graph)
     if mode == "dynamic" and not graph.dims:
         raise UsageError(f"{model} has no symbolic dimension: export it with one, or leave out --mode")
     with given.library() as (store, version, host):
@@ -167,8 +192,23 @@ def locate(
         )
         if html:
             _accept(examined, store, version, html)
+    if subgraph and examined.blame.subgraph:
+        _save(examined.blame.subgraph, subgraph)
     (print_json if json else show_location)(examined.to_json())
     raise typer.Exit(examined.blame.exit_status)
+
+
+def _save(model: "Model", path: Path) -> None:
+    """With its inputs beside it, as --inputs takes them."""
+    import numpy as np
+
+    from farm.models.files import as_file
+
+    written = as_file(model.graph)
+    arrays = [model.graph.widened(model.inputs[name]) for name in written.inputs]
+    named: dict[str, Any] = dict(zip(written.model.inputs, arrays, strict=True))
+    path.write_bytes(written.model.content)
+    np.savez(path.with_suffix(".npz"), **named)
 
 
 def _accept(examined: "Examination", store: "Store", version: "Version", path: Path) -> None:

@@ -49,6 +49,12 @@ FindingId = Annotated[
 OfRun = Annotated[
     int | None, run_option("--run", "Default: the newest run that has it.", min=1, max=2**31 - 1)
 ]
+Device = Annotated[
+    str | None, Option("--device", metavar="NAME", help="Passed to the library, such as torch's npu.")
+]
+Threads = Annotated[
+    int, Option("--threads", min=1, max=1024, metavar="N", help="The library's threads. Default: 1.")
+]
 Chip = Annotated[
     str,
     Option("--chip", metavar="NAME", help="910b2, 310p3 or a chip file.", autocompletion=completion.chips),
@@ -80,6 +86,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     gathering.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     gathering.__annotations__ = {one.name: one.annotation for one in flat}
     return gathering
+
+
+def device_options(device: str | None, threads: int) -> dict[str, str | int]:
+    """For a library's `configure`, which is told only what differs from the default."""
+    chosen: dict[str, str | int] = {"device": device} if device else {}
+    return chosen | ({"threads": threads} if threads > 1 else {})
 
 
 def names_in(option: str, given: list[str] | None) -> list[str] | None:

@@ -10,7 +10,18 @@ from typer import Option
 
 from farm.cli import completion
 from farm.cli.help import examples
-from farm.cli.options import CaseOptions, Jobs, Lib, RunId, names_in, run_option, with_groups
+from farm.cli.options import (
+    CaseOptions,
+    Device,
+    Jobs,
+    Lib,
+    RunId,
+    Threads,
+    device_options,
+    names_in,
+    run_option,
+    with_groups,
+)
 from farm.cli.output import ReportOptions, ending_on_broken_files, print_json
 from farm.errors import StoreError, UsageError
 
@@ -46,12 +57,8 @@ class LibraryOptions:
             help="The library whose history this version joins. Default: its own name.",
         ),
     ] = None
-    device: Annotated[
-        str | None, Option("--device", metavar="NAME", help="Passed to the library, such as torch's npu.")
-    ] = None
-    threads: Annotated[
-        int, Option("--threads", min=1, max=1024, metavar="N", help="The library's threads. Default: 1.")
-    ] = 1
+    device: Device = None
+    threads: Threads = 1
     timeout: Annotated[
         float | None,
         Option("--timeout", min=0.25, metavar="SECONDS", help="For one small case. Default: 20."),
@@ -95,8 +102,7 @@ class LibraryOptions:
             notes.append(why)
         options = RunOptions(
             notes=notes,
-            configure=({"device": self.device} if self.device else {})
-            | ({"threads": self.threads} if self.threads > 1 else {}),
+            configure=device_options(self.device, self.threads),
             timeout=self.timeout,
             min_checked=self.min_checked,
             search_seconds=self.search,

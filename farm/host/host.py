@@ -26,6 +26,10 @@ class Runner(Protocol):
     def run(self, calls: Sequence[HostCall]) -> list[HostReply]: ...
 
 
+class Library(Runner, Protocol):
+    def offers(self, function: str) -> bool: ...
+
+
 class Manner(Flag):
     """How a host makes its calls."""
 

@@ -31,7 +31,7 @@ def acceptance(
     if time:
         facts["Simulated time"] = f"{time:,.1f} µs"
     if whole and time and not whole.failure:
-        facts |= _timing_facts(whole, examined.run(off=passes))
+        facts |= _timing_facts(whole, examined.as_a_whole.run(off=passes))
     page = environment_for("acceptance.html").get_template("acceptance.html")
     return facts, page.render(
         graph=examined.model.graph,
@@ -53,7 +53,7 @@ def _conditions(examined: Examination) -> str:
         listed_sizes(graph.dims),
         "dynamic shapes" * examined.dynamic,
     ]
-    return ", ".join(filter(None, [*told, *(f"no {name}" for name in examined.switches)]))
+    return ", ".join(filter(None, [*told, *(f"no {name}" for name in examined.as_a_whole.switches)]))
 
 
 def _costs(examined: Examination) -> list[NodeCost]:

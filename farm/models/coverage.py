@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cases import Case, make_inputs
+from cases import Case, expect, make_inputs
 from cases.defining.nodes import Node
 from cases.graph import Graph, Layer
+from cases.onnx.excerpts import excerpt
 from cases.onnx.reading import recomposed
 from farm.checking.checks import call_of
 from farm.host.host import Host
+from farm.host.replies import HostReply
+from farm.host.wire import flattened
 from farm.models import cpu
+from farm.models.files import model_call, takes_own_nodes
 from farm.results.statuses import Status
 
 COVERED = ("native", "composed", "constant")
@@ -65,10 +69,21 @@ def coverage_of(graph: Graph, host: Host) -> Coverage:
 
     def lacking(node: Node) -> str:
         if (call := graph.call_key(node)) not in answers:
-            answers[call] = _probe(graph.case_of(node), host)
+            answers[call] = _probe(graph, node, host)
+        return answers[call]
+
+    def refusal_of_own_node(layer: Layer) -> str:
+        kinds = [graph.types[name] for name in graph.read_by(layer)]
+        if (call := repr((layer.source.domain, layer.kind, kinds, layer.source.attribute))) not in answers:
+            [reply] = host.run([model_call(graph, [layer], excerpt(graph, [layer], layer.writes), None)])
+            answers[call] = _why_not(layer.kind, reply)
         return answers[call]
 
     def placed(layer: Layer) -> Placed:
+        if takes_own_nodes(graph, host) and (layer.nodes or layer.unmapped):
+            if not (refusal := refusal_of_own_node(layer)):
+                return Placed(layer, "native")
+            return Placed(layer, "cpu" if cpu.could_run(graph, layer) else "missing", refusal)
         gap = next(filter(lacking, layer.nodes), None)
         if not (gap or layer.unmapped):
             return Placed(layer, {0: "constant", 1: "native"}.get(len(layer.nodes), "composed"))
@@ -81,12 +96,23 @@ def coverage_of(graph: Graph, host: Host) -> Coverage:
     return Coverage(graph.name, graph.dims, [placed(layer) for layer in graph.every_layer()], graph.cases())
 
 
-def _probe(case: Case, host: Host) -> str:
+def _probe(graph: Graph, node: Node, host: Host) -> str:
     """Why the library cannot make this call, if it cannot. A profile needs no arrays."""
-    call = call_of(case, None)
-    answer = host.run([call])[0] if host.offers("profile") else None
-    if answer is None or answer.failure:
-        [answer] = host.run([replace(call, inputs=make_inputs(case), _encoded=None)])
-    if answer.failure == Status.UNSUPPORTED:
-        return f"the library lacks {case.op}" + (f": {answer.message}" if answer.message else "")
-    return f"{case.op} ends in {answer.cause}: {answer.message:.200}" if answer.failure else ""
+    case = graph.case_of(node)
+    if host.offers("profile") and not host.run([call_of(case, None)])[0].failure:
+        return ""
+    made = dict(zip(node.reads, flattened(make_inputs(case)), strict=True))
+    inputs = node.arguments(made | {name: graph.constants[name] for name in made if name in graph.constants})
+    [reply] = host.run([call_of(case, inputs)])
+    # The values are our guess. A library that refuses illegal ones has the operator.
+    if reply.failure not in (None, Status.UNSUPPORTED):
+        reason = expect(case, inputs).skip_reason
+        if reason and reason.is_illegal:
+            return ""
+    return _why_not(case.op, reply)
+
+
+def _why_not(op: str, reply: HostReply) -> str:
+    if reply.failure == Status.UNSUPPORTED:
+        return f"the library lacks {op}" + (f": {reply.message}" if reply.message else "")
+    return f"{op} ends in {reply.cause}: {reply.message:.200}" if reply.failure else ""

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from cases.dtypes import NUMPY
-from cases.graph import Graph, Layer, listed_sizes
+from cases.graph import Graph, Layer, Values
+from cases.onnx.excerpts import excerpt
 from farm.errors import UsageError
-from farm.models.reading import Values
 
 # Assumed: PCIe 4.0 with 16 lanes, and what it costs the host to wait for the device.
 BYTES_PER_MICROSECOND = 25_000
@@ -40,43 +40,31 @@ def run_layer(graph: Graph, layer: Layer, values: Values, *, narrow: bool = True
     needs += f" ({layer.unmapped})" if layer.unmapped else ""
     if find_spec("onnxruntime") is None:
         raise UsageError(f"{needs}, which takes onnxruntime: pip install onnxruntime")
-    feeds = {label: graph.widened(values[name]) for label, name in layer.reads.items()}
     try:
-        results = _session(graph, layer, feeds).run(None, feeds)
-        return {
-            name: _rounded(result, graph.narrowed if narrow else None)
-            for name, result in zip(layer.writes.values(), results, strict=True)
-        }
-    except Exception as error:  # onnxruntime's exceptions share no base
-        sizes = (
-            f" Are the dimensions right? They are {listed_sizes(graph.dims)}: see --dim."
-            if graph.dims
-            else ""
+        written = excerpt(graph, [layer], layer.writes)
+        arrays = [graph.widened(values[name]) for name in written.inputs]
+        results = _session(written.model.content).run(
+            None, dict(zip(written.model.inputs, arrays, strict=True))
         )
-        raise UsageError(f"{needs}, and onnxruntime cannot run it: {error!s:.300}".strip() + sizes) from None
+    except Exception as error:  # onnxruntime's exceptions share no base
+        problem = f"{needs}, and onnxruntime cannot run it: {error!s:.300}"
+        raise UsageError(problem.strip() + graph.advice_on_sizes()) from None
+    return {
+        name: _rounded(result, graph.narrowed if narrow else None)
+        for name, result in zip(written.outputs, results, strict=True)
+    }
 
 
 def _rounded(array: Any, dtype: str | None) -> Any:
     with np.errstate(over="ignore"):
-        return array.astype(NUMPY[dtype]) if array.dtype == np.float32 and dtype else array
+        return array.astype(NUMPY[dtype]) if dtype and array.dtype == np.float32 else array
 
 
-def _session(graph: Graph, layer: Layer, feeds: Values) -> Any:
+def _session(model: bytes) -> Any:
     import onnxruntime
-    from onnx import helper
 
-    inputs = [
-        helper.make_tensor_value_info(label, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
-        for label, array in feeds.items()
-    ]
-    body = helper.make_graph(
-        [layer.source], "node", inputs, [*map(helper.make_empty_tensor_value_info, layer.writes)]
-    )
-    opsets = [helper.make_opsetid(*entry) for entry in graph.opsets.items()]
-    model = helper.make_model(
-        body, opset_imports=opsets, ir_version=helper.find_min_ir_version_for(opsets, True)
-    )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     providers = ["CPUExecutionProvider"]  # with no second try, which would print to standard output
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers, enable_fallback=False)
+    return onnxruntime.InferenceSession(model, options, providers, enable_fallback=False)

@@ -1,10 +1,8 @@
 """Finds what makes a model's output wrong: a node, a graph pass, or error that builds up."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,19 +10,17 @@ import numpy as np
 from cases.conventions import PYTORCH, Conventions
 from cases.dtypes import Array, is_float
 from cases.graph import Graph
-from farm.errors import UsageError
 from farm.host.host import Host
 from farm.models.distance import NOISE_FLOOR
 from farm.models.reading import Model
-from farm.models.running import Ran, run_whole
 from farm.models.stepping import Step, Stepped, drift, step_through
-from farm.models.straying import KERNEL_SLACK, MODEL_SLACK, Stray, first_stray, kernel_results, rounding_in
+from farm.models.straying import rounding_in
+from farm.models.whole_graph import WholeGraph
 from farm.results.statuses import UNCHECKED, Status
 
 LEAST_COSINE_WIDE, LEAST_COSINE_NARROW = 0.9999, 0.999
 # A last bit can move a value by a whole step, so even sound runs of a quantised model can part below 0.99.
 LEAST_COSINE_QUANTISED = 0.95
-_UNLIKE = "a result has another shape or dtype, or NaN or Inf in other places"
 
 
 @dataclass
@@ -33,6 +29,7 @@ class Blame:
     summary: str
     step: Step | None = None
     guilty_pass: str | None = None
+    subgraph: Model | None = None  # the smallest that shows the fault
 
     @property
     def exit_status(self) -> int:
@@ -52,26 +49,16 @@ class Examination:
         conventions: Conventions = PYTORCH,
     ) -> None:
         self.model, self.host, self.dynamic = model, host, dynamic
-        self.switches = dict.fromkeys(switched_off, False)
         self.stepped: Stepped = step_through(model, host, conventions)
-        self.outputs = list(model.graph.outputs.values())
-        self.whole = self.run() if self.stepped.complete and host.offers("prepare_graph") else None
-        if self.whole and self.whole.failure.startswith(Status.UNSUPPORTED):
-            self.whole = None
-        offered = self.whole.passes if self.whole else {}
-        if self.switches and self.stepped.complete and not offered:
-            why = self.whole.failure if self.whole else "the library does not run it as a graph"
-            raise UsageError(f"cannot switch off {', '.join(self.switches)}: {why or 'no pass is reported'}")
+        self.outputs = model.graph.output_tensors()
+        self.as_a_whole = WholeGraph(model, host, self.stepped, switched_off, dynamic=dynamic)
+        self.whole = self.as_a_whole.ran
         self.least_cosine = _least_cosine(model.graph)
-        self.final = self.whole.values if self.whole else self.stepped.actual
+        fault = self._faulty_node() or self._faulty_graph()
+        is_comparable = self.whole and not self.as_a_whole.parts_at_a_step
+        self.final = self.whole.values if self.whole and is_comparable else self.stepped.actual
         self.accuracy = drift(model.graph, self.final, self.stepped.expected, self.outputs)
-        self.blame = self._faulty_node() or self._faulty_graph() or self._without_a_fault()
-
-    def run(self, off: Iterable[str] = (), watched: Iterable[str] = ()) -> Ran:
-        switches = self.switches | dict.fromkeys(off, False)
-        return run_whole(
-            self.model, self.host, self.stepped.on_cpu, switches, set(watched), dynamic=self.dynamic
-        )
+        self.blame = fault or self._without_a_fault()
 
     def _faulty_node(self) -> Blame | None:
         for step in self.stepped.steps:
@@ -81,62 +68,22 @@ class Examination:
                 )
         return None
 
-    def _stray(self, ran: Ran, watched: set[str]) -> Stray | None:
-        if ran.failure:
-            return Stray([], math.inf)
-        slack = KERNEL_SLACK if watched else MODEL_SLACK
-        return first_stray(self.model.graph, self.host, ran.values, self.stepped.actual, slack)
-
     def _faulty_graph(self) -> Blame | None:
-        if (whole := self.whole) is None:
+        if (fault := self.as_a_whole.fault()) is None:
             return None
-        if watched := kernel_results(self.model.graph, whole):
-            ran = self.run(watched=watched)
-            if self._stray(ran, watched):
-                return self._blame_a_pass(ran, watched)
-            if (
-                not whole.failure
-                and not drift(self.model.graph, whole.values, ran.values, self.outputs).largest_error
-            ):
-                return None
-        # Being watched may hide a fault, such as a buffer that is reused too soon.
-        return self._blame_a_pass(whole, set()) if self._stray(whole, set()) else None
-
-    def _blame_a_pass(self, ran: Ran, watched: set[str]) -> Blame:
-        """Passes are switched on in order. The guilty one is the first with which the graph strays."""
-        assert self.whole
-        names = list(self.whole.passes)
-
-        @cache
-        def with_first(count: int) -> tuple[Ran, Stray | None]:
-            trial = ran if count == len(names) else self.run(names[count:], watched)
-            return trial, self._stray(trial, watched)
-
-        count = bisect_left(range(len(names)), True, key=lambda on: bool(with_first(on)[1]))
-        trial, stray = with_first(count)
-        assert stray
-        error = f"the error there is {stray.largest_error:.3g}"
-        harm = trial.failure or (error if stray.largest_error < math.inf else _UNLIKE)
-        guilty = names[count - 1] if count else None
-        step = self._place(stray, trial.passes[guilty].applied if guilty in trial.passes else [])
+        step = next((one for one in self.stepped.steps if one.layer is fault.layer), None)
         where = f" at {_title(step)}" if step else ""
-        if guilty is None:
-            told = f"the graph goes wrong{where}" + " even with no pass" * bool(names)
-            return Blame("graph", f"Each node is right alone, but {told}: {harm}", step)
-        told = f"the pass {guilty} spoils the graph{where}"
-        return Blame("pass", f"Each node is right alone, but {told}: {harm}", step, guilty)
-
-    def _place(self, stray: Stray, rewritten: list[list[str]]) -> Step | None:
-        """Where the rewrite behind a stray result begins, or else the node that strays by itself."""
-        behind = [node.name for node in stray.nodes]
-        suspects = [names for names in rewritten if not behind or set(names) & set(behind)]
-        name = suspects[0][0] if len(suspects) == 1 else behind[0] if len(behind) == 1 else None
-        steps = self.stepped.steps
-        return next((step for step in steps for node in step.layer.nodes if node.name == name), None)
+        if fault.guilty_pass:
+            cause, told = "pass", f"the pass {fault.guilty_pass} corrupts the graph{where}"
+        else:
+            has_passes = bool(self.whole and self.whole.passes) and fault.is_steady
+            cause, told = "graph", f"the graph goes wrong{where}" + " even with no pass" * has_passes
+        summary = f"Each node is right alone, but {told}: {fault.harm}"
+        return Blame(cause, summary, step, fault.guilty_pass, fault.subgraph)
 
     def _without_a_fault(self) -> Blame:
         steps, expected = self.stepped.steps, self.stepped.expected
-        unchecked = sum(step.status in (*UNCHECKED, "cpu") for step in steps)
+        unchecked = sum(not _is_checked(step) for step in steps)
         if unchecked == len(steps):
             return Blame("unchecked", "No node was checked: the library runs none of them.")
         if not self.stepped.complete:
@@ -156,6 +103,10 @@ class Examination:
             summary += f" Slightly outside the bound: {which}."
         if unchecked:
             summary += f" Not checked on the library: {unchecked:,} of {len(steps):,} nodes."
+        if why := self.as_a_whole.why_not_run:
+            summary += f" The whole graph was not run, so no fusion or other pass was checked: {why}."
+        if self.as_a_whole.parts_at_a_step:
+            summary += " As a whole it gives other outputs, as rounding can explain; its parts were compared."
         return Blame("noise", summary)
 
     def _has_drifted(self, output: str) -> bool:
@@ -165,16 +116,22 @@ class Examination:
         if apart.cosine >= self.least_cosine:
             return False
         last = [node for node in graph.nodes() if output in node.outputs]
-        terms = min(1.0, _largest(expected[name] for node in last for name in node.reads))
+        reads = [
+            name
+            for layer in graph.layers
+            if output in graph.written_by(layer)
+            for name in graph.read_by(layer)
+        ]
+        terms = min(1.0, _largest(expected[name] for name in reads))
         cancels = _largest([expected[output]]) < terms * NOISE_FLOOR / 10
         return not (cancels and apart.largest_error < terms * rounding_in(graph, last))
 
     def _building_up(self) -> str:
         """Follows the low cosines back from the output. A dip that the model gets over is no cause."""
-        needed, start = set(self.outputs), None
+        graph, needed, start = self.model.graph, set(self.outputs), None
         for step in reversed(self.stepped.steps):
-            if step.drift.cosine < self.least_cosine and needed.intersection(step.layer.writes.values()):
-                needed.update(step.layer.reads.values())
+            if step.drift.cosine < self.least_cosine and needed.intersection(graph.written_by(step.layer)):
+                needed.update(graph.read_by(step.layer))
                 start = step
         if start and self.model.graph.narrowed and start.drift.largest_error == math.inf:
             return f"{self.model.graph.narrowed} cannot hold the values of {_title(start)}"
@@ -197,6 +154,8 @@ class Examination:
             "layers": [_row(one) for one in self.stepped.steps],
             "least_cosine": self.least_cosine,
             "time_us": (self.whole and self.whole.time_us) or None,
+            "checked": sum(map(_is_checked, self.stepped.steps)) / max(len(self.stepped.steps), 1),
+            "subgraph": blame.subgraph and [layer.name for layer in blame.subgraph.graph.layers],
             "ran_whole": self.whole is not None,
             "passes": {name: one.model_dump() for name, one in self.whole.passes.items()}
             if self.whole
@@ -212,6 +171,10 @@ def _least_cosine(graph: Graph) -> float:
 
 def _largest(arrays: Iterable[Array]) -> float:
     return max((float(np.abs(array.astype(float)).max(initial=0)) for array in arrays), default=0.0)
+
+
+def _is_checked(step: Step) -> bool:
+    return step.status not in (*UNCHECKED, "cpu")
 
 
 def _title(step: Step) -> str:

@@ -8,12 +8,15 @@ from zipfile import BadZipFile
 import numpy as np
 
 import cases
-from cases.dtypes import NUMPY, Array
-from cases.graph import Graph
+from cases.dtypes import NUMPY
+from cases.graph import Graph, Values
 from cases.onnx.reading import import_model, load_model
 from farm.errors import UsageError
+from farm.models.observing import Observer
+from farm.settings import Settings
 
-Values = dict[str, Array]
+# The references take about so many float64 arrays for the largest tensor of a call.
+_REFERENCE_ARRAYS = 6
 
 
 @dataclass
@@ -46,17 +49,45 @@ def read_graph(
     dtype: str | None,
     feeds: Values | None = None,
     *,
-    guess: bool = False,
+    seed: int = 0,
+    may_guess: bool = False,
 ) -> Graph:
-    graph = import_model(load_model(path), str(path), dims, feeds, guess=guess)
+    """If only running tells some shapes, the model runs that far, on the inputs that `with_inputs` gives."""
+    model = load_model(path)
+    graph = import_model(model, str(path), dims, feeds)
+    if graph.guessed:
+        try:
+            require_memory(graph)
+            inputs = with_inputs(graph, feeds or {}, seed).inputs
+            observer = Observer({label: inputs[name] for label, name in graph.inputs.items()})
+            graph = import_model(model, str(path), dims, feeds, observe=observer)
+            graph.observed |= inputs  # the inputs have the same names in both readings
+        except UsageError:
+            if not may_guess:
+                raise
     if dtype and dtype != "float32":
         graph.narrow(dtype)
     return graph
 
 
+def require_memory(graph: Graph) -> None:
+    """A run node by node keeps every value twice: the library's, and the reference's."""
+    held = [tensor for tensor in graph.types.values() if tensor.dtype in NUMPY]
+    largest = max((tensor.size for tensor in held), default=0)
+    needed = 2 * sum(one.size * NUMPY[one.dtype].itemsize for one in held) + 8 * _REFERENCE_ARRAYS * largest
+    if needed > (allowed := Settings().memory_gb) * 2**30:
+        raise UsageError(
+            f"{graph.name} is too large: checking it takes about {needed / 2**30:,.1f} GB of memory, and "
+            f"NPU_FARM_MEMORY_GB allows {allowed:,.1f}. Raise that, or choose smaller sizes with --dim."
+        )
+
+
 def with_inputs(graph: Graph, feeds: Values, seed: int = 0) -> Model:
     """An input that is not fed gets seeded values that suit the first node to read it."""
     inputs, unrounded = {}, {}
+    feeds = {
+        label: graph.observed[name] for label, name in graph.inputs.items() if name in graph.observed
+    } | feeds
     for position, (label, name) in enumerate(graph.inputs.items()):
         dtype = graph.types[name].dtype
         if dtype not in NUMPY:

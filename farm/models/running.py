@@ -2,17 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from cases.defining.nodes import Node, graph_json
-from cases.graph import Graph, node_case
+from cases.graph import Graph, Values, node_case
 from farm.checking.reply_checks import check_reply
 from farm.host.calls import HostCall
 from farm.host.host import Runner
 from farm.host.messages import GRAPH
+from farm.host.replies import HostReply
 from farm.host.report import PassReport, Report
 from farm.models import cpu
-from farm.models.reading import Model, Values
+from farm.models.reading import Model
+from farm.results.statuses import Status
 
 Switches = bool | Mapping[str, bool]
 
@@ -23,6 +25,19 @@ class Ran:
     reports: list[Report] = field(default_factory=list)  # the library's, for each stretch
     transfers: dict[str, float] = field(default_factory=dict)  # microseconds, by the layer on the CPU
     failure: str = ""
+    lacking: bool = False  # the failure says only that the library does not run such a graph
+
+    def take(self, reply: HostReply, graph: Graph, outputs: Sequence[str]) -> None:
+        self.reports.append(reply.report)
+        self.lacking = reply.failure == Status.UNSUPPORTED
+        if reply.changed_input is not None:
+            self.failure = "the library wrote to one of its inputs or constants"
+        elif failures := check_reply(reply):
+            self.failure = f"{failures[0].status}: {failures[0].message}"
+        elif [y.dtype.name for y in reply.outputs or ()] != [graph.types[name].dtype for name in outputs]:
+            self.failure = "its outputs differ in number or dtype from those asked for"
+        else:
+            self.values.update(zip(outputs, reply.outputs or (), strict=True))
 
     def total(self, *keys: str) -> float:
         return float(sum(report.count(key) for report in self.reports for key in keys))
@@ -58,33 +73,34 @@ def run_whole(
     """
     graph, ran = model.graph, Ran(model.values())
     working = [layer for layer in graph.layers if layer.nodes or layer.name in on_cpu]
-    last_read = {name: at for at, layer in enumerate(working) for name in layer.reads.values()}
-    kept = {*graph.outputs.values(), *watched}
-    for falls_back, group in groupby(enumerate(working), lambda entry: entry[1].name in on_cpu):
+    last_read = {name: at for at, layer in enumerate(working) for name in graph.read_by(layer)}
+    kept = {*graph.output_tensors(), *watched}
+    # A stretch also ends where only running tells a shape, since the next one is prepared for its shapes.
+    open_ended = graph.observed.keys() - graph.parameters - {*graph.inputs.values()}
+    cuts = [0, *accumulate(not open_ended.isdisjoint(graph.written_by(layer)) for layer in working)]
+    for (falls_back, _), group in groupby(
+        enumerate(working), lambda one: (one[1].name in on_cpu, cuts[one[0]])
+    ):
         places, layers = zip(*group, strict=True)
         if falls_back:
             for layer in layers:
                 written = cpu.run_layer(graph, layer, ran.values)
                 read = {
-                    name: ran.values[name] for name in layer.reads.values() if name not in graph.constants
+                    name: ran.values[name] for name in graph.read_by(layer) if name not in graph.constants
                 }
                 ran.transfers[layer.name] = cpu.transfer_time(read, written)
-                ran.values |= written
+                ran.values |= {name: graph.as_read(name, array) for name, array in written.items()}
             continue
         nodes = [node for layer in layers for node in layer.nodes]
         written_here = (name for node in nodes for name in node.outputs)
         outputs = [name for name in written_here if name in kept or last_read.get(name, -1) > places[-1]]
-        [answer] = host.run([_call(graph, nodes, ran.values, outputs, passes, dynamic)])
-        ran.reports.append(answer.report)
-        if answer.changed_input is not None:
-            ran.failure = "the library wrote to one of its inputs or constants"
-        elif failures := check_reply(answer):
-            ran.failure = f"{failures[0].status}: {failures[0].message}"
-        elif [y.dtype.name for y in answer.outputs or ()] != [graph.types[name].dtype for name in outputs]:
-            ran.failure = "its outputs differ in number or dtype from those asked for"
+        if outputs:
+            ran.take(host.run([_call(graph, nodes, ran.values, outputs, passes, dynamic)])[0], graph, outputs)
         if ran.failure:
             break
-        ran.values.update(zip(outputs, answer.outputs or (), strict=True))
+        ran.values |= {
+            name: graph.as_read(name, ran.values[name]) for name in open_ended.intersection(outputs)
+        }
     return ran
 
 

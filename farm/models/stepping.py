@@ -3,7 +3,7 @@
 Beside it the references run on their own results. The distance between the two is the error built up so far.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,15 +11,18 @@ import numpy as np
 from cases.conventions import PYTORCH, Conventions
 from cases.defining.nodes import Node
 from cases.dtypes import Array
-from cases.graph import Graph, Layer
+from cases.graph import Graph, Layer, Values, node_case
 from cases.judging.check_result import Check
+from cases.onnx.excerpts import excerpt
 from cases.onnx.reading import recomposed
-from farm.checking.checks import check_on
-from farm.host.host import Runner
+from farm.checking.checks import check_call, check_on
+from farm.errors import UsageError
+from farm.host.host import Library, Runner
 from farm.models import cpu
 from farm.models.distance import NOISE_FLOOR, UNRELATED, Distance, distance, rounding_of, worst
-from farm.models.reading import Model, Values
-from farm.models.references import case_on, reference, values_of
+from farm.models.files import expectation_for, model_call, takes_own_nodes
+from farm.models.reading import Model
+from farm.models.references import by_reference, case_on, reference, values_of
 from farm.results.case_result import CaseResult
 from farm.results.statuses import FAILING, Status
 
@@ -44,6 +47,7 @@ class Stepped:
     actual: Values
     expected: Values
     conventions: Conventions  # by which the library's nodes are judged
+    ran_own_nodes: bool  # the library took the file's nodes as they are, and not our operators
     steps: list[Step] = field(default_factory=list)
     complete: bool = True  # not if a fault left nothing to go on with
 
@@ -52,25 +56,20 @@ class Stepped:
         return {step.layer.name for step in self.steps if step.status == "cpu"}
 
 
-def step_through(model: Model, host: Runner, conventions: Conventions = PYTORCH) -> Stepped:
-    graph, run = model.graph, Stepped(model.values(), model.wide_values(), conventions)
+def step_through(model: Model, host: Library, conventions: Conventions = PYTORCH) -> Stepped:
+    graph = model.graph
+    run = Stepped(model.values(), model.wide_values(), conventions, takes_own_nodes(graph, host))
     for layer in graph.layers:
         if not (layer.nodes or layer.unmapped):
             continue
-        step = (
-            _on_library(graph, layer, run, host)
-            if layer.nodes
-            else Step(layer, layer.kind, "cpu", layer.unmapped)
-        )
-        if step.status == "cpu":
-            written = cpu.run_layer(graph, layer, run.actual)
-            run.expected |= cpu.run_layer(graph, layer, run.expected, narrow=False)
-            run.actual |= written
-        run.steps.append(step)
-        if not all(name in run.actual for name in layer.writes.values()):
+        run.steps.append(step := _step(graph, layer, run, host))
+        written = graph.written_by(layer)
+        if not all(name in run.actual for name in written):
             run.complete = False
             break
-        step.drift = drift(graph, run.actual, run.expected, layer.writes.values())
+        for values in (run.actual, run.expected):
+            values.update({name: graph.as_read(name, values[name]) for name in written})
+        step.drift = drift(graph, run.actual, run.expected, written)
     # Where an operator is at fault, its smaller errors beyond the bound are the same fault, and not noise.
     faulty_ops = {step.op for step in run.steps if step.faulty}
     for step in run.steps:
@@ -78,7 +77,9 @@ def step_through(model: Model, host: Runner, conventions: Conventions = PYTORCH)
     return run
 
 
-def drift(graph: Graph, actual: Values, expected: Values, names: Iterable[str]) -> Distance:
+def drift(
+    graph: Graph, actual: Mapping[str, Array], expected: Mapping[str, Array], names: Iterable[str]
+) -> Distance:
     return worst(
         [
             distance(graph.widened(actual[name]), graph.widened(expected[name]))
@@ -89,31 +90,76 @@ def drift(graph: Graph, actual: Values, expected: Values, names: Iterable[str]) 
     )
 
 
+def _step(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
+    if layer.unmapped:
+        step = Step(layer, layer.kind, "cpu", layer.unmapped)
+    else:
+        own = _as_its_own_node(graph, layer, run, host) if run.ran_own_nodes else None
+        step = own or _on_library(graph, layer, run, host)
+    if step.status == "cpu":
+        written = cpu.run_layer(graph, layer, run.actual)
+        run.expected |= cpu.run_layer(graph, layer, run.expected, narrow=False)
+        run.actual |= written
+    return step
+
+
+def _judged(layer: Layer, op: str, outcome: CaseResult) -> tuple[Step, list[Array], list[Array]]:
+    """The step, the values to go on with, and the expected ones."""
+    assert outcome.reply and outcome.expectation
+    expected = values_of(outcome.expectation)
+    usable = outcome.reply.outputs and all(one.check != Check.FORM for one in outcome.failures)
+    got = (usable and outcome.reply.outputs) or expected
+    faulty = _is_fault(outcome, got, expected)
+    step = Step(layer, op, outcome.status, outcome.worst.message, outcome.error_ratio, faulty)
+    step.time_us = outcome.report.time_us
+    return step, got, expected
+
+
+def _has_drifted_inputs(names: Iterable[str], run: Stepped) -> bool:
+    pairs = ((run.actual[name], run.expected[name]) for name in names)
+    return not all(one is other or np.array_equal(one, other) for one, other in pairs)
+
+
+def _as_its_own_node(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step | None:
+    """None if no bound carries through the calls that the node became. They are then made one by one."""
+    results = {name for node in layer.nodes for name in node.outputs}
+    computed = {k: v for k, v in layer.writes.items() if not results.isdisjoint(graph.tensors_in([v]))}
+    written = excerpt(graph, [layer], computed)
+    if not (expectation := expectation_for([layer], written.outputs, run.actual, run.conventions)):
+        return None
+    op = max(layer.nodes, key=lambda node: node_case(node, graph.types).cost).op
+    outcome = check_call(model_call(graph, [layer], written, run.actual), expectation, host)
+    if outcome.status == Status.UNSUPPORTED:
+        return Step(layer, op, "cpu", f"the library lacks {layer.kind}: {outcome.worst.message}")
+    step, got, expected = _judged(layer, op, outcome)
+    if _has_drifted_inputs(graph.read_by(layer), run):
+        values = by_reference(graph, layer.nodes, run.expected)
+        expected = [values[name] for name in written.outputs] if values else got
+    run.actual.update(zip(written.outputs, got, strict=True))
+    run.expected.update(zip(written.outputs, expected, strict=True))
+    return step
+
+
 def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
-    steps = []
+    steps: list[Step] = []
     for node in layer.nodes:
         case = replace(case_on(node, run.actual), conventions=run.conventions)
         outcome = check_on(case, node.arguments(run.actual), host)
         assert outcome.reply and outcome.expectation
+        if (reason := outcome.expectation.skip_reason) and reason.is_illegal:
+            if not any(step.faulty for step in (*run.steps, *steps)):
+                raise UsageError(graph.misfit(layer, reason.message))
+            return Step(
+                layer, node.op, Status.SKIPPED, f"after the fault it has no result ({reason.message})"
+            )
         if outcome.reply.failure == Status.UNSUPPORTED:
             lacking = Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.worst.message}")
             return _recomposed(graph, layer, node, run, host) or lacking
-        due = values_of(outcome.expectation)
-        usable = outcome.reply.outputs and all(one.check != Check.FORM for one in outcome.failures)
-        got = (usable and outcome.reply.outputs) or due
-        step = Step(
-            layer,
-            node.op,
-            outcome.status,
-            outcome.worst.message,
-            outcome.error_ratio,
-            _is_fault(outcome, got, due),
-        )
-        step.time_us = outcome.report.time_us
+        step, got, due = _judged(layer, node.op, outcome)
         steps.append(step)
         if not got:
             return step
-        if graph.narrowed or not all(np.array_equal(run.actual[x], run.expected[x]) for x in node.reads):
+        if graph.narrowed or _has_drifted_inputs(node.reads, run):
             due = reference(graph, node, run.expected)
         run.actual.update(zip(node.outputs, got, strict=True))
         run.expected.update(zip(node.outputs, due or got, strict=True))

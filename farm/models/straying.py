@@ -9,14 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cases.defining.nodes import Node
+from cases.defining.nodes import Node, ancestors
 from cases.dtypes import Array
-from cases.graph import Graph
+from cases.graph import Graph, Values
 from farm.checking.checks import call_of
 from farm.host.host import Runner
 from farm.models.distance import NOISE_FLOOR, common_factor, distance, rounding_of
-from farm.models.reading import Values
-from farm.models.references import case_on, reference
+from farm.models.references import by_reference, case_on, reference
 from farm.models.running import Ran
 from farm.models.stepping import drift
 
@@ -56,12 +55,13 @@ def first_stray(graph: Graph, host: Runner, shown: Values, singly: Values, slack
         for name in filter(shown.__contains__, node.outputs):
             if not (apart := distance(shown[name], singly[name]).relative_error):
                 continue
-            behind = _behind(nodes[: at + 1], shown)
-            misscaled = _has_another_scale(behind, shown[name], singly[name])
-            if misscaled or _quantises_otherwise(graph, host, behind, shown, slack):
+            behind = ancestors(nodes[: at + 1], node.outputs, shown)
+            if _is_misscaled(graph, behind, name, shown, singly) or _quantises_otherwise(
+                graph, host, behind, shown, slack
+            ):
                 return Stray(behind, distance(shown[name], singly[name]).largest_error)
             noise = slack * rounding_in(graph, behind)
-            if apart <= noise or (due := _by_reference(graph, behind, shown)) is None:
+            if apart <= noise or (due := by_reference(graph, behind, shown)) is None:
                 continue
             error = drift(graph, shown, due, [name])
             if error.relative_error > noise:
@@ -71,7 +71,15 @@ def first_stray(graph: Graph, host: Runner, shown: Values, singly: Values, slack
     return None
 
 
-def _has_another_scale(nodes: list[Node], got: Array, singly: Array) -> bool:
+def _is_misscaled(graph: Graph, nodes: list[Node], name: str, shown: Values, singly: Values) -> bool:
+    """A dynamic quantisation's range follows its input, so the scale must differ on the shown inputs too."""
+    if not has_another_scale(nodes, shown[name], singly[name]):
+        return False
+    expected = by_reference(graph, nodes, shown)
+    return expected is None or has_another_scale(nodes, shown[name], expected[name])
+
+
+def has_another_scale(nodes: list[Node], got: Array, singly: Array) -> bool:
     """Quantisation's noise is wide enough to hide a wrong scale, unless that is looked for."""
     quantised = any(node.op == "quantize" for node in nodes)
     return quantised and abs(common_factor(got, singly) - 1) > 2 * QUANTISATION_STEP
@@ -80,12 +88,14 @@ def _has_another_scale(nodes: list[Node], got: Array, singly: Array) -> bool:
 def _quantises_otherwise(graph: Graph, host: Runner, nodes: list[Node], shown: Values, slack: int) -> bool:
     """Rounding moves a quantised value by a step only if it lay near the border between two."""
     *before, last = nodes
-    if last.op != "quantize" or (due := _by_reference(graph, before, shown)) is None:
+    if last.op != "quantize" or (due := by_reference(graph, before, shown)) is None:
         return False
     real, result = last.reads[0], last.outputs[0]
     x = graph.widened(due[real])
     margin = slack * max(BEFORE_QUANTISING, rounding_in(graph, before)) * np.abs(x).max(initial=0)
-    ends = [reference(graph, last, due | {real: (x + off).astype(x.dtype)}) for off in (-margin, margin)]
+    ends = [
+        reference(graph, last, due.new_child({real: (x + off).astype(x.dtype)})) for off in (-margin, margin)
+    ]
     if not (np.isfinite(margin) and all(ends)):
         return False
     low, high = np.sort([end[0].astype(float) for end in ends], axis=0)
@@ -95,25 +105,6 @@ def _quantises_otherwise(graph: Graph, host: Runner, nodes: list[Node], shown: V
         return got is not None and got.shape == low.shape and bool(((low <= got) & (got <= high)).all())
 
     return not within(shown) and within(_by_library(host, nodes, shown))
-
-
-def _behind(nodes: list[Node], shown: Values) -> list[Node]:
-    """The last node, after those whose hidden results it needs."""
-    found, needed = [], set(nodes[-1].outputs)
-    for node in reversed(nodes):
-        if needed.intersection(node.outputs):
-            found.append(node)
-            needed.update(name for name in node.reads if name not in shown)
-    return found[::-1]
-
-
-def _by_reference(graph: Graph, nodes: list[Node], shown: Values) -> Values | None:
-    values = dict(shown)
-    for node in nodes:
-        if not (results := reference(graph, node, values)):
-            return None
-        values.update(zip(node.outputs, results, strict=True))
-    return values
 
 
 def _by_library(host: Runner, nodes: list[Node], shown: Values) -> Values:

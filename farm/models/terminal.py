@@ -59,3 +59,6 @@ def show_location(report: dict[str, Any]) -> None:
     if report["time_us"]:
         out.print(f"Simulated time: {report['time_us']:,.1f} µs.")
     out.print(printable(report["summary"]))
+    if names := report["subgraph"]:
+        listed = ", ".join(names[:LAYERS_SHOWN]) + " and more" * (len(names) > LAYERS_SHOWN)
+        out.print(printable(f"The smallest subgraph that shows it has {len(names):,} nodes: {listed}."))

@@ -13,7 +13,7 @@ from cases.dtypes import is_float
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.graph import Graph, Layer
 from cases.onnx.reading.indexing import from_start
-from cases.onnx.reading.site import Site, Value, only_if
+from cases.onnx.reading.site import Site, Value, only_if, value_named
 
 _EQUIVALENTS: dict[str, Callable[..., Value]] = {}
 
@@ -219,7 +219,7 @@ def recomposed(graph: Graph, layer: Layer, node: Node) -> Layer | None:
     if node.op not in _EQUIVALENTS:
         return None
     spec, written = specs()[node.op], replace(layer, name=f"{node.name}~", nodes=[])
-    values = {name: Value(name, graph.types[name].dtype, graph.types[name].shape) for name in node.reads}
+    values = {name: value_named(graph, name) for name in node.reads}
     inputs = spec.padded(node.arguments(values))
     try:
         y = _EQUIVALENTS[node.op](Site(graph, written, {}), *inputs, **(spec.defaults | node.attrs))

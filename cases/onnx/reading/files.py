@@ -6,6 +6,7 @@ from typing import Any
 
 import onnx
 import onnx.inliner
+import onnx.version_converter
 from onnx import external_data_helper
 
 from cases.errors import SuiteError
@@ -30,8 +31,6 @@ def load_model(path: Path, content: bytes | None = None) -> onnx.ModelProto:
         pointer = data.startswith(b"version https://git-lfs")
         damaged = "not an ONNX model, or one cut short: export or download it again"
         raise SuiteError("a Git LFS pointer: run `git lfs pull`" if pointer else damaged, str(path))
-    if (opset := opsets_of(model).get("", OLDEST_OPSET)) < OLDEST_OPSET:
-        raise SuiteError(f"opset {opset} is too old: export it with {OLDEST_OPSET} or later", str(path))
     try:
         model = onnx.inliner.inline_local_functions(model) if model.functions else model
         for tensor in filter(external_data_helper.uses_external_data, _tensors(model.graph)):
@@ -41,6 +40,17 @@ def load_model(path: Path, content: bytes | None = None) -> onnx.ModelProto:
     except (OSError, ValueError, RuntimeError, onnx.checker.ValidationError) as error:
         raise SuiteError(str(error), str(path)) from None
     return model
+
+
+def in_readable_opset(model: onnx.ModelProto, name: str) -> onnx.ModelProto:
+    if (opset := opsets_of(model).get("", OLDEST_OPSET)) >= OLDEST_OPSET:
+        return model
+    try:
+        return onnx.version_converter.convert_version(model, OLDEST_OPSET)
+    except Exception as error:  # the converter's exceptions share no base
+        why = str(error).strip().rpartition(": ")[2]
+        advice = f"export it with {OLDEST_OPSET} or later"
+        raise SuiteError(f"ONNX cannot convert it from opset {opset} ({why:.200}): {advice}", name) from None
 
 
 def opsets_of(model: onnx.ModelProto) -> dict[str, int]:

@@ -12,9 +12,11 @@ from onnx import helper, numpy_helper
 
 from cases.dtypes import NUMPY, Array
 from cases.errors import InvalidCallError, NotCoveredError, SuiteError, unknown
-from cases.graph import LISTED_VALUES, Graph, Layer
+from cases.graph import LISTED_VALUES, SEQUENCE, Graph, Layer
 from cases.onnx.reading import (  # noqa: F401  (they register their rules)
     arithmetic,
+    attention,
+    contrib,
     indexing,
     layers,
     movement,
@@ -22,14 +24,34 @@ from cases.onnx.reading import (  # noqa: F401  (they register their rules)
     quantisation,
     reductions,
     resizing,
+    sequences,
 )
-from cases.onnx.reading.files import opsets_of, subgraphs
-from cases.onnx.reading.site import RULES, Site, Value, declare, declare_constant, dtype_of
+from cases.onnx.reading.files import in_readable_opset, opsets_of, subgraphs
+from cases.onnx.reading.site import (
+    MOST_ELEMENTS,
+    RULES,
+    Observe,
+    Site,
+    Value,
+    declare,
+    declare_constant,
+    dtype_of,
+    rule_name,
+    value_named,
+)
+from cases.tensor import Tensor
 
 Scope = dict[str, Value]
 BATCH, OTHER_EXTENT = 1, 32  # for a symbolic dimension that nobody sized
-MOST_ELEMENTS = 2**29
-_NEVER_SETTLED = ("DequantizeLinear", "Dropout", "Bernoulli", "Multinomial", "Random")
+_NEVER_SETTLED = (
+    "DequantizeLinear",
+    "Dropout",
+    "Bernoulli",
+    "Multinomial",
+    "Random",
+    "Sequence",
+    "SplitToSequence",
+)
 
 
 def import_model(
@@ -38,17 +60,18 @@ def import_model(
     dims: Mapping[str, int] | None = None,
     feeds: Mapping[str, Array] | None = None,
     *,
-    guess: bool = False,
+    observe: Observe | None = None,
 ) -> Graph:
     """`feeds` fix the inputs' shapes, and `dims` the symbolic dimensions that they leave open.
 
-    A node whose input has a shape that only running tells is left unmapped, unless that may be a `guess`.
+    Shapes that only running tells are guessed, unless `observe` computes them.
     """
-    importer = _Importer(Graph(name, opsets_of(model)), guess)
+    source, model = model, in_readable_opset(model, name)
+    importer = _Importer(Graph(name, opsets_of(model), source=source), observe)
     graph = importer.graph
     try:
         scope = importer.bind_inputs(model.graph, dims or {}, feeds or {})
-        graph.layers = importer.walk(model.graph, scope)
+        importer.walk(model.graph, scope, graph.layers)
         graph.outputs = {one.name: _find(scope, one.name, "an output").name for one in model.graph.output}
     except (ValueError, TypeError, KeyError) as error:
         raise SuiteError(str(error), name) from None
@@ -73,6 +96,22 @@ def _is_fixed(dim: onnx.TensorShapeProto.Dimension) -> bool:
     return dim.HasField("dim_value") and dim.dim_value >= 0
 
 
+def _usual_extent(symbol: str, axis: int, dims: Mapping[str, int]) -> int:
+    """A decoder's mask covers its cache and its new tokens. Exporters have these names for that length."""
+    if symbol == "total_sequence_length" or symbol.startswith("past_sequence_length +"):
+        return sum(dims.get(part, OTHER_EXTENT) for part in ("past_sequence_length", "sequence_length"))
+    return OTHER_EXTENT if axis else BATCH
+
+
+def _seeded(node: onnx.NodeProto, seed: int) -> onnx.NodeProto:
+    """So that every run of a random node gives the same values."""
+    copy = onnx.NodeProto()
+    copy.CopyFrom(node)
+    if all(one.name != "seed" for one in node.attribute):
+        copy.attribute.append(helper.make_attribute("seed", float(seed)))
+    return copy
+
+
 def _names_read(node: onnx.NodeProto) -> list[str]:
     """Its inputs, and what its subgraphs take from outside."""
     names = [name for name in node.input if name]
@@ -85,8 +124,8 @@ def _names_read(node: onnx.NodeProto) -> list[str]:
 
 
 class _Importer:
-    def __init__(self, graph: Graph, guess: bool) -> None:
-        self.graph, self.guess = graph, guess
+    def __init__(self, graph: Graph, observe: Observe | None) -> None:
+        self.graph, self.observe = graph, observe
         self.fed: dict[str, Array] = {}
         self.declared: dict[str, onnx.TypeProto] = {}
         self.names: Counter[str] = Counter()
@@ -109,7 +148,7 @@ class _Importer:
                     continue
                 open_axes.append(axis)
                 symbol = dim.dim_param or f"{name}.{axis}"
-                usual = dims.get(symbol, OTHER_EXTENT if axis else BATCH)
+                usual = dims.get(symbol, _usual_extent(symbol, axis, dims))
                 shape.append(
                     sizes.setdefault(symbol, usual if fed is None else (*fed.shape, *[0] * 64)[axis])
                 )
@@ -124,36 +163,53 @@ class _Importer:
         self.graph.inputs = {name: scope[name].name for name in inputs}
         return scope
 
-    def walk(self, body: onnx.GraphProto, scope: Scope) -> list[Layer]:
+    def walk(self, body: onnx.GraphProto, scope: Scope, into: list[Layer]) -> None:
         for tensor in body.initializer:
             try:
                 scope[tensor.name] = declare_constant(self.graph, numpy_helper.to_array(tensor))
             except (ValueError, TypeError, KeyError) as error:
                 raise ValueError(f"the weights {tensor.name!r} are damaged or cut short: {error}") from None
         self.declared |= {one.name: one.type for one in (*body.value_info, *body.output)}
-        return [self._layer(node, at, scope) for at, node in enumerate(body.node)]
+        is_outermost = into is self.graph.layers  # a subgraph runs only as part of its node
+        for at, node in enumerate(body.node):
+            into.append(layer := self._layer(node, at, scope, self.observe if is_outermost else None))
+            for label, name in layer.writes.items():
+                if self.observe and is_outermost and name in self.graph.guessed:
+                    self._take_observed(name, self.observe(self.graph, name))
+                    scope[label] = value_named(self.graph, name)
 
-    def _layer(self, node: onnx.NodeProto, position: int, scope: Scope) -> Layer:
+    def _take_observed(self, name: str, result: Array | list[Array]) -> None:
+        graph = self.graph
+        graph.guessed.discard(name)
+        if isinstance(result, np.ndarray):
+            _require_room("a result", result.shape)
+            graph.types[name], graph.observed[name] = Tensor(result.dtype.name, result.shape), result
+            return
+        graph.types[name] = Tensor(SEQUENCE, ())
+        graph.sequences[name] = [declare(graph, "", ()).name for _ in result]
+        for member, array in zip(graph.sequences[name], result, strict=True):
+            self._take_observed(member, array)
+
+    def _layer(self, node: onnx.NodeProto, position: int, scope: Scope, observe: Observe | None) -> Layer:
         name = node.name or f"{node.op_type}_{position}"
         self.names[name] += 1
         name += f" ({self.names[name]})" if self.names[name] > 1 else ""
         read = {one: _find(scope, one, f"the node {name!r}") for one in _names_read(node)}
         layer = Layer(name, node.op_type, node, {one: value.name for one, value in read.items()})
-        guessed = any(value.guessed for value in read.values())
+        if layer.is_random:
+            layer.source = _seeded(node, position)
         try:
-            if guessed and not self.guess:
-                raise NotCoveredError("the shape of its input is known only as the model runs")
-            outputs = self._settled(node, read) or self._mapped(layer, read)
+            outputs = self._settled(node, read) or self._mapped(layer, read, observe)
         except (NotCoveredError, InvalidCallError) as error:
             layer.nodes, layer.unmapped = [], str(error)
             outputs = self._inferred(node, read)
             for body in subgraphs(node):
                 inputs = {one.name: self._typed(one.type, None) for one in body.input}
-                layer.inner += self.walk(body, scope | inputs)
+                self.walk(body, scope | inputs, layer.inner)
         for one, value in zip(node.output, outputs, strict=False):
             _require_room(f"the result of the node {name!r}", value.shape)
             if one:
-                scope[one] = value._replace(guessed=value.guessed or guessed)
+                scope[one] = value
                 layer.writes[one] = value.name
         return layer
 
@@ -179,16 +235,16 @@ class _Importer:
             return [declare_constant(self.graph, result[...]) for result in results]
         return []
 
-    def _mapped(self, layer: Layer, read: Scope) -> list[Value]:
+    def _mapped(self, layer: Layer, read: Scope, observe: Observe | None) -> list[Value]:
         node = layer.source
-        if node.domain not in ("", "ai.onnx") or layer.kind not in RULES:
+        if (kind := rule_name(node.domain, layer.kind)) not in RULES:
             raise NotCoveredError(f"no operator of ours stands for {layer.kind}")
         for value in read.values():
-            if value.dtype not in NUMPY:
+            if value.dtype not in (*NUMPY, SEQUENCE):
                 raise NotCoveredError(f"no operator of ours takes {value.dtype}")
         try:
-            site = Site(self.graph, layer, self.fed)
-            results = RULES[layer.kind](site, *[read.get(name) for name in node.input])
+            site = Site(self.graph, layer, self.fed, observe)
+            results = RULES[kind](site, *[read.get(name) for name in node.input])
         except (NotCoveredError, InvalidCallError):
             raise
         except (
@@ -225,6 +281,8 @@ class _Importer:
         return [self._typed(found.get(name) or self.declared.get(name), like) for name in node.output]
 
     def _typed(self, kind: onnx.TypeProto | None, like: Value | None) -> Value:
+        if kind and kind.HasField("sequence_type"):
+            return declare(self.graph, SEQUENCE, (), guessed=True)
         tensor = (kind or onnx.TypeProto()).tensor_type
         dtype = dtype_of(tensor.elem_type) if tensor.elem_type else like.dtype if like else "float32"
         if not tensor.HasField("shape"):

@@ -1,7 +1,10 @@
 """Rules for operators that read or write at given indices."""
 
+import math
+
 import numpy as np
 
+from cases.dtypes import Array
 from cases.onnx.reading.site import Site, Value, only_if, rule
 
 
@@ -30,16 +33,37 @@ def gather_elements(n: Site, x: Value, indices: Value) -> Value:
     return n.call("gather", x, from_start(n, indices, x.shape[axis]), dim=axis)
 
 
-def _adds(n: Site) -> bool:
-    reduction = n.attr("reduction", "none")
-    only_if(reduction in ("none", "add"), f"a scatter that reduces by {reduction}")
-    return bool(reduction == "add")
+_COMBINING = {"mul": "mul", "max": "maximum", "min": "minimum"}
+_MOST_TURNS = 64
+
+
+def _combined(n: Site, rows: Value, places: Array, updates: Value) -> Value:
+    """Combines each row of `updates` with the row at its place. One turn takes each place once."""
+    op, order = _COMBINING[n.attr("reduction")], np.argsort(places, kind="stable")
+    turns = np.arange(places.size) - np.searchsorted(places[order], places[order])
+    only_if(turns.max(initial=0) < _MOST_TURNS, f"a scatter that reduces over {_MOST_TURNS} updates by {op}")
+    for turn in np.unique(turns):
+        chosen, at = (
+            n.constant(order[turns == turn], "int64"),
+            n.constant(places[order[turns == turn]], "int64"),
+        )
+        new = n.call(
+            op, n.call("index_select", rows, at, dim=0), n.call("index_select", updates, chosen, dim=0)
+        )
+        rows = n.call("index_put", rows, [at], new)
+    return rows
 
 
 @rule("ScatterElements")
 def scatter_elements(n: Site, x: Value, indices: Value, updates: Value) -> Value:
-    axis, op = n.attr("axis"), "scatter_add" if _adds(n) else "scatter"
-    return n.call(op, x, from_start(n, indices, x.shape[axis]), updates, dim=axis)
+    axis, reduction = n.attr("axis"), n.attr("reduction", "none")
+    if reduction not in _COMBINING:
+        op = "scatter_add" if reduction == "add" else "scatter"
+        return n.call(op, x, from_start(n, indices, x.shape[axis]), updates, dim=axis)
+    coordinates = np.indices(indices.shape)
+    coordinates[axis] = n.known(indices)
+    places = np.ravel_multi_index(tuple(coordinates), x.shape, mode="wrap").ravel()
+    return n.reshape(_combined(n, n.reshape(x, [-1]), places, n.reshape(updates, [-1])), x.shape)
 
 
 def _coordinates(n: Site, indices: Value) -> list[Value]:
@@ -60,9 +84,14 @@ def gather_nd(n: Site, x: Value, indices: Value) -> Value:
 
 @rule("ScatterND")
 def scatter_nd(n: Site, x: Value, indices: Value, updates: Value) -> Value:
-    if not _adds(n):
+    reduction, depth = n.attr("reduction", "none"), indices.shape[-1]
+    if reduction == "none":
         return n.call("scatter_nd", x, indices, updates)
-    return n.call("index_put", x, _coordinates(n, indices), updates, accumulate=True)
+    if reduction == "add":
+        return n.call("index_put", x, _coordinates(n, indices), updates, accumulate=True)
+    places = np.ravel_multi_index(tuple(n.known(indices).reshape(-1, depth).T), x.shape[:depth], mode="wrap")
+    rows, new = (n.reshape(one, [-1, math.prod(x.shape[depth:])]) for one in (x, updates))
+    return n.reshape(_combined(n, rows, np.asarray(places), new), x.shape)
 
 
 @rule("NonZero")

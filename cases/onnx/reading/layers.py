@@ -5,7 +5,7 @@ from typing import Any
 from cases.onnx.reading.site import Site, Value, only_if, rule
 
 
-def _window(n: Site, x: Value, kernel: list[int]) -> dict[str, Any]:
+def window_of(n: Site, x: Value, kernel: list[int]) -> dict[str, Any]:
     axes, mode = x.ndim - 2, n.attr("auto_pad")
     only_if(1 <= axes <= 3, f"{n.kind} over {axes} axes")
     stride, dilation = n.attr("strides") or [1] * axes, n.attr("dilations") or [1] * axes
@@ -22,28 +22,32 @@ def _window(n: Site, x: Value, kernel: list[int]) -> dict[str, Any]:
 
 @rule("Conv", "ConvTranspose")
 def convolution(n: Site, x: Value, weight: Value, bias: Value | None = None) -> Value:
-    window = _window(n, x, n.attr("kernel_shape") or list(weight.shape[2:])) | {"groups": n.attr("group")}
+    window = window_of(n, x, n.attr("kernel_shape") or list(weight.shape[2:])) | {"groups": n.attr("group")}
     if n.kind == "Conv":
         return n.call(f"conv{x.ndim - 2}d", x, weight, bias, **window)
     op, mode = f"conv_transpose{x.ndim - 2}d", n.attr("auto_pad")
     extra, wanted = n.attr("output_padding", 0), n.attr("output_shape")
     if mode.startswith("SAME") and not wanted:
         wanted = [extent * stride for extent, stride in zip(x.shape[2:], window["stride"], strict=True)]
-    if not wanted:
+    if not wanted and isinstance(window["padding"][0], int):
         return n.call(op, x, weight, bias, output_padding=extra, **window)
     y = n.call(op, x, weight, bias, output_padding=extra, **(window | {"padding": 0}))
-    for axis, size in enumerate(wanted[2 - x.ndim :], 2):
-        surplus = y.shape[axis] - size
-        only_if(surplus >= 0, "ConvTranspose to a shape larger than its windows reach")
-        start = surplus // 2 if mode == "SAME_UPPER" else surplus - surplus // 2
-        y = n.call("slice", y, dim=axis, start=start, end=start + size)
+    for axis in range(2, x.ndim):
+        if wanted:
+            surplus = y.shape[axis] - wanted[axis - x.ndim]
+            only_if(surplus >= 0, "ConvTranspose to a shape larger than its windows reach")
+            before = surplus // 2 if mode == "SAME_UPPER" else surplus - surplus // 2
+            after = surplus - before
+        else:
+            before, after = window["padding"][axis - 2]
+        y = n.call("slice", y, dim=axis, start=before, end=y.shape[axis] - after)
     return y
 
 
 @rule("MaxPool", "AveragePool")
 def pool(n: Site, x: Value) -> Value:
     kernel = n.attr("kernel_shape")
-    window = _window(n, x, kernel)
+    window = window_of(n, x, kernel)
     window.update(kernel_size=kernel, ceil_mode=bool(n.attr("ceil_mode")))
     if n.kind == "MaxPool":
         return n.call(f"max_pool{x.ndim - 2}d", x, **window)
@@ -69,7 +73,12 @@ def instance_norm(n: Site, x: Value, weight: Value, bias: Value) -> Value:
 
 @rule("GroupNormalization")
 def group_norm(n: Site, x: Value, weight: Value, bias: Value) -> Value:
-    return n.call("group_norm", x, weight, bias, num_groups=n.attr("num_groups"), eps=n.attr("epsilon"))
+    groups, channels = n.attr("num_groups"), x.shape[1]
+    if n.opset < 21:  # the parameters were by group
+        columns = (n.reshape(one, [groups, 1]) for one in (weight, bias))
+        spread = (n.call("broadcast_to", one, size=[groups, channels // groups]) for one in columns)
+        weight, bias = (n.reshape(one, [channels]) for one in spread)
+    return n.call("group_norm", x, weight, bias, num_groups=groups, eps=n.attr("epsilon"))
 
 
 @rule("LayerNormalization", "RMSNormalization")

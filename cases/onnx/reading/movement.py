@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from cases.dtypes import is_float
-from cases.onnx.reading.site import Site, Value, only_if, rule
+from cases.onnx.reading.site import MOST_ELEMENTS, Site, Value, only_if, rule
 
 _PADDING_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
 
@@ -31,6 +31,19 @@ def shape_of(n: Site, x: Value) -> Value:
 @rule("Size")
 def size_of(n: Site, x: Value) -> Value:
     return n.constant(math.prod(x.shape), "int64")
+
+
+@rule("ConstantOfShape")
+def filled(n: Site, shape: Value) -> Value:
+    value = n.attr("value", np.zeros(1, np.float32))
+    return n.call("broadcast_to", n.constant(value.item(), value.dtype.name), size=n.listed(shape))
+
+
+@rule("Range")
+def counting(n: Site, *limits: Value) -> Value:
+    start, end, step = (n.known(one).item() for one in limits)
+    only_if((end - start) / step <= MOST_ELEMENTS, "a Range so long")
+    return n.constant(np.arange(start, end, step), limits[0].dtype)
 
 
 @rule("Reshape")

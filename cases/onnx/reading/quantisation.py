@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from cases.onnx.reading.layers import window_of
 from cases.onnx.reading.site import Site, Value, dtype_of, only_if, rule
 
 
@@ -62,3 +63,21 @@ def integer_product(
         sums = n.call("int_mm", rows, n.constant(np.ones((depth, 1)), "int8"))
         y = n.call("sub", y, n.call("mul", q, n.call("sub", sums, n.times(p, depth)) if p else sums))
     return n.reshape(y, [*a.shape[:-1], b.shape[-1]])
+
+
+@rule("ConvInteger")
+def integer_convolution(n: Site, x: Value, weight: Value, *zeros: Value | None) -> Value:
+    """Our convolutions take reals. float64 holds every such sum exactly."""
+    x_zero, weight_zero, *_ = *zeros, None, None
+
+    def centred(value: Value, zero: Value | None) -> Value:
+        real = n.cast(value, "float64")
+        return (
+            n.call("sub", real, n.reshape(n.cast(zero, "float64"), [-1, *[1] * (x.ndim - 1)]))
+            if zero
+            else real
+        )
+
+    window = window_of(n, x, n.attr("kernel_shape") or list(weight.shape[2:]))
+    operands = centred(x, x_zero), centred(weight, weight_zero)
+    return n.cast(n.call(f"conv{x.ndim - 2}d", *operands, groups=n.attr("group"), **window), "int32")

@@ -1,6 +1,6 @@
 """What a rule sees of one ONNX node, and how it writes our calls."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from cases.catalogue import specs
 from cases.defining.nodes import Node
 from cases.dtypes import NUMPY, Array
 from cases.errors import NotCoveredError
-from cases.graph import Graph, Layer
+from cases.graph import SEQUENCE, Graph, Layer
 from cases.tensor import Shape, Tensor
 
 
@@ -19,7 +19,6 @@ class Value(NamedTuple):
     name: str
     dtype: str
     shape: Shape
-    guessed: bool = False  # its shape is known only when the model runs
 
     @property
     def ndim(self) -> int:
@@ -27,6 +26,10 @@ class Value(NamedTuple):
 
 
 R = TypeVar("R", bound=Callable[..., Any])
+MOST_ELEMENTS = 2**29  # in one tensor
+CONTRIB = "com.microsoft"
+# Computes a value of a graph that is read as far as that value: an array, or a list for a sequence.
+Observe = Callable[[Graph, str], Any]
 RULES: dict[str, Callable[..., Any]] = {}
 
 
@@ -40,6 +43,15 @@ def rule(*kinds: str) -> Callable[[R], R]:
     return register
 
 
+def contrib_rule(*kinds: str) -> Callable[[R], R]:
+    """For operators of onnxruntime's own domain."""
+    return rule(*(rule_name(CONTRIB, kind) for kind in kinds))
+
+
+def rule_name(domain: str, kind: str) -> str:
+    return kind if domain in ("", "ai.onnx") else f"{domain}.{kind}"
+
+
 def only_if(condition: object, what: str) -> None:
     if not condition:
         raise NotCoveredError(f"no operator of ours takes {what}")
@@ -50,7 +62,9 @@ def dtype_of(code: int) -> str:
 
 
 def declare(graph: Graph, dtype: str, shape: Shape, guessed: bool = False) -> Value:
-    value = Value(f"v{len(graph.types)}", dtype, tuple(shape), guessed)
+    value = Value(f"v{len(graph.types)}", dtype, tuple(shape))
+    if guessed:
+        graph.guessed.add(value.name)
     graph.types[value.name] = Tensor(dtype, value.shape)
     return value
 
@@ -61,6 +75,10 @@ def declare_constant(graph: Graph, array: Array) -> Value:
     return value
 
 
+def value_named(graph: Graph, name: str) -> Value:
+    return Value(name, graph.types[name].dtype, graph.types[name].shape)
+
+
 def _plain(attribute: onnx.AttributeProto) -> Any:
     value = helper.get_attribute_value(attribute)
     if isinstance(value, onnx.TensorProto):
@@ -69,13 +87,16 @@ def _plain(attribute: onnx.AttributeProto) -> Any:
 
 
 class Site:
-    def __init__(self, graph: Graph, layer: Layer, fed: Mapping[str, Array]) -> None:
+    def __init__(
+        self, graph: Graph, layer: Layer, fed: Mapping[str, Array], observe: Observe | None = None
+    ) -> None:
         self.graph, self.layer, self.kind = graph, layer, layer.kind
         self.opset = graph.opsets[""]
         self.wanted = max((at + 1 for at, name in enumerate(layer.source.output) if name), default=0)
-        self._fed = fed
-        schema = onnx.defs.get_schema(self.kind, self.opset)
-        defaults = {name: one.default_value for name, one in schema.attributes.items()}
+        self._fed, self._observe = fed, observe
+        has_schema = layer.source.domain != CONTRIB and onnx.defs.has(self.kind)
+        stated = onnx.defs.get_schema(self.kind, self.opset).attributes if has_schema else {}
+        defaults = {name: one.default_value for name, one in stated.items()}
         self._defaults = {name: _plain(one) for name, one in defaults.items() if one.type}
         self._given = {one.name: _plain(one) for one in layer.source.attribute}
         self._read: set[str] = set()
@@ -94,8 +115,26 @@ class Site:
 
     def known(self, value: Value) -> Array:
         """The contents of an input that is an attribute to our operator."""
-        only_if(self.is_known(value), f"{self.kind} with a parameter that is computed as the model runs")
-        return self._fed[value.name] if value.name in self._fed else self.graph.constants[value.name]
+        graph, name = self.graph, value.name
+        if self.is_known(value):
+            return self._fed[name] if name in self._fed else graph.constants[name]
+        if self._observe is None:
+            graph.guessed.add(name)
+            raise NotCoveredError(f"a parameter of {self.kind} is known only as the model runs")
+        graph.observed[name] = self._observe(graph, name)
+        graph.parameters.add(name)
+        return graph.observed[name]
+
+    def sequence(self, members: Sequence[Value]) -> Value:
+        value = declare(self.graph, SEQUENCE, ())
+        self.graph.sequences[value.name] = [one.name for one in members]
+        return value
+
+    def members(self, sequence: Value) -> list[Value]:
+        only_if(
+            sequence.name in self.graph.sequences, "a sequence whose length is known only as the model runs"
+        )
+        return [value_named(self.graph, name) for name in self.graph.sequences[sequence.name]]
 
     def listed(self, value: Value | None, attribute: str = "") -> Any:
         """A list that older opsets give as an attribute, and newer ones as an input."""
