@@ -6,9 +6,8 @@ import ml_dtypes  # noqa: F401
 from streamlit import net_util
 from streamlit.web.cli import main
 
-import dashboard.site  # noqa: F401
 from cases.conventions import PYTORCH
-from dashboard import charts
+from dashboard import charts, preloading, site
 from farm.history import coverage
 
 # Streamlit would ask outside services for this machine's addresses, and has no option against it.
@@ -19,4 +18,5 @@ charts.chart([{"x": 0}]).mark_line().to_dict()  # Altair loads its schema with t
 # A history is many small objects that stay. Searching them for garbage again and again is slow.
 gc.freeze()
 gc.set_threshold(100_000)
+preloading.start(site.open_store)
 main(prog_name="streamlit")

@@ -83,11 +83,11 @@ def moment(seconds: float) -> str:
 
 
 def rate(counts: Mapping[str, int]) -> Html:
-    """A pass rate, which never stands without the number of cases that were not checked."""
+    """A pass rate, which never hides that some cases were not checked."""
     if not counts:
         return toned("quiet", "not run")
     unchecked = statuses.unchecked(counts)
-    return Html(f"{toned('', percent(pass_rate(counts)))}{toned('quiet', f' · {unchecked:,} not checked')}")
+    return joined([percent(pass_rate(counts)), unchecked and toned("quiet", f" · {unchecked:,} not checked")])
 
 
 def status(name: str) -> Html:

@@ -38,14 +38,14 @@ PAGES: dict[str, Callable[[Store], None]] = {
 # Reached from a cell or a point, and not from the menu.
 UNLISTED = ("Cases",)
 
-_store = cache(Store.open)
+open_store = cache(Store.open)
 
 
 def _page(title: str) -> st.Page:
     def draw() -> None:
         use_specs(SpecFiles())  # This thread may have drawn another run's page.
         with errors_shown():
-            PAGES[title](_store())
+            PAGES[title](open_store())
         # Tells a browser test or a benchmark that the whole page has arrived.
         st.html(f'<span class="page-end {title}"></span>')
 

@@ -23,7 +23,7 @@ STATES = {
     State.NEW: ("bad", "✗ new"),
     State.UNCOMPARED: ("bad", "✗ uncompared"),
     State.KNOWN: ("warn", "! known"),
-    State.TOLERATED: ("warn", "~ tolerated"),
+    State.TOLERATED: ("warn", "! tolerated"),
     State.NOT_RETESTED: ("warn", "? not retested"),
     State.WAIVED: ("quiet", "waived"),
     State.FIXED: ("good", "✓ fixed"),
@@ -71,7 +71,7 @@ def show_findings(
     assigned = {name: formats.assignment(notes) for name, notes in notes_on(found).items()}
     owners = ["Owner and ticket"] if any(assigned.values()) else []
     show_table(
-        ["Last seen in" if by_version else "State", "Finding", "Kind", ">Cases", "What goes wrong", *owners],
+        ["Last seen in" if by_version else "State", "Finding", "Kind", ">Cases", "Description", *owners],
         (
             [
                 _state(one, by_version),
@@ -89,13 +89,14 @@ def show_findings(
 def slowed(operators: Iterable[OperatorComparison]) -> list[OperatorComparison]:
     """Those with a case that is slower or needs more memory, the most slowed first."""
     slow = (one for one in operators if one.slower.count or one.larger.count)
-    return sorted(slow, key=lambda one: -(one.time_ratio or 0))
+    return sorted(slow, key=lambda one: -(one.worst_time_ratio or 0))
 
 
 def show_slowdowns(slow: list[OperatorComparison], new: VersionResults, old: VersionResults) -> None:
     gate = new.version.project.gate
+    memory = [">Cases that need more memory"] if any(one.larger.count for one in slow) else []
     show_table(
-        ["Operator", ">Simulated time, mean", ">Worst case", ">Slower cases", ">Cases that need more memory"],
+        ["Operator", ">Simulated time, mean", ">Worst case", ">Slower cases", *memory],
         (
             [
                 link(one.op, view("performance", new, old, op=one.op)),
@@ -107,7 +108,10 @@ def show_slowdowns(slow: list[OperatorComparison], new: VersionResults, old: Ver
                     f"{one.slower.count:,} of {one.paired:,}",
                     view("cases", new, old, op=one.op, change="slower"),
                 ),
-                link(f"{one.larger.count:,}", view("cases", new, old, op=one.op, change="larger")),
+                *(
+                    link(f"{one.larger.count:,}", view("cases", new, old, op=one.op, change="larger"))
+                    for _ in memory
+                ),
             ]
             for one in slow
         ),
@@ -137,7 +141,7 @@ def show_wall_times(times: Mapping[str, Html], assessment: Assessment) -> None:
         return toned("quiet", "none")
 
     show_table(
-        ["Operator", "Confirmed slowdown", ">Mean change of its timed cases"],
+        ["Operator", "Confirmed slowdown", ">Total time of its timed cases"],
         (
             [link(op, view("performance", new, old, op=op)), confirmed(op), change]
             for op, change in times.items()

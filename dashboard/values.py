@@ -35,9 +35,11 @@ def show_values(values: dict[str, Any]) -> None:
                 for one in values["worst"]
             ),
         )
+    if math.prod(values["shape"]) == 1:
+        return
     with where:
         heading(
-            "Where the errors lie",
+            "Where the errors are",
             f"{several(values['failing'], 'failing element')}, with the output laid out in rows.",
         )
         _error_map(_patches(values))

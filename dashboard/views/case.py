@@ -40,7 +40,7 @@ def page(new: VersionResults, old: VersionResults | None, op: str, table: pd.Dat
                     for side, run in sides
                 }
             _timelines(timelines, one.case)
-    heading("As a suite lists it")
+    heading("The case, for a suite")
     st.code(formats.as_yaml({"cases": [one.case.to_json()]}), language="yaml", wrap_lines=True)
 
 

@@ -69,7 +69,7 @@ def page(store: Store) -> None:
     show_table(
         [
             "Operator",
-            "What changed, in cases",
+            "Cases that changed",
             f">Time, {' or '.join(clocks) or 'not compared'}",
             ">Shared cases",
             *(f">Pass rate, {name}" for name in names),
@@ -167,7 +167,7 @@ def _changes(one: OperatorComparison, new: VersionResults, old: VersionResults) 
         link(toned("warn", f"▲ error in {dtype}"), view("precision", new, old, op=one.op, dtype=dtype))
         for dtype in one.errors_grew
     ]
-    return joined(parts, " · ") or toned("quiet", "no change" if one.paired else "no shared case")
+    return joined(parts, " · ") or toned("quiet", "same results" if one.paired else "no shared case")
 
 
 def _time(

@@ -40,7 +40,7 @@ def page(store: Store) -> None:
         return
     with bar:
         text = controls.search("Search", "name or family")
-        state = controls.optional("With a cell that is", "state", list(LOOKS))
+        state = controls.optional("State of a cell", "state", list(LOOKS))
         listing_gaps = controls.switch("List the gaps", "gaps")
     ops = [
         name
@@ -75,7 +75,7 @@ def _legend(states: Counter[str]) -> None:
 def _map(found: Coverage, tested: VersionResults, ops: list[str]) -> None:
     heading(
         "Operators × dtypes",
-        "A cell gives its failing cases, or else its passing ones, and opens into classes.",
+        "A cell counts its failing cases, or else its passing ones. Open it for shapes, values and layouts.",
     )
     with controls.toolbar():
         _legend(Counter(one.state for op in ops for one in found.squares[op].values()))
@@ -90,7 +90,7 @@ def _map(found: Coverage, tested: VersionResults, ops: list[str]) -> None:
     names = [dtype.replace("float8_", "") or "none" for dtype in dtypes]
     show_table(["Operator", *names, ">Pass rate", ">Simulated time, mean"], rows, "map")
     empty = (
-        "An empty place is a dtype that the library does not claim, or for which the farm has no reference."
+        "An empty cell is a dtype that the library does not claim, or for which the farm has no reference."
     )
     remark(f"{empty} {formats.SIMULATED}")
 
@@ -143,7 +143,7 @@ def _gaps(tested: VersionResults, gaps: list[Gap]) -> None:
     if not gaps:
         heading("Gaps", "None: every class of every supported dtype has a case.")
         return
-    heading("Gaps", "What the generators can make, and no run of this version has tried.")
+    heading("Gaps", "Kinds of case that the farm can generate, and that this version has never run.")
     show_table(
         ["Operator", "dtype", "Never tested"],
         (

@@ -82,7 +82,7 @@ def page(history: History, tested: VersionResults, finding_id: str) -> None:
     if finding.evidence.get("values", {}).get("worst"):
         show_values(finding.evidence["values"])
         remark(
-            "Any of ", link("its failing cases", failing), " can be run again to see where its errors lie."
+            "Any of ", link("its failing cases", failing), " can be run again to see where its errors are."
         )
     if finding.evidence.get("shapes"):
         _growth(finding.evidence)
@@ -97,11 +97,12 @@ def _example(seen: FindingInVersion) -> None:
     example, replay = st.columns(2, gap="medium")
     with example:
         heading(
-            "Worst case" if finding.kind == FindingKind.SLOWER else "Smallest case", "As a suite lists it."
+            "Worst case" if finding.kind == FindingKind.SLOWER else "Smallest case",
+            "Copy it into a suite to run it again.",
         )
         st.code(formats.as_yaml({"cases": [finding.example]}), language="yaml", wrap_lines=True)
     with replay:
-        heading("Replay", "Run it again, or write it out as a test.")
+        heading("Replay", "Commands to run it on your machine.")
         st.code("\n".join(commands_for(seen)), language="bash", wrap_lines=True)
 
 
@@ -140,7 +141,7 @@ def _source_lines(seen: FindingInVersion) -> None:
 def _versions(life: Life) -> None:
     heading(
         "Versions",
-        "Oldest first. ✗ has the finding, in so many cases. ✓ does not have it. ? was not checked.",
+        "Oldest first. ✗ has the finding (with its number of cases). ✓ does not have it. ? was not checked.",
     )
     squares = []
     for tested, count in life.cases.items():

@@ -54,7 +54,7 @@ def _all_models(found: list[ModelResult]) -> None:
         )
     show_table(["Model", ">Coverage", ">Nodes", "Missing operators, with their nodes", "Verdict"], rows)
     if wanted := models.most_wanted(found)[:WANTED_SHOWN]:
-        heading("What would help most", "First the operators that would complete a model.")
+        heading("What would help most", "Missing operators. Those that would complete a model come first.")
         show_table(
             [
                 "Missing operator",

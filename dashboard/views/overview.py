@@ -133,7 +133,7 @@ def _tiles(assessment: Assessment) -> None:
         tile(
             "Coverage",
             percent(covered / possible),
-            f"{covered:,} of {possible:,} operator × dtype",
+            f"{covered:,} of {possible:,} operator-dtype pairs",
             view("coverage", new),
         ),
     )
@@ -164,7 +164,7 @@ def _across_versions(versions: list[VersionResults], chosen: VersionResults) -> 
     panels: list[tuple[str, str, str, list[float]]] = [
         (
             "pass rate",
-            "Of each version's checked cases.",
+            "The share of each version's checked cases that pass.",
             "~%",
             [min(0.99, known["pass rate"].fillna(1).min()), 1],
         ),
@@ -174,9 +174,9 @@ def _across_versions(versions: list[VersionResults], chosen: VersionResults) -> 
             ",d",
             [0, max(10, int(known["not checked"].max()))],
         ),
-        ("coverage", "Operator × dtype pairs with a checked case.", "%", [0, 1]),
+        ("coverage", "The share of operator and dtype pairs that were checked.", "%", [0, 1]),
     ]
-    panels = [panel for panel in panels if panel[0] != "not checked" or known["not checked"].any()]
+    panels = [panel for panel in panels if panel[0] != "not checked" or known["not checked"].nunique() > 1]
     for column, (name, meaning, style, domain) in zip(
         st.columns(len(panels), gap="medium"), panels, strict=True
     ):

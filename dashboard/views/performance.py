@@ -1,6 +1,7 @@
 """Time across versions, and for one operator by case, by mode and by pipe."""
 
 import math
+from typing import Any
 
 import altair as alt
 import pandas as pd
@@ -77,7 +78,7 @@ def _all_operators(history: History, new: VersionResults, old: VersionResults | 
         show_change_points(points[controls.paged("performance", len(points), CHANGE_POINTS_SHOWN)])
     heading("Every operator", "Each version is compared with an earlier one, on the cases that both pass.")
     show_table(
-        ["Operator", "Mean time by version", "Clock", "Since", ">Change since then", ">Change points"],
+        ["Operator", "Time by version", "Clock", "Since", ">Change since then", ">Change points"],
         (
             [
                 link(trend.op, view("performance", new, old, op=trend.op)),
@@ -111,7 +112,7 @@ def _operator(history: History, new: VersionResults, old: VersionResults | None,
             _ratios(pairs, new, old, op)
         with right:
             _pipes(timing.pipe_cycles(pairs), new, old)
-        heading("The cases that slowed most", "Each opens into its pipeline timeline.")
+        heading("The cases that slowed most", "Open one to see its pipeline timeline.")
         show_cases(new, old, op, pairs[:ROWS_SHOWN])
     means = timing.by_mode(own)
     if means.empty:
@@ -122,7 +123,7 @@ def _operator(history: History, new: VersionResults, old: VersionResults | None,
         return
     _modes(means, new, op)
     if not len(pairs):
-        heading("The longest cases", "Each opens into its pipeline timeline.")
+        heading("The longest cases", "Open one to see its pipeline timeline.")
         show_cases(new, None, op, own.nlargest(ROWS_SHOWN, "time_us"))
 
 
@@ -151,20 +152,25 @@ def _trend(versions: list[VersionResults], trend: Trend) -> None:
     ratios = [end for point in trend.points for end in point.measured if not math.isnan(end)]
     margin = max(0.02, (max(ratios) - min(ratios)) / 6)
     scale = alt.Scale(domain=[min(ratios) - margin, max(ratios) + margin], nice=False)
+    axis: dict[str, Any] = {
+        "title": "time (first version = 100%)",
+        "scale": scale,
+        "axis": alt.Axis(format="~%"),
+    }
     base = charts.chart(rows).encode(
         x=charts.version_axis(versions),
-        y=alt.Y(
-            "time:Q", title="time, with the first version as 100%", scale=scale, axis=alt.Axis(format="~%")
-        ),
+        y=alt.Y("time:Q", **axis),
         tooltip=["version:N", alt.Tooltip("time:Q", format=".1%"), "against:N"],
         href="href:N",
     )
     marked = base.transform_filter(alt.datum.change != "")
     drawn = alt.layer(
-        base.mark_rule(color=charts.GREY, strokeWidth=2).encode(y="low:Q", y2="high:Q"),
+        base.mark_rule(color=charts.GREY, strokeWidth=2).encode(y=alt.Y("low:Q", **axis), y2="high:Q"),
         base.mark_line(point=True, color=charts.BLUE).encode(detail="stretch:N"),
         marked.mark_point(shape="diamond", size=220, color=charts.ORANGE, strokeWidth=2),
-        marked.mark_text(dy=-17, color=charts.ORANGE, fontWeight="bold", fontSize=12).encode(text="change:N"),
+        marked.mark_text(
+            align="left", dx=6, dy=-15, color=charts.ORANGE, fontWeight="bold", fontSize=12
+        ).encode(text="change:N"),
     )
     charts.draw(drawn, f"{trend.clock} time by version, with change points marked", 290)
 
@@ -232,7 +238,7 @@ def _modes(means: pd.DataFrame, tested: VersionResults, op: str) -> None:
     heading(
         "Static against dynamic",
         "Mean simulated time by shape class. "
-        "The two modes have different cases here; a case's timeline gives one call both ways.",
+        "The two modes have different cases. To time one case in both, open its timeline.",
     )
     links = [
         view("cases", tested, op=op, shape=shape, mode=mode)

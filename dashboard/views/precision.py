@@ -14,9 +14,7 @@ from farm.history.precision import Errors
 from farm.history.versions import History
 from farm.store.database import Store
 
-MEANING = (
-    "A case's error is that of its worst element, as a share of what its rule allows: above 100% it fails."
-)
+MEANING = "Each case's largest error, as a share of the error that is allowed. Above 100%, the case fails."
 SERIES = {"worst": charts.ORANGE, "mean": charts.BLUE}
 
 
@@ -80,9 +78,7 @@ def _all_operators(
     def urgency(op: str) -> tuple[int, bool]:
         return -sum(one.beyond for one in errors[op].values()), op not in grown
 
-    remark(
-        "A correctly rounded 16-bit result comes close to 100%: its bound is little more than that rounding."
-    )
+    remark("Nearly 100% is normal for 16-bit results, because little more than one rounding is allowed.")
     dtypes = in_dtype_order({dtype for by_dtype in errors.values() for dtype in by_dtype})
     rows = (
         [link(op, view("precision", new, old, op=op)), *(cell(op, dtype) for dtype in dtypes)]

@@ -7,6 +7,7 @@ import streamlit as st
 from dashboard import controls, formats
 from dashboard.errors import NothingYetError, errors_shown
 from dashboard.markup import (
+    SIGNS,
     Html,
     heading,
     joined,
@@ -20,6 +21,8 @@ from dashboard.markup import (
     toned,
     url,
 )
+from farm.chips import DEFAULT_CHIP
+from farm.compare.assessment import assess_run
 from farm.compare.gate import Answer
 from farm.errors import UsageError
 from farm.history import runs
@@ -35,7 +38,6 @@ REFRESH_SECONDS = 2
 PAGE_SIZE = 30
 FINDINGS_SHOWN = 100
 STATES: dict[str, str] = {
-    RunState.DONE: "quiet",
     RunState.FAILED: "bad",
     RunState.CANCELLED: "warn",
     RunState.QUEUED: "warn",
@@ -72,19 +74,27 @@ def _all_runs(store: Store) -> None:
         heading("Runs", "Newest first, kept up to date. ", link("Submit a suite", url("submit")))
         versions, queue = runs.registered(store), {one.run: one for one in status.queue}
         show_table(
-            ["Run", "Suite", "Version", "Baseline", "State", "Progress or pass rate", "Created"],
+            ["Run", "Suite", "Version", "Baseline", "Result", "Progress or pass rate", "Created"],
             (
                 [
                     link(f"run {run.id}", url("runs", run=run.id)),
                     clipped(run.name, 60),
                     *(one and clipped(versions[one.version_id].name, 60) for one in (run, baseline)),
-                    toned(STATES[run.state], run.state),
+                    _result(store, run),
                     _progress(queue[run.id]) if run.id in queue else formats.rate(run.counts),
                     formats.moment(run.created_at),
                 ]
                 for run, baseline in runs.listed(store, controls.paged("runs", total, PAGE_SIZE))
             ),
         )
+
+
+def _result(store: Store, run: Run) -> Html:
+    if run.state != RunState.DONE:
+        return toned(STATES[run.state], run.state)
+    assessment = assess_run(store, run)
+    tone = formats.TONES[assessment.verdict.answer]
+    return toned(tone, f"{SIGNS[tone]} {assessment.outcome}")
 
 
 def _workers(status: FarmStatus) -> None:
@@ -121,7 +131,7 @@ def _one_run(store: Store, run: Run) -> None:
     version, name = runs.registered(store)[run.version_id]
     facts = [
         link(name, url("", lib=version.library, version=version.id)),
-        f"chip {run.chip}",
+        run.chip != DEFAULT_CHIP and f"chip {run.chip}",
         formats.moment(run.created_at),
     ]
     title(f"Run {run.id}: {run.name}", joined([*facts, link("all runs", url("runs"))], " · "))
@@ -150,7 +160,7 @@ def _one_run(store: Store, run: Run) -> None:
             "Findings", f"The first {FINDINGS_SHOWN}." if len(report["findings"]) > FINDINGS_SHOWN else ""
         )
         show_table(
-            ["Finding", "Kind", ">Cases", "What goes wrong", "Owner and ticket"],
+            ["Finding", "Kind", ">Cases", "Description", "Owner and ticket"],
             (
                 [
                     link(one["id"], url("findings", lib=version.library, version=version.id, id=one["id"])),
@@ -163,7 +173,7 @@ def _one_run(store: Store, run: Run) -> None:
             ),
         )
     if unchecked := report["unchecked"]:
-        heading("Not checked", "By reason, the commonest first.")
+        heading("Not checked", "The most common reason first.")
         shown = unchecked[controls.paged("runs", len(unchecked), PAGE_SIZE)]
         rows = ([one["op"], one["status"], f"{one['cases']:,}", one["reason"]] for one in shown)
         show_table(["Operator", "Status", ">Cases", "Reason"], rows)

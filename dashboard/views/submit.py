@@ -75,7 +75,7 @@ def page(store: Store) -> None:
         raise NothingYetError
     title(
         "Submit a suite",
-        "To a version that the farm already has. A new version comes in through farm submit or farm run.",
+        "Test a version that the farm already has. To add a new version, use farm submit or farm run.",
     )
     names = {key: one.name for key, one in versions.items()}
     with controls.toolbar():

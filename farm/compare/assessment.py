@@ -50,7 +50,7 @@ class Assessment:
             limit = self.new.version.project.gate.slowdown_percent
             notes.append(
                 f"{several(tolerated, 'slowdown')} of less than {limit:g}% did not count, "
-                "because `slowdown_percent` in farm.toml allows that much."
+                "because slowdown_percent in farm.toml allows that much."
             )
         return notes
 
@@ -59,19 +59,24 @@ class Assessment:
         return several(len(self.verdict.blocking), "new finding" if self.old else "finding")
 
     @property
+    def outcome(self) -> str:
+        """The verdict in a few words."""
+        if self.verdict.answer == Answer.UNKNOWN:
+            return "No verdict"
+        return self._what_blocks if self.verdict.blocking else f"No {'new ' if self.old else ''}findings"
+
+    @property
     def summary(self) -> str:
         """The verdict as the last line of a run."""
         if self.verdict.answer == Answer.UNKNOWN:
-            return f"No verdict: {self.verdict.doubts[0].rstrip('.')}."
+            return f"{self.outcome}: {self.verdict.doubts[0].rstrip('.')}."
         counts = self.new.counts
         tally = (
             f"{counts.get(Status.PASS, 0):,} of {several(statuses.checked(counts), 'checked case')} passed"
         )
         if unchecked := statuses.unchecked(counts):
             tally += f"; {unchecked:,} not checked"
-        if self.verdict.blocking:
-            return f"{self._what_blocks}: {tally}."
-        return f"No {'new ' if self.old else ''}findings: {tally}."
+        return f"{self.outcome}: {tally}."
 
     @property
     def headline(self) -> str:

@@ -15,6 +15,7 @@ from farm.history.coverage import operators
 from farm.history.versions import titles_of
 from farm.reports import junit, pages, spreadsheet
 from farm.reports.document import report_of
+from farm.results.statuses import RunState
 from farm.runs import planning
 from farm.runs.request import Selection
 from farm.store import versions
@@ -42,6 +43,11 @@ def registered(store: Store) -> dict[int, Registered]:
 def count(store: Store) -> int:
     with store.read() as session:
         return session.exec(select(func.count()).where(col(Run.serves_id).is_(None))).one()
+
+
+def count_finished(store: Store) -> int:
+    with store.read() as session:
+        return session.exec(select(func.count()).where(Run.state == RunState.DONE)).one()
 
 
 def listed(store: Store, places: slice) -> list[tuple[Run, Run | None]]:

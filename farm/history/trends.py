@@ -34,9 +34,14 @@ class Point(NamedTuple):
     cases: int = 0
     # The logarithm of the ratio of the case that slowed most.
     worst: float = 0
-    # Half of a wall-clock time's interval, as a logarithm: of its own measurement, and of `level`.
-    own_margin: float = 0
+    # Logarithms: its own step from that version, and half of the interval of that step and of `level`.
+    step: float = 0
+    step_margin: float = 0
     margin: float = 0
+
+    @property
+    def own(self) -> MeasuredRatio:
+        return MeasuredRatio.from_log(self.step, self.step_margin)
 
     @property
     def measured(self) -> MeasuredRatio:
@@ -89,11 +94,13 @@ class Trend:
 
     def _measured_changes(self, points: list[Point]) -> Iterator[ChangePoint]:
         for before, point in pairwise(points):
-            # Two versions that were measured against a third differ with the noise of both measurements.
-            other_margin = 0 if point.against is before.tested else before.own_margin
-            step = MeasuredRatio.from_log(
-                point.level - before.level, math.hypot(point.own_margin, other_margin)
-            )
+            if point.against is before.tested:
+                step = point.own
+            elif point.own.direction != before.own.direction:
+                margin = math.hypot(point.step_margin, before.step_margin)
+                step = MeasuredRatio.from_log(point.level - before.level, margin)
+            else:  # Each was timed against a third version, on cases of its own. So their sizes may differ.
+                continue
             if step.direction:
                 yield ChangePoint(self.op, self.clock, "step", before.tested, point.tested, step.ratio, step)
 
@@ -167,6 +174,7 @@ def _chained(versions: list[VersionResults], steps: dict[int, _Step]) -> list[Po
             base.tested,
             cases,
             worst,
+            mean,
             margin,
             math.hypot(base.margin, margin),
         )

@@ -20,6 +20,7 @@ LIBRARY = "opsnn-demo"
 TAIL = ("tail not reduced", "opsnn/rowwise/values.py:_SUM")
 _RACE = ("missing deque", "opsnn/cube/pipeline.py:add")
 _PRECISION = ("reciprocal for div", "opsnn/elementwise/value.py:__truediv__")
+_CORES = ("too few cores", "opsnn/elementwise/tiling.py:launch")
 _BUFFERING = ("double buffering lost", "opsnn/elementwise/kernel.py:elementwise_kernel")
 
 
@@ -33,9 +34,11 @@ class _Release(NamedTuple):
 _HISTORY = [
     _Release("no faults", [], ["sigmoid", "relu", "add", "sum"]),
     _Release("a wrong tail", [TAIL], ["softmax"]),
-    _Release("lost precision as well", [TAIL, _PRECISION], ["gelu", "mul"]),
-    _Release("the tail is fixed", [_PRECISION], ["amax"]),
-    _Release("the precision is fixed; a race, and lost double buffering", [_RACE, _BUFFERING], ["matmul"]),
+    _Release("a race and idle cores as well", [TAIL, _RACE, _CORES], ["matmul"]),
+    _Release("the tail and the cores are fixed", [_RACE], ["amax", "mul"]),
+    _Release(
+        "the race is fixed, but precision and double buffering are lost", [_PRECISION, _BUFFERING], ["gelu"]
+    ),
 ]
 
 _PROJECT = """

@@ -170,7 +170,7 @@ def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
     old, new = (partial(hosts.new, one.version_id, run.options) for one in (baseline, run))
     timings = wall_clock.time_and_confirm(todo, old, new, len(todo) * task.payload["tasks"])
     by_op = {op: list(ones) for op, ones in groupby(timings, key=lambda one: one.case.op)}
-    ratios = {op: wall_clock.mean_ratio(ones) for op, ones in by_op.items()}
+    ratios = {op: wall_clock.total_ratio(ones) for op, ones in by_op.items()}
     waivers = Waivers(store, run)
 
     def write(session: Session, run: Run) -> None:

@@ -89,10 +89,10 @@ class Timing:
         return MeasuredRatio.from_log(math.log(self.ratio), error * float(stdtrit(freedom, 0.975)))
 
 
-def mean_ratio(timings: Sequence[Timing]) -> MeasuredRatio:
-    """The cases share their processes, and so their noise: more of them do not narrow the interval."""
-    each = [one.measured for one in timings]
-    return MeasuredRatio(*map(statistics.geometric_mean, zip(*each, strict=True)))
+def total_ratio(timings: Sequence[Timing]) -> MeasuredRatio:
+    """Of the cases' total time. They share their processes' noise, so more do not narrow the interval."""
+    weights = [one.old_us for one in timings]
+    return MeasuredRatio(*np.average([one.measured for one in timings], axis=0, weights=weights).tolist())
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def test_a_cell_opens_into_classes_and_then_into_cases(tab):
     assert follow(tab, cell).count("✗ wrong") == failing
     follow(tab, tab.get_by_role("link", name="relu(").first)
     tab.get_by_text("Run it again").click()
-    expect(tab.get_by_text("Where the errors lie")).to_be_visible()
+    expect(tab.get_by_text("Where the errors are")).to_be_visible()
 
 
 def test_a_point_of_a_chart_leads_to_its_cases(tab):

@@ -55,7 +55,7 @@ def test_from_an_empty_store_through_a_submitted_suite_to_a_finding(farm, tab):
     tab.get_by_role("link", name="relu-").click()
     tab.wait_for_url("**/findings?*")
     text = arrived(tab)
-    for part in ("Smallest case", "farm repro relu-", "Expected beside actual", "77", "Where the errors lie"):
+    for part in ("Smallest case", "farm repro relu-", "Expected beside actual", "77", "Where the errors are"):
         assert part in text
 
     pages = every_page(tab)

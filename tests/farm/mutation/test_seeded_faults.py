@@ -93,6 +93,6 @@ def test_the_demo_tells_its_story(farm):
     assert "wrong" in new[1]
     tail_spoils = [one["op"] for one in reports[1]["findings"]]
     assert sorted(tail_spoils) == sorted(set(tail_spoils)) and {"softmax", "sum"} <= set(tail_spoils)
-    assert "imprecise" in new[2]
+    assert "hazard" in new[2]
     assert {one["change"] for one in reports[3]["findings"]} == {"fixed", "known"}
-    assert {"hazard", "slower"} <= new[4]
+    assert {"imprecise", "slower"} <= new[4]
