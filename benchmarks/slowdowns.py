@@ -42,12 +42,13 @@ def main():
     parser.add_argument("--same", type=int, default=100)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for name, factor in (("old.py", 1.0), ("new.py", 1.1)):
-            Path(folder, name).write_text(ADAPTER.format(factor=factor))
+        # Two versions with the same content are not timed at all, so each file gets a comment of its own.
+        for name, factor in (("old.py", 1.0), ("same.py", 1.0), ("new.py", 1.1)):
+            Path(folder, name).write_text(f"# {name}{ADAPTER.format(factor=factor)}")
         found = sum(slower_operators(folder, "new.py", seed) == ["sigmoid"] for seed in range(options.slower))
         print(f"10% slower: found, and nothing else, in {found} of {options.slower} runs")
-        alarms = sum(bool(slower_operators(folder, "old.py", seed)) for seed in range(options.same))
-        print(f"against itself: an alarm in {alarms} of {options.same} runs")
+        alarms = sum(bool(slower_operators(folder, "same.py", seed)) for seed in range(options.same))
+        print(f"equally fast: an alarm in {alarms} of {options.same} runs")
 
 
 if __name__ == "__main__":

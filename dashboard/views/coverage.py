@@ -81,18 +81,22 @@ def _map(found: Coverage, tested: VersionResults, ops: list[str]) -> None:
         _legend(Counter(one.state for op in ops for one in found.squares[op].values()))
         _fill_button(tested, found.gaps(ops))
     dtypes = coverage.in_dtype_order({dtype for op in ops for dtype in found.squares[op]})
+    times = {op: found.time_us(op) for op in ops}
+    timed = [">Simulated time, mean"] if any(times.values()) else []
     rows = []
     for op in sorted(ops, key=found.urgency):
         href, squares = view("coverage", tested, op=op), found.squares[op]
         cells = [_cell(squares[dtype].counts, href) if dtype in squares else None for dtype in dtypes]
         counts = added(one.counts for one in squares.values())
-        rows.append([link(op, href), *cells, formats.rate(counts), formats.duration(found.time_us(op))])
+        rows.append(
+            [link(op, href), *cells, formats.rate(counts), *(formats.duration(times[op]) for _ in timed)]
+        )
     names = [dtype.replace("float8_", "") or "none" for dtype in dtypes]
-    show_table(["Operator", *names, ">Pass rate", ">Simulated time, mean"], rows, "map")
+    show_table(["Operator", *names, ">Pass rate", *timed], rows, "map")
     empty = (
         "An empty cell is a dtype that the library does not claim, or for which the farm has no reference."
     )
-    remark(f"{empty} {formats.SIMULATED}")
+    remark(f"{empty} {formats.SIMULATED}" if timed else empty)
 
 
 def _operator(found: Coverage, tested: VersionResults, op: str) -> None:

@@ -106,7 +106,7 @@ def verdict(
         Option("--against", metavar="OLD", help="Default: the version's baseline, or the version before it."),
     ] = None,
 ) -> None:
-    """Say whether a library's newest version can be released, from all its runs."""
+    """Say whether a library's newest version can be released."""
     from farm.history.naming import baseline_named, history_named
     from farm.reports.comparing import report_between
     from farm.store.database import Store

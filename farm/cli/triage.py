@@ -63,7 +63,7 @@ def list_findings(
     every: Annotated[bool, Option("--all", help="Those of any version, each as it was last seen.")] = False,
     json: Json = False,
 ) -> None:
-    """List the findings of the newest version, the most harmful first."""
+    """List the newest version's findings, the worst first."""
     from cases.statuses import FINDING_KINDS
     from farm.compare.findings import State
     from farm.history.finding_lists import FindingFilter
