@@ -48,6 +48,10 @@ def check_kernel(compiler: Compiler, source: Path, flags: Sequence[str] = ()) ->
     compiler.run([*_kernel_flags(compiler), *flags, "-fsyntax-only", source])
 
 
+def preprocess_kernel(compiler: Compiler, source: Path, output: Path, flags: Sequence[str] = ()) -> None:
+    compiler.run([*_kernel_flags(compiler), *flags, "-E", "-P", source, "-o", output])
+
+
 def include_flags() -> list[str]:
     """The language, and where our headers are."""
 

@@ -29,7 +29,7 @@ class Operator:
         """Compiles the host code. Kernels are compiled when they are asked for."""
         self._compiler, self._sources, self._own = compiler, sources, own
         with explained():
-            self.host = HostLibrary(host_library(compiler, sources, own.host, own.host_defines), own.name)
+            self.host = HostLibrary(host_library(compiler, sources, own), own.name)
         described = json.loads(self.host.description)
         if "parameters" not in described:
             raise BuildError(f"OP_ADD({own.name}) is in no code that is compiled for the 910B")

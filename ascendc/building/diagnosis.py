@@ -9,6 +9,7 @@ from pathlib import Path
 from ascendc.api_names import documented_kernel_names
 from ascendc.project.manifest import COMPILED_ROOT
 from ascendc.project.requests import BuildError
+from ascendc.project.source_text import OTHER_CHIPS
 from ascendc.toolchain import CompileError
 
 _PLACE = re.compile(r"^(?:In file included from |\s+from )?([^\s:][^:\n]*):(\d+)[:,]", re.MULTILINE)
@@ -29,7 +30,7 @@ _TOOLKIT_SCOPE = re.compile(
 )
 # Names that the documentation does not list: host helpers, built-ins, and the insides of the toolkit.
 _TOOLKIT_NAME = re.compile(
-    r"__\w+|[A-Z]\w+Impl|Get\w+(?:TmpSize|TilingInfo|FactorSize)|\w+TilingFunc|matmul_tiling|\w*MatmulTiling"
+    r"__\w+|nlohmann|OpCheckFuncHelper|[A-Z]\w+Impl|Get\w+(?:TmpSize|TilingInfo|FactorSize)|\w+TilingFunc|matmul_tiling|\w*MatmulTiling"
 )
 _OUR_CODE = str(Path(__file__).parents[1])
 LONGEST = 400
@@ -69,6 +70,8 @@ def _users_line(output: str, error: re.Match[str]) -> str:
 
 
 def _lacking(file: str, problem: str) -> str:
+    if OTHER_CHIPS.search(file) and not file.startswith("/"):
+        return f"it includes code for another chip, which the simulator's headers cannot compile: {problem}"
     if unknown := _UNKNOWN_NAME.search(problem):
         name = unknown[1] or unknown[2]
         is_in_toolkit = _TOOLKIT_SCOPE.search(problem) and "did you mean" not in problem

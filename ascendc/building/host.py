@@ -10,6 +10,7 @@ from pathlib import Path
 from ascendc.building.cache import built, digest_of, digest_of_files
 from ascendc.building.sources import STAGE, Sources, write_files
 from ascendc.project.codes import codes_header
+from ascendc.project.manifest import OperatorSources
 from ascendc.toolchain import CompileError, Compiler
 
 _PACKAGE = Path(__file__).parents[1]
@@ -29,12 +30,14 @@ _HEADER, _OBJECT, _LIBRARY = "prelude.h", "code.o", "host.so"
 _UNDEFINED = re.compile(r"undefined (?:reference to `|symbol: )(\w+)")
 
 
-def host_library(compiler: Compiler, sources: Sources, paths: Sequence[str], defines: Sequence[str]) -> Path:
-    flags = [f"-D{define}" for define in defines]
+def host_library(compiler: Compiler, sources: Sources, operator: OperatorSources) -> Path:
+    compile_own = partial(_project_object, compiler, sources, [f"-D{one}" for one in operator.host_defines])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        own = [pool.submit(_project_object, compiler, sources, path, flags) for path in paths]
+        own = pool.map(compile_own, operator.host)
+        helpers = [pool.submit(compile_own, path) for path in operator.helpers]
         ours = pool.map(partial(_runtime_object, compiler), sorted(_RUNTIME.glob("*.cpp")))
-        objects = [*ours, *(one.result() for one in own)]
+        objects = [*ours, *own]
+        objects += [one.result() for one in helpers if not isinstance(one.exception(), CompileError)]
     return built(digest_of(map(str, objects)), partial(_link, compiler, objects)) / _LIBRARY
 
 
@@ -66,7 +69,7 @@ def _runtime_object(compiler: Compiler, source: Path) -> Path:
     return built(key, lambda folder: compiler.run([*flags, "-c", source, "-o", folder / _OBJECT])) / _OBJECT
 
 
-def _project_object(compiler: Compiler, sources: Sources, path: str, defines: Sequence[str]) -> Path:
+def _project_object(compiler: Compiler, sources: Sources, defines: Sequence[str], path: str) -> Path:
     files, flags = sources.needed_by([path]), [*_prelude(compiler), *defines]
 
     def build(folder: Path) -> None:

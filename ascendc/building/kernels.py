@@ -2,27 +2,35 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
 from ascendc.building.cache import built, digest_of, digest_of_files
+from ascendc.building.diagnosis import explained
 from ascendc.building.host import INCLUDE_FOLDER, generated_headers
 from ascendc.building.sources import STAGE, Sources, write_files
 from ascendc.host.tiling_layout import TilingLayout
-from ascendc.kernel_build import build_kernel, sources_digest
+from ascendc.kernel_build import build_kernel, preprocess_kernel, sources_digest
 from ascendc.launching import KernelLibrary
 from ascendc.project.codes import DATA_TYPES, DTYPE_CODES, FORMAT_CODES
 from ascendc.project.definition import Definition, Variant
 from ascendc.project.manifest import COMPILED_ROOT, OperatorSources
 from ascendc.project.names import plain
 from ascendc.project.requests import DEBUG_VARIABLE, BuildError
-from ascendc.project.source_text import kernels_in, without_comments
+from ascendc.project.source_text import decoded, kernels_in, without_comments
 from ascendc.toolchain import Compiler
 
 ENTRY = "entry"
 _UNIT, _LIBRARY = "unit.cpp", "kernel.so"
+# A kernel may be named like one of these, from the C library.
+_C_FUNCTIONS = re.findall(
+    r"\w+",
+    """abs acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh div erf erfc exp exp2 expm1
+    floor fmod gamma hypot index lgamma log log10 log1p log2 pow random remainder rint round select sin sinh
+    sleep sqrt tan tanh trunc""",
+)
 _HEADERS_FOR_KERNELS = (
     INCLUDE_FOLDER / "npu_farm_acl.h",
     INCLUDE_FOLDER / "npu_farm_template_kernel.h",
@@ -44,16 +52,22 @@ class KernelUnit:
         return digest_of([*tools, self.text, *self.files.values()])
 
     def build(self) -> Path:
+        return self._made(self.key, build_kernel, _LIBRARY)
+
+    def preprocessed(self) -> str:
+        return decoded(self._made(f"{self.key}-text", preprocess_kernel, "unit.ii").read_bytes())
+
+    def _made(self, key: str, make: Callable[[Compiler, Path, Path, list[str]], None], name: str) -> Path:
         def build(folder: Path) -> None:
             write_files({**self.files, **generated_headers(), _UNIT: self.text}, folder)
-            build_kernel(
+            make(
                 self.compiler,
                 folder / _UNIT,
-                folder / _LIBRARY,
+                folder / name,
                 [f"-I{folder}", f"-I{INCLUDE_FOLDER}", *_debug_flags()],
             )
 
-        return built(self.key, build) / _LIBRARY
+        return built(key, build) / name
 
     def load(self) -> KernelLibrary:
         return KernelLibrary(self.build(), root=Path(COMPILED_ROOT))
@@ -102,31 +116,46 @@ class OperatorKernel:
         self._compiler, self._own, self._definition, self._layout = compiler, own, definition, layout
         self._path, self._function = _entry_of(definition, own.kernels, sources)
         self._files = sources.needed_by([self._path])
-        self._words = {word for text in self._files.values() for word in re.findall(r"\w+", text)}
-        self._is_template = any(
-            re.search(
-                rf"\btemplate\s*<[^;{{}}]*\b__global__\b[^;{{}}]*\b{self._function}\s*\(",
-                without_comments(text),
-            )
-            for text in self._files.values()
-        )
+        self._code = list(map(without_comments, self._files.values()))
+        self._words = {word for text in self._code for word in re.findall(r"\w+", text)}
 
     def unit(self, variant: Variant, tiling_key: int) -> KernelUnit:
+        source = self._source(variant, tiling_key)
+        arguments = f"<{self._layout.template_arguments(tiling_key)}>" if self._is_template(source) else ""
+        return replace(
+            source, text=f"{source.text}ASCENDC_ENTRY({ENTRY}, {self._compiled_name}{arguments})\n"
+        )
+
+    @property
+    def _compiled_name(self) -> str:
+        return f"{self._function}_kernel" if self._function in _C_FUNCTIONS else self._function
+
+    def _source(self, variant: Variant, tiling_key: int) -> KernelUnit:
         macros = dict(self._macros(variant)) | {"TILING_KEY_VAR": f"{tiling_key}UL"}
         pastes = bool(self._words & {"DTYPE_", "ORIG_DTYPE_", "FORMAT_"})
-        # A kernel may be named like a function of the C library.
-        function = f"{self._function}_kernel" if self._function in _c_functions() else self._function
-        arguments = self._layout.template_arguments(tiling_key) if self._is_template else None
+        is_renamed = self._compiled_name != self._function
         lines = [
             '#include "npu_farm_template_kernel.h"',
             *defined(self._own.kernel_defines),
             *(f"#define {name} {value}" for name, value in macros.items() if pastes or name in self._words),
-            *[f"#define {self._function}(...) {function}(__VA_ARGS__)"] * (function != self._function),
+            *[f"#define {self._function}(...) {self._compiled_name}(__VA_ARGS__)"] * is_renamed,
             *self._layout.declarations(tiling_key, self._files),
-            f"#include <{STAGE}/{self._path}>",
-            f"ASCENDC_ENTRY({ENTRY}, {function}{'' if arguments is None else f'<{arguments}>'})",
+            f"#include <{STAGE}/{self._path}>\n",
         ]
-        return KernelUnit(self._compiler, "\n".join([*lines, ""]), self._files)
+        return KernelUnit(self._compiler, "\n".join(lines), self._files)
+
+    def _is_template(self, source: KernelUnit) -> bool:
+        """A kernel may be a template for one chip and not for another. Then only the preprocessor knows."""
+        heads = [
+            head for text in self._code for head in _heads_of(self._function, text) if "__global__" in head
+        ]
+        kinds = {"template" in head for head in heads}
+        if True in kinds and (False in kinds or any(re.search(r"#\s*(?:if|el)", head) for head in heads)):
+            with explained():
+                return any(
+                    "template" in head for head in _heads_of(self._compiled_name, source.preprocessed())
+                )
+        return True in kinds
 
     def _macros(self, variant: Variant) -> Iterator[tuple[str, object]]:
         for parameter, dtype, layout in zip(self._definition.parameters, *variant, strict=True):
@@ -134,6 +163,13 @@ class OperatorKernel:
             yield f"DTYPE_{name}", DATA_TYPES[code].kernel_type
             yield f"ORIG_DTYPE_{name}", code
             yield f"FORMAT_{name}", FORMAT_CODES[layout]
+
+
+def _heads_of(function: str, code: str) -> Iterator[str]:
+    """What stands before the name in each declaration of the function."""
+    for found in re.finditer(rf"\bvoid\b[^;{{}}(]*\b{function}\s*\(", code):
+        start = max(code.rfind(mark, 0, found.start()) for mark in ";{}")
+        yield re.sub(r"#\s*(?:include|line).*", "", code[start + 1 : found.end()])
 
 
 def _entry_of(definition: Definition, paths: Sequence[str], sources: Sources) -> tuple[str, str]:
@@ -146,12 +182,3 @@ def _entry_of(definition: Definition, paths: Sequence[str], sources: Sources) ->
     if best := in_file or named or found * (len(found) == 1):
         return best[0]
     raise BuildError(f"op_kernel/ has no __global__ function that is named after {definition.name}")
-
-
-@cache
-def _c_functions() -> frozenset[str]:
-    maths = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 floor"
-    more = (
-        "fmod gamma hypot lgamma log log10 log1p log2 pow remainder rint round sin sinh sqrt tan tanh trunc"
-    )
-    return frozenset([*maths.split(), *more.split(), "abs", "div", "index", "select", "sleep", "random"])

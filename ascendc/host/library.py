@@ -13,6 +13,9 @@ from ascendc.project.codes import DTYPE_CODES, FORMAT_CODES
 from ascendc.project.definition import AttributeKind, Definition
 from ascendc.project.manifest import COMPILED_ROOT
 
+# CANN tells a tiling of this many bytes less than UB and L1 have: 196,352 of the 910B's UB.
+_RESERVED = 256
+
 
 class HostTensor(NamedTuple):
     dtype: str
@@ -53,9 +56,8 @@ class HostLibrary:
     def use_chip(self, chip: npu.Chip) -> None:
         if chip is not self._chip:
             cores = [chip.vector_cores, chip.cube_cores, chip.block_bytes, chip.repeat_bytes]
-            self._code.npu_farm_set_chip(
-                _packed([*cores, chip.l0a, chip.l0b, chip.l0c, chip.l1, chip.l2, chip.ub])
-            )
+            memories = [chip.l0a, chip.l0b, chip.l0c, chip.l1 - _RESERVED, chip.l2, chip.ub - _RESERVED]
+            self._code.npu_farm_set_chip(_packed([*cores, *memories]))
             self._chip = chip
 
     def infer_shapes(self, inputs: Operands, outputs: Operands, attrs: Sequence[int]) -> list[list[int]]:

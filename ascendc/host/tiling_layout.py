@@ -6,6 +6,7 @@ from typing import Any
 
 from ascendc.project.codes import DATA_TYPES
 from ascendc.project.requests import BuildError
+from ascendc.project.source_text import OTHER_CHIPS
 
 
 class TilingLayout:
@@ -18,7 +19,7 @@ class TilingLayout:
 
     def declarations(self, tiling_key: int, kernel_files: Mapping[str, str]) -> Iterator[str]:
         """The structs of BEGIN_TILING_DATA_DEF that the kernel uses, and does not define itself."""
-        text = "\n".join(kernel_files.values())
+        text = "\n".join(text for path, text in kernel_files.items() if not OTHER_CHIPS.search(path))
         own = set(re.findall(r"\b(?:struct|class)\s+(\w+)\s*\{", text))
         chosen = self._uses.get(f"{self._op}_{tiling_key}", self._uses.get(self._op))
         mentioned = [name for name in self._structs if name not in own and re.search(rf"\b{name}\b", text)]

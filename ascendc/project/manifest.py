@@ -1,8 +1,8 @@
 """Which files make up each operator. The farm writes this into a snapshot, and the host builds from it."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -21,10 +21,21 @@ class OperatorSources:
 
     name: str  # as in OP_ADD
     host: list[str]
+    helpers: list[str]  # shared host code, which is left out if it does not compile
     kernels: list[str]  # the files that may hold its entry
     auto_sync: bool
     host_defines: list[str]
     kernel_defines: list[str]
+
+    @property
+    def paths(self) -> list[str]:
+        return [*self.host, *self.helpers, *self.kernels]
+
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        host, helpers, kernels = (
+            list(map(rename, paths)) for paths in (self.host, self.helpers, self.kernels)
+        )
+        return replace(self, host=host, helpers=helpers, kernels=kernels)
 
 
 @dataclass(frozen=True)

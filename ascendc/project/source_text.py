@@ -8,6 +8,8 @@ from pathlib import Path
 
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 CPP_SUFFIXES = (*SOURCE_SUFFIXES, ".c", ".h", ".hh", ".hpp", ".inc", ".inl", ".tpp")
+# In a path: code for the register-based chips, which needs other parts of the toolkit than the 910B's.
+OTHER_CHIPS = re.compile(r"(?<![a-z])(?:arch(?!22|32)\d\d|v35|regbase|apt|(?:ascend)?950|910_95)(?![a-z\d])")
 _KERNEL = re.compile(r"\b__global__\b[^;{}]*?\bvoid\b[^;{}(]*?(\w+)\s*\(")
 INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)(["<])([^">\n]+)[">]', re.MULTILINE)
 _COMMENT_OR_TEXT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])')|//[^\n]*|/\*.*?\*/""", re.DOTALL)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import Any
 
 from ascendc.project.definition import SOCS
@@ -18,7 +19,9 @@ _OPTIONS_FILE = "ascendc_config.json"
 _COMMAND = re.compile(r"\b(add_ops_compile_options|npu_op_kernel_options|add_kernel_sources)\s*\(([^)]*)\)")
 _AUTO_SYNC = re.compile(r"(?:--cce-auto-sync=|\bAUTO_SYNC )(\w+)")
 _DEFINITIONS = re.compile(r"\b(?:target|add)_compile_definitions\s*\(([^)]*)\)")
-_DEFINITION = re.compile(r'(?<!\S)(?:-D)?(\w+)=("[\w ]*"|\w+)(?!\S)')
+# Of a choice, $<IF:condition,first,second>, this takes the second.
+_DEFINITION = re.compile(r'(?<!\S)(?:-D)?(\w+)=(?:\$<IF:\S*,)?("[\w ]*"|\w+)>?(?!\S)')
+_SETTLING = re.compile(r"#\s*(?:define\s+\w+|(?:el)?if.*)")
 _KEYWORDS = ("COMPUTE_UNIT", "OPTIONS")
 
 
@@ -45,24 +48,28 @@ def defines_in(options: str) -> list[str]:
     return [define for define in re.findall(r"(?<!\S)-D(\S+)", options) if "$" not in define]
 
 
-def host_defines(files: SourceFiles, project: str, sources: Sequence[str]) -> list[str]:
+def host_defines(files: SourceFiles, sources: Sequence[str]) -> list[str]:
     """Macros that host code uses and never defines or tests, as the CMake files above it set them."""
-    parts = project.split("/")
-    folders = [
-        folder
-        for count in range(len(parts), -1, -1)
-        if (folder := "/".join(parts[:count])).startswith(files.top)
-    ]
-    paths = [joined(folder, _CMAKE_FILE) for folder in (joined(project, HOST), *folders)]
-    commands = (words for path in paths for words in _DEFINITIONS.findall(_cmake_text(files, path)))
-    given = dict(reversed([pair for words in commands for pair in _DEFINITION.findall(words)]))
-    code = "\n".join(map(files.code, files.reached_from(sources))) if given else ""
-    return [
-        f"{name}={value}"
-        for name, value in given.items()
-        if re.search(rf"\b{name}\b", code)
-        and not re.search(rf"#\s*(?:define\s+|(?:el)?if.*\b){name}\b", code)
-    ]
+    reached = files.reached_from(sources)
+    given: dict[str, str] = {}
+    for path in _cmake_files_above(files, reached):
+        for words in _DEFINITIONS.findall(_cmake_text(files, path)):
+            for name, value in _DEFINITION.findall(words):
+                given.setdefault(name, value)
+    code = "\n".join(map(files.code, reached))
+    used = set(re.findall(r"\w+", code)) if given else set()
+    settled = {word for line in _SETTLING.findall(code) for word in re.findall(r"\w+", line)}
+    return [f"{name}={value}" for name, value in given.items() if name in used - settled]
+
+
+def _cmake_files_above(files: SourceFiles, paths: Sequence[str]) -> Iterator[str]:
+    folders = dict.fromkeys(joined(str(one)) for path in paths for one in PurePosixPath(path).parents)
+    for folder in (one for one in folders if one.startswith(files.top)):
+        yield joined(folder, _CMAKE_FILE)
+        if files.tree.is_folder(modules := joined(folder, "cmake")):
+            yield from (
+                joined(modules, name) for name in files.tree.names_in(modules) if name.endswith(".cmake")
+            )
 
 
 def _cmake_text(files: SourceFiles, path: str) -> str:

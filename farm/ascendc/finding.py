@@ -41,7 +41,7 @@ def snapshot_of_operators(project: Project) -> Snapshot | None:
         )
         for one, name in found
     }
-    used = files.reached_from(path for one in operators.values() for path in (*one.host, *one.kernels))
+    used = files.reached_from(path for one in operators.values() for path in one.paths)
     snapshot = project.snapshot([*used, *spec_files(project)], tree.folder_name, ASCENDC_ADAPTER)
     start = len(tree.folder) - len(snapshot.project_folder) if snapshot.project_folder else len(tree.folder)
 
@@ -49,10 +49,7 @@ def snapshot_of_operators(project: Project) -> Snapshot | None:
         return path[start:].lstrip("/")
 
     listed = Manifest(
-        {
-            key: replace(one, host=list(map(name, one.host)), kernels=list(map(name, one.kernels)))
-            for key, one in operators.items()
-        },
+        {key: one.renamed(name) for key, one in operators.items()},
         {name(path): {text: name(to) for text, to in files.includes[path].items()} for path in used},
     )
     return replace(snapshot, files={**snapshot.files, manifest.FILENAME: listed.to_bytes()})
@@ -65,12 +62,14 @@ def _sources_of(project: Project, folder: OperatorProject, name: str) -> Operato
         (one for one in (settings.of(name).auto_sync, settings.auto_sync) if one is not None), None
     )
     host = folder.host_sources(name)
+    helpers = folder.helper_sources(host)
     return OperatorSources(
         name,
         host,
+        helpers,
         folder.kernel_sources(name),
         auto_sync_of(folder.files, name, options) if auto_sync is None else auto_sync,
-        [*host_defines(folder.files, folder.folder, host), *settings.defines],
+        [*host_defines(folder.files, [*host, *helpers]), *settings.defines],
         [*defines_in(options), *settings.defines],
     )
 

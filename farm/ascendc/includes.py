@@ -22,9 +22,7 @@ def files_below(tree: Tree, folder: str, depth: int = _DEEPEST) -> Iterator[str]
         path = joined(folder, name)
         if name.startswith(".") or name in NOT_SOURCES:
             continue
-        if name.endswith(
-            (*CPP_SUFFIXES, ".txt", ".cmake", ".json", ".md")
-        ):  # Asking the disk is the slow part.
+        if name.endswith((*CPP_SUFFIXES, ".txt", ".json", ".md")):  # Asking the disk is the slow part.
             yield path
         elif depth and not tree.is_link(path) and tree.is_folder(path):
             yield from files_below(tree, path, depth - 1)

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ascendc.project.names import plain
-from ascendc.project.source_text import SOURCE_SUFFIXES
+from ascendc.project.source_text import OTHER_CHIPS, SOURCE_SUFFIXES
 from farm.ascendc.includes import HOST, KERNEL, NOT_SOURCES, SourceFiles, files_below, project_of
 from farm.libraries.trees import Tree, joined
 
 _DEFINITION = re.compile(r"(?<!define )\bOP_ADD\s*\(\s*(?:\w+::)*(\w+)")
 _TILING = re.compile(r"\bIMPL_OP(?:_OPTILING)?\b|\bSetTiling\b")
-# Code for the register-based chips, which needs parts of the toolkit that the 910B's code never uses.
-_OTHER_CHIPS = re.compile(r"(?<![a-z])(?:arch(?!22|32)\d\d|regbase|apt|(?:ascend)?950|910_95)(?![a-z\d])")
 # What lies above the operator: its aclnn API and its plug-ins for frameworks.
 _ABOVE = re.compile(r"(?:^|/)(?:op_api/|op_graph/|framework/|aclnn_|fallback_)|_(?:plugin|fallback)\.")
 _DEEPEST = 6
@@ -44,7 +42,7 @@ class OperatorProject:
         return [
             path
             for path, name in inside.items()
-            if not _ABOVE.search(name) and bool(_OTHER_CHIPS.search(name.lower())) == other_chips
+            if not _ABOVE.search(name) and bool(OTHER_CHIPS.search(name.lower())) == other_chips
         ]
 
     @cached_property
@@ -58,7 +56,8 @@ class OperatorProject:
 
     def kernel_sources(self, operator: str) -> list[str]:
         """Those that may hold its entry."""
-        entries = [path for path in self._sources(KERNEL) if "__global__" in self._with_headers(path)]
+        sources = self._sources(KERNEL) or self._sources(KERNEL, other_chips=True)
+        entries = [path for path in sources if "__global__" in self._with_headers(path)]
         named = [
             path
             for path in entries
@@ -75,9 +74,14 @@ class OperatorProject:
         ]
         if not any(self._has_tiling(path, operator) for path in sources):
             sources += self._registered_elsewhere(operator)
-        for source in sources:
-            sources += [path for path in self._beside_headers(source) if path not in sources]
         return sources + self._template_declarations(operator, sources)
+
+    def helper_sources(self, host_sources: list[str]) -> list[str]:
+        """Shared code that the host sources may call."""
+        found = list(host_sources)
+        for source in found:
+            found += [path for path in self._beside_headers(source) if path not in found]
+        return found[len(host_sources) :]
 
     def _mentions(self, path: str, operator: str) -> bool:
         return bool(re.search(rf"\(\s*{operator}\b", self.files.code(path)))
@@ -107,11 +111,7 @@ class OperatorProject:
             beside = re.sub(r"\binc(?:lude)?/", "src/", posixpath.dirname(header) + "/")
             for path in (joined(posixpath.dirname(header), f"{stem}.cpp"), joined(beside, f"{stem}.cpp")):
                 name = path.removeprefix(posixpath.commonpath([path, self.folder]))
-                if (
-                    self.files.tree.is_file(path)
-                    and not _ABOVE.search(name)
-                    and not _OTHER_CHIPS.search(name)
-                ):
+                if self.files.tree.is_file(path) and not _ABOVE.search(name) and not OTHER_CHIPS.search(name):
                     yield path
 
     def _template_declarations(self, operator: str, host_sources: list[str]) -> list[str]:
@@ -119,7 +119,7 @@ class OperatorProject:
 
         def declaring(sources: list[str]) -> list[str]:
             reached = self.files.reached_from(sources)
-            own = [path for path in reached if not _OTHER_CHIPS.search(path.removeprefix(self.folder))]
+            own = [path for path in reached if not OTHER_CHIPS.search(path.removeprefix(self.folder))]
             return [
                 path for path in own if re.search(r"(?m)^\s*ASCENDC_TPL_ARGS_DECL\b", self.files.code(path))
             ]

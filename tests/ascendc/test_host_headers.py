@@ -11,6 +11,7 @@ from ascendc.building.sources import Sources, write_files
 from ascendc.host.library import HostCodeError, HostLibrary, HostTensor, attribute_words
 from ascendc.host.tiling_layout import TilingLayout
 from ascendc.project.definition import Definition
+from ascendc.project.manifest import OperatorSources
 from ascendc.toolchain import find_compiler
 
 SOURCE = """
@@ -67,7 +68,8 @@ OP_ADD(Probe);
 def library(tmp_path_factory):
     folder = tmp_path_factory.mktemp("probe")
     (folder / "probe.cpp").write_text(SOURCE)
-    path = host.host_library(find_compiler(), Sources.on_disk(folder, "probe.cpp", []), ["probe.cpp"], [])
+    own = OperatorSources("Probe", ["probe.cpp"], [], [], True, [], [])
+    path = host.host_library(find_compiler(), Sources.on_disk(folder, "probe.cpp", []), own)
     return HostLibrary(path, "Probe")
 
 

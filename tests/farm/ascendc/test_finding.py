@@ -114,6 +114,13 @@ def test_a_family_may_keep_its_tiling_with_its_shared_kernel_code(snapshot, repo
     assert "shared/op_host/all.cpp" in operators_in(snapshot())["Relu"]["host"]
 
 
+def test_host_code_gets_the_macros_that_it_needs_from_cmake(snapshot, repository):
+    definitions = 'target_compile_definitions(tiling PRIVATE MODULE="tiling" UNUSED=1 TESTED=1)'
+    write(repository.folder, {"cmake/targets.cmake": definitions})
+    write(repository.folder, {"common/inc/tools/sizes.h": "#ifdef TESTED\nlog(MODULE);\n#endif\n"})
+    assert operators_in(snapshot())["Relu"]["host_defines"] == ['MODULE="tiling"']
+
+
 def test_two_operators_of_one_name_are_both_kept(snapshot, repository):
     write(repository.folder, {name.replace("ops/relu", "ops/new"): text for name, text in REPOSITORY.items()})
     assert set(operators_in(snapshot("ops"))) == {"new/Relu", "relu/Relu"}
