@@ -18,9 +18,11 @@ from cases.opsnn_files.language import MappedCall
 from farm.project.ascendc import OperatorSettings
 
 _SUFFIX = re.compile(r"(?:_?Custom|_?V\d+|Template|(?<=[a-z\d])D)+(?=$|Grad$)")
+_GRADIENT_NAMES = "gradoutput gradout grad grads gradient gradients dy dout grady ygrad backprops"
+_DATA_NAMES = ("x", "self", "input", "features")
 # Each line holds names for one thing. Inputs that these do not name are matched in order.
 _INPUT_NAMES = (
-    "gradoutput gradout grad grads gradient gradients dy dout grady ygrad backprops",
+    _GRADIENT_NAMES,
     "weight gamma",
     "bias beta",
     "target label labels",
@@ -107,7 +109,7 @@ def meanings(definition: Definition, settings: OperatorSettings) -> Iterator[Mea
         if found:
             inputs, attrs = (
                 {k: v for k, v in one.items() if k not in settings.values}
-                for one in (found.inputs, found.attrs)
+                for one in (_with_gradient_placed(found.inputs), found.attrs)
             )
             attrs = {theirs: ours for theirs, ours in attrs.items() if ours not in settings.attrs.values()}
             yield Meaning(
@@ -122,6 +124,21 @@ def meanings(definition: Definition, settings: OperatorSettings) -> Iterator[Mea
 def _same(name: str, among: Sequence[str], synonyms: Sequence[str]) -> str | None:
     words = next((line.split() for line in synonyms if plain(name) in line.split()), [])
     return next((one for word in (plain(name), *words) for one in among if plain(one) == word), None)
+
+
+def _with_gradient_placed(inputs: Mapping[str, str]) -> Mapping[str, str]:
+    """Backward operators differ in where they take the gradient, so their names overrule the order."""
+    gradients = _GRADIENT_NAMES.split()
+    holder = next((theirs for theirs, ours in inputs.items() if plain(ours) in gradients), None)
+    if holder is None or plain(holder) in gradients:
+        return inputs
+    others = [name for name in inputs if name != holder]
+    likelier = [name for name in others if plain(name) in gradients]
+    if not likelier and plain(holder) in _DATA_NAMES:
+        likelier = others
+    if len(likelier) != 1:
+        return inputs
+    return {**inputs, holder: inputs[likelier[0]], likelier[0]: inputs[holder]}
 
 
 def _matched_attrs(definition: Definition, spec: Spec) -> dict[str, str]:

@@ -61,6 +61,21 @@ def test_a_name_of_cann_means_what_it_means_there():
     assert sources(call) == [1, 0]
 
 
+@pytest.mark.parametrize(
+    ("name", "inputs", "expected"),
+    [
+        ("ReluGradCustom", "a b", [0, 1]),
+        ("ReluGradCustom", "x y", [1, 0]),
+        ("ReluGradCustom", "features gradients", [1, 0]),
+        ("SigmoidGrad", "dy y", [0, 1]),
+        ("SiluGradCustom", "x g", [1, 0]),
+    ],
+)
+def test_names_tell_which_input_is_the_gradient(name, inputs, expected):
+    binding = bound(name, inputs, "z")
+    assert sources(binding.call(Case(binding.spec.name, floats((3,), (3,)), binding.fixed))) == expected
+
+
 def test_attributes_go_by_name_and_take_the_operators_type():
     attrs = [("axes", "list_int", [-1]), ("mode", "int", 7)]
     call = bound("SoftmaxCustom", "x", declared=attrs).call(Case("softmax", floats((2, 3)), {"dim": 0}))
