@@ -13,6 +13,8 @@ from ascendc.generated_header import generated_header
 from ascendc.toolchain import Compiler
 
 INCLUDE_FOLDER = Path(__file__).with_name("include")
+# What debugging information calls that folder. A build in the cache may come from another installation.
+INCLUDE_ALIAS = Path("/npu-farm/include")
 RUNTIME_FOLDER = Path(__file__).with_name("runtime")
 NAMES_CUBE = "npu_farm_names_cube"  # a symbol of each kernel whose source has the cube's API
 
@@ -83,7 +85,8 @@ def runtime_library(compiler: Compiler) -> Path:
 
 def _kernel_flags(compiler: Compiler) -> list[str]:
     own = _FOR_CLANG if compiler.is_clang else _FOR_GCC
-    return [*include_flags(), *_KERNEL, *own, "-include", str(INCLUDE_FOLDER / "kernel_operator.h")]
+    alias = f"-fdebug-prefix-map={INCLUDE_FOLDER}={INCLUDE_ALIAS}"
+    return [*include_flags(), *_KERNEL, *own, alias, "-include", str(INCLUDE_FOLDER / "kernel_operator.h")]
 
 
 def _names_cube(dependencies: Path) -> bool:

@@ -9,7 +9,7 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
-from ascendc.kernel_build import INCLUDE_FOLDER
+from ascendc.kernel_build import INCLUDE_ALIAS
 
 _PLACE = re.compile(r"^(.+):([1-9]\d*)", re.MULTILINE)
 
@@ -31,7 +31,7 @@ class SourceLines:
             listing = os.fsdecode(subprocess.run(command, capture_output=True, check=False).stdout)
             for file, line in _PLACE.findall(listing):
                 path, root = Path(os.path.normpath(file)), self.roots[library]
-                if not path.is_relative_to(INCLUDE_FOLDER):
+                if not path.is_relative_to(INCLUDE_ALIAS):
                     return f"{path.relative_to(root) if path.is_relative_to(root) else path}:{line}"
         return "the kernel's start"
 

@@ -14,8 +14,6 @@ inline constexpr int WHOLE_UB = LOCAL_BUFFERS - 1, SPARE_BUFFER = WHOLE_UB - 1,
                      REGISTER_BUFFER = WHOLE_UB - 2;
 inline constexpr int KERNEL_BUFFERS = REGISTER_BUFFER;
 
-inline constexpr int PLACES_REMEMBERED = 251;  // a prime, since places are multiples of powers of two
-
 // Where each of the chip's registers lies in the buffer that stands for them.
 enum Register {
     COMPARE_BITS = 0,
@@ -44,6 +42,13 @@ struct Span {
     int64_t width, rows;
 };
 
+// The reads that a core has made since it last computed or wrote anything.
+struct Polling {
+    uint64_t watched;              // a place that it read afresh from global memory
+    uint64_t digest, last_digest;  // of the places read since it last read that one, and in the turn before
+    int64_t fresh_reads, equal_turns;
+};
+
 // The runtime's side of one core. It lies on the stack of the core's greenlet.
 struct Core {
     const LaunchSettings* settings;
@@ -51,8 +56,7 @@ struct Core {
     std::jmp_buf exit;
     const void* entry_frame;
     int64_t instructions;
-    uint64_t read_lately[PLACES_REMEMBERED];
-    int64_t repeated_reads;
+    Polling polling;
 
     Buffer buffers[KERNEL_BUFFERS];
     bool is_declared[LOCAL_BUFFERS - KERNEL_BUFFERS];
@@ -91,6 +95,9 @@ Cell cell_of(const Operand& x);
 void issue_cells(Op op, const Cell* cells, int count, Span span, int64_t mode = 0, double scalar = 0);
 void issue(Op op, std::initializer_list<Operand> operands, Span span = {0, 0}, int64_t mode = 0,
            double scalar = 0);
+
+// Ends the launch as unsupported if the core waits in a loop for another to write.
+void notice_polling(const Row& row, const Cell* cells);
 
 // Sets the mask as the call asks.
 Span select_lanes(const Lanes& lanes, int64_t element_bytes);

@@ -22,23 +22,6 @@ int64_t hazards_so_far() {
     return counts[0] - counts[1];
 }
 
-// Cores run one after another, so a loop that waits for another core to write would never end.
-void notice_polling(const PackedRow& packed) {
-    constexpr int64_t MOST_REPEATED_READS = 1 << 20;
-    const Op op = static_cast<Op>(packed.row.op);
-    const bool is_load = (op == Op::COPY || op == Op::COPY_PAD) && packed.cells[0].buffer < LOCAL_BUFFERS;
-    if (op == Op::GET_VALUE || is_load) {
-        const Cell& source = packed.cells[is_load];
-        const uint64_t place = source.offset * LOCAL_BUFFERS + source.buffer;
-        const bool is_new = std::exchange(core->read_lately[place % PLACES_REMEMBERED], place) != place;
-        core->repeated_reads = is_new ? 0 : core->repeated_reads + 1;
-    } else if (op <= Op::POINTER_WRITE) {
-        core->repeated_reads = 0;
-    }
-    if (core->repeated_reads > MOST_REPEATED_READS && block_count() > 1)
-        unsupported("loops that poll for another core");
-}
-
 void run(PackedRow& packed, int64_t site) {
     settle_pointer_store();
     packed.row.code = NATIVE_CODE;
@@ -50,7 +33,7 @@ void run(PackedRow& packed, int64_t site) {
     const int64_t end = sizeof(Row) + packed.row.length;
     ++core->instructions;
     const int64_t earlier = hazards_so_far();
-    notice_polling(packed);
+    notice_polling(packed.row, packed.cells);
     while (advance(settings.state, &packed, 0, end) < end) ask(Request::ATTEND);
     if (hazards_so_far() > earlier) npu_farm_hazard();
 }

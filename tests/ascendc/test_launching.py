@@ -131,9 +131,11 @@ def test_the_cube_is_unsupported_only_where_it_is_reached(kernels):
             run(kernels, "cube_if_asked", tiling_key=key)
 
 
-def test_polling_for_another_core_is_unsupported_and_no_timeout():
-    with pytest.raises(NotImplementedError, match="poll for another core"):
-        run(library("launches", "g++"), "polls", blocks=2)
+def test_polling_for_another_core_is_unsupported_and_no_timeout(kernels):
+    for entry in ("polls", "polls_by_copies"):
+        with pytest.raises(NotImplementedError, match="poll for another core"):
+            run(kernels, entry, blocks=2)
+    assert run(kernels, "long_search", blocks=2, count=1) == 400 * 63
 
 
 @pytest.mark.parametrize(

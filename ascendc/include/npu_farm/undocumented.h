@@ -11,6 +11,7 @@
 namespace AscendC {
 
 inline constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
+inline constexpr uint16_t DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE = 0;
 inline constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
 
 struct AscendCUtils {

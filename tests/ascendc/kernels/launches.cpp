@@ -212,6 +212,21 @@ KERNEL(polls, GM_ADDR x, GM_ADDR) {
         DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(Global(x));
 }
 
+KERNEL(polls_by_copies, GM_ADDR x, GM_ADDR) {
+    Scratch s;
+    for (float sum = 0; sum >= 0;) {
+        s.Load(x);
+        for (int i = 0; i < 64; ++i) sum += s.tile.GetValue(i);
+    }
+}
+
+// It reads one place again and again, and yet it gets on.
+KERNEL(long_search, GM_ADDR x, GM_ADDR out) {
+    int64_t turns = 0;
+    while (turns < 400 * Global(x).GetValue(63)) ++turns;
+    if (GetBlockIdx() == 0) Global(out).SetValue(0, turns);
+}
+
 KERNEL(missing_flag, GM_ADDR x, GM_ADDR) {
     Scratch s;
     DataCopy(s.tile, Global(x), 64);  // missing_flag
