@@ -24,6 +24,7 @@ from cases.goldens.calling import (
     to_torch,
     uses_torch,
 )
+from cases.goldens.time_limit import time_limit
 from cases.shapes import Output, promoted
 from cases.tensor import Input, Tensor, tensors_of
 
@@ -83,7 +84,9 @@ class Golden(Spec):
         given = self.padded(map_arrays(arguments, to_torch) if torch else arguments)
         values = {**self.defaults, **attrs, **dict(zip(self._input_names, given, strict=True))}
         positional = [values.pop(name) for name in self._positional]
-        if not (results := outputs_of(self.reference(*positional, **values))):
+        with time_limit(self.reference, arguments):
+            results = outputs_of(self.reference(*positional, **values))
+        if not results:
             raise TypeError("it returned nothing")
         return results
 

@@ -24,6 +24,7 @@ from cases.goldens.calling import (
     to_numpy,
     to_torch,
 )
+from cases.goldens.time_limit import time_limit
 from cases.tensor import Tensor
 
 _SOC = {"short_soc_version": "Ascend910B", "full_soc_version": "Ascend910B2"}
@@ -62,9 +63,9 @@ class TtkFunction:
         parameters = inspect.signature(self.function).parameters
         takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
         context = _context(case, arguments, dtypes)
-        return self.function(
-            *given, **({k: v for k, v in context.items() if takes_any or k in parameters} | attrs)
-        )
+        named = {k: v for k, v in context.items() if takes_any or k in parameters} | attrs
+        with time_limit(self.function, arguments):
+            return self.function(*given, **named)
 
 
 def _described(items: Sequence[Any], describe: Callable[[Any], Any]) -> tuple[Any, ...]:

@@ -164,7 +164,7 @@ def _why_it_raised(case: Case, inputs: Sequence[Any], error: Exception) -> SkipR
     script = inputs.hook if isinstance(inputs, HookFailed) else ttk_golden(case.op) if case.outputs else None
     is_golden = script or isinstance(specs()[case.op], Golden)
     is_edge = not all(tensor.size and tensor.ndim for tensor in case.tensors)
-    if is_golden and is_edge and not isinstance(error, ImportError | NameError):
+    if is_golden and is_edge and not isinstance(error, ImportError | NameError | TimeoutError):
         return SkipReason.skipped(f"the golden of {case.op} raises on an empty or 0-d input")
     return reference_failure(case.op, error, script and script.function)
 
