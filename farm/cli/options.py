@@ -194,9 +194,9 @@ class CaseOptions:
     invalid: Annotated[bool, Option("--invalid", help="Also generate calls that must be refused.")] = False
     spec: Specs = None
 
-    def whole_selection(self) -> "Selection":
+    def whole_selection(self, specs_of_library: "SpecFiles | None" = None) -> "Selection":
         """For a command that has no report in which to name the files that it left out."""
-        selection = self.selection()
+        selection = self.selection(specs_of_library)
         if selection.broken_files:
             raise UsageError("\n".join(selection.broken_files))
         return selection

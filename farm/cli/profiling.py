@@ -45,9 +45,7 @@ def profile(
     from farm.profiling import diagnosis, exports, measuring, terminal
 
     require_writable([trace, csv])
-    todo = _selected(which)
-    with loading():
-        host = measuring.timing_host(lib, which.chip)
+    todo, host = _cases_and_host(which, lib)
     with host:
         profiles = list(measuring.measure(todo, measuring.Configured(host)))
         timed = [index for index, one in enumerate(profiles) if one.time_us is not None]
@@ -90,13 +88,11 @@ def tune(which: CaseOptions, lib: Lib = "opsnn", json: Json = False) -> None:
     from rich.progress import track
 
     from farm import chips
-    from farm.profiling import measuring, terminal, tuning
+    from farm.profiling import terminal, tuning
     from farm.reports.text import console
 
-    todo, status = _selected(which), console(stderr=True)
-    rows = []
-    with loading():
-        host = measuring.timing_host(lib, which.chip)
+    todo, host = _cases_and_host(which, lib)
+    status, rows = console(stderr=True), []
     with host:
         for case in track(todo, "tuning", console=status, transient=True, disable=not status.is_terminal):
             tuned = tuning.tune(case, host, chips.read_chip(case.chip or which.chip))
@@ -109,15 +105,21 @@ def tune(which: CaseOptions, lib: Lib = "opsnn", json: Json = False) -> None:
     raise typer.Exit(_exit_status(rows))
 
 
-def _selected(which: CaseOptions) -> list["Case"]:
+def _cases_and_host(which: CaseOptions, lib: str) -> tuple[list["Case"], "Host"]:
+    from farm.libraries.naming import snapshot_of
+    from farm.profiling import measuring
     from farm.runs import selecting
+    from farm.settings import load_settings
 
     if not (which.suites or which.op):
         raise UsageError("name a suite, or operators with --op")
-    selection = which.whole_selection()
+    with loading():
+        library = snapshot_of(lib, load_settings())
+    selection = which.whole_selection(library.specs)
     if not (found := selecting.every_case(selection)):
         print(f"farm: {selecting.why_no_case(selection)}", file=sys.stderr)
-    return found
+    with loading():
+        return found, measuring.timing_host(library, which.chip)
 
 
 def _row(one: "Profile") -> dict[str, Any]:

@@ -16,7 +16,7 @@ from farm.host.host import Host
 from farm.host.replies import HostReply
 from farm.host.report import NO_REPORT, Report
 from farm.hosting import new_host
-from farm.libraries.naming import snapshot_of
+from farm.libraries.snapshot import Snapshot
 from farm.results.statuses import Status
 from farm.settings import load_settings
 from farm.store.run_options import RunOptions
@@ -48,13 +48,12 @@ class Configured:
         return self.host.run([replace(call, options=(call.options or {}) | self.options) for call in calls])
 
 
-def timing_host(library: str, chip: str) -> Host:
-    settings = load_settings()
+def timing_host(library: Snapshot, chip: str) -> Host:
     options = RunOptions(configure={"chip": chips.chip_option(chip)})
-    host = new_host(snapshot_of(library, settings), options, settings)
+    host = new_host(library, options, load_settings())
     if not host.offers("profile"):
         host.stop()
-        raise UsageError(f"{library} reports no simulated time: it has no profile() function")
+        raise UsageError(f"{library.library} reports no simulated time: it has no profile() function")
     return host
 
 

@@ -125,3 +125,11 @@ def test_tune_never_recommends_a_tiling_that_gives_wrong_values(farm):
     assert ran.status == 1
     assert "the library's own" in ran.out
     assert ": wrong: " in ran.out
+
+
+def test_a_projects_own_operators_can_be_profiled(farm, adapter, tmp_path):
+    adapter(name="p/adapter.py", extra="def profile(op, signature, attrs): return {'time_us': 2.5}")
+    (tmp_path / "p/mine.py").write_text("from cases import golden\n@golden\ndef twice(x): return 2 * x\n")
+    (tmp_path / "p/farm.toml").write_text('specs = ["mine.py"]')
+    ran = farm("profile --lib p --op twice --cases 1 --max-elements 9 --json")
+    assert [one["time_us"] for one in ran.json["cases"]] == [2.5]
