@@ -34,7 +34,7 @@ class CheckResult(NamedTuple):
     ways: tuple[str, ...] = ()
     # Of wrong elements, or of places with this hazard. 0 if it was not counted.
     occurrences: int = 0
-    # The largest finite error of a wrong element.
+    # The largest finite error of a wrong element, or the bytes that a call leaks.
     largest_error: float = 0.0
     # A bit for each 64th of the output: those with a wrong element, and those where it is more than rounding.
     regions: int = 0

@@ -113,4 +113,7 @@ class Isolation:
         hangs.sort(key=lambda place: (log.cases[place].cost, log.cases[place].key))
         sampled = spread(others, FAILURES_SAMPLED if self._host.restarts_quickly else 1)
         rest = [place for place in reversed(others) if place not in sampled]
-        return [[place] for place in (*sampled, *spread(hangs, HANGS_SAMPLED))] + ([rest] if rest else [])
+        waited_for = spread(hangs, HANGS_SAMPLED)
+        if len(waited_for) == HANGS_SAMPLED and not log.answered():
+            waited_for = waited_for[1::2]  # An operator that has never answered is unlikely to.
+        return [[place] for place in (*sampled, *waited_for)] + ([rest] if rest else [])

@@ -53,7 +53,8 @@ def corruption(case: Case, later: CaseResult) -> CheckResult:
 
 
 def leak(bytes_per_call: int) -> CheckResult:
-    return _failure(LEAKS, f"each call leaks about {bytes_per_call / 1e6:.3g} MB")
+    message = f"each call leaks about {bytes_per_call / 1e6:.3g} MB"
+    return _failure(LEAKS, message)._replace(largest_error=bytes_per_call)
 
 
 def _failure(symptom: str, message: str) -> CheckResult:

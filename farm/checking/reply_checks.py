@@ -9,9 +9,15 @@ from farm.host.replies import HostReply
 from farm.host.report import Hazard
 from farm.results.symptoms import BAD_MEMORY
 from farm.secrets import redact
+from farm.wording import several
 
 # What differs between cases or runs in one fault's message: shapes, quoted names, any word with a digit.
 _PARTICULARS = re.compile(r"[\[(][^\])]*[\])]|'[^']*'|\b\w*\d\w*|\b(bool|True|False|None)\b")
+# Of those, what tells one fault from another: an error code, such as 507015 or EZ1001, and a quoted name.
+_IDENTIFYING = re.compile(
+    r"(?i:error|code|status|errno|ret|result)\W{1,3}(?:is )?(\d+)\b(?![.-]\d)"
+    r"|\b(E[A-Z\d]\d{4})\b|'([A-Za-z_]+)'"
+)
 # A symptom groups many cases, so it keeps fewer words than a comparison of one case with itself does.
 SYMPTOM_WORDS, COMPARED_WORDS = 6, 30
 
@@ -21,15 +27,21 @@ def gist(message: str, words: int = SYMPTOM_WORDS) -> str:
     return " ".join(re.findall(r"\w+", _PARTICULARS.sub(" ", redact(message)))[:words])
 
 
+def _way(exception: str, message: str) -> str:
+    """What must stay the same, on one case, for a failure to be the same one."""
+    identifying = sorted({"".join(groups) for groups in _IDENTIFYING.findall(redact(message))})
+    return " ".join([f"{exception}:", gist(message, COMPARED_WORDS), *identifying])
+
+
 def check_reply(reply: HostReply, *, invalid: bool = False) -> list[CheckResult]:
     """Empty if the call went well and its outputs are next. An `invalid` call must be refused."""
     results = list(_check_hazards(reply.report.hazards)) if reply.report.hazards else []
     if reply.failure or invalid:
         results.append(_check_call(reply, invalid=invalid))
-    if (position := reply.changed_input) is not None:
-        message = f"the library wrote to input {position}, or just beside it"
+    for position, count in reply.changed_inputs.items():
+        message = f"the library wrote to input {position}, or just beside it ({several(count, 'element')})"
         results.append(
-            CheckResult(Check.INPUTS, Status.WRONG, "input changed", message, position, occurrences=1)
+            CheckResult(Check.INPUTS, Status.WRONG, "input changed", message, position, occurrences=count)
         )
     return results
 
@@ -66,7 +78,7 @@ def _check_call(reply: HostReply, *, invalid: bool) -> CheckResult:
         # The exception only repeats the hazard.
         status, symptom, way = Status.HAZARD, hazards[0].kind, reply.cause
     else:
-        symptom, way = (f"{reply.cause}: {gist(message, words)}" for words in (SYMPTOM_WORDS, COMPARED_WORDS))
+        symptom, way = f"{reply.cause}: {gist(message)}", _way(reply.cause, message)
     if not reply.lost:
         message = f"{reply.cause}: {message}"
     return CheckResult(

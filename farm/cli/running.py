@@ -96,6 +96,7 @@ class LibraryOptions:
             versions.register(store, replace(one, library=self.name or one.library))
             for one in snapshots[::-1]
         )
+        versions.mark_as_newest(store, version)
         baseline, notes = next(iter(baselines), None), []
         if self.baseline == LAST:
             baseline, why = last_good_before(store, version)

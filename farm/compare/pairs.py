@@ -55,7 +55,8 @@ class Pairs:
             Change.NEW: failing & is_new,
             Change.KNOWN: failing & ~is_new,
             Change.FIXED: now(Status.PASS) & before(*_FAILED),
-            Change.LOST: now(Status.UNSUPPORTED) & before(Status.PASS),
+            # To decline a call that used to crash, or to be wrong, takes nothing from its users.
+            Change.LOST: now(Status.UNSUPPORTED) & before(Status.PASS, Status.IMPRECISE),
             Change.GAINED: now(Status.PASS) & before(Status.UNSUPPORTED),
         }
 

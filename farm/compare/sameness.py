@@ -12,6 +12,7 @@ from farm.store.failures import Failed
 # Harmless edits move an error a little, and elements near their bound come and go.
 MUCH_LARGER = 4
 _MANY_MORE = {Status.WRONG: (2, 1), Status.IMPRECISE: (4, 8)}  # times as many, and then so many more
+_COUNTING_ELEMENTS = (Check.VALUES, Check.INPUTS)
 _EVERY_REGION = 2**64 - 1
 
 
@@ -41,16 +42,16 @@ def _is_no_worse(now: CheckResult, before: CheckResult) -> bool:
     if (now.check, now.position) != (before.check, before.position) or _is_graver(now, before):
         return False
     same_ways = set(now.ways) <= set(before.ways)
-    if now.check != Check.VALUES:
-        return same_ways and now.occurrences <= before.occurrences
+    # An error that was not finite had no size to grow from.
+    grew = now.largest_error > MUCH_LARGER * before.largest_error > 0
+    if now.check not in _COUNTING_ELEMENTS:
+        return same_ways and not grew and now.occurrences <= before.occurrences
     times, more = _MANY_MORE[now.status]
     if now.occurrences > times * before.occurrences + more:
         return False
     if before.unsteady:  # Its garbage differs from run to run, so other garbage is no news.
         return True
     beside = before.regions | before.regions << 1 | before.regions >> 1
-    # An error that was not finite had no size to grow from.
-    grew = now.largest_error > MUCH_LARGER * before.largest_error > 0
     return same_ways and not grew and not now.gross_regions & ~beside
 
 
@@ -86,7 +87,9 @@ class FaultProfile:
     def covers(self, failed: Failed) -> bool:
         scale = -(-failed.elements // self.elements)
         scaled = [
-            one._replace(occurrences=one.occurrences * scale) if one.check == Check.VALUES and scale else one
+            one._replace(occurrences=one.occurrences * scale)
+            if one.check in _COUNTING_ELEMENTS and scale
+            else one
             for one in self.checks
         ]
         return not new_failures(failed.checks, scaled)

@@ -236,7 +236,7 @@ class Host:
     def _answered(self, call: HostCall, header: CallReply, body: bytearray) -> HostReply:
         self._note_loaded(header.get("loaded", ()))
         reply = HostReply.from_message(header, body)
-        self.limits.slowest_seconds = max(self.limits.slowest_seconds, reply.busy_seconds)
+        self.limits.note_answer(reply.busy_seconds, first=not self._is_warm)
         if not self._is_warm:
             self._is_warm = reply.outputs is not None
             reply.had_extra_time = self._is_warm and reply.busy_seconds > self.limits.usual(call)

@@ -1,6 +1,9 @@
 """Lends a call's inputs to the library, and sees afterwards whether it changed them."""
 
+from collections import Counter
 from typing import Any
+
+import numpy as np
 
 from farm.host import wire
 from farm.host.memory import FILL_BYTE
@@ -25,7 +28,7 @@ class Loan:
         if isinstance(argument, list):
             return [self._lend(member, position) for member in argument]
         original = self._body[slice(*argument["at"])]
-        storage = bytearray().join((_GUARD, original, _GUARD))
+        storage = _guarded(original)
         array = wire.array_over(storage, argument, len(_GUARD))
         self._lent.append((position, original, storage, array, _form(array)))
         return array
@@ -34,12 +37,23 @@ class Loan:
     def element_counts(self) -> set[int]:
         return {array.size for _, _, _, array, _ in self._lent}
 
-    def changed_input(self) -> int | None:
+    def changed_inputs(self) -> list[tuple[int, int]]:
+        """The position of each, and how many elements were written in it or beside it."""
+        changed: Counter[int] = Counter()
         for position, original, storage, array, form in self._lent:
             guards_hold = storage.startswith(_GUARD) and storage.endswith(_GUARD)
-            if not (guards_hold and storage.startswith(original, len(_GUARD))) or _form(array) != form:
-                return position
-        return None
+            if _form(array) != form:
+                changed[position] += max(1, array.size)
+            elif not (guards_hold and storage.startswith(original, len(_GUARD))):
+                now, before = (
+                    np.frombuffer(one, f"V{array.itemsize}") for one in (storage, _guarded(original))
+                )
+                changed[position] += int(np.count_nonzero(now != before))
+        return list(changed.items())
+
+
+def _guarded(original: memoryview) -> bytearray:
+    return bytearray().join((_GUARD, original, _GUARD))
 
 
 def _form(array: wire.Array) -> object:

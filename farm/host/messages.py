@@ -96,7 +96,7 @@ class CallReply(TypedDict, total=False):
     # There are both if the library's exception carried its outputs.
     outputs: list[ArrayHeader]
     error: ErrorHeader
-    changed_input: int
+    changed_inputs: list[tuple[int, int]]
     # As the library gave it: the farm's side checks its form.
     report: object
     # Why the library's report could not be fetched or sent.

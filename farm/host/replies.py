@@ -19,7 +19,8 @@ class HostReply:
     cause: str = ""
     message: str = ""
     lines: Sequence[str] = ()
-    changed_input: int | None = None
+    # By an input's position, how many of its elements the library wrote.
+    changed_inputs: dict[int, int] = field(default_factory=dict)
     report: Report = field(default_factory=lambda: NO_REPORT)
     # In the call itself; and in all that the host did for it, such as preparing.
     seconds: float = 0.0
@@ -58,7 +59,8 @@ class HostReply:
             reply.cause, reply.message, reply.lines = error["type"], error["message"], error["lines"]
         elif "outputs" in header:
             reply.outputs = [wire.array_over(body, one, one["at"][0]) for one in header["outputs"]]
-            reply.changed_input, reply.seconds = header.get("changed_input"), header["call_ns"] / 1e9
+            reply.changed_inputs = dict(header.get("changed_inputs", ()))
+            reply.seconds = header["call_ns"] / 1e9
             if reply.report.wall_us is not None:
                 reply.seconds = reply.report.wall_us / 1e6
         return reply

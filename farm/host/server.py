@@ -121,8 +121,8 @@ class Server:
         if not isinstance(results, list | tuple):
             raise ProtocolError(f"run() must return a list of arrays, not {type(results).__name__}")
         reply["outputs"] = [outputs.add_dense(_checked(result)) for result in results]
-        if (position := loan.changed_input()) is not None:
-            reply["changed_input"] = position
+        if changed := loan.changed_inputs():
+            reply["changed_inputs"] = changed
 
     def _graph(self, call: CallRequest, arrays: list[Any]) -> tuple[_Function, list[Any]]:
         """The prepared graph, and those of the arrays that are not its constants."""

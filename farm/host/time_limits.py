@@ -8,6 +8,7 @@ DEFAULT_TIMEOUT = 20.0
 SECONDS_PER_MILLION_ELEMENTS = 5.0
 # In a hurry, the calls of an operator that has hung wait only this many times the slowest answer seen.
 PATIENCE_AFTER_A_HANG = 20
+PATIENCE_WITH_A_FIRST_CALL = 2
 SHORTEST_TIMEOUT = 0.5
 
 
@@ -22,7 +23,11 @@ class TimeLimits:
         self.timeout = timeout or DEFAULT_TIMEOUT
         self._first_call_seconds = first_call_seconds
         self.hung_operators: set[str] = set()
-        self.slowest_seconds = 0.0
+        # Of the answers seen, by whether they were a process's first.
+        self._slowest_seconds = {True: 0.0, False: 0.0}
+
+    def note_answer(self, seconds: float, *, first: bool) -> None:
+        self._slowest_seconds[first] = max(self._slowest_seconds[first], seconds)
 
     def usual(self, call: HostCall) -> float:
         return self.timeout + _for_its_size(call)
@@ -32,7 +37,11 @@ class TimeLimits:
         full = self.usual(call) + (self._first_call_seconds if first else 0)
         if not (hurry and call.op in self.hung_operators):
             return Limit(full, False)
-        short = max(SHORTEST_TIMEOUT, PATIENCE_AFTER_A_HANG * self.slowest_seconds) + _for_its_size(call)
+        short = max(SHORTEST_TIMEOUT, PATIENCE_AFTER_A_HANG * self._slowest_seconds[False]) + _for_its_size(
+            call
+        )
+        # Any call may be as slow as a first one, which need not have been slow for being first.
+        short += PATIENCE_WITH_A_FIRST_CALL * self._slowest_seconds[True]
         return Limit(min(short, full), short < full)
 
 

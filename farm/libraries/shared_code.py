@@ -17,6 +17,8 @@ from farm.libraries.snapshot import Snapshot
 _TOOLS = frozenset(
     {"cffi", "einops", "llvmlite", "ml-dtypes", "numba", "numpy", "onnx", "scipy", "torch", "triton"}
 )
+# As an editable install, and as a distribution.
+_SHIPPED_WITH_THE_FARM = ("opsnn", "npu-farm")
 _TOOLKIT_FOLDER = re.compile(r"^(/usr)?/lib(64)?/|/(Ascend|cuda[^/]*|rocm[^/]*)/")
 _CODE = re.compile(r"\.(py|pyx|so(\.\d+)*|dylib|o|a|bin|c|cc|cpp|h|hpp|cu|cuh|cl|ptx|cubin|metal|rs|asc)$")
 
@@ -99,4 +101,5 @@ def _has_no_rival(dependency: Dependency, new: Snapshot, old: Snapshot) -> bool:
     if new.build and dependency.kind is not Kind.SHARED_LIBRARY:
         return False
     # A published package is a tool to an adapter that is being changed, or that has other code beside it.
-    return not dependency.from_an_index or (_code_of(new) == _code_of(old) and len(_code_of(new)) <= 1)
+    is_published = dependency.from_an_index or dependency.name in _SHIPPED_WITH_THE_FARM
+    return not is_published or (_code_of(new) == _code_of(old) and len(_code_of(new)) <= 1)

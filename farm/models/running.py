@@ -30,7 +30,7 @@ class Ran:
     def take(self, reply: HostReply, graph: Graph, outputs: Sequence[str]) -> None:
         self.reports.append(reply.report)
         self.lacking = reply.failure == Status.UNSUPPORTED
-        if reply.changed_input is not None:
+        if reply.changed_inputs:
             self.failure = "the library wrote to one of its inputs or constants"
         elif failures := check_reply(reply):
             self.failure = f"{failures[0].status}: {failures[0].message}"

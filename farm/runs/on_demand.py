@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import cases
 from cases import Case, Suite
 from farm.compare.version_results import VersionResults
-from farm.errors import LoadError
+from farm.errors import LoadError, UsageError
 from farm.libraries.naming import snapshot_of
 from farm.reports.comparing import report_between
 from farm.reports.document import Report
@@ -62,7 +62,9 @@ class OnDemand:
         self._resources.close()
 
     def plan(self, suite: Suite) -> list[Planned]:
-        found = selecting.every_case(replace(self._selection, suites=[suite]), self.store.settings)
+        selection = replace(self._selection, suites=[suite])
+        if not (found := selecting.every_case(selection, self.store.settings)):
+            raise UsageError("\n".join([selecting.why_no_case(selection), *selection.broken_files]))
         return [Planned(suite, number, case) for number, case in enumerate(found)]
 
     def result_of(self, planned: Planned, selected: Sequence[Planned]) -> StoredResult:

@@ -1,6 +1,7 @@
 """The versions that the farm has seen, and their order."""
 
 import io
+import time
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -38,6 +39,14 @@ def register(store: Store, snapshot: Snapshot) -> Version:
         if not session.exec(query).first():
             _add_unless_present(store, session, Version(**identity, recipe=recipe))
         return session.exec(query).one()
+
+
+def mark_as_newest(store: Store, version: Version) -> None:
+    """A working tree that an edit has taken back to an earlier state is still that tree's newest version."""
+    recipe = recipe_of(version)
+    if not recipe.commit and version.label == recipe.number:
+        with store.write() as session:
+            session.get_one(Version, version.id).created_at = time.time()
 
 
 def _current_generation(session: Session, snapshot: Snapshot) -> Snapshot:

@@ -48,7 +48,7 @@ def run(npu, monkeypatch):
         headers = [body.add_argument(array) for array in arrays]
         loan = Loan(headers, memoryview(b"".join(body.parts)))
         monkeypatch.setattr(pytorch, "function_for", lambda _: function)
-        return pytorch.run("op", loan.inputs, {}), loan.changed_input()
+        return pytorch.run("op", loan.inputs, {}), min(dict(loan.changed_inputs()), default=None)
 
     return run
 

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from cases import Case, Tensor
+from farm.checking.checks import call_of
+from farm.host.time_limits import TimeLimits
 from farm.settings import Settings
 from farm.store import failures
 from farm.store.database import Store
@@ -131,6 +134,13 @@ def test_a_leak_of_the_devices_memory_is_found_by_the_failure_that_it_ends_in(ru
 def test_a_slow_call_after_a_hang_is_not_a_timeout(run, adapter):
     library = adapter("time.sleep({1: 600, 2: 0.8}.get(x.size, 0))")
     assert run(relus(1, 2, 3), library, "--timeout 1").json["counts"] == {"pass": 2, "timeout": 1}
+
+
+def test_a_slow_first_call_lengthens_the_wait_after_a_hang_only_a_little():
+    limits, call = TimeLimits(20, 15), call_of(Case("relu", (Tensor("float32", (0,)),)), None)
+    limits.note_answer(2, first=True)
+    limits.hung_operators.add("relu")
+    assert 2 < limits.of(call, first=True, hurry=True).seconds < 5
 
 
 def test_a_failure_that_comes_by_chance_is_not_blamed_on_another_call(run, adapter):

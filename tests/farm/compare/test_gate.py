@@ -1,10 +1,12 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from cases.goldens import time_limit
 from tests.farm.compare.test_comparison import modelled
 
 HAZARD = "def last_report(): return {'hazards': [{'kind': 'mode-left-on', 'message': 'atomics are on'}]}"
@@ -134,3 +136,45 @@ def test_unwritten_memory_that_was_right_by_luck_in_the_baseline_is_not_new(farm
     ran = farm("run", suite(1, 20_000), "--json --lib", sides[0], "--baseline", sides[1])
     assert farm("report 2 --json").json["counts"] == {"pass": 2}
     assert (ran.status, ran.finding["change"]) == (0, "known")
+
+
+@pytest.mark.parametrize(("before", "status"), [("y *= np.float32(1.0001)", 1), ("y += 1", 0)])
+def test_to_decline_a_call_is_a_loss_if_its_result_was_of_use(farm, adapter, suite, before, status):
+    faults = {"new": "raise NotImplementedError", "old": before}
+    new, old = (
+        adapter(f"if x.size > 9: {one}", f"{side}/lib.py", modelled()) for side, one in faults.items()
+    )
+    assert farm("run", suite(1, 20), "--lib", new, "--baseline", old).status == status
+
+
+def test_the_verdict_follows_a_working_tree_back_to_an_earlier_state(farm, adapter, suite):
+    for fault, status in [("y[1:] = 0", 1), ("", 0), ("y[1:] = 0", 1), ("", 0)]:
+        assert farm("run", suite(1, 3), "--lib", adapter(fault)).status == status
+        assert farm("verdict").status == status
+
+
+def test_a_number_is_a_label_unless_it_is_a_runs_id(farm, adapter, suite):
+    for label, fault in [(2, ""), (42, "y[1:] = 0")]:
+        farm("run", suite(1, 3), "--lib", adapter(fault), "--label", label)
+    assert farm("compare lib==2 42").status == 1
+    assert "write lib==2" in farm("compare 2 42").err
+
+
+def test_adapters_that_differ_may_both_call_the_bundled_opsnn(farm, adapter, suite):
+    sides = (adapter(f"import opsnn  # {side}", f"{side}/lib.py", modelled()) for side in ("new", "old"))
+    assert farm("run", suite(3), "--lib", next(sides), "--baseline", next(sides)).status == 0
+
+
+def test_the_pytest_plugin_fails_on_a_suite_without_cases(home, adapter, tmp_path):
+    (tmp_path / "test_other.py").write_text("def test_other(): pass")
+    (tmp_path / "none.csv").write_text("testcase_name,op_name,input_shapes,input_dtypes\n")
+    command = [sys.executable, "-m", "pytest", f"--farm-lib={adapter()}", "--farm-suite=none.csv"]
+    ran = subprocess.run(command, capture_output=True, text=True)
+    assert ran.returncode and "there are no cases in none" in ran.stdout
+
+
+def test_a_golden_that_never_ends_leaves_the_run_without_a_verdict(farm, adapter, suite, monkeypatch):
+    monkeypatch.setattr(time_limit, "SECONDS", 0.05)
+    Path("slow.py").write_text("from cases import golden\n@golden\ndef relu(x):\n    while True: pass\n")
+    ran = farm("run", suite(*range(1, 9)), "--spec slow.py --lib", adapter())
+    assert ran.status == 3 and "a loop without end" in ran.out

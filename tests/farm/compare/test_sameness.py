@@ -3,6 +3,7 @@ import pytest
 
 import cases
 from cases import Case, Tensor
+from farm.checking.later_calls import leak
 from farm.checking.reply_checks import check_reply
 from farm.compare.sameness import new_failures
 from farm.host.replies import HostReply
@@ -32,8 +33,8 @@ def hazards(*found):
     return check_reply(HostReply(outputs=[], report=read_report({"hazards": listed})))
 
 
-def writes_to(position):
-    return check_reply(HostReply(outputs=[], changed_input=position))
+def writes_to(position, elements=1):
+    return check_reply(HostReply(outputs=[], changed_inputs={position: elements}))
 
 
 LAST = values(-1, 7)
@@ -54,6 +55,11 @@ PAIRS = {
     "values behind a hazard": (hazards(RACE) + LAST, hazards(RACE)),
     "values behind a changed input": (writes_to(0) + LAST, writes_to(0)),
     "another input": (writes_to(1), writes_to(0)),
+    "much more of an input": (writes_to(0, 100), writes_to(0)),
+    "a much larger leak": ([leak(9_000_000)], [leak(100_000)]),
+    "another error code": (raises("aclError 161002"), raises("aclError 507015")),
+    "another code of CANN's": (raises("EZ1001: failed"), raises("EZ9999: failed")),
+    "another key": (raises("'alpha'", "KeyError"), raises("'dim'", "KeyError")),
     "another hazard": (hazards(("overrun", *RACE[1:])), hazards(RACE)),
     "another race": (hazards(("race", "two cores store the result", "k.cpp:30")), hazards(RACE)),
     "one more race": (hazards(RACE, (*RACE[:2], "k.cpp:77")), hazards(RACE)),
@@ -71,6 +77,8 @@ STAYS = {
     "other garbage": (values(-1, np.nan), [one._replace(unsteady=True) for one in LAST]),
     "a moved line": (hazards(("race", RACE[1].replace("64", "32"), "k.cpp:31")), hazards(RACE)),
     "another address": (raises("bad 0x7f01 in pid 5"), raises("bad 0x7e02 in pid 77")),
+    "another time": (raises("ERROR 2027-01-05, error 0.25"), raises("ERROR 2026-12-31, error 1.5")),
+    "a leak measured again": ([leak(120_000)], [leak(100_000)]),
     "bad memory": (dies("SIGABRT"), dies("SIGSEGV")),
 }
 

@@ -29,7 +29,7 @@ def run(op, inputs, attrs):
     view = np.arange(60, dtype=np.float32).astype(ml_dtypes.bfloat16).reshape(6, 10)[1::2, 3:9:2].T
     scalar, empty = np.array(2**62 + 1), np.zeros((2, 0), np.float16)
     [answer] = host.run([call(view, [scalar, empty], None, eps=float("nan"))])
-    assert answer.changed_input is None
+    assert not answer.changed_inputs
     for got, sent in zip(answer.outputs, [view, np.array(view.strides), scalar, empty], strict=True):
         np.testing.assert_array_equal(got, sent, strict=True)
 
@@ -41,7 +41,7 @@ def run(op, inputs, attrs):
     return []
 """)
     [answer] = host.run([call(np.zeros(3), np.zeros(8, np.float32)[::2])])
-    assert answer.changed_input == 1
+    assert list(answer.changed_inputs) == [1]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def run(op, inputs, attrs):
     return []
 """)
     [answer] = host.run([call(np.zeros((2, 3)))])
-    assert answer.changed_input == 0
+    assert list(answer.changed_inputs) == [0]
 
 
 def test_a_report_may_hold_numpy_values(host_of):
@@ -178,7 +178,7 @@ def run(op, inputs, attrs):
     return []
 """)
     [answer] = host.run([call(np.ones(3, np.float32), np.ones(3, np.float32), place=place)])
-    assert answer.changed_input == 1
+    assert list(answer.changed_inputs) == [1]
 
 
 def test_a_librarys_own_clock_replaces_the_farms(host_of):
