@@ -139,10 +139,14 @@ class OperatorKernel:
             *defined(self._own.kernel_defines),
             *(f"#define {name} {value}" for name, value in macros.items() if pastes or name in self._words),
             *[f"#define {self._function}(...) {self._compiled_name}(__VA_ARGS__)"] * is_renamed,
-            *self._layout.declarations(tiling_key, self._files),
-            f"#include <{STAGE}/{self._path}>\n",
         ]
-        return KernelUnit(self._compiler, "\n".join(lines), self._files)
+
+        def unit_with(*declarations: str) -> KernelUnit:
+            text = "\n".join([*lines, *declarations, f"#include <{STAGE}/{self._path}>\n"])
+            return KernelUnit(self._compiler, text, self._files)
+
+        with explained():
+            return unit_with(*self._layout.declarations(tiling_key, self._files, unit_with().preprocessed))
 
     def _is_template(self, source: KernelUnit) -> bool:
         """A kernel may be a template for one chip and not for another. Then only the preprocessor knows."""

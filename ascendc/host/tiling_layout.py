@@ -1,7 +1,7 @@
 """What the kernel must know of the host code: its tiling structs, and what a template tiling key means."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ascendc.project.codes import DATA_TYPES
@@ -17,10 +17,14 @@ class TilingLayout:
         templates = described["templates"]
         self._template = templates.get(op, next(iter(templates.values()), None))
 
-    def declarations(self, tiling_key: int, kernel_files: Mapping[str, str]) -> Iterator[str]:
+    def declarations(
+        self, tiling_key: int, kernel_files: Mapping[str, str], preprocessed: Callable[[], str]
+    ) -> Iterator[str]:
         """The structs of BEGIN_TILING_DATA_DEF that the kernel uses, and does not define itself."""
         text = "\n".join(text for path, text in kernel_files.items() if not OTHER_CHIPS.search(path))
-        own = set(re.findall(r"\b(?:struct|class)\s+(\w+)\s*\{", text))
+        own = self._defined_in(text)
+        if own:  # perhaps only under an #if, as for unit tests
+            own &= self._defined_in(preprocessed())
         chosen = self._uses.get(f"{self._op}_{tiling_key}", self._uses.get(self._op))
         mentioned = [name for name in self._structs if name not in own and re.search(rf"\b{name}\b", text)]
         written: set[str] = set()
@@ -28,6 +32,9 @@ class TilingLayout:
             yield from self._declared(name, own, written)
         if chosen:
             yield f"using AscendcTilingData = {_name_beside(chosen, own)};"
+
+    def _defined_in(self, code: str) -> set[str]:
+        return self._structs.keys() & re.findall(r"\b(?:struct|class)\s+(\w+)\s*\{", code)
 
     def _declared(self, name: str, own: set[str], written: set[str]) -> Iterator[str]:
         if name in written or name not in self._structs:

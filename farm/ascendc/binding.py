@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
-from ascendc.project.definition import Definition
+from ascendc.project.definition import Attribute, AttributeKind, Definition
 from ascendc.project.names import plain
 from ascendc.project.requests import OperatorCall
 from cases import Case
@@ -124,7 +124,7 @@ class Binding:
         values = [
             converted(attrs[ours], ours, one, max(1, len(shape)))
             if (ours := self._meaning.attrs.get(one.name))
-            else self._settings.values.get(one.name, one.default)
+            else self._settings.values.get(one.name, self._asks_for_output(one) or one.default)
             for one in self.definition.attrs
         ]
         call = self._operands.call(given, values, case.inferred[0], self._meaning.outputs)
@@ -137,6 +137,14 @@ class Binding:
     def unchecked_outputs(self) -> list[str]:
         """Those that it has beyond our operator's, as far as the calls so far have shown."""
         return [one.name for one in self.definition.outputs if one.name in self._operands.unchecked]
+
+    def _asks_for_output(self, attribute: Attribute) -> bool:
+        """An operator may write an output only if a switch says so, and the farm checks that output."""
+        switches = [verb + plain(name) for name in self._meaning.outputs for verb in ("output", "return")]
+        return attribute.kind is AttributeKind.BOOL and plain(attribute.name) in (
+            "additionaloutput",
+            *switches,
+        )
 
     def _check_lacking(self, inputs: Any, attrs: Mapping[str, Any], shape: tuple[int, ...]) -> None:
         for at in self._absent:

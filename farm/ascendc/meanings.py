@@ -213,4 +213,6 @@ def _as_in_cann(definition: Definition, api: Api) -> Meaning | None:
     outputs = [one.name for one in definition.outputs]
     ordered = [name for _, name in sorted(zip(call.order or range(len(outputs)), outputs, strict=False))]
     passed = {*inputs.values(), *attrs.values()}
+    if "reduction" in api.by_plain_name:  # its default says nothing about an operator that lacks it
+        passed.add("reduction")
     return Meaning(spec, inputs, attrs, ordered, {k: v for k, v in call.attrs.items() if k not in passed})

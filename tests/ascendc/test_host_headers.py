@@ -93,7 +93,7 @@ def test_tiling_sees_the_call_and_the_chip(library, cores):
 
 def test_the_kernel_gets_the_struct_of_its_tiling_key(library):
     layout = TilingLayout("Probe", json.loads(library.description))
-    assert list(layout.declarations(7, {})) == [
+    assert list(layout.declarations(7, {}, str)) == [
         "struct alignas(8) Inner { uint16_t dims[3]; };",
         "struct alignas(8) Outer { uint8_t cores; Inner inner; };",
         "using AscendcTilingData = Outer;",

@@ -82,6 +82,27 @@ def test_attributes_go_by_name_and_take_the_operators_type():
     assert call["attrs"] == [[0], 7]
 
 
+@pytest.mark.parametrize(
+    ("switch", "values", "expected"),
+    [
+        ("additional_output", {}, True),
+        ("output_rstd", {}, True),
+        ("output_rstd", {"output_rstd": False}, False),
+        ("output_transposed", {}, False),
+    ],
+)
+def test_a_switch_that_asks_for_an_output_is_on(switch, values, expected):
+    binding = bound("RmsNorm", "x gamma", "y rstd:float32", [(switch, "bool", False)], values=values)
+    case = Case(binding.spec.name, floats((4, 8), (8,)), {"normalized_shape": [8], **binding.fixed})
+    assert binding.call(case)["attrs"] == [expected]
+
+
+@pytest.mark.parametrize("name", ["SmoothL1Loss", "SmoothL1LossV2", "MseLossCustom"])
+def test_a_loss_without_a_reduction_is_not_taken_for_a_mean(name):
+    assert operator(name, "x target").problem.endswith("'s reduction")
+    assert bound(name, "x target", fixed={"reduction": "none"}).fixed["reduction"] == "none"
+
+
 def test_without_dim_only_the_last_axis_is_given():
     binding = bound("SoftmaxCustom", "x")
     assert binding.call(Case("softmax", floats((2, 3)), {"dim": 1}))["attrs"] == []

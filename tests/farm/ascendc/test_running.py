@@ -42,6 +42,13 @@ def test_the_example_passes_on_cases_that_its_tiling_accepts(farm, monkeypatch, 
     assert ran.json["counts"].get("pass", 0) + ran.json["counts"].get("skipped", 0) == 24
 
 
+def test_a_tiling_struct_that_is_only_for_unit_tests_does_not_replace_the_real_one(farm, project, tmp_path):
+    for_tests = "#ifdef UNIT_TEST\nstruct SoftmaxCustomTilingData {};\n#endif\n"
+    (project / KERNEL).write_text(for_tests + (project / KERNEL).read_text())
+    ran = farm("run", softmax_suite(tmp_path / "suite.json", 1), "--json --lib", project)
+    assert (ran.status, ran.json["counts"]) == (0, {"pass": 1})
+
+
 def test_a_call_that_the_tiling_refuses_is_unsupported(farm, project, tmp_path):
     ran = farm("run", softmax_suite(tmp_path / "suite.json", 0), "--json --lib", project)
     assert (ran.status, ran.json["counts"]) == (3, {"unsupported": 1})
