@@ -21,6 +21,7 @@ TAIL = ("tail not reduced", "opsnn/rowwise/values.py:_SUM")
 _RACE = ("missing deque", "opsnn/cube/pipeline.py:add")
 _PRECISION = ("reciprocal for div", "opsnn/elementwise/value.py:__truediv__")
 _CORES = ("too few cores", "opsnn/elementwise/tiling.py:launch")
+_ALPHA = ("attribute ignored", "opsnn/ops/arithmetic.py:add")
 _BUFFERING = ("double buffering lost", "opsnn/elementwise/kernel.py:elementwise_kernel")
 
 
@@ -37,7 +38,9 @@ _HISTORY = [
     _Release("a race and idle cores as well", [TAIL, _RACE, _CORES], ["matmul"]),
     _Release("the tail and the cores are fixed", [_RACE], ["amax", "mul"]),
     _Release(
-        "the race is fixed, but precision and double buffering are lost", [_PRECISION, _BUFFERING], ["gelu"]
+        "the race is fixed, but alpha, precision and double buffering are lost",
+        [_ALPHA, _PRECISION, _BUFFERING],
+        ["gelu"],
     ),
 ]
 

@@ -90,9 +90,9 @@ def test_the_demo_tells_its_story(farm):
     new = [{one["kind"] for one in report["findings"] if one["change"] == "new"} for report in reports]
     assert [report["library"]["version"] for report in reports] == [f"demo-1.{minor}" for minor in range(5)]
     assert new[0] == set()
-    assert "wrong" in new[1]
+    assert "hazard" in new[1]
     tail_spoils = [one["op"] for one in reports[1]["findings"]]
     assert sorted(tail_spoils) == sorted(set(tail_spoils)) and {"softmax", "sum"} <= set(tail_spoils)
     assert "hazard" in new[2]
     assert {one["change"] for one in reports[3]["findings"]} == {"fixed", "known"}
-    assert {"imprecise", "slower"} <= new[4]
+    assert {"wrong", "imprecise", "slower"} <= new[4]
