@@ -11,6 +11,7 @@ namespace npu_farm {
 namespace {
 
 constexpr int MOST_CELLS = 32;
+constexpr int64_t NO_SITE = -1;  // for a row that no line of the kernel issued
 
 struct PackedRow {
     Row row;
@@ -24,7 +25,7 @@ int64_t hazards_so_far() {
 
 void run(PackedRow& packed, int64_t site) {
     settle_pointer_store();
-    packed.row.code = NATIVE_CODE;
+    packed.row.code = site == NO_SITE ? NO_SITE : NATIVE_CODE;
     packed.row.lasti = site;
     const LaunchSettings& settings = *core->settings;
     if (!settings.engine) unsupported("a kernel's function that host code calls");
@@ -40,8 +41,11 @@ void run(PackedRow& packed, int64_t site) {
 
 int64_t own_buffer(int number, Memory memory, int64_t bytes) {
     if (!std::exchange(core->is_declared[number - KERNEL_BUFFERS], true)) {
-        const Cell cell{number, 0, 0, DENSE, 1};
-        issue_cells(Op::DECLARE_LOCAL, &cell, 1, {bytes, 0}, static_cast<int>(memory));
+        PackedRow packed;
+        packed.row = {
+            static_cast<int>(Op::DECLARE_LOCAL), static_cast<int>(memory), sizeof(Cell), 0, 0, bytes, 0, 0};
+        packed.cells[0] = {number, 0, 0, DENSE, 1};
+        run(packed, NO_SITE);
     }
     return number;
 }

@@ -134,5 +134,7 @@ def _name_buffer(note: Note, names: list[str]) -> str:
         return "a tensor of an earlier Device"
     if note.buffer >= LOCAL_BUFFERS:
         return f"{names[note.buffer - LOCAL_BUFFERS]} ({note.size} bytes in GM)"
+    if note.buffer_code < 0:  # a compiled kernel reaches the whole memory by address
+        return f"{Memory(note.memory).name} ({note.size} bytes)"
     made_at = line_of(note.buffer_code, note.buffer_lasti)
     return f"the buffer from {made_at} ({note.size} bytes in {Memory(note.memory).name})"

@@ -152,6 +152,7 @@ def test_polling_for_another_core_is_unsupported_and_no_timeout(kernels):
         ("too_many_rows", "field-overflow"),
         ("cast_without_rounding", "illegal-instruction"),
         ("pointer_past_the_end", "out-of-bounds"),
+        ("pointer_races", "race-raw"),
         ("pointer_into_input", "input-overwritten"),
         ("null_pointer", "out-of-bounds"),
         ("division_by_zero", "illegal-instruction"),
@@ -161,6 +162,11 @@ def test_a_trap_is_caught_at_its_lines(kernels, trap, kind):
     with pytest.raises(npu.HazardError) as caught:
         run(kernels, trap, auto_sync=False)
     assert (caught.value.hazard.kind, set(caught.value.hazard.lines)) == (kind, marked(trap))
+
+
+def test_a_hazard_through_a_raw_address_names_ub_and_no_buffer(kernels):
+    with pytest.raises(npu.HazardError, match=r"bytes 0 to 4 of UB \("):
+        run(kernels, "pointer_races", auto_sync=False)
 
 
 def test_a_wrong_number_of_arguments_is_refused(kernels):

@@ -304,6 +304,12 @@ KERNEL(pointer_past_the_end, GM_ADDR, GM_ADDR out) {
     reinterpret_cast<__gm__ half*>(out)[128] = 1;  // pointer_past_the_end
 }
 
+KERNEL(pointer_races, GM_ADDR x, GM_ADDR out) {
+    Scratch s;
+    DataCopy(s.tile, Global(x), 64);                                 // pointer_races
+    Global(out).SetValue(0, *(__ubuf__ float*)s.tile.GetPhyAddr());  // pointer_races
+}
+
 KERNEL(pointer_into_input, GM_ADDR x, GM_ADDR) {
     ++*reinterpret_cast<__gm__ int32_t*>(x);  // pointer_into_input
 }
