@@ -62,7 +62,11 @@ class Net:
         x = helper.make_tensor_value_info("x", dtype, shape)
         outputs = [helper.make_empty_tensor_value_info(name) for name in (self.nodes[-1].name, *also)]
         body = helper.make_graph(self.nodes, "net", [x], outputs, self.weights)
-        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("acme", 1)]
+        opsets = [
+            helper.make_opsetid("", opset),
+            helper.make_opsetid("com.microsoft", 1),
+            helper.make_opsetid("acme", 1),
+        ]
         return helper.make_model(body, opset_imports=opsets, ir_version=10)
 
 

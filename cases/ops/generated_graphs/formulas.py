@@ -148,9 +148,9 @@ def masked_softmax(g: GraphDraw, x: str) -> str:
     return g("softmax", scores, dim=g.axis(scores))
 
 
-NORMS: list[Step] = [layer_norm, layer_norm, layer_norm, rms_norm, rms_norm, residual_layer_norm, softmax]
+LAYER_NORMS: list[Step] = [layer_norm, layer_norm, layer_norm, residual_layer_norm]
 ACTIVATIONS: list[Step] = [
     *(gelu, gelu, tanh_gelu, tanh_gelu, biased_gelu),
     *(swish, hard_swish, clipped_relu, times_reciprocal),
 ]
-ATTENTION: list[Step] = [attention, attention, masked_softmax]
+ATTENTION: list[Step] = [attention, attention, attention, masked_softmax, softmax]

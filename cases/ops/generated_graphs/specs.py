@@ -95,9 +95,10 @@ _MOVEMENTS: list[Step] = [
     _two_movements,
 ]
 _IDIOMS: dict[str, tuple[str, Sequence[Step], Sequence[int]]] = {
-    "norms": ("Layer norms, RMS norms and softmaxes written out", formulas.NORMS, _ANY_RANK),
+    "layer_norms": ("Layer norms written out, or after a residual", formulas.LAYER_NORMS, _ANY_RANK),
+    "rms_norms": ("RMS norms written out", [formulas.rms_norm], _ANY_RANK),
     "activations": ("GELUs, swishes and other activations written out", formulas.ACTIVATIONS, _ANY_RANK),
-    "attention": ("Attention written out", formulas.ATTENTION, (3,)),
+    "attention": ("Attention and softmaxes written out", formulas.ATTENTION, (3,)),
     "windows": ("Convolutions and pools, with pads, norms and activations", layers.WINDOWS, (3, 4, 4, 4)),
     "products": ("Products, with transposes, factors, biases and activations", [layers.product], _ANY_RANK),
     "movements": ("Transposes, casts, reshapes, constants and repeated work", _MOVEMENTS, (2, 3, 3, 4)),

@@ -93,7 +93,8 @@ def test_a_file_cut_anywhere_is_refused(net):
     net("Add", "x", net.w(3))
     path = net.save([3])
     content = path.read_bytes()
-    last_opset = len(onnx.helper.make_opsetid("acme", 1).SerializeToString()) + 2  # which no node needs
+    unused = [onnx.helper.make_opsetid(domain, 1) for domain in ("com.microsoft", "acme")]
+    last_opset = sum(len(one.SerializeToString()) + 2 for one in unused)
     for bad in [b"name: a suite", *(content[:size] for size in range(len(content) - last_opset))]:
         path.write_bytes(bad)
         with pytest.raises(SuiteError, match=r"m\.onnx: not an ONNX model, or one cut short"):
