@@ -13,7 +13,7 @@ REASONS = {
     r"^python (-m )?benchmarks": "it takes minutes",
     r"==\d|--versions \d": "it downloads releases",
     r"ctypes\.CDLL": "it is the example's adapter, which tests/farm/libraries runs and compares with it",
-    r"import mlx": "it needs a release that is downloaded",
+    r"import (mlx|openvino)": "it needs a release that is downloaded",
     r"--device ": "it needs a card",
     r'"constants": \{"w": array\}': "it shows the form of an argument",
 }
