@@ -92,6 +92,9 @@ def following_a_fault(scene):
     scene.farm("report", new["run"], *files)
     scene.farm("compare", old["run"], new["run"])
     finding = new["findings"][0]["id"]
+    scene.farm("verdict")
+    scene.farm("findings")
+    scene.farm("note", finding, "--owner", "a benchmark")
     scene.farm("repro", finding)
     scene.farm("bisect", finding)
     scene.farm("waive", finding, "--reason", "a benchmark")

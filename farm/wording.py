@@ -1,19 +1,11 @@
 """Counts and names in words, the same in reports and on the dashboard."""
 
 import re
-from collections.abc import Iterable, Mapping
-
-from farm.results import statuses
+from collections.abc import Iterable
 
 
 def several(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def tally(counts: Mapping[str, int]) -> str:
-    return (
-        ", ".join(f"{count:,} {status}" for status, count in statuses.in_order(counts).items()) or "no cases"
-    )
 
 
 def some_names(names: Iterable[str], most: int = 5) -> str:

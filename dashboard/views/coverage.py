@@ -11,9 +11,9 @@ from farm.compare.version_results import VersionResults
 from farm.history import coverage
 from farm.history.coverage import Coverage, Gap
 from farm.results import statuses
-from farm.results.statuses import Counts, Status, added
+from farm.results.statuses import Counts, Status, added, tally
 from farm.store.database import Store
-from farm.wording import several, tally
+from farm.wording import several
 
 LOOKS = {
     "passing": ("good", "✓"),

@@ -27,11 +27,11 @@ from farm.compare.gate import Answer
 from farm.errors import UsageError
 from farm.history import runs
 from farm.reports import document
-from farm.results.statuses import OPEN_STATES, RunState
+from farm.results.statuses import OPEN_STATES, RunState, tally
 from farm.store import runs as stored
 from farm.store.database import Store
 from farm.store.tables import Run
-from farm.wording import clipped, several, tally
+from farm.wording import clipped, several
 from farm.workers.status import FarmStatus, QueuedRun, farm_status
 
 REFRESH_SECONDS = 2

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from farm.ascendc.finding import snapshot_of_operators
 from farm.errors import UsageError
 from farm.identity import package_folder
 from farm.libraries import releases
+from farm.libraries.ascendc.finding import snapshot_of_operators
 from farm.libraries.built_in import (
     BUILT_IN_ADAPTERS,
     OPSNN,

@@ -64,3 +64,8 @@ def added(parts: Iterable[Mapping[str, int]]) -> Counts:
 def in_order(counts: Mapping[str, int]) -> Counts:
     """The statuses that have cases, best first."""
     return {status: int(counts[status]) for status in STATUSES if counts.get(status)}
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    """The counts in words."""
+    return ", ".join(f"{count:,} {status}" for status, count in in_order(counts).items()) or "no cases"

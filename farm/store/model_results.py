@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlmodel import col, select
 
+from farm.results.statuses import tally
 from farm.store.database import Store
 from farm.store.tables import ModelResult, Outline, Run, Version
-from farm.wording import tally
 
 RUNS_SEARCHED = 50
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from ascendc.project.names import plain
 from ascendc.project.source_text import OTHER_CHIPS, SOURCE_SUFFIXES
-from farm.ascendc.includes import HOST, KERNEL, NOT_SOURCES, SourceFiles, files_below, project_of
+from farm.libraries.ascendc.includes import HOST, KERNEL, NOT_SOURCES, SourceFiles, files_below, project_of
 from farm.libraries.trees import Tree, joined
 
 _DEFINITION = re.compile(r"(?<!define )\bOP_ADD\s*\(\s*(?:\w+::)*(\w+)")

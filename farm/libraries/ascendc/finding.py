@@ -7,10 +7,10 @@ from dataclasses import replace
 from ascendc.project import manifest
 from ascendc.project.manifest import Manifest, OperatorSources
 from cases.errors import unknown
-from farm.ascendc.build_options import auto_sync_of, defines_in, host_defines, kernel_options
-from farm.ascendc.includes import SourceFiles
-from farm.ascendc.layout import OperatorProject, project_folders
 from farm.errors import UsageError
+from farm.libraries.ascendc.build_options import auto_sync_of, defines_in, host_defines, kernel_options
+from farm.libraries.ascendc.includes import SourceFiles
+from farm.libraries.ascendc.layout import OperatorProject, project_folders
 from farm.libraries.built_in import ASCENDC_ADAPTER
 from farm.libraries.projects import Project, spec_files
 from farm.libraries.snapshot import Snapshot

@@ -10,7 +10,7 @@ from typing import Any
 from ascendc.project.definition import SOCS
 from ascendc.project.names import plain
 from ascendc.project.source_text import decoded
-from farm.ascendc.includes import HOST, KERNEL, SourceFiles
+from farm.libraries.ascendc.includes import HOST, KERNEL, SourceFiles
 from farm.libraries.trees import joined
 
 _CMAKE_FILE = "CMakeLists.txt"
