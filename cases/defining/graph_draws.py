@@ -140,7 +140,7 @@ class GraphDraw:
         if self.d.chance(0.5):
             self._also_outputs.append(inner)
         else:
-            self.extend(inner, [lambda g, x: g("neg", x)])
+            self.extend(inner, [lambda g, x: g("abs", x)])
 
     def call(self) -> Call:
         if len(self._nodes) > 1 and self.missing(Miss.SECOND_READER):

@@ -54,9 +54,15 @@ def _combined(n: Site, rows: Value, places: Array, updates: Value) -> Value:
     return rows
 
 
+def _reduction(n: Site) -> str:
+    reduction: str = n.attr("reduction", "none")
+    only_if(reduction in ("none", "add", *_COMBINING), f"a scatter that reduces by {reduction}")
+    return reduction
+
+
 @rule("ScatterElements")
 def scatter_elements(n: Site, x: Value, indices: Value, updates: Value) -> Value:
-    axis, reduction = n.attr("axis"), n.attr("reduction", "none")
+    axis, reduction = n.attr("axis"), _reduction(n)
     if reduction not in _COMBINING:
         op = "scatter_add" if reduction == "add" else "scatter"
         return n.call(op, x, from_start(n, indices, x.shape[axis]), updates, dim=axis)
@@ -84,7 +90,7 @@ def gather_nd(n: Site, x: Value, indices: Value) -> Value:
 
 @rule("ScatterND")
 def scatter_nd(n: Site, x: Value, indices: Value, updates: Value) -> Value:
-    reduction, depth = n.attr("reduction", "none"), indices.shape[-1]
+    reduction, depth = _reduction(n), indices.shape[-1]
     if reduction == "none":
         return n.call("scatter_nd", x, indices, updates)
     if reduction == "add":
