@@ -13,7 +13,7 @@ from farm.store import results
 from farm.store.database import Store
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "ascendc" / "softmax_custom"
-SMALL_CASES = 20_000
+SMALL_CASES = 10_000
 LARGE_SHAPES = ([1024, 1024], [64, 16384], [16384, 64])
 
 

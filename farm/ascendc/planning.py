@@ -85,6 +85,14 @@ class OperatorPlanner:
         self._on_refusals: list[str] = []
 
     @property
+    def problem(self) -> str | None:
+        """Why nothing can be generated, where no operator is bound."""
+        operators = self._libraries[0].operators
+        if any(one.ops for one in operators):
+            return None
+        return f"{operators[0].key} is bound to none of the farm's operators: {operators[0].problem}"
+
+    @property
     def notes(self) -> list[str]:
         return [*_notes_on(self._libraries[0], self._ops), *self._on_refusals]
 

@@ -127,7 +127,7 @@ def submit(
         **columns,
     )
     if not run.cases:
-        run.state, run.error = RunState.FAILED, why_no_case(selection)
+        run.state, run.error = RunState.FAILED, (planner and planner.problem) or why_no_case(selection)
     tasks = [shard.to_task() for shard in shards if run.cases]
     if options.search_seconds:
         tasks += search_tasks(

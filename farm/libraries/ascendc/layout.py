@@ -49,6 +49,11 @@ class OperatorProject:
     def _host_sources(self) -> list[str]:
         return self._sources(HOST)
 
+    @property
+    def _library_sources(self) -> list[str]:
+        """All its host code, if it is only shared code and defines no operator of its own."""
+        return [] if self.operators else self._host_sources
+
     @cached_property
     def operators(self) -> list[str]:
         names = (name for path in self._host_sources for name in _DEFINITION.findall(self.files.code(path)))
@@ -79,6 +84,11 @@ class OperatorProject:
     def helper_sources(self, host_sources: list[str]) -> list[str]:
         """Shared code that the host sources may call."""
         found = list(host_sources)
+        for folder in dict.fromkeys(map(project_of, host_sources)):
+            if folder != self.folder:
+                found += [
+                    path for path in OperatorProject(self.files, folder)._library_sources if path not in found
+                ]
         for source in found:
             found += [path for path in self._beside_headers(source) if path not in found]
         return found[len(host_sources) :]

@@ -7,8 +7,9 @@
 
 namespace optiling {
 
-constexpr uint32_t LONGEST_TILE = 4096;
-constexpr uint32_t TILE_STEP = 16;  // whole 32-byte blocks in float16 and in float32
+constexpr uint32_t TILE_LENGTH = 6144;
+constexpr uint32_t LANES = 64;                // float32 elements in one repeat of a vector instruction
+constexpr uint32_t LONGEST_SHORT_ROW = 1984;  // a stride between repeats is at most 255 blocks
 
 static uint32_t CeilDiv(uint32_t value, uint32_t divisor) { return (value + divisor - 1) / divisor; }
 
@@ -21,14 +22,17 @@ static ge::graphStatus TilingFunc(gert::TilingContext* context) {
     const uint32_t columns = shape.GetDim(last);
     const uint32_t rows = shape.GetShapeSize() / columns;
     const uint32_t cores = platform_ascendc::PlatformAscendC(context->GetPlatformInfo()).GetCoreNumAiv();
-    const uint32_t rowsPerCore = CeilDiv(rows, cores);
+    const uint32_t rowsPerTile =
+        columns > LONGEST_SHORT_ROW ? 0 : TILE_LENGTH / (CeilDiv(columns, LANES) * LANES);
+    const uint32_t rowsPerCore = std::max(CeilDiv(rows, cores), rowsPerTile);
     context->SetBlockDim(CeilDiv(rows, rowsPerCore));
 
     SoftmaxCustomTilingData tiling;
     tiling.set_rows(rows);
     tiling.set_columns(columns);
     tiling.set_rowsPerCore(rowsPerCore);
-    tiling.set_tileLength(std::min(LONGEST_TILE, CeilDiv(columns, TILE_STEP) * TILE_STEP));
+    tiling.set_tileLength(TILE_LENGTH);
+    tiling.set_rowsPerTile(rowsPerTile);
     tiling.SaveToBuffer(context->GetRawTilingData()->GetData(), context->GetRawTilingData()->GetCapacity());
     context->GetRawTilingData()->SetDataSize(tiling.GetDataSize());
     context->GetWorkspaceSizes(1)[0] = 0;
