@@ -114,7 +114,7 @@ def with_update_outputs(
     "norm",
     outputs=with_update_outputs,
     draw=lambda d: d.call(*draw_running(d, d.tensor(d.shape(min_rank=2)), optional=False)),
-    choices=EPS | MOMENTUM,
+    choices=EPS | MOMENTUM | {"saves_variance": (False, True)},
 )
 def batch_norm_with_update(
     x: Approx,
@@ -125,14 +125,15 @@ def batch_norm_with_update(
     *,
     momentum: float = 0.1,
     eps: float = 1e-5,
+    saves_variance: bool = False,
 ) -> list[Approx]:
-    """batch_norm in training, with the batch's mean and rstd and the new running mean and variance"""
+    """batch_norm in training, with the batch's mean and rstd or variance, and the new running statistics"""
     y, *statistics = standardise(x, across_channels(x), eps)
     mean, variance, rstd = (each.reshape(running_mean.shape) for each in statistics)
     count = count_per_channel(x.shape)
     pairs = (running_mean, mean), (running_var, variance * (count / (count - 1)))
     updated = [old * (1 - momentum) + new * momentum for old, new in pairs]
-    return [affine(y, *per_channel(x, weight, bias)), mean, rstd, *updated]
+    return [affine(y, *per_channel(x, weight, bias)), mean, variance if saves_variance else rstd, *updated]
 
 
 def draw_training_update(d: Draw) -> Call:

@@ -50,7 +50,8 @@ def _modulate_output(x: Tensor, *parameters: Tensor | None) -> Output:
 def _draw_modulate(d: Draw) -> Call:
     x = d.tensor(d.shape(3, 3))
     shape = d.choice((x.shape[::2], (x.shape[0], 1, x.shape[2])))
-    return d.call(x, d.optional(d.plain(shape)), d.optional(d.plain(shape)))
+    scale, shift = d.plain(shape), d.plain(shape)
+    return d.call(x, *d.choice(((scale, shift), (scale, None), (None, shift))))
 
 
 @operator("modulation", outputs=_modulate_output, draw=_draw_modulate)

@@ -282,7 +282,9 @@ def _group_quant_output(x: Tensor, scale: Tensor, ends: Tensor, offset: Tensor |
 def _draw_group_quant(d: Draw) -> Call:
     x = d.tensor(d.shape(2, 2))
     groups = d.size(min(16, d.most // max(x.shape[1], 1)))
-    ends = Tensor(d.choice(("int32", "int64")), (groups,), range=(0, x.shape[0]), fill="ascending")
+    rows = x.shape[0]
+    values = (*sorted(d.integer(0, rows) for _ in range(groups - 1)), rows)[:groups]
+    ends = Tensor(d.choice(("int32", "int64")), (groups,), values=values)
     return d.call(x, d.plain((groups, x.shape[1])), ends, d.optional(d.plain((1,))))
 
 

@@ -87,7 +87,8 @@ _masked = partial(operator, "activation", choices=SCALES, cut=before_last(1))
 
 
 def _draw_mask(d: Draw, x: Tensor) -> Tensor:
-    return d.plain(d.broadcastable(x.shape), "bool", (0, 1))
+    """A mask of attention scores is shared by batches and heads, and has every query and key."""
+    return d.plain((*d.broadcastable(x.shape[:-2]), *x.shape[-2:]), "bool", (0, 1))
 
 
 def draw_masked(d: Draw) -> Call:

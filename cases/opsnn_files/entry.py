@@ -47,6 +47,7 @@ class Entry:
     labels: list[Label] = field(default_factory=list)  # of the arguments, where the file has them
     torch_name: str = ""  # ATK's free text, which is often the name of a PyTorch function
     calls_torch: bool = False  # the file says that this function gives the right result
+    chip: str = ""  # as CANN names it, where it is known
 
     def __post_init__(self) -> None:
         self.api = normalize("NFKC", self.api)  # A Chinese keyboard also types full-width letters.

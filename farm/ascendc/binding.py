@@ -22,6 +22,8 @@ from farm.project.ascendc import OperatorSettings, Reaching
 _LAST_AXIS = ("dim", "normalized_shape")
 # Defaults that say nothing about such an operator: a loss without `reduction` is as often element-wise.
 _NOT_ASSUMED = (("dim", -1), ("reduction", "mean"))
+# A quantiser with such an output is asymmetric, which changes its other outputs too.
+_ZERO_POINTS = ("offset", "zeropoint", "zeropoints")
 
 
 def _numbers(value: Any, name: str) -> list[float]:
@@ -128,6 +130,11 @@ class Binding:
             for one in self.definition.attrs
         ]
         call = self._operands.call(given, values, case.inferred[0], self._meaning.outputs)
+        for name in self._operands.unchecked:
+            if plain(name) in _ZERO_POINTS:
+                raise NotImplementedError(
+                    f"it has the output {name}, so it is asymmetric, and {case.op} is not"
+                )
         shapes = {tensor.shape for tensor in case.tensors}
         if self.spec.pointwise and len(shapes) > 1 and Reaching.BROADCASTING not in self._settings.takes:
             call["broadcast_to"] = broadcast(*shapes)

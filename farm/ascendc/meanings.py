@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 import cases
-from ascendc.project.definition import AttributeKind, Definition
+from ascendc.project.definition import SOCS, AttributeKind, Definition
 from ascendc.project.names import plain
 from cases import Spec, Tensor
 from cases.errors import NotCoveredError
@@ -169,7 +169,7 @@ def _marked(position: int) -> Tensor:
 
 def _mapped(api: Api, arguments: list[Any], attributes: dict[str, Any]) -> MappedCall | None:
     with suppress(NotCoveredError, ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
-        call = api.call(Entry("probe", "", arguments, attributes, is_kernel=True))
+        call = api.call(Entry("probe", "", arguments, attributes, is_kernel=True, chip=SOCS[0]))
         return call if call.op in cases.specs() else None
     return None
 

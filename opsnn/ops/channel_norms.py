@@ -73,13 +73,25 @@ def batch_norm(
 
 
 def _with_update(
-    x: Value, old_mean: Value, old_variance: Value, *affine: Value | None, momentum: float, eps: float
+    x: Value,
+    old_mean: Value,
+    old_variance: Value,
+    *affine: Value | None,
+    momentum: float,
+    eps: float,
+    saves_variance: bool,
 ) -> list[Value]:
     deviation, centre, variance = moments(x)
     rstd = inverse_root(variance, eps)
     new_mean = old_mean * (1 - momentum) + centre * momentum
     new_variance = old_variance * (1 - momentum) + variance * (LENGTH / (LENGTH - 1)) * momentum
-    return [scaled(deviation * rstd, *affine), centre, rstd, new_mean, new_variance]
+    return [
+        scaled(deviation * rstd, *affine),
+        centre,
+        variance if saves_variance else rstd,
+        new_mean,
+        new_variance,
+    ]
 
 
 @operator()
@@ -93,13 +105,22 @@ def batch_norm_with_update(
     *,
     momentum: float = 0.1,
     eps: float = 1e-5,
+    saves_variance: bool = False,
 ) -> list[Tensor]:
     require_channels(x, running_mean=running_mean, running_var=running_var, weight=weight, bias=bias)
     require(_per_channel(x) > 1, "x must have more than one value for each channel")
     parameters = [running_mean, running_var, weight, bias]
     statistics = [float32, float32, running_mean.dtype, running_var.dtype]
     return over_channels(
-        ctx, _with_update, [x], parameters, [x.dtype], statistics, momentum=momentum, eps=eps
+        ctx,
+        _with_update,
+        [x],
+        parameters,
+        [x.dtype],
+        statistics,
+        momentum=momentum,
+        eps=eps,
+        saves_variance=saves_variance,
     )
 
 

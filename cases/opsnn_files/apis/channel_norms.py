@@ -102,7 +102,9 @@ def batch_norm_v3(
     if not is_training:
         unsupported("the saved statistics of batch_norm_v3 outside training")
     inputs = channels_first(x, entry.layout), running_mean, running_var, weight, bias
-    return call("batch_norm_with_update", *inputs, momentum=momentum, eps=epsilon).giving(0, 3, 4, 1, 2)
+    saves_variance = entry.chip == "ascend910b" or None  # in the output that is named save_rstd
+    attrs = {"momentum": momentum, "eps": epsilon, "saves_variance": saves_variance}
+    return call("batch_norm_with_update", *inputs, **attrs).giving(0, 3, 4, 1, 2)
 
 
 def batch_norm_grad_v3(

@@ -103,6 +103,18 @@ def test_a_loss_without_a_reduction_is_not_taken_for_a_mean(name):
     assert bound(name, "x target", fixed={"reduction": "none"}).fixed["reduction"] == "none"
 
 
+def test_a_convention_of_cann_is_that_of_the_910b():
+    binding = bound("BatchNormV3", "x weight bias mean var", "y mean var save_mean save_rstd")
+    assert binding.fixed["saves_variance"] is True
+
+
+def test_an_asymmetric_quantiser_is_not_judged_as_a_symmetric_one():
+    case = Case("dynamic_quant", floats((2, 8)))
+    assert bound("DynamicQuantCustom", "x", "y:int8 scale:float32 top:float32").call(case)
+    with pytest.raises(NotImplementedError, match="asymmetric"):
+        bound("DynamicQuantCustom", "x", "y:int8 scale:float32 zero_point:float32").call(case)
+
+
 def test_without_dim_only_the_last_axis_is_given():
     binding = bound("SoftmaxCustom", "x")
     assert binding.call(Case("softmax", floats((2, 3)), {"dim": 1}))["attrs"] == []
