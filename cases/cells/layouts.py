@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from cases.tensor import Shape, Tensor
 
-LAYOUTS = {"dense": 12, "transposed": 2, "sliced": 2, "offset": 1, "expanded": 1}  # and how often
+LAYOUTS = {"dense": 11, "transposed": 2, "sliced": 3, "offset": 1, "expanded": 1}  # and how often
 
 
 def dense_strides(shape: Sequence[int], order: Sequence[int] | None = None) -> Shape:
@@ -40,11 +40,12 @@ def view(layout: str, shape: Shape, integer: Callable[[int, int], int]) -> tuple
     order = list(range(len(shape)))
     if layout == "transposed" or (layout == "sliced" and pick < 20):
         order.append(order.pop(wide[pick % max(len(wide) - 1, 1)]))
+    offset = max(gap - 4, 0)
     if layout == "transposed":
-        return (dense_strides(shape, order) if len(wide) > 1 else None), 0
+        return (dense_strides(shape, order), offset) if len(wide) > 1 else (None, 0)
     if layout == "expanded":
         changed[axis] = 1
-        return tuple(s * (at != axis) for at, s in enumerate(dense_strides(changed))), 0
+        return tuple(s * (at != axis) for at, s in enumerate(dense_strides(changed))), offset
     inner = [other for other in order if other in wide][1:]
     if inner and gap % 3:  # the front of each longer row, which kernels often read in place
         changed[axis if axis in inner else inner[-1]] += gap

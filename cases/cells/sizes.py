@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -12,7 +12,11 @@ Uniform = Callable[[], float]  # a source of numbers in [0, 1)
 
 SMALL, MEDIUM, LARGE = 4096, 65536, 1_300_000
 BLOCK_BYTES = 32
-HIGH_RANK = 5
+HIGH_RANK, MAX_RANK = 5, 8
+MODEL_ELEMENTS, GIANT = (
+    100_000,
+    2**22,
+)  # what a shape of a real model has at least: a usual one, and a rare one
 THIN = 256  # many short rows or small matrices get kernels of their own
 
 # How often each class is generated. The dear ones are rare, so that the mean cost stays low.
@@ -29,6 +33,12 @@ SHAPE_CLASSES = {
     "long": 3,  # one axis beyond 16 bits
 }
 _TOTALS = {"medium": (SMALL + 1, MEDIUM - 1), "large": (MEDIUM + 1, LARGE), "long": (MEDIUM, 4 * MEDIUM)}
+
+# Extents of widely used transformers and convolutional networks.
+_HIDDEN = (768, 1024, 2048, 2560, 3584, 4096, 5120, 7168, 8192, 11008, 14336, 18944)
+_VOCABULARIES = (30522, 32000, 50257, 128256, 151936)
+_HEADS, _HEAD_WIDTHS = (8, 12, 16, 28, 32, 40, 64), (64, 80, 96, 128, 192, 256)
+_CHANNELS, _IMAGE_SIDES = (3, 64, 128, 256, 320), (7, 14, 28, 56, 64, 112)
 
 
 class Boundaries(NamedTuple):
@@ -117,6 +127,22 @@ class Sizes:
             axis = axes.pop(int(self.uniform() * len(axes)))
             shape[axis] = self.extent(1, max(room >> len(axes), 1) if len(axes) < 3 else min(room, 4))
             room //= shape[axis]
+
+    def _one_of(self, extents: Sequence[int]) -> int:
+        return extents[int(self.uniform() * len(extents))]
+
+    def model_shape(self, rank: int, elements: int) -> list[int]:
+        """A model's tensor, with just enough tokens or images to have more than so many elements."""
+        if rank < 4:
+            inner = [self._one_of(_VOCABULARIES if self.uniform() < 0.2 else _HIDDEN)]
+            shape, free = [1] * (rank - 1) + inner, max(rank - 2, 0)
+        elif self.uniform() < 0.5:
+            shape, free = [1] * (rank - 3) + [self._one_of(_HEADS), 1, self._one_of(_HEAD_WIDTHS)], -2
+        else:
+            side = self._one_of(_IMAGE_SIDES)
+            shape, free = [1, self._one_of(_CHANNELS), *[1] * (rank - 4), side, side], 0
+        shape[free] *= elements // math.prod(shape) + 1
+        return shape
 
     def shape(self, name: str, rank: int, most: int, focus: int) -> list[int]:
         """A shape of the class, as far as `rank` and `most` elements allow. `focus` is its key axis."""

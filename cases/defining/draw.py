@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from cases.cells.cell import Cell
 from cases.cells.layouts import view
 from cases.cells.sizes import HIGH_RANK, Boundaries, Sizes, Uniform
-from cases.cells.values import anchors, classes_for
+from cases.cells.values import ANY_DTYPE_FILLS, anchors, classes_for
 from cases.conventions import PYTORCH, Conventions
 from cases.defining.signature import Signature
 from cases.dtypes import NUMPY, is_float, limits
@@ -19,6 +20,8 @@ T = TypeVar("T")
 Range = tuple[Number, Number]
 
 _RANKS = (1, 1, 2, 2, 2, 3, 3, 4)
+_VIEWS = ("sliced", "sliced", "sliced", "transposed", "offset", "expanded")
+_WEIGHT_CLASSES = ("exact", "wide", "negative", "constant_rows")
 _REAL_RANGES = ((-1, 1), (-4, 4), (-4, 4), (-10, 10), (0, 1), (-100, 100))
 _WHOLE_RANGES = ((-10, 10), (-100, 100), (-30000, 30000))
 
@@ -38,6 +41,8 @@ class Aim(NamedTuple):
     conventions: Conventions = PYTORCH
     pointwise: bool = False
     later: str | None = None  # the shape class of a later call of a sequence, whose rank is the first's
+    rank: int | None = None  # of the main shape, as far as the operator allows
+    model_elements: int = 0  # the main shape is a real model's, with more elements than this
 
 
 class Draw:
@@ -61,8 +66,7 @@ class Draw:
         self.most = aim.most
         self.conventions = aim.conventions
         self.extents: list[int] = []  # all that were drawn, in order
-        self._dtypes = aim.dtypes
-        self._pointwise = aim.pointwise
+        self._aim = aim
         self._uniform = uniform
         self._sizes = Sizes(for_extents, aim.chip, NUMPY[self.dtype].itemsize)
         self._extent_class = aim.later or aim.cell.shape
@@ -101,17 +105,21 @@ class Draw:
 
     def shape(self, min_rank: int = 0, max_rank: int = 8, *, most: int | None = None) -> Shape:
         """The main shape, of the cell's class as far as the limits allow. It may be empty."""
-        name, usual, extra = self.cell.shape, self.choice(_RANKS), self.choice((0, 0, 0, 1, 1, 3))
+        name, usual, extra = self.cell.shape, self.choice(_RANKS), self.choice((0, 0, 1, 2, 3))
         rank = 0 if name == "scalar" else HIGH_RANK + extra if name == "high_rank" else usual
         if rank == 1 and (name == "large" or self.cell.layout == "transposed"):
             rank = 2
+        rank = self._aim.rank or rank
         if ranks := self.conventions.ranks:
             rank = min(max(rank, ranks[0]), ranks[1])
         if not min_rank <= rank <= max_rank:
             rank = min(max(rank, min_rank), max_rank)
         self._focus = self.choice((rank - 1, self.integer(0, rank - 1)))
         most = max(self.most if most is None else min(self.most, most), 1)
-        extents = self._sizes.shape(self._extent_class, rank, most, self._focus)
+        if rank and 0 < self._aim.model_elements < most:
+            extents = self._sizes.model_shape(rank, self._aim.model_elements)
+        else:
+            extents = self._sizes.shape(self._extent_class, rank, most, self._focus)
         if self._keep:
             return tuple(map(self._extent, extents))
         self.extents += extents
@@ -136,25 +144,32 @@ class Draw:
 
     def broadcasting(self, shape: Shape, count: int) -> list[Shape]:
         """Shapes for `count` operands that broadcast together, to `shape` or less. Often all are `shape`."""
-        if count == 1 or self.chance(0.55):
+        if count == 1 or self.chance(0.5):
             return [shape] * count
+        if self.chance(0.3):  # each lacks other axes, so that all are broadcast
+            first = self.integer(0, count - 1)
+            lacking = [(first + axis) % count for axis in range(len(shape))]
+            return [
+                tuple(1 if one == at else n for one, n in zip(lacking, shape, strict=True))
+                for at in range(count)
+            ]
         whole = self.integer(0, count)  # at times none, as in an outer product
         return [shape if at == whole else self.broadcastable(shape) for at in range(count)]
 
     def partner_dtype(self) -> str:
         """The dtype of another data input: now and then not the cell's."""
-        other = self.choice(self._dtypes)
+        other = self.choice(self._aim.dtypes)
         return other if self.chance(0.15) else self.dtype
 
-    def _described(self, shape: Sequence[int], dtype: str, **values: Any) -> Tensor:
-        shape, strides, offset = tuple(shape), None, 0
-        if self.cell.layout != "dense":
-            wanted = self.chance(0.5) or not self._viewed
-            drawn = view(self.cell.layout, shape, self.integer)
-            if wanted:
-                strides, offset = drawn
-                self._viewed |= drawn != (None, 0)
-        return Tensor(dtype, shape, strides=strides, offset=offset, **values)
+    def laid_out(self, tensor: Tensor) -> Tensor:
+        """An input of the finished call. The first view has the cell's layout, and later ones their own."""
+        layout = self.choice((self.cell.layout, self.choice(_VIEWS))) if self._viewed else self.cell.layout
+        wanted, (strides, offset) = self.chance(0.8), view(layout, tensor.shape, self.integer)
+        must_differ = tensor.values is not None or tensor.fill in ANY_DTYPE_FILLS
+        if wanted and tensor.strides is None and not (layout == "expanded" and must_differ):
+            tensor = replace(tensor, strides=strides, offset=offset)
+        self._viewed |= bool(tensor.strides or tensor.offset)
+        return tensor
 
     def tensor(
         self,
@@ -173,16 +188,22 @@ class Draw:
         dtype = dtype or self.dtype
         low, high = self.choice(_REAL_RANGES if is_float(dtype) else _WHOLE_RANGES)
         if self.cell.values != "ordinary" and self.cell.values in classes_for(dtype):
-            anchored = pointwise or (self._pointwise and math.prod(shape) > 1)
+            anchored = pointwise or (self._aim.pointwise and math.prod(shape) > 1)
             include = anchors(self.cell.values, dtype, within) if anchored else ()
-            return self._described(shape, dtype, fill=self.cell.values, range=within, include=include)
+            return Tensor(dtype, tuple(shape), fill=self.cell.values, range=within, include=include)
         bounds = limits(dtype)
         span = usual or within or (max(low, bounds.low), min(high, bounds.high))
-        return self._described(shape, dtype, range=span)
+        return Tensor(dtype, tuple(shape), range=span)
 
-    def plain(self, shape: Sequence[int], dtype: str | None = None, within: Range = (-2, 2)) -> Tensor:
-        """An input of ordinary values whatever the cell's class: a weight, a scale, a variance, a mask."""
-        return self._described(shape, dtype or self.dtype, range=within)
+    def plain(self, shape: Sequence[int], dtype: str | None = None, within: Range | None = None) -> Tensor:
+        """An input beside the data: a weight, a scale, a variance, a mask.
+
+        Its values lie `within`. Without that they are mostly small, and at times of the cell's class.
+        """
+        dtype = dtype or self.dtype
+        if within is None and self.cell.values in _WEIGHT_CLASSES and is_float(dtype) and self.chance(0.4):
+            return Tensor(dtype, tuple(shape), fill=self.cell.values)
+        return Tensor(dtype, tuple(shape), range=within or (-2, 2))
 
     def indices(
         self, shape: Sequence[int], extent: int, dtype: str = "int64", *, distinct: bool = False
@@ -191,7 +212,7 @@ class Draw:
         span = (0, max(extent - 1, 0))
         if distinct:
             return Tensor(dtype, tuple(shape), range=span, fill="distinct")
-        return self._described(shape, dtype, range=span, include=span[::-1])
+        return Tensor(dtype, tuple(shape), range=span, include=span[::-1])
 
     def call(self, *inputs: Input | Sequence[Tensor], **attrs: Any) -> Call:
         """The call. Attributes not given are drawn from the spec's choices; defaults are often left out."""

@@ -1,11 +1,14 @@
 """An operator's inputs and attributes, read from the parameters of its reference."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
+
+_TINY = 0.01
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,13 @@ class Parameter:
         if self.annotation is bool:
             return (False, True)
         return get_args(self.annotation) if get_origin(self.annotation) is Literal else ()
+
+    @property
+    def near_default(self) -> tuple[float, ...]:
+        """Values for a real attribute of which only the default is known. An `eps` must grow to matter."""
+        if not (isinstance(self.default, float) and 0 < abs(self.default) < math.inf):
+            return ()
+        return self.default, self.default, self.default / 2, *[0.1] * (0 < self.default < _TINY)
 
 
 def alternatives(annotation: Any) -> tuple[Any, ...]:
@@ -80,7 +90,10 @@ class Signature:
     @cached_property
     def attr_choices(self) -> dict[str, Sequence[Any]]:
         """The values to try for each attribute that needs no drawing of its own."""
-        found = {name: self.choices.get(name, attr.choices) for name, attr in self.attrs.items()}
+        found = {
+            name: self.choices.get(name, attr.choices or attr.near_default)
+            for name, attr in self.attrs.items()
+        }
         return {name: values for name, values in found.items() if values}
 
     def padded(self, inputs: Sequence[Any]) -> Sequence[Any]:

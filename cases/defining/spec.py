@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from cases.defining.cuts import Cut
 from cases.defining.draw import Call, Draw
 from cases.defining.signature import Parameter, Signature, alternatives, fits
-from cases.dtypes import FLOATS
+from cases.dtypes import FLOATS, Array
 from cases.errors import InvalidCallError, NotCoveredError, unknown
 from cases.shapes import Output
 from cases.tensor import Input, Inputs, Tensor
@@ -31,6 +31,8 @@ class Spec(Signature):
     without: tuple[str, ...] = ()  # value classes that are not generated
     work: Callable[..., int] | None = None  # over `Tensor`s: the cost in elements, if above the sizes'
     cut: Callable[..., Cut | None] | None = None  # over `Tensor`s: where a large call falls into pieces
+    # Over plain inputs and outputs: a mask of the last output's elements that agree with the others.
+    agreement: Callable[..., Array] | None = None
     graph: GraphPattern | None = None  # it is no operator, but a graph of them
 
     @property

@@ -89,9 +89,9 @@ def draw_image_shape(d: Draw, axes: int, *, batched: bool = False) -> Shape:
 
 
 def draw_image(d: Draw, shape: Shape, axes: int) -> Tensor:
-    """A data input. Most of the transposed ones have their channels last (NHWC)."""
+    """A data input. Half of the transposed ones have their channels last (NHWC)."""
     image = d.tensor(shape)
-    if d.chance(0.7) and d.cell.layout == "transposed" and image.size:
+    if d.chance(0.5) and d.cell.layout == "transposed" and image.size:
         channel = len(shape) - axes - 1
         order = [*range(channel), *range(channel + 1, len(shape)), channel]
         return replace(image, strides=dense_strides(shape, order))

@@ -46,6 +46,7 @@ class ExpectedOutput(NamedTuple):
     ill_conditioned: int = 0  # elements whose bound admits almost anything
     accepts: Callable[[Array], Array] | None = None
     flushes_subnormals: bool = False  # as the library declares
+    nan_is_inf: bool = False  # where either is expected, both are right
 
     @classmethod
     def of(cls, result: Approx | AnyOf, dtype: str) -> "ExpectedOutput":
@@ -116,6 +117,8 @@ class ExpectedOutput(NamedTuple):
         """What is right at any distance: the same NaN or Inf, an expected overflow, a flushed subnormal."""
         out = limits(self.dtype)
         settled = same(got, value) | np.isnan(bound)
+        if self.nan_is_inf:
+            settled |= ~(np.isfinite(got) | np.isfinite(value))
         overflowed = np.isinf(got) & (value * np.sign(got) + bound > out.high * (1 + out.eps / 2))
         return settled | overflowed | ((got == 0) & (np.abs(value) - bound < self.flush_limit))  # type: ignore[no-any-return]
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from cases.case import Case
 from cases.defining.cuts import Cut
 from cases.defining.departures import as_promoted
@@ -23,6 +25,8 @@ from cases.tensor import Tensor, tensors_of
 Lift = Callable[[Array, str, Precision], Approx]
 # Deferring repeats steps to save memory, and below so many times a large size there is little to save.
 _WORTH_DEFERRING = 4
+# Their kernels fold parameters together first, as in x * a + b, which turns an infinite result into NaN.
+_FOLDING_FAMILIES = ("norm", "optimizer")
 
 
 def working_precision(case: Case, outputs: Sequence[Output]) -> Precision:
@@ -90,6 +94,11 @@ def _evaluate_large(
     return evaluate(arrays)
 
 
+def _has_infinite_parameter(spec: Spec, arrays: Sequence[Any]) -> bool:
+    others = (x for at, x in enumerate(arrays) if at != spec.data and isinstance(x, np.ndarray))
+    return any(np.isinf(x).any() for x in others)
+
+
 def expected_outputs_of(
     spec: Spec, case: Case, arrays: Sequence[Any], outputs: Sequence[Output]
 ) -> list[ExpectedOutput]:
@@ -99,4 +108,6 @@ def expected_outputs_of(
     for expected, output in zip(expected_outputs, outputs, strict=True):
         if output.shape not in (None, expected.shape):
             raise RuntimeError(f"its shape is {list(expected.shape)}, but the spec infers {output.shape}")
+    if spec.family in _FOLDING_FAMILIES and _has_infinite_parameter(spec, arrays):
+        return [expected._replace(nan_is_inf=True) for expected in expected_outputs]
     return expected_outputs

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
-from itertools import chain, product, repeat
+from functools import cached_property, lru_cache
+from itertools import chain, islice, product, repeat
 from random import Random
 from typing import Any
 
@@ -11,21 +11,31 @@ from cases.case import Case
 from cases.catalogue import specs
 from cases.cells.cell import MODES, Cell
 from cases.cells.layouts import LAYOUTS
-from cases.cells.sizes import LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
+from cases.cells.sizes import GIANT, LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
 from cases.cells.values import classes_for
 from cases.conventions import PYTORCH, Conventions, Feature
 from cases.defining.departures import fitted
 from cases.defining.draw import Aim, Draw
 from cases.defining.spec import Spec
 from cases.dtypes import CHIP_FLOATS, is_float
+from cases.generating.goals import Giant, Goal, Scope, by_importance, goals_of
 from cases.generating.invalid import broken
-from cases.generating.schedule import SEQUENCE_BLOCK, PlannedCalls, Schedule, WeightedClasses
+from cases.generating.schedule import (
+    GOAL_PLACES,
+    ROUND,
+    SEQUENCE_BLOCK,
+    PlannedCalls,
+    Schedule,
+    WeightedClasses,
+)
 from cases.generating.settings import GenerationSettings
 from cases.tensor import Inputs, Shape, Tensor, mapped
 
 _POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  # the last three aim at sums
 _COSTLY_SHAPES = {"large", "long"}
 _ATTEMPTS = 12  # at the very cell, before any legal case will do
+_GOAL_ATTEMPTS = 60
+_MOST_OF_A_GIANT = 8 * GIANT  # generators keep a share of the limit for outputs that grow
 _PATIENCE = 400
 _SEQUENCE_ATTEMPTS = 4
 _NO_VIEW = {"empty": set(LAYOUTS) - {"dense"}} | {
@@ -38,7 +48,8 @@ def _chosen(weights: Mapping[str, int], wanted: Collection[str] | None) -> dict[
 
 
 def _drawn_call(spec: Spec, draw: Draw) -> tuple[Inputs, dict[str, Any]]:
-    call = spec.draw(draw)
+    inputs, attrs = spec.draw(draw)
+    call = inputs if draw.cell.layout == "dense" else mapped(inputs, draw.laid_out), attrs
     return call if draw.conventions is PYTORCH else fitted(draw.conventions, spec, *call, draw.choice)
 
 
@@ -49,14 +60,19 @@ def drawn_case(spec: Spec, draw: Draw, seed: int = 0, **labels: Any) -> Case | N
     return case if case.inferred[1] is None and case.elements <= draw.most else None
 
 
-@lru_cache(maxsize=4096)
-def _reaches(spec: Spec, cell: Cell, side: str, most: int, conventions: Conventions) -> bool:
-    """Whether the generator can make the cell's class on one side. Found by trying, so no spec lists it."""
+def _examples(spec: Spec, cell: Cell, most: int, conventions: Conventions) -> Iterator[Case]:
+    """What the generator can make is found by trying, so no spec lists it."""
     uniform = Random(0).random
     aim = Aim(cell, (cell.dtype,), most, Boundaries(), conventions)
     attempts = 2 * _ATTEMPTS if conventions is PYTORCH else 4 * _ATTEMPTS  # some draws are declined
-    tries = (drawn_case(spec, Draw(spec, aim, uniform, uniform)) for _ in range(attempts))
-    return any(case and getattr(case.cell, side) == getattr(cell, side) for case in tries)
+    return filter(None, (drawn_case(spec, Draw(spec, aim, uniform, uniform)) for _ in range(attempts)))
+
+
+@lru_cache(maxsize=4096)
+def _reaches(spec: Spec, cell: Cell, side: str, most: int, conventions: Conventions) -> bool:
+    """Whether the generator can make the cell's class on one side."""
+    examples = _examples(spec, cell, most, conventions)
+    return any(getattr(case.cell, side) == getattr(cell, side) for case in examples)
 
 
 class Sampler:
@@ -83,9 +99,38 @@ class Sampler:
             WeightedClasses(layouts),
         )
         self.values = {dtype: WeightedClasses(values[dtype]) for dtype in dtypes}
-        self._schedule = Schedule(
-            self._base + 2**63, self.modes, self.shapes, self.dtypes, self.values, self.layouts
+
+    @cached_property
+    def _schedule(self) -> Schedule:
+        wheels = self.shapes, self.dtypes, self.values, self.layouts
+        return Schedule(self._base + 2**63, self.modes, *wheels, sorted(self.goals))
+
+    @cached_property
+    def goals(self) -> dict[int, Goal]:
+        """By their places in a round. Who filters by class asks for those classes, and gets no goals."""
+        generation = self.generation
+        if generation.shapes or generation.values or generation.layouts or "static" not in self.modes:
+            return {}
+        dtypes = by_importance(self.values)
+
+        def examples(shape: str) -> list[Case]:
+            cell = Cell(dtypes[0], shape, "ordinary", "dense", "static")
+            drawn = _examples(self.spec, cell, self.most, generation.conventions)
+            return list(islice(drawn, _ATTEMPTS)) if shape in self.shapes.names else []
+
+        values = {dtype: wheel.names for dtype, wheel in self.values.items()}
+        nonfinite = (
+            "special" not in self.spec.without and Feature.NONFINITE not in generation.conventions.without
         )
+        scope = Scope(
+            self.spec, values, self.layouts.names, self.most, nonfinite, examples("ragged"), examples("long")
+        )
+        *places, last = GOAL_PLACES
+        goals = goals_of(scope, len(places))
+        placed = {places[at * len(places) // len(goals)]: goal for at, goal in enumerate(goals)}
+        if (most := generation.max_elements or _MOST_OF_A_GIANT) > GIANT:
+            placed[last] = Giant(dtypes[self._base // 2**64 % len(dtypes[:3])], most)
+        return placed
 
     @property
     def mean_elements(self) -> float:
@@ -145,13 +190,13 @@ class Sampler:
         )
         return list(dict.fromkeys(map(self.settled, every)))
 
-    def _aim(self, run: PlannedCalls, rng: Random) -> Aim:
+    def _aim(self, run: PlannedCalls, rng: Random, revealing: float = 0.7) -> Aim:
         cell = run.cell
-        if not _COSTLY_SHAPES.isdisjoint((cell.shape, *run.later)) and rng.random() < 0.7:
+        if not _COSTLY_SHAPES.isdisjoint((cell.shape, *run.later)) and rng.random() < revealing:
             # Large cases are few, so most get values that show a misplaced tile or one term lost from a sum.
             wanted = ("ordinary",) if self.spec.pointwise else ("exact", "spikes", "ordinary")
-            revealing = [name for name in wanted if name in self.values[cell.dtype].names] or [cell.values]
-            cell = cell._replace(values=revealing[int(rng.random() ** 2 * len(revealing))])
+            names = [name for name in wanted if name in self.values[cell.dtype].names] or [cell.values]
+            cell = cell._replace(values=names[int(rng.random() ** 2 * len(names))])
         generation = self.generation
         return Aim(
             self.settled(cell),
@@ -168,10 +213,28 @@ class Sampler:
                 end = run.start + 1 + len(run.later)
                 if start < end and run.start < stop:
                     rng = Random(self._base + run.start)
-                    calls = self._calls(run, rng)
+                    goal = self.goals.get(run.start % ROUND)
+                    case = goal and self._meeting(goal, run, rng)
+                    calls = [case] if case else self._calls(run, rng)
                     if self.generation.invalid and end % SEQUENCE_BLOCK == 0:
                         calls[-1] = broken(calls[-1], rng, self.most) or calls[-1]
                     yield from calls[max(start - run.start, 0) : stop - run.start]
+
+    def _meeting(self, goal: Goal, run: PlannedCalls, rng: Random) -> Case | None:
+        """A case that meets the goal, if the generator makes one soon."""
+        values = run.cell.values if run.cell.values in self.values[goal.dtype].names else "ordinary"
+        cell = run.cell._replace(dtype=goal.dtype, shape=goal.shape, values=values)
+        aim, seed = (
+            goal.aimed(self._aim(run._replace(cell=cell), rng, revealing=1)),
+            int(rng.random() * 2**31),
+        )
+        for _ in range(_GOAL_ATTEMPTS):
+            draw = Draw(self.spec, aim, rng.random, rng.random)
+            case = drawn_case(self.spec, draw, seed, rule=self.generation.rule)
+            case = goal.reached(case) if case and _has_elements(case) else None
+            if case and case.inferred[1] is None:
+                return case
+        return None
 
     def _calls(self, run: PlannedCalls, rng: Random) -> list[Case]:
         aim, seed = self._aim(run, rng), int(rng.random() * 2**31)
@@ -182,7 +245,7 @@ class Sampler:
             first, draw, choices = self._first(aim, rng, seed)
             calls = [first]
             for shape in run.later:
-                calls.append(self._later(calls, draw, choices, Aim(*aim[:-1], later=shape), rng))
+                calls.append(self._later(calls, draw, choices, aim._replace(later=shape), rng))
             if not run.later or any(_shapes(case) != _shapes(first) for case in calls[1:]):
                 break
         return _with_fixed_axes(calls) if run.later and rng.random() < 0.5 else calls
@@ -238,6 +301,10 @@ def _keeper(extents: list[int], attempt: int, rng: Random) -> Callable[[int, int
         return drawn if changes or position >= len(extents) else extents[position]
 
     return keep
+
+
+def _has_elements(case: Case) -> bool:
+    return case.cell.shape != "empty" and not any(0 in (output.shape or ()) for output in case.inferred[0])
 
 
 def _shapes(case: Case) -> list[Shape]:

@@ -3,9 +3,10 @@
 Shape classes follow the golden-ratio sequence, which gives every stretch of cases its share of each.
 For the first cases, the other sides are chosen to pair classes that have not yet met, within their
 shares. Later ones are sampled, so that a shard far into a run need not replay those choices.
+Some static cases are set aside for the operator's goals. They take no part in that.
 """
 
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from random import Random
@@ -15,6 +16,9 @@ from cases.cells.cell import MODES, Cell
 
 SEQUENCE_BLOCK = 8  # no dynamic sequence straddles a multiple of this
 PAIRED_BLOCKS = 48
+# The goals come within the first cases of every round, at places that are static whatever the modes.
+ROUND = 304
+GOAL_PLACES = [at for at in range(192) if at % SEQUENCE_BLOCK in (4, 5, 6)]
 _GOLDEN = (5**0.5 - 1) / 2
 
 # The calls of one block, as runs of (mode, length).
@@ -55,7 +59,9 @@ class Schedule:
         dtypes: WeightedClasses,
         values: Mapping[str, WeightedClasses],
         layouts: WeightedClasses,
+        set_aside: Sequence[int],
     ) -> None:
+        self._set_aside = set_aside  # places in a round, in order
         self._seed, self._runs = seed, _BLOCKS[modes]
         self._shapes, self._dtypes, self._values, self._layouts = shapes, dtypes, values, layouts
         rng = Random(seed)
@@ -68,7 +74,9 @@ class Schedule:
         self._paired: list[list[PlannedCalls]] = []
 
     def shape(self, index: int) -> str:
-        return self._shapes.at((self._start + index * _GOLDEN) % 1)
+        rounds, place = divmod(index, ROUND)
+        turn = index - rounds * len(self._set_aside) - bisect_left(self._set_aside, place)
+        return self._shapes.at((self._start + turn * _GOLDEN) % 1)
 
     def _pair(self, wheel: WeightedClasses, beside: list[str]) -> str:
         """The class that is owed most, counting each pair that it would newly make as a case owed."""
@@ -82,14 +90,14 @@ class Schedule:
         return best
 
     def _plan(self, block: int) -> list[PlannedCalls]:
-        rng = Random(self._seed + block) if block >= PAIRED_BLOCKS else None
+        rng = Random(self._seed + 1 + block)
         runs, start = [], block * SEQUENCE_BLOCK
         for mode, length in self._runs:
             shapes = [self.shape(index) for index in range(start, start + length)]
-            chosen = [mode, *shapes]
+            chosen, sampled = [mode, *shapes], block >= PAIRED_BLOCKS or start % ROUND in self._set_aside
             for side in range(3):
                 wheel = self._values[chosen[-1]] if side == 1 else self._layouts if side else self._dtypes
-                chosen.append(wheel.at(rng.random()) if rng else self._pair(wheel, chosen))
+                chosen.append(wheel.at(rng.random()) if sampled else self._pair(wheel, chosen))
             dtype, values, layout = chosen[-3:]
             runs.append(PlannedCalls(start, Cell(dtype, shapes[0], values, layout, mode), shapes[1:]))
             start += length

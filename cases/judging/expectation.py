@@ -1,8 +1,9 @@
 """What a case must give, and the verdict on what it gave."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Expectation:
     expected: Sequence[ExpectedOutput] = ()
     skip_reason: SkipReason | None = None
     no_evidence: dict[int, str] = field(default_factory=dict)  # by position: why an output cannot pass
+    agreement: Callable[..., Array] | None = None  # the spec's, given the outputs alone
 
     def rule(self, position: int) -> Rule:
         return rule_for(self.case, position, self.expected[position].dtype)
@@ -94,7 +96,18 @@ class Expectation:
                     Check.VALUES, Status.SKIPPED, "", self.no_evidence[position], position, 0.0
                 )
             results.append(result)
+        if self.agreement and not any(result.failed for result in results):
+            results[-1] = self._disagreement(self.agreement(*outputs)) or results[-1]
         return results
+
+    def _disagreement(self, agrees: Array) -> CheckResult | None:
+        """For outputs that are each right alone."""
+        if agrees.all():
+            return None
+        position, first = len(self.expected) - 1, np.argwhere(~agrees)[0].tolist()
+        message = f"{np.count_nonzero(~agrees)} of {agrees.size} elements do not belong to the other outputs"
+        message = self._naming(position, f"{message}; the first is at {first}")
+        return CheckResult(Check.VALUES, Status.WRONG, "values", message, position, math.inf)
 
     def judge(self, outputs: Sequence[Array]) -> CheckResult:
         """The worst result of `check`."""
@@ -186,6 +199,8 @@ def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
     if case.conventions.flushes_subnormals:
         expected_outputs = [expected._replace(flushes_subnormals=True) for expected in expected_outputs]
     expectation = Expectation(case, expected_outputs)
+    if not case.listed_outputs and (spec := specs()[case.op]).agreement:
+        expectation.agreement = partial(spec.agreement, *spec.padded(inputs), **(spec.defaults | case.attrs))
     for position, expected in enumerate(expected_outputs):
         if why := why_no_evidence(expected, expectation.rule(position)):
             expectation.no_evidence[position] = why = expectation._naming(position, why)

@@ -7,6 +7,7 @@ import numpy as np
 from cases.defining.cuts import Cut, before_last
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
+from cases.dtypes import Array
 from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
 from cases.references import maths, sums
@@ -23,7 +24,7 @@ _FEWEST_QUERIES = 16  # in a product that is worth its reading of all the keys
 
 def draw_attention(d: Draw) -> Call:
     """The queries or the keys have the main shape. Their range keeps the softmax well conditioned."""
-    *batch, length, width = d.shape(min_rank=2, max_rank=5)
+    *batch, length, width = d.shape(min_rank=2, max_rank=8)
     if width > _WIDEST_HEAD:
         length, width = width, length
     group = d.choice((1, 1, 1, 2, 4)) if batch else 1
@@ -81,8 +82,22 @@ def _for_each_head(x: Approx, heads: int) -> Approx:
     return x.moved(lambda array: np.repeat(array, heads // array.shape[-3], axis=-3))
 
 
+def _undefined_results(products: Array, mask: Approx | None, shares: Approx, value: Array) -> Array:
+    """A kernel may skip a hidden key, or multiply its NaN or Inf by zero. A NaN that is seen must show."""
+    hidden = np.False_ if mask is None else mask.value == -math.inf if mask.is_real else ~mask.value
+    hidden = np.broadcast_to(hidden, products.shape)
+
+    def meets(keys: Array, values: Array) -> Array:
+        return keys.astype(np.float32) @ values.astype(np.float32) > 0  # type: ignore[no-any-return]
+
+    weightless = hidden | (shares.value <= shares.errors)
+    unsure = (hidden & ~np.isfinite(products)).any(-1, keepdims=True) | meets(weightless, ~np.isfinite(value))
+    seen = (~hidden & np.isnan(products)).any(-1, keepdims=True) | meets(~hidden, np.isnan(value))
+    return unsure & ~seen  # type: ignore[no-any-return]
+
+
 def _attended(query: Approx, keys: Approx, value: Approx, mask: Approx | None, dtype: str) -> Approx:
-    scores = sums.matmul(query, keys)
+    scores = products = sums.matmul(query, keys)
     if mask is not None:
         scores = scores + mask if mask.is_real else maths.where(mask, scores, -math.inf)
     largest = sums.largest(scores, -1, keepdims=True).value
@@ -90,7 +105,11 @@ def _attended(query: Approx, keys: Approx, value: Approx, mask: Approx | None, d
     weights = maths.exp(scores - scores.like(np.where(blind, 0.0, largest)))  # any shift cancels
     total = sums.total(weights, -1, keepdims=True) + scores.like(blind.astype(np.float64))
     # The weights may enter the second product in the inputs' dtype, before or after they are normalised.
-    return sums.matmul((weights / total).stored(dtype), value)
+    shares = (weights / total).stored(dtype)
+    result = sums.matmul(shares, value)
+    if products.is_finite and value.is_finite:
+        return result
+    return result.undefined(_undefined_results(products.value, mask, shares, value.value))
 
 
 def attention_cut(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, **_: object) -> Cut | None:
@@ -105,7 +124,6 @@ def attention_cut(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None
     draw=draw_attention,
     work=attention_work,
     cut=attention_cut,
-    without=("special",),
 )
 def scaled_dot_product_attention(
     query: Approx,
@@ -134,7 +152,4 @@ def scaled_dot_product_attention(
         elif mask is not None and mask.shape[-2:-1] == (queries,):
             mask = mask[..., rows, :]
         parts.append(_attended(query[..., rows, :] * factor, keys, value, mask, query.dtype))
-    result = maths.concatenate(parts, -2) if len(parts) > 1 else parts[0]
-    # A kernel may skip hidden keys, and so never meet their NaN or Inf.
-    finite = (attn_mask is None and not is_causal) or (keys.is_finite and query.is_finite and value.is_finite)
-    return result.undefined(~np.isfinite(result.value) & (not finite))
+    return maths.concatenate(parts, -2) if len(parts) > 1 else parts[0]

@@ -64,7 +64,7 @@ def index_select(x: Approx, index: Approx, *, dim: int) -> Approx:
 def draw_embedding(d: Draw) -> Call:
     weight = d.tensor(d.shape(2, 2))
     words, width = weight.shape
-    count = d.size(min(d.most // max(width, 1), 300)) * (words > 0)
+    count = d.size(min(d.most // max(width, 1), max(2 * words, 300))) * (words > 0)
     shape = d.choice(((count,), (count // 3, 3), (1, count), () if words else (0,)))
     return d.call(d.indices(shape, words, d.choice(("int64", "int32"))), weight)
 

@@ -1,7 +1,7 @@
 """Small graphs around the patterns that libraries fuse. They run through `prepare_graph`."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 from cases.defining.draw import Call, Draw
 from cases.defining.graph_patterns import RESULT, Step, pattern
@@ -101,13 +101,17 @@ def _dequantised_product(x: str, weight: str, scale: str, column_scales: str) ->
     return [*factors, ("matmul", ["0", "1"], {})]
 
 
+# Fusion moves a scale from the terms to their sum, which changes what an infinite one gives.
+_QUANTISED: dict[str, Any] = {"dtypes": ("int8",), "without": ("special",)}
+
+
 def _draw_quantised(d: Draw) -> Call:
     x, weight = _factors(d)
     scales = [d.plain(shape, "float32", (0.002, 0.02)) for shape in ((), weight[1:])]
     return d.call(d.tensor(x), d.plain(weight, within=(-128, 127)), *scales)
 
 
-@pattern(_draw_quantised, "weight scale column_scales", dtypes=("int8",))
+@pattern(_draw_quantised, "weight scale column_scales", **_QUANTISED)
 def graph_int8_matmul(x: str, weight: str, scale: str, column_scales: str) -> list[Step]:
     """A product of two dequantised factors"""
     return _dequantised_product(x, weight, scale, column_scales)
@@ -121,7 +125,7 @@ def _draw_requantised(d: Draw) -> Call:
     )
 
 
-@pattern(_draw_requantised, "weight scale column_scales bias step", dtypes=("int8",))
+@pattern(_draw_requantised, "weight scale column_scales bias step", **_QUANTISED)
 def graph_int8_matmul_quantize(
     x: str, weight: str, scale: str, column_scales: str, bias: str, step: str
 ) -> list[Step]:

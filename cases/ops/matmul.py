@@ -34,7 +34,7 @@ def draw_factors(d: Draw, ranks: tuple[int, int] | None = None) -> tuple[Shape, 
     if ranks in (None, (3, 3)) and d.chance(0.45) and d.cell.shape in ("medium", "large"):
         return _draw_long_batch(d)
     on_left = d.chance(0.5) or (ranks is not None and ranks[0] > ranks[1])
-    main = d.shape(ranks[not on_left], ranks[not on_left]) if ranks else d.shape(min_rank=1, max_rank=6)
+    main = d.shape(ranks[not on_left], ranks[not on_left]) if ranks else d.shape(min_rank=1)
     batch, size = main[:-2], max(math.prod(main), 1)
     inner = main[-1] if on_left or len(main) == 1 else main[-2]
     lines = size // max(inner, 1)

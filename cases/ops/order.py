@@ -10,6 +10,7 @@ from cases.errors import NotCoveredError, require
 from cases.ops.gather import with_axis
 from cases.references.approx import Approx
 from cases.references.plain import same
+from cases.references.precision import SINGLE
 from cases.shapes import Output, axis_of, reduced
 from cases.target import AnyOf
 from cases.tensor import Tensor
@@ -69,7 +70,21 @@ def topk_outputs(x: Tensor, *, k: int, dim: int, **_: bool) -> list[Output]:
     return [Output(x.dtype, shape), Output("int64", shape)]
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=topk_outputs, draw=draw_topk, cut=beside_dim)
+def values_are_at_places(x: Array, values: Array, places: Array, *, dim: int, **_: object) -> Array:
+    x, values, places = np.atleast_1d(x, values, places)
+    picked = np.take_along_axis(x, places, dim)
+    flushed = (values == 0) & (np.abs(picked.astype(np.float64)) < SINGLE.tiny)
+    return np.asarray(same(picked, values) | flushed)
+
+
+@operator(
+    "indexing",
+    dtypes=NUMBERS,
+    outputs=topk_outputs,
+    draw=draw_topk,
+    cut=beside_dim,
+    agreement=values_are_at_places,
+)
 def topk(
     x: Approx, *, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> list[Approx | AnyOf]:

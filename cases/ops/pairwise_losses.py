@@ -1,5 +1,7 @@
 """Losses over all pairs: of points from two sets, and of a sample's classes."""
 
+import math
+
 import numpy as np
 
 from cases.defining.draw import Call, Draw
@@ -13,7 +15,9 @@ from cases.references.approx import Approx
 from cases.references.tiles import piece_count, stretches
 from cases.shapes import Output, same_dtype
 from cases.target import AnyOf
-from cases.tensor import Tensor
+from cases.tensor import Shape, Tensor
+
+_MOST_PAIRS = 1_500_000
 
 
 def _stretches(extent: int, pairs_each: int) -> list[slice]:
@@ -46,8 +50,16 @@ def _nearest(own: Approx, others: Approx) -> tuple[Approx, AnyOf]:
     return least, AnyOf(own.like(index), accepts)
 
 
+def _draw_short_rows(d: Draw, min_rank: int, most: int) -> Shape:
+    """The work grows with the square of a row's length, so a large tensor gets more rows instead."""
+    shape = d.shape(min_rank, 2, most=most)
+    size = math.prod(shape)
+    row = max(_MOST_PAIRS // max(size, 1), 2)
+    return shape if shape[-1] <= row else (-(-size // row), row)
+
+
 def draw_point_sets(d: Draw) -> Call:
-    batch, points = d.shape(2, 2, most=min(d.most // 2, 1200))
+    batch, points = _draw_short_rows(d, 2, d.most // 2)
     return d.call(d.tensor([2, batch, points]), d.plain([2, batch, points]))
 
 
@@ -71,7 +83,7 @@ def chamfer_distance(first: Approx, second: Approx) -> list[Approx | AnyOf]:
 
 
 def draw_point_gradients(d: Draw) -> Call:
-    shape = d.shape(2, 2, most=min(d.most // 2, 1200))
+    shape = _draw_short_rows(d, 2, d.most // 2)
     indices = [d.indices(shape, shape[1], "int32") for _ in range(2)]
     return d.call(d.tensor([*shape, 2]), d.plain([*shape, 2]), *indices, d.plain(shape), d.plain(shape))
 
@@ -120,7 +132,7 @@ def chamfer_distance_backward(
 
 
 def draw_multilabel(d: Draw) -> Call:
-    x = d.tensor(d.shape(1, 2, most=min(d.most, 1200)))
+    x = d.tensor(_draw_short_rows(d, 1, d.most))
     classes = x.shape[-1]
     return d.call(x, Tensor("int64", x.shape, range=(-1, d.choice((classes - 1, min(classes - 1, 4))))))
 

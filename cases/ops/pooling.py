@@ -121,7 +121,7 @@ def _pools(axes: int) -> None:
         shape = draw_image_shape(d, axes)
         attrs = draw_pool_attrs(d, shape[-axes:], adaptive="output_size" in d.spec.attrs)
         if "return_indices" in d.spec.attrs:
-            attrs["return_indices"] = d.chance(0.25)
+            attrs["return_indices"] = d.chance(0.4)
         return d.call(draw_image(d, shape, axes), **attrs)
 
     def max_pool(

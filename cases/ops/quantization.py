@@ -6,7 +6,7 @@ import numpy as np
 
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
-from cases.dtypes import CHIP_FLOATS, Array, limits
+from cases.dtypes import CHIP_FLOATS, Array, is_float, limits
 from cases.errors import NotCoveredError, require
 from cases.references import maths
 from cases.references.approx import Approx
@@ -75,7 +75,8 @@ def _quantize_output(x: Tensor, *parameters: Tensor | None, dtype: str, axis: in
 def _draw_quantize(d: Draw) -> Call:
     x = d.tensor(d.shape())
     scale, axis = _draw_channels(d, x)
-    return d.call(x, scale, d.optional(d.plain(scale.shape, "int32", (0, 20))), axis=axis)
+    is_signed = not is_float(x.dtype) and x.dtype != "uint8"
+    return d.call(x, scale, d.optional(d.plain(scale.shape, "int32", (-20 * is_signed, 20))), axis=axis)
 
 
 @operator("quant", outputs=_quantize_output, draw=_draw_quantize, dtypes=CHIP_FLOATS)

@@ -1,5 +1,6 @@
 """Resampling images. Libraries find the source places in float32, and the bound allows for that."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,8 @@ from cases.tensor import Tensor
 Mode = Literal["nearest", "nearest-exact", "linear", "bilinear", "trilinear"]
 _LINEAR = {3: "linear", 4: "bilinear", 5: "trilinear"}
 _PLACE_ERROR = 2.0**-22
+_MOST_PLACE_ERROR = 1 / 8  # of a pixel: on a longer axis than that allows, float32 is not enough
+_EXACT_PLACES = 2**18  # below this, float32 holds every place if the step is a power of two
 
 
 def draw_interpolate(d: Draw) -> Call:
@@ -53,7 +56,7 @@ def interpolate_output(
     "shape",
     outputs=interpolate_output,
     draw=draw_interpolate,
-    without=("special", "limits"),
+    without=("limits",),
     cut=lambda x, **_: beside_dim(x, dim=range(2, x.ndim)),
 )
 def interpolate(
@@ -73,12 +76,13 @@ def interpolate(
     )
     for axis, factor in enumerate(_each(scale_factor, x.ndim), 2):
         length, count = x.shape[axis], shape[axis]
-        if count == length:
+        if count == length and (mode not in _LINEAR.values() or x.is_finite):
             continue
-        step, places = 1 / factor if factor else length / count, np.arange(count)
+        step, places = 1 / factor if factor and count != length else length / count, np.arange(count)
         if mode in _LINEAR.values():
             at = places * (length - 1) / max(count - 1, 1) if align_corners else (places + 0.5) * step - 0.5
-            x = _between(x, axis, at.clip(0, length - 1))
+            is_exact = not align_corners and math.log2(step).is_integer()
+            x = _between(x, axis, at.clip(0, length - 1), exact=is_exact)
         else:
             x = _nearest(
                 x, axis, (places + 0.5 * (mode != "nearest")) * step, exact=float(np.float32(step)) == step
@@ -103,12 +107,17 @@ def _nearest(x: Approx, axis: int, at: Array, *, exact: bool) -> Approx:
     return maths.where(either, _at(x, axis, at + slack), _at(x, axis, at - slack))
 
 
-def _between(x: Approx, axis: int, at: Array) -> Approx:
+def _between(x: Approx, axis: int, at: Array, *, exact: bool) -> Approx:
     before, low, high, after = (_at(x, axis, np.floor(at) + shift) for shift in (-1, 0, 1, 2))
     weight = x.like(_along(x, axis, at % 1), ulps=1)
     steepest = np.maximum.reduce(
         [np.abs(a.value - b.value) for a, b in ((before, low), (low, high), (high, after))]
     )
-    return (low * (1 - weight) + high * weight).give_or_take(
-        steepest * _along(x, axis, at + 1) * _PLACE_ERROR
-    )
+    slack = np.minimum((at + 1) * _PLACE_ERROR, _MOST_PLACE_ERROR) * ((at >= _EXACT_PLACES) | (not exact))
+    error = steepest * _along(x, axis, slack)
+    if not x.is_finite:
+        # Forms of the formula differ beside NaN or Inf, unless a NaN surely has some weight.
+        has_weight = _along(x, axis, np.abs(at % 1 - 0.5) < 0.5 - slack)
+        surely_nan = has_weight & (np.isnan(low.value) | np.isnan(high.value))
+        error = np.where(surely_nan, 0, np.where(np.isfinite(steepest), error, np.nan))
+    return (low * (1 - weight) + high * weight).give_or_take(error)

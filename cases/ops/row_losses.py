@@ -1,5 +1,6 @@
 """Losses over a row of class scores, and their gradients."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -38,7 +39,10 @@ def _draw_classes(d: Draw, x: Tensor) -> tuple[Tensor, Tensor | None, int]:
     """A target, a weight and an index to ignore."""
     axis = _class_axis(x.ndim)
     target = d.indices(reduced(x.shape, [axis], False), x.shape[axis])
-    return target, d.optional(d.plain([x.shape[axis]], within=WEIGHTS)), d.choice((-100, -100, 0, 1))
+    ignored = d.choice((-100, -100, -100, -1, 255, 0, 1))
+    if d.chance(0.6):  # as padding is marked
+        target = replace(target, include=(*target.include[:1], *[ignored] * min(target.size // 3 + 1, 8)))
+    return target, d.optional(d.plain([x.shape[axis]], within=WEIGHTS)), ignored
 
 
 def draw_class_loss(d: Draw, max_rank: int = 8) -> Call:

@@ -8,6 +8,7 @@ import pytest
 import cases
 from cases import SEQUENCE_BLOCK, Boundaries, Generation, Rule
 from cases.cells.sizes import SHAPE_CLASSES
+from cases.generating.schedule import ROUND
 from tests.cases.sound import FORMULAS, in_torch
 
 
@@ -41,8 +42,9 @@ def test_sequences_change_shape_and_keep_within_a_block(modes):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_every_prefix_is_balanced(seed):
-    cells = [case.cell for case in Generation("silu", seed=seed, modes=("static",), count=600).cases()]
-    for count in (20, 50, 130, 380):
+    generation = Generation("silu", seed=seed, modes=("static",), count=600)
+    cells = [c.cell for at, c in enumerate(generation.cases()) if at % ROUND not in generation.sampler.goals]
+    for count in (20, 50, 130, 320):
         dtypes, shapes = Counter(c.dtype for c in cells[:count]), Counter(c.shape for c in cells[:count])
         assert abs(dtypes["float16"] - 0.3 * count) <= 3
         for name, weight in SHAPE_CLASSES.items():
@@ -61,7 +63,7 @@ def test_the_first_cases_cover_the_cells_pairwise():
 
 @pytest.mark.parametrize("op", FORMULAS)
 def test_a_few_cases_are_large_and_the_mean_is_low(op):
-    made = list(Generation(op, count=200).cases())
+    made = list(Generation(op, count=184).cases())
     assert max(case.elements for case in made) > 100_000
     assert any(max(tensor.shape, default=0) > 65_535 for case in made for tensor in case.tensors)
     assert sum(case.elements for case in made) / len(made) < 50_000

@@ -12,7 +12,7 @@ from farm.adapters import ort
 
 # onnxruntime's own faults, which docs/real-libraries.md describes.
 FAULTS = [
-    ("amax amin argmax argmin log_softmax cross_entropy *max_pool?d", not_finite),
+    ("amax amin argmax argmin log_softmax cross_entropy *max_pool?d interpolate", not_finite),
     ("group_norm", above(100)),
     ("prod", in_dtype("int64")),
     ("sum", above(2**53)),

@@ -1,0 +1,94 @@
+"""What is particular to an operator is met on every seed, and not by luck."""
+
+import math
+from itertools import product
+
+import numpy as np
+import pytest
+
+import cases
+from cases import Approx, Generation, elementwise
+from cases.conventions import Conventions, Feature
+from cases.defining.registry import IN_USE
+
+pytestmark = pytest.mark.parametrize("seed", range(2))
+
+
+def generated(op, seed, **settings):
+    return list(Generation(op, seed, 200, **settings).cases())
+
+
+def test_each_input_alone_holds_nan_and_each_infinity_in_each_dtype(seed):
+    met = set()
+    for case in generated("layer_norm", seed, max_elements=600):
+        special = {
+            at: {repr(value) for value in x.astype(float).ravel().tolist() if not math.isfinite(value)}
+            for at, x in enumerate(cases.make_inputs(case))
+            if x is not None and not np.isfinite(x).all()
+        }
+        if len(special) == 1:
+            met |= {(case.cell.dtype, at, value) for at, values in special.items() for value in values}
+    assert met == set(product(cases.specs()["layer_norm"].dtypes, range(3), ("nan", "inf", "-inf")))
+
+
+def test_every_dtype_has_a_long_axis_and_strided_indices(seed):
+    made, dtypes = generated("index_select", seed), set(cases.specs()["index_select"].dtypes)
+    assert {c.cell.dtype for c in made if any(n > 65_535 for x in c.tensors for n in x.shape)} == dtypes
+    assert {c.cell.dtype for c in made if c.tensors[1].strides and c.tensors[1].size > 1} == dtypes
+
+
+def test_high_ranks_operands_that_all_broadcast_and_ones_that_differ_in_their_last_bits(seed):
+    made = generated("eq", seed, max_elements=5000)
+    assert {6, 7, 8} <= {case.tensors[0].ndim for case in made}
+    assert sum(case.elements > max(x.size for x in case.tensors) for case in made) >= 3
+    pairs = [cases.make_inputs(case) for case in made if case.cell.dtype == "int64"]
+    assert any(((x != y) & (x.astype(float) == y.astype(float))).any() for x, y in pairs)
+
+
+def test_thousands_of_float16_values_are_added_at_one_place(seed):
+    made = [
+        case for case in generated("index_put", seed, max_elements=70_000) if case.attrs.get("accumulate")
+    ]
+    results = [
+        cases.expect(c, cases.make_inputs(c))
+        for c in made
+        if c.cell[::2] == ("float16", "ordinary", "static")
+    ]
+    stalled = [
+        one.judge([np.minimum(one.expected[0].value, 2048).astype("float16").reshape(one.expected[0].shape)])
+        for one in results
+    ]
+    assert any(verdict.failed for verdict in stalled)
+
+
+def test_targets_hold_the_ignored_class(seed):
+    targets = [cases.make_inputs(case)[1] for case in generated("cross_entropy", seed, max_elements=600)]
+    assert sum((target == -100).any() and (target >= 0).any() for target in targets) > 10
+
+
+@pytest.mark.parametrize("op", ["relu", "matmul", "conv2d", "scaled_dot_product_attention"])
+def test_one_case_has_millions_of_elements_unless_there_is_a_limit(seed, op):
+    assert sum(case.elements > 2**22 for case in generated(op, seed)) == 1
+    assert max(case.elements for case in generated(op, seed, max_elements=2**22)) <= 2**22
+
+
+def test_goals_keep_to_the_librarys_conventions(seed):
+    conventions = Conventions(without=(Feature.NONFINITE, Feature.VIEWS, Feature.BROADCASTING), ranks=(1, 4))
+    for case in generated("add", seed, conventions=conventions, max_elements=5000):
+        assert case.inferred[1] is None
+        assert all(np.isfinite(x).all() and x.flags.c_contiguous for x in cases.make_inputs(case))
+
+
+def test_a_users_operator_gets_goals_and_other_values_of_an_attribute(seed):
+    token = IN_USE.set(dict(cases.specs()))
+    try:
+
+        @elementwise("activation")
+        def shifted(x: Approx, y: Approx, *, eps: float = 1e-8) -> Approx:
+            return x + y + eps
+
+        made = generated("shifted", seed)
+    finally:
+        IN_USE.reset(token)
+    assert {case.attrs.get("eps", 1e-8) for case in made} == {1e-8, 5e-9, 0.1}
+    assert any(math.inf in y.include and not x.include for x, y in (case.tensors for case in made))
