@@ -2,8 +2,8 @@
 
     python -m benchmarks.detection --cases 200 --every 4 --seed 7
 
-The faulty library is the reference with a fault wrapped around it, so no host is needed. A fault that the cases
-miss counts if any other call shows it: one of many more generated ones, or one that was changed to meet the fault.
+The faulty library is the reference with a fault wrapped around it, so no host is needed.
+A missed fault counts if any other call shows it: one of many more generated ones, or one changed to meet it.
 A case of millions of elements is not evaluated: it counts as finding a fault that applies to it.
 """
 

@@ -19,7 +19,7 @@ INDEX_DTYPES = ("int32", "int64")
 
 @dataclass(frozen=True)
 class Fault:
-    """Where it `applies`, it misreads inputs or ignores an attribute. If neither, the last result is wrong."""
+    """Where it `applies`, it misreads inputs or ignores an attribute. Else its last result is wrong."""
 
     kind: str
     place: str
@@ -168,7 +168,7 @@ def _attribute_faults(spec: Spec) -> Iterator[Fault]:
             name,
             lambda case, name=name: not _has(spec, {name: spec.defaults[name]}, case),
             ignored=name,
-            forced=lambda case, new={name: other}: replace(case, attrs=case.attrs | new),  # noqa: B006
+            forced=lambda case, new={name: other}: replace(case, attrs=case.attrs | new),
         )
     listed = [[(name, value) for value in attr.choices] for name, attr in spec.attrs.items() if attr.choices]
     for pair in (dict(pair) for two in combinations(listed, 2) for pair in product(*two)):

@@ -88,7 +88,7 @@ def _undefined_results(products: Array, mask: Approx | None, shares: Approx, val
     hidden = np.broadcast_to(hidden, products.shape)
 
     def meets(keys: Array, values: Array) -> Array:
-        return keys.astype(np.float32) @ values.astype(np.float32) > 0  # type: ignore[no-any-return]
+        return keys.astype(np.float32) @ values.astype(np.float32) > 0
 
     weightless = hidden | (shares.value <= shares.errors)
     unsure = (hidden & ~np.isfinite(products)).any(-1, keepdims=True) | meets(weightless, ~np.isfinite(value))
