@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from cases.goldens.plain import golden
     from cases.judging.expectation import Expectation, expect
     from cases.judging.rules import RULE_NAMES, parse_rule
-    from cases.judging.symptoms import LIKELY_CAUSES
+    from cases.judging.symptoms import EVIDENT_CAUSES, SYMPTOMS
     from cases.judging.together import Together, together
     from cases.references import maths, sums
     from cases.references.approx import Approx
@@ -61,13 +61,14 @@ _LAZY = {
     "explaining.shrinking": ["shrink"],
     "defining.spec": ["Spec"],
     "judging.together": ["Together", "together"],
-    "judging.symptoms": ["LIKELY_CAUSES"],
+    "judging.symptoms": ["EVIDENT_CAUSES", "SYMPTOMS"],
 }
 
 __all__ = [
-    "LIKELY_CAUSES",
+    "EVIDENT_CAUSES",
     "RULE_NAMES",
     "SEQUENCE_BLOCK",
+    "SYMPTOMS",
     "Approx",
     "Boundaries",
     "Call",

@@ -7,7 +7,7 @@ from dataclasses import field, replace
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
-from cases.cells.cell import Cell
+from cases.cells.cell import Cell, Destination
 from cases.conventions import PYTORCH, Conventions
 from cases.records import once, record
 from cases.rule import Rule
@@ -72,6 +72,7 @@ class Case:
     name: str = field(default="", compare=False)
     source: str = field(default="", compare=False)
     skip_reason: SkipReason | None = None  # why a listed case is not run
+    into: Destination | None = None  # for a library that has `run_into`
 
     def __hash__(self) -> int:
         return self.key
@@ -82,6 +83,7 @@ class Case:
         calls = [[identity_of(item) for item in inputs] for inputs in (*self.before, self.inputs)]
         attrs = sorted(self.attrs.items())
         text = repr((self.op, calls, attrs, self.seed, self.mode, self.invalid, self.chip, self.precision))
+        text += self.into or ""
         if self.listed_outputs:
             text += repr(identity_of(self.listed_outputs))
         return int.from_bytes(blake2b(text.encode(), digest_size=8).digest()) >> 1
@@ -160,6 +162,8 @@ class Case:
         parts = [described(item) for item in self.inputs]
         parts += [f"{name}={value!r}" for name, value in self.attrs.items()]
         notes = ["dynamic"] * (self.mode == "dynamic") + ["invalid"] * self.invalid
+        if self.into:
+            notes.append("in place" if self.into == Destination.INPUT else f"into {self.into} outputs")
         if self.before:
             notes.append(f"call {len(self.before) + 1} of its sequence")
         if self.repeat > 1:
@@ -176,6 +180,7 @@ class Case:
             "mode": self.mode != "static" and self.mode,
             "before": [_earlier_to_json(inputs, self.inputs) for inputs in self.before],
             "invalid": self.invalid,
+            "into": self.into and self.into.value,
             "rule": self.rule and self.rule.to_json(),
             "chip": self.chip,
             "precision": self.precision,
@@ -199,6 +204,8 @@ class Case:
         given["before"] = tuple(_earlier_from_json(call, inputs) for call in data.get("before", ()))
         for key in {"expected", "outputs"} & data.keys():
             given[key] = tuple(map(input_from_json, data[key]))
+        if data.get("into"):
+            given["into"] = Destination(data["into"])
         if "then" in data:
             given["then"] = cls.from_json(data["then"])
         if "rule" in data:

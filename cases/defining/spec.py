@@ -28,6 +28,7 @@ class Spec(Signature):
     data: int = 0  # the position of the input whose dtype names the case's
     pointwise: bool = False  # inputs broadcast, and each result depends on their elements at its place
     promotes: bool = False  # inputs may be rounded to their common dtype first
+    updates: bool = False  # it returns its data input with some elements changed, so it may work in place
     without: tuple[str, ...] = ()  # value classes that are not generated
     work: Callable[..., int] | None = None  # over `Tensor`s: the cost in elements, if above the sizes'
     cut: Callable[..., Cut | None] | None = None  # over `Tensor`s: where a large call falls into pieces

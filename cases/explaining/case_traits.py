@@ -97,6 +97,8 @@ def _call_traits(case: Case) -> dict[Trait, Hashable]:
             TraitKind.CONTIGUOUS: cell.layout in ("dense", "offset"),
             TraitKind.LAYOUT: cell.layout,
             TraitKind.VIEW: cell.layout != "dense",
+            TraitKind.GIVEN_OUTPUT: case.into is not None,
+            TraitKind.DESTINATION: str(case.into or "new"),
             TraitKind.MIXED_DTYPES: len({tensor.dtype for tensor in tensors}) > 1,
             TraitKind.MIXED_SHAPES: len({tensor.shape for tensor in tensors}) > 1,
         }

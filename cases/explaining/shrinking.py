@@ -42,6 +42,7 @@ def complexity(case: Case) -> tuple[float, ...]:
         len(case.before),
         len(graph.nodes) if graph else 0,
         case.mode != "static",
+        case.into is not None,
         len(tensors),
         sum(math.prod(filter(None, tensor.shape)) for tensor in tensors),
         sum(tensor.ndim for tensor in tensors),

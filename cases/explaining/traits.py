@@ -20,6 +20,8 @@ class TraitKind(StrEnum):
     CONTIGUOUS = auto()
     LAYOUT = auto()
     VIEW = auto()
+    GIVEN_OUTPUT = auto()
+    DESTINATION = auto()
     MIXED_DTYPES = auto()
     MIXED_SHAPES = auto()
     LAST_AXIS = auto()

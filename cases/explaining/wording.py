@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from cases.cells.cell import MODES
+from cases.cells.cell import MODES, Destination
 from cases.cells.layouts import LAYOUTS
 from cases.explaining.clauses import Clause, Relation
 from cases.explaining.traits import Trait, TraitKind
@@ -25,6 +25,9 @@ PHRASES: dict[TraitKind, dict[Any, str]] = {
     TraitKind.CONTIGUOUS: _either("contiguous inputs", "a non-contiguous input"),
     TraitKind.LAYOUT: {name: f"an input that is {name}" for name in LAYOUTS} | {"dense": "dense inputs"},
     TraitKind.VIEW: _either("an input that is a view", "dense inputs"),
+    TraitKind.GIVEN_OUTPUT: _either("into given outputs", "into new outputs"),
+    TraitKind.DESTINATION: {one.value: f"into {one} outputs" for one in Destination}
+    | {Destination.INPUT.value: "in place", "new": "into new outputs"},
     TraitKind.MIXED_DTYPES: _either("mixed dtypes", "one dtype"),
     TraitKind.MIXED_SHAPES: _either("inputs of different shapes", "inputs of one shape"),
     TraitKind.LAST_AXIS: _either("along the last axis", "along an inner axis"),

@@ -11,7 +11,7 @@ from cases.case import Case
 from cases.cells.cell import Cell
 from cases.cells.sizes import Boundaries
 from cases.conventions import Conventions
-from cases.generating.settings import GenerationSettings
+from cases.generating.settings import CANN_STYLE, GenerationSettings
 from cases.rule import Rule
 
 if TYPE_CHECKING:
@@ -24,9 +24,9 @@ class Generation(GenerationSettings):
 
     @cached_property
     def sampler(self) -> Sampler:
-        from cases.generating.sampler import Sampler  # late: it needs numpy and the specs
+        from cases.generating import cann, sampler  # late: they need numpy and the specs
 
-        return Sampler(self)
+        return cann.CannSampler(self) if self.style == CANN_STYLE else sampler.Sampler(self)
 
     @property
     def possible(self) -> bool:

@@ -57,10 +57,13 @@ class SpecialValues(Goal):
 
     position: int
     values: tuple[float, ...]
+    few: bool  # so that none hides another, and some rows stay finite; or else many, so that some are used
 
     def aimed(self, aim: Aim) -> Aim:
         layout = "dense" if aim.cell.layout == "expanded" else aim.cell.layout
-        return _with_cell(aim, values="ordinary", layout=layout)._replace(most=min(aim.most, _FEW_ELEMENTS))
+        return _with_cell(aim, values="ordinary", layout=layout)._replace(
+            most=min(aim.most, _FEW_ELEMENTS), rank=3 if self.few else None
+        )
 
     def _takes_it(self, tensor: Tensor) -> bool:
         low, high = tensor.range or (0, 0)
@@ -69,8 +72,7 @@ class SpecialValues(Goal):
 
     def reached(self, case: Case) -> Case | None:
         def sprinkled(tensor: Tensor) -> Tensor:
-            """Many of one value, so that some are used. Few of several, so that none hides another."""
-            times = min(tensor.size // 3 + 1, 24) if len(self.values) == 1 else min(tensor.size // 40 + 1, 4)
+            times = min(tensor.size // 100 + 1, 3) if self.few else min(tensor.size // 3 + 1, 24)
             return replace(tensor, include=self.values * times)
 
         members = _members(case, self.position)
@@ -270,8 +272,9 @@ def _special_values(scope: Scope) -> Iterator[Goal]:
     together = [(turn, _NONFINITE) for turn in range(len(dtypes))] if len(reals) > 2 else []
     wanted = [*alone[:3], *together, (0, (0.0,)), *alone[3:]] if scope.nonfinite else [(0, (0.0,))]
     for turn, values in wanted:
+        few = len(values) > 1 or scope.spec.family == "norm"
         for position in reals:
-            yield SpecialValues(dtypes[(turn + position) % len(dtypes)], position, values)
+            yield SpecialValues(dtypes[(turn + position) % len(dtypes)], position, values, few)
 
 
 def _long_axes(scope: Scope) -> Iterator[Goal]:

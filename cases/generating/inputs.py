@@ -16,7 +16,7 @@ from cases.references.plain import rounded
 from cases.references.tiles import is_large, piece_count, stretches
 from cases.tensor import Number, Tensor
 
-_GAP_FILLER = 77  # between the elements of a view: a kernel that ignores strides must not find zeros
+GAP_FILLER = 77  # between the elements of a view: a kernel that ignores strides must not find zeros
 
 
 class _Streams(threading.local):
@@ -107,7 +107,7 @@ def make_array(tensor: Tensor, seed: int, position: int) -> Array:
     values = _flat_values(tensor, seed, position).reshape(tensor.shape)
     if (tensor.strides is None and not tensor.offset) or not tensor.size:
         return values
-    storage = np.full(tensor.storage, _GAP_FILLER, values.dtype)
+    storage = np.full(tensor.storage, GAP_FILLER, values.dtype)
     strides = tensor.strides and tuple(stride * values.itemsize for stride in tensor.strides)
     array: Array = np.ndarray(tensor.shape, values.dtype, storage, tensor.offset * values.itemsize, strides)
     array[...] = values

@@ -9,7 +9,7 @@ from typing import Any
 
 from cases.case import Case
 from cases.catalogue import specs
-from cases.cells.cell import MODES, Cell
+from cases.cells.cell import MODES, Cell, Destination
 from cases.cells.layouts import LAYOUTS
 from cases.cells.sizes import GIANT, LARGE, SHAPE_CLASSES, Boundaries, least_elements, usual_elements
 from cases.cells.values import classes_for
@@ -18,6 +18,7 @@ from cases.defining.departures import fitted
 from cases.defining.draw import Aim, Draw
 from cases.defining.spec import Spec
 from cases.dtypes import CHIP_FLOATS, is_float
+from cases.generating.destinations import overwritten_input
 from cases.generating.goals import Giant, Goal, Scope, by_importance, goals_of
 from cases.generating.invalid import broken
 from cases.generating.schedule import (
@@ -37,7 +38,8 @@ _ATTEMPTS = 12  # at the very cell, before any legal case will do
 _GOAL_ATTEMPTS = 60
 _MOST_OF_A_GIANT = 8 * GIANT  # generators keep a share of the limit for outputs that grow
 _PATIENCE = 400
-_SEQUENCE_ATTEMPTS = 4
+_SEQUENCE_ATTEMPTS = 8
+_OUTPUT_LAYOUTS = tuple(map(Destination, ("sliced", "transposed", "sliced", "offset", "dense")))
 _NO_VIEW = {"empty": set(LAYOUTS) - {"dense"}} | {
     name: set(LAYOUTS) - {"dense", "offset"} for name in ("scalar", "single")
 }
@@ -110,6 +112,8 @@ class Sampler:
         """By their places in a round. Who filters by class asks for those classes, and gets no goals."""
         generation = self.generation
         if generation.shapes or generation.values or generation.layouts or "static" not in self.modes:
+            return {}
+        if self.spec.lists_nodes:  # it draws a whole graph, which has no inputs of its own to aim at
             return {}
         dtypes = by_importance(self.values)
 
@@ -216,9 +220,20 @@ class Sampler:
                     goal = self.goals.get(run.start % ROUND)
                     case = goal and self._meeting(goal, run, rng)
                     calls = [case] if case else self._calls(run, rng)
+                    if run.start % SEQUENCE_BLOCK == 0 and run.cell.mode == "static":
+                        calls = [replace(calls[0], into=self._destination(calls[0], block))]
                     if self.generation.invalid and end % SEQUENCE_BLOCK == 0:
                         calls[-1] = broken(calls[-1], rng, self.most) or calls[-1]
                     yield from calls[max(start - run.start, 0) : stop - run.start]
+
+    def _destination(self, case: Case, turn: int) -> Destination | None:
+        if self.spec.graph:
+            return None
+        may_overwrite = self.spec.pointwise or self.spec.updates
+        if turn % 2 and may_overwrite and overwritten_input(case) is not None:
+            return Destination.INPUT
+        layout = _OUTPUT_LAYOUTS[turn % len(_OUTPUT_LAYOUTS)]
+        return layout if layout in self.layouts.names else Destination.DENSE
 
     def _meeting(self, goal: Goal, run: PlannedCalls, rng: Random) -> Case | None:
         """A case that meets the goal, if the generator makes one soon."""

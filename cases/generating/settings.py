@@ -7,6 +7,8 @@ from cases.cells.sizes import Boundaries
 from cases.conventions import PYTORCH, Conventions
 from cases.rule import Rule
 
+CANN_STYLE = "cann"
+
 
 @dataclass(frozen=True)
 class GenerationSettings:
@@ -25,3 +27,4 @@ class GenerationSettings:
     values: tuple[str, ...] | None = None  # value classes
     layouts: tuple[str, ...] | None = None
     conventions: Conventions = PYTORCH
+    style: str | None = None  # CANN_STYLE, in place of the farm's own choice of cases

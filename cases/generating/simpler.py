@@ -51,6 +51,7 @@ def modes(case: Case) -> Candidates:
 
 
 def layouts(case: Case) -> Candidates:
+    yield replace(case, into=None)
     yield _every_tensor(case, strides=None, offset=0)
     for at in range(len(case.tensors)):
         yield one_tensor(case, at, strides=None, offset=0)

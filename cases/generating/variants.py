@@ -74,6 +74,7 @@ def _layout(case: Case, donor: Case, rng: Random) -> Candidates:
 
 def _mode(case: Case, donor: Case, _: Random) -> Candidates:
     yield replace(case, mode=donor.mode)
+    yield replace(case, into=donor.into)
 
 
 def _inputs(case: Case, _: Case, rng: Random) -> Candidates:

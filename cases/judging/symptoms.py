@@ -1,4 +1,4 @@
-"""Reading the errors of an output: what they look like, where they lie, and what tends to cause them."""
+"""Reading the errors of an output: what they look like, and where they lie."""
 
 from typing import Any
 
@@ -8,22 +8,16 @@ from cases.dtypes import Array, is_float
 from cases.evaluating.expected_output import ExpectedOutput
 from cases.strict_json import encode
 
-LIKELY_CAUSES = {
+SYMPTOMS = (
+    *("accepted", "count", "shape", "dtype", "tail", "slice", "nan", "overflow", "lost_nan", "zeros"),
+    *("factor", "rounding", "nondeterministic", "values"),
+)
+# These follow from the symptom itself. Any other cause is tested before it is named.
+EVIDENT_CAUSES = {
     "accepted": "an argument check is missing",
     "count": "the operator returns another set of outputs than its definition",
-    "shape": "shape inference mishandles an attribute, a negative axis or an empty tensor",
     "dtype": "type promotion differs from PyTorch's, or the result is not cast back. "
     "If that is intended, declare it under [scope] in farm.toml",
-    "tail": "a last partial block or tile is not copied or computed",
-    "slice": "one core or tile has a wrong offset or length, or never runs",
-    "nan": "an intermediate overflows (Inf - Inf, 0 * Inf), or memory is read before it is written",
-    "overflow": "an intermediate is kept in too narrow a dtype, or the formula is not the stable one",
-    "lost_nan": "a comparison, minimum or maximum drops NaN, or a result saturates",
-    "zeros": "the output is never written, or a bound or mask is taken as zero",
-    "factor": "a scale or count is wrong, missing or applied twice",
-    "rounding": "a narrow accumulator, an approximate instruction or an extra rounding",
-    "nondeterministic": "atomic additions, a race, or memory that is read before it is written",
-    "values": "a wrong formula, index, stride or attribute",
 }
 _LEAST_BLOCK = 4  # elements; errors that begin sooner are not in a tail
 _MAP_ROWS, _MAP_COLUMNS, _WORST = 32, 64, 10

@@ -99,6 +99,8 @@ def _first(b: Builder, x: Value, count: Value, dim: int, largest: bool, in_order
 
 @form()
 def topk(b: Builder, x: Value, *, k: int, dim: int, largest: bool, sorted: bool) -> list[Value]:
+    if not k:
+        raise NotImplementedError("ONNX's TopK needs a k above 0")
     return _first(b, x, b.constant([k]), dim, largest, sorted)
 
 

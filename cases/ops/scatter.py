@@ -3,6 +3,8 @@
 Each is described by a row-major place in x for every element of its source.
 """
 
+from functools import partial
+
 import numpy as np
 
 from cases.defining.cuts import Cut, beside_dim
@@ -20,6 +22,8 @@ from cases.references.plain import same
 from cases.shapes import Output, axis_of, broadcast, same_dtype
 from cases.target import AnyOf
 from cases.tensor import Tensor
+
+_updating = partial(operator, "indexing", updates=True)
 
 
 def replaced(x: Approx, places: Array, source: Approx) -> Approx | AnyOf:
@@ -118,7 +122,7 @@ def _used(src: Approx, index: Approx) -> Approx:
     return src.reshape(src.shape or (1,))[tuple(map(slice, index.shape or (1,)))].reshape(index.shape)
 
 
-@operator("indexing", dtypes=EVERY, outputs=scatter_output, draw=draw_scatter, cut=_cut_elements)
+@_updating(dtypes=EVERY, outputs=scatter_output, draw=draw_scatter, cut=_cut_elements)
 def scatter(
     x: Approx, index: Approx, src: Approx | None = None, *, dim: int, value: float | None = None
 ) -> Approx | AnyOf:
@@ -127,7 +131,7 @@ def scatter(
     return replaced(x, gather.element_places(x, index, dim), source)
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=scatter_add_output, draw=draw_scatter_add, cut=_cut_elements)
+@_updating(dtypes=NUMBERS, outputs=scatter_add_output, draw=draw_scatter_add, cut=_cut_elements)
 def scatter_add(x: Approx, index: Approx, src: Approx, *, dim: int) -> Approx:
     """Each element of src added at the place that index gives along an axis"""
     return added(x, gather.element_places(x, index, dim), _used(src, index))
@@ -186,7 +190,7 @@ def draw_index_copy(d: Draw) -> Call:
     return d.call(*inputs, dim=dim)
 
 
-@operator("indexing", dtypes=EVERY, outputs=index_copy_output, draw=draw_index_copy, cut=_cut_slices)
+@_updating(dtypes=EVERY, outputs=index_copy_output, draw=draw_index_copy, cut=_cut_slices)
 def index_copy(x: Approx, index: Approx, source: Approx, *, dim: int) -> Approx | AnyOf:
     """Each slice of source in place of the one that index gives"""
     return replaced(x, _slice_places(x, index, dim), source)
@@ -203,7 +207,7 @@ def index_fill_output(x: Tensor, index: Tensor, *, dim: int, value: float) -> Ou
     return Output(x.dtype, x.shape)
 
 
-@operator("indexing", dtypes=EVERY, outputs=index_fill_output, draw=draw_index_fill, cut=_cut_slices)
+@_updating(dtypes=EVERY, outputs=index_fill_output, draw=draw_index_fill, cut=_cut_slices)
 def index_fill(x: Approx, index: Approx, *, dim: int, value: float) -> Approx | AnyOf:
     """A value throughout the slices that index gives"""
     return replaced(
@@ -226,7 +230,7 @@ def index_put_output(x: Tensor, indices: tuple[Tensor, ...], values: Tensor, *, 
     return Output(same_dtype(x, values), x.shape)
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=index_put_output, draw=draw_index_put)
+@_updating(dtypes=NUMBERS, outputs=index_put_output, draw=draw_index_put)
 def index_put(
     x: Approx, indices: list[Approx], values: Approx, *, accumulate: bool = False
 ) -> Approx | AnyOf:
@@ -246,7 +250,7 @@ def scatter_nd_output(x: Tensor, indices: Tensor, updates: Tensor) -> Output:
     return Output(same_dtype(x, updates), x.shape)
 
 
-@operator("indexing", dtypes=EVERY, outputs=scatter_nd_output, draw=draw_scatter_nd)
+@_updating(dtypes=EVERY, outputs=scatter_nd_output, draw=draw_scatter_nd)
 def scatter_nd(x: Approx, indices: Approx, updates: Approx) -> Approx | AnyOf:
     """Updates in place of the slices whose leading coordinates the last axis of indices gives"""
     places = gather.gather_nd(_places_of(x), indices).value
@@ -273,7 +277,7 @@ def at_offsets_output(x: Tensor, starts: Tensor, updates: Tensor, *, dim: int) -
     return Output(same_dtype(x, updates), x.shape)
 
 
-@operator("indexing", dtypes=EVERY, outputs=at_offsets_output, draw=draw_at_offsets)
+@_updating(dtypes=EVERY, outputs=at_offsets_output, draw=draw_at_offsets)
 def scatter_at_offsets(x: Approx, starts: Approx, updates: Approx, *, dim: int) -> Approx | AnyOf:
     """Each batch of updates written into x from its own start along an axis, as into a key-value cache"""
     first = gather.in_range(starts, x.shape[dim] - updates.shape[dim] + 1).reshape(-1, *[1] * (x.ndim - 1))
@@ -293,7 +297,7 @@ def masked_fill_output(x: Tensor, mask: Tensor, *, value: float) -> Output:
     return Output(x.dtype, broadcast(x.shape, mask.shape))
 
 
-@operator("indexing", dtypes=EVERY, outputs=masked_fill_output, draw=draw_masked_fill)
+@_updating(dtypes=EVERY, outputs=masked_fill_output, draw=draw_masked_fill)
 def masked_fill(x: Approx, mask: Approx, *, value: float) -> Approx:
     """A value wherever the mask is set"""
     return maths.where(mask, filled_like(x, value, ()), x)

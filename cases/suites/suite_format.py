@@ -8,13 +8,14 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from cases.catalogue import select_ops
-from cases.cells.cell import MODES
+from cases.cells.cell import MODES, Destination
 from cases.cells.layouts import LAYOUTS
 from cases.cells.sizes import SHAPE_CLASSES
 from cases.cells.values import FILLS, classes_for
 from cases.conventions import AS_INPUT, Conventions, Feature
 from cases.dtypes import NUMPY, dtype_named
 from cases.errors import unknown
+from cases.generating.settings import CANN_STYLE
 from cases.judging.rules import parse_rule
 from cases.references.precision import LOWER_PRECISIONS
 from cases.rule import Rule
@@ -131,6 +132,10 @@ class CaseKeys(Keys):
     mode: Mode | None = None
     before: Annotated[list[list[Any]], Field(max_length=MAX_CALLS_BEFORE)] = []
     invalid: bool = False
+    into: (
+        Annotated[str, _one_of("destination", list(map(str, Destination))), AfterValidator(Destination)]
+        | None
+    ) = None
     rule: AnyRule | None = None
     chip: str | None = None
     precision: WorkingPrecision | None = None
@@ -152,6 +157,7 @@ class GenerateKeys(Keys):
     max_elements: Positive | None = None
     shapes: Names[Annotated[str, _one_of("shape class", SHAPE_CLASSES)]] | None = None
     values: Names[Annotated[str, _one_of("value class", classes_for("float32"))]] | None = None
+    style: Annotated[str, _one_of("style", [CANN_STYLE])] | None = None
     layouts: Names[Annotated[str, _one_of("layout", LAYOUTS)]] | None = None
 
 

@@ -12,11 +12,13 @@ from pydantic import (
 
 from cases.case import Case
 from cases.catalogue import operators, specs
+from cases.cells.cell import Destination
 from cases.cells.values import ANY_DTYPE_FILLS, classes_for
 from cases.conventions import PYTORCH
 from cases.dtypes import is_float, limits
 from cases.errors import InvalidCallError, NotCoveredError, SuiteError, unknown
 from cases.explaining.conditions import Condition
+from cases.generating.destinations import overwritten_input
 from cases.generating.inputs import make_inputs
 from cases.generating.simpler import NO_VALUES
 from cases.goldens.ttk_scripts import ttk_golden
@@ -207,6 +209,9 @@ class _Reader:
             raise self.document.error([*path, "outputs"], problem)
 
     def check_calls(self, case: Case, path: Path) -> None:
+        if case.into == Destination.INPUT and case.inferred[0] and overwritten_input(case) is None:
+            problem = "a call in place needs a data input with the first output's dtype and shape"
+            raise self.document.error([*path, "into"], problem)
         if case.listed_outputs:
             self.check_listed_outputs(case, path)
             return
@@ -235,7 +240,7 @@ class _Reader:
         given = self.read(GenerateKeys, data, path)
         keys: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in given if v is not None}
         filters: dict[str, Any] = {
-            side: keys.pop(side) for side in ("shapes", "values", "layouts") if side in keys
+            side: keys.pop(side) for side in ("shapes", "values", "layouts", "style") if side in keys
         }
         return Generate(**{"ops": tuple(operators()), "rule": self.suite.rule, **keys}, filters=filters)
 

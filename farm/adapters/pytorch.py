@@ -12,6 +12,7 @@ import torch
 from farm.adapters.torch_arrays import to_numpy, to_torch
 from farm.adapters.torch_device import Device
 from farm.adapters.torch_functions import function_for
+from farm.adapters.torch_outputs import call_into
 
 _LACKING = re.compile(
     r"not implemented for|Could not run|mixed dtype|[Uu]nsupported (dtype|data ?type|memory format)"
@@ -37,6 +38,19 @@ def last_report() -> dict[str, Any]:
 
 def run(op: str, inputs: list[Any], attrs: dict[str, Any]) -> list[Any]:
     return run_function(lambda tensors: apply(op, tensors, attrs), inputs)
+
+
+def run_into(op: str, inputs: list[Any], attrs: dict[str, Any], outputs: list[Any]) -> None:
+    if _device:
+        raise NotImplementedError("only the CPU shares the outputs' memory")
+
+    def call(tensors: list[Any]) -> list[Any]:
+        shared = dict(zip(map(id, inputs), tensors, strict=True))
+        targets = [shared[id(array)] if id(array) in shared else to_torch(array) for array in outputs]
+        call_into(lambda: apply(op, tensors, attrs), targets)
+        return []
+
+    run_function(call, inputs)
 
 
 def apply(op: str, tensors: list[Any], attrs: dict[str, Any]) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import cases
 from cases import Case, Expectation, Together
+from cases.generating.destinations import make_destinations
 from cases.judging.check_result import Check, CheckResult
 from cases.statuses import SkipReason, Status
 from cases.tensor import signature_of
@@ -86,7 +87,16 @@ def call_of(case: Case, inputs: list[Any] | None) -> HostCall:
         signature = [signature_of(x, case.mode == "static") for x in case.tensors[: len(graph["inputs"])]]
         return HostCall(GRAPH, signature, graph, flattened(inputs), True, (options or {}) | passes, case.cost)
     return HostCall(
-        case.op, case.signature(), case.attrs, inputs, not case.before, options, case.cost, case.invalid, case
+        case.op,
+        case.signature(),
+        case.attrs,
+        inputs,
+        not case.before,
+        options,
+        case.cost,
+        case.invalid,
+        case,
+        into=make_destinations(case),
     )
 
 

@@ -7,7 +7,7 @@ from cases.judging.check_result import ACCEPTED, Check, CheckResult
 from cases.statuses import Status
 from farm.host.replies import HostReply
 from farm.host.report import Hazard
-from farm.results.symptoms import BAD_MEMORY
+from farm.results.symptoms import BAD_MEMORY, OVERRUN
 from farm.secrets import redact
 from farm.wording import several
 
@@ -43,6 +43,9 @@ def check_reply(reply: HostReply, *, invalid: bool = False) -> list[CheckResult]
         results.append(
             CheckResult(Check.INPUTS, Status.WRONG, "input changed", message, position, occurrences=count)
         )
+    for position, count in reply.overrun_outputs.items():
+        message = f"the library wrote between the elements of output {position}, or just beside it"
+        results.append(CheckResult(Check.INPUTS, Status.WRONG, OVERRUN, message, position, occurrences=count))
     return results
 
 

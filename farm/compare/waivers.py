@@ -103,7 +103,7 @@ class Waiver:
         likely = [
             tuple(seen),
             (Status.IMPRECISE, "rounding"),
-            *((Status.WRONG, one) for one in cases.LIKELY_CAUSES),
+            *((Status.WRONG, one) for one in cases.SYMPTOMS),
         ]
         return [one for one in likely if self.finding in set(islice(ids_for(op, one), _SAME_SYMPTOM))]
 

@@ -36,6 +36,8 @@ class HostCall:
     case: "Case | None" = None
     # For a library that has `load_onnx`. Any other call is made into a model when it needs one.
     model: OnnxModel | None = None
+    # For a library that has `run_into`: as in CallRequest.
+    into: list[wire.Array | int] | None = None
     # Made once, however many versions get the call.
     _encoded: tuple[list[ArgumentHeader], wire.Body] | None = None
 
@@ -53,6 +55,9 @@ class HostCall:
             "fresh": self.fresh,
             "options": options | self.options if self.options else options,
         }
+        if self.into:
+            body = body.copy()
+            header["into"] = [one if isinstance(one, int) else body.add_argument(one) for one in self.into]
         if as_onnx:
             model, body = self._as_onnx(), body.copy()
             header["model"], header["input_names"] = body.add_bytes(model.content), model.inputs

@@ -17,7 +17,7 @@ class Loan:
     """`inputs` are copies that the library may corrupt without harm, each with guard bytes around it."""
 
     def __init__(self, arguments: list[ArgumentHeader], body: memoryview) -> None:
-        self._body = body
+        self._arguments, self._body = arguments, body
         # An input's position, its bytes as sent and as lent, the array over those, and the array's form.
         self._lent: list[tuple[int, memoryview, bytearray, wire.Array, object]] = []
         self.inputs = [self._lend(argument, position) for position, argument in enumerate(arguments)]
@@ -36,6 +36,14 @@ class Loan:
     @property
     def element_counts(self) -> set[int]:
         return {array.size for _, _, _, array, _ in self._lent}
+
+    def take_back(self, position: int) -> wire.Array:
+        """What the library was asked to write into an array. Afterwards the array is as it was lent."""
+        array, header = self.inputs[position], self._arguments[position]
+        assert isinstance(header, dict)
+        written: wire.Array = array.copy()
+        array[...] = wire.array_over(self._body, header, header["at"][0])
+        return written
 
     def changed_inputs(self) -> list[tuple[int, int]]:
         """The position of each, and how many elements were written in it or beside it."""

@@ -81,6 +81,8 @@ class CallRequest(TypedDict):
     inputs: list[ArgumentHeader] | None
     fresh: bool
     options: JsonObject
+    # For `run_into`: each output's array, or the position of the input that it overwrites.
+    into: NotRequired[list[ArgumentHeader | int]]
     # The call as an ONNX model, for a library that runs those.
     model: NotRequired[Span]
     input_names: NotRequired[Sequence[str]]
@@ -97,6 +99,7 @@ class CallReply(TypedDict, total=False):
     outputs: list[ArrayHeader]
     error: ErrorHeader
     changed_inputs: list[tuple[int, int]]
+    overrun_outputs: list[tuple[int, int]]
     # As the library gave it: the farm's side checks its form.
     report: object
     # Why the library's report could not be fetched or sent.

@@ -21,6 +21,8 @@ class HostReply:
     lines: Sequence[str] = ()
     # By an input's position, how many of its elements the library wrote.
     changed_inputs: dict[int, int] = field(default_factory=dict)
+    # By a given output's position, how many elements the library wrote between or beside its own.
+    overrun_outputs: dict[int, int] = field(default_factory=dict)
     report: Report = field(default_factory=lambda: NO_REPORT)
     # In the call itself; and in all that the host did for it, such as preparing.
     seconds: float = 0.0
@@ -61,6 +63,7 @@ class HostReply:
             reply.outputs = [wire.array_over(body, one, one["at"][0]) for one in header["outputs"]]
             reply.changed_inputs = dict(header.get("changed_inputs", ()))
             reply.seconds = header["call_ns"] / 1e9
+            reply.overrun_outputs = dict(header.get("overrun_outputs", ()))
             if reply.report.wall_us is not None:
                 reply.seconds = reply.report.wall_us / 1e6
         return reply

@@ -4,6 +4,7 @@ import os
 import traceback
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import count
 from time import perf_counter_ns
 from types import ModuleType
 from typing import Any
@@ -13,10 +14,18 @@ import numpy as np
 from farm.host import memory, wire
 from farm.host.lending import Loan
 from farm.host.loaded_code import LoadedCode
-from farm.host.messages import GRAPH, BatchRequest, CallReply, CallRequest, ErrorHeader, JsonObject
+from farm.host.messages import (
+    GRAPH,
+    ArgumentHeader,
+    BatchRequest,
+    CallReply,
+    CallRequest,
+    ErrorHeader,
+    JsonObject,
+)
 from farm.host.wire import ProtocolError
 
-OPTIONAL_FUNCTIONS = ("prepare", "last_report", "profile", "prepare_graph", "load_onnx")
+OPTIONAL_FUNCTIONS = ("prepare", "last_report", "profile", "prepare_graph", "load_onnx", "run_into")
 MAX_MESSAGE = 2000
 LINES_KEPT = 5
 
@@ -55,8 +64,8 @@ class Server:
     def answers(self, batch: BatchRequest, bodies: bytearray) -> Iterator[list[bytes]]:
         """A message for each call, made when it is asked for."""
         rest, self._fills_memory = memoryview(bodies), batch["fill_memory"]
-        for count, (call, size) in enumerate(batch["calls"], 1):
-            yield self._answer(call, rest[:size], ends_batch=count == len(batch["calls"]))
+        for number, (call, size) in enumerate(batch["calls"], 1):
+            yield self._answer(call, rest[:size], ends_batch=number == len(batch["calls"]))
             rest = rest[size:]
 
     def _answer(self, call: CallRequest, body: memoryview, *, ends_batch: bool) -> list[bytes]:
@@ -69,7 +78,7 @@ class Server:
                 self._loaded_model(call, body)
             elif call["inputs"] is None:
                 reply["report"] = self._profile(call)
-            else:
+            elif not self._call_into(call, call["inputs"], body, reply, outputs):
                 self._call(call, Loan(call["inputs"], body), body, reply, outputs)
         except Exception as error:
             reply["error"] = describe(error, self.folder)
@@ -123,6 +132,34 @@ class Server:
         reply["outputs"] = [outputs.add_dense(_checked(result)) for result in results]
         if changed := loan.changed_inputs():
             reply["changed_inputs"] = changed
+
+    def _call_into(
+        self,
+        call: CallRequest,
+        inputs: list[ArgumentHeader],
+        body: memoryview,
+        reply: CallReply,
+        outputs: wire.Body,
+    ) -> bool:
+        """Whether the call asks for `run_into`, and the library has that for it."""
+        if "into" not in call or "run_into" not in self.offers:
+            return False
+        given = [one for one in call["into"] if not isinstance(one, int)]
+        loan, later = Loan([*inputs, *given], body), count(len(inputs))
+        places = [one if isinstance(one, int) else next(later) for one in call["into"]]
+        start = perf_counter_ns()
+        try:
+            self.library.run_into(
+                call["op"], loan.inputs[: len(inputs)], call["attrs"], [loan.inputs[at] for at in places]
+            )
+        except NotImplementedError:
+            return False
+        reply["call_ns"] = perf_counter_ns() - start
+        reply["outputs"] = [outputs.add_dense(loan.take_back(at)) for at in places]
+        changed = loan.changed_inputs()
+        reply["overrun_outputs"] = [(places.index(at), size) for at, size in changed if at in places]
+        reply["changed_inputs"] = [(at, size) for at, size in changed if at not in places]
+        return True
 
     def _graph(self, call: CallRequest, arrays: list[Any]) -> tuple[_Function, list[Any]]:
         """The prepared graph, and those of the arrays that are not its constants."""

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader
 
 import cases
 from cases import Case
+from cases.generating.destinations import make_destinations
 from farm.checking.checks import call_of
 from farm.checking.later_calls import CORRUPTS, LEAKS
 from farm.errors import UsageError
@@ -22,6 +23,7 @@ from farm.libraries.built_in import ASCENDC_ADAPTER
 from farm.libraries.installing import install, working_folder
 from farm.libraries.snapshot import Snapshot
 from farm.results.statuses import FindingKind
+from farm.results.symptoms import OVERRUN
 from farm.triage.stored_finding import StoredFinding
 
 
@@ -57,6 +59,8 @@ def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
         raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
     if finding.symptoms[0][1] in (CORRUPTS, LEAKS):
         raise UsageError("harm to later calls needs clean processes: put the finding's example in a suite")
+    if finding.symptoms[0][1] == OVERRUN:
+        raise UsageError("a write beside an output needs guard bytes: put the finding's example in a suite")
     if snapshot.module == ASCENDC_ADAPTER:
         raise UsageError("an Ascend C operator needs the farm to run: put the finding's example in a suite")
     # The user's own folder where there is one, so that the test passes once the fault is mended.
@@ -82,5 +86,6 @@ def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
         calls=[_call(one, stored.options.configure, as_onnx=as_onnx) for one in (*case.earlier(), case)],
         as_onnx=as_onnx,
         is_graph=case.op in cases.specs() and bool(cases.specs()[case.op].graph),
+        writes_into=bool(make_destinations(case)),
         limits=None if case.invalid else _limits(case),
     )

@@ -10,8 +10,9 @@ Symptom = tuple[str, str]  # with its status first
 NOT_FINITE = ("nan", "overflow")
 BAD_MEMORY = ("SIGSEGV", "SIGABRT", "SIGBUS")
 NONDETERMINISTIC = "nondeterministic"
+OVERRUN = "output overrun"
 # These are never a side effect of wrong arithmetic.
-_STRUCTURAL = ("shape", "dtype", "count", "accepted", "input changed", NONDETERMINISTIC)
+_STRUCTURAL = ("shape", "dtype", "count", "accepted", "input changed", OVERRUN, NONDETERMINISTIC)
 # These show only on some of a fault's cases but say the most, so they name it even as a minority.
 _WEIGHTS = {"tail": 4, "factor": 4, "slice": 3}
 

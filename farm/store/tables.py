@@ -235,7 +235,7 @@ class Finding(SQLModel, table=True):
     @property
     def likely_cause(self) -> str | None:
         cause: str | None = self.evidence.get("cause")
-        return cause or cases.LIKELY_CAUSES.get(self.symptoms[0][1])
+        return cause or cases.EVIDENT_CAUSES.get(self.symptoms[0][1])
 
     @property
     def baseline_message(self) -> str | None:

@@ -15,6 +15,7 @@ from farm.host.host import Host, Manner
 from farm.results.case_result import CaseResult
 from farm.results.statuses import Change, FindingKind, Status
 from farm.store.tables import Finding
+from farm.triage.causes import tested_cause
 from farm.triage.matching import evidence_of, matching
 from farm.triage.refining import ConditionRefiner
 from farm.triage.undeclared import undeclared_cause
@@ -54,8 +55,8 @@ class Study:
         small = cases.shrink(self.original, self._fails, SHRINK_SECONDS)
         if check := self._take_if_steady(small):
             self._refine_condition(small, failed, passing)
-            if check.check == Check.VALUES and (cause := undeclared_cause(failed, self.host)):
-                self.finding.evidence["cause"] = cause
+            if check.check == Check.VALUES:
+                self._find_cause(failed)
             return
         sequences = (case for case in failed if case.before)
         # It may need what an earlier call left behind, so each try now gets a process of its own.
@@ -75,6 +76,11 @@ class Study:
         self.other.restart()
         tries = ((self._check(case, self.host).failures, self._on_other(case)) for case in failed)
         return all(own and not new_failures(own, theirs) for own, theirs in tries)
+
+    def _find_cause(self, failed: Sequence[Case]) -> None:
+        symptom = self.finding.symptoms[0][1]
+        if cause := undeclared_cause(failed, self.host) or tested_cause(symptom, failed, self.host):
+            self.finding.evidence["cause"] = cause
 
     def _belongs_to_a_sibling(self, case: Case, check: CheckResult) -> bool:
         for sibling, condition in self.siblings:

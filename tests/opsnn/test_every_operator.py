@@ -1,6 +1,7 @@
 """Every operator that has a spec, judged as the farm judges it."""
 
 import sys
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,8 @@ from farm.results.statuses import FAILING
 
 @pytest.fixture(scope="module")
 def library():
-    yield lambda chip: InProcess(Installation("opsnn", "opsnn", Path(sys.executable), None), {"chip": chip})
+    installation = Installation("opsnn", "opsnn", Path(sys.executable), None)
+    yield cache(lambda chip: InProcess(installation, {"chip": chip}))
     opsnn.configure({})
 
 

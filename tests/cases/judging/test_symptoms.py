@@ -38,7 +38,7 @@ def test_symptoms(outputs, symptom, words):
     verdict = EXPECTATION.judge(outputs)
     assert (verdict.symptom, verdict.status) == (symptom, "imprecise" if symptom == "rounding" else "wrong")
     assert words in verdict.message
-    assert symptom in cases.LIKELY_CAUSES
+    assert symptom in cases.SYMPTOMS
     json.dumps(EXPECTATION.explain(outputs), allow_nan=False)
 
 

@@ -39,7 +39,8 @@ def test_the_reference_judges_most_cases_and_passes_itself(op):
     for case in generated(op):
         expectation = cases.expect(case, cases.make_inputs(case))
         if expectation.skip_reason:
-            assert expectation.skip_reason.status == "skipped", (case.describe(), expectation.skip_reason)
+            reason = expectation.skip_reason
+            assert reason.status == "skipped" or "of subnormals" in reason.message, (case.describe(), reason)
             skipped.append(case.describe())
             continue
         with np.errstate(all="ignore"):
