@@ -82,7 +82,7 @@ class CallRequest(TypedDict):
     fresh: bool
     options: JsonObject
     # For `run_into`: each output's array, or the position of the input that it overwrites.
-    into: NotRequired[list[ArgumentHeader | int]]
+    into: NotRequired[list["ArgumentHeader | int"]]
     # The call as an ONNX model, for a library that runs those.
     model: NotRequired[Span]
     input_names: NotRequired[Sequence[str]]
