@@ -94,6 +94,9 @@ class Sample:
             for trait in [Trait(TraitKind.ATTRIBUTE, name)]
         }
 
+    def by_dtype(self) -> list[Mask]:
+        return list(self._categories[Trait(TraitKind.DTYPE)].values())
+
     def groups(self) -> list[Mask]:
         """For each value of each trait that is no count, the cases that have it."""
         defaults = [one.members for candidates in self._defaults.values() for one in candidates[1:]]

@@ -38,7 +38,7 @@ _ATTEMPTS = 12  # at the very cell, before any legal case will do
 _GOAL_ATTEMPTS = 60
 _MOST_OF_A_GIANT = 8 * GIANT  # generators keep a share of the limit for outputs that grow
 _PATIENCE = 400
-_SEQUENCE_ATTEMPTS = 8
+_SEQUENCE_ATTEMPTS = 16
 _OUTPUT_LAYOUTS = tuple(map(Destination, ("sliced", "transposed", "sliced", "offset", "dense")))
 _NO_VIEW = {"empty": set(LAYOUTS) - {"dense"}} | {
     name: set(LAYOUTS) - {"dense", "offset"} for name in ("scalar", "single")

@@ -216,7 +216,12 @@ class _Clusterer:
             ),
             key=lambda one: one[whole.fit.admitted].mean() - one[whole.sampled].mean(),
         )
-        options = list(filter(None, (self._two_conditions(whole, seed) for seed in seeds[:_SPLITS_TRIED])))
+        # Each dtype often has code of its own, so it may part two faults although it favours neither.
+        dtypes = [
+            one for one in self.sample.by_dtype() if 0 < (whole.sampled & one).sum() < whole.sampled.sum()
+        ]
+        tried = [*seeds[:_SPLITS_TRIED], *dtypes]
+        options = list(filter(None, (self._two_conditions(whole, seed) for seed in tried)))
         if not options:
             return [whole]
         first, second = min(options, key=lambda fits: fits[0].cost + fits[1].cost)

@@ -1,7 +1,6 @@
 """Every operator that has a spec, judged as the farm judges it."""
 
 import sys
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -16,8 +15,13 @@ from farm.results.statuses import FAILING
 
 @pytest.fixture(scope="module")
 def library():
-    installation = Installation("opsnn", "opsnn", Path(sys.executable), None)
-    yield cache(lambda chip: InProcess(installation, {"chip": chip}))
+    runner = InProcess(Installation("opsnn", "opsnn", Path(sys.executable), None), {})
+
+    def on(chip):
+        runner.options = {"chip": chip}
+        return runner
+
+    yield on
     opsnn.configure({})
 
 

@@ -35,13 +35,13 @@ def test_a_case_written_down_reads_back_the_same(op):
 
 
 def test_the_reference_judges_most_cases_and_passes_itself(op):
-    skipped = []
+    skipped = {}  # by cell: goals put an infinity into each input in turn, and a sequence repeats its values
     for case in generated(op):
         expectation = cases.expect(case, cases.make_inputs(case))
         if expectation.skip_reason:
             reason = expectation.skip_reason
             assert reason.status == "skipped" or "of subnormals" in reason.message, (case.describe(), reason)
-            skipped.append(case.describe())
+            skipped[case.cell] = case.describe()
             continue
         with np.errstate(all="ignore"):
             ideal = [t.value.astype(t.dtype).reshape(t.shape) for t in expectation.expected]

@@ -32,6 +32,8 @@ def expanded(case, inputs):
 FAULTS = [
     ("add_relu gelu", not_finite),
     ("sinh cosh foreach_sinh foreach_cosh", above(88)),
+    ("gelu", above(1e38)),
+    ("addmm", lambda case, inputs: empty(case, inputs) and in_dtype("float16", "bfloat16")(case, inputs)),
     ("soft_margin_loss*", above(9)),
     ("softplus_backward fmod remainder", above(1e30)),
     ("hardsigmoid_backward binary_cross_entropy_backward", in_dtype("float64")),

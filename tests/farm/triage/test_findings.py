@@ -172,5 +172,5 @@ def test_a_tail_in_one_dtype_and_a_limit_in_another_keep_their_own_conditions(fa
     old = ("--baseline", adapter(ODD_COUNT, "old/lib.py")) if baseline else ()
     ran = farm("run --cases 150", GENERATED, "--lib", adapter(ODD_COUNT + LARGE_COUNT), *old)
     tail, limit = sorted(ran.json["findings"], key=lambda one: one["example"]["inputs"][0]["dtype"])
-    assert tail["condition"] == "float16, element count not a multiple of 16"
+    assert tail["condition"].replace(" of the output", "") == "float16, element count not a multiple of 16"
     assert "above" in limit["condition"]
