@@ -129,14 +129,19 @@ def _gaps_in_comparison(
             yield f"{old.title} has none of the cases of {one.finding.id}, so it may be new. {advice}"
     if comparison.not_run:
         yield f"{some_names(comparison.not_run)}: not run in every dtype that was checked in {old.title}"
-    chips = {run.chip for run in old.done.values()} - {run.chip for run in new.done.values()}
-    if chips and old.id != new.id:
-        yield f"it was not run on {some_names(chips)}, and {old.title} was"
+    if (hardware := _hardware_of(old) - _hardware_of(new)) and old.id != new.id:
+        yield f"it was not run on {some_names(hardware)}, and {old.title} was"
     most, cases = max((run.cases for run in old.done.values()), default=0), sum(new.counts.values())
     if cases < most * LEAST_SHARE:
         yield f"it has only {several(cases, 'case')}, against {most:,} in one run of {old.title}"
     if untested := sum(one.state == State.NOT_RETESTED for one in findings):
         yield f"{several(untested, 'earlier finding')} not retested"
+
+
+def _hardware_of(tested: VersionResults) -> set[str]:
+    """Chips, and kinds of device: `npu:0` and `npu:1` are one."""
+    devices = (str(run.options.configure.get("device", "")).partition(":")[0] for run in tested.done.values())
+    return {*(run.chip for run in tested.done.values()), *devices} - {"", "cpu"}
 
 
 def _not_compared(

@@ -20,6 +20,11 @@ from farm.settings import Settings
 # What an operator or the kernel's memory killer sends: probably not the library's doing.
 OUTSIDE_SIGNALS = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT")
 QUICK_RESTART_SECONDS = 0.5
+_MISSING_FILE_ERRORS = ("ModuleNotFoundError", "FileNotFoundError", "OSError")
+_RUNS_FROM_A_COPY = (
+    "The library runs from a copy: if that lacks a file of yours, use a farm.toml in the folder above "
+    "all your code, with a `build` for what is compiled"
+)
 
 
 class Runner(Protocol):
@@ -146,13 +151,17 @@ class Host:
             if retry and how in OUTSIDE_SIGNALS:
                 self.stop()
                 return self.wait_until_loaded(retry=False)
-            raise self._load_error(f"its process ended with {how}. {processes.output.text()}") from None
+            raise self._load_error(
+                f"its process ended with {how}. {processes.output.text()}".strip()
+            ) from None
 
     def _note_load_reply(self, reply: LoadReply) -> None:
         if error := reply.get("error"):
             why = f"{error['type']}: {error['message']}" + "".join(f" ({at})" for at in error["lines"][-1:])
             if error["type"] == ModuleNotFoundError.__name__:
                 why += f". Install it for {self.installation.python}"
+            if self.installation.folder and error["type"] in _MISSING_FILE_ERRORS:
+                why += f". {_RUNS_FROM_A_COPY}"
             raise self._load_error(why)
         self._note_loaded(reply["loaded"])
         self.restarts_quickly &= reply["forks"]

@@ -1,4 +1,4 @@
-"""Notices the modules and shared libraries that a host's library loads, also in the middle of a run."""
+"""Notices the modules, shared libraries and programs that a host's library uses, also in mid-run."""
 
 import os
 import re
@@ -7,6 +7,7 @@ import sysconfig
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 # The C runtime, and what Python's standard library links. Every machine has its own.
 _SYSTEM_LIBRARY = re.compile(
@@ -31,23 +32,48 @@ class LoadedCode:
         self._module_count = 0
         self._seen_files: set[str] = set()
         self._seen_operators: set[str] = set()
+        # Python files that were executed, and programs that were started, since the last news.
+        self._run_by_path: set[str] = set()
+        sys.addaudithook(self._note_event)
+
+    def _note_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Neither a file that is run by its path nor a program leaves a trace in `sys.modules`."""
+        if event == "exec":
+            file = getattr(arguments[0], "co_filename", "")
+            if (
+                file.endswith(".py")
+                and "-packages" not in file
+                and not file.startswith(self._standard_library)
+            ):
+                self._run_by_path.add(file)
+        elif event == "subprocess.Popen":
+            program, folder = Path(os.fsdecode(arguments[0])), os.fsdecode(arguments[2] or "")
+            # What is on the PATH is a tool, such as a compiler.
+            is_tool = os.sep not in os.fsdecode(arguments[0]) or str(program.parent) in os.get_exec_path()
+            if not is_tool and str(program) != sys.executable:
+                self._run_by_path.add(str(folder / program))
 
     def after_call(self, op: str, *, ends_batch: bool) -> list[tuple[str, str]]:
         """Reading the memory map costs more than a small call, so it is read only at likely moments."""
-        if op in self._seen_operators and len(sys.modules) == self._module_count and not ends_batch:
+        has_news = len(sys.modules) != self._module_count or not self._run_by_path <= self._seen_files
+        if op in self._seen_operators and not has_news and not ends_batch:
             return []
         self._seen_operators.add(op)
         return self.news()
 
     def news(self) -> list[tuple[str, str]]:
-        """Each new package's name and file, and then each new shared library's file, with no name."""
-        found = []
-        for name, file in (*self._new_packages(), *(("", file) for file in _shared_libraries())):
+        """Each new package's name and file, and then each other new file of code, with no name."""
+        found, others = [], (*_shared_libraries(), *self._files_run_by_path())
+        for name, file in (*self._new_packages(), *(("", file) for file in others)):
             if file not in self._seen_files:
                 self._seen_files.add(file)
                 if self._was_there_before(file):
                     found.append((name, os.path.realpath(file)))
         return found
+
+    def _files_run_by_path(self) -> list[str]:
+        files, self._run_by_path = self._run_by_path - self._seen_files, set()
+        return sorted(files.difference(map(_file_of, list(sys.modules.values())))) if files else []
 
     def _new_packages(self) -> list[tuple[str, str]]:
         if len(sys.modules) == self._module_count:

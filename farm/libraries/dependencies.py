@@ -37,6 +37,7 @@ class Kind(StrEnum):
     DISTRIBUTION = "distribution"
     # One that no distribution lists: on PYTHONPATH, or an editable install.
     MODULE = "module"
+    # Also any other single file that is used by its path: a Python script, or a program.
     SHARED_LIBRARY = "shared library"
 
 

@@ -178,3 +178,32 @@ def test_a_golden_that_never_ends_leaves_the_run_without_a_verdict(farm, adapter
     Path("slow.py").write_text("from cases import golden\n@golden\ndef relu(x):\n    while True: pass\n")
     ran = farm("run", suite(*range(1, 9)), "--spec slow.py --lib", adapter())
     assert ran.status == 3 and "a loop without end" in ran.out
+
+
+def test_a_version_that_was_not_run_on_the_earlier_ones_device_has_no_verdict(farm, adapter, suite):
+    for label, device, status in [("1.0", "npu:0", 0), ("1.1", "cpu", 3), ("1.1", "npu:1", 0)]:
+        library = adapter(f"# {label}", extra="def configure(options): pass")
+        farm("run", suite(3), "--lib", library, "--label", label, "--device", device)
+        assert farm("verdict").status == status
+
+
+BY_PATH = {
+    "a script": "import runpy; FACTOR = runpy.run_path({!r})['FACTOR']",
+    "a module": "import importlib.util as u; spec = u.spec_from_file_location('k', {!r})\n"
+    "k = u.module_from_spec(spec); spec.loader.exec_module(k); FACTOR = k.FACTOR",
+    "a program": "import subprocess; FACTOR = int(subprocess.check_output({!r}))",
+}
+
+
+@pytest.mark.parametrize("form", BY_PATH)
+def test_code_that_is_run_by_its_path_is_part_of_the_version(farm, adapter, suite, tmp_path, form):
+    kernels = tmp_path / "kernels.py"
+    library = adapter("y[9:] *= FACTOR", "glue/lib.py", BY_PATH[form].format(str(kernels)))
+    digests = set()
+    for factor, options, status in [(1, [], 0), (2, ["--baseline", library], 3)]:
+        kernels.write_text(f"#!{sys.executable}\nFACTOR = {factor}\nprint(FACTOR)\n")
+        kernels.chmod(0o755)
+        ran = farm("run", suite(3, 20), "--json --lib", library, *options)
+        digests.add(ran.json["library"]["digest"])
+        assert ran.status == status
+    assert len(digests) == 2
