@@ -67,9 +67,14 @@ class Expectation:
                 got = list(output.shape)
                 yield wrong("shape", f"expected shape {list(expected.shape)}, got {got}", got, position)
             if output.dtype != NUMPY[expected.dtype]:
-                yield wrong(
-                    "dtype", f"expected dtype {expected.dtype}, got {output.dtype}", output.dtype, position
-                )
+                message = f"expected dtype {expected.dtype}, got {output.dtype}"
+                yield wrong("dtype", message, output.dtype, position)
+                # Values are judged after a cast, which would make 3.75 a right 3, and 2 a right True.
+                if (
+                    not is_float(expected.dtype)
+                    and (output.real.astype(NUMPY[expected.dtype]) != output).any()
+                ):
+                    yield wrong("dtype", f"{message}, with values that do not fit", "misfit", position)
 
     def _comparable(self, outputs: Sequence[Array]) -> Iterator[tuple[int, Array]]:
         """Each output that has the right number of elements, flat. A wrong form does not hide its values."""

@@ -102,3 +102,13 @@ def test_only_the_new_check_is_returned():
 
 def test_garbage_that_spreads_is_new():
     assert new_failures(values(slice(None), np.nan), [one._replace(unsteady=True) for one in LAST])
+
+
+@pytest.mark.parametrize(
+    ("op", "right", "wrong"),
+    [("relu", [0.0, 3.0], [0.0, 3.75]), ("relu", [0.0, 3.0], [np.nan, 3.0]), ("logical_not", [1, 0], [2, 0])],
+)
+def test_a_wrong_dtype_hides_no_value_that_the_right_one_cannot_hold(op, right, wrong):
+    expectation = cases.expect(Case(op, (Tensor("int32", (2,)),)), [np.int32([0, 3])])
+    now, before = ([one for one in expectation.check([np.array(y)]) if one.failed] for y in (wrong, right))
+    assert len(before) == 1 and "values that do not fit" in new_failures(now, before)[0].message
