@@ -12,6 +12,8 @@ from cases.references.deferred import piecewise
 from cases.shapes import Output, promoted
 from cases.tensor import Tensor
 
+# The first whole number that changes if a library passes it through float32.
+_BEYOND_FLOAT32 = 2**24 + 1
 _REAL_NUMBERS = (0.5, 2.0, -1.5, 3.0, 0.1, -0.3, 1.0, 0.0, 7.25)
 
 
@@ -54,6 +56,8 @@ def draw_number(d: Draw) -> float:
     """A number of the kind of the cell's dtype, which that dtype holds."""
     if is_float(d.dtype):
         return d.choice(_REAL_NUMBERS)
+    if limits(d.dtype).high > _BEYOND_FLOAT32 and d.chance(0.15):
+        return _BEYOND_FLOAT32
     return d.integer(max(limits(d.dtype).low, -5), 5)
 
 
