@@ -70,7 +70,7 @@ def _numbers(*settings: Approx) -> list[Approx]:
 
 
 @piecewise
-def _averaged(old: Approx, new: Approx, keep: Approx | float) -> Approx:
+def averaged(old: Approx, new: Approx, keep: Approx | float) -> Approx:
     """A moving average, with the error of old + (1 - keep) * (new - old) as well as of the weighted sum."""
     rest = 1 - old.lift(keep)
     return (old * keep + new * rest).give_or_take(old.magnitude * (2 * old.precision.ulp))
@@ -108,8 +108,8 @@ def apply_adam(
 ) -> list[Approx]:
     """A step of Adam as TensorFlow defines it: the new var, m and v"""
     power1, power2, lr, beta1, beta2, epsilon = _numbers(beta1_power, beta2_power, lr, beta1, beta2, epsilon)
-    m, v = _averaged(m, grad, beta1), _averaged(v, grad * grad, beta2)
-    direction = _averaged(m, grad, beta1) if use_nesterov else m
+    m, v = averaged(m, grad, beta1), averaged(v, grad * grad, beta2)
+    direction = averaged(m, grad, beta1) if use_nesterov else m
     rate = lr * maths.sqrt(1 - power2) / (1 - power1)
     return [var - rate * direction / (maths.sqrt(v) + epsilon), m, v]
 
@@ -134,7 +134,7 @@ def adamw(
 ) -> list[Approx]:
     """PyTorch's AdamW after `step` earlier steps: the new var, m and v, and with AMSGrad's max_v that too"""
     grad, count = -grad if maximize else grad, step.reshape(()).real() + 1
-    m, v = _averaged(m, grad, beta1), _averaged(v, grad * grad, beta2)
+    m, v = averaged(m, grad, beta1), averaged(v, grad * grad, beta2)
     squares = [v] if max_v is None else [v, maths.maximum(max_v, v)]
     first, second = (1 - power(var.lift(float(beta)), count) for beta in (beta1, beta2))
     change = m / first * lr / (maths.sqrt(squares[-1]) / maths.sqrt(second) + eps)
@@ -161,7 +161,7 @@ def apply_adam_w(
     """AdamW with its settings as tensors, and the betas' powers of the step before: the new var, m and v"""
     power1, power2, lr, decay = _numbers(beta1_power, beta2_power, lr, weight_decay)
     beta1, beta2, epsilon = _numbers(beta1, beta2, epsilon)
-    m, v = _averaged(m, -grad if maximize else grad, beta1), _averaged(v, grad * grad, beta2)
+    m, v = averaged(m, -grad if maximize else grad, beta1), averaged(v, grad * grad, beta2)
     spread = maths.sqrt((v if max_v is None else maths.maximum(max_v, v)) / (1 - power2 * beta2))
     return [var * (1 - lr * decay) - m / (1 - power1 * beta1) * lr / (spread + epsilon), m, v]
 
@@ -186,14 +186,14 @@ def ema_adam(
 ) -> list[Approx]:
     """Adam's step number `step`, and a moving average of var: the new var, m, v and average"""
     grad = grad if decoupled else grad + var * weight_decay
-    m, v = _averaged(m, grad, beta1), _averaged(v, grad * grad, beta2)
+    m, v = averaged(m, grad, beta1), averaged(v, grad * grad, beta2)
     count = step.reshape(()).real()
     first, second = (
         1 - power(var.lift(float(beta)), count) if bias_correction else 1 for beta in (beta1, beta2)
     )
     change = m / first / (maths.sqrt(v / second) + eps)
     var = var - (change + var * weight_decay if decoupled else change) * lr
-    return [var, m, v, _averaged(average, var, ema_decay)]
+    return [var, m, v, averaged(average, var, ema_decay)]
 
 
 _WEIGHTS = dict.fromkeys(

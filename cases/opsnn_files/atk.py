@@ -26,6 +26,8 @@ _ATTRIBUTES = ("attr", "attrs", "attr_tuple")
 _NOT_OPERANDS = ("kernelType", "isNz")  # switches of ATK's own wrappers
 _ABSENT = ("default", "null", "None", None)
 
+_NOT_WORDS = ("default", "null", "none", "inf", "infinity", "nan", "true", "false")
+
 _EXACT_METHODS = ("md5", "binary_standard_v2", "equal")
 _THRESHOLDS = {"fp16_error": "float16", "bf16_error": "bfloat16", "fp32_error": "float32"}
 _RATIOS = {"max_re_ration": "max_ratio", "avg_re_ratio": "mean_ratio", "root_mean_squared_ratio": "rms_ratio"}
@@ -129,13 +131,20 @@ def _operand(entry: Entry, listed: Any) -> Any:
         return _tensor(entry, dtype, shape, values)
     if kind not in _SCALARS and kind not in _ATTRIBUTES:
         raise ValueError(f"'type' is {quoted(kind)}, not one of tensor, scalar and attr or their lists")
-    if dtype in ("string", "non_param", "torch_dtype"):
+    if dtype.startswith("complex"):
+        entry.refuse(f"dtype {dtype}")
+    if dtype in ("string", "non_param", "torch_dtype") or (kind in _ATTRIBUTES and _is_word(values)):
         return _text(entry, values)
     if values in _ABSENT:
         return None
     if kind in _ATTRIBUTES and dtype == "float32":
         dtype = "float64"  # an eps of 1e-5 stays as it was written
     return entry.number(_tensor(entry, dtype, (), values))
+
+
+def _is_word(values: Any) -> bool:
+    """An enumeration's value may be spelt out, whatever dtype the file gives it."""
+    return isinstance(values, str) and values.isidentifier() and values.lower() not in _NOT_WORDS
 
 
 def _tensor(entry: Entry, dtype: str, shape: Shape, values: Any) -> Tensor:

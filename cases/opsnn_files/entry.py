@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 from zlib import crc32
 
+from cases.dtypes import is_float
 from cases.errors import NotCoveredError
 from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import cast
@@ -94,7 +95,7 @@ class Entry:
         if tensor.normal:
             return self.random.gauss(*tensor.normal)
         low, high = tensor.range or (-2, 2)
-        if isinstance(cast(0, tensor.dtype), int):
+        if isinstance(low, int) and isinstance(high, int) and not is_float(tensor.dtype):
             return self.random.randint(int(low), int(high))
         share = self.random.random()
         return low * (1 - share) + high * share  # the difference of the ends may overflow

@@ -15,6 +15,7 @@ from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import number_as_tensor
 from cases.tensor import Tensor, tensors_of
 
+_DTYPE_NAMES = "dtype dsttype datatype outdtype"
 # Each line holds the names that PyTorch and CANN give to one argument.
 _SYNONYMS = [
     names.split()
@@ -26,7 +27,7 @@ _SYNONYMS = [
         "correction unbiased",
         "ord p",
         "lambd lambda",
-        "dtype dsttype",
+        _DTYPE_NAMES,
         "min low minval clipvaluemin",
         "max high maxval clipvaluemax",
         "weights weight",
@@ -83,10 +84,10 @@ class PytorchFunction:
         others: list[_Argument] = []
         for argument in _arguments(entry):
             (operands if self._is_operand(argument, len(operands)) else others).append(argument)
-        result_dtype = None
-        if "dtype" not in self.spec.attrs:
-            result_dtype = next((one.value for one in others if one.name == "dtype"), None)
-            others = [one for one in others if one.name != "dtype"]
+        # Where our operator has no such attribute, the dtype that it gives anyway may still be asked for.
+        asked = [one for one in others if one.name in _DTYPE_NAMES.split() and "dtype" not in self.spec.attrs]
+        others = [one for one in others if one not in asked]
+        result_dtype = asked[0].value if asked else None
         mapped = call(self.spec.name, *self._inputs(operands, entry), **self._attrs(others, entry))
         if result_dtype is not None:
             with suppress(InvalidCallError):  # reported by the caller, which checks every call

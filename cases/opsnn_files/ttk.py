@@ -32,7 +32,7 @@ _COLUMNS = (
 )
 _OPERAND_COLUMN = re.compile("_(shape|dtype)s$")
 _MEASURED = re.compile("perf_|^(dyn_|cst_|bin_)?precision$")
-_INFERRED_SHAPE = re.compile(r"\b(ELEWISE|REDUCE)\b", re.IGNORECASE)
+_INFERRED_SHAPE = re.compile(r"\b(ELEWISE|REDUCE)\b|-[12]\b", re.IGNORECASE)
 _SWITCH = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
 _PLAIN_FORMAT = re.compile(r"ND|[NCDHWL]+")  # a blocked one, such as NC1HWC0, has another shape in memory
 _DECIMAL_COMMA = re.compile(r"\d+,\d+([eE][-+]?\d+)?")
@@ -111,7 +111,7 @@ class _Row:
         )
 
     def _output_shapes(self, inputs: list[Operand]) -> tuple[list[Operand], Collection[int]]:
-        """And the positions of those that are unknown: left empty, or to be inferred, as by ELEWISE."""
+        """And the positions of those that are unknown: empty, with -1 or -2, or a word such as ELEWISE."""
         text = self.cells.get("output_shapes", "None")
         if text != "None" and not _INFERRED_SHAPE.search(text):
             return self.read("output_shapes", operands_from), self.read(

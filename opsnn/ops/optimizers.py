@@ -43,7 +43,7 @@ def _optimizer(updated: Collection[str]) -> Callable[[F], F]:
     return define
 
 
-def _averaged(old: Value, new: Value, keep: Value | float) -> Value:
+def averaged(old: Value, new: Value, keep: Value | float) -> Value:
     return fma(old, keep, new * (1 - keep))
 
 
@@ -76,9 +76,9 @@ def apply_adam(
     *,
     use_nesterov: bool = False,
 ) -> list[Value]:
-    m, v = _averaged(m, grad, beta1), _averaged(v, grad * grad, beta2)
+    m, v = averaged(m, grad, beta1), averaged(v, grad * grad, beta2)
     rate = (1 - beta2_power).sqrt() * lr / (1 - beta1_power)
-    change = rate * (_averaged(m, grad, beta1) if use_nesterov else m)
+    change = rate * (averaged(m, grad, beta1) if use_nesterov else m)
     return [var - change / (v.sqrt() + epsilon), m, v]
 
 
@@ -99,7 +99,7 @@ def adamw(
     maximize: bool = False,
 ) -> list[Value]:
     first, second = (1 - pow_(constant(beta, float32), step + 1) for beta in (beta1, beta2))
-    m, v = _averaged(m, -grad if maximize else grad, beta1), _averaged(v, grad * grad, beta2)
+    m, v = averaged(m, -grad if maximize else grad, beta1), averaged(v, grad * grad, beta2)
     squares = [v] if max_v is None else [v, maximum(v, max_v)]
     change = m * lr / (first * (squares[-1].sqrt() / second.sqrt() + eps))
     return [var * (1 - lr * weight_decay) - change, m, *squares]
@@ -122,7 +122,7 @@ def apply_adam_w(
     *,
     maximize: bool = False,
 ) -> list[Value]:
-    m, v = _averaged(m, -grad if maximize else grad, beta1), _averaged(v, grad * grad, beta2)
+    m, v = averaged(m, -grad if maximize else grad, beta1), averaged(v, grad * grad, beta2)
     root = ((v if max_v is None else maximum(v, max_v)) / (1 - beta2_power * beta2)).sqrt()
     return [var * (1 - lr * weight_decay) - m / (1 - beta1_power * beta1) * lr / (root + epsilon), m, v]
 
@@ -150,10 +150,10 @@ def ema_adam(
 
     if not decoupled:
         grad = fma(var, weight_decay, grad)
-    m, v = _averaged(m, grad, beta1), _averaged(v, grad * grad, beta2)
+    m, v = averaged(m, grad, beta1), averaged(v, grad * grad, beta2)
     change = corrected(m, beta1) / (corrected(v, beta2).sqrt() + eps)
     var = var - (fma(var, weight_decay, change) if decoupled else change) * lr
-    return [var, m, v, _averaged(average, var, ema_decay)]
+    return [var, m, v, averaged(average, var, ema_decay)]
 
 
 @elementwise(result=lambda *tensors: [promoted(*tensors)] * 3, promotes=False)

@@ -1,6 +1,7 @@
 """Sorting and top-k. The vector unit sorts float32 rows that fit in UB, largest first."""
 
 import math
+from itertools import product
 
 import npu
 from npu import GlobalTensor, float32, int32, int64
@@ -13,6 +14,7 @@ from opsnn.queues import deliver, fetch
 from opsnn.rearrange import contiguous, joined
 from opsnn.registry import operator
 from opsnn.rowwise import reduce_rows, total
+from opsnn.rowwise.wide_integers import words_of
 from opsnn.tensor import Tensor, at_least_1d, flipped
 from opsnn.tiling import in_turn, share
 
@@ -58,23 +60,41 @@ def _extremes(ctx: Context, keys: Tensor, k: int, largest: bool) -> Tensor:
     return gather(ctx, places, _extremes(ctx, gather(ctx, keys, places, dim=last), k, largest), dim=last)
 
 
+def _digit(word: Value, *, shift: int, signed: bool) -> Value:
+    digit = word >> shift if shift else word
+    return digit if signed else digit & 0xFFFF
+
+
+def _order_by_digits(ctx: Context, x: Tensor) -> Tensor:
+    """Float32 does not hold every wide integer, so they are sorted by 16 bits at a time, lowest first."""
+    ctx.require_arithmetic(x.dtype)
+    words, last, order = words_of(x) if x.dtype.size == 8 else [x], x.ndim - 1, None
+    for word, shift in product(words, (0, 16)):
+        signed = word is words[-1] and shift > 0 and x.dtype in (int32, int64)
+        keys = map_elements(ctx, _digit, [word], float32, shift=shift, signed=signed)
+        step = _extremes(ctx, gather(ctx, keys, order, dim=last) if order else keys, x.shape[last], True)
+        order = gather(ctx, order, step, dim=last) if order else step
+    assert order
+    return order
+
+
 def _mirrored(place: Value, *, last: int) -> Value:
     return last - place
 
 
 def _first(ctx: Context, x: Tensor, k: int, axis: int, largest: bool) -> list[Tensor]:
     """The k largest or smallest along an axis, with their places. Of equal ones the earlier leads."""
-    if not x.dtype.is_float and x.dtype.size > 2:
-        raise NotImplementedError(f"the chip sorts float32, which does not hold every {x.dtype}")
     shape = (*x.shape[:axis], k, *x.shape[axis + 1 :]) if x.ndim else ()
     if not math.prod(shape):
         return [ctx.empty(x.dtype, shape), ctx.empty(int64, shape)]
     x = at_least_1d(x)
     # Smallest first is the mirror image of largest first on the mirrored row; NaN then comes last.
     rows, last = x.movedim(axis, -1), x.ndim - 1
-    places = _extremes(
-        ctx, map_elements(ctx, same, [rows if largest else flipped(rows, last)], float32), k, largest
-    )
+    source = rows if largest else flipped(rows, last)
+    if x.dtype.is_float or x.dtype.size <= 2:
+        places = _extremes(ctx, map_elements(ctx, same, [source], float32), k, largest)
+    else:
+        places = _order_by_digits(ctx, source).narrow(last, 0 if largest else x.shape[axis] - k, k)
     if not largest:
         places = map_elements(ctx, _mirrored, [flipped(places, last)], int32, last=x.shape[axis] - 1)
     places = places.movedim(-1, axis)

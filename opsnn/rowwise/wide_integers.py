@@ -14,7 +14,7 @@ from opsnn.tensor import Tensor
 SIGN = -(2**31)
 
 
-def _words(x: Tensor) -> list[Tensor]:
+def words_of(x: Tensor) -> list[Tensor]:
     """Views of the low and the high words of an int64 tensor."""
     strides = [2 * stride for stride in x.strides]
     return [Tensor(x.gm.view(int32)[word:], x.shape, strides) for word in range(2)]
@@ -22,7 +22,7 @@ def _words(x: Tensor) -> list[Tensor]:
 
 def _joined(ctx: Context, words: Sequence[Tensor], axes: Sequence[int], keepdim: bool) -> Tensor:
     y = ctx.empty(int64, words[0].shape)
-    copy_views(ctx, list(zip(_words(y), words, strict=True)))
+    copy_views(ctx, list(zip(words_of(y), words, strict=True)))
     return y if keepdim else y.reshape(*[extent for axis, extent in enumerate(y.shape) if axis not in axes])
 
 
@@ -41,7 +41,7 @@ def wide_total(ctx: Context, x: Tensor, axes: Sequence[int], keepdim: bool) -> T
     if headroom < 1:
         raise NotImplementedError("the chip cannot add up so many integers")
     bits = max(bits for bits in (1, 2, 4, 8, 16) if bits <= headroom)
-    inputs = _words(x) if x.dtype is int64 else [x]
+    inputs = words_of(x) if x.dtype is int64 else [x]
     return _joined(ctx, map_rows(ctx, _total_words, inputs, axes, (), [int32] * 2, bits=bits), axes, keepdim)
 
 
@@ -53,5 +53,5 @@ def _extreme_words(low: Value, high: Value, *, pick: Formula) -> list[Value]:
 
 def wide_extreme(ctx: Context, pick: Formula, x: Tensor, axes: Sequence[int], keepdim: bool) -> Tensor:
     return _joined(
-        ctx, map_rows(ctx, _extreme_words, _words(x), axes, (), [int32] * 2, pick=pick), axes, keepdim
+        ctx, map_rows(ctx, _extreme_words, words_of(x), axes, (), [int32] * 2, pick=pick), axes, keepdim
     )

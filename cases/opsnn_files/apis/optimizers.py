@@ -68,7 +68,15 @@ def with_momentum(op: str) -> Mapping:
     return lambda *inputs, use_nesterov=False, use_locking=False: call(op, *inputs, use_nesterov=use_nesterov)
 
 
+def quantised_adamw(*arguments: Any) -> MappedCall:
+    *settings, mode, block_size = arguments[9:]
+    choice("quantMode", mode, {"blockwise": True})
+    attrs = dict(zip(("lr", "beta1", "beta2", "weight_decay", "eps", "grad_scale"), settings, strict=True))
+    return call("quantized_adamw", *arguments[:9], **attrs, block_size=block_size)
+
+
 APIS: Apis = {
+    "aclnnApplyAdamWQuant": quantised_adamw,
     "apply_adam_w": adam_w,
     "aclnnApplyFusedEmaAdam": ema_adam,
     "adam_apply_one": directly("adam_apply_one"),

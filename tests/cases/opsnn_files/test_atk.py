@@ -1,7 +1,9 @@
 import math
+from random import Random
 
 import pytest
 
+import cases
 from cases import Rule, SuiteError, Tensor
 from cases.opsnn_files import is_atk, read_atk
 
@@ -224,3 +226,27 @@ def test_a_number_in_the_place_of_a_tensor_promotes_as_in_pytorch(dtype, number,
 )
 def test_a_meaning_that_is_not_certain_is_not_guessed(case, named):
     assert named in case.skip_reason.message
+
+
+def test_an_enumeration_may_be_spelt_out():
+    assert read("DivMod", tensor(), tensor(), attr("floor")).attrs == {"rounding_mode": "floor"}
+
+
+def test_any_arguments_give_a_case_or_a_reason():
+    random = Random(0)
+    ranges = [1, -1, 0.5, [-3, 3], ["-inf", "inf"], "nan", None, True, "tanh", "( 0, 5 ]"]
+    dtypes = ["fp16", "fp32", "int8", "int64", "bool", "complex64", "uint1"]
+    names = ["", "input", "other", "dim", "dtype", "min", "weight", "out"]
+
+    def argument():
+        dtype, name = random.choice(dtypes), random.choice(names)
+        if random.random() < 0.55:
+            one = tensor(random.choice(ranges[:7]), dtype, random.choice([[], [0], [3], [2, 3]]), name)
+        else:
+            one = attr(random.choice(ranges), dtype, name)
+        return [one, one] if random.random() < 0.15 else one
+
+    for op in cases.operators() * 8:
+        case = called(f"torch.{op}", *[argument() for _ in range(random.randint(0, 4))])
+        assert case.skip_reason or case.inferred[1] is None
+        assert case.describe() and case.elements >= 0

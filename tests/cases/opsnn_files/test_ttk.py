@@ -188,6 +188,7 @@ def test_a_tolerance_that_would_pass_anything_is_refused(cells):
         {"output_shapes": "('ELEWISE',)"},
         {"output_shapes": "ELEWISE(0)"},
         {"output_shapes": ""},
+        {"output_shapes": "((-1, 3),)"},
         {"input_dtypes": "float16", "output_dtypes": "(fp16,)"},
         {"input_data_ranges": "((float('-1'), 1),)"},
     ],
