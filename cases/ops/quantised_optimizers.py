@@ -115,5 +115,5 @@ def quantized_adamw(
     first, second = (1 - power(var.lift(float(beta)), count) for beta in (beta1, beta2))
     change = mean / first * lr / (maths.sqrt(square) / maths.sqrt(second) + eps)
     var = (var - change.reshape(var.shape)) * (1 - var.lift(lr * max(weight_decay, 0.0)))
-    codes, scales = zip(_encoded(mean, map_m, var.shape), _encoded(square, map_v, var.shape), strict=True)
-    return [var, *codes, *scales]
+    (new_m, scale_m), (new_v, scale_v) = _encoded(mean, map_m, var.shape), _encoded(square, map_v, var.shape)
+    return [var, new_m, new_v, scale_m, scale_v]

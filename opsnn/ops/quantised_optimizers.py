@@ -1,5 +1,7 @@
 """AdamW whose moments are kept in 8 bits: decode them, take the step, and find each one's nearest code."""
 
+from typing import Any
+
 from npu import float32, int32, uint8
 from opsnn.checks import require, require_alike, require_shaped
 from opsnn.context import Context
@@ -28,7 +30,7 @@ def _step(
     *,
     grad_scale: float,
     decay: float,
-    **settings: float,
+    **settings: Any,
 ) -> list[Value]:
     var, *moments = adamw(var, m, v, grad * grad_scale, step, weight_decay=0, maximize=False, **settings)
     return [var * (1 - decay), *moments]
