@@ -179,8 +179,8 @@ def main() -> None:
             score("runs with one finding for each fault", len(found) == len(names))
             ids.add(frozenset(one["id"] for one in found))
             for name in names:
-                if (due := FAULTS[name].condition) is not None:
-                    score("exact conditions", due in [one["condition"] for one in found])
+                if (expected := FAULTS[name].condition) is not None:
+                    score("exact conditions", expected in [one["condition"] for one in found])
             told = "; ".join(f"{one['cases']} {one['symptom']} [{one['condition']}]" for one in found)
             print(f"{' + '.join(names):24} seed {seed} {report['seconds']:5.1f} s  {told}", flush=True)
         score("libraries with the same ids on every seed", len(ids) == 1)

@@ -63,9 +63,9 @@ def main() -> None:
         bad = max(fault["bad"], key=Version)
         good = min((version for version in fault["good"] if Version(version) > Version(bad)), key=Version)
         arguments = ["--op", fault["case"]["op"], "--seed", options.seed, *size]
-        mended = {row["testcase_name"] for row in results(good, arguments) if row["status"] == "pass"}
+        fixed = {row["testcase_name"] for row in results(good, arguments) if row["status"] == "pass"}
         rows = results(bad, arguments)
-        wrong = [row for row in rows if row["status"] == "wrong" and row["testcase_name"] in mended]
+        wrong = [row for row in rows if row["status"] == "wrong" and row["testcase_name"] in fixed]
         hits = [row for row in wrong if is_alike(row, fault["case"]["attrs"])]
         found += bool(hits)
         print(f"{fault['id']} ({fault['kind']}), {bad} against {good}: {len(hits)} of {len(rows)} cases")

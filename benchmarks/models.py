@@ -43,8 +43,8 @@ def against_onnxruntime(path, dtype, host):
     seconds = time.process_time() - start
     assert not ran.failure, ran.failure
     got = [model.graph.widened(ran.values[name]) for name in model.graph.outputs.values()]
-    due = onnxruntime.InferenceSession(path).run(None, feeds)
-    return model, ran, seconds, min(distance(*pair).cosine for pair in zip(got, due, strict=True))
+    expected = onnxruntime.InferenceSession(path).run(None, feeds)
+    return model, ran, seconds, min(distance(*pair).cosine for pair in zip(got, expected, strict=True))
 
 
 def real(*paths):

@@ -22,9 +22,9 @@ from farm.models.running import run_whole
 
 def node_test(test, host):
     """passed, unsupported or failed, and why."""
-    inputs, due = ([numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in side]
+    inputs, outputs = ([numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in side]
                    for side in test.data_sets[0])  # fmt: skip
-    if not all(isinstance(x, np.ndarray | np.generic) for x in (*inputs, *due)):
+    if not all(isinstance(x, np.ndarray | np.generic) for x in (*inputs, *outputs)):
         return "unsupported", "sequences or optionals"
     feeds = {one.name: np.asarray(x) for one, x in zip(test.model.graph.input, inputs, strict=True)}
     try:
@@ -38,7 +38,7 @@ def node_test(test, host):
     ran = run_whole(with_inputs(graph, feeds), host, ())
     if ran.failure:
         return "unsupported" if ran.failure.startswith("unsupported") else "failed", ran.failure
-    for name, expected in zip(graph.outputs.values(), map(np.asarray, due), strict=True):
+    for name, expected in zip(graph.outputs.values(), map(np.asarray, outputs), strict=True):
         got, rtol = ran.values[name], 2**-6 if expected.dtype.name == "bfloat16" else test.rtol
         if (got.dtype, got.shape) != (expected.dtype, expected.shape):
             return "failed", f"{got.dtype}{got.shape} for {expected.dtype}{expected.shape}"

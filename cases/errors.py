@@ -15,7 +15,7 @@ class SuiteError(ValueError):
 
 
 class NoSuiteError(SuiteError):
-    """The file is something else than a suite. In a folder it is passed over."""
+    """The file is something else than a suite. In a folder it is ignored."""
 
 
 class InvalidCallError(ValueError):

@@ -40,7 +40,7 @@ def _bound(name: str, value: object, resets: tuple[str, ...]) -> dict[str, objec
 def _require(valid: bool, label: str, value: str) -> None:
     """Showing another value in its place could pass one version's verdict off as another's."""
     if not valid:
-        raise UsageError(f"{label}: there is no {value!r} here. Choose a page from the menu to start afresh.")
+        raise UsageError(f"{label}: there is no {value!r} here. Choose a page from the menu to start again.")
 
 
 def choice(

@@ -42,7 +42,5 @@ def withheld_notice() -> str:
     """Names the user's own variables that the library does not get. Empty if there are none."""
     withheld = os.environ.keys() - environment_without_secrets().keys()
     if names := ", ".join(sorted(name for name in withheld if not _FARM_SERVICES.match(name))):
-        return (
-            f"Kept from the library, as they may be secrets: {names}. Name those that it needs in {PASS_ENV}."
-        )
+        return f"Hidden from the library as possible secrets: {names}. List any that it needs in {PASS_ENV}."
     return ""

@@ -24,7 +24,7 @@ FLAGS = (
     f"-I{INCLUDE_FOLDER}",
     f"-I{_PACKAGE / 'include'}",
 )
-# A project's warnings are not our business, and each compiler forgives some things that the other does not.
+# A project's warnings are not our business, and each compiler accepts some things that the other does not.
 _LENIENT = ("-w", "-fpermissive", "-Wno-narrowing")
 _HEADER, _OBJECT, _LIBRARY = "prelude.h", "code.o", "host.so"
 _UNDEFINED = re.compile(r"undefined (?:reference to `|symbol: )(\w+)")

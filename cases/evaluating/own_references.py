@@ -1,4 +1,4 @@
-"""Expected outputs from what users bring: a golden, a TTK golden script, or saved outputs."""
+"""Expected outputs from what users provide: a golden, a TTK golden script, or saved outputs."""
 
 import math
 from collections.abc import Callable, Sequence

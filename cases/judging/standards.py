@@ -24,7 +24,7 @@ class Compared(NamedTuple):
     golden: Array
     distance: Array  # to the golden value or to its rounding to the dtype, whichever is nearer
     bound: Array  # of the default rule
-    gross: Callable[[], Array]  # a mask of errors that no rule may forgive
+    gross: Callable[[], Array]  # a mask of errors that no rule may accept
 
 
 class _Cann(NamedTuple):

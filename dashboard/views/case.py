@@ -26,7 +26,7 @@ def page(new: VersionResults, old: VersionResults | None, op: str, table: pd.Dat
     )
     show_cases(new, old, op, table)
     if one.case is None:
-        remark("Its description cannot be made again here: the generator has changed, or is the user's own.")
+        remark("This case cannot be generated again here: the generator has changed, or is the user's own.")
         return
     if one.status in (Status.WRONG, Status.IMPRECISE, Status.WAIVED) and op in operators():
         _values(new, one.run, one.case)

@@ -31,7 +31,9 @@ def page(store: Store) -> None:
         table = case_lists.filtered(table, _filters(table, compared=old is not None))
     if new.pruned or (old and old.pruned):
         notice(
-            "warn", "Cases were pruned.", "Their counts, findings and trends remain; they cannot be listed."
+            "warn",
+            "Cases were pruned.",
+            "They cannot be listed, but their counts, findings and trends remain.",
         )
     if table.empty:
         notice("quiet", "No such case was run on both versions." if old else "No such case was run.")

@@ -145,7 +145,7 @@ def _fill_button(tested: VersionResults, gaps: list[Gap]) -> None:
 
 def _gaps(tested: VersionResults, gaps: list[Gap]) -> None:
     if not gaps:
-        heading("Gaps", "None: every class of every supported dtype has a case.")
+        heading("Gaps", "There are no gaps: every class of every supported dtype has a case.")
         return
     heading("Gaps", "Kinds of case that the farm can generate, and that this version has never run.")
     show_table(

@@ -171,7 +171,7 @@ def _assignment(seen: FindingInVersion, noted: Notes) -> None:
 
 def _waiver(seen: FindingInVersion) -> None:
     store, library, finding = seen.tested.store, seen.tested.version.library, seen.finding
-    heading("Waiver", f"A waived finding no longer fails the runs of {library}, or holds back a release.")
+    heading("Waiver", f"A waived finding no longer fails the runs of {library}, or blocks a release.")
     waiver = next((one for one in waivers.listed(store, library) if one.finding == finding.id), None)
     if waiver:
         show(

@@ -50,7 +50,9 @@ def page(store: Store) -> None:
     _slowdowns(assessment)
     _across_versions(history.around(new), new)
     if creep := [trend.creep for trend in trends_of(history.up_to(new)).values() if trend.creep]:
-        heading("Slow creep", "Simulated time that grew in steps too small for any one comparison to report.")
+        heading(
+            "Slow creep", "Simulated time grew in steps that were too small for one comparison to report."
+        )
         show_change_points(sorted(creep, key=lambda one: -one.ratio)[:ROWS_SHOWN])
 
 

@@ -63,4 +63,8 @@ class Operator:
             return self.failure.message
         if self.definition and self._tried:
             return self._tried[0].problem or ""
-        return "it takes other arguments than CANN's" if self.possible_ops else "the farm knows no such name"
+        return (
+            "it takes other arguments than CANN's"
+            if self.possible_ops
+            else "the farm has no operator of this name"
+        )

@@ -13,7 +13,7 @@ from farm.results.symptoms import NONDETERMINISTIC
 
 # Which of a batch's cheap cases are repeated for a library that promises nothing.
 _SAMPLE, _CHEAP = slice(3, None, 16), 100_000
-_CHANGED = "the same call gave other bits when it was repeated"
+_CHANGED = "the same call gave a different result when repeated"
 
 
 def to_repeat(batch: Sequence[Case], *, sample: bool) -> set[int]:

@@ -163,7 +163,7 @@ def bisect(
     against: Against = None,
     json: Json = False,
 ) -> None:
-    """Find the commit or version that brought a finding. Exits 3 if it cannot be told."""
+    """Find the commit or version that introduced a finding. Exits 3 if it cannot be found."""
     from farm.libraries.installing import install
     from farm.reports.text import printable
     from farm.store.database import Store
@@ -231,7 +231,5 @@ def _bisection_text(found: "Bisection") -> str:
     else:
         text = "None of these versions could be tried."
     if found.undecided:
-        text += (
-            f"\nCould not be tried, and may be the cause: {', '.join(one.title for one in found.undecided)}"
-        )
+        text += f"\nNot tested, and may be the cause: {', '.join(one.title for one in found.undecided)}"
     return text

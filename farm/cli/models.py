@@ -34,7 +34,9 @@ class ModelOptions:
     dim: Annotated[
         list[str] | None,
         Option(
-            "--dim", metavar="NAME=N", help="Size a symbolic dimension. Default: 1 for a first axis, else 32."
+            "--dim",
+            metavar="NAME=N",
+            help="The size of a symbolic dimension. Default: 1 for a first axis, else 32.",
         ),
     ] = None
     dtype: Annotated[
@@ -152,7 +154,9 @@ def locate(
     inputs: Annotated[
         Path | None, Option("--inputs", metavar="FILE.npz", help="Inputs by name. Default: seeded values.")
     ] = None,
-    seed: Annotated[int, Option("--seed", metavar="N", min=0, help="For the inputs that are not given.")] = 0,
+    seed: Annotated[
+        int, Option("--seed", metavar="N", min=0, help="The seed for inputs that --inputs does not give.")
+    ] = 0,
     without: Annotated[
         list[str] | None, Option("--without", metavar="A,B", help="Passes to switch off.")
     ] = None,
@@ -199,7 +203,7 @@ def locate(
 
 
 def _save(model: "Model", path: Path) -> None:
-    """With its inputs beside it, as --inputs takes them."""
+    """Also writes the subgraph's inputs, in the format that --inputs reads."""
     import numpy as np
 
     from farm.models.files import as_file

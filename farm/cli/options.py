@@ -50,7 +50,7 @@ OfRun = Annotated[
     int | None, run_option("--run", "Default: the newest run that has it.", min=1, max=2**31 - 1)
 ]
 Device = Annotated[
-    str | None, Option("--device", metavar="NAME", help="Passed to the library, such as torch's npu.")
+    str | None, Option("--device", metavar="NAME", help="The device to test, such as npu for PyTorch.")
 ]
 Threads = Annotated[
     int, Option("--threads", min=1, max=1024, metavar="N", help="The library's threads. Default: 1.")

@@ -40,7 +40,7 @@ def profile(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Show the simulated time of cases, and what holds each back."""
+    """Show the simulated time of each case, and its bottleneck."""
     from farm import chips
     from farm.profiling import diagnosis, exports, measuring, terminal
 

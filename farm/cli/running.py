@@ -42,7 +42,7 @@ class LibraryOptions:
         Option(
             "--baseline",
             metavar="LIB",
-            help="Run this too; only what is new fails the run. `last` is the newest earlier good version.",
+            help="The version to compare with, or `last` for the last good one. Only new findings fail.",
             autocompletion=completion.libraries,
         ),
     ] = None
@@ -66,12 +66,18 @@ class LibraryOptions:
     min_checked: Annotated[
         float | None,
         Option(
-            "--min-checked", min=0, max=100, metavar="PERCENT", help="Exit 3 if fewer cases were checked."
+            "--min-checked", min=0, max=100, metavar="PERCENT", help="Exit 3 if a smaller share was checked."
         ),
     ] = None
     search: Annotated[
         float,
-        Option("--search", min=0, max=86_400, metavar="SECONDS", help="Also climb toward the largest error."),
+        Option(
+            "--search",
+            min=0,
+            max=86_400,
+            metavar="SECONDS",
+            help="Also search this long for the largest errors.",
+        ),
     ] = 0
     failures_of: Annotated[
         int | None, run_option("--failures-of", "Run the cases that failed in that run.")

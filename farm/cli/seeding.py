@@ -29,7 +29,7 @@ def mutate(
             "--live-cases",
             metavar="N",
             min=0,
-            help="Further cases that tell a survivor from a harmless change.",
+            help="Extra cases, to check if an undetected fault is harmless.",
         ),
     ] = 2000,
     jobs: Jobs = None,

@@ -21,7 +21,7 @@ app = typer.Typer()
 def serve(
     port: Port = 8501,
     address: Address = "127.0.0.1",
-    dashboard: Annotated[bool, Option(help="Without it, this is a dispatcher alone.")] = True,
+    dashboard: Annotated[bool, Option(help="Without it, only the dispatcher runs.")] = True,
 ) -> None:
     """Run the dispatcher and the dashboard. The dispatcher hands submitted runs to workers."""
     from farm.cli import dashboard_server
@@ -41,7 +41,8 @@ def serve(
 @app.command(epilog=examples("farm worker --tag card,910b2"))
 def worker(
     tag: Annotated[
-        list[str] | None, Option("--tag", metavar="A,B", help="What this machine has that a run may ask for.")
+        list[str] | None,
+        Option("--tag", metavar="A,B", help="A tag of this machine, which runs can require."),
     ] = None,
 ) -> None:
     """Run one Celery worker, on one core. On SIGTERM it finishes its shard and stops."""
@@ -117,7 +118,8 @@ def _show_queue(now: "FarmStatus") -> None:
 @app.command(epilog=examples("farm prune --older-than 30 --dry-run"))
 def prune(
     older_than: Annotated[
-        float, Option("--older-than", min=0, metavar="DAYS", help="Runs that ended longer ago than this.")
+        float,
+        Option("--older-than", min=0, metavar="DAYS", help="Prune runs that ended longer ago than this."),
     ] = 90,
     keep: Annotated[
         int, Option("--keep", metavar="N", min=0, max=10**6, help="Spare each library's newest runs.")

@@ -57,10 +57,12 @@ def list_findings(
     ] = None,
     owner: Annotated[str, Option("--owner", metavar="NAME", help="A name, or nobody.")] = "",
     search: Annotated[
-        str, Option("--search", metavar="WORDS", help="In the id, the description or the notes.")
+        str, Option("--search", metavar="WORDS", help="Search the id, the description and the notes.")
     ] = "",
     run: Annotated[int | None, run_option("--run", "Those of this run.")] = None,
-    every: Annotated[bool, Option("--all", help="Those of any version, each as it was last seen.")] = False,
+    every: Annotated[
+        bool, Option("--all", help="List the findings of all versions, each as last seen.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """List the newest version's findings, the worst first."""

@@ -14,7 +14,7 @@ from farm.errors import UsageError
 app = typer.Typer()
 
 
-@app.command(epilog=examples('farm waive softmax-3fa9c1 --reason "mended in 1.3" --until 2030-01-31'))
+@app.command(epilog=examples('farm waive softmax-3fa9c1 --reason "fixed in 1.3" --until 2030-01-31'))
 def waive(
     finding: FindingId,
     reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why it may stay.")] = "",
@@ -24,7 +24,7 @@ def waive(
     remove: Annotated[bool, Option("--remove", help="Take the waiver back.")] = False,
     run: OfRun = None,
 ) -> None:
-    """Let a finding stay. In later runs of its library, its cases count as waived."""
+    """Accept a finding. In later runs of its library, its cases count as waived."""
     from farm.store import waivers
     from farm.store.database import Store
     from farm.triage.waiving import waive as waive_finding
@@ -33,7 +33,7 @@ def waive(
         waivers.unwaive(Store.open(), finding)
         print(f"{finding} is no longer waived.")
     elif not reason:
-        raise UsageError('say why it may stay, as in --reason "mended in 1.3"')
+        raise UsageError('a waiver needs a reason, as in --reason "fixed in 1.3"')
     else:
         waiver = waive_finding(Store.open(), finding, reason, until.date() if until else None, run)
         expiry = f" until {waiver.until}" if until else ""

@@ -89,7 +89,7 @@ def _why_slower(pipes: dict[str, list[float]]) -> str:
     grew = max(pipes, key=lambda pipe: pipes[pipe][1] - pipes[pipe][0])
     before, after = pipes[grew]
     if after <= before * SLOWER:
-        return "no pipe is busier, so they overlap less or wait more"
+        return "no pipe is busier, so the pipes overlap less or wait more"
     return f"the {grew} pipe is {f'{after / before - 1:.0%} busier' if before else 'newly in use'}"
 
 

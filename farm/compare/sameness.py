@@ -49,7 +49,7 @@ def _is_no_worse(now: CheckResult, before: CheckResult) -> bool:
     times, more = _MANY_MORE[now.status]
     if now.occurrences > times * before.occurrences + more:
         return False
-    if before.unsteady:  # Its garbage differs from run to run, so other garbage is no news.
+    if before.unsteady:  # Its wrong values vary from run to run, so different ones are not new.
         return True
     beside = before.regions | before.regions << 1 | before.regions >> 1
     return same_ways and not grew and not now.gross_regions & ~beside

@@ -185,7 +185,7 @@ class Waivers:
     def for_stored(self, finding: Finding, stored_id: str, version: int) -> str | None:
         """Today's reason for a finding of an ended run. `finding.waiver` is the one that the run gave it."""
         recorded = finding.waiver
-        # A suite's waiver speaks for the run that had it, also once it has expired.
+        # A suite's waiver applies to the run that had it, even after it has expired.
         if any(one.reason == recorded and not one.scope for one in self.all):
             return recorded
 

@@ -78,7 +78,7 @@ def downloads(store: Store, run: Run) -> dict[str, Callable[[], str | bytes]]:
 
 
 def submit(store: Store, selection: Selection, version: Version, baseline: Version | None) -> Run:
-    """Queues a run. It brings no code: the versions, with any specs of theirs, are in the store."""
+    """Queues a run. It adds no code: the versions, with any specs of theirs, are in the store."""
     for op in (op for suite in selection.suites for block in suite.generate for op in block.ops):
         if op not in operators():
             raise UsageError(cases.unknown("operator", op, operators()))

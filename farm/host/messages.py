@@ -10,7 +10,7 @@ Span: TypeAlias = tuple[int, int]
 
 # In place of an operator: `attrs` is a graph, and its constants follow its inputs.
 GRAPH = "a graph"
-# In place of an operator: the call brings an ONNX model of its own.
+# In place of an operator: the call carries an ONNX model of its own.
 MODEL = "a model"
 
 

@@ -97,7 +97,7 @@ def read_report(given: object) -> Report:
     if given == {}:
         return NO_REPORT
     if not isinstance(given, dict):
-        raise ReportError(f"the report is no dict, but {reprlib.repr(given)}")
+        raise ReportError(f"the report must be a dict, not {reprlib.repr(given)}")
     try:
         return Report.model_validate({key: value for key, value in given.items() if value is not None})
     except ValidationError as error:

@@ -67,7 +67,7 @@ def installed_snapshot(name: str, module: str) -> Snapshot:
         for distribution in islice(metadata.distributions(name=one), 1)
     }
     if not present:
-        advice = f"Install it, or name a version to get one of its own: --lib {package}==VERSION"
+        advice = f"Install it, or name a version to install it separately: --lib {package}==VERSION"
         raise LoadError(f"{package} is not installed. {advice}")
     installed = {one: environments.installed_digest(distribution) for one, distribution in present.items()}
     number = next(iter(present.values())).version

@@ -203,7 +203,7 @@ def _find_module(name: str) -> Path | None:
         # A namespace package looks for its folders on this process's path again, so they are listed here.
         folders = [str(Path(folder, part)) for folder in folders]
     if spec is None and "." not in name:
-        # An editable install may bring a finder of its own.
+        # An editable install may add a finder of its own.
         for finder in (one for one in sys.meta_path if "editable" in repr(one).lower()):
             with suppress(ImportError):
                 spec = spec or finder.find_spec(name, None)

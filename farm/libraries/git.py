@@ -140,7 +140,7 @@ class Repository:
         self.folder, self.folder_name = "", PurePath(self.name.replace(":", "/")).name.removesuffix(".git")
         self._url = place
         cache = settings.folder("git", hashlib.sha256(self.name.encode()).hexdigest()[:16])
-        # Named outright, so that git never searches upward from a damaged cache into another repository.
+        # Named explicitly, so that git never searches upward from a damaged cache into another repository.
         self.git = Git(self.name, ("--git-dir", str(cache)))
         with locked(cache):
             if not (commit and self.git.has_commit(commit)):

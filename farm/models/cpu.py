@@ -39,7 +39,7 @@ def run_layer(graph: Graph, layer: Layer, values: Values, *, narrow: bool = True
     needs = f"{graph.name}: the node {layer.name!r} ({layer.kind}) must run on the CPU"
     needs += f" ({layer.unmapped})" if layer.unmapped else ""
     if find_spec("onnxruntime") is None:
-        raise UsageError(f"{needs}, which takes onnxruntime: pip install onnxruntime")
+        raise UsageError(f"{needs}, which needs onnxruntime: pip install onnxruntime")
     try:
         written = excerpt(graph, [layer], layer.writes)
         arrays = [graph.widened(values[name]) for name in written.inputs]

@@ -26,39 +26,43 @@ def distance(actual: Array, expected: Array) -> Distance:
     """NaN and Inf must match by position, and then count for nothing."""
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
         return UNRELATED
-    got, due = actual.astype(np.float64).ravel(), expected.astype(np.float64).ravel()
-    if not (finite := np.isfinite(got) & np.isfinite(due)).all():
-        if not np.array_equal(got[~finite], due[~finite], equal_nan=True):
+    got, wanted = actual.astype(np.float64).ravel(), expected.astype(np.float64).ravel()
+    if not (finite := np.isfinite(got) & np.isfinite(wanted)).all():
+        if not np.array_equal(got[~finite], wanted[~finite], equal_nan=True):
             return UNRELATED
-        got, due = got[finite], due[finite]
-    masks = due <= _MASK
-    rest = np.abs(due[~masks]).max(initial=0) if masks.any() else 0
-    if 0 < rest * _MASK_OVER_THE_REST < -due[masks].max(initial=-math.inf):
-        return worst([_between(got[part], due[part]) for part in (masks, ~masks)])
-    return _between(got, due)
+        got, wanted = got[finite], wanted[finite]
+    masks = wanted <= _MASK
+    rest = np.abs(wanted[~masks]).max(initial=0) if masks.any() else 0
+    if 0 < rest * _MASK_OVER_THE_REST < -wanted[masks].max(initial=-math.inf):
+        return worst([_between(got[part], wanted[part]) for part in (masks, ~masks)])
+    return _between(got, wanted)
 
 
-def _between(got: Array, due: Array) -> Distance:
-    error, scale = float(np.abs(got - due).max(initial=0)), float(np.abs(due).max(initial=0))
+def _between(got: Array, wanted: Array) -> Distance:
+    error, scale = float(np.abs(got - wanted).max(initial=0)), float(np.abs(wanted).max(initial=0))
     if not error:
         return Distance(1.0, 0.0, 0.0)
     if not (scale and got.any()):
         return Distance(0.0, error, 1.0)
-    got, due = got / np.abs(got).max(), due / scale
-    return Distance(min(float(got @ due / math.sqrt((got @ got) * (due @ due))), 1.0), error, error / scale)
+    got, wanted = got / np.abs(got).max(), wanted / scale
+    return Distance(
+        min(float(got @ wanted / math.sqrt((got @ got) * (wanted @ wanted))), 1.0), error, error / scale
+    )
 
 
 def common_factor(actual: Array, expected: Array) -> float:
     """The factor that accounts for nearly all of the difference, as noise never does; else 1."""
-    got, due = (array.astype(np.float64).ravel() for array in (actual, expected))
-    if got.shape != due.shape or not (due.size and np.isfinite(got).all() and np.isfinite(due).all()):
+    got, wanted = (array.astype(np.float64).ravel() for array in (actual, expected))
+    if got.shape != wanted.shape or not (
+        wanted.size and np.isfinite(got).all() and np.isfinite(wanted).all()
+    ):
         return 1.0
-    squares = (due - due.mean()) ** 2
+    squares = (wanted - wanted.mean()) ** 2
     # Of a constant tensor, or one with a few large elements, any error looks like a factor.
     if not squares.sum() ** 2 > _FEWEST_FOR_A_FACTOR * (squares @ squares):
         return 1.0
-    factor = float(got @ due / (due @ due))
-    return factor if 3 * np.linalg.norm(got - factor * due) < np.linalg.norm(got - due) else 1.0
+    factor = float(got @ wanted / (wanted @ wanted))
+    return factor if 3 * np.linalg.norm(got - factor * wanted) < np.linalg.norm(got - wanted) else 1.0
 
 
 def worst(distances: list[Distance]) -> Distance:

@@ -11,10 +11,10 @@ from cases.conventions import PYTORCH, Conventions
 from cases.dtypes import Array, is_float
 from cases.graph import Graph
 from farm.host.host import Host
+from farm.models.deviations import rounding_in
 from farm.models.distance import NOISE_FLOOR
 from farm.models.reading import Model
 from farm.models.stepping import Step, Stepped, drift, step_through
-from farm.models.straying import rounding_in
 from farm.models.whole_graph import WholeGraph
 from farm.results.statuses import UNCHECKED, Status
 
@@ -106,7 +106,7 @@ class Examination:
         if why := self.as_a_whole.why_not_run:
             summary += f" The whole graph was not run, so no fusion or other pass was checked: {why}."
         if self.as_a_whole.parts_at_a_step:
-            summary += " As a whole it gives other outputs, as rounding can explain; its parts were compared."
+            summary += " The whole graph differs, but rounding can explain it. Its parts were compared."
         return Blame("noise", summary)
 
     def _has_drifted(self, output: str) -> bool:

@@ -155,14 +155,14 @@ def _on_library(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
         if outcome.reply.failure == Status.UNSUPPORTED:
             lacking = Step(layer, node.op, "cpu", f"the library lacks {node.op}: {outcome.worst.message}")
             return _recomposed(graph, layer, node, run, host) or lacking
-        step, got, due = _judged(layer, node.op, outcome)
+        step, got, expected = _judged(layer, node.op, outcome)
         steps.append(step)
         if not got:
             return step
         if graph.narrowed or _has_drifted_inputs(node.reads, run):
-            due = reference(graph, node, run.expected)
+            expected = reference(graph, node, run.expected)
         run.actual.update(zip(node.outputs, got, strict=True))
-        run.expected.update(zip(node.outputs, due or got, strict=True))
+        run.expected.update(zip(node.outputs, expected or got, strict=True))
     step = max(steps, key=lambda one: (one.faulty, one.status != Status.PASS, one.share))
     step.time_us = step.time_us and sum(one.time_us or 0 for one in steps)
     return step
@@ -181,11 +181,11 @@ def _recomposed(graph: Graph, layer: Layer, node: Node, run: Stepped, host: Runn
     return step
 
 
-def _is_fault(outcome: CaseResult, got: list[Array], due: list[Array]) -> bool:
+def _is_fault(outcome: CaseResult, got: list[Array], expected: list[Array]) -> bool:
     if outcome.status != Status.IMPRECISE:
         return outcome.status in FAILING
     return any(
         distance(one, other).relative_error
         > max(NOISE_FLOOR, NOISE_ROUNDINGS * rounding_of(other.dtype.name))
-        for one, other in zip(got, due, strict=True)
+        for one, other in zip(got, expected, strict=True)
     )

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cases.graph import Layer
+from farm.models.deviations import MODEL_SLACK, Deviation, has_another_scale, rounding_in
 from farm.models.distance import distance
 from farm.models.files import expectation_for
 from farm.models.reading import Model
 from farm.models.running import Ran
 from farm.models.stepping import Stepped, drift
-from farm.models.straying import MODEL_SLACK, Stray, has_another_scale, rounding_in
 
 SHRINK_SECONDS = 60
 _STRETCH = 64  # layers: more than any pass rewrites at once
@@ -27,7 +27,7 @@ class Subgraph:
 
     model: Model
     ran: Ran
-    stray: Stray
+    deviation: Deviation
 
 
 class Subgraphs:
@@ -56,10 +56,10 @@ class Subgraphs:
             replace(graph, source=None, layers=list(layers), inputs=inputs, outputs=outputs), values, {}
         )
 
-    def stray_in(self, model: Model, ran: Ran) -> Stray | None:
+    def deviation_in(self, model: Model, ran: Ran) -> Deviation | None:
         """Whether an output is much further from the run node by node than that is from the reference."""
         if ran.failure:
-            return None if ran.lacking else Stray([], math.inf)
+            return None if ran.lacking else Deviation([], math.inf)
         graph, singly, nodes = model.graph, self.stepped.actual, model.graph.nodes()
         rounding = rounding_in(graph, nodes)
         for name in graph.output_tensors():
@@ -69,15 +69,15 @@ class Subgraphs:
                 if apart.relative_error > MODEL_SLACK * noise or has_another_scale(
                     nodes, ran.values[name], singly[name]
                 ):
-                    return Stray(nodes, apart.largest_error)
+                    return Deviation(nodes, apart.largest_error)
         return None
 
     def going_wrong(self, layers: Sequence[Layer], off: Sequence[str] = ()) -> Subgraph | None:
         model = self._model_of(layers)
         if not model.graph.output_tensors():
             return None
-        stray = self.stray_in(model, ran := self.run(model, off))
-        return Subgraph(model, ran, stray) if stray else None
+        deviation = self.deviation_in(model, ran := self.run(model, off))
+        return Subgraph(model, ran, deviation) if deviation else None
 
     def smallest(self, layers: Sequence[Layer], off: Sequence[str]) -> Subgraph | None:
         """Drops runs of layers, ever shorter ones, while it still goes wrong in the same way."""

@@ -10,18 +10,18 @@ from functools import cache, partial
 from cases.graph import Layer
 from farm.errors import UsageError
 from farm.host.host import Host
+from farm.models.deviations import KERNEL_SLACK, MODEL_SLACK, Deviation, first_deviation, kernel_results
 from farm.models.files import run_file
 from farm.models.reading import Model
 from farm.models.running import Ran, run_whole
 from farm.models.stepping import Stepped, drift
-from farm.models.straying import KERNEL_SLACK, MODEL_SLACK, Stray, first_stray, kernel_results
 from farm.models.subgraphs import Subgraph, Subgraphs
 
 _UNLIKE = "a result has another shape or dtype, or NaN or Inf in other places"
 _SOMETIMES = "it does so only in some runs"
 _REPEATS, _REPEAT_SECONDS = 50, 10
 # A run with these passes switched off, and where it goes wrong if it does.
-Trial = Callable[[list[str]], tuple[Ran, Stray | None]]
+Trial = Callable[[list[str]], tuple[Ran, Deviation | None]]
 
 
 @dataclass
@@ -33,9 +33,9 @@ class GraphFault:
     is_steady: bool = True
 
 
-def _harm(ran: Ran, stray: Stray) -> str:
-    error = f"the error is {stray.largest_error:.3g}"
-    return ran.failure or (error if stray.largest_error < math.inf else _UNLIKE)
+def _harm(ran: Ran, deviation: Deviation) -> str:
+    error = f"the error is {deviation.largest_error:.3g}"
+    return ran.failure or (error if deviation.largest_error < math.inf else _UNLIKE)
 
 
 class WholeGraph:
@@ -84,8 +84,8 @@ class WholeGraph:
             return None
         deadline = time.monotonic() + _REPEAT_SECONDS
         for _ in range(_REPEATS):
-            if stray := subgraphs.stray_in(self.model, ran := self.run()):
-                return GraphFault(f"{_SOMETIMES}, and {_harm(ran, stray)}", None, None, is_steady=False)
+            if deviation := subgraphs.deviation_in(self.model, ran := self.run()):
+                return GraphFault(f"{_SOMETIMES}, and {_harm(ran, deviation)}", None, None, is_steady=False)
             if time.monotonic() > deadline:
                 break
         return None
@@ -97,8 +97,8 @@ class WholeGraph:
 
     def _fault_of_the_file(self, whole: Ran, subgraphs: Subgraphs) -> GraphFault | None:
         """A runtime shows no values but the outputs, so parts of the file are run to tell more."""
-        if stray := subgraphs.stray_in(self.model, whole):
-            if fault := self._examined(Subgraph(self.model, whole, stray), subgraphs):
+        if deviation := subgraphs.deviation_in(self.model, whole):
+            if fault := self._examined(Subgraph(self.model, whole, deviation), subgraphs):
                 return fault
             self.parts_at_a_step = True
         parts = filter(None, map(subgraphs.going_wrong, subgraphs.stretches()))
@@ -107,9 +107,9 @@ class WholeGraph:
     def _examined(self, found: Subgraph, subgraphs: Subgraphs) -> GraphFault | None:
         """None if rounding explains the difference."""
 
-        def trial(off: list[str]) -> tuple[Ran, Stray | None]:
+        def trial(off: list[str]) -> tuple[Ran, Deviation | None]:
             ran = self.run(off, model=found.model)
-            return ran, subgraphs.stray_in(found.model, ran)
+            return ran, subgraphs.deviation_in(found.model, ran)
 
         fault = self._first_guilty_pass(trial)
         layers = subgraphs.layers if found.model is self.model else found.model.graph.layers
@@ -123,8 +123,8 @@ class WholeGraph:
     def _fault_of_a_kernel(self, whole: Ran) -> GraphFault | None:
         graph = self.model.graph
         if watched := kernel_results(graph, whole):
-            ran, stray = self._watching(watched, [])
-            if stray:
+            ran, deviation = self._watching(watched, [])
+            if deviation:
                 return self._first_guilty_pass(partial(self._watching, watched))
             if not (
                 whole.failure or drift(graph, whole.values, ran.values, graph.output_tensors()).largest_error
@@ -133,18 +133,18 @@ class WholeGraph:
         # Being watched may hide a fault, such as a buffer that is reused too soon.
         return (
             self._first_guilty_pass(partial(self._watching, set()))
-            if self._stray(whole, MODEL_SLACK)
+            if self._deviation(whole, MODEL_SLACK)
             else None
         )
 
-    def _stray(self, ran: Ran, slack: int) -> Stray | None:
+    def _deviation(self, ran: Ran, slack: int) -> Deviation | None:
         if ran.failure:
-            return Stray([], math.inf)
-        return first_stray(self.model.graph, self.host, ran.values, self.stepped.actual, slack)
+            return Deviation([], math.inf)
+        return first_deviation(self.model.graph, self.host, ran.values, self.stepped.actual, slack)
 
-    def _watching(self, watched: set[str], off: list[str]) -> tuple[Ran, Stray | None]:
+    def _watching(self, watched: set[str], off: list[str]) -> tuple[Ran, Deviation | None]:
         ran = self.run(off, watched)
-        return ran, self._stray(ran, KERNEL_SLACK if watched else MODEL_SLACK)
+        return ran, self._deviation(ran, KERNEL_SLACK if watched else MODEL_SLACK)
 
     def _first_guilty_pass(self, trial: Trial) -> GraphFault:
         """Passes are switched on in order. The guilty one is the first with which the graph goes wrong."""
@@ -152,16 +152,16 @@ class WholeGraph:
         names = list(self.ran.passes)
         with_first = cache(lambda count: trial(names[count:]))
         count = bisect_left(range(len(names)), True, key=lambda on: bool(with_first(on)[1]))
-        ran, stray = with_first(count)
-        if stray is None:
+        ran, deviation = with_first(count)
+        if deviation is None:
             return GraphFault(_SOMETIMES, None, None, is_steady=False)
         guilty = names[count - 1] if count else None
-        layer = self._place(stray, ran.passes[guilty].applied if guilty in ran.passes else [])
-        return GraphFault(_harm(ran, stray), guilty, layer)
+        layer = self._place(deviation, ran.passes[guilty].applied if guilty in ran.passes else [])
+        return GraphFault(_harm(ran, deviation), guilty, layer)
 
-    def _place(self, stray: Stray, rewritten: list[list[str]]) -> Layer | None:
-        """Where the rewrite behind a stray result begins, or else the node that strays by itself."""
-        behind = [node.name for node in stray.nodes]
+    def _place(self, deviation: Deviation, rewritten: list[list[str]]) -> Layer | None:
+        """Where the rewrite behind a deviating result begins, or else the node that deviates by itself."""
+        behind = [node.name for node in deviation.nodes]
         suspects = [names for names in rewritten if not behind or set(names) & set(behind)]
         name = suspects[0][0] if len(suspects) == 1 else behind[0] if len(behind) == 1 else None
         return next(

@@ -18,7 +18,7 @@ _WithOps = TypeVar("_WithOps", Scope, Departure)
 
 
 class Declarations(Table):
-    """It names each operator outright, so that it can be read without the user's specs."""
+    """It names each operator explicitly, so that it can be read without the user's specs."""
 
     # From farm.toml. Only this one is a promise, which the library can break by declining.
     written: Scope = Scope()

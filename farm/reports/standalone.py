@@ -56,14 +56,16 @@ def _limits(case: Case) -> list[str]:
 def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
     finding, case = stored.finding, Case.from_json(stored.finding.example)
     if finding.kind == FindingKind.SLOWER:
-        raise UsageError("a slowdown makes no unit test: a time needs a second version to compare with")
+        raise UsageError("a slowdown cannot become a unit test: it needs a second version to compare with")
     if finding.symptoms[0][1] in (CORRUPTS, LEAKS):
-        raise UsageError("harm to later calls needs clean processes: put the finding's example in a suite")
+        raise UsageError(
+            "a fault that corrupts later calls needs clean processes: put the finding's example in a suite"
+        )
     if finding.symptoms[0][1] == OVERRUN:
         raise UsageError("a write beside an output needs guard bytes: put the finding's example in a suite")
     if snapshot.module == ASCENDC_ADAPTER:
         raise UsageError("an Ascend C operator needs the farm to run: put the finding's example in a suite")
-    # The user's own folder where there is one, so that the test passes once the fault is mended.
+    # The user's own folder where there is one, so that the test passes once the fault is fixed.
     installation = install(snapshot, stored.store.settings)
     folder = working_folder(snapshot) or installation.folder
     paths = [os.path.relpath(path, installation.folder) for path in installation.paths]

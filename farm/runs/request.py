@@ -48,7 +48,7 @@ class Selection:
         files = defaultdict(list)
         for one in (one for suite in self.suites for one in suite.passed_over):
             files[one.problem].append(one.file)
-        return [f"Passed over {some_names(names)} ({why})" for why, names in files.items()]
+        return [f"Ignored {some_names(names)} ({why})" for why, names in files.items()]
 
     def select_ops(self, patterns: Sequence[str]) -> list[str]:
         """Also among the operators that have no spec, because their cases list the outputs."""

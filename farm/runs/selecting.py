@@ -33,7 +33,7 @@ def _narrowed(own: Sequence[str] | None, wanted: Sequence[str] | None) -> tuple[
 
 
 def _claimed_among(names: Sequence[str], claimed: Sequence[str] | None) -> tuple[str, ...]:
-    """All of them if none is claimed: what the user asks for outright is tried, whatever the scope."""
+    """All of them if none is claimed: what the user asks for explicitly is tried, whatever the scope."""
     return _narrowed(names, claimed) or tuple(names)
 
 

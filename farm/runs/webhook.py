@@ -61,7 +61,7 @@ def _send(settings: Settings, message: Message) -> None:
     except queue.Empty:
         problem = f"there was no answer in {PATIENCE_SECONDS:g} s"
     if problem:
-        log.warning("The webhook did not take the message: %s.", problem)
+        log.warning("The webhook did not accept the message: %s.", problem)
 
 
 def _problem_posting(url: str, message: Message) -> str:

@@ -14,7 +14,7 @@ class RunOptions:
     configure: dict[str, Any] = field(default_factory=dict)
     timeout: float | None = None
     min_checked: float | None = None
-    # Operators that `--op` named outright. Each must have a checked case.
+    # Operators that `--op` named explicitly. Each must have a checked case.
     named_ops: list[str] = field(default_factory=list)
     search_seconds: float = 0
     # Whether each finding is rerun and shrunk.

@@ -94,7 +94,7 @@ def reopen(store: Store, run_id: int) -> Run:
     if run.state == RunState.DONE or run.serves_id:
         raise UsageError(f"run {run_id} has nothing left to do: see `farm report {run.serves_id or run_id}`")
     if run.farm_version != farm_version():
-        raise UsageError(f"run {run_id} was begun by another version of the farm, whose cases may differ")
+        raise UsageError(f"run {run_id} was started by another version of the farm, whose cases may differ")
     with store.write() as session:
         set_state(
             session, run_id, RunState.QUEUED, only_from=(*OPEN_STATES, RunState.CANCELLED, RunState.FAILED)

@@ -1,4 +1,4 @@
-"""Brings back the descriptions of stored cases, which a pass does not keep."""
+"""Recovers the descriptions of stored cases, which a pass does not keep."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import TypeVar

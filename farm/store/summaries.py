@@ -73,7 +73,7 @@ class _Tally:
         self.log_time += float(np.log(times).sum())
         shares = part.rows["error_ratio"]
         passing = shares[part.having(Status.PASS) & np.isfinite(shares)]
-        # A rule that forgives some elements can pass a share above 1.
+        # A rule that allows some wrong elements can pass a share above 1.
         self.bins += np.bincount(
             np.searchsorted(SHARE_BINS, np.minimum(passing, 1)), minlength=len(self.bins)
         )

@@ -1,4 +1,4 @@
-"""Holds a library to its scope: what it claims and declines outright is a finding."""
+"""Holds a library to its scope: what it claims and always declines is a finding."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple

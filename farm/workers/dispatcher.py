@@ -1,7 +1,7 @@
 """Keeps each queue in Redis topped up with the most urgent tasks that nobody holds.
 
 Queues are kept short, so a run of higher priority waits behind only a few tasks. A task that is still free
-after its message has left the queue is offered again: that one rule mends lost messages, an emptied Redis
+after its message has left the queue is offered again: that one rule handles lost messages, an emptied Redis
 and lapsed leases. Nothing here needs to survive, and several dispatchers may run at once.
 """
 

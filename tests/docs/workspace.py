@@ -76,7 +76,7 @@ class Workspace:
 
 
 def prepared(folder):
-    """v1.0 is sound, main has a fault in softmax, and the working tree has mended it."""
+    """v1.0 is sound, main has a fault in softmax, and the working tree has fixed it."""
     workspace = Workspace(folder)
     sound = snapshot_of("opsnn", workspace.settings)
     _add_files(workspace)

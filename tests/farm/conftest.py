@@ -8,7 +8,7 @@ import pytest
 
 from farm.cli import main
 
-# A sound library of a few operators, written apart from the references. `spoil` makes it faulty.
+# A sound library of a few operators, written apart from the references. `fault` makes it faulty.
 SOUND = """
 import os, time
 import numpy as np
@@ -27,7 +27,7 @@ def compute(op, inputs, attrs):
 
 def run(op, inputs, attrs):
     x, y = inputs[0], compute(op, inputs, attrs)
-{spoil}
+{fault}
     return [y]
 """
 
@@ -77,11 +77,11 @@ def farm(home, monkeypatch, capfd):
 
 @pytest.fixture
 def adapter(tmp_path):
-    def write(spoil="", name="lib.py", extra=""):
+    def write(fault="", name="lib.py", extra=""):
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(
-            SOUND.format(spoil=textwrap.indent(textwrap.dedent(spoil), "    ")) + textwrap.dedent(extra)
+            SOUND.format(fault=textwrap.indent(textwrap.dedent(fault), "    ")) + textwrap.dedent(extra)
         )
         return path
 

@@ -21,7 +21,7 @@ mark(ctypes.addressof(bits), 0, 65)
 """
 
 
-def test_a_stray_access_of_the_engine_is_named_and_ends_the_process(tmp_path):
+def test_an_invalid_access_of_the_engine_is_named_and_ends_the_process(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", SCRIPT],
         env=os.environ | {"NPU_ENGINE_DEBUG": "1"},

@@ -1,6 +1,6 @@
 """Instructions with senseless operands end in a hazard or in a result, and never outside the engine's memory.
 
-Run this file with NPU_ENGINE_DEBUG=1 after changing the engine: then any stray load or store aborts.
+Run this file with NPU_ENGINE_DEBUG=1 after changing the engine: then any invalid load or store aborts.
 """
 
 import random

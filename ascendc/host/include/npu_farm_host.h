@@ -3,7 +3,7 @@
 #ifndef NPU_FARM_HOST_H
 #define NPU_FARM_HOST_H
 
-// The toolkit's headers bring these along, and projects rely on it.
+// The toolkit's headers include these, and projects rely on it.
 #include <algorithm>
 #include <array>
 #include <cfloat>

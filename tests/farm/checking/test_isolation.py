@@ -1,4 +1,4 @@
-"""One call cannot spoil the next."""
+"""One call cannot corrupt the next."""
 
 import json
 import subprocess

@@ -45,7 +45,7 @@ def test_raising_exiting_and_hanging_cost_only_those_cases(farm, adapter, suite)
 
 
 @pytest.mark.parametrize(
-    ("spoil", "status"),
+    ("fault", "status"),
     [
         ("y = y.astype(np.float64)", "wrong"),
         ("y = y[None]", "wrong"),
@@ -57,8 +57,8 @@ def test_raising_exiting_and_hanging_cost_only_those_cases(farm, adapter, suite)
         ("return None", "error"),
     ],
 )
-def test_no_spoilt_answer_passes(farm, adapter, suite, spoil, status):
-    assert farm("run", suite(4), "--json --lib", adapter(spoil)).json["counts"] == {status: 1}
+def test_no_faulty_answer_passes(farm, adapter, suite, fault, status):
+    assert farm("run", suite(4), "--json --lib", adapter(fault)).json["counts"] == {status: 1}
 
 
 def test_a_hazard_fails_a_case_whose_values_are_right(farm, adapter, suite):

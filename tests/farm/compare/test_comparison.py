@@ -51,11 +51,11 @@ def test_a_known_fault_does_not_mask_a_new_one_with_its_symptom(against, suite):
     assert new["example"]["inputs"][0]["shape"] == [9]
 
 
-def test_a_new_fault_does_not_take_the_id_of_one_that_was_mended(against, suite, farm):
-    cases, mended, fresh = suite(3, 5, 9), "if x.size == 3: y += 1", "if x.size == 9: y += 1"
-    name = against(mended, "", cases).finding["id"]
+def test_a_new_fault_does_not_take_the_id_of_one_that_was_fixed(against, suite, farm):
+    cases, old, fresh = suite(3, 5, 9), "if x.size == 3: y += 1", "if x.size == 9: y += 1"
+    name = against(old, "", cases).finding["id"]
     alone = against(fresh, "", cases)
-    for ran in (farm("compare 1", alone.json["run"], "--json"), against(fresh, mended, cases)):
+    for ran in (farm("compare 1", alone.json["run"], "--json"), against(fresh, old, cases)):
         new, fixed = ran.json["findings"]
         assert (new["change"], fixed["change"], fixed["id"]) == ("new", "fixed", name)
         for finding, size in ((new, 9), (fixed, 3)):
@@ -136,7 +136,7 @@ def test_runs_under_different_rules_share_no_case(farm, adapter, suite):
 
 
 @pytest.mark.parametrize(("factor", "status"), [(1.05, 0), (1.2, 1)])
-def test_mending_a_fault_may_cost_a_little_time(against, suite, factor, status):
+def test_fixing_a_fault_may_cost_a_little_time(against, suite, factor, status):
     ran = against(
         "", "if x.size == 1: y += 1", suite(1, 50), new_report=modelled(time=f"(10 + n) * {factor}")
     )

@@ -59,18 +59,18 @@ def test_a_known_fault_does_not_mask_one_that_spreads(store):
     assert states(newest_verdict(store)) == [("relu", "new"), ("relu", "known")]
 
 
-def test_a_fault_with_the_id_of_a_mended_one_is_not_known(store):
+def test_a_fault_with_the_id_of_a_fixed_one_is_not_known(store):
     toy.run(store, toy.register(store, "1", tail=HALF), ops=["relu"], dtypes=["float16"])
     second = toy.register(store, "2", tail={"relu": ["float32"]})
     toy.run(store, second, ops=["relu"], dtypes=["float16"])
-    [mended] = newest_verdict(store).findings
+    [fixed] = newest_verdict(store).findings
     toy.run(store, second, ops=["relu"], dtypes=["float32"])
     verdict = newest_verdict(store)
-    assert [one.stored_id for one in verdict.findings] == [mended.finding.id] * 2
+    assert [one.stored_id for one in verdict.findings] == [fixed.finding.id] * 2
     assert (verdict.verdict.answer, states(verdict)[0]) == (Answer.UNKNOWN, ("relu", "uncompared"))
 
 
-def test_mending_a_fault_may_cost_as_much_time_as_a_run_allows(store):
+def test_fixing_a_fault_may_cost_as_much_time_as_a_run_allows(store):
     toy.run(store, toy.register(store, "1", tail=HALF))
     toy.run(store, toy.register(store, "2", slow={"relu": 1.05, "mul": 1.05}))
     assert slower(newest_verdict(store)) == ["mul"]
@@ -205,7 +205,7 @@ def test_a_waived_fault_does_not_make_a_worse_one_on_its_cases_known(store):
 
     version = toy.register(store, "1", tail=HALF)
     run(version, waivers=[{"op": "relu", "kind": "wrong", "reason": "next release"}])
-    run(toy.register(store, "2", tail=HALF, spoil="1 / 0"))
+    run(toy.register(store, "2", tail=HALF, fault="1 / 0"))
     assert newest_verdict(store).headline == "Do not release toy 2: 1 new finding against 1."
 
 

@@ -31,7 +31,7 @@ def run(op, inputs, attrs):
         y = np.maximum(wide, 0) if op == "relu" else 1 / (1 + np.exp(-wide))
         y = np.array(wide * inputs[1] if op == "mul" else y, x.dtype, order="C")
     if x.dtype.name in TAIL.get(op, ()) and y.size > 16 and y.size % 16:
-        y.reshape(-1)[-(y.size % 16) :] = SPOIL()
+        y.reshape(-1)[-(y.size % 16) :] = WRONG_VALUE()
     cycles = 2000 + y.size
     slowed = cycles * SLOW.get(op, 1) * (SLOW.get("empty", 1) if y.size == 0 else 1)
     last.update(time_us=slowed / 1800, pipes={"vector": slowed / 2, "mte2": cycles / 3}, peak_bytes=y.nbytes)
@@ -47,9 +47,9 @@ def open_store(home, url=None):
     return Store.open(Settings(home=home, database_url=url))
 
 
-def register(store, label, *, library="toy", tail=None, slow=None, raises=None, lacks=(), spoil="77"):
+def register(store, label, *, library="toy", tail=None, slow=None, raises=None, lacks=(), fault="77"):
     settings = f"TAIL, SLOW, RAISES, LACKS = {tail or {}}, {slow or {}}, {raises or {}}, {lacks}\n"
-    settings += f"SPOIL = lambda: {spoil}\n"
+    settings += f"WRONG_VALUE = lambda: {fault}\n"
     return versions.register(store, Snapshot(library, label, "toy", {"toy.py": (settings + SOURCE).encode()}))
 
 

@@ -21,7 +21,7 @@ def last_report(): return eval(report)
 """
 
 MALFORMED = {
-    "None": "no dict, but None",
+    "None": "must be a dict, not None",
     "[{'kind': 'race'}]": "no dict",
     "Trap()": "object of type Trap",
     "1 / 0": "raised ZeroDivisionError",

@@ -129,7 +129,7 @@ OWN_KERNELS = "import own; y = y + own.OFFSET"
 
 
 @pytest.mark.parametrize(
-    ("spoil", "edited", "published", "is_shared"),
+    ("fault", "edited", "published", "is_shared"),
     [
         (WAYS_TO_LOAD["import"], None, False, True),
         (WAYS_TO_LOAD["import"], "lib.py", False, True),
@@ -143,19 +143,19 @@ OWN_KERNELS = "import own; y = y + own.OFFSET"
     ids=range(8),
 )
 def test_two_sides_that_load_one_copy_of_their_kernels_compare_nothing(
-    farm, adapter, suite, repository, use_kernels, spoil, edited, published, is_shared
+    farm, adapter, suite, repository, use_kernels, fault, edited, published, is_shared
 ):
     use_kernels(0, distribution=published)
-    adapter(spoil, "repo/lib.py").with_name("own.py").write_text("OFFSET = 0\n")
+    adapter(fault, "repo/lib.py").with_name("own.py").write_text("OFFSET = 0\n")
     repository()
     if edited:
         with (repository.folder / edited).open("a") as file:
             file.write("EDITED = True\n")
     store = Store.open()
-    # Run one by one, which spares the timing that a baseline brings.
+    # Run one by one, which avoids the timing that a baseline adds.
     for text in ("repo/lib.py", "repo/lib.py@main"):
         farm("run", suite(1), "--lib", text)
     problem = versions.shared_code_problem(store, versions.get(store, 1), versions.get(store, 2))
     assert bool(problem) == is_shared
     assert not problem or "kernels" in problem
-    assert ("kernels, which both sides load" in farm("compare 1 2").out) == ("import kernels" in spoil)
+    assert ("kernels, which both sides load" in farm("compare 1 2").out) == ("import kernels" in fault)

@@ -52,9 +52,9 @@ def test_a_folder_includes_uncommitted_edits_and_a_ref_does_not(named, repositor
 
 def test_a_snapshot_holds_only_the_librarys_own_files(named, tmp_path):
     write_package(tmp_path / "tree")
-    for stray in ("opsnn/.env", "opsnn/__pycache__/x.pyc", "notes.txt"):
-        (tmp_path / "tree" / stray).parent.mkdir(exist_ok=True)
-        (tmp_path / "tree" / stray).write_text("x")
+    for ignored in ("opsnn/.env", "opsnn/__pycache__/x.pyc", "notes.txt"):
+        (tmp_path / "tree" / ignored).parent.mkdir(exist_ok=True)
+        (tmp_path / "tree" / ignored).write_text("x")
     assert list(named("tree").files) == ["opsnn/__init__.py"]
     (tmp_path / "private").write_text("secret")
     (tmp_path / "tree" / "opsnn" / "link").symlink_to(tmp_path / "private")

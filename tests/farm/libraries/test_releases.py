@@ -99,7 +99,7 @@ def test_a_files_name_is_never_looked_up_as_a_package(home, adapter, nothing_ins
 def test_bisecting_takes_numbers_for_labels_and_never_installs_the_librarys_name(
     farm, adapter, suite, nothing_installed
 ):
-    for label, spoil in (("1.0", ""), ("2.0", "y += 1")):
-        ran = farm("run --json --name numpy --label", label, suite(3), "--lib", adapter(spoil))
+    for label, fault in (("1.0", ""), ("2.0", "y += 1")):
+        ran = farm("run --json --name numpy --label", label, suite(3), "--lib", adapter(fault))
     assert farm("bisect --json --versions 1.0,2.0", ran.finding["id"]).json["first_bad"] == "2.0"
     assert farm("bisect --versions 1.0,1.5,2.0", ran.finding["id"]).status == 2

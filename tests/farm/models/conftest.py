@@ -32,7 +32,7 @@ def net(tmp_path):
 
 
 @pytest.fixture
-def spoilt_opsnn(tmp_path):
+def faulty_opsnn(tmp_path):
     def copy(file, right, wrong):
         package = shutil.copytree(Path(opsnn.__file__).parent, tmp_path / "tree" / "opsnn")
         source = (package / file).read_text()

@@ -91,8 +91,8 @@ def test_an_operator_that_the_library_lacks_is_replaced_by_an_equivalent(net, ho
         }
         stepped = step_through(model, host)
     assert {step.status for step in stepped.steps} == {"pass"}
-    due = onnxruntime.InferenceSession(path).run(None, {"x": model.inputs[model.graph.inputs["x"]]})
-    for (label, name), array in zip(model.graph.outputs.items(), due, strict=True):
+    expected = onnxruntime.InferenceSession(path).run(None, {"x": model.inputs[model.graph.inputs["x"]]})
+    for (label, name), array in zip(model.graph.outputs.items(), expected, strict=True):
         np.testing.assert_allclose(stepped.actual[name], array, 1e-5, 1e-5, err_msg=label, strict=True)
 
 
@@ -110,7 +110,7 @@ def test_seeded_indices_cover_their_table_also_after_a_reshape(net):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "node"),
+    ("fault", "node"),
     [
         ("pass", None),
         ("y = np.nextafter(y, 2, dtype=y.dtype) * np.float32(1 + 2e-6)", None),
@@ -121,8 +121,8 @@ def test_seeded_indices_cover_their_table_also_after_a_reshape(net):
         ("if x.size == 5 and op == 'sigmoid': os.abort()", "second"),
     ],
 )
-def test_locate_names_the_first_faulty_node_and_never_noise(net, farm, adapter, spoil, node):
-    ran = farm("locate --json", chain(net), "--lib", adapter(spoil))
+def test_locate_names_the_first_faulty_node_and_never_noise(net, farm, adapter, fault, node):
+    ran = farm("locate --json", chain(net), "--lib", adapter(fault))
     assert (ran.status, ran.json["node"], ran.json["op"]) == (
         (1, node, "sigmoid") if node else (0, None, None)
     )
@@ -137,35 +137,35 @@ def test_error_that_builds_up_is_blamed_on_no_node(net, farm, adapter):
     assert "from Sin2" in ran.json["summary"]
 
 
-def test_a_faulty_fusion_is_blamed_on_its_pass(net, farm, spoilt_opsnn):
+def test_a_faulty_fusion_is_blamed_on_its_pass(net, farm, faulty_opsnn):
     net("Neg", net("Relu", net("Conv", net("Tanh", "x"), net.w(4, 3, 3, 3), name="conv")))
     path, tree = (
         net.save([1, 3, 8, 8]),
-        spoilt_opsnn("graph/kernels.py", 'relu=activation == "relu"', "relu=False"),
+        faulty_opsnn("graph/kernels.py", 'relu=activation == "relu"', "relu=False"),
     )
     report = farm("locate --json", path, "--lib", tree).json
     assert (report["cause"], report["pass"], report["node"]) == ("pass", "conv_bias_relu", "conv")
     assert farm("locate --without conv_bias_relu", path, "--lib", tree).status == 0
 
 
-def test_a_faulty_fusion_is_found_though_later_layers_wash_it_out(net, farm, spoilt_opsnn):
+def test_a_faulty_fusion_is_found_though_later_layers_wash_it_out(net, farm, faulty_opsnn):
     first = net("Relu", net("Conv", "x", net.w(4, 3, 3, 3)))
     second = net("Add", first, net("Conv", first, net.w(4, 4, 3, 3), pads=[1] * 4, name="conv"))
     net("Add", net("Mul", second, 1e-3), 100.0)
-    tree = spoilt_opsnn("graph/kernels.py", "else y + residual", "else y + residual * 0.95")
+    tree = faulty_opsnn("graph/kernels.py", "else y + residual", "else y + residual * 0.95")
     report = farm("locate --json --dtype float16", net.save([1, 3, 8, 8]), "--lib", tree).json
     assert (report["cause"], report["pass"], report["node"]) == ("pass", "conv_bias_relu", "conv")
 
 
 @pytest.mark.parametrize(("rounding", "cause"), [("", "noise"), (" - 0.5", "pass")])
 @pytest.mark.parametrize("step", [0.02, 0.0371], ids=["with ties", "without"])
-def test_a_fused_kernel_that_is_a_step_off_is_blamed(net, farm, spoilt_opsnn, step, rounding, cause):
+def test_a_fused_kernel_that_is_a_step_off_is_blamed(net, farm, faulty_opsnn, step, rounding, cause):
     def requantised(x, scale):
         return net("DequantizeLinear", net("QuantizeLinear", x, scale, np.int8(0)), scale, np.int8(0))
 
     weight = net("DequantizeLinear", (net.w(16, 16) * 3).astype(np.int8), 0.1, np.int8(0))
     requantised(net("MatMul", requantised("x", 0.1), weight), step)
-    tree = spoilt_opsnn("graph/kernels.py", "y / step,", f"y / step{rounding},")
+    tree = faulty_opsnn("graph/kernels.py", "y / step,", f"y / step{rounding},")
     assert farm("locate --json", net.save([8, 16]), "--lib", tree).json["cause"] == cause
 
 
@@ -236,7 +236,7 @@ def test_bad_options_are_explained(net, farm, arguments, told):
     assert ran.status == 2 and told in ran.err
 
 
-SPOILT_WHOLE = """
+FAULTY_WHOLE = """
 import opsnn
 def run(op, inputs, attrs):
     return opsnn.run(op, inputs, attrs)
@@ -254,7 +254,7 @@ def test_a_wrong_scale_of_the_whole_graph_is_not_hidden(net, farm, adapter, besi
     else:
         steps = net("QuantizeLinear", "x", 0.03, np.int8(0))
         net("MatMul", net("DequantizeLinear", steps, 0.03, np.int8(0)), net.w(32, 16))
-    library = adapter(extra=SPOILT_WHOLE.format(factor=factor))
+    library = adapter(extra=FAULTY_WHOLE.format(factor=factor))
     assert farm("locate --json", net.save([4, 32]), "--lib", library).json["cause"] == cause
 
 

@@ -56,10 +56,10 @@ def agrees_with_onnxruntime(path, library):
     model = with_inputs(read_graph(path, {}, None), {})
     assert [layer.unmapped for layer in model.graph.layers if layer.unmapped] == []
     ran = run_whole(model, library(), ())
-    [due] = onnxruntime.InferenceSession(path).run(None, {"x": model.inputs[model.graph.inputs["x"]]})
+    [expected] = onnxruntime.InferenceSession(path).run(None, {"x": model.inputs[model.graph.inputs["x"]]})
     assert not ran.failure
     [output] = model.graph.outputs.values()
-    np.testing.assert_allclose(ran.values[output], due, rtol=1e-5, atol=1e-5, strict=True)
+    np.testing.assert_allclose(ran.values[output], expected, rtol=1e-5, atol=1e-5, strict=True)
 
 
 @pytest.mark.parametrize("form", FORMS)

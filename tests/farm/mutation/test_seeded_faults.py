@@ -91,8 +91,8 @@ def test_the_demo_tells_its_story(farm):
     assert [report["library"]["version"] for report in reports] == [f"demo-1.{minor}" for minor in range(5)]
     assert new[0] == set()
     assert "hazard" in new[1]
-    tail_spoils = [one["op"] for one in reports[1]["findings"]]
-    assert sorted(tail_spoils) == sorted(set(tail_spoils)) and {"softmax", "sum"} <= set(tail_spoils)
+    tail_ops = [one["op"] for one in reports[1]["findings"]]
+    assert sorted(tail_ops) == sorted(set(tail_ops)) and {"softmax", "sum"} <= set(tail_ops)
     assert "hazard" in new[2]
     assert {one["change"] for one in reports[3]["findings"]} == {"fixed", "known"}
     assert {"wrong", "imprecise", "slower"} <= new[4]

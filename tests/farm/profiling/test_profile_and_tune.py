@@ -118,8 +118,8 @@ def test_tune_never_recommends_a_tiling_that_gives_wrong_values(farm):
         file.write(
             "sound = prepare\n"
             "def prepare(*arguments):\n"
-            "    spoilt = lambda outputs: [y + (last_report()['vector_cores'] > 5) for y in outputs]\n"
-            "    return lambda inputs: spoilt(sound(*arguments)(inputs))\n"
+            "    faulty = lambda outputs: [y + (last_report()['vector_cores'] > 5) for y in outputs]\n"
+            "    return lambda inputs: faulty(sound(*arguments)(inputs))\n"
         )
     ran = farm("tune --lib mine", write_suite(case("gelu", [20000])))
     assert ran.status == 1

@@ -36,8 +36,8 @@ def run(op, inputs, attrs):
 
 @pytest.fixture
 def project(adapter):
-    def write(tables, spoil="", folder="lib", source=None):
-        path = adapter(spoil, f"{folder}/adapter.py")
+    def write(tables, fault="", folder="lib", source=None):
+        path = adapter(fault, f"{folder}/adapter.py")
         if source:
             path.write_text(source)
         (path.parent / "farm.toml").write_text(
@@ -156,7 +156,7 @@ def test_bits_that_change_are_a_remark_or_if_declared_a_finding(farm, project):
     """
     options, declared = f"--op sigmoid --dtype float32 {SMALL}", "[numerics]\ndeterministic = true"
     ran = farm("run --lib", project("", wobble), options)
-    assert ran.status == 0 and "sigmoid: the same call gave other bits" in notes(ran)
+    assert ran.status == 0 and "sigmoid: the same call gave a different result" in notes(ran)
     ran = farm("run --lib", project(declared, wobble), options)
     assert ran.status == 1 and "other bits" in ran.finding["summary"]
     assert farm("repro", ran.finding["id"]).status == 1

@@ -58,7 +58,7 @@ def test_a_broken_receiver_changes_no_status_and_is_not_named(trouble, receiver,
         receiver.may_answer.clear()
     ran = farm("run --lib gone.py")
     assert ran.status == 2 and len(receiver.messages) <= 1
-    assert "The webhook did not take the message" in caplog.text
+    assert "The webhook did not accept the message" in caplog.text
     assert SECRET not in caplog.text + ran.out + ran.err
 
 

@@ -16,7 +16,7 @@ def test_bisect_steps_over_commits_that_do_not_load_or_fail_otherwise(farm, adap
         FAULT + " ",
         FAULT,
     ]
-    commits = [adapter(spoil, "repo/opsnn/__init__.py") and repository() for spoil in history]
+    commits = [adapter(fault, "repo/opsnn/__init__.py") and repository() for fault in history]
     name = farm("run", suite(5), "--json --lib repo@main").finding["id"]
     ran = farm("bisect --json", name)
     assert (ran.status, ran.json["commit"], ran.json["last_good"]) == (0, commits[6], commits[5])
@@ -42,8 +42,8 @@ def test_a_slowdown_is_traced_to_its_largest_step(farm, adapter, suite, reposito
 
 
 def test_bisect_over_listed_and_over_stored_versions(farm, adapter, suite):
-    for label, spoil in (("3", FAULT + " "), ("1", ""), ("2", FAULT)):
-        ran = farm("run", suite(5), "--json --label", label, "--lib", adapter(spoil, f"v{label}/lib.py"))
+    for label, fault in (("3", FAULT + " "), ("1", ""), ("2", FAULT)):
+        ran = farm("run", suite(5), "--json --label", label, "--lib", adapter(fault, f"v{label}/lib.py"))
     name = ran.finding["id"]
     assert farm("bisect --json --run 1", name).json["first_bad"] == "2"
     assert (

@@ -43,8 +43,8 @@ def test_a_fault_that_comes_and_goes_is_flaky(farm, adapter, suite):
 def test_examples_are_replayed_so_that_a_fault_cannot_return_unseen(farm, adapter, suite):
     rare = "if x.size == 4321: y += 1"
     name = farm("run", suite(4321), "--json --lib", adapter(rare)).finding["id"]
-    mended = farm("run --op relu --cases 4 --json --dtype float32 --lib", adapter()).json
-    assert (mended["counts"], mended["replayed"], mended["findings"]) == ({"pass": 4}, {"pass": 1}, [])
+    fixed = farm("run --op relu --cases 4 --json --dtype float32 --lib", adapter()).json
+    assert (fixed["counts"], fixed["replayed"], fixed["findings"]) == ({"pass": 4}, {"pass": 1}, [])
     back = farm("run --op relu --cases 4 --json --dtype float32 --lib", adapter(rare))
     assert (back.status, back.json["counts"], back.finding["id"]) == (1, {"pass": 4}, name)
     for outside in ("--op sigmoid", "--op relu --dtype float16", "--op relu --max-elements 100"):
@@ -56,11 +56,11 @@ def test_repro_uses_the_stored_version_or_another(farm, adapter):
     adapter()
     again = farm("repro", name)
     assert (again.status, "Reproduced" in again.out) == (1, True)
-    mended = farm("repro", name, "--lib lib.py --json")
-    assert (mended.status, mended.json["reproduced"]) == (0, False)
+    fixed = farm("repro", name, "--lib lib.py --json")
+    assert (fixed.status, fixed.json["reproduced"]) == (0, False)
 
 
-def test_the_standalone_test_fails_until_the_fault_is_mended(farm, adapter):
+def test_the_standalone_test_fails_until_the_fault_is_fixed(farm, adapter):
     farm(
         "repro",
         farm("run --cases 100", GENERATED, "--lib", adapter(TAIL)).finding["id"],

@@ -27,7 +27,7 @@ BEFORE_QUANTISING = QUANTISATION_STEP / 32
 
 
 @dataclass
-class Stray:
+class Deviation:
     nodes: list[Node]  # those behind the result, since the last values that were shown
     largest_error: float
 
@@ -48,7 +48,9 @@ def rounding_in(graph: Graph, nodes: Iterable[Node]) -> float:
     return max([NOISE_FLOOR, *steps])
 
 
-def first_stray(graph: Graph, host: Runner, shown: Values, singly: Values, slack: int) -> Stray | None:
+def first_deviation(
+    graph: Graph, host: Runner, shown: Values, singly: Values, slack: int
+) -> Deviation | None:
     """`singly` holds the values of the run node by node."""
     nodes = graph.nodes()
     for at, node in enumerate(nodes):
@@ -59,15 +61,15 @@ def first_stray(graph: Graph, host: Runner, shown: Values, singly: Values, slack
             if _is_misscaled(graph, behind, name, shown, singly) or _quantises_otherwise(
                 graph, host, behind, shown, slack
             ):
-                return Stray(behind, distance(shown[name], singly[name]).largest_error)
+                return Deviation(behind, distance(shown[name], singly[name]).largest_error)
             noise = slack * rounding_in(graph, behind)
-            if apart <= noise or (due := by_reference(graph, behind, shown)) is None:
+            if apart <= noise or (expected := by_reference(graph, behind, shown)) is None:
                 continue
-            error = drift(graph, shown, due, [name])
+            error = drift(graph, shown, expected, [name])
             if error.relative_error > noise:
-                alone = drift(graph, _by_library(host, behind, shown), due, [name])
+                alone = drift(graph, _by_library(host, behind, shown), expected, [name])
                 if error.relative_error > slack * alone.relative_error:
-                    return Stray(behind, error.largest_error)
+                    return Deviation(behind, error.largest_error)
     return None
 
 
@@ -88,13 +90,14 @@ def has_another_scale(nodes: list[Node], got: Array, singly: Array) -> bool:
 def _quantises_otherwise(graph: Graph, host: Runner, nodes: list[Node], shown: Values, slack: int) -> bool:
     """Rounding moves a quantised value by a step only if it lay near the border between two."""
     *before, last = nodes
-    if last.op != "quantize" or (due := by_reference(graph, before, shown)) is None:
+    if last.op != "quantize" or (expected := by_reference(graph, before, shown)) is None:
         return False
     real, result = last.reads[0], last.outputs[0]
-    x = graph.widened(due[real])
+    x = graph.widened(expected[real])
     margin = slack * max(BEFORE_QUANTISING, rounding_in(graph, before)) * np.abs(x).max(initial=0)
     ends = [
-        reference(graph, last, due.new_child({real: (x + off).astype(x.dtype)})) for off in (-margin, margin)
+        reference(graph, last, expected.new_child({real: (x + off).astype(x.dtype)}))
+        for off in (-margin, margin)
     ]
     if not (np.isfinite(margin) and all(ends)):
         return False
