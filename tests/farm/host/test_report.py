@@ -22,7 +22,7 @@ def last_report(): return eval(report)
 
 MALFORMED = {
     "None": "must be a dict, not None",
-    "[{'kind': 'race'}]": "no dict",
+    "[{'kind': 'race'}]": "must be a dict",
     "Trap()": "object of type Trap",
     "1 / 0": "raised ZeroDivisionError",
     "{'hazards': [{'kind': 'race', 'lines': 7}]}": "`hazards[0].lines`: 7",

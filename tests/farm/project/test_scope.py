@@ -158,7 +158,7 @@ def test_bits_that_change_are_a_remark_or_if_declared_a_finding(farm, project):
     ran = farm("run --lib", project("", wobble), options)
     assert ran.status == 0 and "sigmoid: the same call gave a different result" in notes(ran)
     ran = farm("run --lib", project(declared, wobble), options)
-    assert ran.status == 1 and "other bits" in ran.finding["summary"]
+    assert ran.status == 1 and "a different result" in ran.finding["summary"]
     assert farm("repro", ran.finding["id"]).status == 1
     assert farm("run --lib", project(declared), options).status == 0
 
