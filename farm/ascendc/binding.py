@@ -22,6 +22,15 @@ from farm.project.ascendc import OperatorSettings, Reaching
 _LAST_AXIS = ("dim", "normalized_shape")
 # Defaults that say nothing about such an operator: a loss without `reduction` is as often element-wise.
 _NOT_ASSUMED = (("dim", -1), ("reduction", "mean"))
+# CANN's layer above these kernels turns [N, C, ...] into rows of classes.
+_OVER_CLASSES = (
+    "nll_loss",
+    "nll_loss_forward",
+    "nll_loss_backward",
+    "cross_entropy",
+    "cross_entropy_with_log_probs",
+    "cross_entropy_backward",
+)
 # A quantiser with such an output is asymmetric, which changes its other outputs too.
 _ZERO_POINTS = ("offset", "zeropoint", "zeropoints")
 
@@ -122,6 +131,9 @@ class Binding:
         data = self.spec.data_tensor(case.inputs)
         shape = data.shape if data else ()
         self._check_lacking(inputs, attrs, shape)
+        is_spatial = case.op in _OVER_CLASSES and any(one.ndim > 2 for one in case.tensors)
+        if is_spatial and Reaching.SPATIAL not in self._settings.takes:
+            raise NotImplementedError("a loss over classes reaches a kernel only as [N, C]")
         given = [self._given(one.name, inputs, attrs) for one in self.definition.inputs]
         values = [
             converted(attrs[ours], ours, one, max(1, len(shape)))

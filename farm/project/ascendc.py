@@ -17,6 +17,7 @@ class Reaching(StrEnum):
     BROADCASTING = "broadcasting"
     EMPTY = "empty"
     SCALARS = "scalars"
+    SPATIAL = "spatial"
 
 
 class OperatorSettings(Table):

@@ -115,6 +115,14 @@ def test_an_asymmetric_quantiser_is_not_judged_as_a_symmetric_one():
         bound("DynamicQuantCustom", "x", "y:int8 scale:float32 zero_point:float32").call(case)
 
 
+def test_a_loss_over_classes_gets_only_rows_unless_it_takes_more():
+    case = Case("nll_loss", (Tensor("float32", (2, 3, 4)), Tensor("int32", (2, 4), range=(0, 2))))
+    declared = [("reduction", "string", "mean")]
+    with pytest.raises(NotImplementedError, match="only as"):
+        bound("NllLossCustom", "x target:int32", declared=declared).call(case)
+    assert bound("NllLossCustom", "x target:int32", declared=declared, takes=["spatial"]).call(case)
+
+
 def test_without_dim_only_the_last_axis_is_given():
     binding = bound("SoftmaxCustom", "x")
     assert binding.call(Case("softmax", floats((2, 3)), {"dim": 1}))["attrs"] == []
