@@ -109,11 +109,16 @@ class Isolation:
         log, doubtful = self._log, self._log.doubtful_failures()
         hangs = [place for place in doubtful if log.failures[place].status == Status.TIMEOUT]
         others = [place for place in doubtful if log.failures[place].status != Status.TIMEOUT]
-        # A call that was only slow is likely to be among the largest.
-        hangs.sort(key=lambda place: (log.cases[place].cost, log.cases[place].key))
         sampled = spread(others, FAILURES_SAMPLED if self._host.restarts_quickly else 1)
         rest = [place for place in reversed(others) if place not in sampled]
-        waited_for = spread(hangs, HANGS_SAMPLED)
-        if len(waited_for) == HANGS_SAMPLED and not log.answered():
-            waited_for = waited_for[1::2]  # An operator that has never answered is unlikely to.
-        return [[place] for place in (*sampled, *waited_for)] + ([rest] if rest else [])
+        return [[place] for place in (*sampled, *self._hangs_to_wait_for(hangs))] + ([rest] if rest else [])
+
+    def _hangs_to_wait_for(self, hangs: list[int]) -> list[int]:
+        log = self._log
+        # A call that was only slow is likely to be among the largest.
+        hangs = sorted(hangs, key=lambda place: (log.cases[place].cost, log.cases[place].key))
+        # An operator that has never answered is unlikely to, and each call of a sequence costs a whole limit.
+        single_calls = [place for place in hangs if not log.cases[place].before]
+        if len(single_calls) >= HANGS_SAMPLED and not log.answered():
+            return spread(single_calls, HANGS_SAMPLED)[1::2]
+        return spread(hangs, HANGS_SAMPLED)

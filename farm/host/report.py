@@ -98,6 +98,10 @@ def read_report(given: object) -> Report:
         return NO_REPORT
     if not isinstance(given, dict):
         raise ReportError(f"the report must be a dict, not {reprlib.repr(given)}")
+    if "hazards" not in given:
+        # Other keys are allowed, so a slip in this one would drop its hazards in silence.
+        for key in (key for key in given if key.lower() in ("hazard", "hazards") and given[key]):
+            raise ReportError(f"the report has `{key}`: did you mean `hazards`?")
     try:
         return Report.model_validate({key: value for key, value in given.items() if value is not None})
     except ValidationError as error:

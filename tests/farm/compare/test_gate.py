@@ -207,3 +207,8 @@ def test_code_that_is_run_by_its_path_is_part_of_the_version(farm, adapter, suit
         digests.add(ran.json["library"]["digest"])
         assert ran.status == status
     assert len(digests) == 2
+
+
+def test_hazards_under_a_misspelt_key_are_not_dropped(farm, adapter, suite):
+    ran = farm("run", suite(3), "--lib", adapter(extra=HAZARD.replace("'hazards'", "'hazard'")), "--json")
+    assert ran.status == 1 and "did you mean `hazards`" in ran.finding["summary"]
