@@ -32,6 +32,7 @@ class Layer:
     writes: dict[str, str] = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)
     unmapped: str = ""  # why our operators cannot express it
+    may_be_illegal: bool = False  # its inputs break a rule of our operator, and perhaps of ONNX's
     inner: list["Layer"] = field(default_factory=list)  # of its subgraphs
 
     @property

@@ -116,7 +116,7 @@ def coverage(
         for path in paths:
             try:
                 found.append(coverage_of(given.read(path, may_guess=True), host))
-            except SuiteError as error:
+            except (SuiteError, UsageError) as error:
                 if len(paths) == 1:
                     raise
                 unreadable.append(str(error))

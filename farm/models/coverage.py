@@ -5,8 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cases import Case, expect, make_inputs
 from cases.defining.nodes import Node
+from cases.dtypes import NUMPY
 from cases.graph import Graph, Layer
 from cases.onnx.excerpts import excerpt
 from cases.onnx.reading import recomposed
@@ -64,7 +67,20 @@ def totals(models: Sequence[Coverage]) -> dict[str, Any]:
     return {"coverage": share, "nodes": nodes, "missing": dict(missing.most_common())}
 
 
+def _require_fitting_sizes(graph: Graph) -> None:
+    """A node that even the CPU refuses at these sizes is no missing operator."""
+    for layer in graph.layers if graph.dims else ():
+        if layer.may_be_illegal and cpu.could_run(graph, layer):
+            types = {name: graph.types[name] for name in graph.read_by(layer)}
+            if all(one.dtype in NUMPY for one in types.values()) and graph.parameters.isdisjoint(types):
+                zeros = {name: np.zeros(one.shape, NUMPY[one.dtype]) for name, one in types.items()}
+                cpu.run_layer(graph, layer, zeros)
+        if not graph.guessed.isdisjoint(layer.writes.values()):
+            return  # later shapes are our guesses
+
+
 def coverage_of(graph: Graph, host: Host) -> Coverage:
+    _require_fitting_sizes(graph)
     answers: dict[str, str] = {}
 
     def lacking(node: Node) -> str:
@@ -78,6 +94,11 @@ def coverage_of(graph: Graph, host: Host) -> Coverage:
             [reply] = host.run([model_call(graph, [layer], excerpt(graph, [layer], layer.writes), None)])
             answers[call] = _why_not(layer.kind, reply)
         return answers[call]
+
+    def with_subgraphs(layer: Layer) -> list[Placed]:
+        """A runtime that loads a node has loaded its subgraphs, whose shapes we could only guess."""
+        outer, inner = placed(layer), graph.every_layer(layer.inner)
+        return [outer, *(Placed(one, outer.how) if outer.how in COVERED else placed(one) for one in inner)]
 
     def placed(layer: Layer) -> Placed:
         if takes_own_nodes(graph, host) and (layer.nodes or layer.unmapped):
@@ -93,7 +114,8 @@ def coverage_of(graph: Graph, host: Host) -> Coverage:
             return Placed(instead.layer, "composed", why)
         return Placed(layer, "cpu" if cpu.could_run(graph, layer) else "missing", why)
 
-    return Coverage(graph.name, graph.dims, [placed(layer) for layer in graph.every_layer()], graph.cases())
+    every = [one for layer in graph.layers for one in with_subgraphs(layer)]
+    return Coverage(graph.name, graph.dims, every, graph.cases())
 
 
 def _probe(graph: Graph, node: Node, host: Host) -> str:

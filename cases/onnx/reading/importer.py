@@ -1,8 +1,7 @@
 """Walks a model's nodes in order, with every shape known, and gives each to its rule."""
 
-import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,7 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from cases.dtypes import NUMPY, Array
-from cases.errors import InvalidCallError, NotCoveredError, SuiteError, unknown
+from cases.errors import InvalidCallError, NotCoveredError, SuiteError
 from cases.graph import LISTED_VALUES, SEQUENCE, Graph, Layer
 from cases.onnx.reading import (  # noqa: F401  (they register their rules)
     arithmetic,
@@ -27,8 +26,8 @@ from cases.onnx.reading import (  # noqa: F401  (they register their rules)
     sequences,
 )
 from cases.onnx.reading.files import in_readable_opset, opsets_of, subgraphs
+from cases.onnx.reading.inputs import bind_inputs, is_fixed, require_room
 from cases.onnx.reading.site import (
-    MOST_ELEMENTS,
     RULES,
     Observe,
     Site,
@@ -42,7 +41,6 @@ from cases.onnx.reading.site import (
 from cases.tensor import Tensor
 
 Scope = dict[str, Value]
-BATCH, OTHER_EXTENT = 1, 32  # for a symbolic dimension that nobody sized
 _NEVER_SETTLED = (
     "DequantizeLinear",
     "Dropout",
@@ -70,7 +68,8 @@ def import_model(
     importer = _Importer(Graph(name, opsets_of(model), source=source), observe)
     graph = importer.graph
     try:
-        scope = importer.bind_inputs(model.graph, dims or {}, feeds or {})
+        scope = bind_inputs(graph, model.graph, dims or {}, feeds or {})
+        importer.fed = {graph.inputs[label]: array for label, array in (feeds or {}).items()}
         importer.walk(model.graph, scope, graph.layers)
         graph.outputs = {one.name: _find(scope, one.name, "an output").name for one in model.graph.output}
     except (ValueError, TypeError, KeyError) as error:
@@ -82,25 +81,6 @@ def _find(scope: Scope, name: str, reader: str) -> Value:
     if name not in scope:
         raise ValueError(f"{reader} needs {name!r}, which nothing before it gives")
     return scope[name]
-
-
-def _require_room(what: str, shape: Sequence[int]) -> None:
-    if min(shape, default=0) < 0 or math.prod(max(extent, 1) for extent in shape) > MOST_ELEMENTS:
-        raise ValueError(
-            f"{what} has the shape {list(shape)}: a tensor may have 0 to {MOST_ELEMENTS:,} elements"
-        )
-
-
-def _is_fixed(dim: onnx.TensorShapeProto.Dimension) -> bool:
-    """Some exporters write -1 for a symbolic dimension."""
-    return dim.HasField("dim_value") and dim.dim_value >= 0
-
-
-def _usual_extent(symbol: str, axis: int, dims: Mapping[str, int]) -> int:
-    """A decoder's mask covers its cache and its new tokens. Exporters have these names for that length."""
-    if symbol == "total_sequence_length" or symbol.startswith("past_sequence_length +"):
-        return sum(dims.get(part, OTHER_EXTENT) for part in ("past_sequence_length", "sequence_length"))
-    return OTHER_EXTENT if axis else BATCH
 
 
 def _seeded(node: onnx.NodeProto, seed: int) -> onnx.NodeProto:
@@ -130,39 +110,6 @@ class _Importer:
         self.declared: dict[str, onnx.TypeProto] = {}
         self.names: Counter[str] = Counter()
 
-    def bind_inputs(
-        self, body: onnx.GraphProto, dims: Mapping[str, int], feeds: Mapping[str, Array]
-    ) -> Scope:
-        weights = {one.name for one in body.initializer}
-        inputs = {one.name: one.type.tensor_type for one in body.input if one.name not in weights}
-        for name in feeds.keys() - inputs.keys():
-            raise ValueError(unknown("input", name, inputs))
-        sizes, scope = self.graph.dims, {}
-        for name in sorted(inputs, key=lambda name: name not in feeds):
-            if not inputs[name].elem_type:
-                raise ValueError(f"the input {name!r} is not a tensor")
-            fed, shape, open_axes = feeds.get(name), [], []
-            for axis, dim in enumerate(inputs[name].shape.dim):
-                if _is_fixed(dim):
-                    shape.append(dim.dim_value)
-                    continue
-                open_axes.append(axis)
-                symbol = dim.dim_param or f"{name}.{axis}"
-                usual = dims.get(symbol, _usual_extent(symbol, axis, dims))
-                shape.append(
-                    sizes.setdefault(symbol, usual if fed is None else (*fed.shape, *[0] * 64)[axis])
-                )
-            if fed is not None and inputs[name].HasField("shape") and list(fed.shape) != shape:
-                raise ValueError(f"the input {name!r} must have the shape {shape}, not {list(fed.shape)}")
-            _require_room(f"the input {name!r}", shape)
-            dtype = dtype_of(inputs[name].elem_type)
-            scope[name] = declare(self.graph, dtype, tuple(shape) if fed is None else fed.shape)
-            self.graph.open_axes[scope[name].name] = open_axes
-            if fed is not None:
-                self.fed[scope[name].name] = fed
-        self.graph.inputs = {name: scope[name].name for name in inputs}
-        return scope
-
     def walk(self, body: onnx.GraphProto, scope: Scope, into: list[Layer]) -> None:
         for tensor in body.initializer:
             try:
@@ -182,7 +129,7 @@ class _Importer:
         graph = self.graph
         graph.guessed.discard(name)
         if isinstance(result, np.ndarray):
-            _require_room("a result", result.shape)
+            require_room("a result", result.shape)
             graph.types[name], graph.observed[name] = Tensor(result.dtype.name, result.shape), result
             return
         graph.types[name] = Tensor(SEQUENCE, ())
@@ -202,12 +149,13 @@ class _Importer:
             outputs = self._settled(node, read) or self._mapped(layer, read, observe)
         except (NotCoveredError, InvalidCallError) as error:
             layer.nodes, layer.unmapped = [], str(error)
+            layer.may_be_illegal = isinstance(error, InvalidCallError)
             outputs = self._inferred(node, read)
             for body in subgraphs(node):
                 inputs = {one.name: self._typed(one.type, None) for one in body.input}
                 self.walk(body, scope | inputs, layer.inner)
         for one, value in zip(node.output, outputs, strict=False):
-            _require_room(f"the result of the node {name!r}", value.shape)
+            require_room(f"the result of the node {name!r}", value.shape)
             if one:
                 scope[one] = value
                 layer.writes[one] = value.name
@@ -225,7 +173,7 @@ class _Importer:
         ):
             return []
         for value in self._inferred(node, read):
-            _require_room(f"the result of a {node.op_type} node", value.shape)
+            require_room(f"the result of a {node.op_type} node", value.shape)
         from onnx.reference import ReferenceEvaluator  # late: it loads every operator
 
         with suppress(Exception), np.errstate(all="ignore"):  # what it cannot do is left to the rules
@@ -288,7 +236,6 @@ class _Importer:
         if not tensor.HasField("shape"):
             return declare(self.graph, dtype, like.shape if like else (1,), guessed=True)
         sizes = [
-            dim.dim_value if _is_fixed(dim) else self.graph.dims.get(dim.dim_param)
-            for dim in tensor.shape.dim
+            dim.dim_value if is_fixed(dim) else self.graph.dims.get(dim.dim_param) for dim in tensor.shape.dim
         ]
         return declare(self.graph, dtype, tuple(1 if n is None else n for n in sizes), None in sizes)

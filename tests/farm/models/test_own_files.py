@@ -98,3 +98,24 @@ def test_a_bad_file_does_not_stop_a_folder_and_an_old_opset_is_read(net, farm):
     (folder / "bad.onnx").write_text("no model")
     ran = farm("coverage --json", folder)
     assert (ran.status, ran.json["coverage"], len(ran.json["unreadable"])) == (2, 1, 1)
+
+
+def test_a_node_that_a_default_size_does_not_fit_is_not_missing(net, farm):
+    net("MatMul", "x", net.w(8, 3))
+    ran = farm("coverage", net.save([1, "width"]))
+    assert ran.status == 2 and "width=32" in ran.err
+
+
+def test_a_loop_that_gives_a_sequence_is_followed_by_checked_nodes(net, farm):
+    kinds, helper = onnx.TensorProto, onnx.helper
+    count, go = (helper.make_tensor_value_info(*one, []) for one in (("i", kinds.INT64), ("go", kinds.BOOL)))
+    before, after = (helper.make_tensor_sequence_value_info(name, kinds.FLOAT, None) for name in "ab")
+    body = helper.make_graph(
+        [helper.make_node("SequenceInsert", ["a", "x"], ["b"])], "body", [count, go, before], [go, after]
+    )
+    rows = net("Loop", np.int64(3), np.True_, net("SequenceEmpty"), body=body)
+    net("Tanh", net("ConcatFromSequence", rows, axis=0))
+    path = net.save([4])
+    report = farm("locate --json --lib onnxruntime", path).json
+    assert [one["status"] for one in report["layers"]] == ["cpu", "pass", "pass"]
+    assert farm("coverage --lib onnxruntime", path).status == 0
