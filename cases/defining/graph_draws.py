@@ -112,7 +112,7 @@ class GraphDraw:
 
     def __call__(self, op: str, *inputs: Names, **attrs: Any) -> str:
         commutes = op in ("add", "mul", "maximum", "minimum") and self.d.chance(0.25)
-        if commutes or (op in ("sub", "div") and self.missing(Miss.SWAPPED_OPERANDS, 0.5)):
+        if commutes or (op in ("sub", "div") and not attrs and self.missing(Miss.SWAPPED_OPERANDS, 0.5)):
             inputs = inputs[::-1]
         node = Node(op, op, list(inputs), [name := f"v{len(self._types)}"], attrs)
         result = output_types(node, self._types)[name]

@@ -91,7 +91,9 @@ def rsqrt(x: Approx) -> Approx:
 def _periodic(f: maths.Plain, x: Approx, ulps: float) -> Approx:
     """An integer that the working precision rounds may land anywhere in the period."""
     if x.is_real:
-        return maths.apply(f, x, ulps)
+        y = maths.apply(f, x, ulps)
+        # The argument's error may reach over a crest, which its two ends do not show.
+        return y if x.is_exact else y.give_or_take(x.error**2 / 2)
     whole = x.like(x.value.astype(np.float64))
     return maths.apply(f, whole, ulps).undefined(whole.magnitude * x.precision.ulp > 2)
 

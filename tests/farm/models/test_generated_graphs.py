@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import cases
 from cases import Case, Tensor
+from cases.dtypes import NUMPY
 from farm.checking.checks import check
 from farm.results.statuses import FAILING
 
@@ -73,3 +75,10 @@ def test_a_listed_graph_runs_on_a_real_compiler(farm, tmp_path, lib):
 )
 def test_a_bad_node_is_explained(node, told):
     assert told in listed(node).inferred[1].message
+
+
+def test_the_bound_of_a_cosine_covers_the_crests_within_its_arguments_error():
+    case = listed("h = cast(x0, dtype='bfloat16')", "w = cast(h, dtype='float32')", "y = cos(w)")
+    x = np.linspace(500, 2000, 16, dtype=np.float32).reshape(4, 4)
+    rounded = x.astype(NUMPY["bfloat16"]).astype(np.float32)
+    assert not cases.expect(case, [[x]]).judge([np.cos(rounded)]).failed
