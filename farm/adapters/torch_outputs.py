@@ -60,6 +60,7 @@ def call_into(call: Callable[[], list[Any]], outputs: list[Any]) -> None:
         try:
             writing(*args, **kwargs, **dict(zip(names, outputs, strict=True)))
         except RuntimeError as error:
-            if "contiguous" in str(error):  # it may refuse a view, but must not fill it wrongly
+            # It may refuse a view. Some losses first grow their output, which numpy's memory cannot do.
+            if "contiguous" in str(error) or "not resizable" in str(error):
                 raise NotImplementedError(str(error)) from None
             raise
