@@ -74,6 +74,8 @@ def added(x: Approx, places: Array, source: Approx) -> Approx:
     slack = np.where(
         exact, 0, mass * own.eps / 2 * np.minimum(hits, 2 + 2 * np.sqrt(hits)) + own.subnormal * hits
     )
+    # A sum that has stopped growing, as a narrow one does after a few thousand terms, is no rounding error.
+    slack = np.minimum(slack, mass / 8 + own.subnormal * hits)
     result = total.give_or_take(slack).undefined(mass > own.high)
     return maths.where(x.like(hits > 1), result, x)
 
