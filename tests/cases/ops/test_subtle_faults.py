@@ -7,6 +7,7 @@ import pytest
 
 import cases
 from cases import Case, Tensor
+from cases.dtypes import NUMPY
 
 
 def verdict(case, *outputs):
@@ -62,3 +63,9 @@ def test_an_infinite_weight_of_a_norm_may_give_nan_but_no_number():
     case = Case("rms_norm", (listed(1, 1), listed(2, math.inf)), {"normalized_shape": [2], "eps": 0.0})
     statuses = [verdict(case, np.float32([2, last])).status for last in (math.inf, math.nan, 3e38)]
     assert statuses == ["pass", "pass", "wrong"]
+
+
+def test_a_bfloat16_sum_of_repeated_indices_may_not_stop_growing():
+    zeros, ones = Tensor("bfloat16", (1,), constant=0), Tensor("bfloat16", (16384,), constant=1)
+    case = Case("index_put", (zeros, (Tensor("int64", (16384,), constant=0),), ones), {"accumulate": True})
+    assert [verdict(case, np.array([n], NUMPY["bfloat16"])).failed for n in (16384, 256)] == [False, True]
