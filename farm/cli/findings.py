@@ -150,7 +150,9 @@ def bisect(
     finding: FindingId,
     good: Annotated[
         str | None,
-        Option("--good", "--baseline", metavar="[PATH@]REF", help="Default: the baseline, or the root."),
+        Option(
+            "--good", "--baseline", metavar="[PATH@]REF", help="Default: the baseline, or the first commit."
+        ),
     ] = None,
     bad: Annotated[
         str | None, Option("--bad", "--lib", metavar="[PATH@]REF", help="Default: the version that had it.")

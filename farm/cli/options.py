@@ -53,7 +53,7 @@ Device = Annotated[
     str | None, Option("--device", metavar="NAME", help="The device to test, such as npu for PyTorch.")
 ]
 Threads = Annotated[
-    int, Option("--threads", min=1, max=1024, metavar="N", help="The library's threads. Default: 1.")
+    int, Option("--threads", min=1, max=1024, metavar="N", help="How many threads the library uses.")
 ]
 Chip = Annotated[
     str,
@@ -186,7 +186,7 @@ class CaseOptions:
         Option(
             "--rule",
             metavar="NAME",
-            help="The tolerance rule, over a file's own.",
+            help="The tolerance rule. It overrides a case file's.",
             autocompletion=completion.rules,
         ),
     ] = None

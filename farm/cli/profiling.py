@@ -33,7 +33,7 @@ def profile(
     which: CaseOptions,
     lib: Lib = "opsnn",
     trace: Annotated[
-        Path | None, Option("--trace", metavar="FILE", help="Write the costliest case's trace, for Perfetto.")
+        Path | None, Option("--trace", metavar="FILE", help="Write the slowest case's trace, for Perfetto.")
     ] = None,
     csv: Annotated[
         Path | None, Option("--csv", metavar="FILE", help="Write a row for each case, as msprof does.")

@@ -120,7 +120,7 @@ def verdict(
 
 @app.command(epilog=examples("farm dashboard", "farm dashboard --port 9000"))
 def dashboard(port: Port = 8501, address: Address = "127.0.0.1") -> None:
-    """Serve the dashboard alone."""
+    """Serve only the dashboard."""
     from farm.cli.dashboard_server import command
 
     arguments = command(address, port)

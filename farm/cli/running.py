@@ -46,9 +46,9 @@ class LibraryOptions:
             autocompletion=completion.libraries,
         ),
     ] = None
-    label: Annotated[str | None, Option("--label", metavar="TEXT", help="What people call this version.")] = (
-        None
-    )
+    label: Annotated[
+        str | None, Option("--label", metavar="TEXT", help="A name for this version, such as v1.2.")
+    ] = None
     name: Annotated[
         str | None,
         Option(
@@ -61,7 +61,7 @@ class LibraryOptions:
     threads: Threads = 1
     timeout: Annotated[
         float | None,
-        Option("--timeout", min=0.25, metavar="SECONDS", help="For one small case. Default: 20."),
+        Option("--timeout", min=0.25, metavar="SECONDS", help="The time limit of a small case. Default: 20."),
     ] = None
     min_checked: Annotated[
         float | None,
@@ -170,10 +170,11 @@ def submit(
     output: ReportOptions,
     wait: Annotated[bool, Option("--wait", help="Follow the run, and end as `farm run` does.")] = False,
     priority: Annotated[
-        int, Option("--priority", metavar="N", min=-1000, max=1000, help="Higher runs go first.")
+        int,
+        Option("--priority", metavar="N", min=-1000, max=1000, help="Runs with a higher priority go first."),
     ] = 0,
     tag: Annotated[
-        list[str] | None, Option("--tag", metavar="A,B", help="Only workers with these tags.")
+        list[str] | None, Option("--tag", metavar="A,B", help="Use only workers with these tags.")
     ] = None,
 ) -> None:
     """Queue a run for the workers and print its id."""

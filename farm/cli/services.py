@@ -42,7 +42,7 @@ def serve(
 def worker(
     tag: Annotated[
         list[str] | None,
-        Option("--tag", metavar="A,B", help="A tag of this machine, which runs can require."),
+        Option("--tag", metavar="A,B", help="Tags of this machine, which runs can require."),
     ] = None,
 ) -> None:
     """Run one Celery worker, on one core. On SIGTERM it finishes its shard and stops."""
@@ -122,7 +122,8 @@ def prune(
         Option("--older-than", min=0, metavar="DAYS", help="Prune runs that ended longer ago than this."),
     ] = 90,
     keep: Annotated[
-        int, Option("--keep", metavar="N", min=0, max=10**6, help="Spare each library's newest runs.")
+        int,
+        Option("--keep", metavar="N", min=0, max=10**6, help="Keep this many of each library's newest runs."),
     ] = 10,
     dry_run: Annotated[bool, Option("--dry-run", help="Only list the runs.")] = False,
     json: Json = False,

@@ -59,7 +59,7 @@ def list_findings(
     search: Annotated[
         str, Option("--search", metavar="WORDS", help="Search the id, the description and the notes.")
     ] = "",
-    run: Annotated[int | None, run_option("--run", "Those of this run.")] = None,
+    run: Annotated[int | None, run_option("--run", "List the findings of this run.")] = None,
     every: Annotated[
         bool, Option("--all", help="List the findings of all versions, each as last seen.")
     ] = False,

@@ -17,11 +17,12 @@ app = typer.Typer()
 @app.command(epilog=examples('farm waive softmax-3fa9c1 --reason "fixed in 1.3" --until 2030-01-31'))
 def waive(
     finding: FindingId,
-    reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why it may stay.")] = "",
+    reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why the finding is accepted.")] = "",
     until: Annotated[
-        datetime | None, Option("--until", metavar="YYYY-MM-DD", formats=["%Y-%m-%d"], help="Its last day.")
+        datetime | None,
+        Option("--until", metavar="YYYY-MM-DD", formats=["%Y-%m-%d"], help="The waiver's last day."),
     ] = None,
-    remove: Annotated[bool, Option("--remove", help="Take the waiver back.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Remove the waiver.")] = False,
     run: OfRun = None,
 ) -> None:
     """Accept a finding. In later runs of its library, its cases count as waived."""
