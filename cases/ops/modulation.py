@@ -39,6 +39,7 @@ def rotary_embedding(x: Approx, cos: Approx, sin: Approx, *, interleaved: bool =
 
 def _modulate_output(x: Tensor, *parameters: Tensor | None) -> Output:
     require(x.ndim == 3, "x must have three axes")
+    require(any(parameters), "a scale or a shift is needed")
     batch, _, width = x.shape
     for parameter in filter(None, parameters):
         require(

@@ -45,6 +45,7 @@ def _modulated(x: Value, scale: Value | None, shift: Value | None) -> Value:
 def modulate(ctx: Context, x: Tensor, scale: Tensor | None = None, shift: Tensor | None = None) -> Tensor:
     require_dtype(x, "x", FLOATS)
     require(x.ndim == 3, "x must have three axes")
+    require(scale is not None or shift is not None, "a scale or a shift is needed")
     rows = (x.shape[0], 1, x.shape[2])
     for name, given in (("scale", scale), ("shift", shift)):
         require(not given or given.shape in (rows, rows[::2]), f"{name} must have a row for each batch of x")
