@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from ascendc.project.names import plain
 from ascendc.project.requests import Action
 from cases import Case, Generation
 from cases.conventions import Feature
@@ -61,7 +62,9 @@ def _declarations(libraries: Sequence[OperatorLibrary], ops: Collection[str] | N
 
 def _notes_on(library: OperatorLibrary, ops: Collection[str] | None) -> Iterator[str]:
     """What a reader must know so as not to take more for tested than was."""
-    untested = [one for one in library.operators if not one.ops and (ops is None or one.definition)]
+    unbound = [one for one in library.operators if not one.ops and (ops is None or one.definition)]
+    # One that the run names has listed cases in its own terms, which need no binding.
+    untested = [one for one in unbound if plain(one.name) not in map(plain, ops or ())]
     for operator in untested[:_NAMES_SHOWN]:
         yield f"No cases are generated for {operator.key}: {operator.problem}. {_HOW_TO_BIND}"
     if rest := untested[_NAMES_SHOWN:]:
