@@ -2,31 +2,34 @@
 
 import json
 import shutil
+import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks.measuring import Bench, Measure, farm
-from farm.settings import Settings
-from farm.store import results
-from farm.store.database import Store
+from benchmarks.measuring import Bench, Measure, farm, least_seconds, store_in, timed
+from cases import Case, Tensor, make_inputs
+from farm.ascendc.library import OperatorLibrary
+from farm.checking.checks import call_of
+from farm.host.in_process import InProcess
+from farm.libraries.installing import install
+from farm.libraries.naming import snapshot_of
+from farm.settings import load_settings
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "ascendc" / "softmax_custom"
 SMALL_CASES = 10_000
 LARGE_SHAPES = ([1024, 1024], [64, 16384], [16384, 64])
 
 
-def call_seconds(bench: Bench, library: object, shape: list[int], **environment: object) -> float:
-    """Of the quickest of several calls."""
-    home, suite = bench.new_folder(), bench.folder / "large.json"
-    case = {"op": "softmax", "inputs": [{"dtype": "float16", "shape": shape}], "attrs": {"dim": -1}}
-    suite.write_text(json.dumps({"cases": [case | {"seed": bench.seed + at} for at in range(12)]}))
-    report = json.loads(
-        farm(home, "run", suite, "--lib", library, "--jobs", 1, "--json", **environment).stdout
-    )
-    store = Store.open(Settings(home=home, database_url=None))
-    return float(np.nanmin(results.of_op(store, report["run"], "softmax").rows["wall_us"])) / 1e6
+def time_against_opsnn(shape: list[int]) -> float:
+    """CPU time of a call, with the tiling and the farm's own part, as a share of opsnn's."""
+    case = Case("softmax", (Tensor("float16", tuple(shape)),), {"dim": -1})
+    calls, settings = [call_of(case, make_inputs(case))], load_settings()
+    ours, opsnn = (install(snapshot_of(str(name), settings), settings) for name in (EXAMPLE, "opsnn"))
+    runners = OperatorLibrary(ours, InProcess(ours, {}).run), InProcess(replace(opsnn, folder=None), {})
+    assert all(runner.run(calls)[0].outputs for runner in runners)
+    example, built_in = (least_seconds(runner.run, calls, repeats=15) for runner in runners)
+    return example / built_in
 
 
 def measure(bench: Bench) -> Iterator[Measure]:
@@ -49,6 +52,11 @@ def measure(bench: Bench) -> Iterator[Measure]:
         spent = farm(home, *run, *small, cores=1, **environment)
         rate = json.loads(spent.stdout)["counts"]["pass"] / spent.cpu
         yield Measure(f"{compiler}: small cases on one core", rate, 1000, "a CPU second", at_least=True)
-        for shape in LARGE_SHAPES:
-            ours, opsnn = (call_seconds(bench, one, shape, **environment) for one in (project, "opsnn"))
-            yield Measure(f"{compiler}: float16{shape} against opsnn", ours / opsnn, 1, "times as long")
+        # In a process of its own, which keeps to one compiler.
+        ratios = timed([sys.executable, "-m", __name__], **store_in(home) | environment).stdout.split()
+        for shape, ratio in zip(LARGE_SHAPES, ratios, strict=True):
+            yield Measure(f"{compiler}: float16{shape} against opsnn", float(ratio), 1, "times as long")
+
+
+if __name__ == "__main__":
+    print(*map(time_against_opsnn, LARGE_SHAPES))
