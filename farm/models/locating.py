@@ -88,7 +88,8 @@ class Examination:
             return Blame("unchecked", "No node was checked: the library runs none of them.")
         if not self.stepped.complete:
             return Blame("unchecked", f"The run stopped at {_title(steps[-1])}: {steps[-1].message}")
-        if any(map(self._has_drifted, self.outputs)):
+        has_drifted = any(map(self._has_drifted, self.outputs))
+        if has_drifted and not self._magnifies_steps():
             return Blame("accumulated", f"No node is at fault, but {self._building_up()}.")
         if all(
             expected[name].size and is_float(expected[name].dtype.name) and np.isnan(expected[name]).all()
@@ -98,6 +99,11 @@ class Examination:
                 "unchecked", "On these inputs even the reference gives only NaN: give others with --inputs."
             )
         summary = "No node is at fault: the output differs from the reference only by rounding."
+        if has_drifted:
+            summary = (
+                f"No node is at fault, but {self._building_up()}. This quantised model magnifies last bits,"
+                " so sound runs differ as much, and its outputs say little about the library's passes."
+            )
         if imprecise := [step for step in steps if step.status == Status.IMPRECISE]:
             which = f"{len(imprecise):,} of {len(steps):,} nodes, first {_title(imprecise[0])}"
             summary += f" Slightly outside the bound: {which}."
@@ -108,6 +114,17 @@ class Examination:
         if self.as_a_whole.parts_at_a_step:
             summary += " The whole graph differs, but rounding can explain it. Its parts were compared."
         return Blame("noise", summary)
+
+    def _magnifies_steps(self) -> bool:
+        """Whether a quantised model, in its own dtypes, drifts even where each node is within its bound."""
+        graph, run = self.model.graph, self.stepped
+        if (
+            not _is_quantised(graph)
+            or graph.narrowed
+            or any(one.status == Status.IMPRECISE for one in run.steps)
+        ):
+            return False
+        return drift(graph, run.actual, run.expected, self.outputs).cosine < self.least_cosine
 
     def _has_drifted(self, output: str) -> bool:
         """A result that cancels to zero is all rounding, and its cosine says nothing."""
@@ -163,8 +180,12 @@ class Examination:
         }
 
 
+def _is_quantised(graph: Graph) -> bool:
+    return any(layer.kind.endswith(("QuantizeLinear", "QuantizeMatMul")) for layer in graph.layers)
+
+
 def _least_cosine(graph: Graph) -> float:
-    if any(layer.kind.endswith("QuantizeLinear") for layer in graph.layers):
+    if _is_quantised(graph):
         return LEAST_COSINE_QUANTISED
     return LEAST_COSINE_WIDE if rounding_in(graph, graph.nodes()) == NOISE_FLOOR else LEAST_COSINE_NARROW
 

@@ -119,3 +119,10 @@ def test_a_loop_that_gives_a_sequence_is_followed_by_checked_nodes(net, farm):
     report = farm("locate --json --lib onnxruntime", path).json
     assert [one["status"] for one in report["layers"]] == ["cpu", "pass", "pass"]
     assert farm("coverage --lib onnxruntime", path).status == 0
+
+
+def test_a_quantised_model_that_magnifies_last_bits_blames_no_library(net, farm, adapter):
+    chaotic = net("Sin", net("Mul", net("Sigmoid", "x"), 1e8))
+    net("DequantizeLinear", net("QuantizeLinear", chaotic, 0.01, np.int8(0)), 0.01, np.int8(0))
+    ran = farm("locate --json", net.save([64]), "--lib", adapter("y = np.nextafter(y, 2, dtype=y.dtype)"))
+    assert ran.status == 0 and "magnifies last bits" in ran.json["summary"]
