@@ -1,5 +1,6 @@
 """The tasks of a run that are not shards. After those, one groups the failures and makes the rest."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
@@ -9,6 +10,7 @@ from sqlmodel import Session, select, update
 
 from cases import Case
 from farm.chips import DEFAULT_CHIP
+from farm.compare.harm import harm_rank
 from farm.compare.summary import ComparisonSummary
 from farm.compare.waivers import Waivers
 from farm.hosting import Hosts, use_specs_of
@@ -27,6 +29,8 @@ from farm.triage.grouping import Grouping, group
 from farm.triage.study import Study
 
 FAILURES_STUDIED = 150
+# For all of a run's findings together. A new port may have hundreds.
+STUDY_BUDGET_SECONDS = 180.0
 OPERATORS_PER_TIMING = 25
 
 
@@ -70,7 +74,10 @@ def _add_broken_claims(
 
 
 def _studies(run: Run, grouping: Grouping) -> Iterator[Task]:
-    for finding in grouping.findings if run.options.study else ():
+    """The worst first, because the run's time for them may not be enough for all."""
+    is_old = (Change.KNOWN, Change.FIXED)
+    worst_first = sorted(grouping.findings, key=lambda one: (one.change in is_old, *harm_rank(one), one.id))
+    for finding in worst_first if run.options.study else ():
         if finding.kind in FAILING and not finding.waiver:
             sample = spread(grouping.members[finding.id], FAILURES_STUDIED)
             yield Task(
@@ -109,7 +116,9 @@ def _write_chip_into_example(finding: Finding, run: Run) -> None:
 
 
 def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
-    store = hosts.store
+    if run.study_seconds > STUDY_BUDGET_SECONDS:
+        return _say_that_time_ran_out
+    store, start = hosts.store, time.monotonic()
     of_op = findings.of_run(store, run.id, task.op)
     finding = next((one for one in of_op if one.id == task.payload["finding"]), None)
     if finding is None:  # It has been joined with another.
@@ -122,8 +131,10 @@ def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
     failing = [Case.from_json(row.case) for row in failures.rows(store, task.payload["failures"])]
     siblings = [one for one in of_op if one is not finding and (one.change == Change.FIXED) == was_fixed]
     Study(finding, siblings, host, other).run(failing, passing_cases(store, failed_in, task.op))
+    seconds = time.monotonic() - start
 
-    def write(session: Session, _run: Run) -> None:
+    def write(session: Session, run: Run) -> None:
+        run.study_seconds += seconds
         if stored := session.get(Finding, (run.id, finding.id)):
             if was_fixed and finding.change != Change.FIXED:
                 session.delete(stored)  # A flaky fault that is still there.
@@ -132,6 +143,11 @@ def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
             _join_twins(session, stored)
 
     return write
+
+
+def _say_that_time_ran_out(_session: Session, run: Run) -> None:
+    said = "There was no time to shrink every finding. To shrink the rest, run fewer operators with --op."
+    run.remarks = run.remarks | {"shrinking": said}
 
 
 def _is_twin(one: Finding, other: Finding) -> bool:

@@ -96,6 +96,8 @@ class Run(SQLModel, table=True):
     # What came up in its shards, by topic. A doubt, such as a reference that raised, denies a good verdict.
     doubts: dict[str, str] = _json(dict)
     remarks: dict[str, str] = _json(dict)
+    # Spent so far on rerunning and shrinking its findings.
+    study_seconds: float = Field(default=0, sa_type=Double)
     # Its per-case results are gone; its counts, summaries and findings remain.
     pruned: bool = False
     # A process has taken on the webhook's message about its end, so no other sends it.

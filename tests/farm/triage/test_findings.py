@@ -174,3 +174,12 @@ def test_a_tail_in_one_dtype_and_a_limit_in_another_keep_their_own_conditions(fa
     tail, limit = sorted(ran.json["findings"], key=lambda one: one["example"]["inputs"][0]["dtype"])
     assert tail["condition"].replace(" of the output", "") == "float16, element count not a multiple of 16"
     assert "above" in limit["condition"]
+
+
+def test_the_time_for_shrinking_goes_to_the_worst_finding_first(farm, adapter, suite, monkeypatch):
+    monkeypatch.setattr("farm.runs.triage_tasks.STUDY_BUDGET_SECONDS", 0)
+    library = adapter("if x.size > 80: raise ValueError\nif x.size > 8: y += 1")
+    report = farm("run", suite(1, 50, 99), "--json --lib", library).json
+    sizes = {one["kind"]: one["example"]["inputs"][0]["shape"] for one in report["findings"]}
+    assert sizes == {"wrong": [9], "error": [99]}
+    assert "no time to shrink" in " ".join(report["notes"])

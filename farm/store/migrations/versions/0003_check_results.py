@@ -67,6 +67,7 @@ def upgrade() -> None:
     for table, column, empty in _COLUMNS:
         op.add_column(table, sa.Column(column, sa.Text(), nullable=False, server_default=empty))
     op.add_column("run", sa.Column("notified", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("run", sa.Column("study_seconds", sa.Double(), nullable=False, server_default="0"))
     _create_notes()
     _give_failures_a_check()
     _assign_failures_and_parse_conditions()
