@@ -1,4 +1,5 @@
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,39 +46,20 @@ FAULTS = [
 ]
 
 
-def in_pytorch(op):
-    spaces = torch, torch.nn.functional, torch.linalg, torch._C._nn
-    return any(callable(getattr(space, name, None)) for space in spaces for name in (op, f"_{op}"))
-
-
-ONLY_ON_DEVICES = {"batch_norm_elemt", "batch_norm_gather_stats_with_counts"}
-ONLY_ON_DEVICES |= {"batch_norm_backward_elemt", "batch_norm_backward_reduce"}
-ONLY_THE_NAME = {"dequantize", "quantized_batch_norm"}  # PyTorch's take a quantised tensor
+# PyTorch lacks these, has them only on a device, or means something else by the name.
+NOT_COMPARED = Path(__file__).with_name("not_in_pytorch.txt").read_text().split()
 
 
 @pytest.mark.parametrize("op", sorted(cases.operators()))
 def test_the_reference_agrees_with_pytorch(op):
-    counts, failures = outcomes(
-        op, lambda case, inputs: pytorch.run(op, inputs, case.attrs), FAULTS, dtypes=DTYPES
-    )
-    assert not failures
-    if in_pytorch(op) and op not in ONLY_ON_DEVICES | ONLY_THE_NAME:
-        assert counts["pass"] >= 3
+    def run(case, inputs):
+        return pytorch.run(op, inputs, case.attrs)
 
-
-@pytest.mark.parametrize(
-    "op",
-    [
-        op
-        for op in sorted(cases.operators())
-        if not any(fnmatchcase(op, name) for name in ROUND_OFTEN.split())
-    ],
-)
-def test_the_reference_agrees_with_pytorch_in_16_bits(op):
-    _, failures = outcomes(
-        op, lambda case, inputs: pytorch.run(op, inputs, case.attrs), FAULTS, dtypes=("float16", "bfloat16")
-    )
+    counts, failures = outcomes(op, run, FAULTS, dtypes=DTYPES)
+    if not any(fnmatchcase(op, name) for name in ROUND_OFTEN.split()):
+        failures += outcomes(op, run, FAULTS, dtypes=("float16", "bfloat16"))[1]
     assert not failures
+    assert counts["pass"] == 0 if op in NOT_COMPARED else counts["pass"] >= 3
 
 
 def test_a_bfloat16_view_crosses_both_ways():
