@@ -165,8 +165,8 @@ def prepare(op, signature, attrs):
 """
     host = host_of(source, timeout=3)
     with host.calling(Manner.HURRY):
-        answers = host.run([call(seconds=seconds) for seconds in (0.3, 600, 1.6)])
-    assert [answer.failure for answer in answers] == [None, "timeout", None]
+        answers = host.run([call(seconds=seconds) for seconds in (0, 0.3, 600, 1.6)])
+    assert [answer.failure for answer in answers] == [None, None, "timeout", None]
 
 
 @pytest.mark.parametrize("place", [-1, 3, 100])
