@@ -19,7 +19,7 @@ test: dev  ## Run the tests; those whose server or browser is missing are skippe
 lint: dev  ## Check style, types and the packages' import rules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	clang-format --dry-run --Werror $(CPP_SOURCES)
+	@clang-format --dry-run --Werror $(CPP_SOURCES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

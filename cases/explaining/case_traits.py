@@ -27,8 +27,10 @@ def _unnamed(values: dict[TraitKind, Any]) -> dict[Trait, Any]:
 def _reduced_axes(case: Case, data: Tensor) -> tuple[int, ...] | None:
     if isinstance(row := case.attrs.get("normalized_shape"), list):
         return tuple(range(max(data.ndim - len(row), 0), data.ndim))
+    spec = specs().get(case.op)
+    attrs = (spec.defaults if spec else {}) | case.attrs
     try:
-        return axes_of(case.attrs["dim"], data.ndim) if "dim" in case.attrs else None
+        return axes_of(attrs["dim"], data.ndim) if "dim" in attrs else None
     except (TypeError, ValueError):  # an invalid call
         return None
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cases import Condition, Generation, SuiteError, condition, operators, parse_suite
+from cases import Case, Condition, Generation, SuiteError, Tensor, condition, operators, parse_suite
 from cases.explaining.case_traits import traits
 from cases.explaining.clauses import Clause, Relation
 from cases.explaining.traits import Trait, TraitKind
@@ -103,3 +103,7 @@ def test_a_waiver_whose_clause_names_no_trait_is_refused_with_its_line(when, mes
     text = f"waivers:\n  - op: softmax\n    reason: known\n    when: '{when}'\n"
     with pytest.raises(SuiteError, match=f"suite.yaml:4: .*{message}"):
         parse_suite(text.encode(), "suite.yaml")
+
+
+def test_a_reduction_without_dim_has_the_length_of_all_its_axes():
+    assert Condition.parse("reduced length = 34").holds(Case("sum", (Tensor("float32", (2, 17)),)))

@@ -84,7 +84,9 @@ def test_a_released_store_opens_whole_and_its_waivers_hold(
     for report, status in zip(reports, (1, 0), strict=True):
         again = farm("report", report["run"], "--json --csv cases.csv")
         assert again.status == status
-        assert is_within(report, again.json), (report, again.json)
+        for finding in report["findings"]:
+            finding.pop("likely_cause", None)  # It was never stored, and is now shown only once it is tested.
+        assert [key for key in report if not is_within(report[key], again.json[key])] == []
     assert "ttk_mixed" in Path("cases.csv").read_text()
     assert farm("compare", reports[1]["run"], farm(by_rule, "ttk_mixed --json").json["run"]).status == 0
     assert farm("verdict lib").status == 0
