@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ascendc.api_names import documented_kernel_names
 from ascendc.project.manifest import COMPILED_ROOT
-from ascendc.project.requests import BuildError
+from ascendc.project.requests import BuildError, UnclearBuildError
 from ascendc.project.source_text import OTHER_CHIPS
 from ascendc.toolchain import CompileError
 
@@ -29,16 +29,18 @@ _TOOLKIT_SCOPE = re.compile(
     r"'(?:class |struct |const )*(?:AscendC|ge|gert|fe|platform_ascendc|Ops::Base|matmul_tiling)\b"
 )
 # Names that the documentation does not list: host helpers, built-ins, and the insides of the toolkit.
-_TOOLKIT_NAME = re.compile(
-    r"__\w+|nlohmann|OpCheckFuncHelper|[A-Z]\w+Impl|Get\w+(?:TmpSize|TilingInfo|FactorSize)|\w+TilingFunc|matmul_tiling|\w*MatmulTiling"
-)
+_TOOLKIT_NAME = re.compile(r"nlohmann|OpCheckFuncHelper|matmul_tiling|\w*Matmul(?:Api)?Tiling")
+_LIKE_TOOLKIT_NAME = re.compile(r"__\w+|[A-Z]\w+Impl|Get\w+(?:TmpSize|TilingInfo|FactorSize)|\w+TilingFunc")
 _OUR_CODE = str(Path(__file__).parents[1])
 LONGEST = 400
 
 
 @contextmanager
 def explained() -> Iterator[None]:
-    """An API that our headers lack raises NotImplementedError, and a fault of the project BuildError."""
+    """An API that our headers lack raises NotImplementedError, and a fault of the project BuildError.
+
+    An error that may be either raises UnclearBuildError.
+    """
     try:
         yield
     except CompileError as error:
@@ -50,8 +52,11 @@ def _diagnosed(output: str) -> Exception:
     if first is None:
         return BuildError(f"the compiler failed: {output.strip()[-LONGEST:]}")
     place, problem = _users_line(output, first), first[3][:LONGEST]
+    used_at = f" (used at {place})" if place else ""
     if lacking := _lacking(first[1], problem):
-        return NotImplementedError(f"{lacking} (used at {place})" if place else lacking)
+        return NotImplementedError(lacking + used_at)
+    if lacking := _perhaps_lacking(first[1], problem):
+        return UnclearBuildError(lacking + used_at)
     if header := _MISSING_HEADER.search(problem):
         problem = (
             f"{header[1] or header[2]} was not found. Name its folder under [ascendc] include in farm.toml"
@@ -72,17 +77,29 @@ def _users_line(output: str, error: re.Match[str]) -> str:
 def _lacking(file: str, problem: str) -> str:
     if OTHER_CHIPS.search(file) and not file.startswith("/"):
         return f"it includes code for another chip, which the simulator's headers cannot compile: {problem}"
-    if unknown := _UNKNOWN_NAME.search(problem):
-        name = unknown[1] or unknown[2]
+    if name := _unknown_name(problem):
+        is_real = name in documented_kernel_names() or _TOOLKIT_NAME.fullmatch(name)
+        if is_real and name not in _our_names():
+            return f"the simulator's headers lack {name}"
+    return ""
+
+
+def _perhaps_lacking(file: str, problem: str) -> str:
+    """A misspelt name or a wrong argument gives the same errors as a gap in our headers."""
+    if name := _unknown_name(problem):
         is_in_toolkit = _TOOLKIT_SCOPE.search(problem) and "did you mean" not in problem
-        looks_like_toolkit = name in documented_kernel_names() or _TOOLKIT_NAME.fullmatch(name)
-        if is_in_toolkit or (looks_like_toolkit and name not in _our_names()):
+        if is_in_toolkit or (_LIKE_TOOLKIT_NAME.fullmatch(name) and name not in _our_names()):
             return f"the simulator's headers lack {name}"
     elif (form := _NO_SUCH_FORM.search(problem)) and form[1] in documented_kernel_names():
         return f"the simulator's headers have no {form[1]} for these arguments"
     elif file.startswith(_OUR_CODE) or _AMBIGUOUS_HALF.search(problem):
         return f"the simulator's headers cannot compile this: {problem}"
     return ""
+
+
+def _unknown_name(problem: str) -> str:
+    unknown = _UNKNOWN_NAME.search(problem)
+    return (unknown[1] or unknown[2]) if unknown else ""
 
 
 @cache

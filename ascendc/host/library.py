@@ -12,6 +12,7 @@ import npu
 from ascendc.project.codes import DTYPE_CODES, FORMAT_CODES
 from ascendc.project.definition import AttributeKind, Definition
 from ascendc.project.manifest import COMPILED_ROOT
+from ascendc.project.requests import UnclearBuildError
 
 # CANN tells a tiling of this many bytes less than UB and L1 have: 196,352 of the 910B's UB.
 _RESERVED = 256
@@ -79,7 +80,7 @@ class HostLibrary:
         if "exception" in reply:
             raise HostCodeError(f"its {what} threw an exception: {reply['exception']}")
         if "missing" in reply:
-            raise NotImplementedError(f"its {what} calls a function that none of its op_host/ files defines")
+            raise UnclearBuildError(f"its {what} calls a function that none of its op_host/ files defines")
         if "refused" in reply:
             raise NotImplementedError(
                 ": ".join(filter(None, [f"its {what} refused the call", reply["refused"]]))

@@ -26,6 +26,10 @@ class NotBuiltError(NotImplementedError):
     """Its text is the same for all calls that need the same build."""
 
 
+class UnclearBuildError(NotImplementedError):
+    """The code does not compile, and the fault may be the project's or that of our headers."""
+
+
 class BuildError(RuntimeError):
     """The project's own code does not compile."""
 

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from ascendc.project.requests import UnclearBuildError
 from cases import Case
 from farm.checking.reply_checks import gist
 from farm.results.case_result import CaseResult
@@ -40,6 +41,9 @@ class Recorder:
             self._failures.pop(place, None)
         if result.skip_reason and result.skip_reason.reference_failed:
             self._doubts.setdefault(case.op, redact(result.skip_reason.message))
+        if result.reply and result.reply.cause == UnclearBuildError.__name__:
+            doubt = f"code did not compile, and the mistake may be its own. {result.reply.message}"
+            self._doubts.setdefault(case.op, redact(doubt))
         for remark in (*result.report.remarks, *result.remarks):
             self._remarks.setdefault(f"{case.op} {gist(remark)}", redact(f"{case.op}: {remark}"))
 

@@ -120,6 +120,26 @@ def test_an_operator_that_does_not_build_leaves_the_others_running(farm, project
     assert ran.json["operators"]["softmax"]["pass"] > 20
 
 
+@pytest.mark.parametrize(
+    ("file", "old", "new", "status"),
+    [
+        (KERNEL, "Exp(values, values, count);", "Conv3D(values);", 0),
+        (KERNEL, "Exp(values, values, count);", "Exp(values);", 3),
+        (KERNEL, "Exp(values, values, count);", "AscendC::NoSuchFunction(values);", 3),
+        (HOST, "context->SetBlockDim(", "context->NoSuchMethod(", 3),
+    ],
+)
+def test_a_folder_passes_with_uncompiled_code_only_if_the_gap_is_certainly_ours(
+    farm, project, tmp_path, file, old, new, status
+):
+    shutil.copytree(SCALE, project.with_name("scale"))
+    line = edit(project / file, old, new)
+    suites = softmax_suite(tmp_path / "suite.json", 1), SCALE / "cases.csv"
+    ran = farm("run", *suites, "--spec", SCALE / "golden.py", "--json --lib", project.parent)
+    assert (ran.status, ran.json["counts"]) == (status, {"pass": 3, "unsupported": 1})
+    assert (f"{file}:{line}" in str(ran.json["verdict"]["doubts"])) == bool(status)
+
+
 def test_a_missing_compiler_says_how_to_get_one(farm, project, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     ran = farm("run --lib", project)
