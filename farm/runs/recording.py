@@ -42,7 +42,7 @@ class Recorder:
         if result.skip_reason and result.skip_reason.reference_failed:
             self._doubts.setdefault(case.op, redact(result.skip_reason.message))
         if result.reply and result.reply.cause == UnclearBuildError.__name__:
-            doubt = f"code did not compile, and the mistake may be its own. {result.reply.message}"
+            doubt = f"an operator does not build, perhaps through its own mistake: {result.reply.message}"
             self._doubts.setdefault(case.op, redact(doubt))
         for remark in (*result.report.remarks, *result.remarks):
             self._remarks.setdefault(f"{case.op} {gist(remark)}", redact(f"{case.op}: {remark}"))
