@@ -61,6 +61,15 @@ struct Probe : ops::OpDef {
     }
 };
 OP_ADD(Probe);
+
+// Helpers whose names or parameters depart from the usual pattern must compile too.
+void AskForScratch(const ge::Shape& shape, uint32_t& first, uint32_t& second) {
+    optiling::LayerNormTiling norm;
+    AscendC::GetLayerNormNDTillingInfo(shape, 1024, 4, false, norm);
+    AscendC::GetSwishTmpSize(shape, 4, false, first, second);
+    AscendC::GetPowerTmpBufferFactorSize(true, true, false, 4, first, second);
+    AscendC::GetSelectMaxMinTmpSize(shape, shape, 4, shape, 1, false, first, second);
+}
 """
 
 

@@ -38,6 +38,12 @@ inline bool scratch_range(uint32_t& most, uint32_t& least) {
     return true;
 }
 
+inline bool scratch_factors(uint32_t& live_tensors, uint32_t& extra_bytes) {
+    live_tensors = 1;
+    extra_bytes = 0;
+    return true;
+}
+
 inline uint32_t last_extent(const ge::Shape& shape) { return shape.GetDim(shape.GetDimNum() - 1); }
 
 template <typename Tiling>
@@ -68,6 +74,11 @@ void describe_norm(const ge::Shape& shape, uint32_t original_length, Tiling& til
         return npu_farm::scratch_range(most, least);                                     \
     }
 
+#define NPU_FARM_SCRATCH_FACTORS(Name, ...)                                                                  \
+    inline bool Get##Name##TmpBufferFactorSize(__VA_ARGS__, uint32_t& live_tensors, uint32_t& extra_bytes) { \
+        return npu_farm::scratch_factors(live_tensors, extra_bytes);                                         \
+    }
+
 #define NPU_FARM_SCRATCH_SIZES(Name)                               \
     template <typename... Options>                                 \
     uint32_t Get##Name##MaxTmpSize(const ge::Shape&, Options...) { \
@@ -81,11 +92,7 @@ void describe_norm(const ge::Shape& shape, uint32_t original_length, Tiling& til
 #define NPU_FARM_ELEMENTWISE_SCRATCH(Name)                                                                   \
     NPU_FARM_SCRATCH_RANGE(Name, const ge::Shape&, uint32_t, bool)                                           \
     NPU_FARM_SCRATCH_RANGE(Name, const platform_ascendc::PlatformAscendC&, const ge::Shape&, uint32_t, bool) \
-    inline bool Get##Name##TmpBufferFactorSize(uint32_t, uint32_t& live_tensors, uint32_t& extra_bytes) {    \
-        live_tensors = 1;                                                                                    \
-        extra_bytes = 0;                                                                                     \
-        return true;                                                                                         \
-    }
+    NPU_FARM_SCRATCH_FACTORS(Name, uint32_t)
 
 namespace AscendC {
 
@@ -132,7 +139,16 @@ NPU_FARM_SCRATCH_SIZES(SoftMaxFlash)
 NPU_FARM_SCRATCH_SIZES(SoftMaxFlashV2)
 NPU_FARM_SCRATCH_SIZES(LogSoftMax)
 NPU_FARM_SCRATCH_SIZES(DropOut)
+NPU_FARM_SCRATCH_SIZES(Select)
 NPU_FARM_SCRATCH_SIZES(SelectWithBytesMask)
+NPU_FARM_SCRATCH_SIZES(AscendAntiQuant)
+
+NPU_FARM_SCRATCH_FACTORS(Mean, uint32_t)
+NPU_FARM_SCRATCH_FACTORS(SwiGLU, uint32_t)
+NPU_FARM_SCRATCH_FACTORS(Power, bool, bool, bool, uint32_t)
+NPU_FARM_SCRATCH_FACTORS(AscendDequant, const ge::Shape&)
+NPU_FARM_SCRATCH_FACTORS(AscendAntiQuant, const ge::Shape&, const ge::Shape&, bool, ge::DataType,
+                         ge::DataType)
 
 enum class ReducePattern : uint32_t { AR, RA, R, ARA, ARAR };
 enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
@@ -153,6 +169,13 @@ NPU_FARM_SCRATCH_RANGE(ReduceSum, const ge::Shape&, ge::DataType, ReducePattern,
 NPU_FARM_SCRATCH_RANGE(ReduceMean, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
 NPU_FARM_SCRATCH_RANGE(ReduceMax, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
 NPU_FARM_SCRATCH_RANGE(ReduceMin, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
+NPU_FARM_SCRATCH_RANGE(ReduceProd, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
+NPU_FARM_SCRATCH_RANGE(ReduceAll, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
+NPU_FARM_SCRATCH_RANGE(ReduceAny, const ge::Shape&, ge::DataType, ReducePattern, bool, bool)
+NPU_FARM_SCRATCH_RANGE(DropOut, const ge::Shape&, uint32_t, bool)
+NPU_FARM_SCRATCH_RANGE(Select, const ge::Shape&, const ge::Shape&, uint32_t, const ge::Shape&, uint32_t, bool)
+NPU_FARM_SCRATCH_RANGE(SelectWithBytesMask, const ge::Shape&, const ge::Shape&, uint32_t, const ge::Shape&,
+                       uint32_t, bool)
 NPU_FARM_SCRATCH_RANGE(LayerNorm, const ge::Shape&, uint32_t, bool)
 NPU_FARM_SCRATCH_RANGE(LayerNorm, const ge::Shape&, uint32_t, bool, bool, bool)
 NPU_FARM_SCRATCH_RANGE(LayerNormGrad, const ge::Shape&, uint32_t, bool)
@@ -175,6 +198,16 @@ inline void GetSwiGLUMaxMinTmpSize(const ge::Shape&, uint32_t, uint32_t& most, u
 inline void GetArithProgressionMaxMinTmpSize(uint32_t& most, uint32_t& least) {
     npu_farm::scratch_range(most, least);
 }
+inline void GetArangeMaxMinTmpSize(uint32_t& most, uint32_t& least) { npu_farm::scratch_range(most, least); }
+inline void GetSiluTmpSize(const ge::Shape&, uint32_t, bool, uint32_t& most, uint32_t& least) {
+    npu_farm::scratch_range(most, least);
+}
+inline void GetSwishTmpSize(const ge::Shape&, uint32_t, bool, uint32_t& most, uint32_t& least) {
+    npu_farm::scratch_range(most, least);
+}
+inline void GetAscendQuantTmpBufferFactorSize(uint32_t& live_tensors, uint32_t& extra_bytes) {
+    npu_farm::scratch_factors(live_tensors, extra_bytes);
+}
 
 // Sorting does use its scratch space: a value and its index take eight bytes.
 inline uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC&, uint32_t count, uint32_t) {
@@ -194,6 +227,10 @@ inline void SoftMaxGradTilingFunc(const ge::Shape& shape, uint32_t type_size, ui
                                   tiling::SoftMaxTiling& result, bool = false) {
     npu_farm::describe_softmax(shape, type_size, result);
 }
+inline void SoftMaxFlashTilingFunc(const ge::Shape& shape, uint32_t type_size, uint32_t,
+                                   tiling::SoftMaxTiling& result, bool = false) {
+    npu_farm::describe_softmax(shape, type_size, result);
+}
 inline void SoftMaxFlashV2TilingFunc(const ge::Shape& shape, uint32_t type_size, uint32_t, uint32_t,
                                      tiling::SoftMaxTiling& result, bool, bool = false, bool = false) {
     npu_farm::describe_softmax(shape, type_size, result);
@@ -208,6 +245,11 @@ inline void GetLayerNormNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t,
                                      tiling::LayerNormSeparateTiling& result) {
     result.aLength = shape.GetDim(0);
     result.rLength = shape.GetDim(1);
+}
+// Its earlier spelling, which the toolkit still has.
+inline void GetLayerNormNDTillingInfo(const ge::Shape& shape, uint32_t stack_bytes, uint32_t type_bytes,
+                                      bool reuses_source, tiling::LayerNormTiling& result) {
+    GetLayerNormNDTilingInfo(shape, stack_bytes, type_bytes, reuses_source, result);
 }
 inline void GetLayerNormGradNDTilingInfo(const ge::Shape& shape, uint32_t, uint32_t, bool,
                                          tiling::LayerNormGradTiling& result) {
@@ -265,5 +307,6 @@ inline bool GetRmsNormTilingInfo(const ge::Shape& shape, const ge::Shape& origin
 
 #undef NPU_FARM_HIGH_LEVEL_TILING
 #undef NPU_FARM_SCRATCH_RANGE
+#undef NPU_FARM_SCRATCH_FACTORS
 #undef NPU_FARM_SCRATCH_SIZES
 #undef NPU_FARM_ELEMENTWISE_SCRATCH
