@@ -43,6 +43,8 @@ class Manifest:
     # By name, or by `folder/Name` where two have one name.
     operators: dict[str, OperatorSources]
     includes: IncludeGraph
+    # Folders with a kernel whose host code defines no operator.
+    undefined: list[str]
 
     def to_bytes(self) -> bytes:
         return json.dumps(asdict(self), indent=1, sort_keys=True).encode()
@@ -55,9 +57,8 @@ class Manifest:
     @classmethod
     def read(cls, folder: Path) -> Self:
         given = json.loads((folder / FILENAME).read_bytes())
-        return cls(
-            {key: OperatorSources(**one) for key, one in given["operators"].items()}, given["includes"]
-        )
+        operators = {key: OperatorSources(**one) for key, one in given["operators"].items()}
+        return cls(operators, given["includes"], given["undefined"])
 
 
 def reached_from(sources: Iterable[str], includes: IncludeGraph) -> list[str]:

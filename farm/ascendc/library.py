@@ -38,8 +38,12 @@ class OperatorLibrary:
         self._by_op: dict[str, list[Operator]] = {}
 
     @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest.read(self._folder)
+
+    @cached_property
     def operators(self) -> list[Operator]:
-        listed = Manifest.read(self._folder).operators
+        listed = self.manifest.operators
         for name, table in self._settings.operators.items():
             if table.op and table.op not in cases.specs():
                 problem = cases.unknown("operator", table.op, cases.specs())

@@ -62,6 +62,8 @@ def _declarations(libraries: Sequence[OperatorLibrary], ops: Collection[str] | N
 
 def _notes_on(library: OperatorLibrary, ops: Collection[str] | None) -> Iterator[str]:
     """What a reader must know so as not to take more for tested than was."""
+    if folders := library.manifest.undefined:
+        yield f"Not tested, because no source in op_host/ has OP_ADD: {', '.join(folders)}."
     unbound = [one for one in library.operators if not one.ops and (ops is None or one.definition)]
     # One that the run names has listed cases in its own terms, which need no binding.
     untested = [one for one in unbound if plain(one.name) not in map(plain, ops or ())]

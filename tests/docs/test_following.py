@@ -45,7 +45,12 @@ def run(command, workspace):
     else:
         findings = ran.returncode == 1 and line.startswith("farm")
         # The one mutant that is tried may be harmless.
-        assert ran.returncode == 0 or findings or "0 of 0 live mutants" in ran.stdout, shown
+        harmless = "0 of 0 live mutants" in ran.stdout
+        # The runs before it were made smaller than their baseline's.
+        too_small = line == "farm verdict" and re.match(
+            "No verdict .* cases, against", ran.stdout.splitlines()[-1]
+        )
+        assert ran.returncode == 0 or findings or harmless or too_small, shown
         assert "Traceback" not in ran.stderr, shown
 
 

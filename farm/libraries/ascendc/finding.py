@@ -25,7 +25,8 @@ def snapshot_of_operators(project: Project) -> Snapshot | None:
     if not folders:
         return None
     files = SourceFiles(tree, _top_of_sources(tree), _include_folders(project))
-    found = [(one, name) for one in (OperatorProject(files, f) for f in folders) for name in one.operators]
+    projects = [OperatorProject(files, folder) for folder in folders]
+    found = [(one, name) for one in projects for name in one.operators]
     if not found:
         raise UsageError(f"{tree.name}: no source in op_host/ defines an operator with OP_ADD")
     counts = Counter(name for _, name in found)
@@ -51,6 +52,7 @@ def snapshot_of_operators(project: Project) -> Snapshot | None:
     listed = Manifest(
         {key: one.renamed(name) for key, one in operators.items()},
         {name(path): {text: name(to) for text, to in files.includes[path].items()} for path in used},
+        [name(one.folder) for one in projects if one.lacks_a_definition],
     )
     return replace(snapshot, files={**snapshot.files, manifest.FILENAME: listed.to_bytes()})
 

@@ -59,6 +59,13 @@ class OperatorProject:
         names = (name for path in self._host_sources for name in _DEFINITION.findall(self.files.code(path)))
         return list(dict.fromkeys(names))
 
+    @property
+    def lacks_a_definition(self) -> bool:
+        """A folder of shared code has no operator either, but then it has no kernel's entry."""
+        return not self.operators and any(
+            "__global__" in self.files.code(one) for one in self._sources(KERNEL)
+        )
+
     def kernel_sources(self, operator: str) -> list[str]:
         """Those that may hold its entry."""
         sources = self._sources(KERNEL) or self._sources(KERNEL, other_chips=True)

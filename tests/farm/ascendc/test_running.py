@@ -4,6 +4,7 @@ import json
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -73,7 +74,9 @@ def test_a_race_is_found_at_its_lines_bisected_and_stopped_at(farm, project, rep
     repository()
     assert farm("bisect --json --good HEAD", finding["id"]).json["fixed_by"] == fix
 
-    debugged = subprocess.run(["farm", "repro", finding["id"], "--debug"], capture_output=True, text=True)
+    debugged = subprocess.run(
+        [sys.executable, "-m", "farm", "repro", finding["id"], "--debug"], capture_output=True, text=True
+    )
     [command] = [one for one in debugged.stderr.splitlines() if one.startswith("gdb ")]
     gdb, *options = shlex.split(command)
     at = options.index("--args")
@@ -161,3 +164,8 @@ def test_an_unknown_operator_is_tested_with_its_own_ttk_files(farm):
 def test_an_adapter_calls_a_host_function_that_launches_a_kernel(farm):
     ran = farm("run --lib", EXAMPLES / "direct_launch", FEW)
     assert (ran.status, ran.json["counts"]) == (0, {"pass": 24})
+
+
+def test_a_project_that_defines_no_operator_is_named(farm, project):
+    edit(shutil.copytree(project, project.with_name("draft")) / HOST, "OP_ADD(SoftmaxCustom);", "")
+    assert "OP_ADD: draft." in " ".join(farm("run --lib", project.parent, FEW).json["notes"])
