@@ -16,6 +16,7 @@
 #include "npu_farm/entry.h"
 #include "npu_farm/intrinsics.h"
 #include "npu_farm/masks.h"
+#include "npu_farm/matmul/matmul.h"
 #include "npu_farm/rearranging.h"
 #include "npu_farm/reductions.h"
 #include "npu_farm/scalar_unit.h"
