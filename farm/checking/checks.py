@@ -17,7 +17,7 @@ from farm.host.calls import HostCall
 from farm.host.host import Runner
 from farm.host.messages import GRAPH
 from farm.host.replies import HostReply
-from farm.host.wire import flattened
+from farm.host.wire import flattened, share_large
 from farm.results.case_result import CaseResult
 
 # Large enough that talking to the host costs little, small enough to stay in the processor's cache.
@@ -48,8 +48,7 @@ def check(
     # Each step goes over a whole batch, which the processor's caches make quicker than a case at a time.
     for some in _batches(todo):
         batch = [
-            _Pending(case, None if case.skip_reason else cases.make_inputs(case), case.skip_reason)
-            for case in some
+            _Pending(case, None if case.skip_reason else inputs_of(case), case.skip_reason) for case in some
         ]
         groups = _expect(batch)
         calls = _calls(batch, previous, to_repeat(some, sample=sample_repeats))
@@ -74,6 +73,10 @@ def check_call(call: HostCall, expectation: Expectation, host: Runner) -> CaseRe
     return _result(
         _Pending(expectation.case, call.inputs, None, expectation=expectation), host.run([call])[0]
     )
+
+
+def inputs_of(case: Case) -> list[Any]:
+    return share_large(cases.make_inputs(case))
 
 
 def call_of(case: Case, inputs: list[Any] | None) -> HostCall:
@@ -132,7 +135,7 @@ def _calls(batch: list[_Pending], previous: Case | None, repeated: Collection[in
         case, first = one.case, len(calls)
         if not one.skip_reason:
             if case.before and not (previous and case.follows(previous)):
-                calls += [call_of(earlier, cases.make_inputs(earlier)) for earlier in case.earlier()]
+                calls += [call_of(earlier, inputs_of(earlier)) for earlier in case.earlier()]
             calls.append(call_of(case, one.inputs))
             one.calls = slice(first, len(calls))
             if at in repeated:

@@ -5,9 +5,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
-import cases
 from cases import Case
-from farm.checking.checks import call_of
+from farm.checking.checks import call_of, inputs_of
 from farm.host.calls import HostCall
 from farm.host.host import Host, Restartable
 
@@ -94,4 +93,4 @@ def _growth(case: Case, host: Restartable) -> Iterator[int]:
 
 
 def _call(case: Case) -> HostCall:
-    return replace(call_of(case, cases.make_inputs(case)), fresh=True)
+    return replace(call_of(case, inputs_of(case)), fresh=True)

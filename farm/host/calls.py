@@ -80,7 +80,7 @@ def _onnx() -> ModuleType:
     return import_module("cases.onnx")
 
 
-def batch_of(requests: Collection[Request], *, fill_memory: bool = False) -> list[bytes]:
+def batch_of(requests: Collection[Request], *, fill_memory: bool = False) -> wire.Parts:
     """One message for them all: JSON costs more by the document than by the byte."""
     header: BatchRequest = {
         "calls": [(call, body.size) for call, body in requests],

@@ -34,11 +34,12 @@ class Channel(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         return self._patiently(self.socket.recv_into, buffer)
 
-    def send(self, parts: list[bytes], seconds: float) -> None:
+    def send(self, parts: wire.Parts, seconds: float) -> None:
         self._patience = seconds
-        rest = memoryview(b"".join(parts))
-        while rest:
-            rest = rest[self._patiently(self.socket.send, rest) :]
+        for part in parts:
+            rest = memoryview(part)
+            while rest:
+                rest = rest[self._patiently(self.socket.send, rest) :]
 
     def receive(self, seconds: float) -> tuple[Any, bytearray]:
         self._patience = seconds

@@ -62,7 +62,8 @@ def _load(request: LoadRequest) -> tuple[Server, LoadReply]:
 def _answer_batch(server: Server, channel: socket.socket, batch: BatchRequest, bodies: bytearray) -> None:
     memory.fill_new_memory(batch["fill_memory"])
     for answer in server.answers(batch, bodies):
-        channel.sendall(b"".join(answer))
+        while answer:  # A large output must be freed before the next call is made.
+            channel.sendall(answer.pop(0))
     memory.fill_new_memory(False)
 
 

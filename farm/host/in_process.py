@@ -20,7 +20,7 @@ from farm.host.server import Server
 from farm.libraries.installing import Installation
 
 
-def _received(parts: list[bytes]) -> tuple[Any, bytearray]:
+def _received(parts: wire.Parts) -> tuple[Any, bytearray]:
     return wire.receive(io.BufferedReader(io.BytesIO(b"".join(parts))))
 
 

@@ -1,16 +1,12 @@
 """Lends a call's inputs to the library, and sees afterwards whether it changed them."""
 
 from collections import Counter
+from mmap import mmap
 from typing import Any
 
-import numpy as np
-
-from farm.host import wire
-from farm.host.memory import FILL_BYTE
-from farm.host.messages import ArgumentHeader
-
-# Before and after each input. Its length is a device's alignment, so that the input's own stays as it is.
-_GUARD = bytes([FILL_BYTE]) * 512
+from farm.host import shared_memory, wire
+from farm.host.memory import GUARD
+from farm.host.messages import ArgumentHeader, ArrayHeader
 
 
 class Loan:
@@ -18,8 +14,8 @@ class Loan:
 
     def __init__(self, arguments: list[ArgumentHeader], body: memoryview) -> None:
         self._arguments, self._body = arguments, body
-        # An input's position, its bytes as sent and as lent, the array over those, and the array's form.
-        self._lent: list[tuple[int, memoryview, bytearray, wire.Array, object]] = []
+        # An input's position, its header, its bytes as lent, the array over those, and the array's form.
+        self._lent: list[tuple[int, ArrayHeader, bytearray | mmap, wire.Array, object]] = []
         self.inputs = [self._lend(argument, position) for position, argument in enumerate(arguments)]
 
     def _lend(self, argument: ArgumentHeader, position: int) -> Any:
@@ -27,11 +23,15 @@ class Loan:
             return None
         if isinstance(argument, list):
             return [self._lend(member, position) for member in argument]
-        original = self._body[slice(*argument["at"])]
-        storage = _guarded(original)
-        array = wire.array_over(storage, argument, len(_GUARD))
-        self._lent.append((position, original, storage, array, _form(array)))
+        storage = self._copy(argument)
+        array = wire.array_over(storage, argument, len(GUARD))
+        self._lent.append((position, argument, storage, array, _form(array)))
         return array
+
+    def _copy(self, header: ArrayHeader) -> bytearray | mmap:
+        if "file" in header:
+            return shared_memory.private_copy(header["file"])
+        return _guarded(self._body[slice(*header["at"])])
 
     @property
     def element_counts(self) -> set[int]:
@@ -42,26 +42,30 @@ class Loan:
         array, header = self.inputs[position], self._arguments[position]
         assert isinstance(header, dict)
         written: wire.Array = array.copy()
-        array[...] = wire.array_over(self._body, header, header["at"][0])
+        array[...] = wire.array_over(self._copy(header), header, len(GUARD))
         return written
 
     def changed_inputs(self) -> list[tuple[int, int]]:
         """The position of each, and how many elements were written in it or beside it."""
         changed: Counter[int] = Counter()
-        for position, original, storage, array, form in self._lent:
-            guards_hold = storage.startswith(_GUARD) and storage.endswith(_GUARD)
+        for position, header, storage, array, form in self._lent:
             if _form(array) != form:
                 changed[position] += max(1, array.size)
-            elif not (guards_hold and storage.startswith(original, len(_GUARD))):
-                now, before = (
-                    np.frombuffer(one, f"V{array.itemsize}") for one in (storage, _guarded(original))
-                )
-                changed[position] += int(np.count_nonzero(now != before))
+            elif count := self._changed_elements(header, storage, array.itemsize):
+                changed[position] += count
         return list(changed.items())
+
+    def _changed_elements(self, header: ArrayHeader, storage: bytearray | mmap, itemsize: int) -> int:
+        if isinstance(storage, mmap):
+            return shared_memory.changed_elements(header["file"], storage, itemsize)
+        original = self._body[slice(*header["at"])]
+        if storage.startswith(GUARD) and storage.endswith(GUARD) and storage.startswith(original, len(GUARD)):
+            return 0
+        return shared_memory.differing(storage, _guarded(original), itemsize)
 
 
 def _guarded(original: memoryview) -> bytearray:
-    return bytearray().join((_GUARD, original, _GUARD))
+    return bytearray().join((GUARD, original, GUARD))
 
 
 def _form(array: wire.Array) -> object:

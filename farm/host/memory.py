@@ -13,6 +13,8 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_PERTURB = -6
 # In every float and integer type, this byte repeated is a large number that few right results have.
 FILL_BYTE = 0x7B
+# Before and after each input. Its length is a device's alignment, so that the input's own stays as it is.
+GUARD = bytes([FILL_BYTE]) * 512
 # numpy and glibc each keep seven freed blocks of every size below this, and reuse them as they are.
 _SMALL_BLOCK_BYTES, _SMALL_BLOCKS_KEPT = 1024, 14
 

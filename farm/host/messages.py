@@ -18,6 +18,8 @@ class ArrayHeader(TypedDict):
     dtype: str
     shape: Sequence[int]
     at: Span
+    # Only for a large input: the file in which it lies, between guard bytes. `at` is then a span of that.
+    file: NotRequired[str]
     # Only for a view. Both are in bytes.
     offset: NotRequired[int]
     strides: NotRequired[Sequence[int]]

@@ -61,14 +61,14 @@ class Server:
             raise ProtocolError("it has no configure(options), so it cannot be told the --device")
         self.options = options
 
-    def answers(self, batch: BatchRequest, bodies: bytearray) -> Iterator[list[bytes]]:
+    def answers(self, batch: BatchRequest, bodies: bytearray) -> Iterator[wire.Parts]:
         """A message for each call, made when it is asked for."""
         rest, self._fills_memory = memoryview(bodies), batch["fill_memory"]
         for number, (call, size) in enumerate(batch["calls"], 1):
             yield self._answer(call, rest[:size], ends_batch=number == len(batch["calls"]))
             rest = rest[size:]
 
-    def _answer(self, call: CallRequest, body: memoryview, *, ends_batch: bool) -> list[bytes]:
+    def _answer(self, call: CallRequest, body: memoryview, *, ends_batch: bool) -> wire.Parts:
         reply: CallReply = {}
         outputs = wire.Body()
         start = perf_counter_ns()

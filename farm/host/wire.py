@@ -8,16 +8,21 @@ import struct
 from collections.abc import Iterable, Mapping
 from functools import cache
 from io import BufferedIOBase
-from typing import Any
+from typing import Any, Literal
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from farm.host.memory import GUARD
 from farm.host.messages import ArgumentHeader, ArrayHeader, Span
+from farm.host.shared_memory import SharedFile
 
 Array = NDArray[Any]
+Parts = list[bytes | memoryview]
 
+# From this size on, an array is never copied on its way.
+LARGE_BYTES = 1 << 25
 _LENGTHS = struct.Struct("<QQ")
 _ALIGNMENT = 16
 _PADDINGS = [bytes(-rest % _ALIGNMENT) for rest in range(_ALIGNMENT)]
@@ -56,7 +61,7 @@ class Body:
     __slots__ = ("parts", "size")
 
     def __init__(self) -> None:
-        self.parts: list[bytes] = []
+        self.parts: Parts = []
         self.size = 0
 
     def copy(self) -> "Body":
@@ -64,7 +69,7 @@ class Body:
         twin.parts, twin.size = self.parts.copy(), self.size
         return twin
 
-    def add_bytes(self, content: bytes) -> Span:
+    def add_bytes(self, content: bytes | memoryview) -> Span:
         start = self.size
         end = start + len(content)
         padding = _PADDINGS[end % _ALIGNMENT]
@@ -73,7 +78,9 @@ class Body:
         return start, end
 
     def add_dense(self, array: Array) -> ArrayHeader:
-        return {"dtype": _name_of(array.dtype), "shape": array.shape, "at": self.add_bytes(array.tobytes())}
+        """A large one must stay as it is until the message has been sent."""
+        content = array.tobytes() if array.nbytes < LARGE_BYTES else _bytes_of(array, "C")
+        return {"dtype": _name_of(array.dtype), "shape": array.shape, "at": self.add_bytes(content)}
 
     def add_argument(self, argument: Any) -> ArgumentHeader:
         """An array keeps its strides, its offset and whatever lies between its elements."""
@@ -81,19 +88,46 @@ class Body:
             return None
         if not isinstance(argument, np.ndarray):
             return [self.add_argument(member) for member in argument]
-        storage = owner = argument
-        while (owner := getattr(owner, "base", None)) is not None:  # type: ignore[assignment]
-            if isinstance(owner, np.ndarray):
-                storage = owner
+        storage = _storage_of(argument)
+        if isinstance(file := storage.base, SharedFile):
+            return _view(argument, storage, (len(GUARD), len(file) - len(GUARD))) | {"file": file.path}
         if argument.size == 0 or (argument.flags.c_contiguous and argument.nbytes == storage.nbytes):
             return self.add_dense(argument)
-        return {
-            "dtype": _name_of(argument.dtype),
-            "shape": argument.shape,
-            "at": self.add_bytes(storage.tobytes(order="A")),
-            "offset": argument.ctypes.data - storage.ctypes.data,
-            "strides": argument.strides,
-        }
+        return _view(argument, storage, self.add_bytes(storage.tobytes(order="A")))
+
+
+def _bytes_of(array: Array, order: Literal["A", "C"]) -> memoryview:
+    return array.ravel(order).view(np.uint8).data
+
+
+def _storage_of(array: Array) -> Array:
+    storage = owner = array
+    while (owner := getattr(owner, "base", None)) is not None:  # type: ignore[assignment]
+        if isinstance(owner, np.ndarray):
+            storage = owner
+    return storage
+
+
+def _view(array: Array, storage: Array, at: Span) -> ArrayHeader:
+    return {
+        "dtype": _name_of(array.dtype),
+        "shape": array.shape,
+        "at": at,
+        "offset": array.ctypes.data - storage.ctypes.data,
+        "strides": array.strides,
+    }
+
+
+def share_large(arguments: list[Any]) -> list[Any]:
+    """Moves each large array of the list into a shared file, where it is read-only."""
+    for position, argument in enumerate(arguments):
+        if isinstance(argument, list):
+            share_large(argument)
+        elif argument is not None and (storage := _storage_of(argument)).nbytes >= LARGE_BYTES:
+            file = SharedFile.of((GUARD, _bytes_of(storage, "A"), GUARD))
+            moved: Array = np.ndarray(storage.nbytes, np.uint8, file, len(GUARD))
+            arguments[position] = array_over(moved, _view(argument, storage, (0, storage.nbytes)))
+    return arguments
 
 
 def flattened(inputs: Iterable[Any]) -> list[Array]:
@@ -109,13 +143,15 @@ def array_over(buffer: Any, described: ArrayHeader, start: int = 0) -> Array:
     return np.ndarray(described["shape"], dtype, buffer, offset, described.get("strides"))
 
 
-def message(header: Mapping[str, object], *bodies: Body) -> list[bytes]:
-    parts, size = [b"", _encode(header).encode()], 0
+def message(header: Mapping[str, object], *bodies: Body) -> Parts:
+    """To be sent one after another."""
+    parts: Parts = [b"", _encode(header).encode()]
+    size = 0
     for body in bodies:
         parts += body.parts
         size += body.size
     parts[0] = _LENGTHS.pack(len(parts[1]), size)
-    return parts
+    return [b"".join(parts)] if size < LARGE_BYTES else parts
 
 
 def receive(stream: BufferedIOBase) -> tuple[Any, bytearray]:

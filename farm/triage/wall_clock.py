@@ -15,9 +15,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-import cases
 from cases import Case
-from farm.checking.checks import call_of
+from farm.checking.checks import call_of, inputs_of
 from farm.compare.measured import NOTICEABLE, MeasuredRatio
 from farm.host.host import Host
 from farm.results.statuses import Change, FindingKind, Status
@@ -110,7 +109,7 @@ def _pair(old: NewHost, new: NewHost) -> Iterator[tuple[Host, Host]]:
 
 
 def _measure(timing: Timing, old: Host, new: Host) -> None:
-    call = call_of(timing.case, cases.make_inputs(timing.case))
+    call = call_of(timing.case, inputs_of(timing.case))
     calls = [replace(call, fresh=True), *[replace(call, fresh=False)] * CALLS]
     rounds = []
     for turn in range(ROUNDS):
