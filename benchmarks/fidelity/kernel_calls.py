@@ -1,0 +1,61 @@
+"""A row as a call of the kernel that it names, in that CANN operator's own terms."""
+
+from dataclasses import replace
+from typing import Any
+
+from benchmarks.fidelity.rows import Row
+from cases import Case, Tensor
+
+_DTYPE_CODES = {"float16": 1, "bfloat16": 27}
+
+
+def kernel_call_of(row: Row) -> Case | None:
+    if len(row.kernels) != 1 or not (parts := _parts(row)):
+        return None
+    inputs, outputs, attrs = parts
+    return Case(row.kernels[0], tuple(inputs), attrs, outputs=tuple(outputs))
+
+
+def _parts(row: Row) -> tuple[Any, Any, dict[str, Any]] | None:
+    inputs, attrs, x = row.inputs, row.attrs, row.inputs[0]
+    match row.kernels[0]:
+        case "RmsNorm":
+            return inputs, [x, Tensor("float32", (*x.shape[:-1], 1))], attrs
+        case "DynamicQuant":
+            return inputs, _quantised(x), attrs
+        case "AddRmsNormDynamicQuant":
+            levels, scales = _quantised(x)
+            return inputs, [levels, levels, x, scales, scales], attrs
+        case "GroupNormSilu":
+            moments = Tensor(x.dtype, (x.shape[0], attrs["num_groups"]))
+            return inputs, [x, moments, moments], attrs | {"eps": attrs["epsilon"], "activate_silu": False}
+        case "SwiGlu":
+            return inputs, [_halved(x, attrs["dim"])], attrs
+        case "DequantSwigluQuant":
+            given = [*inputs[:3], None, *inputs[3:]]
+            return given, _quantised(_halved(x, -1)), attrs | {"quant_mode": "dynamic"}
+        case "ForeachAddcdivScalar":
+            dtype = "float16" if x[0].dtype == "float16" else "float32"
+            return [*inputs, Tensor(dtype, (1,), constant=attrs["scalar"])], x, {}
+        case "ForeachNorm":
+            return (
+                [x, Tensor("float32", (1,), constant=attrs["scalar"])],
+                [Tensor(one.dtype, (1,)) for one in x],
+                {},
+            )
+        case "QuantBatchMatmulV3":
+            a, b, scale, offset, per_token, bias = (*inputs, None, None, None)[:6]
+            dtype = attrs["output_dtype"]
+            if dtype == "float16" and per_token is None:  # the fixpipe scales, and takes its scales packed
+                scale = replace(scale, dtype="uint64")
+            product = Tensor(dtype, (*a.shape[:-1], b.shape[-1]))
+            return [a, b, scale, offset, bias, per_token], [product], {"dtype": _DTYPE_CODES[dtype]}
+    return None
+
+
+def _quantised(x: Tensor) -> list[Tensor]:
+    return [Tensor("int8", x.shape), Tensor("float32", x.shape[:-1])]
+
+
+def _halved(x: Tensor, dim: int) -> Tensor:
+    return replace(x, shape=tuple(n // 2 if at == dim % x.ndim else n for at, n in enumerate(x.shape)))
