@@ -34,7 +34,8 @@ def _short(*parts: str) -> str:
 @cache
 def farm_version() -> str:
     """Any change to generators, rules or the simulator moves results, so the release number is not enough."""
-    return f"{version('npu-farm')}+{_short(*map(_source_digest, ('ascendc', 'cases', 'farm', 'npu')))}"
+    packages = ("ascendc", "cases", "farm", "npu", "npu_jit")
+    return f"{version('npu-farm')}+{_short(*map(_source_digest, packages))}"
 
 
 def simulator_fingerprint(chip: Mapping[str, Any]) -> str:

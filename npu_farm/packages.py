@@ -7,7 +7,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 
-PACKAGES = ("ascendc", "cases", "dashboard", "farm", "npu")
+PACKAGES = ("ascendc", "cases", "dashboard", "farm", "npu", "npu_jit")
 _ROOT = Path(__file__).parents[1]
 
 

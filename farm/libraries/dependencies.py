@@ -24,7 +24,7 @@ from farm.libraries.fingerprints import (
 
 PLATFORM = f"{sys.platform}-{platform.machine()}-{sys.implementation.cache_tag}"
 # They are in the farm's own version, and the simulator's fingerprint.
-_FARM_PACKAGES = frozenset({"ascendc", "cases", "dashboard", "farm", "npu"})
+_FARM_PACKAGES = frozenset({"ascendc", "cases", "dashboard", "farm", "npu", "npu_jit"})
 # These point at a folder by accident, or differ from one shell to the next.
 _INCIDENTAL_VARIABLE = re.compile(
     r"HOME|OLDPWD|PATH|PWD|TMPDIR|_|VIRTUAL_ENV|(_?CONDA|MAMBA|XDG|NPU_FARM)_.*"

@@ -5,8 +5,9 @@ import sys
 
 import llvmlite.binding as llvm
 
-from npu.engine import jit, pointers, processor
+from npu.engine import jit, pointers
 from npu.engine.loader import ENTRY_POINT
+from npu_jit import processor
 
 # numba's way of reporting an exception starts here. The engine raises none, and runs without numba.
 _NO_EXCEPTIONS = """

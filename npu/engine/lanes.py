@@ -10,8 +10,8 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from npu.dtypes import DType, bfloat16, float16
-from npu.engine import processor
 from npu.engine.pointers import pointer
+from npu_jit import processor
 
 FLOAT, HALF = ir.FloatType(), ir.HalfType()
 I16, I32, I64 = (ir.IntType(bits) for bits in (16, 32, 64))

@@ -1,21 +1,15 @@
 """Loads the engine's machine code from the user's cache, so that only the first run ever imports numba."""
 
 import ctypes
-import fcntl
-import hashlib
 import os
 import subprocess
 import sys
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import llvmlite
-import llvmlite.binding as llvm
-import platformdirs
-
-from npu.engine import bounds, processor
+from npu.engine import bounds
+from npu_jit import objects, processor
 
 ENTRY_POINT = "advance"
 _ENGINE = Path(__file__).parent
@@ -27,14 +21,10 @@ class EngineError(RuntimeError):
     """The simulator cannot be built on this machine."""
 
 
-def _cache_file() -> Path:
-    """Named after all that the code depends on: its source, the compiler and the processor."""
+def _source() -> bytes:
     sources = [path for path in sorted(_ENGINE.glob("*.py")) if path.stem not in _PYTHON_SIDE]
-    sources += [_ENGINE.parent / "isa.py", _ENGINE.parent / "dtypes.py"]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-    target = (llvmlite.__version__, llvm.get_process_triple(), processor.name(), processor.features())
-    digest.update(repr((target, bounds.ENABLED)).encode())
-    return platformdirs.user_cache_path("npu-farm") / f"engine-{digest.hexdigest()[:20]}.o"
+    sources += [_ENGINE.parent / "isa.py", _ENGINE.parent / "dtypes.py", Path(processor.__file__)]
+    return b"".join(path.read_bytes() for path in sources) + bytes([bounds.ENABLED])
 
 
 def _compile() -> bytes:
@@ -51,39 +41,14 @@ def _compile() -> bytes:
     return done.stdout
 
 
-def _cached(file: Path) -> bytes | None:
-    with suppress(OSError):
-        checksum, _, code = file.read_bytes().partition(b"\n")
-        if checksum.decode("latin-1") == hashlib.sha256(code).hexdigest():  # else it is half written
-            return code
-    return None
-
-
-def _object_code() -> bytes:
-    file = _cache_file()
-    if code := _cached(file):
-        return code
-    with suppress(OSError):
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with file.open("ab") as kept:
-            fcntl.flock(kept, fcntl.LOCK_EX)  # one job compiles, and the others wait for it
-            if not (code := _cached(file)):
-                code = _compile()
-                file.write_bytes(hashlib.sha256(code).hexdigest().encode() + b"\n" + code)
-    return code or _compile()  # with nowhere to keep it, each process compiles it
-
-
 @cache
-def _linker() -> Any:
+def _address() -> int:
     bounds.provide_symbols()
-    linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), processor.target_machine())
-    linker.add_object_file(llvm.ObjectFileRef.from_data(_object_code()))
-    linker.finalize_object()
-    return linker
+    return objects.load(objects.cached("engine", _source(), _compile), ENTRY_POINT)
 
 
 def load_engine() -> Any:
     """The compiled `interpreter.advance`."""
     number = ctypes.c_int64
     signature = ctypes.CFUNCTYPE(number, number, ctypes.c_char_p, number, number)
-    return signature(_linker().get_function_address(ENTRY_POINT))
+    return signature(_address())

@@ -6,7 +6,8 @@ import sys
 SCRIPT = """
 import ctypes
 import llvmlite.binding as llvm
-from npu.engine import bounds, jit, pointers, processor, shadow
+from npu.engine import bounds, jit, pointers, shadow
+from npu_jit import processor
 
 function = jit.compiled["npu.engine.shadow.mark"]
 program = llvm.parse_assembly(function.inspect_llvm())

@@ -9,8 +9,8 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from npu import float16
-from npu.engine import processor
 from npu.engine.lanes import FLOAT, I16, I64, decode, encode, load
+from npu_jit import processor
 
 
 def convert(values, result):

@@ -1,4 +1,4 @@
-"""The processor that the engine is compiled for: this one, unless numba's own variables name another."""
+"""The processor that code is compiled for: this one, unless numba's own variables name another."""
 
 import os
 from typing import Any

@@ -1,0 +1,1 @@
+"""What the simulator and the references both need to run machine code without importing numba."""
