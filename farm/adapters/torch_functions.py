@@ -44,6 +44,27 @@ def _convolution(
     return function(x, weight, bias, padding=padding, **attrs)
 
 
+def _grouped_matmul(
+    x: Any,
+    weight: Any,
+    group_list: Any = None,
+    bias: Any = None,
+    *scales: Any,
+    groups: list[int] | None = None,
+    group_list_type: int = 0,
+    output_dtype: Any = None,
+) -> Any:
+    """PyTorch's takes no bias, and only rows of whole 16 bytes, so those are filled out with zeros."""
+    if any(each is not None for each in (bias, *scales)) or not x.is_floating_point():
+        _lacks("grouped product with a bias or with int8")
+    if not (x.numel() and weight.numel()):
+        _lacks("grouped product of empty tensors")
+    listed = torch.tensor(groups, device=x.device) if group_list is None else group_list
+    ends, (k, n) = listed.cumsum(0) if group_list_type else listed, weight.shape[1:]
+    factors = functional.pad(x, (0, -k % 8)), functional.pad(weight, (0, -n % 8, 0, -k % 8))
+    return torch._grouped_mm(*_dense(*factors), ends.int().contiguous())[:, :n]
+
+
 def _pool(op: str, x: Any, **attrs: Any) -> Any:
     if _is_by_side(attrs.get("padding")):
         _lacks("pooling with padding given for each side")
@@ -166,6 +187,7 @@ _EXCEPTIONS: dict[str, Callable[..., Any]] = {
     "group_norm_backward": _group_norm_backward,
     "batch_norm_backward": _batch_norm_backward,
     "add_relu": _add_relu,
+    "grouped_matmul": _grouped_matmul,
     "unique": torch.unique,
     "unique_consecutive": torch.unique_consecutive,
     "ctc_loss": functional.ctc_loss,

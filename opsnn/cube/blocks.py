@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import npu
-from npu import FRACTAL, GlobalTensor, Pipe
+from npu import FRACTAL, Pipe
 from opsnn.context import Context
 from opsnn.cube.epilogue import NOTHING, Epilogue
 from opsnn.cube.pipeline import Pipeline
@@ -38,7 +38,7 @@ class Block(NamedTuple):
 
 
 class Work(NamedTuple):
-    blocks: Sequence[Block]
+    blocks: Callable[[], Sequence[Block]]  # called in the kernel, where it may read from the device
     buffers: Buffers
     cores: int
     add_products: Callable[[Pipeline, Block], None]
@@ -80,13 +80,13 @@ def block_shape(ctx: Context, planes: int, m: int, k: int, n: int) -> tuple[int,
 
 
 def run_blocks(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue) -> None:
-    """Fill `y`, which is contiguous matrices. The epilogue's operands have its shape."""
+    """Fill `y`, whose matrices are contiguous. The epilogue's tensors broadcast to its shape."""
     sums, bias = accumulator_of(work.buffers.dtype), epilogue.bias
     if bias and bias.dtype is npu.bfloat16:  # which the bias table does not take
         bias = NOTHING.apply(ctx, bias, sums)
-    table = contiguous(ctx, bias).gm if bias else None
+    table = bias and contiguous(ctx, bias).expand(*y.shape)
     if epilogue.suits_fixpipe(sums, y.dtype):
-        scale = contiguous(ctx, epilogue.scale).gm if epilogue.scale else None
+        scale = epilogue.scale and contiguous(ctx, epilogue.scale).expand(*y.shape)
         ctx.device.launch_cube(_cube_kernel, work.cores, work, table, y, epilogue.relu, scale)
         return
     cores = min(work.cores, ctx.chip.vector_cores)
@@ -102,15 +102,17 @@ def _origin(block: Block, matrices: Tensor) -> int:
     return offset_of(block.plane, matrices.shape[:-2], batch) + block.row * down + block.column * across
 
 
-def _summed_blocks(work: Work, pipeline: Pipeline, bias: GlobalTensor | None) -> Iterator[Block]:
+def _summed_blocks(work: Work, pipeline: Pipeline, bias: Tensor | None) -> Iterator[Block]:
     """Each of this core's blocks, once its sums are in L0C."""
     if bias:
         staged = npu.TQue(npu.C1, bias.dtype, work.buffers.n)
         tables = npu.TQue(npu.C2, accumulator_of(bias.dtype), work.buffers.n, slots=1)
-    for number in in_turn(len(work.blocks)):
-        block, table = work.blocks[number], None
+    blocks = work.blocks()
+    for number in in_turn(len(blocks)):
+        block, table = blocks[number], None
         if bias:
-            part, table = fetch(staged, bias[block.column :], block.columns), tables.alloc_tensor()
+            part = fetch(staged, bias.gm[_origin(block, bias) :], block.columns)
+            table = tables.alloc_tensor()
             npu.load_bias(table, part, block.columns)
             staged.free_tensor(part)
             tables.enque(table)
@@ -123,23 +125,21 @@ def _summed_blocks(work: Work, pipeline: Pipeline, bias: GlobalTensor | None) ->
     pipeline.close()
 
 
-def _cube_kernel(
-    work: Work, bias: GlobalTensor | None, y: Tensor, relu: bool, scale: GlobalTensor | None
-) -> None:
+def _cube_kernel(work: Work, bias: Tensor | None, y: Tensor, relu: bool, scale: Tensor | None) -> None:
     pipeline, rows = Pipeline(work.buffers), y.gm.strided(y.shape[-1])
     if scale:
         scales = npu.TQue(npu.SCALE1, scale.dtype, work.buffers.n)
     for block in _summed_blocks(work, pipeline, bias):
-        dst = rows[(block.plane * y.shape[-2] + block.row) * y.shape[-1] + block.column :]
+        dst = rows[_origin(block, y) :]
         if scale:
-            part = fetch(scales, scale[block.column :], block.columns)
+            part = fetch(scales, scale.gm[_origin(block, scale) :], block.columns)
             pipeline.store(dst, relu, part)
             scales.free_tensor(part)
         else:
             pipeline.store(dst, relu)
 
 
-def _handing_kernel(work: Work, bias: GlobalTensor | None, handover: Tensor) -> None:
+def _handing_kernel(work: Work, bias: Tensor | None, handover: Tensor) -> None:
     pipeline, (per_core, per_slot, pitch, _) = Pipeline(work.buffers), handover.strides
     slots = handover.gm[npu.get_block_idx() * per_core :].strided(pitch)
     for turn, _block in enumerate(_summed_blocks(work, pipeline, bias)):
@@ -170,27 +170,21 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
         is_run = is_dense and columns % npu.BLOCK == 0
         program(tensors, *((columns * rows, 1) if is_run else (columns, rows)))
 
-    tiles: list[Tile] = []
-    firsts = [0]  # each block's first tile
-    for number, block in enumerate(work.blocks):
-        turn, core = divmod(number, cores)
-        slot = core * per_core + turn % _HANDOVER_SLOTS * per_slot
-        for row in range(0, block.rows, height):
-            piece = block._replace(row=block.row + row, rows=min(height, block.rows - row))
-            starts = [slot + row * pitch, *[_origin(piece, x) for x in operands]]
-            tiles.append(Tile(compute, outputs, inputs, _origin(piece, y), starts, piece.columns, piece.rows))
-        firsts.append(len(tiles))
-
-    def as_they_arrive(_total: int) -> Iterator[int]:
+    def as_they_arrive() -> Iterator[Tile]:
         core, helper = divmod(npu.get_block_idx(), helpers)
-        for number in range(core, len(work.blocks), cores):
+        mine = work.blocks()[core::cores]
+        for turn, block in enumerate(mine):
             npu.cross_core_wait_flag(_FILLED)
-            yield from range(firsts[number] + helper, firsts[number + 1], helpers)
-            if number + _HANDOVER_SLOTS * cores < len(work.blocks):
+            slot = core * per_core + turn % _HANDOVER_SLOTS * per_slot
+            for row in range(helper * height, block.rows, helpers * height):
+                piece = block._replace(row=block.row + row, rows=min(height, block.rows - row))
+                starts = [slot + row * pitch, *[_origin(piece, x) for x in operands]]
+                yield Tile(compute, outputs, inputs, _origin(piece, y), starts, piece.columns, piece.rows)
+            if turn + _HANDOVER_SLOTS < len(mine):
                 npu.cross_core_set_flag(_EMPTIED, Pipe.MTE2)
 
     buffers = [(x.dtype, _room(x, height, width)) for x in sources]
-    return Tiling(tiles, as_they_arrive, height * width, ctx.slots, [y.dtype], buffers, program.temporaries)
+    return Tiling(as_they_arrive, height * width, ctx.slots, [y.dtype], buffers, program.temporaries)
 
 
 def _room(x: Tensor, rows: int, width: int) -> int:

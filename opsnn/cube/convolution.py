@@ -190,4 +190,4 @@ def _plan(
                 windows = Unfolded(left, patch.window, patch.skip)
                 pipeline.add(windows, Staged(right, True), patch.taps * dtype.align(count))
 
-    return Work(blocks, buffers, min(cores, len(blocks)), add_products)
+    return Work(lambda: blocks, buffers, min(cores, len(blocks)), add_products)

@@ -30,6 +30,11 @@ _SHORTEST_PART = 4096  # of k, that repays the launch which adds the parts
 _FULL_BLOCK = 128
 
 
+def require_short_sum(dtype: DType, k: int) -> None:
+    if not dtype.is_float and k > LONGEST_INTEGER_SUM:
+        raise NotImplementedError(f"integer sums of more than {LONGEST_INTEGER_SUM} products")
+
+
 def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogue = NOTHING) -> Tensor:
     """`epilogue(a @ b)` as `dtype`, for matrices `[..., m, k]` and `[..., k, n]` whose batches broadcast."""
     require_cube(ctx, a.dtype if a.dtype.is_float else npu.int8)
@@ -54,8 +59,7 @@ def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogu
             ctx, a.expand(*batch, m, k), b.expand(*batch, k, n), dtype if is_final else sums
         )
         return y if is_final else epilogue.apply(ctx, y, dtype)
-    if not a.dtype.is_float and k > LONGEST_INTEGER_SUM:
-        raise NotImplementedError(f"integer sums of more than {LONGEST_INTEGER_SUM} products")
+    require_short_sum(a.dtype, k)
     if a.dtype in (npu.int16, npu.int32):
         return epilogue.apply(ctx, _multiply_by_digits(ctx, a, b), dtype)
     if a.dtype is npu.uint8:  # the low byte of a sum of products is the same, signed or not
@@ -99,7 +103,7 @@ def _multiply_on_cube(
         b_origin = offset_of(block.plane, planes, b_steps) + right.line(block.column)
         pipeline.add_matrices(left, a_origin, right, b_origin, range(start, min(start + depth, k)))
 
-    work = Work(blocks, buffers, cores, add_products)
+    work = Work(lambda: blocks, buffers, cores, add_products)
     y = ctx.empty(dtype, shape) if parts == 1 else ctx.empty(npu.float32, (parts, *shape), "a workspace")
     run_blocks(ctx, work, y, epilogue if parts == 1 else NOTHING)
     if parts == 1:

@@ -27,8 +27,7 @@ class Tile(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    tiles: Sequence[Tile]
-    split: Callable[[int], Iterable[int]]  # which tiles a core takes
+    tiles: Callable[[], Iterable[Tile]]  # called in the kernel, for those that its core takes
     capacity: int  # elements in each buffer
     slots: int
     output_dtypes: Sequence[DType]
@@ -45,8 +44,7 @@ def elementwise_kernel(tiling: Tiling) -> None:
         incoming += [FlaggedBuffer(npu.VECIN, dtype, count) for dtype, count in inputs[most:]]
         outgoing += [FlaggedBuffer(npu.VECOUT, dtype, capacity) for dtype in outputs[most:]]
     temporaries = [npu.local(npu.float32, capacity) for _ in range(tiling.temporaries)]
-    for index in tiling.split(len(tiling.tiles)):
-        tile = tiling.tiles[index]
+    for tile in tiling.tiles():
         sources = copy_in(tile, incoming)
         results = [queue.alloc_tensor() for queue in outgoing]
         tile.program((*results, *sources, *temporaries), tile.width, tile.rows)

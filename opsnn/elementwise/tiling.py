@@ -53,7 +53,11 @@ def launch(ctx: Context, tasks: Sequence[Task]) -> None:
     inputs = [
         (dtype, 1 if is_single else capacity) for dtype, is_single in zip(input_dtypes, single, strict=True)
     ]
-    tiling = Tiling(tiles, ctx.split, capacity, ctx.slots, output_dtypes, inputs, temporaries)
+
+    def mine() -> Iterator[Tile]:
+        return map(tiles.__getitem__, ctx.split(len(tiles)))
+
+    tiling = Tiling(mine, capacity, ctx.slots, output_dtypes, inputs, temporaries)
     ctx.launch(elementwise_kernel, cores, tiling)
 
 

@@ -15,7 +15,8 @@ from opsnn.registry import operator
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div
 
-_REALS = (float16, bfloat16, float32)
+HALVES = (float16, bfloat16)
+REALS = (*HALVES, float32)
 
 
 def _per_column(x: Tensor | None, name: str, n: int, dtypes: Collection[DType]) -> Tensor | None:
@@ -59,11 +60,11 @@ def quant_matmul(
     require(min(a.ndim, b.ndim) >= 2, f"a and b must be matrices, and are {a} and {b}")
     check_factors(a, b)
     m, n, dtype = a.shape[-2], b.shape[-1], named(output_dtype)
-    bias, offset = _per_column(bias, "bias", n, (int32, *_REALS)), _per_column(offset, "offset", n, _REALS)
+    bias, offset = _per_column(bias, "bias", n, (int32, *REALS)), _per_column(offset, "offset", n, REALS)
     whole_bias, real_bias = (None, bias) if bias and bias.dtype.is_float else (bias, None)
-    epilogue = Epilogue(whole_bias, _per_column(scale, "scale", n, _REALS))
+    epilogue = Epilogue(whole_bias, _per_column(scale, "scale", n, REALS))
     if pertoken_scale:
-        require_dtype(pertoken_scale, "pertoken_scale", _REALS)
+        require_dtype(pertoken_scale, "pertoken_scale", REALS)
         require(pertoken_scale.shape == (m,), f"pertoken_scale must have {m} values, and is {pertoken_scale}")
     operands = [pertoken_scale and pertoken_scale.expand(1, m).permute(1, 0), real_bias, offset]
     if any(operands) or dtype is int8:
@@ -71,7 +72,7 @@ def quant_matmul(
     return multiply(ctx, a, b, dtype, epilogue)
 
 
-def _real_weight(weight: Value, scale: Value, offset: Value | None) -> Value:
+def real_weight(weight: Value, scale: Value, offset: Value | None) -> Value:
     return (weight if offset is None else weight + offset) * scale
 
 
@@ -93,7 +94,7 @@ def weight_quant_matmul(
     group_size: int = 0,
 ) -> Tensor:
     """The vector cores turn the weights into x's dtype first, since the cube takes two factors alike."""
-    require_dtype(x, "x", (float16, bfloat16))
+    require_dtype(x, "x", HALVES)
     require_dtype(weight, "weight", [int8])
     require_dtype(scale, "scale", [x.dtype])
     require(weight.ndim == 2, f"weight must be a matrix, and is {weight}")
@@ -107,4 +108,4 @@ def weight_quant_matmul(
     require(alike, f"offset must be like scale {scale}, and is {offset}")
     epilogue = Epilogue(_per_column(bias, "bias", n, (x.dtype, float32)))
     by_row = [t and (_for_each_row(ctx, t, group_size, k) if group_size else t) for t in (scale, offset)]
-    return product(ctx, x, map_elements(ctx, _real_weight, [weight, *by_row], x.dtype), epilogue=epilogue)
+    return product(ctx, x, map_elements(ctx, real_weight, [weight, *by_row], x.dtype), epilogue=epilogue)
