@@ -13,16 +13,19 @@ import numpy as np
 import npu
 from ascendc.building.diagnosis import explained
 from ascendc.building.sources import Sources
-from ascendc.host.planning import Array
+from ascendc.host.planning import Array, Plan
 from ascendc.operator import Operator
 from ascendc.project.manifest import Manifest
 from ascendc.project.requests import Action, NotBuiltError, OperatorCall, Request
+from ascendc.stand_ins import timed_on_stand_ins
 from ascendc.toolchain import CompileError, find_compiler
 from npu.dtypes import BY_NAME
 from opsnn.adapter import MOST_STAND_IN_ELEMENTS
 from opsnn.session import configure, forget_last_call, last_report, session, settings
 
 __all__ = ["configure", "last_report", "profile", "run"]
+
+MOST_CHEAP_ELEMENTS = 1 << 20  # up to this size, real values cost so little that none are made up
 
 _compiler = find_compiler()
 _root = Manifest.folder_around(Path(os.environ["NPU_FARM_PROJECT_FOLDER"]))
@@ -45,30 +48,41 @@ def run(op: str, inputs: Sequence[Any], attrs: Request) -> list[Array]:
     with suppress(npu.NeedsValuesError):
         plan = operator.planner.plan(attrs["call"], inputs or None, settings().chip)
         if action is Action.BUILD:
-            with explained():
-                operator.unit(plan.call["variant"], plan.tiling.key).build()
+            _build(operator, plan)
     return []
 
 
+def _build(operator: Operator, plan: Plan) -> None:
+    with explained():
+        operator.unit(plan.call["variant"], plan.tiling.key).build()
+
+
 def profile(op: str, signature: Sequence[Any], attrs: Request) -> dict[str, Any]:
-    """The report of a call, with no arrays. An operator that reads values gets zeros: `assumed_values`."""
+    """The report of a call, with no arrays. An operator that values steer gets zeros: `assumed_values`."""
     forget_last_call()
+    operator, call = _operator(op), attrs["call"]
+
+    def timed(inputs: Any = None) -> dict[str, Any]:
+        if attrs["action"] == Action.BUILD:
+            _build(operator, operator.planner.plan(call, inputs, settings().chip))
+        else:
+            with suppress(npu.HazardError):
+                _launch(operator, call, inputs)
+        return last_report()
+
     try:
-        with suppress(npu.HazardError):
-            _launch(_operator(op), attrs["call"], None)
+        return timed_on_stand_ins(timed) if _elements(call) > MOST_CHEAP_ELEMENTS else timed()
     except npu.NeedsValuesError as error:
-        with suppress(npu.HazardError):
-            _launch(_operator(op), attrs["call"], _zeros(attrs["call"], error))
-        return last_report() | {"assumed_values": True}
-    return last_report()
+        return timed(_zeros(call, error)) | {"assumed_values": True}
+
+
+def _elements(call: OperatorCall) -> int:
+    return sum(math.prod(shape or ()) for operand in call["inputs"] for _, shape in operand["tensors"])
 
 
 def _zeros(call: OperatorCall, cause: Exception) -> Any:
     sourced = {operand["source"]: operand["tensors"] for operand in call["inputs"] if "source" in operand}
-    if (
-        sum(math.prod(shape or ()) for tensors in sourced.values() for _, shape in tensors)
-        > MOST_STAND_IN_ELEMENTS
-    ):
+    if _elements(call) > MOST_STAND_IN_ELEMENTS:
         raise NotImplementedError(
             "the operator reads values, and these inputs are too large to make"
         ) from cause

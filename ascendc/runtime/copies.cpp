@@ -80,8 +80,9 @@ void load(const Operand& src, void* value, size_t bytes, bool past_cache) {
     } else {
         issue(Op::GET_VALUE, {viewed_as(src, unsigned_dtype(bytes))},
               {static_cast<int64_t>(bytes) / size_of(unsigned_dtype(bytes)), 1}, past_cache);
-        if (!core->settings->has_values) ask(Request::NEED_VALUES);
         found = fetched();
+        if (!found && stand_in(src.dtype, value, bytes)) return;
+        if (!found) ask(Request::NEED_VALUES);
     }
     std::memmove(value, found, bytes);
 }

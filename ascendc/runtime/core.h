@@ -119,7 +119,10 @@ inline bool is_in_window(uint64_t address) {
     return address - FIRST_WINDOW < WINDOW_BYTES * (MOST_TENSORS + 1);
 }
 
-// Where the engine keeps the elements of the last scalar access.
+// Makes up a value that a launch which is only timed does not have, if the launch allows that.
+bool stand_in(DType dtype, void* value, size_t bytes);
+
+// Where the engine keeps the elements of the last scalar access. Null after a read of values that it lacks.
 inline void* fetched() { return *reinterpret_cast<void* const*>(core->settings->fetched); }
 
 inline int64_t size_of(DType dtype) { return DTYPE_BYTES[static_cast<int>(dtype)]; }

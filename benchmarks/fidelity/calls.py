@@ -21,7 +21,7 @@ def calls_of(row: Row) -> tuple[Group, list[Case]] | None:
     if case := _attention(row):
         return Group.ATTENTION, [case]
     if len(row.kernels) == 1:
-        return (Group.VECTOR, [case]) if (case := _one_kernel(row)) else None
+        return (Group.VECTOR, [case]) if (case := vector_call_of(row)) else None
     return (Group.CHAIN, chain) if (chain := _chain(row)) else None
 
 
@@ -29,7 +29,7 @@ def _call(op: str, *inputs: Any, **attrs: Any) -> Case:
     return Case(op, inputs, attrs)
 
 
-def _one_kernel(row: Row) -> Case | None:
+def vector_call_of(row: Row) -> Case | None:
     inputs, attrs, x = row.inputs, row.attrs, row.inputs[0]
     match row.operator:
         case "sigmoid" | "gelu" | "mish" | "maximum" | "softmax" | "dynamic_quant":

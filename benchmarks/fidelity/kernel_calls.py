@@ -3,13 +3,18 @@
 from dataclasses import replace
 from typing import Any
 
+from benchmarks.fidelity.calls import vector_call_of
 from benchmarks.fidelity.rows import Row
 from cases import Case, Tensor
 
+# These take a number as a tensor. As calls of the farm's operators they get it, even when only timed.
+_BOUND = (("ForeachAddcdivScalar",), ("ForeachNorm",))
 _DTYPE_CODES = {"float16": 1, "bfloat16": 27}
 
 
 def kernel_call_of(row: Row) -> Case | None:
+    if row.kernels in _BOUND:
+        return vector_call_of(row)
     if len(row.kernels) != 1 or not (parts := _parts(row)):
         return None
     inputs, outputs, attrs = parts
@@ -34,15 +39,6 @@ def _parts(row: Row) -> tuple[Any, Any, dict[str, Any]] | None:
         case "DequantSwigluQuant":
             given = [*inputs[:3], None, *inputs[3:]]
             return given, _quantised(_halved(x, -1)), attrs | {"quant_mode": "dynamic"}
-        case "ForeachAddcdivScalar":
-            dtype = "float16" if x[0].dtype == "float16" else "float32"
-            return [*inputs, Tensor(dtype, (1,), constant=attrs["scalar"])], x, {}
-        case "ForeachNorm":
-            return (
-                [x, Tensor("float32", (1,), constant=attrs["scalar"])],
-                [Tensor(one.dtype, (1,)) for one in x],
-                {},
-            )
         case "QuantBatchMatmulV3":
             a, b, scale, offset, per_token, bias = (*inputs, None, None, None)[:6]
             dtype = attrs["output_dtype"]

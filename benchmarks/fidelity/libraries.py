@@ -31,6 +31,8 @@ def jobs_for(host: Host, rows: Sequence[Row]) -> Iterator[Job]:
     if isinstance(host, OperatorHost):
         names = {operator.name for operator in host.library.operators}
         calls = ((row, kernel_call_of(row)) for row in rows)
-        yield from (Job(row, SAME_KERNEL, host, [call]) for row, call in calls if call and call.op in names)
+        yield from (
+            Job(row, SAME_KERNEL, host, [call]) for row, call in calls if call and row.kernels[0] in names
+        )
     else:
         yield from (Job(row, found[0], host, found[1]) for row in rows if (found := calls_of(row)))

@@ -182,5 +182,7 @@ def run_scalar(s: State, row: Row) -> None:
     x, kind = operand(s, 0), READ if row.op == Op.GET_VALUE else WRITE
     _access(s, x, row.width, kind, row.op == Op.SET_VALUE or row.mode == 0)
     s.fetched = address_of(s, x)
+    if row.op == Op.GET_VALUE and not s.values and (buffer_of(s, x).writable or not buffer_of(s, x).address):
+        s.fetched = 0  # a device that only keeps time has no values but those of uploaded inputs
     if row.op == Op.SET_VALUE and executes(s):
         store_item(s.fetched, item_size(x.dtype), row.mode)

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -29,8 +30,8 @@ def edit(path, old, new):
     return text[: text.index(old)].count("\n") + 1
 
 
-def softmax_suite(path, dim):
-    case = {"op": "softmax", "inputs": [{"dtype": "float32", "shape": [3, 9]}], "attrs": {"dim": dim}}
+def softmax_suite(path, dim, shape=(3, 9)):
+    case = {"op": "softmax", "inputs": [{"dtype": "float32", "shape": shape}], "attrs": {"dim": dim}}
     path.write_text(json.dumps({"cases": [case]}))
     return path
 
@@ -153,6 +154,23 @@ def test_a_missing_compiler_says_how_to_get_one(farm, project, monkeypatch):
 def test_profile_times_the_real_kernel(farm, project, tmp_path):
     [row] = farm("profile", softmax_suite(tmp_path / "suite.json", 1), "--json --lib", project).json["cases"]
     assert row["time_us"] > 0
+
+
+def test_profile_needs_no_values_for_a_kernel_that_only_computes_with_what_it_reads(farm, project, tmp_path):
+    suite = softmax_suite(tmp_path / "suite.json", 1, [1 << 15, 1 << 14])
+    [row] = farm("profile", suite, "--json --lib", project).json["cases"]
+    assert row["bytes_written"] == 4 << 29
+    assert "assumed_values" not in row
+
+
+def test_profile_builds_a_new_kernel_and_gives_real_values_to_one_that_they_steer(farm, project, tmp_path):
+    """Maxima and sums of exponentials are positive here, and made-up ones are not."""
+    suite = softmax_suite(tmp_path / "suite.json", 1, [1100, 1000])
+    [plain] = farm("profile", suite, "--json --lib", project).json["cases"]
+    branch = f'if (scratch.GetValue(0) < 0) Duplicate(scratch[8], 0.0f, 8);\n(void)"{uuid.uuid4()}";\n'
+    edit(project / KERNEL, "return scratch.GetValue(0);", f"{branch}return scratch.GetValue(0);")
+    [steered] = farm("profile", suite, "--json --lib", project).json["cases"]
+    assert steered["instructions"] == plain["instructions"]
 
 
 def test_an_unknown_operator_is_tested_with_its_own_ttk_files(farm):
