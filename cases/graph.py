@@ -73,6 +73,15 @@ class Graph:
     def output_tensors(self) -> list[str]:
         return self.tensors_in(self.outputs.values())
 
+    def behind(self, name: str) -> list[Layer]:
+        """The layers that compute a value, in running order."""
+        found, needed = [], {name}
+        for layer in reversed(self.layers):
+            if not needed.isdisjoint(self.written_by(layer)) and (layer.nodes or layer.unmapped):
+                found.append(layer)
+                needed.update(self.read_by(layer))
+        return found[::-1]
+
     def as_read(self, name: str, array: Array) -> Array:
         """Later nodes were read for the shapes of one run. A value that would give others is that run's."""
         seen = self.observed.get(name)

@@ -77,7 +77,7 @@ def excerpt(graph: Graph, layers: Sequence[Layer], outputs: dict[str, str]) -> E
     for label, name in outputs.items():
         writer.give(label, name)
     fed, given = ([declared for declared, _ in side] for side in (writer.inputs, writer.outputs))
-    body = helper.make_graph(writer.nodes, "excerpt", fed, given, writer.weights)
+    body = helper.make_graph(writer.nodes, "excerpt", fed, given)
     domains = {"", *(layer.source.domain for layer in graph.every_layer(layers))}
     opsets = [
         helper.make_opsetid(domain, version) for domain, version in graph.opsets.items() if domain in domains
@@ -85,6 +85,7 @@ def excerpt(graph: Graph, layers: Sequence[Layer], outputs: dict[str, str]) -> E
     model = helper.make_model(
         body, opset_imports=opsets, ir_version=helper.find_min_ir_version_for(opsets, True)
     )
+    model.graph.initializer.extend(writer.weights)  # only now, since each `make_` copies what it is given
     return Excerpt(
         OnnxModel(model.SerializeToString(), [one.name for one in fed]),
         *([name for _, name in side] for side in (writer.inputs, writer.outputs)),

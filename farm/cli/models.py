@@ -175,7 +175,8 @@ def locate(
 ) -> None:
     """Name the node or graph pass that makes a model's output wrong."""
     from farm.models.locating import Examination
-    from farm.models.reading import read_feeds, require_memory, with_inputs
+    from farm.models.memory import require_memory
+    from farm.models.reading import read_feeds, with_inputs
     from farm.models.terminal import show_location
 
     require_writable([html, subgraph])

@@ -10,18 +10,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from cases.defining.nodes import Node, ancestors
-from cases.dtypes import Array
 from cases.graph import Graph, Values
 from farm.checking.checks import call_of
 from farm.host.host import Runner
-from farm.models.distance import NOISE_FLOOR, common_factor, distance, rounding_of
-from farm.models.references import by_reference, case_on, reference
+from farm.models.distance import NOISE_FLOOR, distance, rounding_of
+from farm.models.quantising import QUANTISATION_STEP, has_another_scale, is_quantisation_of
+from farm.models.references import by_reference, case_on
 from farm.models.running import Ran
 from farm.models.stepping import drift
 
 # A rewritten graph rounds in other places, so it may be so many times as far out as its nodes run singly.
 KERNEL_SLACK, MODEL_SLACK = 4, 8
-QUANTISATION_STEP = 1 / 127
 # What a kernel may be off by before it quantises, as when it rounds its bias to a whole number.
 BEFORE_QUANTISING = QUANTISATION_STEP / 32
 
@@ -30,6 +29,7 @@ BEFORE_QUANTISING = QUANTISATION_STEP / 32
 class Deviation:
     nodes: list[Node]  # those behind the result, since the last values that were shown
     largest_error: float
+    output: str = ""  # of a model or a part that was run for its outputs alone
 
 
 def kernel_results(graph: Graph, whole: Ran) -> set[str]:
@@ -81,31 +81,16 @@ def _is_misscaled(graph: Graph, nodes: list[Node], name: str, shown: Values, sin
     return expected is None or has_another_scale(nodes, shown[name], expected[name])
 
 
-def has_another_scale(nodes: list[Node], got: Array, singly: Array) -> bool:
-    """Quantisation's noise is wide enough to hide a wrong scale, unless that is looked for."""
-    quantised = any(node.op == "quantize" for node in nodes)
-    return quantised and abs(common_factor(got, singly) - 1) > 2 * QUANTISATION_STEP
-
-
 def _quantises_otherwise(graph: Graph, host: Runner, nodes: list[Node], shown: Values, slack: int) -> bool:
     """Rounding moves a quantised value by a step only if it lay near the border between two."""
     *before, last = nodes
     if last.op != "quantize" or (expected := by_reference(graph, before, shown)) is None:
         return False
-    real, result = last.reads[0], last.outputs[0]
-    x = graph.widened(expected[real])
-    margin = slack * max(BEFORE_QUANTISING, rounding_in(graph, before)) * np.abs(x).max(initial=0)
-    ends = [
-        reference(graph, last, expected.new_child({real: (x + off).astype(x.dtype)}))
-        for off in (-margin, margin)
-    ]
-    if not (np.isfinite(margin) and all(ends)):
-        return False
-    low, high = np.sort([end[0].astype(float) for end in ends], axis=0)
+    largest = np.abs(graph.widened(expected[last.reads[0]])).max(initial=0)
+    margin = slack * max(BEFORE_QUANTISING, rounding_in(graph, before)) * largest
 
     def within(values: Values) -> bool:
-        got = values.get(result)
-        return got is not None and got.shape == low.shape and bool(((low <= got) & (got <= high)).all())
+        return is_quantisation_of(values.get(last.outputs[0]), graph, last, expected, margin)
 
     return not within(shown) and within(_by_library(host, nodes, shown))
 

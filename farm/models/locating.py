@@ -102,7 +102,7 @@ class Examination:
         if has_drifted:
             summary = (
                 f"No node is at fault, but {self._building_up()}. This quantised model magnifies last bits,"
-                " so sound runs differ as much, and its outputs say little about the library's passes."
+                " so sound runs differ as much."
             )
         if imprecise := [step for step in steps if step.status == Status.IMPRECISE]:
             which = f"{len(imprecise):,} of {len(steps):,} nodes, first {_title(imprecise[0])}"
@@ -111,7 +111,7 @@ class Examination:
             summary += f" Not checked on the library: {unchecked:,} of {len(steps):,} nodes."
         if why := self.as_a_whole.why_not_run:
             summary += f" The whole graph was not run, so no fusion or other pass was checked: {why}."
-        if self.as_a_whole.parts_at_a_step:
+        elif has_drifted or self.as_a_whole.parts_at_a_step:
             summary += " The whole graph differs, but rounding can explain it. Its parts were compared."
         return Blame("noise", summary)
 

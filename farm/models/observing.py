@@ -5,6 +5,7 @@ from typing import Any
 from cases.graph import Graph, Layer, Values
 from farm.errors import UsageError
 from farm.models import cpu
+from farm.models.memory import require_memory
 from farm.models.references import expectation_of, values_of
 
 
@@ -16,6 +17,7 @@ class Observer:
         self._results: Values = {}
 
     def __call__(self, graph: Graph, name: str) -> Any:
+        require_memory(graph)  # the last value observed may have made the shapes after it huge
         inputs = {ours: self._feeds[label] for label, ours in graph.inputs.items()}
         values = graph.constants | inputs | self._results | graph.observed
         needed, todo = {name} - values.keys(), []

@@ -1,22 +1,21 @@
 """A model's graph, with the inputs to run it on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
 
 import cases
-from cases.dtypes import NUMPY
+from cases.dtypes import NUMPY, is_float
 from cases.graph import Graph, Values
 from cases.onnx.reading import import_model, load_model
 from farm.errors import UsageError
+from farm.models.memory import require_memory
 from farm.models.observing import Observer
-from farm.settings import Settings
 
-# The references take about so many float64 arrays for the largest tensor of a call.
-_REFERENCE_ARRAYS = 6
+_MOST_SETTINGS, _NEAR_ONE = 4, (0.75, 1.25)
 
 
 @dataclass
@@ -70,18 +69,6 @@ def read_graph(
     return graph
 
 
-def require_memory(graph: Graph) -> None:
-    """A run node by node keeps every value twice: the library's, and the reference's."""
-    held = [tensor for tensor in graph.types.values() if tensor.dtype in NUMPY]
-    largest = max((tensor.size for tensor in held), default=0)
-    needed = 2 * sum(one.size * NUMPY[one.dtype].itemsize for one in held) + 8 * _REFERENCE_ARRAYS * largest
-    if needed > (allowed := Settings().memory_gb) * 2**30:
-        raise UsageError(
-            f"{graph.name} is too large: checking it takes about {needed / 2**30:,.1f} GB of memory, and "
-            f"NPU_FARM_MEMORY_GB allows {allowed:,.1f}. Raise that, or choose smaller sizes with --dim."
-        )
-
-
 def with_inputs(graph: Graph, feeds: Values, seed: int = 0) -> Model:
     """An input that is not fed gets seeded values that suit the first node to read it."""
     inputs, unrounded = {}, {}
@@ -100,7 +87,17 @@ def with_inputs(graph: Graph, feeds: Values, seed: int = 0) -> Model:
             if dtype == graph.narrowed:
                 unrounded[name] = feeds[label].astype(np.float32, order="C")
             continue
-        [inputs[name]] = cases.make_inputs(
-            cases.Case(label, (graph.described_input(name),), seed=seed + position)
-        )
+        described = _described(graph, name)
+        [inputs[name]] = cases.make_inputs(cases.Case(label, (described,), seed=seed + position))
     return Model(graph, inputs, unrounded)
+
+
+def _described(graph: Graph, name: str) -> cases.Tensor:
+    """Where shapes follow from values, a few reals beside the data are settings, such as a voice's speed.
+
+    One that is negative, or near zero, would give an empty result or a huge one.
+    """
+    tensor = graph.types[name]
+    if graph.guessed and len(graph.inputs) > 1 and is_float(tensor.dtype) and tensor.size <= _MOST_SETTINGS:
+        return replace(tensor, range=_NEAR_ONE)
+    return graph.described_input(name)

@@ -12,6 +12,7 @@ from farm.errors import UsageError
 from farm.host.host import Host
 from farm.models.deviations import KERNEL_SLACK, MODEL_SLACK, Deviation, first_deviation, kernel_results
 from farm.models.files import run_file
+from farm.models.quantising import is_coarse
 from farm.models.reading import Model
 from farm.models.running import Ran, run_whole
 from farm.models.stepping import Stepped, drift
@@ -76,6 +77,8 @@ class WholeGraph:
         if fault and (found := subgraphs.smallest(subgraphs.layers, self._passes_after(fault))):
             fault.subgraph = found.model
             fault.layer = fault.layer or found.model.graph.layers[0]
+        if not (fault or any(told.applied for told in self.ran.passes.values())):
+            fault = self._fault_of_a_part(subgraphs)  # no kernel could be watched
         return fault or self._race(subgraphs)
 
     def _race(self, subgraphs: Subgraphs) -> GraphFault | None:
@@ -97,12 +100,19 @@ class WholeGraph:
 
     def _fault_of_the_file(self, whole: Ran, subgraphs: Subgraphs) -> GraphFault | None:
         """A runtime shows no values but the outputs, so parts of the file are run to tell more."""
-        if deviation := subgraphs.deviation_in(self.model, whole):
-            if fault := self._examined(Subgraph(self.model, whole, deviation), subgraphs):
-                return fault
-            self.parts_at_a_step = True
-        parts = filter(None, map(subgraphs.going_wrong, subgraphs.stretches()))
-        return next(filter(None, (self._examined(part, subgraphs) for part in parts)), None)
+        if (deviation := subgraphs.deviation_in(self.model, whole)) is None:
+            return self._fault_of_a_part(subgraphs)
+        found = Subgraph(self.model, whole, deviation)
+        if is_coarse(self.model.graph.layers) and not whole.failure:  # shrinking the whole may end at a step
+            fault = self._fault_of_a_part(subgraphs) or self._examined(found, subgraphs)
+        else:
+            fault = self._examined(found, subgraphs) or self._fault_of_a_part(subgraphs)
+        self.parts_at_a_step = fault is None
+        return fault
+
+    def _fault_of_a_part(self, subgraphs: Subgraphs) -> GraphFault | None:
+        faults = (self._examined(part, subgraphs) for part in subgraphs.parts_going_wrong())
+        return next(filter(None, faults), None)
 
     def _examined(self, found: Subgraph, subgraphs: Subgraphs) -> GraphFault | None:
         """None if rounding explains the difference."""

@@ -126,3 +126,12 @@ def test_a_quantised_model_that_magnifies_last_bits_blames_no_library(net, farm,
     net("DequantizeLinear", net("QuantizeLinear", chaotic, 0.01, np.int8(0)), 0.01, np.int8(0))
     ran = farm("locate --json", net.save([64]), "--lib", adapter("y = np.nextafter(y, 2, dtype=y.dtype)"))
     assert ran.status == 0 and "magnifies last bits" in ran.json["summary"]
+
+
+def test_a_setting_that_shapes_follow_from_is_near_one(net, farm):
+    frames = net("Cast", net("Div", 8.0, "speed"), to=onnx.TensorProto.INT64)
+    net("Tanh", net("Tile", "x", frames))
+    model = net.model([8])
+    model.graph.input.append(onnx.helper.make_tensor_value_info("speed", onnx.TensorProto.FLOAT, [1]))
+    onnx.save(model, path := net.save([8]))
+    assert [farm("locate --seed", seed, path).status for seed in range(4)] == [0] * 4
