@@ -11,6 +11,7 @@ from ascendc.project.source_text import INCLUDE, decoded, encoded, is_toolkit_he
 
 # Copies lie in a folder of this name, so that none of them can hide a system header.
 STAGE = "project"
+_OUR_HOST_HEADERS = Path(__file__).parents[1] / "host" / "include"
 _LAUNCH = re.compile(r"<<<([^;{}]*?)>>>(?=\s*\()")
 
 
@@ -42,7 +43,8 @@ class Sources:
         def redirected(found: re.Match[str]) -> str:
             if target := self._includes[path].get(found[3]):
                 return f"{found[1]}<{STAGE}/{target}>"
-            return "" if is_toolkit_header(found[3]) else found[0]
+            is_dropped = is_toolkit_header(found[3]) and not (_OUR_HOST_HEADERS / found[3]).is_file()
+            return "" if is_dropped else found[0]
 
         if path not in self._staged:
             text = INCLUDE.sub(redirected, decoded((self.root / path).read_bytes()))

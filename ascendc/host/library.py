@@ -56,7 +56,7 @@ class HostLibrary:
 
     def use_chip(self, chip: npu.Chip) -> None:
         if chip is not self._chip:
-            cores = [chip.vector_cores, chip.cube_cores, chip.block_bytes, chip.repeat_bytes]
+            cores = [chip.vector_cores, chip.cube_cores, chip.block_bytes, chip.repeat_bytes, chip.bt]
             memories = [chip.l0a, chip.l0b, chip.l0c, chip.l1 - _RESERVED, chip.l2, chip.ub - _RESERVED]
             self._code.npu_farm_set_chip(_packed([*cores, *memories]))
             self._chip = chip

@@ -24,6 +24,8 @@ DATA_TYPES = {
     11: DataType("DT_DOUBLE", 64, "float64", "double"),
     12: DataType("DT_BOOL", 8, "bool", "bool"),
     13: DataType("DT_STRING", 0, "string"),
+    14: DataType("DT_DUAL_SUB_INT8", 8, "dual_sub_int8"),
+    15: DataType("DT_DUAL_SUB_UINT8", 8, "dual_sub_uint8"),
     16: DataType("DT_COMPLEX64", 64, "complex64"),
     17: DataType("DT_COMPLEX128", 128, "complex128"),
     18: DataType("DT_QINT8", 8, "qint8"),
@@ -32,6 +34,8 @@ DATA_TYPES = {
     21: DataType("DT_QUINT8", 8, "quint8"),
     22: DataType("DT_QUINT16", 16, "quint16"),
     23: DataType("DT_RESOURCE", 64, "resource"),
+    24: DataType("DT_STRING_REF", 0, "string_ref"),
+    25: DataType("DT_DUAL", 40, "dual"),
     26: DataType("DT_VARIANT", 64, "variant"),
     27: DataType("DT_BF16", 16, "bfloat16", "bfloat16_t"),
     28: DataType("DT_UNDEFINED", 0, "undefined"),
@@ -78,6 +82,9 @@ FORMAT_CODES = {
     "NCL": 47,
     "FRACTAL_NZ_C0_16": 50,
     "FRACTAL_NZ_C0_32": 51,
+    "FRACTAL_NZ_C0_2": 52,
+    "FRACTAL_NZ_C0_4": 53,
+    "FRACTAL_NZ_C0_8": 54,
 }
 FORMATS = {code: name for name, code in FORMAT_CODES.items()}
 

@@ -4,6 +4,8 @@
 #define NPU_FARM_HOST_H
 
 // The toolkit's headers include these, and projects rely on it.
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cfloat>
@@ -26,6 +28,7 @@
 #include "npu_farm_host/contexts.h"
 #include "npu_farm_host/high_level_tiling.h"
 #include "npu_farm_host/logging.h"
+#include "npu_farm_host/matmul_tiling.h"
 #include "npu_farm_host/op_def.h"
 #include "npu_farm_host/op_impl.h"
 #include "npu_farm_host/op_proto.h"

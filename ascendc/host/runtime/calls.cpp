@@ -161,7 +161,8 @@ void npu_farm_missing_function() { throw MissingFunction(); }
 
 void npu_farm_set_chip(const int64_t* words) {
     fe::PlatFormInfos& chip = platform();
-    for (uint32_t* field : {&chip.vector_cores, &chip.cube_cores, &chip.block_bytes, &chip.repeat_bytes}) {
+    for (uint32_t* field : {&chip.vector_cores, &chip.cube_cores, &chip.block_bytes, &chip.repeat_bytes,
+                            &chip.bias_table_bytes}) {
         *field = static_cast<uint32_t>(*words++);
     }
     std::copy_n(words, static_cast<size_t>(fe::LocalMemType::HBM), chip.memory);

@@ -66,9 +66,15 @@ bool PlatFormInfos::GetPlatformRes(const std::string& label,
                   {"vector_core_cnt", std::to_string(vector_cores)},
                   {"l2_size", bytes(LocalMemType::L2)}};
     } else if (label == "AICoreSpec") {
-        values = {{"ub_size", bytes(LocalMemType::UB)},
-                  {"l1_size", bytes(LocalMemType::L1)},
+        values = {{"ub_size", bytes(LocalMemType::UB)},         {"l1_size", bytes(LocalMemType::L1)},
+                  {"l0_a_size", bytes(LocalMemType::L0_A)},     {"l0_b_size", bytes(LocalMemType::L0_B)},
+                  {"l0_c_size", bytes(LocalMemType::L0_C)},     {"bt_size", std::to_string(bias_table_bytes)},
                   {"ubblock_size", std::to_string(block_bytes)}};
+    } else if (label == "AICoreintrinsicDtypeMap") {  // tilings tell chips apart by their cube's instructions
+        values = {{"Intrinsic_mmad", "s32s8s8,f32f16f16,f32f32f32,f32bf16bf16,s32s4s4"},
+                  {"Intrinsic_fix_pipe_l0c2out", "f32,s32,f16,bf16"},
+                  {"Intrinsic_data_move_out2l1_nd2nz", "u8,s8,f16,u16,s16,f32,s32,u32"},
+                  {"Intrinsic_data_move_l12bt", "f16,f32,s32"}};
     } else {
         return false;
     }

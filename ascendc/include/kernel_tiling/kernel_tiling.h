@@ -64,13 +64,34 @@ struct TopkTiling {
     uint32_t sortRepeat = 0;
 };
 
+// clang-format off
+#define NPU_FARM_CUBE_TILING_FIELDS(X) \
+    X(usedCoreNum) X(M) X(N) X(Ka) X(Kb) X(singleCoreM) X(singleCoreN) X(singleCoreK) X(baseM) X(baseN) \
+    X(baseK) X(depthA1) X(depthB1) X(stepM) X(stepN) X(isBias) X(transLength) X(iterateOrder) X(shareMode) \
+    X(shareL1Size) X(shareL0CSize) X(shareUbSize) X(batchM) X(batchN) X(singleBatchM) X(singleBatchN) \
+    X(stepKa) X(stepKb) X(depthAL1CacheUB) X(depthBL1CacheUB) X(dbL0A) X(dbL0B) X(dbL0C) X(ALayoutInfoB) \
+    X(ALayoutInfoS) X(ALayoutInfoN) X(ALayoutInfoG) X(ALayoutInfoD) X(BLayoutInfoB) X(BLayoutInfoS) \
+    X(BLayoutInfoN) X(BLayoutInfoG) X(BLayoutInfoD) X(CLayoutInfoB) X(CLayoutInfoS1) X(CLayoutInfoN) \
+    X(CLayoutInfoG) X(CLayoutInfoS2) X(BatchNum) X(mxTypePara)
+// clang-format on
+
+// Host code uses it both as a plain struct and as one of BEGIN_TILING_DATA_DEF.
 struct TCubeTiling {
-    int32_t usedCoreNum = 0, M = 0, N = 0, Ka = 0, Kb = 0, singleCoreM = 0, singleCoreN = 0, singleCoreK = 0;
-    int32_t baseM = 0, baseN = 0, baseK = 0, depthA1 = 0, depthB1 = 0, stepM = 0, stepN = 0, isBias = 0;
-    int32_t transLength = 0, iterateOrder = 0, shareMode = 0, shareL1Size = 0, shareL0CSize = 0,
-            shareUbSize = 0;
-    int32_t batchM = 0, batchN = 0, singleBatchM = 0, singleBatchN = 0, stepKa = 0, stepKb = 0;
-    int32_t dbL0A = 0, dbL0B = 0, dbL0C = 0, mxTypePara = 0;
+#define NPU_FARM_FIELD(name) int32_t name = 0;
+    NPU_FARM_CUBE_TILING_FIELDS(NPU_FARM_FIELD)
+#undef NPU_FARM_FIELD
+#if !defined(__CCE_AICORE__) || defined(NPU_FARM_HAS_HOST_CODE)
+#define NPU_FARM_ACCESSORS(name)                     \
+    void set_##name(int32_t value) { name = value; } \
+    int32_t get_##name() const { return name; }
+    NPU_FARM_CUBE_TILING_FIELDS(NPU_FARM_ACCESSORS)
+#undef NPU_FARM_ACCESSORS
+    static constexpr const char* kTilingName = "AscendC::tiling::TCubeTiling";
+    uint64_t GetDataSize() const { return sizeof *this; }
+    void SaveToBuffer(void* buffer, uint64_t capacity) const {
+        if (capacity >= sizeof *this) __builtin_memmove(buffer, this, sizeof *this);
+    }
+#endif
 };
 
 }  // namespace AscendC::tiling

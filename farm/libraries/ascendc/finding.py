@@ -65,10 +65,11 @@ def _sources_of(project: Project, folder: OperatorProject, name: str) -> Operato
     )
     host = folder.host_sources(name)
     helpers = folder.helper_sources(host)
+    for_graphs = [path for path in host if folder.is_for_graphs(path)]
     return OperatorSources(
         name,
-        host,
-        helpers,
+        [path for path in host if path not in for_graphs],
+        [*for_graphs, *helpers],
         folder.kernel_sources(name),
         auto_sync_of(folder.files, name, options) if auto_sync is None else auto_sync,
         [*host_defines(folder.files, [*host, *helpers]), *settings.defines],

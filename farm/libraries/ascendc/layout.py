@@ -100,6 +100,11 @@ class OperatorProject:
             found += [path for path in self._beside_headers(source) if path not in found]
         return found[len(host_sources) :]
 
+    def is_for_graphs(self, path: str) -> bool:
+        """Shape inference for the graph engine, which a project that builds only single calls leaves out."""
+        code = self.files.code(path)
+        return path.endswith("_proto.cpp") and not (_DEFINITION.search(code) or ".Tiling" in code)
+
     def _mentions(self, path: str, operator: str) -> bool:
         return bool(re.search(rf"\(\s*{operator}\b", self.files.code(path)))
 

@@ -144,6 +144,7 @@ public:
 
     fe::PlatFormInfos* GetPlatformInfo() const { return &npu_farm::platform(); }
     int32_t GetDeterministic() const { return 0; }
+    int32_t GetDeterministicLevel() const { return 0; }
     template <typename T = void>
     const T* GetCompileInfo() const {
         return static_cast<const T*>(call_->compile_info);

@@ -26,7 +26,6 @@ NPU_FARM_HIGH_LEVEL_TILING(LayerNormGradBetaTiling)
 NPU_FARM_HIGH_LEVEL_TILING(PadTiling)
 NPU_FARM_HIGH_LEVEL_TILING(UnPadTiling)
 NPU_FARM_HIGH_LEVEL_TILING(TopkTiling)
-NPU_FARM_HIGH_LEVEL_TILING(TCubeTiling)
 }  // namespace optiling
 
 namespace npu_farm {

@@ -49,7 +49,11 @@ inline int AlogCheckDebugLevel(int module, int level) { return CheckLogLevel(mod
 #define OP_EVENT(...) ((void)0)
 #define OP_LOGE(op, ...) NPU_FARM_LOG(__VA_ARGS__)
 #define OP_LOGE_WITHOUT_REPORT(op, ...) NPU_FARM_LOG(__VA_ARGS__)
-#define D_OP_LOGE(op, ...) NPU_FARM_LOG(__VA_ARGS__)
+#define D_OP_LOGD OP_LOGD
+#define D_OP_LOGI OP_LOGI
+#define D_OP_LOGW OP_LOGW
+#define D_OP_LOGE OP_LOGE
+#define OpLogSub(module, level, op, ...) DlogRecord(module, level, __VA_ARGS__)
 
 #define OP_CHECK_IF(condition, log, action) \
     do {                                    \

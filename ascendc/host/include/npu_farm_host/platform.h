@@ -25,7 +25,7 @@ namespace fe {
 enum class LocalMemType { L0_A, L0_B, L0_C, L1, L2, UB, HBM, RESERVED };
 
 struct PlatFormInfos {
-    uint32_t vector_cores = 0, cube_cores = 0, block_bytes = 0, repeat_bytes = 0;
+    uint32_t vector_cores = 0, cube_cores = 0, block_bytes = 0, repeat_bytes = 0, bias_table_bytes = 0;
     uint64_t memory[static_cast<size_t>(LocalMemType::RESERVED) + 1] = {};
 
     uint32_t GetCoreNum() const { return vector_cores; }
@@ -117,6 +117,11 @@ public:
             type < CoreMemType::FB ? static_cast<fe::LocalMemType>(type) : fe::LocalMemType::RESERVED;
         npu_farm::platform().GetLocalMemSize(memory, size);
         if (type == CoreMemType::UB) size -= reserved_;
+        if (type == CoreMemType::BT) size = npu_farm::platform().bias_table_bytes;
+    }
+    // In bytes a cycle, for each core.
+    void GetCoreMemBw(const CoreMemType& type, uint64_t& rate) const {
+        rate = type == CoreMemType::L2 ? 110 : type == CoreMemType::HBM ? 32 : 0;
     }
     uint32_t CalcTschNumBlocks(uint32_t slices, uint32_t cube_cores, uint32_t vector_cores) const {
         if (cube_cores == 0 || cube_cores > vector_cores) return slices;

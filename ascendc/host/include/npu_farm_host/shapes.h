@@ -88,6 +88,12 @@ struct CompileTimeTensorDesc {
     ge::Format GetStorageFormat() const { return format.GetStorageFormat(); }
 };
 
+enum TensorPlacement { kOnDeviceHbm, kOnHost, kFollowing };
+struct TensorPlacementUtils {
+    static bool IsOnHost(TensorPlacement placement) { return placement != kOnDeviceHbm; }
+    static bool IsOnDevice(TensorPlacement placement) { return placement == kOnDeviceHbm; }
+};
+
 struct Tensor : CompileTimeTensorDesc {
     StorageShape shape;
     const void* values = nullptr;  // only where the operator says that it depends on them
@@ -96,6 +102,7 @@ struct Tensor : CompileTimeTensorDesc {
     const Shape& GetStorageShape() const { return shape.GetStorageShape(); }
     int64_t GetShapeSize() const { return GetStorageShape().GetShapeSize(); }
     size_t GetSize() const { return static_cast<size_t>(ge::GetSizeInBytes(GetShapeSize(), dtype)); }
+    TensorPlacement GetPlacement() const { return values ? kOnHost : kOnDeviceHbm; }
     const void* GetAddr() const { return values; }
     template <typename T>
     const T* GetData() const {

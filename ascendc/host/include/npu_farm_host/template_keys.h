@@ -22,9 +22,17 @@ using TemplateParameters = std::vector<TemplateParameter>;
 TemplateParameters report_template(const char* op, TemplateParameters parameters);
 uint64_t pack_tiling_key(const TemplateParameters& parameters, const std::vector<uint64_t>& arguments);
 
-template <typename... Arguments>
-std::vector<uint64_t> template_arguments(Arguments... arguments) {
-    return {static_cast<uint64_t>(arguments)...};
+// In braces, a list of these may end in a comma.
+struct TemplateArgument {
+    template <typename T>
+    TemplateArgument(T given) : value(static_cast<uint64_t>(given)) {}
+    operator uint64_t() const { return value; }
+
+    uint64_t value;
+};
+
+inline std::vector<uint64_t> template_arguments(std::initializer_list<TemplateArgument> arguments) {
+    return {arguments.begin(), arguments.end()};
 }
 
 }  // namespace npu_farm
@@ -43,5 +51,5 @@ std::vector<uint64_t> template_arguments(Arguments... arguments) {
 #define ASCENDC_TPL_SEL(...) static_assert(true)
 
 #define GET_TPL_TILING_KEY(...) \
-    npu_farm::pack_tiling_key(g_tilingDeclareParams, npu_farm::template_arguments(__VA_ARGS__))
+    npu_farm::pack_tiling_key(g_tilingDeclareParams, npu_farm::template_arguments({__VA_ARGS__}))
 #define ASCENDC_TPL_SEL_PARAM(context, ...) (context)->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))

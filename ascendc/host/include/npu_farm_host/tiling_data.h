@@ -37,6 +37,25 @@ constexpr const char* tiling_type_name() {
 
 }  // namespace npu_farm
 
+namespace optiling {
+
+// Any struct of BEGIN_TILING_DATA_DEF, as a function's parameter. A base class would change its layout.
+struct TilingDef {
+    static TilingDef& of(const void* fields, size_t size) {
+        static std::map<std::pair<const void*, size_t>, TilingDef> views;
+        return views[{fields, size}] = {fields, size};
+    }
+    size_t GetDataSize() const { return size; }
+    void SaveToBuffer(void* buffer, size_t capacity) const {
+        if (capacity >= size) std::memmove(buffer, fields, size);
+    }
+
+    const void* fields;
+    size_t size;
+};
+
+}  // namespace optiling
+
 #define BEGIN_TILING_DATA_DEF(Name)                                                             \
     class alignas(8) Name {                                                                     \
     public:                                                                                     \
@@ -50,9 +69,9 @@ constexpr const char* tiling_type_name() {
         size_t GetDataSize() const { return sizeof(Name); }                                     \
         void SetDataPtr(void* buffer) { npu_farm::keep_tiling_in(buffer, this, sizeof(Name)); } \
         void SaveToBuffer(void* buffer, size_t capacity) const {                                \
-            if (capacity >= sizeof(Name))                                                       \
-                std::memmove(buffer, static_cast<const void*>(this), sizeof(Name));             \
-        }
+            ::optiling::TilingDef{this, sizeof(Name)}.SaveToBuffer(buffer, capacity);           \
+        }                                                                                       \
+        operator ::optiling::TilingDef&() const { return ::optiling::TilingDef::of(this, sizeof(Name)); }
 
 #define NPU_FARM_REPORT_FIELD(Type, name, count) \
     static inline const bool name##_reported =   \

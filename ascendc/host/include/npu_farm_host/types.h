@@ -60,3 +60,7 @@ struct TypeUtils {
 };
 
 }  // namespace ge
+
+// The shared library's symbols are hidden by its linker script.
+#define FMK_FUNC_HOST_VISIBILITY
+#define FMK_FUNC_DEV_VISIBILITY

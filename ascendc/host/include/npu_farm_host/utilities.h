@@ -81,4 +81,15 @@ ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context);
 ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context);
 ge::graphStatus InferShape4Broadcast(gert::InferShapeContext* context, size_t inputs);
 
+// For messages, which name the operator.
+template <typename Described>
+const char* GetOpInfo(const Described&) {
+    return "";
+}
+inline const char* GetSafeStr(const char* text) { return text ? text : ""; }
+
 }  // namespace Ops::Base
+
+// The version of a part of the toolkit, which is not there.
+#define ACL_SUCCESS 0
+inline int aclsysGetVersionNum(char*, int32_t*) { return 1; }
