@@ -17,7 +17,7 @@ DTYPES = ("float32", "float64", *INTEGERS, "bool")
 # In 16 bits PyTorch's CPU kernels for these round intermediates, so they say little about a formula.
 ROUND_OFTEN = """
 *loss* *_backward *entropy* kl_div conv* *avg_pool* *batch_norm* instance_norm *group_norm addbmm addmv
-interpolate *softmax logsumexp prod *pow *rsqrt *erf div floor_divide logit softsign tanhshrink
+interpolate *softmax logsumexp prod *pow *rsqrt *erf div floor_divide logit softsign tanhshrink xlogy nansum
 """
 
 
