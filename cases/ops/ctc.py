@@ -1,6 +1,8 @@
 """Connectionist temporal classification (Graves et al., 2006)."""
 
-from typing import Literal
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, Literal
 
 import numpy as np
 
@@ -64,27 +66,47 @@ def _log_sum(terms: Array, errors: Array, ulp: float) -> tuple[Array, Array]:
     return total, np.where(reached, (shares * errors).sum(0) + ulp * (np.abs(total) + 8), 0)
 
 
-def _log_likelihood(log_probs: Array, labels: Array, blank: int, ulp: float) -> tuple[float, float]:
-    """Of one sample, with its error: the forward pass over the labels with blanks around each."""
+def _states(labels: Array, blank: int) -> Array:
+    """The labels with blanks around each."""
     states = np.full(2 * len(labels) + 1, blank)
     states[1::2] = labels
+    return states
+
+
+def _forward(log_probs: Array, states: Array, ulp: float) -> Iterator[tuple[Array, Array]]:
+    """One sample's log-probability of being in each state, and its error: at the start and after each step.
+
+    Two states that are never reached stand in front. The start acts as the first blank.
+    """
     may_skip = np.ones(len(states), bool)
     may_skip[2:] = states[2:] != states[:-2]
-    # Two states that are never reached stand in front. The start acts as the first blank.
     alpha, error = np.full(len(states) + 2, -np.inf), np.zeros(len(states) + 2)
     alpha[2] = 0
-    for emitted in log_probs[:, states]:
+    yield alpha, error
+    for row in log_probs:
         terms = np.stack([alpha[2:], alpha[1:-1], np.where(may_skip, alpha[:-2], -np.inf)])
         total, carried = _log_sum(terms, np.stack([error[2:], error[1:-1], error[:-2]]), ulp)
-        alpha[2:] = total + emitted
-        error[2:] = np.where(np.isfinite(alpha[2:]), carried + ulp * np.abs(alpha[2:]), 0)
-    total, carried = _log_sum(alpha[-2:], error[-2:], ulp)
-    return float(total), float(carried)
+        alpha = np.concatenate([alpha[:2], total + row[states]])
+        error = np.where(np.isfinite(alpha), np.concatenate([error[:2], carried]) + ulp * np.abs(alpha), 0)
+        yield alpha, error
+
+
+def _log_likelihood(alpha: Array, error: Array, ulp: float) -> tuple[Array, Array]:
+    return _log_sum(alpha[-2:], error[-2:], ulp)
+
+
+def _samples(
+    log_probs: Approx, targets: Approx, input_lengths: list[int], target_lengths: list[int], blank: int
+) -> Iterator[tuple[Array, Array]]:
+    """The log-probabilities and the states of each."""
+    rows = targets.value if targets.ndim == 2 else np.split(targets.value, np.cumsum(target_lengths)[:-1])
+    for at, (row, steps, count) in enumerate(zip(rows, input_lengths, target_lengths, strict=False)):
+        labels = in_range(targets.like(row[:count]), log_probs.shape[2])
+        yield log_probs.value[:steps, at], _states(labels, blank)
 
 
 @operator(
     "loss",
-    dtypes=("float32", "float64"),
     outputs=_output,
     draw=_draw,
     without=("special",),
@@ -101,12 +123,9 @@ def ctc_loss(
     zero_infinity: bool = False,
 ) -> Approx:
     """Minus the log-probability of all the alignments of each sample's labels"""
-    rows = targets.value if targets.ndim == 2 else np.split(targets.value, np.cumsum(target_lengths)[:-1])
-    samples = []
-    for at, (row, steps, count) in enumerate(zip(rows, input_lengths, target_lengths, strict=False)):
-        labels = in_range(targets.like(row[:count]), log_probs.shape[2])
-        samples.append(_log_likelihood(log_probs.value[:steps, at], labels, blank, log_probs.precision.ulp))
-    likelihoods, errors = np.array(samples).T
+    ulp, samples = log_probs.precision.ulp, _samples(log_probs, targets, input_lengths, target_lengths, blank)
+    ends = [deque(_forward(own, states, ulp), 1)[0] for own, states in samples]
+    likelihoods, errors = np.array([_log_likelihood(*end, ulp) for end in ends]).T
     unsure = ~(log_probs.value < np.inf).all(
         (0, 2)
     )  # Whether a NaN reaches the end depends on the order of work.
@@ -116,3 +135,72 @@ def ctc_loss(
     if reduction == "mean":
         return sums.mean(loss / np.maximum(target_lengths, 1))
     return loss if reduction == "none" else sums.total(loss)
+
+
+def _draw_backward(d: Draw) -> Call:
+    (log_probs, targets), attrs = _draw(d)
+    assert isinstance(log_probs, Tensor)
+    # With too few steps for its labels, a sample has no gradient.
+    attrs["input_lengths"] = [
+        min(max(steps, 2 * count), log_probs.shape[0])
+        for steps, count in zip(attrs["input_lengths"], attrs["target_lengths"], strict=True)
+    ]
+    return d.call(d.plain(log_probs.shape[1:2]), log_probs, targets, **attrs)
+
+
+def _backward_output(grad: Tensor, log_probs: Tensor, targets: Tensor, **attrs: Any) -> Output:
+    losses = _output(log_probs, targets, reduction="none", **attrs)
+    require((grad.dtype, grad.shape) == losses[:2], "grad must be like the loss of each sample")
+    return Output(log_probs.dtype, log_probs.shape)
+
+
+def _occupancy(like: Approx, log_probs: Array, states: Array) -> Approx | None:
+    """For each step and class, the share of the alignments that emit it. None if there is no alignment."""
+    ulp = like.precision.ulp
+    alpha, alpha_error = map(np.array, zip(*_forward(log_probs, states, ulp), strict=True))
+    likelihood, error = _log_likelihood(alpha[-1], alpha_error[-1], ulp)
+    if likelihood == -np.inf:
+        return None
+    beta, beta_error = map(np.array, zip(*_forward(log_probs[::-1], states[::-1], ulp), strict=True))
+    both = like.like(alpha[1:, 2:], alpha_error[1:, 2:]) + like.like(beta, beta_error)[:0:-1, :1:-1]
+    # The states of one class may be added up in log space, where each addition rounds at this size.
+    both = both.give_or_take(both.magnitude * (ulp * np.sqrt(len(states))))
+    shares = maths.exp(both - like.like(likelihood, error) - like.like(log_probs[:, states]))
+
+    def by_class(array: Array) -> Array:
+        result = np.zeros(log_probs.shape)
+        np.add.at(result.T, states, array.T)
+        return result
+
+    return sums.linear(by_class, shares, len(states), exact=False)
+
+
+@operator(
+    "loss",
+    data=1,
+    outputs=_backward_output,
+    draw=_draw_backward,
+    without=("special",),
+    work=lambda _, log_probs, __, target_lengths, **___: 8 * log_probs.shape[0] * sum(target_lengths),
+)
+def ctc_loss_backward(
+    grad: Approx,
+    log_probs: Approx,
+    targets: Approx,
+    *,
+    input_lengths: list[int],
+    target_lengths: list[int],
+    blank: int = 0,
+    zero_infinity: bool = False,
+) -> Approx:
+    """The gradient of each sample's ctc_loss, for the logits whose log_softmax is log_probs"""
+    values, errors = np.zeros((2, *log_probs.shape))
+    for at, (own, states) in enumerate(_samples(log_probs, targets, input_lengths, target_lengths, blank)):
+        steps = len(own)
+        is_defined = np.isfinite(own).all() and blank not in states[1::2]
+        if is_defined and (occupancy := _occupancy(log_probs, own, states)) is not None:
+            gradient = (maths.exp(log_probs[:steps, at]) - occupancy) * grad[at]
+            values[:steps, at], errors[:steps, at] = gradient.value, gradient.errors
+        elif not (is_defined and zero_infinity):
+            errors[:steps, at] = np.nan
+    return log_probs.like(values, errors)

@@ -118,7 +118,7 @@ def _cut_elements(x: Tensor, index: Tensor, src: Tensor | None, *, dim: int, **_
     return cut if cut and len({t.shape[cut.outputs] for t in (x, index, src or x)}) == 1 else None
 
 
-def _used(src: Approx, index: Approx) -> Approx:
+def used_part(src: Approx, index: Approx) -> Approx:
     if not index.size:
         return src.reshape([-1])[:0].reshape(index.shape)
     return src.reshape(src.shape or (1,))[tuple(map(slice, index.shape or (1,)))].reshape(index.shape)
@@ -129,14 +129,14 @@ def scatter(
     x: Approx, index: Approx, src: Approx | None = None, *, dim: int, value: float | None = None
 ) -> Approx | AnyOf:
     """Each element of src, or a value, at the place that index gives along an axis"""
-    source = filled_like(x, value or 0, ()) if src is None else _used(src, index)
+    source = filled_like(x, value or 0, ()) if src is None else used_part(src, index)
     return replaced(x, gather.element_places(x, index, dim), source)
 
 
 @_updating(dtypes=NUMBERS, outputs=scatter_add_output, draw=draw_scatter_add, cut=_cut_elements)
 def scatter_add(x: Approx, index: Approx, src: Approx, *, dim: int) -> Approx:
     """Each element of src added at the place that index gives along an axis"""
-    return added(x, gather.element_places(x, index, dim), _used(src, index))
+    return added(x, gather.element_places(x, index, dim), used_part(src, index))
 
 
 def _draw_slices(d: Draw, *, distinct: bool) -> tuple[Tensor, Tensor, Tensor, int]:

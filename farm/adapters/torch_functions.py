@@ -169,6 +169,14 @@ def _batch_norm_backward(*tensors: Any, train: bool, eps: float = 1e-5) -> Any:
     )
 
 
+def _ctc_loss_backward(
+    grad: Any, log_probs: Any, targets: Any, *, blank: int = 0, zero_infinity: bool = False, **lengths: Any
+) -> Any:
+    call = log_probs, targets, lengths["input_lengths"], lengths["target_lengths"]
+    forward = torch.ops.aten._ctc_loss(*call, blank, zero_infinity)
+    return torch.ops.aten._ctc_loss_backward(grad, *call, *forward, blank, zero_infinity)
+
+
 _EXCEPTIONS: dict[str, Callable[..., Any]] = {
     "cast": lambda x, dtype: x.to(dtype),
     "logsigmoid": functional.logsigmoid,
@@ -191,6 +199,7 @@ _EXCEPTIONS: dict[str, Callable[..., Any]] = {
     "unique": torch.unique,
     "unique_consecutive": torch.unique_consecutive,
     "ctc_loss": functional.ctc_loss,
+    "ctc_loss_backward": _ctc_loss_backward,
     "log_sigmoid_backward": lambda grad, x: torch.ops.aten.log_sigmoid_backward(
         grad, x, torch.ops.aten.log_sigmoid_forward(x)[1]
     ),

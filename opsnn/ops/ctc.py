@@ -1,8 +1,10 @@
-"""Connectionist temporal classification: the forward pass in log space, one launch for each time step."""
+"""Connectionist temporal classification: passes in log space, one launch for each time step."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from npu import float32, int32, int64
 from opsnn.checks import require, require_dtype
@@ -11,6 +13,7 @@ from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, map_elements, maximum, where
 from opsnn.indexing import locate
 from opsnn.ops.gathers import gather, take
+from opsnn.ops.scatters import scatter_add
 from opsnn.rearrange import constant, joined
 from opsnn.registry import operator
 from opsnn.rowwise import LossReduction, reduce_loss
@@ -38,30 +41,9 @@ def _loss(label: Value, blank: Value, divisor: Value, *, zero_infinity: bool) ->
     return where(loss == math.inf, 0.0, loss) if zero_infinity else loss
 
 
-def _states(ctx: Context, targets: Tensor, lengths: list[int], blank: int, classes: int) -> Tensor:
-    """For each sample: two fillers, then its labels with blanks around each, then more blanks."""
-    counts = np.array(lengths)[:, None]
-    firsts = (
-        np.cumsum(counts, 0) - counts if targets.ndim == 1 else np.indices(counts.shape)[0] * targets.shape[1]
-    )
-    label, is_label = np.divmod(np.arange(-2, 2 * max(lengths) + 1), 2)
-    places = np.where((is_label == 1) & (label >= 0) & (label < counts), firsts + label, targets.size)
-    table = joined(ctx, [targets.reshape(targets.size), constant(ctx, blank, targets.dtype).reshape(1)], 0)
-    return locate(ctx, take(ctx, table, ctx.lookup(places.astype(np.int32))), classes, name="targets")
-
-
-@operator()
-def ctc_loss(
-    ctx: Context,
-    log_probs: Tensor,
-    targets: Tensor,
-    *,
-    input_lengths: list[int],
-    target_lengths: list[int],
-    blank: int = 0,
-    reduction: LossReduction = "mean",
-    zero_infinity: bool = False,
-) -> Tensor:
+def _check(
+    log_probs: Tensor, targets: Tensor, input_lengths: list[int], target_lengths: list[int], blank: int
+) -> None:
     require_dtype(log_probs, "log_probs", FLOATS)
     require_dtype(targets, "targets", [int32, int64])
     require(
@@ -80,25 +62,140 @@ def ctc_loss(
     require(
         is_padded or targets.shape == (sum(target_lengths),), f"targets {targets} does not fit target_lengths"
     )
-    states = _states(ctx, targets, target_lengths, blank, classes)
-    width = states.shape[1] - 2
+
+
+def _states(ctx: Context, targets: Tensor, lengths: list[int], blank: int, classes: int) -> Tensor:
+    """For each sample: two fillers, then its labels with blanks around each, then more blanks."""
+    counts = np.array(lengths)[:, None]
+    firsts = (
+        np.cumsum(counts, 0) - counts if targets.ndim == 1 else np.indices(counts.shape)[0] * targets.shape[1]
+    )
+    label, is_label = np.divmod(np.arange(-2, 2 * max(lengths) + 1), 2)
+    places = np.where((is_label == 1) & (label >= 0) & (label < counts), firsts + label, targets.size)
+    table = joined(ctx, [targets.reshape(targets.size), constant(ctx, blank, targets.dtype).reshape(1)], 0)
+    return locate(ctx, take(ctx, table, _table(ctx, places)), classes, name="targets")
+
+
+def _table(ctx: Context, numbers: NDArray[Any]) -> Tensor:
+    return ctx.lookup(numbers.astype(np.int32))
+
+
+def _labels(states: Tensor, steps: int) -> Tensor:
+    """The class that each state emits, for every step."""
+    batch, width = states.shape
+    return states.narrow(1, 2, width - 2).expand(steps, batch, width - 2)
+
+
+def _is_running(ctx: Context, steps: int, input_lengths: list[int]) -> Tensor:
+    return _table(ctx, np.arange(steps)[:, None, None] < np.array(input_lengths)[:, None])
+
+
+def _forward(ctx: Context, emitted: Tensor, states: Tensor, input_lengths: list[int]) -> list[Tensor]:
+    """The log-probability of each state, fillers included: at the start, and after each step."""
+    steps, batch, width = emitted.shape
     own, two_back = states.narrow(1, 2, width), states.narrow(1, 0, width)
-    emitted = gather(ctx, log_probs, own.expand(steps, batch, width), dim=2)
-    is_running = ctx.lookup(
-        (np.arange(steps)[:, None, None] < np.array(input_lengths)[:, None]).astype(np.int32)
-    )
-    never = constant(ctx, -math.inf, float32)
-    alpha = joined(
-        ctx,
-        [never.expand(batch, 2), constant(ctx, 0, float32).expand(batch, 1), never.expand(batch, width - 1)],
-        1,
-    )
+    is_running, never = _is_running(ctx, steps, input_lengths), constant(ctx, -math.inf, float32)
+    start = [
+        never.expand(batch, 2),
+        constant(ctx, 0, float32).expand(batch, 1),
+        never.expand(batch, width - 1),
+    ]
+    alphas = [joined(ctx, start, 1)]
     for time in range(max(input_lengths)):
-        earlier = [alpha.narrow(1, first, width) for first in (2, 1, 0)]
+        earlier = [alphas[-1].narrow(1, first, width) for first in (2, 1, 0)]
         now = [each.narrow(0, time, 1) for each in (emitted, is_running)]
         reached = map_elements(ctx, _step, [*earlier, own, two_back, *now], float32).reshape(batch, width)
-        alpha = joined(ctx, [never.expand(batch, 2), reached], 1)
-    counts = np.array(target_lengths, np.int32)[:, None]
-    ends = [gather(ctx, alpha, ctx.lookup(2 * counts + last), dim=1).reshape(batch) for last in (1, 2)]
-    divisors = ctx.lookup(np.maximum(counts[:, 0] * (reduction == "mean"), 1).astype(np.int32))
+        alphas.append(joined(ctx, [never.expand(batch, 2), reached], 1))
+    return alphas
+
+
+def _ends(ctx: Context, alpha: Tensor, target_lengths: list[int]) -> list[Tensor]:
+    """Columns of the log-probabilities of each sample's last label, and of the blank after it."""
+    counts = np.array(target_lengths)[:, None]
+    return [gather(ctx, alpha, _table(ctx, 2 * counts + last), dim=1) for last in (1, 2)]
+
+
+@operator()
+def ctc_loss(
+    ctx: Context,
+    log_probs: Tensor,
+    targets: Tensor,
+    *,
+    input_lengths: list[int],
+    target_lengths: list[int],
+    blank: int = 0,
+    reduction: LossReduction = "mean",
+    zero_infinity: bool = False,
+) -> Tensor:
+    _check(log_probs, targets, input_lengths, target_lengths, blank)
+    steps, batch, classes = log_probs.shape
+    states = _states(ctx, targets, target_lengths, blank, classes)
+    alphas = _forward(ctx, gather(ctx, log_probs, _labels(states, steps), dim=2), states, input_lengths)
+    ends = [end.reshape(batch) for end in _ends(ctx, alphas[-1], target_lengths)]
+    divisors = _table(ctx, np.maximum(np.array(target_lengths) * (reduction == "mean"), 1))
     return reduce_loss(ctx, _loss, [*ends, divisors], log_probs.dtype, reduction, zero_infinity=zero_infinity)
+
+
+def _backward(
+    ctx: Context, emitted: Tensor, states: Tensor, input_lengths: list[int], target_lengths: list[int]
+) -> Tensor:
+    """The forward pass over each sample's steps and states in reverse, then turned back."""
+    steps, _, width = emitted.shape
+    times = _table(ctx, np.maximum(np.array(input_lengths) - 1 - np.arange(steps)[:, None], 0)[..., None])
+    places = np.maximum(2 * np.array(target_lengths)[:, None] - np.arange(width), 0)
+
+    def mirrored(x: Tensor) -> Tensor:
+        x = gather(ctx, x, times.expand(*emitted.shape), dim=0)
+        return gather(ctx, x, _table(ctx, places).expand(*emitted.shape), dim=2)
+
+    states = gather(ctx, states, _table(ctx, np.pad(places + 2, [(0, 0), (2, 0)])), dim=1)
+    return mirrored(_by_step(ctx, _forward(ctx, mirrored(emitted), states, input_lengths), steps))
+
+
+def _by_step(ctx: Context, alphas: list[Tensor], steps: int) -> Tensor:
+    batch, width = alphas[0].shape
+    after = [alphas[min(time + 1, len(alphas) - 1)] for time in range(steps)]
+    return joined(ctx, [alpha.narrow(1, 2, width - 2).expand(1, batch, width - 2) for alpha in after], 0)
+
+
+def _share(alpha: Value, beta: Value, emitted: Value, is_state: Value, *ends: Value) -> Value:
+    return where(is_state != 0, (alpha + beta - _log_sum(*ends) - emitted).exp(), 0.0)
+
+
+def _gradient(
+    log_prob: Value, occupancy: Value, grad: Value, is_running: Value, *ends: Value, zero_infinity: bool
+) -> Value:
+    counts = is_running != 0
+    if zero_infinity:
+        counts &= maximum(*ends) != -math.inf
+    return where(counts, (log_prob.exp() - occupancy) * grad, 0.0)
+
+
+@operator()
+def ctc_loss_backward(
+    ctx: Context,
+    grad: Tensor,
+    log_probs: Tensor,
+    targets: Tensor,
+    *,
+    input_lengths: list[int],
+    target_lengths: list[int],
+    blank: int = 0,
+    zero_infinity: bool = False,
+) -> Tensor:
+    _check(log_probs, targets, input_lengths, target_lengths, blank)
+    steps, batch, classes = log_probs.shape
+    require(
+        (grad.dtype, grad.shape) == (log_probs.dtype, (batch,)), f"grad must be like the losses, not {grad}"
+    )
+    states = _states(ctx, targets, target_lengths, blank, classes)
+    labels = _labels(states, steps)
+    emitted = gather(ctx, log_probs, labels, dim=2)
+    alphas = _forward(ctx, emitted, states, input_lengths)
+    passes = _by_step(ctx, alphas, steps), _backward(ctx, emitted, states, input_lengths, target_lengths)
+    ends = _ends(ctx, alphas[-1], target_lengths)
+    is_state = _table(ctx, np.arange(labels.shape[2]) <= 2 * np.array(target_lengths)[:, None])
+    shares = map_elements(ctx, _share, [*passes, emitted, is_state, *ends], float32)
+    occupancy = scatter_add(ctx, constant(ctx, 0, float32).expand(*log_probs.shape), labels, shares, dim=2)
+    inputs = [log_probs, occupancy, grad.reshape(batch, 1), _is_running(ctx, steps, input_lengths), *ends]
+    return map_elements(ctx, _gradient, inputs, log_probs.dtype, zero_infinity=zero_infinity)

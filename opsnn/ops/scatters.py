@@ -22,7 +22,7 @@ from opsnn.tensor import Shape, Tensor, at_least_1d, dense_strides
 _SIGNED = {uint16: int16, uint32: int32}  # sums that wrap have the same bits in either
 
 
-def _elements(ctx: Context, x: Tensor, index: Tensor, src: Tensor, dim: int) -> tuple[Tensor, Tensor, int]:
+def element_rows(ctx: Context, x: Tensor, index: Tensor, src: Tensor, dim: int) -> tuple[Tensor, Tensor, int]:
     """The places, the part of `src` that goes there, and the number of groups that cannot collide."""
     axis = axis_of(dim, x.ndim)
     require_dtype(src, "src", [x.dtype])
@@ -42,12 +42,12 @@ def scatter(
 ) -> Tensor:
     require((src is None) != (value is None), "give either the input src or the attribute value")
     src = src or constant(ctx, value or 0, x.dtype).expand(*index.shape)
-    return put_rows(ctx, clone(ctx, x), *_elements(ctx, x, index, src, dim))
+    return put_rows(ctx, clone(ctx, x), *element_rows(ctx, x, index, src, dim))
 
 
 @operator(strided=True)
 def scatter_add(ctx: Context, x: Tensor, index: Tensor, src: Tensor, *, dim: int) -> Tensor:
-    return add_rows(ctx, x, *_elements(ctx, x, index, src, dim)[:2])
+    return add_rows(ctx, x, *element_rows(ctx, x, index, src, dim)[:2])
 
 
 def _slices(ctx: Context, x: Tensor, index: Tensor, dim: int) -> tuple[Tensor, Shape, int]:
