@@ -74,22 +74,25 @@ def leaky_relu(x: Approx, *, negative_slope: float = 0.01) -> Approx:
     return maths.where(x > 0, x, x * negative_slope)
 
 
-def _prelu_output(x: Tensor, weight: Tensor) -> Output:
+def prelu_output(x: Tensor, weight: Tensor) -> Output:
     channels = x.shape[1] if x.ndim > 1 else 1
     require(weight.ndim <= 1 and weight.size in (1, channels), "weight must have one slope, or one a channel")
     return Output(same_dtype(x, weight), x.shape)
 
 
-def _draw_prelu(d: Draw) -> Call:
+def draw_prelu(d: Draw) -> Call:
     x = d.tensor(d.shape())
     return d.call(x, d.plain(x.shape[1:2] if d.chance(0.7) else (1,)))
 
 
-@operator("activation", outputs=_prelu_output, draw=_draw_prelu)
+def prelu_slopes(x: Approx, weight: Approx) -> Approx:
+    return weight.reshape(() if weight.size == 1 else (weight.size, *[1] * (x.ndim - 2)))
+
+
+@operator("activation", outputs=prelu_output, draw=draw_prelu)
 def prelu(x: Approx, weight: Approx) -> Approx:
     """leaky_relu with a slope for each channel, which is axis 1"""
-    slope = weight.reshape(() if weight.size == 1 else (weight.size, *[1] * (x.ndim - 2)))
-    return maths.where(x > 0, x, x * slope)
+    return maths.where(x > 0, x, x * prelu_slopes(x, weight))
 
 
 @elementwise("activation")

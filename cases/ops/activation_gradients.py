@@ -7,12 +7,12 @@ import numpy as np
 
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_number, promoted_numbers
-from cases.defining.registry import elementwise
+from cases.defining.registry import elementwise, operator
 from cases.dtypes import NUMBERS
 from cases.errors import require
 from cases.ops import activation
 from cases.ops.activation import Approximation
-from cases.references import maths
+from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.references.deferred import piecewise
 from cases.references.plain import peak
@@ -171,3 +171,24 @@ def logit_backward(grad_output: Approx, x: Approx, *, eps: float | None = None) 
     outside = (x < edge) | (x > 1 - edge)
     inside = grad_output / (x * (1 - x))
     return _unspecified_at_nan(maths.where(outside, 0.0 if clamps else math.nan, inside), x)
+
+
+def _draw_prelu(d: Draw) -> Call:
+    (grad, weight), _ = activation.draw_prelu(d)
+    assert isinstance(grad, Tensor)
+    return d.call(grad, d.plain(grad.shape), weight)
+
+
+def _prelu_outputs(grad_output: Tensor, x: Tensor, weight: Tensor) -> list[Output]:
+    require((grad_output.dtype, grad_output.shape) == (x.dtype, x.shape), "grad_output must be like x")
+    return [activation.prelu_output(x, weight), Output(x.dtype, weight.shape)]
+
+
+@operator("gradient", outputs=_prelu_outputs, draw=_draw_prelu)
+def prelu_backward(grad_output: Approx, x: Approx, weight: Approx) -> list[Approx]:
+    """The gradients of prelu for x and for the weight"""
+    grad_x = maths.where(x > 0, grad_output, grad_output * activation.prelu_slopes(x, weight))
+    # The terms may be written out in the tensors' dtype before another launch adds them up.
+    terms = maths.where(x > 0, 0.0, grad_output * x).stored(x.dtype)
+    axes = [axis for axis in range(x.ndim) if axis != 1 or weight.size == 1]
+    return [grad_x, sums.total(terms, axes).reshape(weight.shape)]

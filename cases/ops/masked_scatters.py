@@ -1,4 +1,4 @@
-"""Scatters that a mask steers."""
+"""Scatters and selections that a mask steers."""
 
 import numpy as np
 
@@ -33,6 +33,21 @@ def masked_scatter(x: Approx, mask: Approx, source: Approx) -> Approx | AnyOf:
     places = np.flatnonzero(np.broadcast_to(mask.value, shape))
     require(places.size <= source.size, "source must have an element for each that the mask sets")
     return replaced(x.broadcast_to(shape), places, source.reshape([-1])[: places.size])
+
+
+def draw_masked_select(d: Draw) -> Call:
+    return d.call(*draw_masked_scatter(d)[0][:2])
+
+
+def masked_select_output(x: Tensor, mask: Tensor) -> Output:
+    return Output(masked_scatter_output(x, mask, x).dtype, None)
+
+
+@operator("indexing", dtypes=EVERY, outputs=masked_select_output, draw=draw_masked_select)
+def masked_select(x: Approx, mask: Approx) -> Approx:
+    """The elements at which the mask is set, in order"""
+    shape = np.broadcast_shapes(x.shape, mask.shape)
+    return x.broadcast_to(shape)[np.broadcast_to(mask.value, shape)]
 
 
 def draw_scatter_list(d: Draw) -> Call:

@@ -76,12 +76,13 @@ def _draw_sample(d: Draw) -> Call:
 
 
 def _sample_outputs(
-    logits: Tensor, k: Tensor, p: Tensor, q: Tensor | None, min_p: Tensor | None, **_: float
+    logits: Tensor, k: Tensor, p: Tensor, q: Tensor | None, min_p: Tensor | None, **attrs: float
 ) -> list[Output]:
     _output(logits, p, k)
     _output(logits, min_p, None)
     require(q is None or (q.dtype, q.shape) == ("float32", logits.shape), "q must be float32 like logits")
-    return [Output("int64", logits.shape[:1]), Output("float32", logits.shape)]
+    survivors = [Output("int64", logits.shape), Output("float32", logits.shape)]
+    return [Output("int64", logits.shape[:1]), survivors[1], *survivors * bool(attrs["return_survivors"])]
 
 
 @operator(
@@ -102,8 +103,12 @@ def top_k_top_p_sample(
     eps: float = 1e-8,
     most_k: int = 1024,
     input_is_logits: bool = True,
-) -> list[AnyOf]:
-    """The token of the largest probability / q among those that top-k, top-p and min-p leave, and those"""
+    return_survivors: bool = False,
+) -> list[Approx | AnyOf]:
+    """The token of the largest probability / q among those that top-k, top-p and min-p leave, and those
+
+    With `return_survivors` also their tokens and probabilities, the likeliest first, and then zeros.
+    """
     if not (logits.is_exact and all(x.is_finite for x in (logits, p, q, min_p) if x is not None)):
         raise NotCoveredError("inputs that are subnormal or not finite")
     length, order = logits.shape[1], np.argsort(-logits.value, 1, kind="stable")
@@ -138,4 +143,6 @@ def top_k_top_p_sample(
         right: Array = (got == filtered) | (unsure & ((got == logits.value) | (got == filler)))
         return right
 
-    return [AnyOf(logits.like(winner), is_winner), AnyOf(logits.like(filtered), is_filtered)]
+    choices = AnyOf(logits.like(winner), is_winner), AnyOf(logits.like(filtered), is_filtered)
+    survivors = maths.where(kept, logits.like(order), 0), maths.where(kept, probabilities, 0.0)
+    return [*choices, *survivors * return_survivors]

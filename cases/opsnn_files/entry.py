@@ -1,5 +1,6 @@
 """One case as a file lists it, before it is mapped to one of our operators."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from random import Random
@@ -15,6 +16,7 @@ from cases.rule import Rule
 from cases.statuses import SkipReason
 from cases.tensor import Number, Shape, Tensor
 
+_PLAIN_FORMAT = re.compile(r"ND|[NCDHWL]+")
 MAX_NAME = 200
 MAX_DRAWN = 65_536  # elements of a tensor whose values a mapping asks for
 
@@ -67,6 +69,11 @@ class Entry:
     def add(self, name: object, argument: Any, *, is_tensor: bool = False) -> None:
         self.arguments.append(argument)
         self.labels.append(Label(str(name or ""), is_tensor or isinstance(argument, tuple)))
+
+    @property
+    def blocked_formats(self) -> list[str]:
+        """Those, such as NC1HWC0, in which a tensor has another shape in memory."""
+        return [name for name in self.formats if not _PLAIN_FORMAT.fullmatch(name)]
 
     def refuse(self, reason: str) -> None:
         self.skip_reason = self.skip_reason or SkipReason.unsupported(reason)

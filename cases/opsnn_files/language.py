@@ -24,10 +24,11 @@ class MappedCall(NamedTuple):
     op: str
     inputs: Inputs
     attrs: dict[str, Any]
-    order: tuple[int, ...] | None = None
+    order: tuple[int | None, ...] | None = None
+    blocked_format: str | None = None  # one that the operator takes as the file lists it
 
-    def giving(self, *order: int) -> "MappedCall":
-        """For each output that the file lists, which of our operator's outputs it is."""
+    def giving(self, *order: int | None) -> "MappedCall":
+        """For each output that the file lists, which of ours it is. None if its contents are not defined."""
         return self._replace(order=order)
 
 

@@ -26,6 +26,7 @@ def case_for(entry: Entry, source: str) -> Case:
     """A case that is not run keeps its tensors, so that reports can still tell its size."""
     op, inputs, attrs = entry.api, _listed_tensors(entry), {}
     mode, precision, rule, skip_reason = "static", None, entry.rule, entry.skip_reason
+    unmapped = entry.blocked_formats
     try:
         api = known_apis().get(entry.api.lower()) or pytorch_function(entry)
         if api is None:
@@ -37,10 +38,16 @@ def case_for(entry: Entry, source: str) -> Case:
             if "NoneType" in str(error) and None in entry.arguments:
                 unsupported(f"{entry.api} without an input that it needs")
             unsupported(f"{BAD_ARGUMENTS} {entry.api} ({error})")
+        if call.blocked_format:
+            unmapped.remove(call.blocked_format)
+        if unmapped:
+            unsupported(unmapped[0])
         op, inputs, attrs = call.op, _checked_inputs(call, entry), call.attrs
         rule = _rule_by_output(entry, call, _inferred_outputs(call))
     except NotCoveredError as reason:
-        skip_reason = skip_reason or SkipReason.unsupported(str(reason))
+        skip_reason = skip_reason or SkipReason.unsupported(
+            f"format {unmapped[0][:40]}" if unmapped else str(reason)
+        )
     if precision and not any(tensor.dtype == "float32" for tensor in tensors_of(inputs)):
         precision = None
     return Case(
@@ -111,12 +118,13 @@ def _rule_by_output(entry: Entry, call: MappedCall, ours: Sequence[Output]) -> R
     order = range(len(entry.outputs)) if call.order is None else call.order
     rules: list[Rule | None] = [None] * len(ours)
     for position, listed in enumerate(entry.outputs):
-        if listed is None:
+        own = order[position] if position < len(order) else len(ours)
+        if listed is None or own is None:
             continue
-        if position >= len(order) or order[position] >= len(ours):
+        if own >= len(ours):
             unsupported(f"output {position + 1} of {entry.api}")
-        _check_output(listed, ours[order[position]], f"output {position + 1} of {entry.api}", position == 0)
-        rules[order[position]] = None if listed.rule == entry.rule else listed.rule
+        _check_output(listed, ours[own], f"output {position + 1} of {entry.api}", position == 0)
+        rules[own] = None if listed.rule == entry.rule else listed.rule
     return replace(entry.rule, outputs=tuple(rules)) if entry.rule and any(rules) else entry.rule
 
 

@@ -39,6 +39,8 @@ def scripted_case(entry: Entry, golden: TtkFunction, source: str) -> Case:
         for position, name in enumerate(golden.positional[: len(inputs)] if entry.is_kernel else ()):
             if name in attrs and isinstance(inputs[position], Tensor):
                 inputs[position] = holding(inputs[position], attrs.pop(name), name)
+        for name in entry.blocked_formats:
+            unsupported(f"format {name[:40]}")
         formats = iter(entry.formats)
         inputs = [_in_formats(item, formats) for item in inputs]
         for tensor in tensors_of((*inputs, *outputs)):

@@ -34,7 +34,7 @@ _OPERAND_COLUMN = re.compile("_(shape|dtype)s$")
 _MEASURED = re.compile("perf_|^(dyn_|cst_|bin_)?precision$")
 _INFERRED_SHAPE = re.compile(r"\b(ELEWISE|REDUCE)\b|-[12]\b", re.IGNORECASE)
 _SWITCH = dict.fromkeys(("1", "1.0", "true", "yes"), True) | dict.fromkeys(("0", "0.0", "false", "no"), False)
-_PLAIN_FORMAT = re.compile(r"ND|[NCDHWL]+")  # a blocked one, such as NC1HWC0, has another shape in memory
+
 _DECIMAL_COMMA = re.compile(r"\d+,\d+([eE][-+]?\d+)?")
 _DEFAULT_RANGE = (-2, 2)
 
@@ -184,12 +184,8 @@ class _Row:
         dtypes = self._dtypes(f"{prefix}_dtypes", operands)
         ranges = self.each("input_data_ranges", operands, is_pair, _range)
         formats = self.each(f"{prefix}_formats", operands, is_word, lambda item: str(item or "ND").upper())
-        for name, shape in zip(formats, shapes, strict=True):
-            if shape is not None and not _PLAIN_FORMAT.fullmatch(name):
-                entry.refuse(f"format {name[:40]}")
-            elif shape is not None and entry.layout == "ND":
-                entry.layout = name
-        entry.formats = formats
+        entry.formats = ["ND" if shape is None else name for name, shape in zip(formats, shapes, strict=True)]
+        entry.layout = next((name for name in entry.formats if name != "ND"), "ND")
         return [
             None if shape is None else uniform(dtype, shape, *ends)
             for dtype, shape, ends in zip(dtypes, shapes, ranges, strict=True)

@@ -169,12 +169,11 @@ def _batch_norm_backward(*tensors: Any, train: bool, eps: float = 1e-5) -> Any:
     )
 
 
-def _ctc_loss_backward(
-    grad: Any, log_probs: Any, targets: Any, *, blank: int = 0, zero_infinity: bool = False, **lengths: Any
-) -> Any:
-    call = log_probs, targets, lengths["input_lengths"], lengths["target_lengths"]
-    forward = torch.ops.aten._ctc_loss(*call, blank, zero_infinity)
-    return torch.ops.aten._ctc_loss_backward(grad, *call, *forward, blank, zero_infinity)
+def _gradients(function: Callable[..., Any], wanted: int, grad: Any, *tensors: Any, **attrs: Any) -> Any:
+    """For the first few inputs, where ATen's own backward operator takes what the forward one saved."""
+    with torch.enable_grad():
+        leaves = [tensor.detach().requires_grad_() for tensor in tensors[:wanted]]
+        return torch.autograd.grad(function(*leaves, *tensors[wanted:], **attrs), leaves, grad)
 
 
 _EXCEPTIONS: dict[str, Callable[..., Any]] = {
@@ -199,7 +198,8 @@ _EXCEPTIONS: dict[str, Callable[..., Any]] = {
     "unique": torch.unique,
     "unique_consecutive": torch.unique_consecutive,
     "ctc_loss": functional.ctc_loss,
-    "ctc_loss_backward": _ctc_loss_backward,
+    "ctc_loss_backward": partial(_gradients, functional.ctc_loss, 1, reduction="none"),
+    "prelu_backward": partial(_gradients, functional.prelu, 2),
     "log_sigmoid_backward": lambda grad, x: torch.ops.aten.log_sigmoid_backward(
         grad, x, torch.ops.aten.log_sigmoid_forward(x)[1]
     ),

@@ -196,6 +196,8 @@ def _as_in_cann(definition: Definition, api: Api) -> Meaning | None:
     if not (probed := _probed(definition, api, marks)):
         return None
     call, attributes = probed
+    if None in (call.order or ()):  # the kernel has an output that our operator could not check
+        return None
     spec = cases.specs()[call.op]
     places = [*zip([one.name for one in spec.inputs], call.inputs, strict=False), *call.attrs.items()]
     inputs = {

@@ -2,10 +2,22 @@
 
 import math
 
-from opsnn.checks import require
+from opsnn.checks import require, require_alike
+from opsnn.context import Context
 from opsnn.dtypes import NUMBERS
-from opsnn.elementwise import Value, elementwise, fma, where
-from opsnn.ops.activations import GELU_CUBIC, GELU_LINEAR, Approximation, mish_terms, normal_cdf, sigmoid
+from opsnn.elementwise import Value, elementwise, fma, map_elements, where
+from opsnn.ops.activations import (
+    GELU_CUBIC,
+    GELU_LINEAR,
+    Approximation,
+    mish_terms,
+    normal_cdf,
+    prelu_slopes,
+    sigmoid,
+)
+from opsnn.registry import operator
+from opsnn.rowwise import reduce_rows, total
+from opsnn.tensor import Tensor
 
 
 @elementwise()
@@ -114,3 +126,19 @@ def hardswish_backward(grad_output: Value, x: Value) -> Value:
 def logit_backward(grad_output: Value, x: Value, *, eps: float | None = None) -> Value:
     edge, outside = (0.0, math.nan) if eps is None or eps < 0 else (eps, 0.0)
     return where((x >= edge) & (x <= 1 - edge), grad_output / (x * (1 - x)), outside)
+
+
+def _through_slope(grad_output: Value, x: Value, slope: Value) -> Value:
+    return where(x > 0, grad_output, grad_output * slope)
+
+
+def _to_slope(grad_output: Value, x: Value) -> Value:
+    return total(where(x > 0, 0.0, grad_output * x))
+
+
+@operator()
+def prelu_backward(ctx: Context, grad_output: Tensor, x: Tensor, weight: Tensor) -> list[Tensor]:
+    require_alike(x=x, grad_output=grad_output)
+    grad_x = map_elements(ctx, _through_slope, [grad_output, x, prelu_slopes(x, weight)], x.dtype)
+    axes = [axis for axis in range(x.ndim) if axis != 1 or weight.size == 1]
+    return [grad_x, reduce_rows(ctx, _to_slope, [grad_output, x], axes, x.dtype).reshape(*weight.shape)]

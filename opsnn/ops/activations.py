@@ -73,13 +73,17 @@ def leaky_relu(x: Value, *, negative_slope: float = 0.01) -> Value:
     return _sloped(x, negative_slope)
 
 
-@operator(strided=True)
-def prelu(ctx: Context, x: Tensor, weight: Tensor) -> Tensor:
+def prelu_slopes(x: Tensor, weight: Tensor) -> Tensor:
     require_dtype(x, "x", FLOATS)
     require_dtype(weight, "weight", [x.dtype])
     fits = weight.ndim <= 1 and (weight.size == 1 or weight.shape == x.shape[1:2])
     require(fits, "weight must have one slope, or one for each channel")
-    return map_elements(ctx, _sloped, [x, along(weight, 1, x.ndim)], x.dtype)
+    return along(weight, 1, x.ndim)
+
+
+@operator(strided=True)
+def prelu(ctx: Context, x: Tensor, weight: Tensor) -> Tensor:
+    return map_elements(ctx, _sloped, [x, prelu_slopes(x, weight)], x.dtype)
 
 
 @elementwise()

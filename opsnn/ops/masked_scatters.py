@@ -1,12 +1,13 @@
-"""Scatters that a mask steers. Each gathers from the old and the new elements laid end to end."""
+"""Selections and scatters that a mask steers. A scatter gathers from the old and new elements, joined."""
 
 from npu import bool_, float32, int32, uint8
 from opsnn.checks import broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.elementwise import Value, map_elements, same, where
 from opsnn.indexing import gather_rows, offsets
-from opsnn.ops.counting import last_count
+from opsnn.ops.counting import last_count, nonzero
 from opsnn.ops.cumsum import cumsum
+from opsnn.ops.gathers import take
 from opsnn.ops.scatters import scatter_at_offsets
 from opsnn.ops.shapes import stack
 from opsnn.rearrange import contiguous, joined
@@ -37,6 +38,15 @@ def masked_scatter(ctx: Context, x: Tensor, mask: Tensor, source: Tensor) -> Ten
         ctx, _old_or_new, [flags, offsets(ctx, [x.size], [1]), counts], int32, first_new=x.size - 1
     )
     return gather_rows(ctx, table, places, shape)
+
+
+@operator(strided=True)
+def masked_select(ctx: Context, x: Tensor, mask: Tensor) -> Tensor:
+    require_dtype(mask, "mask", [bool_])
+    shape = broadcast(x.shape, mask.shape)
+    x, mask = (contiguous(ctx, each.expand(*shape)) for each in (x, mask))
+    places = nonzero(ctx, mask.reshape(mask.size))
+    return take(ctx, x, places.reshape(places.size))
 
 
 @operator(strided=True)

@@ -2,11 +2,12 @@
 
 import math
 
-from npu import float32, int32
+from npu import float32, int32, int64
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, map_elements, run_job, same, where
+from opsnn.elementwise.conversions import INDEX
 from opsnn.indexing import offsets
 from opsnn.ops.cumsum import cumsum
 from opsnn.ops.gathers import gather
@@ -96,6 +97,10 @@ def _survivors(
     return [where(kept, score, -math.inf), where(kept, x, filler)]
 
 
+def _if_scored(score: Value, x: Value) -> Value:
+    return where(score == -math.inf, 0, x)
+
+
 @operator()
 def top_k_top_p_sample(
     ctx: Context,
@@ -108,6 +113,7 @@ def top_k_top_p_sample(
     eps: float = 1e-8,
     most_k: int = 1024,
     input_is_logits: bool = True,
+    return_survivors: bool = False,
 ) -> list[Tensor]:
     rows, length = _checked_shape(logits, k, p=p, min_p=min_p)
     require(not q or (q.dtype, q.shape) == (float32, logits.shape), f"q must be float32 like logits, not {q}")
@@ -122,4 +128,9 @@ def top_k_top_p_sample(
         ctx, _survivors, ranked + shares + options, [float32] * 2, attrs | {"eps": eps}
     )
     token = gather(ctx, order, argmax(ctx, scores, dim=1, keepdim=True), dim=1)
-    return [token.reshape(rows), scatter(ctx, filtered, order, filtered, dim=1)]
+    results = [token.reshape(rows), scatter(ctx, filtered, order, filtered, dim=1)]
+    if return_survivors:
+        [places] = run_job(ctx, same, [order], [int32], operands=INDEX)
+        tokens = map_elements(ctx, _if_scored, [scores, places], int64)
+        results += [tokens, map_elements(ctx, _if_scored, [scores, probabilities], float32)]
+    return results

@@ -123,6 +123,8 @@ APIS: Apis = {
         "log_sigmoid_backward", grad, x
     ),
     "sigmoid_grad": lambda y, grad: call("sigmoid_backward", grad, y),
+    "aclnnPreluBackward": directly("prelu_backward"),
+    "mish_grad": lambda grad, x, tanh_x=None: call("mish_backward", grad, x),
     "silu_grad": directly("silu_backward"),
     "aclnnSwishBackward": swish_backward,
     "swish_grad": lambda grad, x, y, *, scale=None: swish_backward(grad, x, scale),

@@ -114,6 +114,46 @@ def batch_norm_grad_v3(
     return call("batch_norm_backward", *data, *inputs[2:], train=bool(is_training), eps=epsilon)
 
 
+def tf_batch_norm(
+    x: Tensor,
+    scale: Tensor,
+    offset: Tensor,
+    mean: Tensor | None = None,
+    variance: Tensor | None = None,
+    *,
+    epsilon: float = 1e-4,
+    data_format: str = "NHWC",
+    is_training: bool = True,
+    exponential_avg_factor: float = 1.0,
+) -> MappedCall:
+    """The last output is only there because TensorFlow has it."""
+    if not is_training:
+        unsupported("the statistics of batch_norm outside training")
+    inputs = channels_first(x, data_format), mean, variance, scale, offset
+    updating = call("batch_norm_with_update", *inputs, momentum=exponential_avg_factor, eps=epsilon)
+    return updating.giving(0, 3, 4, 1, 2, None)
+
+
+def tf_batch_norm_grad(
+    grad: Tensor,
+    x: Tensor,
+    scale: Tensor,
+    mean: Tensor,
+    spread: Tensor,
+    _unused: Tensor | None = None,
+    *,
+    epsilon: float = 1e-4,
+    data_format: str = "NHWC",
+    is_training: bool = True,
+    output_mask: Any = None,
+) -> MappedCall:
+    """`spread` is the saved inverse deviation in training, and otherwise the running variance."""
+    data = [channels_first(each, data_format) for each in (grad, x)]
+    statistics = (None, None, mean, spread) if is_training else (mean, spread)
+    gradients = call("batch_norm_backward", *data, scale, *statistics, train=bool(is_training), eps=epsilon)
+    return gradients.giving(0, 1, 2, None, None)
+
+
 def training_update(*order: int) -> Mapping:
     return lambda x, total, squares, scale, offset, *, epsilon: call(
         "batch_norm_training_update", x, total, squares, scale, offset, eps=epsilon
@@ -167,6 +207,8 @@ APIS: Apis = {
         "batch_norm", x, mean, variance, weight, bias, training=bool(training), momentum=momentum, eps=eps
     ),
     "batch_norm_v3": batch_norm_v3,
+    "batch_norm": tf_batch_norm,
+    "batch_norm_grad": tf_batch_norm_grad,
     "bn_training_update_v2": training_update(0, 1, 2),
     "bn_training_update_v3": training_update(0, 1, 3, 1, 2),
     "aclnnBatchNormElemt": lambda x, weight, bias, mean, invstd, eps: call(

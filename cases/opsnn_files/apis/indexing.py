@@ -41,13 +41,21 @@ def take_along(x: Tensor, dim: int, index: Tensor, batch_dims: int = 0, mode: in
 
 def scatter(x: Tensor, dim: int, index: Tensor, src: Any, reduce: Any = 0) -> MappedCall:
     index, how = along(index, x, dim), choice("reduce", reduce, REDUCTIONS)
-    only("reduce", how, "none", "add")
-    if how == "add":
+    if how != "none":
         src = src if isinstance(src, Tensor) else Tensor(x.dtype, index.shape, constant=cast(src, x.dtype))
-        return call("scatter_add", x, index, src, dim=dim)
+        op, combining = ("scatter_add", None) if how == "add" else ("scatter_reduce", "prod")
+        return call(op, x, index, src, dim=dim, reduce=combining)
     if isinstance(src, Tensor):
         return call("scatter", x, index, src, dim=dim)
     return call("scatter", x, index, dim=dim, value=element(src, x.dtype))
+
+
+def scatter_reduce(
+    x: Tensor, dim: int, index: Tensor, src: Tensor, reduce: Any, include_self: Any = True
+) -> MappedCall:
+    how = choice("reduce", reduce, {1: "sum", 2: "prod", 3: "amax", 4: "amin", 5: "mean"})
+    inputs = x, along(index, x, dim), src
+    return call("scatter_reduce", *inputs, dim=dim, reduce=how, include_self=bool(include_self))
 
 
 def index_add(
@@ -171,6 +179,8 @@ APIS: Apis = {
         "index_put", x, leading(x, indices), values, accumulate=bool(accumulate)
     ),
     "aclnnScatter aclnnScatterValue aclnnInplaceScatter aclnnInplaceScatterValue": scatter,
+    "aclnnScatterReduce": scatter_reduce,
+    "aclnnMaskedSelect masked_select": lambda x, mask: call("masked_select", x, mask),
     "aclnnScatterAdd": lambda x, dim, index, src: scatter(x, dim, index, src, "add"),
     "scatter_elements scatter_elements_v2": lambda x, index, src, *, axis=0, reduction="none": scatter(
         x, axis, index, src, reduction

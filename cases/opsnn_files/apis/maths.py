@@ -105,6 +105,11 @@ APIS: Apis = {
     # Reductions.
     "aclnnMax": lambda x: call("amax", x),
     "aclnnMin": lambda x: call("amin", x),
+    "aclnnMaxV2": lambda x, dims, keep_dims, noop_with_empty_dims, *, entry: _reduction("amax")(
+        x, dims, entry=entry, keep_dims=keep_dims, noop_with_empty_axes=noop_with_empty_dims
+    ),
+    "reduce_all": _reduction("all"),
+    "reduce_any": _reduction("any"),
     "reduce_sum": _reduction("sum"),
     "reduce_mean": _reduction("mean"),
     "reduce_prod": _reduction("prod"),

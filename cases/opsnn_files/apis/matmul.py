@@ -1,5 +1,7 @@
 """Products of matrices, plain and quantised."""
 
+from typing import Any
+
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import (
     Apis,
@@ -14,6 +16,8 @@ from cases.opsnn_files.language import (
 )
 from cases.tensor import Tensor
 
+_NZ = "FRACTAL_NZ"
+
 
 def product_kernel(
     a: Tensor, b: Tensor, bias: Tensor | None, offset_w: Tensor | None, offset_x: int
@@ -25,6 +29,20 @@ def product_kernel(
     if b.ndim == 2:
         return call("linear", a, transposed(b), bias)
     return call("baddbmm", bias, a, b)
+
+
+def transposing_kernel(
+    entry: Entry, a: Tensor, b: Tensor, bias: Tensor | None, transposes: tuple[int, int], *offsets: Any
+) -> MappedCall:
+    a = transposed(a, transposes[0])
+    if entry.formats[1:2] != [_NZ]:
+        return product_kernel(a, transposed(b, transposes[1]), bias, *offsets)
+    only("an offset", offsets, (None, 0))
+    listed = entry.outputs[0]
+    if not (listed and listed.shape):
+        unsupported("a product with no listed shape")
+    product = call("matmul_nz", a, b, bias, columns=listed.shape[-1], transposed=bool(transposes[1]))
+    return product._replace(blocked_format=_NZ)
 
 
 def fused_product(
@@ -173,11 +191,11 @@ def cross_entropy_gradient(
 APIS: Apis = {
     "aclnnMatmul aclnnMm aclnnMv aclnnBatchMatMul": lambda a, b: call("matmul", a, b),
     "torch.matmul torch.mm torch.bmm torch.mv": lambda a, b: call("matmul", a, b),
-    "mat_mul_v3": lambda a, b, bias=None, offset_w=None, *, transpose_x1=0, transpose_x2=0, offset_x=0: (
-        product_kernel(transposed(a, transpose_x1), transposed(b, transpose_x2), bias, offset_w, offset_x)
+    "mat_mul_v3": lambda entry, a, b, bias=None, offset_w=None, transpose_x1=0, transpose_x2=0, offset_x=0: (
+        transposing_kernel(entry, a, b, bias, (transpose_x1, transpose_x2), offset_w, offset_x)
     ),
-    "batch_mat_mul_v3": lambda a, b, bias=None, offset_w=None, *, adj_x1=0, adj_x2=0, offset_x=0: (
-        product_kernel(transposed(a, adj_x1), transposed(b, adj_x2), bias, offset_w, offset_x)
+    "batch_mat_mul_v3": lambda a, b, bias=None, offset_w=None, *, entry, adj_x1=0, adj_x2=0, offset_x=0: (
+        transposing_kernel(entry, a, b, bias, (adj_x1, adj_x2), offset_w, offset_x)
     ),
     "aclnnFusedMatmul torch_npu.npu_fused_matmul fused_mat_mul": (
         lambda a, b, bias=None, x3=None, *, transpose_x1=0, transpose_x2=0, fused_op_type="": fused_product(

@@ -62,7 +62,17 @@ def unique_consecutive(
     return call("unique_consecutive", x, return_inverse=return_idx, return_counts=return_counts)
 
 
+def sample(
+    logits: Tensor, k: Tensor, p: Tensor, q: Tensor | None, min_p: Tensor | None, eps: float, *options: Any
+) -> MappedCall:
+    """q is noise, which CANN deals out by rank and we by token. The filtered logits are always checked."""
+    _needs_logits, _guess, most_k, input_is_logits, needs_sample_result = options
+    attrs = {"eps": eps, "most_k": min(most_k, 1024), "input_is_logits": bool(input_is_logits)}
+    return call("top_k_top_p_sample", logits, k, p, q, min_p, **attrs, return_survivors=needs_sample_result)
+
+
 APIS: Apis = {
+    "aclnnTopKTopPSampleV2": sample,
     "aclnnEmbeddingBag": embedding_bag,
     "aclnnEmbeddingDenseBackward": embedding_dense_backward,
     "aclnnExpandIntoJaggedPermute": jagged_permute,

@@ -95,12 +95,34 @@ def ctc_loss(
     blank: int,
     zero_infinity: bool,
 ) -> MappedCall:
-    """The file's script converts targets of any dtype to int64."""
-    labels = within(replace(targets, dtype="int64"), 0, log_probs.shape[-1] - 1)
-    lengths = {"input_lengths": input_lengths, "target_lengths": target_lengths}
-    return call(
-        "ctc_loss", log_probs, labels, **lengths, blank=blank, reduction="none", zero_infinity=zero_infinity
-    )
+    """The file's script converts targets of any dtype to int64. A label is never the blank."""
+    last = log_probs.shape[-1] - 1
+    if targets.dtype not in ("int32", "int64"):
+        targets = replace(targets, dtype="int64")
+    labels = within(targets, *((0, blank - 1) if 2 * blank > last else (blank + 1, last)))
+    attrs = {"input_lengths": input_lengths, "target_lengths": target_lengths, "blank": blank}
+    return call("ctc_loss", log_probs, labels, **attrs, reduction="none", zero_infinity=bool(zero_infinity))
+
+
+def ctc_loss_kernel(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Tensor,
+    target_lengths: Tensor,
+    *,
+    entry: Entry,
+    blank: int = 0,
+    reduction: str = "mean",  # for the layer above: the kernel gives each sample's loss
+    zero_infinity: bool = False,  # likewise
+) -> MappedCall:
+    lengths: list[Any] = [entry.numbers(each) for each in (input_lengths, target_lengths)]
+    return ctc_loss(log_probs, targets, lengths[0], lengths[1], blank, False).giving(0, None)
+
+
+def ctc_loss_backward(grad: Tensor, *arguments: Any) -> MappedCall:
+    """The files fill the forward pass's results with noise. Ours works them out from its inputs."""
+    forward = ctc_loss(*arguments[:4], *arguments[6:])
+    return call("ctc_loss_backward", grad, *forward.inputs, **forward.attrs | {"reduction": None})
 
 
 def sum_exp(
@@ -112,6 +134,8 @@ def sum_exp(
 
 APIS: Apis = {
     "aclnnCtcLoss": ctc_loss,
+    "ctc_loss_v2": ctc_loss_kernel,
+    "aclnnCtcLossBackward": ctc_loss_backward,
     "cross_entropy_sum_exp_and_index_logit": sum_exp,
     "nll_loss": lambda x, target, weight=None, *, reduction="mean", ignore_index=-100: call(
         "nll_loss_forward", x, classes(target, x), weight, reduction=reduction, ignore_index=ignore_index

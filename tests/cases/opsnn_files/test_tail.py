@@ -37,3 +37,33 @@ def test_a_pad_kernel_lists_its_pairs_from_the_first_axis():
     }
     case = read_row(op_name="pad", attributes="{'paddings': [[1, 0], [2, 3]]}", **row)
     assert (case.skip_reason, case.attrs) == (None, {"pad": [2, 3, 1, 0]})
+
+
+def test_a_matrix_in_fractal_nz_binds_to_the_product_that_takes_it():
+    row = {"input_shapes": "((3, 40), (3, 2, 16, 16))", "output_shapes": "((3, 20),)"}
+    row |= {"input_formats": "('ND', 'FRACTAL_NZ')", "attributes": "{'transpose_x2': True}"}
+    case = read_row(op_name="mat_mul_v3", **row)
+    assert (case.skip_reason, case.op, case.attrs) == (None, "matmul_nz", {"columns": 20, "transposed": True})
+    both = read_row(op_name="mat_mul_v3", **row | {"input_formats": "('FRACTAL_NZ', 'FRACTAL_NZ')"})
+    assert both.skip_reason.message == "format FRACTAL_NZ"
+
+
+def test_the_labels_of_ctc_keep_clear_of_the_blank_and_its_table_is_not_checked():
+    row = {
+        "input_shapes": "((5, 1, 9), (1, 2), (1,), (1,))",
+        "input_dtypes": "('float16', 'int32', 'int32', 'int32')",
+        "output_shapes": "((1,), (1, 5, 5))",
+        "input_data_ranges": "((-5, 0), (0, 8), (5, 5), (2, 2))",
+    }
+    case = read_row(op_name="ctc_loss_v2", attributes="{'blank': 6}", **row)
+    assert (case.skip_reason, case.inputs[1].range, case.attrs["target_lengths"]) == (None, (0, 5), [2])
+
+
+def test_a_scatter_that_multiplies_is_a_product():
+    index = tensor([0, 1], "int64", [2])
+    case = read("ScatterValue", tensor(shape=[2]), attr(0), index, attr(3), attr(2))
+    assert (case.op, case.attrs, case.inputs[2].constant) == (
+        "scatter_reduce",
+        {"dim": 0, "reduce": "prod"},
+        3,
+    )
