@@ -19,12 +19,12 @@ IN_USE = ContextVar("specs", default=REGISTERED)
 GRAPH_FAMILY = "graph"
 
 
-def register(spec: Spec, *, may_replace: bool = False) -> None:
-    """With `may_replace`, a run's own spec stands in for the farm's of that name, in that run."""
+def register(spec: Spec) -> None:
+    """A run's own spec stands in for the farm's of that name, which a later release may have added."""
     table = IN_USE.get()
     if taken := table.get(spec.name):
         is_ours = table is not REGISTERED and taken is REGISTERED.get(spec.name) and not taken.graph
-        if not (may_replace and is_ours):
+        if not is_ours:
             raise SuiteError(f"the operator {spec.name!r} is already defined: choose another name")
     table[spec.name] = spec
 

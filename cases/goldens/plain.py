@@ -207,7 +207,7 @@ def golden(function: Any = None, /, *, like: str | None = None, name: str = "", 
 
     def decorate(function: Reference) -> Reference:
         own_name = (name or function.__name__.rstrip("_")).lower()
-        register(golden_spec(function, own_name, like, **options), may_replace=True)
+        register(golden_spec(function, own_name, like, **options))
         return function
 
     if isinstance(function, str):

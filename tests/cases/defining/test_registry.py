@@ -29,13 +29,21 @@ def test_a_users_operator_is_generated_and_judged():
     assert not failures("row_energy", in_numpy(lambda x, weight: (x * x) @ weight), **options)
 
 
+def test_an_own_spec_stands_in_for_ours_of_that_name():
+    ours = cases.specs()["hypot"]
+    use_specs(SpecFiles({"own.py": EXAMPLE.replace("soft_cap", "hypot")}))
+    assert list(cases.specs()["hypot"].attrs) == ["cap"]
+    use_specs(SpecFiles({}))
+    assert cases.specs()["hypot"] is ours
+
+
 @pytest.mark.parametrize(
     ("source", "words"),
     [
         ("x = 1\ndef f(:", "own.py:2: SyntaxError"),
         (EXAMPLE + "\n1 / 0", r"own.py:\d\d: ZeroDivisionError"),
         ("x = 1", "defines no operator"),
-        (EXAMPLE.replace("soft_cap", "relu"), "'relu' is already defined"),
+        (EXAMPLE + EXAMPLE, "'soft_cap' is already defined"),
     ],
     ids=["syntax", "raises", "empty", "taken"],
 )
