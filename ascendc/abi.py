@@ -4,17 +4,21 @@ import ctypes
 from ctypes import c_char, c_double, c_int64
 from enum import IntEnum, auto
 
+from npu import isa
 from npu.engine.state import Operand
 
 # A pointer to a tensor lies in a window of addresses of its own, well inside it, so that an offset beyond
-# either end still tells which tensor is meant. The first window is UB's. Linux leaves these addresses unused.
+# either end still tells which tensor is meant. The first window has the local memories, from UB on.
+# Linux leaves these addresses unused.
 FIRST_WINDOW = 1 << 44
 WINDOW_BYTES = 1 << 35
 WINDOW_MARGIN = 1 << 33
-UB_WINDOW = FIRST_WINDOW + WINDOW_MARGIN
+LOCAL_SPACING = 1 << 32
+UB_WINDOW = FIRST_WINDOW + LOCAL_SPACING
 GM_WINDOWS = FIRST_WINDOW + WINDOW_BYTES
 MOST_TENSORS = 2047
 
+MATMUL_BUFFERS = 20  # on a cube core, the engine's first buffer numbers are left to the Matmul class
 SYSTEM_WORKSPACE_BYTES = 16 << 20  # the start of an operator's workspace, which the kernel does not get
 
 
@@ -30,6 +34,7 @@ class Request(IntEnum):
     DUMP = auto()
     LAUNCH = auto()
     SYNC_ALL = auto()
+    SYNC_VECTOR_CORES = auto()
     MEET = auto()  # as SYNC_ALL, for the first few blocks
     SET_CROSS_CORE_FLAG = auto()
     WAIT_CROSS_CORE_FLAG = auto()
@@ -60,13 +65,14 @@ class LaunchSettings(ctypes.Structure):
         ("state", c_int64),
         ("fetched", c_int64),  # the address of the state's field
         ("notes", c_int64),  # the address of the state's count of notes, which its count of remarks follows
-        ("ub_bytes", c_int64),
+        ("capacities", c_int64 * len(isa.Memory)),
         ("has_values", c_int64),
         ("blocks", c_int64),
         ("tiling_key", c_int64),
         ("workspace", c_int64),
         ("auto_sync", c_int64),
-        ("names_cube", c_int64),  # whether the kernel's source has any of the cube's API
+        ("has_both_kinds", c_int64),
+        ("vector_ratio", c_int64),  # the vector cores of each block
     )
 
 

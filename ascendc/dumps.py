@@ -18,7 +18,8 @@ def dump(device: npu.Device, cell: Cell, label: int, count: int, row_length: int
     if not device.values:
         return
     values = _contents(device, cell)[:count]
-    position = "UB" if cell.buffer < LOCAL_BUFFERS else "GM"
+    local = "L1 or L0" if cores.running().core.is_cube else "UB"
+    position = local if cell.buffer < LOCAL_BUFFERS else "GM"
     words = ["--" if value is np.ma.masked else str(value) for value in values]
     step = row_length or len(words) or 1
     rows = [f"[{', '.join(words[start : start + step])}]" for start in range(0, len(words), step)]

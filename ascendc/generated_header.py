@@ -10,9 +10,19 @@ from ascendc import abi
 from ascendc.project.codes import DATA_TYPES, FORMAT_CODES
 from npu import isa
 from npu.dtypes import BLOCK, DTYPES
-from npu.engine.state import Row
+from npu.engine.state import Outlet, Product, Row, Unfolding
 
-_STRUCTURES = (Row, abi.Cell, abi.Argument, abi.LaunchSettings, abi.FunctionCall, abi.Recording)
+_STRUCTURES = (
+    Row,
+    Unfolding,
+    Product,
+    Outlet,
+    abi.Cell,
+    abi.Argument,
+    abi.LaunchSettings,
+    abi.FunctionCall,
+    abi.Recording,
+)
 _C_TYPES = {ctypes.c_int64: "int64_t", ctypes.c_double: "double", ctypes.c_char: "char", abi.Cell: "Cell"}
 
 

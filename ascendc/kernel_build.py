@@ -1,7 +1,7 @@
 """Compiles a kernel against our headers, and the runtime that all kernels share."""
 
 import hashlib
-import re
+import json
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -9,16 +9,21 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from ascendc import core_types
+from ascendc.core_types import Calls, Outline, calls_in, may_use_cube
 from ascendc.generated_header import generated_header
+from ascendc.project.source_text import decoded
 from ascendc.toolchain import Compiler
 
 INCLUDE_FOLDER = Path(__file__).with_name("include")
 # What debugging information calls that folder. A build in the cache may come from another installation.
 INCLUDE_ALIAS = Path("/npu-farm/include")
 RUNTIME_FOLDER = Path(__file__).with_name("runtime")
-NAMES_CUBE = "npu_farm_names_cube"  # a symbol of each kernel whose source has the cube's API
+# Beside a kernel's library, if it may run on cube cores: its code for those, and each kernel's cores.
+CUBE_SUFFIX, CORES_SUFFIX = ".cube.so", ".cores.json"
 
-_CUBE_API = re.compile(rb"\b(?:Matmul(?:Impl)?\s*<|Mmad\w*\s*[<(]|Fixpipe\s*[<(]|Conv3D\w*\s*<|mad\s*\()")
+CUBE_FLAG = "-DNPU_FARM_CUBE_CORE"
+
 # Frame pointers give a hazard its line.
 _COMMON = ("-std=c++20", "-fPIC", "-fno-omit-frame-pointer", "-fno-strict-aliasing")
 # Optimising takes longer than it saves. The sanitizers' hooks are our own: see runtime/pointers.cpp.
@@ -33,16 +38,42 @@ _FOR_CLANG = (
 )
 
 
-def build_kernel(compiler: Compiler, source: Path, output: Path, flags: Sequence[str] = ()) -> None:
-    """Compile and link one source, before which kernel_operator.h is included."""
+def build_kernel(
+    compiler: Compiler, source: Path, output: Path, flags: Sequence[str] = (), included: str = ""
+) -> None:
+    """Compile and link one source, before which kernel_operator.h is included.
+
+    `included` is the text of the files that it includes. If nothing names the cube, it is compiled only once.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        compiled, included = Path(folder, "kernel.o"), Path(folder, "kernel.d")
-        compiler.run(
-            [*_kernel_flags(compiler), *flags, "-MMD", "-MF", included, "-c", source, "-o", compiled]
+        compiled = Path(folder, "kernel.o")
+
+        def build(library: Path, *more: str) -> None:
+            compiler.run([*_kernel_flags(compiler), *flags, *more, "-c", source, "-o", compiled])
+            wraps = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,-z,defs"
+            compiler.run(["-shared", compiled, runtime_library(compiler), wraps, "-o", library])
+
+        def build_side(library: Path, *more: str) -> Calls:
+            build(library, "-ffunction-sections", *more)
+            return calls_in(compiled)
+
+        outline = None
+        if may_use_cube(decoded(source.read_bytes()) + included):
+            preprocess_kernel(
+                compiler, source, text := Path(folder, "outline"), [*flags, "-DNPU_FARM_OUTLINE"]
+            )
+            outline = Outline(decoded(text.read_bytes()).partition("NPU_FARM_END_OF_HEADERS")[2])
+        if not (outline and outline.may_need("cube")):
+            build(output)
+            return
+        if outline.may_need("vector"):
+            vector_calls = build_side(output)
+            cube_calls = build_side(output.with_suffix(CUBE_SUFFIX), CUBE_FLAG)
+        else:
+            vector_calls = cube_calls = build_side(output, CUBE_FLAG)
+        output.with_suffix(CORES_SUFFIX).write_text(
+            json.dumps(outline.cores_by_symbol(vector_calls, cube_calls))
         )
-        marks = [f"-Wl,--defsym={NAMES_CUBE}=1"] if _names_cube(included) else []
-        wraps = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,-z,defs"
-        compiler.run(["-shared", compiled, runtime_library(compiler), wraps, *marks, "-o", output])
 
 
 def check_kernel(compiler: Compiler, source: Path, flags: Sequence[str] = ()) -> None:
@@ -89,17 +120,14 @@ def _kernel_flags(compiler: Compiler) -> list[str]:
     return [*include_flags(), *_KERNEL, *own, alias, "-include", str(INCLUDE_FOLDER / "kernel_operator.h")]
 
 
-def _names_cube(dependencies: Path) -> bool:
-    """The file lists what the compiler read, as a rule for make."""
-    words = re.findall(r"(?:\\ |[^\s\\])+", dependencies.read_text(errors="surrogateescape"))[1:]
-    paths = [Path(word.replace("\\ ", " ")) for word in words]
-    theirs = [path for path in paths if not path.is_relative_to(INCLUDE_FOLDER) and path.is_file()]
-    return any(_CUBE_API.search(path.read_bytes()) for path in theirs)
-
-
 @cache
 def sources_digest() -> str:
-    sources = [*INCLUDE_FOLDER.rglob("*.h"), *RUNTIME_FOLDER.iterdir(), Path(__file__)]
+    sources = [
+        *INCLUDE_FOLDER.rglob("*.h"),
+        *RUNTIME_FOLDER.iterdir(),
+        Path(__file__),
+        Path(core_types.__file__),
+    ]
     digest = hashlib.sha256(generated_header().encode())
     for path in sorted(sources):
         digest.update(path.read_bytes())

@@ -16,7 +16,8 @@ from ascendc.abi import Cell, FunctionCall, LaunchSettings, Recording, Reply, Re
 from ascendc.arguments import KernelArgument, PackedArguments, TensorList, Workspace
 from ascendc.dumps import dump
 from ascendc.functions import record
-from ascendc.kernel_build import NAMES_CUBE, runtime_library
+from ascendc.kernel_build import runtime_library
+from ascendc.kernel_code import KernelCode, Sides
 from ascendc.signals import Signals
 from ascendc.source_lines import SourceLines
 from ascendc.toolchain import find_compiler
@@ -39,7 +40,7 @@ class _Runtime:
 
     def __init__(self) -> None:
         self.library = ctypes.CDLL(str(runtime_library(find_compiler())))
-        self.library.npu_farm_run.argtypes = (c_void_p, c_int64, c_void_p, c_void_p)
+        self.library.npu_farm_run.argtypes = (c_void_p, c_int64, ctypes.c_bool, c_void_p, c_void_p)
         self.library.npu_farm_set_constant.argtypes = (c_int64, ctypes.c_char_p, c_size_t)
         self.lines = SourceLines(self.library)
         log.native_line = self.lines.line_of
@@ -48,8 +49,8 @@ class _Runtime:
         self.serve: Callable[..., None]  # answers the requests of whatever is running
         self._errors: list[BaseException] = []
 
-    def run(self, settings: LaunchSettings, block: int, function: Any, argument: Any) -> None:
-        self.library.npu_farm_run(ctypes.addressof(settings), block, function, argument)
+    def run(self, settings: LaunchSettings, index: int, is_cube: bool, function: Any, argument: Any) -> None:
+        self.library.npu_farm_run(ctypes.addressof(settings), index, is_cube, function, argument)
         if self._errors:
             raise self._errors.pop()
 
@@ -74,9 +75,9 @@ class KernelLibrary:
     """What `build_kernel` made. The lines of its hazards are relative to `root`."""
 
     def __init__(self, path: Path, root: Path | None = None) -> None:
-        _runtime().lines.roots[str(path)] = root or Path.cwd()
-        self._library = ctypes.CDLL(str(path))
-        self._names_cube = hasattr(self._library, NAMES_CUBE)
+        runtime = _runtime()
+        self._code = KernelCode(path)
+        runtime.lines.roots |= dict.fromkeys(map(str, self._code.paths), root or Path.cwd())
 
     def launch(
         self,
@@ -89,9 +90,9 @@ class KernelLibrary:
         auto_sync: bool = True,
     ) -> None:
         """Run a kernel, which ASCENDC_ENTRY has named, on so many blocks."""
-        function, packed = self._prepare(device, entry, arguments)
+        _, packed = self._prepare(device, entry, arguments)
         settings = self._settings(auto_sync, tiling_key=tiling_key, workspace=packed.workspace)
-        _Launch(device, settings, blocks, function, packed.array).run()
+        _Launch(device, settings, blocks, self._code.entry(entry, tiling_key, packed.array)).run()
 
     def call(
         self, device: npu.Device, entry: str, arguments: Sequence[KernelArgument], *, auto_sync: bool = True
@@ -104,16 +105,17 @@ class KernelLibrary:
             if request != Request.LAUNCH:
                 raise NotImplementedError(f"{entry} is host code, and it uses what only a kernel can")
             # Cores take turns on one stack, so the closure must not stay there.
-            _Launch(device, self._settings(auto_sync), blocks, kernel, ctypes.string_at(data, size)).run()
+            sides = self._code.closure(kernel, ctypes.string_at(data, size))
+            _Launch(device, self._settings(auto_sync), blocks, sides).run()
             runtime.serve = serve
 
         runtime.serve = serve
-        runtime.run(self._settings(auto_sync=True), 0, function, packed.array)
+        runtime.run(self._settings(auto_sync=True), 0, False, function, packed.array)
 
     def _prepare(
         self, device: npu.Device, entry: str, arguments: Sequence[KernelArgument]
     ) -> tuple[Any, PackedArguments]:
-        function = getattr(self._library, entry)
+        function = getattr(self._code.library, entry)
         if (wanted := function(None)) != len(arguments):
             raise TypeError(
                 f"the function has {wanted} parameters, and it is given {len(arguments)} arguments"
@@ -122,38 +124,45 @@ class KernelLibrary:
 
     def _settings(self, auto_sync: bool, **fields: int) -> LaunchSettings:
         callback = _runtime().callback_address
-        return LaunchSettings(callback=callback, auto_sync=auto_sync, names_cube=self._names_cube, **fields)
+        return LaunchSettings(callback=callback, auto_sync=auto_sync, **fields)
 
 
 class _Launch:
     """One kernel on all its blocks."""
 
-    def __init__(
-        self, device: npu.Device, settings: LaunchSettings, blocks: int, function: Any, argument: Any
-    ) -> None:
+    def __init__(self, device: npu.Device, settings: LaunchSettings, blocks: int, sides: Sides) -> None:
         self._device, self._settings, self._blocks = device, settings, blocks
-        self._function, self._argument = function, argument
+        self._sides, chip = sides, device.chip
+        self._at_a_time = chip.cube_cores if sides.cores.cube else chip.vector_cores
         self._signals = Signals()
 
     def run(self) -> None:
         """More blocks than cores run in waves, as on the chip."""
         if self._blocks < 1:
             raise ValueError(f"a kernel needs at least one block, not {self._blocks}")
-        chip, settings = self._device.chip, self._settings
-        settings.blocks, settings.ub_bytes, settings.has_values = self._blocks, chip.ub, self._device.values
+        device, settings, (cubes, vectors) = self._device, self._settings, self._sides.cores
+        settings.blocks, settings.has_values = self._blocks, device.values
+        settings.vector_ratio, settings.has_both_kinds = vectors, cubes and vectors
         _runtime().serve = self._serve
-        for first in range(0, self._blocks, chip.vector_cores):
-            self._device.launch(self._run_core, min(chip.vector_cores, self._blocks - first), first)
+        for first in range(0, self._blocks, self._at_a_time):
+            blocks = min(self._at_a_time, self._blocks - first)
+            if cubes and vectors:
+                device.launch_mixed(self._run_core, self._run_core, blocks, first, ratio=vectors)
+            else:
+                (device.launch_cube if cubes else device.launch)(self._run_core, blocks, first)
 
     def _run_core(self, first: int) -> None:
         launch, settings = cores.running(), self._settings
         machine = launch.machine
         if not settings.engine:
             settings.engine, settings.state = machine.entry_point, machine.address
+            settings.capacities[:] = list(map(max, *machine.capacity))
             settings.fetched = machine.address + State.fetched.offset  # type: ignore[attr-defined]
             settings.notes = machine.address + State.note_count.offset  # type: ignore[attr-defined]
         machine.flush()
-        _runtime().run(settings, first + launch.core.index, self._function, self._argument)
+        core, sides = launch.core, self._sides
+        index = first * (1 if core.is_cube else sides.cores.vector) + core.index
+        _runtime().run(settings, index, core.is_cube, *(sides.cube if core.is_cube else sides.vector))
 
     def _serve(self, request: int, site: int, a: int, b: int, c: int, data: int) -> None:
         launch = cores.running()
@@ -181,12 +190,17 @@ class _Launch:
                 launch.machine.flush()
 
     def _synchronise(self, request: Request, a: int, b: int, c: int) -> None:
-        if self._blocks > (present := self._device.chip.vector_cores):
-            what = f"{self._blocks} blocks wait for one another, and only {present} can run at a time"
+        is_within_block = request == Request.WAIT_CROSS_CORE_FLAG or (
+            request == Request.SET_CROSS_CORE_FLAG and c != CrossCore.SAME_KIND
+        )
+        if self._blocks > self._at_a_time and not is_within_block:
+            what = f"{self._blocks} blocks wait for one another, and only {self._at_a_time} can run at a time"
             cores.running().fail(Fault.DEADLOCK, what)
         match request:
             case Request.SYNC_ALL:
                 npu.sync_all()
+            case Request.SYNC_VECTOR_CORES:
+                npu.sync_all(vector_only=True)
             case Request.MEET:
                 self._signals.meet(a)
             case Request.SET_CROSS_CORE_FLAG:

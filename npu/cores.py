@@ -40,7 +40,7 @@ class Core:
         self.is_cube = is_cube
         self.buffers = 0
         self.used = [0] * _MEMORIES  # bytes of each
-        self.meetings = 0
+        self.meetings = [0, 0]  # of all cores, and of the vector cores alone
         self.site: int | None = None  # a compiled kernel's call stack, while it has called back
 
 
@@ -67,7 +67,7 @@ class Launch:
         self._free_banks: list[int] = []
         self._waiters: list[Waiter] = []
         self._caller = getcurrent()
-        self.arrivals = 0
+        self.arrivals = [0, 0]
         # (sender, receiver, flag) -> the sender's slots that hold sets not yet waited for
         self.mail: defaultdict[tuple[int, int, int], deque[int]] = defaultdict(deque)
         self.unread: defaultdict[tuple[int, int], int] = defaultdict(

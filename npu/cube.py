@@ -3,14 +3,18 @@
 C0 is the number of elements in 32 bytes. A matrix in L1 is NZ: groups of C0 columns, each holding all
 the rows. A tensor's pitch there is the distance between groups, by default `rows` rounded up to 16,
 times C0. An NC1HWC0 image is such a matrix with a row for each pixel, and FRACTAL_Z weights are one with
-a row for each output channel. L0 tensors take m and n rounded up to 16, and k rounded up to C0.
+a row for each output channel. In L0, A is ZZ, B is ZN and C is NZ, with m and n rounded up to 16, and k
+rounded up to C0.
 """
 
 from typing import NamedTuple
 
-from npu.isa import Op
-from npu.log import issue, pack_cell, pack_unfolding
+from npu.dtypes import uint64
+from npu.isa import BITS_OPERAND, FRACTAL, Op
+from npu.log import issue, pack_cell, pack_outlet, pack_unfolding
 from npu.tensor import GlobalTensor, LocalTensor
+
+_ANY_CHANNELS = 1 << 30
 
 
 class Window(NamedTuple):
@@ -43,13 +47,29 @@ def load_im2col(
     are multiples of C0. Planes lie H * W * C0 apart unless `src` is strided.
     """
     image, kernel, stride, dilation, padding, output_width = window
-    unfolding = pack_unfolding(*image, *kernel, *stride, *dilation, *padding, output_width, m_start, k_start)
+    unfolding = pack_unfolding(
+        *image,
+        *kernel,
+        *stride,
+        *dilation,
+        *padding,
+        output_width,
+        m_start,
+        k_start,
+        _ANY_CHANNELS,
+        0,
+        0,
+        0,
+        0,
+        0,
+        0,
+    )
     issue(Op.IM2COL, dst.cell + src.cell + unfolding, k, m)
 
 
 def load_bias(dst: LocalTensor, src: LocalTensor, n: int) -> None:
     """Load the bias table from L1: float32 from float32 or float16, or int32 from int32."""
-    issue(Op.LOAD_BIAS, dst.cell + src.cell, n, 1)
+    issue(Op.LOAD_TABLE, dst.cell + src.cell, n, 1)
 
 
 def mmad(
@@ -80,18 +100,24 @@ def fixpipe(
     *,
     relu: bool = False,
     scale: LocalTensor | float = 1.0,
+    packed_scale: int | None = None,
     nz: bool = False,
     loop: tuple[int, int, int] = (1, 0, 0),
 ) -> None:
-    """Store m x n of C, scaled and converted to dst's type. A tensor `scale` is n float32 values in L1.
+    """Store m x n of C, scaled and converted to dst's type. A tensor `scale` is n values in L1.
+
+    They are float32, or uint64 as the chip packs a scale with an offset. `packed_scale` is one such word.
 
     dst is row-major; with `nz` it is groups of 16 columns, m * 16 apart unless it is strided.
-    `loop` is as for `data_copy_pad`.
+    For a part of a taller C, stride `src` by C's own groups. `loop` is as for `data_copy_pad`.
     """
     times, dst_step, src_step = loop
-    options = pack_cell(times, dst_step * dst.dtype.size, src_step * src.dtype.size, relu, nz)
+    options = pack_outlet(times, dst_step * dst.dtype.size, src_step * src.dtype.size, relu, nz * FRACTAL, 0)
     cells = dst.cell + src.cell + options
-    if isinstance(scale, LocalTensor):
+    if packed_scale is not None:
+        word = pack_cell(BITS_OPERAND, uint64.code, packed_scale % (1 << 63), 0, 0)
+        issue(Op.FIXPIPE, cells + word, n, m, 0, 1.0)
+    elif isinstance(scale, LocalTensor):
         issue(Op.FIXPIPE, cells + scale.cell, n, m, 0, 1.0)
     else:
         issue(Op.FIXPIPE, cells, n, m, 0, scale)

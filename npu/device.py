@@ -135,10 +135,13 @@ class Device:
         _check_cores(cores, self.chip.cube_cores)
         Launch(self._machine, (kernel, 0), (kernel, cores), args).run()
 
-    def launch_mixed(self, cube_kernel: Kernel, vector_kernel: Kernel, groups: int, *args: Any) -> None:
-        """Run on groups of one cube core and its vector cores (two on the 910B2)."""
+    def launch_mixed(
+        self, cube_kernel: Kernel, vector_kernel: Kernel, groups: int, *args: Any, ratio: int = 0
+    ) -> None:
+        """Run on groups of one cube core and `ratio` vector cores: by default all its own."""
         _check_cores(groups, min(self.chip.cube_cores, self.chip.vector_cores))
-        ratio = max(1, self.chip.vector_cores // self.chip.cube_cores)
+        ratio = ratio or max(1, self.chip.vector_cores // self.chip.cube_cores)
+        _check_cores(groups * ratio, self.chip.vector_cores)
         Launch(self._machine, (vector_kernel, groups * ratio), (cube_kernel, groups), args).run()
 
     def report(self) -> dict[str, Any]:

@@ -29,10 +29,11 @@ class Memory(IntEnum):
     L0A = 3
     L0B = 4
     L0C = 5
-    BT = 6
+    BT = 6  # the bias table
+    FB = 7  # fixpipe's buffer of scales
     # Not on the chip. Instructions take these two as UB.
-    SPARE = 7  # temporaries of functions that are made of several instructions
-    REGISTERS = 8  # the compare mask, and counts and sums that the scalar pipe fetches; they never race
+    SPARE = 8  # temporaries of functions that are made of several instructions
+    REGISTERS = 9  # the compare mask, and counts and sums that the scalar pipe fetches; they never race
 
 
 class RoundMode(IntEnum):
@@ -92,6 +93,22 @@ class CrossCore(IntEnum):
     GROUP = 2  # a cube core and its vector cores
 
 
+class LeftLayout(IntEnum):
+    """How a product's A lies in L0A."""
+
+    PLAIN = 0
+    WIDE = 1  # float32, with k rounded up to 16 as a transposing load leaves it
+    VECTOR = 2  # its one row is contiguous
+
+
+class UnitFlag(IntEnum):
+    """How a product or a fixpipe uses the flags of its fractals in L0C."""
+
+    OFF = 0
+    KEEP = 2  # it waits for its turn
+    PASS = 3  # and then gives the turn to the other pipe
+
+
 class Op(IntEnum):
     """Opcodes, grouped by the part of the engine that runs them."""
 
@@ -146,9 +163,11 @@ class Op(IntEnum):
     FLUSH_CACHE = auto()
     # The cube's path.
     ND2NZ = auto()
+    FILL = auto()
+    LOAD_FRACTALS = auto()
     LOAD_DATA = auto()
     IM2COL = auto()
-    LOAD_BIAS = auto()
+    LOAD_TABLE = auto()
     MMAD = auto()
     FIXPIPE = auto()
     # Synchronisation.
@@ -159,6 +178,7 @@ class Op(IntEnum):
     SET_FLAG = auto()
     WAIT_FLAG = auto()
     BARRIER = auto()
+    CLEAR_UNIT_FLAGS = auto()
     SEND = auto()
     RECEIVE = auto()
     ARRIVE = auto()
@@ -208,6 +228,8 @@ class Fault(IntEnum):
 
 
 FRACTAL = 16  # rows of the cube's unit of work
+FRACTAL_BYTES = 512  # of A or B
+SUMS_ROW, SUMS_BYTES = 64, 1024  # a row of a fractal of C, and all of it
 LOCAL_BUFFERS = 128  # buffer numbers below this are a core's own; the rest are in global memory
 GLOBAL_BUFFERS = 1 << 16
 SCALAR_OPERAND = -1  # in place of a buffer number: the instruction's scalar
@@ -221,18 +243,22 @@ MOST_REPEATS = 255
 MOST_STRIDE = 65535
 MOST_COPY_ROWS = 4095
 MOST_COPY_BYTES = (1 << 21) - 1
+MOST_NZ_ROWS = 16384
+MOST_CUBE_SIDE = 4095
 MOST_BUFFERS = 64
 MOST_ALLOCATED = 8  # queue buffers of one position at a time
 POSITIONS = 16
 EVENT_IDS = 8
 MASK_BITS = 128
 CACHE_LINE = 64
+FIXPIPE_BUFFER_BYTES = 2048
 SPARE_BYTES = 1 << 19
 REGISTER_BYTES = 256
 
 # Each core has a row of slots that hold a clock: its pipes, then whatever one pipe signals to another.
 MEETING_SLOTS = 8
-MESSAGE_SLOTS = MEETING_SLOTS + 2
+MESSAGE_SLOTS = MEETING_SLOTS + 4
 BUFFER_SLOTS = MESSAGE_SLOTS + 64  # the slots before these carry signals between cores
 FLAG_SLOTS = BUFFER_SLOTS + LOCAL_BUFFERS
-SLOTS = FLAG_SLOTS + Pipe.ALL * Pipe.ALL * EVENT_IDS
+UNIT_SLOTS = FLAG_SLOTS + Pipe.ALL * Pipe.ALL * EVENT_IDS
+SLOTS = UNIT_SLOTS + 256

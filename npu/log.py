@@ -16,10 +16,11 @@ Site = tuple[int, int]  # where an instruction was issued: a row's `code` and `l
 NOWHERE: Site = (-1, 0)
 _SIMULATOR = str(Path(__file__).parent / "_")[:-1]
 
-# These mirror `Row`, `Operand` and `Unfolding` in engine/state.py.
+# These mirror `Row`, `Operand`, `Unfolding` and `Outlet` in engine/state.py.
 _pack_row = struct.Struct("7qd").pack
 pack_cell = struct.Struct("5q").pack
-pack_unfolding = struct.Struct("13q").pack
+pack_unfolding = struct.Struct("20q").pack
+pack_outlet = struct.Struct("6q32x").pack
 SCALAR = pack_cell(SCALAR_OPERAND, 0, 0, DENSE, 0)
 
 

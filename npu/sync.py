@@ -27,15 +27,18 @@ def pipe_barrier(pipe: Pipe = Pipe.ALL) -> None:
     issue(Op.BARRIER, b"", 0, 0, pipe)
 
 
-def sync_all() -> None:
-    """Wait until every core of the launch has come here and finished its earlier instructions."""
+def sync_all(*, vector_only: bool = False) -> None:
+    """Wait until every core of the launch, or every vector core, has come here and finished its work."""
     launch = cores.running()
     core, site = launch.core, launch.site()
-    slot = MEETING_SLOTS + core.meetings % 2  # a quick core may reach the next meeting before all have left
-    core.meetings += 1
-    launch.arrivals += 1
+    kind = int(vector_only and launch.cube_cores > 0)
+    size = launch.vector_cores if kind else launch.size
+    # A quick core may reach the next meeting before all have left this one.
+    slot = MEETING_SLOTS + 2 * kind + core.meetings[kind] % 2
+    core.meetings[kind] += 1
+    launch.arrivals[kind] += 1
     note(Op.ARRIVE, b"", slot, site=site)
-    launch.wait_until(lambda: launch.arrivals >= core.meetings * launch.size)
+    launch.wait_until(lambda: launch.arrivals[kind] >= core.meetings[kind] * size)
     note(Op.RECEIVE, b"", slot, site=site)
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from ascendc.building.cache import built, digest_of, digest_of_files
@@ -19,7 +19,7 @@ from ascendc.project.definition import Definition, Variant
 from ascendc.project.manifest import COMPILED_ROOT, OperatorSources
 from ascendc.project.names import plain
 from ascendc.project.requests import DEBUG_VARIABLE, BuildError
-from ascendc.project.source_text import decoded, kernels_in, without_comments
+from ascendc.project.source_text import OTHER_CHIPS, decoded, kernels_in, without_comments
 from ascendc.toolchain import Compiler
 
 ENTRY = "entry"
@@ -52,7 +52,8 @@ class KernelUnit:
         return digest_of([*tools, self.text, *self.files.values()])
 
     def build(self) -> Path:
-        return self._made(self.key, build_kernel, _LIBRARY)
+        included = "".join(text for path, text in self.files.items() if not OTHER_CHIPS.search(path))
+        return self._made(self.key, partial(build_kernel, included=included), _LIBRARY)
 
     def preprocessed(self) -> str:
         return decoded(self._made(f"{self.key}-text", preprocess_kernel, "unit.ii").read_bytes())

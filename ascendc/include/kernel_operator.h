@@ -1,4 +1,4 @@
-// The kernel side of Ascend C, for npu-farm's simulator of the 910B's vector cores.
+// The kernel side of Ascend C, for npu-farm's simulator of the 910B.
 //
 // These headers are npu-farm's own, written from the API's public documentation. They compute no tensor's
 // values: each function describes its instruction to the runtime, which hands it to the simulator.
@@ -11,7 +11,9 @@
 #include "npu_farm/comparisons.h"
 #include "npu_farm/conversions.h"
 #include "npu_farm/copies.h"
-#include "npu_farm/cube.h"
+#include "npu_farm/cube/fixpipe.h"
+#include "npu_farm/cube/loads.h"
+#include "npu_farm/cube/mmad.h"
 #include "npu_farm/debugging.h"
 #include "npu_farm/entry.h"
 #include "npu_farm/intrinsics.h"
@@ -35,3 +37,7 @@
 #include "npu_farm/high_level/selecting.h"
 #include "npu_farm/high_level/shapes.h"
 #include "npu_farm/high_level/softmax.h"
+
+#ifdef NPU_FARM_OUTLINE
+#include "npu_farm/outline.h"
+#endif

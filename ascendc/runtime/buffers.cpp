@@ -1,4 +1,6 @@
-// Hands out UB, and keeps the order of each queue's slots. The engine checks how they are used.
+// Hands out local memory, and keeps the order of each queue's slots. The engine checks how they are used.
+
+#include <cstring>
 
 #include "core.h"
 
@@ -6,7 +8,6 @@ namespace npu_farm {
 namespace {
 
 Buffer* find(int32_t id) {
-    if (id == Operand::IN_CUBE) unsupported("the cube's memories (L1 and L0)");
     Buffer* buffer = &core->buffers[id > 0 ? id % LOCAL_BUFFERS : 0];
     return buffer->id == id ? buffer : nullptr;
 }
@@ -20,25 +21,32 @@ Buffer& require(int32_t id, const char* complaint) {
 Buffer& first_slot(int32_t queue) {
     return require(queue, "the queue has no buffers: InitBuffer is missing");
 }
-Slot slot_of(const Buffer& buffer) { return {ub_pointer(buffer.address), buffer.bytes, buffer.id}; }
+Slot slot_of(const Buffer& buffer) {
+    return {local_pointer(buffer.memory, buffer.address), buffer.bytes, buffer.id};
+}
 
 void signal(Op op, const Buffer& buffer, Pipe pipe, int position = 0) {
+    if (!has_memory(buffer.memory)) return;
     const Cell cell{buffer.id % LOCAL_BUFFERS, 0, 0, DENSE, 1};
     issue_cells(op, &cell, 1, {position, 0}, static_cast<int>(pipe));
 }
 
-uint32_t take(Pool& pool, uint32_t bytes) {
-    const int64_t end = pool.top + round_up(bytes, BLOCK);
-    if (end > pool.end) {
-        const char* name = pool.is_pipe ? "UB" : "their TBufPool";
-        fail(Fault::BUFFER_OVERFLOW, "buffers take %ld bytes of %s, which has %u", end - pool.start, name,
-             pool.end - pool.start);
+uint32_t take(Pool& pool, Memory memory, uint32_t bytes) {
+    constexpr const char* NAMES[] = {
+        "", "UB", "L1", "L0A", "L0B", "L0C", "the bias table", "fixpipe's buffer"};
+    const bool is_beside = pool.is_pipe && memory != Memory::UB;
+    uint32_t& top = is_beside ? core->pipe_tops[static_cast<int>(memory)] : pool.top;
+    const int64_t end = top + round_up(bytes, BLOCK), limit = is_beside ? capacity_of(memory) : pool.end;
+    if (end > limit && has_memory(memory)) {
+        const char* name = pool.is_pipe ? NAMES[static_cast<int>(memory)] : "their TBufPool";
+        fail(Fault::BUFFER_OVERFLOW, "buffers take %ld bytes of %s, which has %ld", end - pool.start, name,
+             limit - pool.start);
     }
-    return std::exchange(pool.top, end);
+    return std::exchange(top, end);
 }
 
-Buffer& declare(const Pool& pool, uint32_t address, uint32_t bytes, bool is_slot) {
-    int number = 0, in_pool = 0;
+Buffer& declare(const Pool& pool, Memory memory, uint32_t address, uint32_t bytes, bool is_slot) {
+    int number = core->is_cube ? MATMUL_BUFFERS : 0, in_pool = 0;
     for (; number < KERNEL_BUFFERS && core->buffers[number].id; ++number)
         in_pool += core->buffers[number].pool == pool.id;
     if (in_pool >= MOST_BUFFERS)
@@ -47,10 +55,12 @@ Buffer& declare(const Pool& pool, uint32_t address, uint32_t bytes, bool is_slot
     Buffer& buffer = core->buffers[number] = {};
     buffer.id = ++core->ids * LOCAL_BUFFERS + number;
     buffer.pool = pool.id;
+    buffer.memory = memory;
     buffer.address = address;
     buffer.bytes = round_up(bytes, BLOCK);
-    const Cell cell{number, 0, address, DENSE, 1};
-    issue_cells(Op::DECLARE_LOCAL, &cell, 1, {buffer.bytes, is_slot}, static_cast<int>(Memory::UB));
+    at_address(memory, address, buffer.bytes);
+    const Cell cell{has_memory(memory) ? number : ELSEWHERE, 0, address, DENSE, 1};
+    issue_cells(Op::DECLARE_LOCAL, &cell, 1, {buffer.bytes, is_slot}, static_cast<int>(memory));
     return buffer;
 }
 
@@ -60,13 +70,15 @@ void forget_buffers(Pool& pool) {
         if (pool.is_pipe ? buffer.pool >= pool.id : buffer.pool == pool.id) buffer.id = 0;
     }
     pool.top = pool.start;
+    if (pool.is_pipe) std::memset(core->pipe_tops, 0, sizeof core->pipe_tops);
 }
 
 }  // namespace
 
 void open_pipe(Pool& pool, void* pipe) {
     for (Buffer& buffer : core->buffers) buffer.id = 0;  // those of an earlier TPipe go on by their addresses
-    pool = {0, static_cast<uint32_t>(ub_bytes()), 0, ++core->ids, true};
+    pool = {0, static_cast<uint32_t>(capacity_of(Memory::UB)), 0, ++core->ids, true};
+    forget_buffers(pool);
     core->pipe = pipe;
     reset_modes();
 }
@@ -82,8 +94,8 @@ void* current_pipe() {
     return core->pipe;
 }
 
-void divide_pool(Pool& parent, Pool& child, uint32_t bytes, const Pool* shared) {
-    const uint32_t start = shared ? shared->start : take(parent, bytes);
+void divide_pool(Pool& parent, Pool& child, Memory memory, uint32_t bytes, const Pool* shared) {
+    const uint32_t start = shared ? shared->start : take(parent, memory, bytes);
     child = {start, static_cast<uint32_t>(start + round_up(bytes, BLOCK)), start, ++core->ids};
 }
 
@@ -95,12 +107,23 @@ void reset_pool(Pool& pool) {
     }
 }
 
-Slot reserve(Pool& pool, uint32_t bytes) { return slot_of(declare(pool, take(pool, bytes), bytes, false)); }
+Slot reserve(Pool& pool, Memory memory, uint32_t bytes) {
+    return slot_of(declare(pool, memory, take(pool, memory, bytes), bytes, false));
+}
 
-int32_t reserve_queue(Pool& pool, int32_t slots, uint32_t bytes, const uint32_t* addresses) {
+Slot at_address(Memory memory, uint32_t address, uint32_t bytes) {
+    if (memory == Memory::L1 && int64_t{address} + bytes > core->l1_end)
+        core->l1_end = int64_t{address} + bytes;
+    return {local_pointer(memory, address), bytes, Operand::BY_ADDRESS};
+}
+
+int64_t l1_in_use() { return core->l1_end; }
+
+int32_t reserve_queue(Pool& pool, Memory memory, int32_t slots, uint32_t bytes, const uint32_t* addresses) {
     Buffer *first = nullptr, *last = nullptr;
     for (int32_t i = 0; i < slots; ++i) {
-        Buffer& slot = declare(pool, addresses ? addresses[i] : take(pool, bytes), bytes, true);
+        Buffer& slot =
+            declare(pool, memory, addresses ? addresses[i] : take(pool, memory, bytes), bytes, true);
         if (last) last->next = slot.id;
         if (!first) first = &slot;
         last = &slot;

@@ -7,12 +7,7 @@
 namespace npu_farm {
 namespace {
 
-void require_field(const char* name, int64_t value, int64_t most) {
-    if (value > most)
-        fail(Fault::FIELD_OVERFLOW, "%s is %ld, and its field holds at most %ld", name, value, most);
-}
-
-// Each row takes `local_bytes` of UB.
+// Each row takes `local_bytes` of local memory.
 void copy(Op op, const Operand& dst, const Operand& src, const Burst& burst, int64_t local_bytes,
           const Filler& filler, Padding padding) {
     require_field("blockCount", burst.rows, MOST_COPY_ROWS);
@@ -36,12 +31,28 @@ void copy(Op op, const Operand& dst, const Operand& src, const Burst& burst, int
 
 }  // namespace
 
+void require_one_core(const Operand& dst, const Operand& src) {
+    if (!is_global(dst) && !is_global(src) &&
+        (memory_of(dst) == Memory::UB) != (memory_of(src) == Memory::UB))
+        unsupported("copies between UB and the cube's memories");
+}
+
+// A table of biases counts in 64 bytes, and one of scales in 128.
+void copy_blocks(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& p) {
+    const Memory target = memory_of(dst);
+    const int64_t unit = target == Memory::BT ? 2 * BLOCK : target == Memory::FB ? 4 * BLOCK : BLOCK;
+    copy_blocks(dst, src, Burst{p.blockCount, p.blockLen * unit, p.srcStride * BLOCK, p.dstStride * unit});
+}
+
 void copy_blocks(const Operand& dst, const Operand& src, const Burst& given) {
     Burst burst = given;
     burst.bytes -= burst.bytes % BLOCK;
     if (is_global(dst) || is_global(src))
         return copy(Op::COPY, dst, src, burst, burst.bytes, {}, Padding::FIRST_ELEMENT);
     require_field("blockCount", burst.rows, MOST_COPY_ROWS);
+    require_one_core(dst, src);
+    if (memory_of(dst) != Memory::UB) return load_table(dst, src, burst);
+    if (dst.dtype != src.dtype) fail(Fault::UNSUPPORTED_DTYPE, "a DataCopy within UB converts nothing");
     Operand to = viewed_as(dst, DType::int16), from = viewed_as(src, DType::int16);
     to.repeat_stride = (burst.bytes + burst.target_gap) / BLOCK;
     from.repeat_stride = (burst.bytes + burst.source_gap) / BLOCK;
@@ -62,6 +73,7 @@ void set_pad_value(const Operand& value) { core->pad_value = value; }
 
 // Huawei's function fills a piece of UB and copies it out, with flags before and after.
 void fill_global(const Operand& dst, const Operand& value, int64_t count) {
+    if (core->is_cube) return;
     const int64_t size = size_of(dst.dtype), piece = 32 * 1024 / size;
     barrier(Pipe::ALL);
     lanewise(Op::MOVE, counted(count < piece ? count : piece), spare(dst.dtype), value);
@@ -73,7 +85,14 @@ void fill_global(const Operand& dst, const Operand& value, int64_t count) {
     barrier(Pipe::ALL);
 }
 
+bool reaches(const Operand& x) {
+    const Memory memory = memory_of(x);
+    if (memory > Memory::UB) fail(Fault::OUT_OF_BOUNDS, "the scalar pipe reaches only global memory and UB");
+    return memory == Memory::GM || !core->is_cube;
+}
+
 void load(const Operand& src, void* value, size_t bytes, bool past_cache) {
+    if (!reaches(src)) return void(std::memset(value, 0, bytes));
     const void* found = reinterpret_cast<const void*>(src.address);
     if (is_global(src) && is_constant(src.address)) {
         map_window(src.address, bytes);
@@ -88,6 +107,7 @@ void load(const Operand& src, void* value, size_t bytes, bool past_cache) {
 }
 
 void store(const Operand& dst, const void* value, size_t bytes, bool past_cache) {
+    if (!reaches(dst)) return;
     issue(Op::POINTER_WRITE, {viewed_as(dst, unsigned_dtype(bytes))},
           {static_cast<int64_t>(bytes) / size_of(unsigned_dtype(bytes)), 1}, past_cache);
     if (core->settings->has_values) std::memcpy(fetched(), value, bytes);

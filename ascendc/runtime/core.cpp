@@ -13,12 +13,6 @@ Core* core;
 
 namespace {
 
-const char* const CUBE_CORES = "the cube cores of a mixed kernel";
-
-void require_vector_cores() {
-    if (core->needs_cube) unsupported(core->core_type);
-}
-
 [[noreturn]] void end_with(Request request, int64_t number, const char* text) {
     ask(request, number, 0, 0, text);
     __builtin_unreachable();
@@ -49,31 +43,20 @@ void fail(Fault fault, const char* format, ...) {
     end_with(Request::FAIL, static_cast<int>(fault), text);
 }
 
+void require_field(const char* name, int64_t value, int64_t most) {
+    if (value > most)
+        fail(Fault::FIELD_OVERFLOW, "%s is %ld, and its field holds at most %ld", name, value, most);
+}
+
 void unsupported(const char* name) { end_with(Request::UNSUPPORTED, 0, name); }
 void fail_assertion(const char* condition) { end_with(Request::FAIL_ASSERTION, 0, condition); }
 
-int64_t block_index() {
-    require_vector_cores();
-    return core->block;
-}
-
+bool is_cube_core() { return core->is_cube; }
+int64_t core_index() { return core->index; }
+int64_t cores_in_block() { return core->is_cube ? 1 : core->settings->vector_ratio; }
 int64_t block_count() { return core->settings->blocks; }
 uint64_t tiling_key() { return core->settings->tiling_key; }
-int64_t ub_bytes() { return core->settings->ub_bytes; }
 int64_t elapsed_instructions() { return ++core->instructions; }
-
-void declare_core_type(CoreType type, const char* name, bool is_default) {
-    if (is_default && core->has_own_core_type) return;
-    core->has_own_core_type = !is_default;
-    core->needs_cube = type == CoreType::OTHER;
-    core->is_vector_only = type == CoreType::VECTOR_ONLY;
-    core->core_type = name;
-}
-
-void note_core_type_test() {
-    require_vector_cores();
-    if (core->settings->names_cube && !core->is_vector_only) unsupported(CUBE_CORES);
-}
 
 // The framework has already moved an operator's workspace past the system's part. A direct launch has not.
 uint8_t* user_workspace(uint8_t* workspace) {
@@ -98,13 +81,14 @@ void launch(int64_t blocks, void (*run)(const void*), const void* closure, size_
 
 #pragma GCC visibility push(default)
 
-// Runs `function(argument)` as one block. If Python stopped it, Python has the reason.
-extern "C" void npu_farm_run(const npu_farm::LaunchSettings* settings, int64_t block,
+// Runs `function(argument)` as one core. If Python stopped it, Python has the reason.
+extern "C" void npu_farm_run(const npu_farm::LaunchSettings* settings, int64_t index, bool is_cube,
                              void (*function)(const void*), const void* argument) {
     using namespace npu_farm;
     Core own{};
     own.settings = settings;
-    own.block = block;
+    own.index = index;
+    own.is_cube = is_cube;
     own.entry_frame = __builtin_frame_address(0);
     if (setjmp(own.exit)) return;
     core = &own;

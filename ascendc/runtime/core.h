@@ -3,16 +3,23 @@
 
 #include <csetjmp>
 
+#include "npu_farm/cube/fixpipe.h"
+#include "npu_farm/cube/loads.h"
+#include "npu_farm/cube/mmad.h"
 #include "npu_farm/runtime.h"
 
 namespace npu_farm {
 
 inline constexpr int64_t REPEAT_BYTES = 8 * BLOCK;
 
-// The last of the engine's buffer numbers are ours. The kernel's buffers take the others.
-inline constexpr int WHOLE_UB = LOCAL_BUFFERS - 1, SPARE_BUFFER = WHOLE_UB - 1,
-                     REGISTER_BUFFER = WHOLE_UB - 2;
-inline constexpr int KERNEL_BUFFERS = REGISTER_BUFFER;
+// The last of the engine's buffer numbers each stand for all of one memory. The kernel's buffers take the
+// others.
+inline constexpr int MEMORIES = static_cast<int>(Memory::REGISTERS) + 1;
+inline constexpr int KERNEL_BUFFERS = LOCAL_BUFFERS - MEMORIES;
+
+// In place of a buffer's number: it lies in the other kind of core. As on the chip, the call then does
+// nothing.
+inline constexpr int64_t ELSEWHERE = INT64_MIN;
 
 // Where each of the chip's registers lies in the buffer that stands for them.
 enum Register {
@@ -29,6 +36,7 @@ struct Buffer {
     int32_t
         id;  // its number, plus a multiple of LOCAL_BUFFERS that no earlier buffer had; 0 if there is none
     int32_t pool;
+    Memory memory;
     uint32_t address, bytes;
     int32_t next;    // the ids of a queue's slots form a ring, and the first is the queue's id
     int32_t cursor;  // in the first slot: where the search for an idle one starts
@@ -49,21 +57,33 @@ struct Polling {
     int64_t fresh_reads, equal_turns;
 };
 
+// The registers that configure the cube's instructions.
+struct CubeSettings {
+    Image images[2];
+    int64_t padding;
+    AscendC::LoadDataRepeatParam repeats;
+    AscendC::FixpipeParamsV220 fixpipe;
+    Operand scales;
+    bool hf32;
+};
+
 // The runtime's side of one core. It lies on the stack of the core's greenlet.
 struct Core {
     const LaunchSettings* settings;
-    int64_t block;
+    int64_t index;
+    bool is_cube;
     std::jmp_buf exit;
     const void* entry_frame;
     int64_t instructions;
     Polling polling;
 
     Buffer buffers[KERNEL_BUFFERS];
-    bool is_declared[LOCAL_BUFFERS - KERNEL_BUFFERS];
+    bool is_declared[MEMORIES];
+    uint32_t pipe_tops[MEMORIES];  // of all but UB
+    int64_t l1_end;
     int32_t ids;
     void* pipe;
     uint8_t taken_events[64];
-    uint32_t own_cross_core_flags;
 
     bool counts, is_masked, saturates, has_scale;
     int64_t count;  // the low word of the mask
@@ -72,8 +92,7 @@ struct Core {
     float scale;
     Operand pad_value;
     uint64_t system_workspace;
-    bool has_own_core_type, needs_cube, is_vector_only;
-    const char* core_type;
+    CubeSettings cube;
 
     // The last reduction of each repeat. The register that holds the extreme of all is filled on demand.
     struct {
@@ -98,6 +117,13 @@ void issue(Op op, std::initializer_list<Operand> operands, Span span = {0, 0}, i
 
 // Ends the launch as unsupported if the core waits in a loop for another to write.
 void notice_polling(const Row& row, const Cell* cells);
+
+void require_field(const char* name, int64_t value, int64_t most);
+void require_one_core(const Operand& dst, const Operand& src);
+void load_table(const Operand& dst, const Operand& src, const Burst& burst);
+
+// Whether the scalar pipe has this place. A cube core's has no UB.
+bool reaches(const Operand& x);
 
 // Sets the mask as the call asks.
 Span select_lanes(const Lanes& lanes, int64_t element_bytes);
@@ -131,6 +157,17 @@ inline bool is_tensor(const Operand& x) { return x.buffer != Operand::NUMBER && 
 inline bool is_global(const Operand& x) {
     return x.buffer == Operand::BY_ADDRESS && x.address - FIRST_WINDOW >= WINDOW_BYTES;
 }
+
+inline Memory memory_of(const Operand& x) {
+    if (x.buffer == Operand::SPARE || x.buffer == Operand::REGISTER || !is_tensor(x)) return Memory::UB;
+    if (is_global(x)) return Memory::GM;
+    return static_cast<Memory>((x.address - FIRST_WINDOW + LOCAL_SPACING / 2) / LOCAL_SPACING);
+}
+
+inline bool has_memory(Memory memory) {
+    return (memory == Memory::UB || memory >= Memory::SPARE) != core->is_cube;
+}
+inline int64_t capacity_of(Memory memory) { return core->settings->capacities[static_cast<int>(memory)]; }
 
 inline bool is_real(DType dtype) {
     return dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16 ||

@@ -51,8 +51,9 @@ void before_load(const void* pointer, size_t bytes) {
 void before_store(void* pointer, size_t bytes) {
     if (!is_ours(pointer) || !bytes) return;
     const uint64_t address = reinterpret_cast<uint64_t>(pointer);
-    issue(Op::POINTER_WRITE, {{address, Operand::BY_ADDRESS}}, {static_cast<int64_t>(bytes), 1});
     map_window(address, bytes);
+    if (!reaches({address, Operand::BY_ADDRESS})) return;
+    issue(Op::POINTER_WRITE, {{address, Operand::BY_ADDRESS}}, {static_cast<int64_t>(bytes), 1});
     if (!core->settings->has_values) return;
     std::memcpy(pointer, fetched(), bytes);
     pending = {fetched(), pointer, bytes};

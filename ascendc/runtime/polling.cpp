@@ -11,7 +11,7 @@ void notice_polling(const Row& row, const Cell* cells) {
     const Op op = static_cast<Op>(row.op);
     const bool copies_in = (op == Op::COPY || op == Op::COPY_PAD) && cells[0].buffer < LOCAL_BUFFERS;
     if (!copies_in && op != Op::GET_VALUE && op != Op::FLUSH_CACHE) {
-        if (op <= Op::POINTER_WRITE) polling = {};
+        if (op <= Op::FIXPIPE) polling = {};
         return;
     }
     const uint64_t place =
@@ -27,7 +27,7 @@ void notice_polling(const Row& row, const Cell* cells) {
     } else if (__builtin_popcountll(polling.fresh_reads) == 1 && !polling.equal_turns) {
         polling.watched = place;
     }
-    if (polling.equal_turns > MOST_EQUAL_TURNS && block_count() > 1)
+    if (polling.equal_turns > MOST_EQUAL_TURNS && (block_count() > 1 || core->settings->has_both_kinds))
         unsupported("loops that poll for another core");
 }
 

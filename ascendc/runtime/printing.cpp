@@ -48,7 +48,7 @@ void print(const char* format, std::initializer_list<Printed> arguments) {
 // Python looks at the bytes without an instruction, so a dump neither causes a hazard nor hides one.
 void dump(const Operand& tensor, uint32_t label, uint32_t count, uint32_t row_length) {
     const Cell cell = cell_of(tensor);
-    ask(Request::DUMP, label, count, row_length, &cell);
+    if (cell.buffer != ELSEWHERE) ask(Request::DUMP, label, count, row_length, &cell);
 }
 
 }  // namespace npu_farm

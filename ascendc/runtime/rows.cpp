@@ -39,8 +39,10 @@ void run(PackedRow& packed, int64_t site) {
     if (hazards_so_far() > earlier) npu_farm_hazard();
 }
 
-int64_t own_buffer(int number, Memory memory, int64_t bytes) {
-    if (!std::exchange(core->is_declared[number - KERNEL_BUFFERS], true)) {
+int64_t whole_of(Memory memory) {
+    if (!has_memory(memory)) return ELSEWHERE;
+    const int64_t number = KERNEL_BUFFERS + static_cast<int>(memory), bytes = capacity_of(memory);
+    if (!std::exchange(core->is_declared[static_cast<int>(memory)], true)) {
         PackedRow packed;
         packed.row = {
             static_cast<int>(Op::DECLARE_LOCAL), static_cast<int>(memory), sizeof(Cell), 0, 0, bytes, 0, 0};
@@ -59,12 +61,13 @@ void place_global(Cell& cell, uint64_t address) {
 }
 
 void place_local(Cell& cell, const Operand& x) {
-    cell.offset = x.address - UB_WINDOW;
-    if (x.buffer > 0 && core->buffers[x.buffer % LOCAL_BUFFERS].id == x.buffer) {
+    const Memory memory = memory_of(x);
+    cell.offset = x.address - local_pointer(memory, 0);
+    if (x.buffer > 0 && has_memory(memory) && core->buffers[x.buffer % LOCAL_BUFFERS].id == x.buffer) {
         cell.buffer = x.buffer % LOCAL_BUFFERS;
         cell.offset -= core->buffers[cell.buffer].address;
     } else {  // a raw address, or a tensor that has outlived a Reset
-        cell.buffer = own_buffer(WHOLE_UB, Memory::UB, ub_bytes());
+        cell.buffer = whole_of(memory);
     }
 }
 
@@ -78,13 +81,11 @@ Cell cell_of(const Operand& x) {
             cell.buffer = BITS_OPERAND;
             break;
         case Operand::SPARE:
-            cell.buffer = own_buffer(SPARE_BUFFER, Memory::SPARE, SPARE_BYTES);
+            cell.buffer = whole_of(Memory::SPARE);
             break;
         case Operand::REGISTER:
-            cell.buffer = own_buffer(REGISTER_BUFFER, Memory::REGISTERS, REGISTER_BYTES);
+            cell.buffer = whole_of(Memory::REGISTERS);
             break;
-        case Operand::IN_CUBE:
-            unsupported("the cube's memories (L1 and L0)");
         case Operand::ABSENT:
             fail(Fault::OUT_OF_BOUNDS, "a LocalTensor that was never given a buffer is used");
         default:
@@ -97,7 +98,10 @@ void issue_cells(Op op, const Cell* cells, int count, Span span, int64_t mode, d
     PackedRow packed;
     packed.row = {
         static_cast<int>(op), mode, count * int64_t{sizeof(Cell)}, 0, 0, span.width, span.rows, scalar};
-    for (int i = 0; i < count; ++i) packed.cells[i] = cells[i];
+    for (int i = 0; i < count; ++i) {
+        if (cells[i].buffer == ELSEWHERE) return;
+        packed.cells[i] = cells[i];
+    }
     run(packed, call_site());
 }
 
@@ -111,6 +115,7 @@ void issue(Op op, std::initializer_list<Operand> operands, Span span, int64_t mo
 
 void compose(const char* name, std::initializer_list<Operand> operands,
              std::initializer_list<int64_t> sizes) {
+    if (core->is_cube) return;
     // Python gets the function's name, a cell for each operand, and the sizes. It remembers what it answers.
     FunctionCall call{};
     std::strncpy(call.name, name, sizeof call.name - 1);

@@ -8,15 +8,19 @@ namespace {
 constexpr int COMPILERS_EVENT = EVENT_IDS - 1;
 constexpr int64_t TURN = -1;  // the event of WaitPreBlock, which no IBSet has
 
-bool is_cube_pipe(Pipe pipe) { return pipe == Pipe::M || pipe == Pipe::MTE1 || pipe == Pipe::FIX; }
+// As on the chip, a flag or a barrier of the other kind of core does nothing.
+bool has_pipe(Pipe pipe) {
+    return core->is_cube ? pipe != Pipe::V : pipe != Pipe::M && pipe != Pipe::MTE1 && pipe != Pipe::FIX;
+}
+
+int64_t cores_of_this_kind() { return block_count() * cores_in_block(); }
 
 uint8_t& taken_events(Route route) {
     return core->taken_events[static_cast<int>(route.producer) * 8 + static_cast<int>(route.consumer)];
 }
 
 void flag(Op op, Route route, int64_t event) {
-    if (is_cube_pipe(route.producer) || is_cube_pipe(route.consumer))
-        unsupported("flags of the cube's pipes");
+    if (!has_pipe(route.producer) || !has_pipe(route.consumer)) return;
     issue(op, {}, {event, static_cast<int>(route.consumer)}, static_cast<int>(route.producer));
 }
 
@@ -37,7 +41,7 @@ void wait_flag(Route route, int64_t event) {
 
 void barrier(Pipe pipe) {
     if (pipe == Pipe::S) fail(Fault::ILLEGAL_INSTRUCTION, "the scalar pipe has no barrier");
-    if (!is_cube_pipe(pipe)) issue(Op::BARRIER, {}, {0, 0}, static_cast<int>(pipe));
+    if (has_pipe(pipe)) issue(Op::BARRIER, {}, {0, 0}, static_cast<int>(pipe));
 }
 
 void order_steps() {
@@ -60,39 +64,40 @@ int free_event(Route route, bool takes) {
 
 void release_event(Route route, int64_t event) { taken_events(route) &= ~(1 << event % EVENT_IDS); }
 
-void sync_all(int64_t cores) {
-    if (cores == 0 || cores == block_count()) return ask(Request::SYNC_ALL);
+void sync_all() { ask(Request::SYNC_ALL); }
+
+void sync_vector_cores(int64_t count) {
+    if (!core->is_cube && (count == 0 || count == cores_of_this_kind()))
+        return ask(Request::SYNC_VECTOR_CORES);
     barrier(Pipe::ALL);
-    ask(Request::MEET, cores);
+    if (!core->is_cube) ask(Request::MEET, count);
 }
 
+// The chip takes the lowest four bits of a flag's number.
 void set_cross_core_flag(int mode, Pipe pipe, int64_t flag) {
-    if (mode == static_cast<int>(CrossCore::GROUP))
-        unsupported("CrossCoreSetFlag between cube and vector cores");
-    core->own_cross_core_flags |= 1 << flag % 32;
-    ask(Request::SET_CROSS_CORE_FLAG, flag, static_cast<int>(pipe), mode);
+    if (mode > static_cast<int>(CrossCore::GROUP))
+        fail(Fault::ILLEGAL_INSTRUCTION, "the 910B has no mode %d", mode);
+    ask(Request::SET_CROSS_CORE_FLAG, flag & 15, static_cast<int>(pipe), mode);
 }
 
-// In the modes that join vector cores, a core sets the flag before it waits. Any other wait is for a cube
-// core.
-void wait_cross_core_flag(int64_t flag) {
-    if (!(core->own_cross_core_flags >> flag % 32 & 1)) note_core_type_test();
-    ask(Request::WAIT_CROSS_CORE_FLAG, flag);
-}
+void wait_cross_core_flag(int64_t flag) { ask(Request::WAIT_CROSS_CORE_FLAG, flag & 15); }
 
 void post_signal(int64_t block, int64_t event) {
+    if (core->is_cube) return;
     barrier(Pipe::ALL);
     ask(Request::POST, block, event);
 }
 
-void take_signal(int64_t block, int64_t event) { ask(Request::TAKE, block, event); }
+void take_signal(int64_t block, int64_t event) {
+    if (!core->is_cube) ask(Request::TAKE, block, event);
+}
 
 void pass_turn() {
-    if (core->block + 1 < block_count()) post_signal(core->block, TURN);
+    if (core->index + 1 < cores_of_this_kind()) post_signal(core->index, TURN);
 }
 
 void await_turn() {
-    if (core->block) take_signal(core->block - 1, TURN);
+    if (core->index) take_signal(core->index - 1, TURN);
 }
 
 void set_atomic(Atomic mode) {

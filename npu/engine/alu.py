@@ -12,7 +12,7 @@ from npu.dtypes import BLOCK, float16, float32, int32
 from npu.engine import formulas
 from npu.engine.jit import generated, inlined, linked
 from npu.engine.lanes import FLOAT, I32, I64, Lanes, decode, encode, load
-from npu.isa import FRACTAL, Op
+from npu.isa import FRACTAL, SUMS_ROW, Op
 
 PRODUCT_ROWS = 8  # rows of C that the product keeps in registers
 PAIRED = 1 << 24  # in a key: the formula takes two neighbouring blocks at a turn
@@ -108,8 +108,10 @@ def _build_fold(builder: Any, key: Any, dst: Any, src: Any, width: Any) -> Any:
 
 
 def _build_product(
-    builder: Any, integers: Any, c: Any, a: Any, b: Any, k: Any, a_pitch: Any, pitch: Any
+    builder: Any, integers: Any, c: Any, a: Any, b: Any, k: Any, a_pitch: Any, rows: Any
 ) -> Any:
+    pitch = I64(SUMS_ROW)
+
     def product(element: Any) -> None:
         zero = ir.Constant(ir.VectorType(element, FRACTAL), None)
         sums = [cgutils.alloca_once_value(builder, zero) for _ in range(PRODUCT_ROWS)]
@@ -125,13 +127,35 @@ def _build_product(
                     (left.call("fma", right, old) if left.is_float else left * right + old).value, total
                 )
         for row, total in enumerate(sums):
-            at = _step(builder, c, I64(row), pitch)
-            old, more = load(builder, at, element, FRACTAL), Lanes(builder, builder.load(total))
-            (old + more if old.is_float else old.call("sadd.sat", more)).store(at)
+            with builder.if_then(builder.icmp_signed("<", I64(row), rows), likely=True):
+                at = _step(builder, c, I64(row), pitch)
+                old, more = load(builder, at, element, FRACTAL), Lanes(builder, builder.load(total))
+                (old + more if old.is_float else old.call("sadd.sat", more)).store(at)
 
     return _switch(builder, integers, {0: lambda: product(FLOAT), 1: lambda: product(I32)})
 
 
+def _build_transpose(builder: Any, size: Any, dst: Any, src: Any) -> Any:
+    def transpose(size: int) -> None:
+        """Interleaving the two halves of a fractal moves one bit of a row's number below the column's."""
+        count, half = BLOCK // size, FRACTAL // 2
+        zipped = [I32(lane // 2 + lane % 2 * count) for lane in range(2 * count)]
+        orders = [ir.Constant(ir.VectorType(I32, count), part) for part in (zipped[:count], zipped[count:])]
+        places = [I64(row * BLOCK) for row in range(FRACTAL)]
+        rows = [load(builder, builder.add(src, at), ir.IntType(8 * size), count).value for at in places]
+        for _ in range(half.bit_length()):
+            rows = [
+                builder.shuffle_vector(rows[r], rows[r + half], order)
+                for r in range(half)
+                for order in orders
+            ]
+        for at, row in zip(places, rows, strict=True):
+            Lanes(builder, row).store(builder.add(dst, at))
+
+    return _switch(builder, size, {size: partial(transpose, size) for size in (1, 2, 4)})
+
+
+_transpose = generated(types.int64, 3, _build_transpose)
 _apply = generated(types.int64, 10, _build_apply)
 _fold = generated(types.int64, 4, _build_fold)
 _product = generated(types.int64, 7, _build_product)
@@ -161,6 +185,12 @@ def fold(key: int, dst: int, src: int, width: int) -> int:
 
 
 @linked
-def add_product(integers: int, c: int, a: int, b: int, k: int, a_pitch: int, pitch: int) -> None:
-    """Add A x B to 8 x 16 elements of C. All are 32-bit and row-major; B and C share a pitch."""
-    _product(integers, c, a, b, k, a_pitch, pitch)
+def add_product(integers: int, c: int, a: int, b: int, k: int, a_pitch: int, rows: int) -> None:
+    """Add A x B to at most 8 rows of C. All are 32-bit and row-major, and B and C have 16 columns."""
+    _product(integers, c, a, b, k, a_pitch, rows)
+
+
+@linked
+def transpose_fractal(size: int, dst: int, src: int) -> None:
+    """From 16 rows of a block each to rows of 16 elements."""
+    _transpose(size, dst, src)

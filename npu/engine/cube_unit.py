@@ -1,32 +1,37 @@
-"""The cube: its bias table, its product, and the way out through fixpipe."""
+"""The cube: its product, and the tables of biases and scales. C is NZ: groups of 16 columns."""
 
 from npu.dtypes import BLOCK
-from npu.engine.access import require, store_kind, touch
-from npu.engine.alu import PRODUCT_ROWS, add_product, formula_key
+from npu.engine.access import require, touch
+from npu.engine.alu import PRODUCT_ROWS, add_product, formula_key, transpose_fractal
 from npu.engine.clocks import clock
-from npu.engine.copy_unit import store_row
-from npu.engine.cube_loads import FRACTAL_BYTES
 from npu.engine.elements import FLOAT16, FLOAT32, INT8, INT32, item_size, run_dense
-from npu.engine.jit import clear, f32, i64, inlined, linked, move
-from npu.engine.notes import refuse, require_types
-from npu.engine.state import READ, WRITE, Row, State
+from npu.engine.fractals import fractals_of, lay_out, place_of
+from npu.engine.jit import clear, i32, i64, inlined, linked, move, u8
+from npu.engine.notes import new_origin, require_types
+from npu.engine.shadow import low_bits
+from npu.engine.state import RESULT, SOURCE, WRITE, Operand, Product, Row, State
 from npu.engine.tables import (
     address_of,
+    buffer_of,
     cell,
     cell_count,
     costs_at,
     executes,
     operand,
     pitch_of,
+    product_at,
     round_up,
     scratch,
     totals_at,
 )
-from npu.engine.timing import occupy, transfer_cycles
-from npu.isa import FRACTAL, Fault, Memory, Op, Pipe
+from npu.engine.timing import occupy
+from npu.engine.undefined import carry, first_origin, origin_at, set_bytes, undefined_bytes
+from npu.engine.unit_flags import await_turn, pass_turn, passes_turn
+from npu.isa import FRACTAL, FRACTAL_BYTES, SUMS_BYTES, SUMS_ROW, Fault, LeftLayout, Memory, Op, Pipe
 
 SELF_ORDERING_FRACTALS = 10  # a product with this many fractals of C is long enough to need no barrier
 _CAST, _WIDEN = Op.CAST.value, Op.WIDEN.value
+_A, _B, _BIAS = 1, 2, 4  # a product's cells
 
 
 @linked
@@ -45,124 +50,201 @@ def _widen(s: State, part: int, src: int, count: int, dtype: int, hf32: int) -> 
 
 
 @linked
-def run_load_bias(s: State, row: Row) -> None:
+def run_load_table(s: State, row: Row) -> None:
     dst, src = operand(s, 0), operand(s, 1)
+    size, wide, is_bias = item_size(src.dtype), item_size(dst.dtype), buffer_of(s, dst).memory != Memory.FB
     widened = FLOAT32 if src.dtype == FLOAT16 else src.dtype
-    require_types(s, dst.dtype == widened and widened in (FLOAT32, INT32))
+    src_pitch, dst_pitch = pitch_of(src, row.width * size), pitch_of(dst, row.width * wide)
+    require_types(s, dst.dtype == widened and (widened in (FLOAT32, INT32) or not is_bias))
     require(s, src, Memory.L1, BLOCK, 0)
-    require(s, dst, Memory.BT, 2 * BLOCK, 0)
-    occupy(s, Pipe.MTE1, 1, costs_at(s.costs).cube_startup + 4 * row.width / BLOCK, 0.0)
-    touch(s, src, 0, row.width * item_size(src.dtype), 0, 1, READ)
-    touch(s, dst, 0, row.width * 4, 0, 1, WRITE)
-    if executes(s):
-        move(address_of(s, dst), _widen(s, 0, address_of(s, src), row.width, src.dtype, 0), 4 * row.width)
+    require(s, dst, Memory.BT if is_bias else Memory.FB, 2 * BLOCK if is_bias else 4 * BLOCK, 0)
+    cycles = costs_at(s.costs).cube_startup + wide * row.width * row.rows / BLOCK
+    occupy(s, Pipe.MTE1 if is_bias else Pipe.FIX, 1, cycles, 0.0)
+    touch(s, src, 0, row.width * size, src_pitch, row.rows, SOURCE)
+    touch(s, dst, 0, row.width * wide, dst_pitch, row.rows, WRITE)
+    for r in range(row.rows if executes(s) else 0):
+        source = address_of(s, src) + r * src_pitch
+        source = source if size == wide else _widen(s, 0, source, row.width, src.dtype, 0)
+        move(address_of(s, dst) + r * dst_pitch, source, wide * row.width)
+        for column in range(row.width if s.undefined else 0):
+            origin = first_origin(s, src, r * src_pitch + column * size, size)
+            set_bytes(s, dst, r * dst_pitch + column * wide, wide, origin)
+
+
+@inlined
+def _nibble(s: State, index: int, line: int, at: int) -> int:
+    byte = u8(address_of(s, operand(s, index)) + place_of(fractals_of(s, index), line, at // 2))[0]
+    return int((byte >> at % 2 * 4 & 15 ^ 8) - 8)
+
+
+@linked
+def _left_rows(s: State, given: Product, rows: int, k: int) -> int:
+    """A in the scratch space: row-major, with elements of 32 bits."""
+    a, x, packed = operand(s, _A), fractals_of(s, _A), scratch(s, 2)
+    if given.has_nibbles:
+        for at in range(rows * k):
+            i32(scratch(s, 0))[at] = _nibble(s, _A, at // k, at % k)
+        return scratch(s, 0)
+    length = k * item_size(a.dtype)
+    for r in range(rows):
+        for byte in range(0, length, BLOCK):
+            move(packed + r * length + byte, address_of(s, a) + place_of(x, r, byte), BLOCK)
+    return _widen(s, 0, packed, rows * k, a.dtype, given.hf32 != 0 and a.dtype == FLOAT32)
+
+
+@linked
+def _right_panel(s: State, given: Product, column: int, k: int) -> int:
+    """Sixteen columns of B in the scratch space, likewise."""
+    b, x, packed = operand(s, _B), fractals_of(s, _B), scratch(s, 2) + s.scratch_part // 2
+    if given.has_nibbles:
+        for at in range(k * FRACTAL):
+            i32(scratch(s, 1))[at] = _nibble(s, _B, column + at % FRACTAL, at // FRACTAL)
+        return scratch(s, 1)
+    size = item_size(b.dtype)
+    for byte in range(0, k * size, BLOCK):
+        transpose_fractal(size, packed + byte * FRACTAL, address_of(s, b) + place_of(x, column, byte))
+    return _widen(s, 1, packed, k * FRACTAL, b.dtype, given.hf32 != 0 and b.dtype == FLOAT32)
+
+
+@inlined
+def _sum_at(row: Row, r: int, column: int) -> int:
+    return (column // FRACTAL * round_up(row.rows, FRACTAL) + r) * SUMS_ROW + column % FRACTAL * 4
+
+
+@inlined
+def _has_bias(s: State, row: Row) -> bool:
+    return cell_count(s) > _BIAS and not row.mode
+
+
+@linked
+def _multiply(s: State, row: Row, given: Product, k: int) -> None:
+    target, left = address_of(s, operand(s, 0)), _left_rows(s, given, row.rows, k)
+    is_integer = operand(s, 0).dtype == INT32
+    for column in range(0, row.width, FRACTAL):
+        sums, right = target + _sum_at(row, 0, column), _right_panel(s, given, column, k)
+        if not row.mode:
+            clear(sums, round_up(row.rows, FRACTAL) * SUMS_ROW)
+        for r in range(row.rows if _has_bias(s, row) else 0):
+            bias = address_of(s, operand(s, _BIAS)) + 4 * column
+            move(sums + r * SUMS_ROW, bias, 4 * min(FRACTAL, row.width - column))
+        for r in range(0, row.rows, PRODUCT_ROWS):
+            rows = min(PRODUCT_ROWS, row.rows - r)
+            add_product(is_integer, sums + r * SUMS_ROW, left + 4 * r * k, right, given.depth, 4 * k, rows)
+
+
+@linked
+def _spoil(s: State, row: Row, top: int, bottom: int, left: int, right: int, origin: int) -> None:
+    """Make a rectangle of C undefined."""
+    c = operand(s, 0)
+    while left < right:
+        count = min(right - left, FRACTAL - left % FRACTAL)
+        if count == FRACTAL:
+            set_bytes(s, c, _sum_at(row, top, left), (bottom - top) * SUMS_ROW, origin)
+        for r in range(top, top if count == FRACTAL else bottom):
+            set_bytes(s, c, _sum_at(row, r, left), 4 * count, origin)
+        left += count
+
+
+@linked
+def _bytes_that_count(s: State, index: int, lines: int, byte: int) -> int:
+    """A bit for each place, in a block of k, at which an integer factor may be anything but zero."""
+    x, counts = operand(s, index), 0
+    for line in range(lines):
+        at = place_of(fractals_of(s, index), line, byte)
+        counts |= undefined_bytes(s, x, at, BLOCK)
+        for lane in range(BLOCK):
+            counts |= (u8(address_of(s, x) + at)[lane] != 0) << lane
+    return counts
+
+
+@linked
+def _spoil_lines(s: State, row: Row, index: int, length: int) -> None:
+    """An undefined element of A spoils a row of C, and one of B a column, unless integer zeros meet it."""
+    x, origins = operand(s, index), i64(scratch(s, 0))
+    lines, others = (row.rows, row.width) if index == _A else (row.width, row.rows)
+    clear(scratch(s, 0), 8 * (lines + 1))
+    for byte in range(0, length, BLOCK):
+        counts, is_known = low_bits(min(BLOCK, length - byte)), operand(s, 0).dtype != INT32
+        for line in range(lines):
+            at = place_of(fractals_of(s, index), line, byte)
+            undefined = 0 if origins[line] else undefined_bytes(s, x, at, BLOCK) & counts
+            if undefined and not is_known:
+                counts, is_known = counts & _bytes_that_count(s, _A + _B - index, others, byte), True
+            if undefined & counts:
+                origins[line] = first_origin(s, x, at, BLOCK)
+    first = 0
+    for line in range(1, lines + 1):
+        if origins[line] != origins[first]:
+            if origins[first] and index == _A:
+                _spoil(s, row, first, line, 0, row.width, origins[first])
+            elif origins[first]:
+                _spoil(s, row, 0, row.rows, first, line, origins[first])
+            first = line
+
+
+@linked
+def _track(s: State, row: Row, length: int, has_undefined_factor: int) -> None:
+    c, m, n = operand(s, 0), round_up(row.rows, FRACTAL), round_up(row.width, FRACTAL)
+    if row.mode:  # this is the read of what was there
+        for column in range(0, row.width if s.undefined else 0, FRACTAL):
+            at, count = _sum_at(row, 0, column), min(FRACTAL, row.width - column)
+            carry(s, c, at, c, at, row.rows * SUMS_ROW if count == FRACTAL else 4 * count, 1)
+    elif (m, n) != (row.rows, row.width):
+        padding = new_origin(s, Fault.UNWRITTEN_READ.value, -1, 0, 0)
+        _spoil(s, row, row.rows, m, 0, n, padding)
+        _spoil(s, row, 0, row.rows, row.width, n, padding)
+    if has_undefined_factor:
+        _spoil_lines(s, row, _A, length)
+        _spoil_lines(s, row, _B, length)
+        for column in range(row.width if _has_bias(s, row) else 0):
+            if undefined_bytes(s, operand(s, _BIAS), 4 * column, 4):
+                _spoil(s, row, 0, row.rows, column, column + 1, origin_at(s, operand(s, _BIAS), 4 * column))
+
+
+@inlined
+def _touch_left(s: State, a: Operand, rows: int, length: int, layout: int) -> None:
+    x = fractals_of(s, _A)
+    lay_out(s, _A, rows, round_up(length, 2 * BLOCK) if layout == LeftLayout.WIDE else length)
+    if layout == LeftLayout.VECTOR and rows == 1:
+        x.depth_step = BLOCK
+        touch(s, a, 0, round_up(length, BLOCK), 0, 1, SOURCE)
+    else:
+        touch(s, a, 0, round_up(length, BLOCK) * FRACTAL, x.line_step, x.lines // FRACTAL, SOURCE)
 
 
 @linked
 def run_mmad(s: State, row: Row) -> None:
-    c, a, b, given = operand(s, 0), operand(s, 1), operand(s, 2), i64(cell(s, 3))
-    size, biased, totals = item_size(a.dtype), cell_count(s) == 5 and not row.mode, totals_at(s.totals)
-    m, n, k = round_up(row.rows, FRACTAL), round_up(row.width, FRACTAL), round_up(given[0], BLOCK // size)
-    hf32 = given[1] != 0 and a.dtype == FLOAT32
+    c, a, b, given = operand(s, 0), operand(s, _A), operand(s, _B), product_at(cell(s, 3))
+    size, totals = item_size(a.dtype), totals_at(s.totals)
+    lanes = 2 * BLOCK if given.has_nibbles else BLOCK // size
+    m, n, k = round_up(row.rows, FRACTAL), round_up(row.width, FRACTAL), round_up(given.depth, lanes)
     if k <= 0:
         return
     has_unit = s.cube_dtypes >> a.dtype & 1 == 1
     require_types(s, has_unit and b.dtype == a.dtype and c.dtype == (INT32 if size == 1 else FLOAT32))
-    fractals, depth = m * n // FRACTAL**2, 4 if size == 4 and not hf32 else BLOCK // size
-    occupy(s, Pipe.M, 1, costs_at(s.costs).cube_startup + fractals * k / depth, 0.0)
-    totals.useful_macs += row.rows * row.width * given[0]
-    totals.issued_macs += m * n * k
     require(s, a, Memory.L0A, FRACTAL_BYTES, 0)
     require(s, b, Memory.L0B, FRACTAL_BYTES, 0)
-    require(s, c, Memory.L0C, 2 * FRACTAL_BYTES, 0)
-    touch(s, a, 0, m * k * size, 0, 1, READ)
-    touch(s, b, 0, k * n * size, 0, 1, READ)
-    if biased:
-        require(s, operand(s, 4), Memory.BT, 2 * BLOCK, 0)
-        touch(s, operand(s, 4), 0, 4 * row.width, 0, 1, READ)
-    touch(s, c, 0, 4 * m * n * row.mode, 0, 1, READ)
-    touch(s, c, 0, 4 * m * n, 0, 1, WRITE)
+    require(s, c, Memory.L0C, SUMS_BYTES, 0)
+    fractals, depth = m * n // FRACTAL**2, 4 if size == 4 and not given.hf32 else lanes
+    cycles = costs_at(s.costs).cube_startup + fractals * k / depth
+    if given.unit_flag and not s.fault:
+        await_turn(s, Pipe.M.value, c, 0, fractals, cycles)
+    occupy(s, Pipe.M, 1, cycles, 0.0)
+    totals.useful_macs += row.rows * row.width * given.depth
+    totals.issued_macs += m * n * k
+    length = (given.depth * BLOCK + lanes - 1) // lanes
+    _touch_left(s, a, row.rows, length, given.left_layout)
+    touch(s, b, 0, lay_out(s, _B, row.width, length), 0, 1, SOURCE)
+    if _has_bias(s, row):
+        require(s, operand(s, _BIAS), Memory.BT, 2 * BLOCK, 0)
+        touch(s, operand(s, _BIAS), 0, 4 * row.width, 0, 1, SOURCE)
+    has_undefined_factor = s.undefined
+    touch(s, c, 0, 4 * m * n * row.mode, 0, 1, SOURCE)
+    touch(s, c, 0, 4 * m * n, 0, 1, RESULT if row.mode else WRITE)
     if fractals >= SELF_ORDERING_FRACTALS:
         i64(clock(s, s.pipe))[s.pipe] = s.stamp
-    if not executes(s):
-        return
-    target = address_of(s, c)
-    if not row.mode:
-        clear(target, 4 * m * n)
-    for r in range(row.rows if biased else 0):
-        move(target + 4 * r * n, address_of(s, operand(s, 4)), 4 * row.width)
-    left = _widen(s, 0, address_of(s, a), m * k, a.dtype, hf32)
-    right = _widen(s, 1, address_of(s, b), k * n, b.dtype, hf32)
-    for r in range(0, row.rows, PRODUCT_ROWS):
-        for column in range(0, n, FRACTAL):
-            at = target + 4 * (r * n + column)
-            add_product(size == 1, at, left + 4 * r * k, right + 4 * column, given[0], 4 * k, 4 * n)
-
-
-@inlined
-def _has_scales(s: State) -> bool:
-    """Whether a fixpipe has a tensor of scales, in place of its one scalar."""
-    return cell_count(s) == 4
-
-
-@linked
-def _convert_row(s: State, row: Row, source: int, relu: int) -> int:
-    """One row of C after fixpipe's scale, ReLU and conversion. Gives its address."""
-    result, kind, work, width = operand(s, 0).dtype, operand(s, 1).dtype, scratch(s, 0), row.width
-    if kind == INT32 and result != INT32:
-        run_dense(formula_key(_CAST, 0, FLOAT32, INT32), width, work, 4, source, 0, 4)
-        source, kind = work, FLOAT32
-    if _has_scales(s) or row.scalar != 1:
-        scales = address_of(s, operand(s, 3)) if _has_scales(s) else scratch(s, 1)
-        run_dense(formula_key(Op.MUL.value, 0, FLOAT32, FLOAT32), width, work, 4, source, scales, 4)
-        source = work
-    if relu:
-        run_dense(formula_key(Op.RELU.value, 0, kind, kind), width, work, 4, source, 0, 4)
-        source = work
-    if result != kind:
-        key = formula_key(_WIDEN if result == INT8 else _CAST, 0, result, FLOAT32)
-        run_dense(key, width, work, item_size(result), source, 0, 4)
-        source = work
-    return source
-
-
-@linked
-def run_fixpipe(s: State, row: Row) -> None:
-    dst, src, given, costs = operand(s, 0), operand(s, 1), i64(cell(s, 2)), costs_at(s.costs)
-    times, dst_step, src_step, relu, nz = given[0], given[1], given[2], given[3], given[4]
-    size, n = item_size(dst.dtype), round_up(row.width, FRACTAL)
-    scaled = _has_scales(s) or row.scalar != 1
-    from_floats = src.dtype == FLOAT32 and dst.dtype <= INT8
-    from_integers = src.dtype == INT32 and (
-        dst.dtype in (FLOAT16, INT8) or (dst.dtype == INT32 and not scaled)
-    )
-    require_types(
-        s, (from_floats or from_integers) and (not _has_scales(s) or operand(s, 3).dtype == FLOAT32)
-    )
-    if times < 0 or (nz and n != row.width):
-        refuse(s, Fault.ILLEGAL_INSTRUCTION)
-    length, runs = (row.rows * FRACTAL * size, n // FRACTAL) if nz else (row.width * size, row.rows)
-    pitch = pitch_of(dst, length)
-    require(s, dst, Memory.GM, 1, 0)
-    require(s, src, Memory.L0C, 2 * BLOCK, src_step)
-    cycles = times * costs.copy_startup
-    for _ in range(times):
-        cycles += transfer_cycles(s, dst, length, pitch, runs, costs.fixpipe_rate, 1)
-    occupy(s, Pipe.FIX, times, cycles, costs.write_latency)
-    if _has_scales(s):
-        require(s, operand(s, 3), Memory.L1, BLOCK, 0)
-        touch(s, operand(s, 3), 0, 4 * row.width, 0, 1, READ)
-    piece = FRACTAL * size
-    for turn in range(times):
-        touch(s, src, turn * src_step, 4 * n * row.rows, 0, 1, READ)
-        touch(s, dst, turn * dst_step, length, pitch, runs, store_kind(s))
-        for column in range(row.width if executes(s) and scaled else 0):
-            f32(scratch(s, 1))[column] = row.scalar
-        target, sums = address_of(s, dst) + turn * dst_step, address_of(s, src) + turn * src_step
-        for r in range(row.rows if executes(s) else 0):
-            source = _convert_row(s, row, sums + 4 * r * n, relu)
-            if nz:
-                for group in range(runs):
-                    store_row(s, target + group * pitch + r * piece, source + group * piece, piece, dst.dtype)
-            else:
-                store_row(s, target + r * pitch, source, length, dst.dtype)
+    if passes_turn(s, given.unit_flag):
+        pass_turn(s, c, 0, fractals, cycles)
+    if executes(s):
+        _multiply(s, row, given, k)
+        _track(s, row, length, has_undefined_factor)

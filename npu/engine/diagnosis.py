@@ -41,10 +41,14 @@ _WORDS_FOR_OP = {
         Fault.BUFFER_OVERFLOW,
         Op.ALLOC,
     ): f"more than {MOST_ALLOCATED} buffers of one position are allocated at once",
+    (Fault.DEADLOCK, Op.MMAD): "mmad waits for ever: no fixpipe has passed the unit flags of its C back",
+    (Fault.DEADLOCK, Op.FIXPIPE): "fixpipe waits for ever: no mmad has passed it the unit flags of its C",
     (Fault.ILLEGAL_INSTRUCTION, Op.SET_FLAG): "this core has no flag with these pipes and this id",
     (Fault.ILLEGAL_INSTRUCTION, Op.WAIT_FLAG): "this core has no flag with these pipes and this id",
 }
 _OP_NAMES = {
+    Op.LOAD_FRACTALS: "load_data",
+    Op.LOAD_TABLE: "a load of biases or scales",
     Op.END_CORE: "the kernel's end",
     Op.COPY: "data_copy",
     Op.COPY_PAD: "data_copy_pad",

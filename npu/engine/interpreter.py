@@ -6,6 +6,7 @@ from npu.engine import (
     cross_lane,
     cube_loads,
     cube_unit,
+    fixpipe,
     gathers,
     reductions,
     scalar_unit,
@@ -28,7 +29,7 @@ LARGEST_COUNT = 1 << 31
 def _most_accesses(s: State, row: Row) -> int:
     """An upper bound on the accesses that a row adds to the pool."""
     if row.op == Op.COPY_PAD or row.op == Op.COPY or row.op == Op.FIXPIPE:  # a loop
-        return 2 * int(i64(cell(s, 2))[0]) + 8
+        return 4 * int(i64(cell(s, 2))[0]) + 8
     if row.width == MASKED:  # with holes, a gather has an access for each run of lanes in each repeat
         counted = (this_core(s).mask_low & 0xFFFFFFFF) // 8 if this_core(s).counter_mode else 0
         return min(counted + MASK_BITS * (min(row.rows, 256) + 8), s.scratch_part)
@@ -100,16 +101,20 @@ def _run_data_row(s: State, row: Row) -> None:
         scalar_unit.run_scalar(s, row)
     elif op == Op.ND2NZ:
         cube_loads.run_nd2nz(s, row)
+    elif op == Op.FILL:
+        cube_loads.run_fill(s, row)
+    elif op == Op.LOAD_FRACTALS:
+        cube_loads.run_load_fractals(s, row)
     elif op == Op.LOAD_DATA:
         cube_loads.run_load_data(s, row)
     elif op == Op.IM2COL:
         cube_loads.run_im2col(s, row)
-    elif op == Op.LOAD_BIAS:
-        cube_unit.run_load_bias(s, row)
+    elif op == Op.LOAD_TABLE:
+        cube_unit.run_load_table(s, row)
     elif op == Op.MMAD:
         cube_unit.run_mmad(s, row)
     else:
-        cube_unit.run_fixpipe(s, row)
+        fixpipe.run_fixpipe(s, row)
 
 
 @linked

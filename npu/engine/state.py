@@ -77,6 +77,47 @@ class Unfolding(Record):
     output_width: int
     m_start: int
     k_start: int
+    channel_bytes: int  # of a pixel in all planes; what does not fill a block lies in a last, narrow plane
+    padding: int  # the bits of an element
+    # A load that repeats takes pieces of so many rows, or blocks of a row, a step apart. 0 is one piece.
+    m_piece: int
+    m_step: int
+    k_piece: int
+    k_step: int
+    unused: int
+
+
+@record
+class Product(Record):
+    """What follows a product's operands."""
+
+    depth: int
+    hf32: int
+    unit_flag: int
+    left_layout: int
+    has_nibbles: int  # each int8 is two elements
+
+
+@record
+class Outlet(Record):
+    """What follows a fixpipe's operands, in two cells."""
+
+    times: int
+    dst_step: int
+    src_step: int
+    relu: int
+    group_columns: int  # of an NZ result; 0 for rows
+    unit_flag: int
+
+
+@record
+class Fractals(Record):
+    """Where the fractals of an operand in L0A or L0B lie: see `fractals`."""
+
+    lines: int
+    depth: int  # bytes of a line
+    line_step: int  # to the next 16 lines
+    depth_step: int  # to the next block of a line
 
 
 @record

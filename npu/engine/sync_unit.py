@@ -6,11 +6,12 @@ from npu.engine.notes import fail, refuse, warn
 from npu.engine.state import HELD, IDLE, QUEUED, TAKEN, Row, State
 from npu.engine.tables import buffer_of, costs_at, operand, slot_of, slots_taken, this_core
 from npu.engine.undefined import forget_contents
+from npu.engine.unit_flags import clear_unit_flags
 from npu.isa import BUFFER_SLOTS, EVENT_IDS, FLAG_SLOTS, MOST_ALLOCATED, POSITIONS, Fault, Op, Pipe
 
 DRAIN_SLOT = ALL_PIPES  # where a barrier's signal goes
 _VECTOR_PIPES = sum(1 << pipe for pipe in (Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3))
-_CUBE_PIPES = sum(1 << pipe for pipe in (Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3, Pipe.FIX))
+_CUBE_PIPES = sum(1 << pipe for pipe in (Pipe.S, Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3, Pipe.FIX))
 _NO_FLAG = 1 << Pipe.M | 1 << Pipe.MTE3
 
 
@@ -116,6 +117,8 @@ def run_sync(s: State, row: Row) -> None:
         drain = DRAIN_SLOT if row.mode == ALL_PIPES else row.mode
         signal(s, row.mode, drain, 0.0)
         wait(s, row.mode, drain)
+    elif row.op == Op.CLEAR_UNIT_FLAGS:
+        clear_unit_flags(s)
     elif row.op == Op.SEND:
         send(s, row.mode, s.core, row.width, costs_at(s.costs).cross_core)
     elif row.op == Op.ARRIVE:

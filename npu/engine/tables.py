@@ -13,10 +13,13 @@ from npu.engine.state import (
     Costs,
     Event,
     Extent,
+    Fractals,
     Layout,
     Line,
     Note,
     Operand,
+    Outlet,
+    Product,
     Row,
     Slot,
     State,
@@ -33,6 +36,7 @@ state_at, row_at, operand_at = record_at(State), record_at(Row), record_at(Opera
 buffer_at, access_at, slot_at = record_at(Buffer), record_at(Access), record_at(Slot)
 core_at, costs_at, totals_at = record_at(CoreState), record_at(Costs), record_at(Totals)
 event_at, unfolding_at = record_at(Event), record_at(Unfolding)
+product_at, outlet_at, fractals_at = record_at(Product), record_at(Outlet), record_at(Fractals)
 note_at, layout_at, extent_at, line_at = (
     record_at(Note),
     record_at(Layout),

@@ -23,6 +23,12 @@ def library(name, compiler="g++"):
     return KernelLibrary(output, KERNELS)
 
 
+def marked(file, *names):
+    """The lines that end in one of these comments."""
+    lines = enumerate((KERNELS / f"{file}.cpp").read_text().splitlines(), 1)
+    return {f"{file}.cpp:{number}" for number, line in lines if line.rpartition("// ")[2] in names}
+
+
 def on_tiles(file, entry, inputs, like, auto_sync=True):
     """What a TILE_KERNEL gives, with the dtype and the size of `like`."""
     with npu.Device() as device:

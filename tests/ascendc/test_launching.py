@@ -11,7 +11,7 @@ from ascendc.abi import SYSTEM_WORKSPACE_BYTES
 from ascendc.kernel_build import RUNTIME_FOLDER, include_flags
 from ascendc.launching import KernelAssertionError, TensorList, Workspace
 from ascendc.toolchain import MissingCompilerError, find_compiler
-from tests.ascendc.compiled import KERNELS, library
+from tests.ascendc.compiled import KERNELS, library, marked
 
 X = np.arange(64, dtype=np.float32)
 MEETINGS = ["hardware", "flags", "software", "neighbours", "none"]
@@ -27,11 +27,6 @@ def run(kernels, entry, *more, blocks=1, count=64, **options):
         output = device.empty(npu.float32, count)
         kernels.launch(device, entry, blocks, [device.upload(X), output, *more], **options)
         return device.download(output, count)
-
-
-def marked(name):
-    lines = (KERNELS / "launches.cpp").read_text().splitlines()
-    return {f"launches.cpp:{number}" for number, line in enumerate(lines, 1) if line.endswith(f"// {name}")}
 
 
 @pytest.mark.parametrize(("blocks", "key"), [(1, 0), (8, 1), (100, 0)])
@@ -89,7 +84,10 @@ def test_cores_exchange_data_after_any_kind_of_meeting(kernels, meeting):
 def test_cores_race_without_a_meeting(kernels):
     with pytest.raises(npu.HazardError) as caught:
         run(kernels, "rotate", Workspace(256), MEETINGS.index("none"), 8, blocks=8)
-    assert (caught.value.hazard.kind, set(caught.value.hazard.lines)) == ("race-raw", marked("between_cores"))
+    assert (caught.value.hazard.kind, set(caught.value.hazard.lines)) == (
+        "race-raw",
+        marked("launches", "between_cores"),
+    )
 
 
 def test_more_blocks_than_cores_cannot_meet(kernels):
@@ -118,17 +116,12 @@ def test_a_host_function_launches_kernels(kernels):
 
 
 def test_a_kernel_prints_and_asserts(kernels, capfd):
-    with pytest.raises(KernelAssertionError, match=rf"{marked('assertion').pop()}: .*GetBlockNum\(\) > 1"):
+    with pytest.raises(
+        KernelAssertionError, match=rf"{marked('launches', 'assertion').pop()}: .*GetBlockNum\(\) > 1"
+    ):
         run(kernels, "prints")
     printed = capfd.readouterr().err.splitlines()
     assert (printed[0], *printed[2:]) == ("block 0 of 1 has 1.5!", "[6.0, 7.0, --, --]", "only 1")
-
-
-def test_the_cube_is_unsupported_only_where_it_is_reached(kernels):
-    np.testing.assert_array_equal(run(kernels, "cube_if_asked"), X)
-    for key, name in ((1, "Matmul"), (2, "the cube cores")):
-        with pytest.raises(NotImplementedError, match=name):
-            run(kernels, "cube_if_asked", tiling_key=key)
 
 
 def test_polling_for_another_core_is_unsupported_and_no_timeout(kernels):
@@ -161,7 +154,7 @@ def test_polling_for_another_core_is_unsupported_and_no_timeout(kernels):
 def test_a_trap_is_caught_at_its_lines(kernels, trap, kind):
     with pytest.raises(npu.HazardError) as caught:
         run(kernels, trap, auto_sync=False)
-    assert (caught.value.hazard.kind, set(caught.value.hazard.lines)) == (kind, marked(trap))
+    assert (caught.value.hazard.kind, set(caught.value.hazard.lines)) == (kind, marked("launches", trap))
 
 
 def test_a_hazard_through_a_raw_address_names_ub_and_no_buffer(kernels):

@@ -119,7 +119,7 @@ def stored_in_a_loop(times):
         c = npu.local(float32, 32 * 48, npu.CO1)
         npu.mmad(c, load(a, npu.A2, 32, K), load(b, npu.B2, K, N), 32, K, N)
         npu.pipe_barrier()
-        npu.fixpipe(y, c, 3, N, scale=2.0, loop=(times, 3 * N, 16 * 48))
+        npu.fixpipe(y, c.strided(32 * 16), 3, N, scale=2.0, loop=(times, 3 * N, 16 * 16))
 
     a, b = whole_numbers(float32, 32, K), whole_numbers(float32, K, N)
     (got,), _ = launch(kernel, [a, b], [(float32, (2, 3, N))], how="launch_cube")

@@ -3,5 +3,7 @@
 
 #include "npu_farm_host/template_constants.h"
 
+#ifndef NPU_FARM_OUTLINE
 #define ASCENDC_TPL_ARGS_DECL(...) static_assert(true)
 #define ASCENDC_TPL_SEL(...) static_assert(true)
+#endif

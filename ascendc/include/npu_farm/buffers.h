@@ -5,9 +5,23 @@
 
 namespace npu_farm {
 
+// Where a tensor waits on its way between two positions.
+constexpr AscendC::TPosition position_between(AscendC::TPosition src, AscendC::TPosition dst) {
+    using AscendC::TPosition;
+    return src != TPosition::GM && (dst == TPosition::GM || memory_at(dst) == Memory::UB) ? src : dst;
+}
+
 // The pipe that fills a tensor on its way between two positions, and the pipe that then reads it.
 constexpr Route route_between(AscendC::TPosition src, AscendC::TPosition dst) {
     using AscendC::TPosition;
+    const Memory memory = memory_at(position_between(src, dst));
+    if (memory == Memory::L1) {
+        return {src == TPosition::CO1 ? Pipe::FIX : Pipe::MTE2,
+                dst == TPosition::GM ? Pipe::MTE3 : Pipe::MTE1};
+    }
+    if (memory == Memory::L0C) return {Pipe::M, Pipe::FIX};
+    if (memory == Memory::FB) return {Pipe::FIX, Pipe::FIX};
+    if (memory != Memory::UB) return {src == TPosition::GM ? Pipe::MTE2 : Pipe::MTE1, Pipe::M};
     if (src == TPosition::GM) return {Pipe::MTE2, Pipe::V};
     if (dst == TPosition::GM) return {Pipe::V, Pipe::MTE3};
     return src == dst ? Route{Pipe::V, Pipe::V} : Route{Pipe::MTE2, Pipe::MTE3};
@@ -26,17 +40,17 @@ struct PlainBuffer {
     Slot slot;
 };
 
-// What TPipe and TBufPool have in common. The cube's memories are not simulated, so they reserve nothing.
+// What TPipe and TBufPool have in common.
 struct Allocator {
     template <class T>
     bool InitBuffer(T& que, uint8_t num, uint32_t len) {
-        que.id = T::inUb ? reserve_queue(pool, num, len) : Operand::IN_CUBE;
+        que.id = reserve_queue(pool, T::memory, num, len);
         return true;
     }
 
     template <class T>
     bool InitBuffer(T& buf, uint32_t len) {
-        buf.slot = T::inUb ? reserve(pool, len) : Slot{0, len, Operand::IN_CUBE};
+        buf.slot = reserve(pool, T::memory, len);
         return true;
     }
 
@@ -44,19 +58,19 @@ struct Allocator {
     bool InitBuffer(T& que, const AscendC::Std::tuple<U, V>& addr0, const Others&... addrs) {
         const uint32_t addresses[] = {static_cast<uint32_t>(addr0.first),
                                       static_cast<uint32_t>(addrs.first)...};
-        que.id = reserve_queue(pool, 1 + sizeof...(addrs), addr0.rest.first, addresses);
+        que.id = reserve_queue(pool, T::memory, 1 + sizeof...(addrs), addr0.rest.first, addresses);
         return true;
     }
 
     template <class T>
     bool InitBufPool(T& bufPool, uint32_t len) {
-        if (T::inUb) divide_pool(pool, bufPool.pool, len, nullptr);
+        divide_pool(pool, bufPool.pool, T::memory, len, nullptr);
         return true;
     }
 
     template <class T, class U>
     bool InitBufPool(T& bufPool, uint32_t len, U& shareBuf) {
-        if (T::inUb) divide_pool(pool, bufPool.pool, len, &shareBuf.pool);
+        divide_pool(pool, bufPool.pool, T::memory, len, &shareBuf.pool);
         return true;
     }
 
@@ -83,12 +97,11 @@ struct TQueConfig {
 
 template <TPosition src, TPosition dst, int32_t depth, auto mask = 0>
 class TQueBind : public npu_farm::Queue {
-    static constexpr TPosition position = src == TPosition::GM ? dst : src;
+    static constexpr TPosition position = npu_farm::position_between(src, dst);
     static constexpr npu_farm::Route route = npu_farm::route_between(src, dst);
 
 public:
-    static constexpr bool inUb =
-        npu_farm::is_in_ub(position) && (dst == TPosition::GM || npu_farm::is_in_ub(dst));
+    static constexpr npu_farm::Memory memory = npu_farm::memory_at(position);
 
     template <class T>
     LocalTensor<T> AllocTensor() {
@@ -145,7 +158,7 @@ using TSCM = TQueBind<pos, TPosition::TSCM, depth, mask>;
 template <TPosition pos = TPosition::LCM, int32_t ignoredDepth = 0>
 class TBuf : public npu_farm::PlainBuffer {
 public:
-    static constexpr bool inUb = npu_farm::is_in_ub(pos);
+    static constexpr npu_farm::Memory memory = npu_farm::memory_at(pos);
 
     template <class T>
     LocalTensor<T> Get() const {
@@ -183,7 +196,7 @@ public:
 template <TPosition pos, uint32_t bufIDSize = 4>
 class TBufPool : public npu_farm::Allocator {
 public:
-    static constexpr bool inUb = npu_farm::is_in_ub(pos);
+    static constexpr npu_farm::Memory memory = npu_farm::memory_at(pos);
 };
 
 class TPipe : public npu_farm::Allocator {
@@ -230,14 +243,16 @@ public:
 
     template <TPosition pos, class T>
     LocalTensor<T> Alloc(uint32_t tileSize) {
-        LocalTensor<T> tensor(hard == Hardware::UB ? pos : TPosition::A1, top_, tileSize);
+        LocalTensor<T> tensor(pos, top_, tileSize);
         top_ += (tensor.GetLength() + ONE_BLK_SIZE - 1) / ONE_BLK_SIZE * ONE_BLK_SIZE;
         return tensor;
     }
 
     template <class T>
     LocalTensor<T> Alloc(uint32_t tileSize) {
-        return Alloc<TPosition::VECCALC, T>(tileSize);
+        using enum TPosition;
+        constexpr TPosition positions[] = {GM, VECCALC, A1, A2, B2, CO1, C2, C2PIPE2GM};
+        return Alloc<positions[static_cast<int>(hard)], T>(tileSize);
     }
 
     template <TPosition pos, class T, uint32_t tileSize>

@@ -1,4 +1,4 @@
-// Copies between global memory and UB and within UB, and the atomic modes of stores.
+// Copies between global and local memory and between local memories, and the atomic modes of stores.
 #pragma once
 
 #include "npu_farm/masks.h"
@@ -99,9 +99,10 @@ struct Nz2NdParamsFull {
 
 namespace npu_farm {
 
-inline Burst in_blocks(const AscendC::DataCopyParams& p) {
-    return {p.blockCount, p.blockLen * BLOCK, p.srcStride * BLOCK, p.dstStride * BLOCK};
-}
+#pragma GCC visibility push(default)
+void copy_blocks(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params);
+void copy_to_fractals(const Operand& dst, const Operand& src, const AscendC::Nd2NzParams& params);
+#pragma GCC visibility pop
 
 template <class Params>
 void copy_in(const Operand& dst, const Operand& src, const Params& p, const Filler& filler) {
@@ -126,12 +127,13 @@ namespace AscendC {
 #define NPU_FARM_DATA_COPY(Target, Source)                                                          \
     template <class T>                                                                              \
     void DataCopy(const Target<T>& dst, const Source<T>& src, const uint32_t count) {               \
-        npu_farm::copy_blocks(dst.place, src.place,                                                 \
-                              {1, static_cast<int64_t>(count * npu_farm::bits_of<T> / 8), 0, 0});   \
+        npu_farm::copy_blocks(                                                                      \
+            dst.place, src.place,                                                                   \
+            npu_farm::Burst{1, static_cast<int64_t>(count * npu_farm::bits_of<T> / 8), 0, 0});      \
     }                                                                                               \
     template <class T>                                                                              \
     void DataCopy(const Target<T>& dst, const Source<T>& src, const DataCopyParams& repeatParams) { \
-        npu_farm::copy_blocks(dst.place, src.place, npu_farm::in_blocks(repeatParams));             \
+        npu_farm::copy_blocks(dst.place, src.place, repeatParams);                                  \
     }                                                                                               \
     template <class T>                                                                              \
     void DataCopy(const Target<T>& dst, const Source<T>& src, const DataCopyParams& intriParams,    \
@@ -141,6 +143,13 @@ namespace AscendC {
 NPU_FARM_DATA_COPY(LocalTensor, GlobalTensor)
 NPU_FARM_DATA_COPY(GlobalTensor, LocalTensor)
 NPU_FARM_DATA_COPY(LocalTensor, LocalTensor)
+
+// Biases become float on their way into the table.
+template <class T, class U>
+requires(!std::is_same_v<T, U>) void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src,
+                                              const DataCopyParams& repeatParams) {
+    npu_farm::copy_blocks(dst.place, src.place, repeatParams);
+}
 
 // Parameters in braces pick one of these by their number, so neither may be a template's.
 
@@ -173,22 +182,12 @@ void SetPadValue(T paddingValue) {
     npu_farm::set_pad_value(npu_farm::number(paddingValue));
 }
 
-// Each column of blocks is one copy. The second template parameter keeps braces from choosing these two.
+// The second template parameter keeps braces from choosing these two.
 
 template <class T, class Params>
 requires std::is_same_v<Params, Nd2NzParams>
 void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const Params& p) {
-    constexpr int64_t size = sizeof(T), block = ONE_BLK_SIZE;
-    for (int64_t matrix = 0; matrix < p.ndNum; ++matrix) {
-        for (int64_t start = 0; start < p.dValue * size; start += block) {
-            const int64_t bytes = Std::min(block, p.dValue * size - start);
-            npu_farm::copy_padded(
-                npu_farm::offset_by(dst.place, matrix * p.dstNzMatrixStride * size + start * p.dstNzC0Stride),
-                npu_farm::offset_by(src.place, matrix * p.srcNdMatrixStride * size + start),
-                {p.nValue, bytes, p.srcDValue * size - bytes, (p.dstNzNStride - 1) * block},
-                {true, 0, (block - bytes) / size, npu_farm::number(T{})});
-        }
-    }
+    npu_farm::copy_to_fractals(dst.place, src.place, p);
 }
 
 template <class T, class Params>

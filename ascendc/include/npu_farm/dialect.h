@@ -8,8 +8,15 @@
 
 #define __CCE_AICORE__ 220
 #define __NPU_ARCH__ 2201
+
+// A kernel is compiled once for each kind of core that it runs on.
+#ifdef NPU_FARM_CUBE_CORE
+#define __DAV_C220_CUBE__ 1
+#define __DAV_CUBE__ 1
+#else
 #define __DAV_C220_VEC__ 1
 #define __DAV_VEC__ 1
+#endif
 
 #define __aicore__
 #define __global__

@@ -57,9 +57,17 @@ private:
 
 template <class Apply, class... Parameters>
 void operator*(void (*kernel)(Parameters...), const PendingLaunch<Apply>& pending) {
-    const auto closure = [kernel, apply = pending.apply] { apply(kernel); };
-    const auto run = [](const void* copy) { (*static_cast<decltype(closure)*>(copy))(); };
-    launch(pending.blocks, run, &closure, sizeof closure);
+    // Python replaces both functions' addresses for a cube core, which has code of its own.
+    struct Closure {
+        void (*kernel)(Parameters...);
+        Apply apply;
+
+        static void run(const void* copy) {
+            const auto* closure = static_cast<const Closure*>(copy);
+            closure->apply(closure->kernel);
+        }
+    } closure{kernel, pending.apply};
+    launch(pending.blocks, Closure::run, &closure, sizeof closure);
 }
 
 }  // namespace npu_farm

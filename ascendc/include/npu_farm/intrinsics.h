@@ -5,10 +5,10 @@
 #include "npu_farm/copies.h"
 #include "npu_farm/synchronisation.h"
 
-inline int64_t get_block_idx() { return npu_farm::block_index(); }
+inline int64_t get_block_idx() { return npu_farm::core_index() / npu_farm::cores_in_block(); }
 inline int64_t get_block_num() { return npu_farm::block_count(); }
-inline int64_t get_subblockid() { return 0; }
-inline int64_t get_subblockdim() { return 1; }
+inline int64_t get_subblockid() { return npu_farm::core_index() % npu_farm::cores_in_block(); }
+inline int64_t get_subblockdim() { return npu_farm::cores_in_block(); }
 inline uint64_t get_imm(uint64_t address) { return npu_farm::ub_pointer(address); }
 
 inline constexpr npu_farm::BuiltIn<get_block_idx> block_idx;
@@ -62,7 +62,7 @@ inline Lanes as_set(uint8_t repeats) { return repeated(uint64_t{0}, repeats, fal
     inline void name(void* dst, const void* src, uint8_t /* sid */, uint16_t bursts, uint16_t blocks, \
                      uint16_t srcGap, uint16_t dstGap) {                                              \
         using namespace npu_farm;                                                                     \
-        copy_blocks(dst_place, src_place, in_blocks({bursts, blocks, srcGap, dstGap}));               \
+        copy_blocks(dst_place, src_place, AscendC::DataCopyParams{bursts, blocks, srcGap, dstGap});   \
     }
 NPU_FARM_RAW_COPY(copy_gm_to_ubuf, pointed_at(static_cast<uint8_t*>(dst)), in_gm(src, DType::uint8))
 NPU_FARM_RAW_COPY(copy_ubuf_to_gm, in_gm(dst, DType::uint8), pointed_at(static_cast<const uint8_t*>(src)))

@@ -10,8 +10,7 @@ namespace npu_farm {
 
 // A place in memory, or a number. Strides count blocks of 32 bytes.
 struct Operand {
-    static constexpr int32_t BY_ADDRESS = -1, NUMBER = -2, ABSENT = -3, IN_CUBE = -4, SPARE = -5,
-                             REGISTER = -6;
+    static constexpr int32_t BY_ADDRESS = -1, NUMBER = -2, ABSENT = -3, SPARE = -4, REGISTER = -5;
     static constexpr int64_t PACKED = -1;
 
     uint64_t address = 0;     // of a number, its bits
@@ -22,6 +21,9 @@ struct Operand {
 };
 
 constexpr uint64_t ub_pointer(uint32_t address) { return UB_WINDOW + address; }
+constexpr uint64_t local_pointer(Memory memory, uint32_t address) {
+    return UB_WINDOW + (static_cast<int>(memory) - static_cast<int>(Memory::UB)) * LOCAL_SPACING + address;
+}
 
 // The elements that a vector instruction takes.
 struct Lanes {
@@ -37,14 +39,12 @@ Lanes repeated(uint64_t mask, int64_t repeats, bool sets_mask = true);
 Lanes repeated(const uint64_t* mask, int64_t repeats, bool sets_mask = true);
 
 // The core and its launch.
-enum class CoreType { VECTOR_ONLY, ONE_TO_ONE, OTHER };
-int64_t block_index();
+bool is_cube_core();
+int64_t core_index();      // among those of its kind
+int64_t cores_in_block();  // of this core's kind
 int64_t block_count();
 uint64_t tiling_key();
-int64_t ub_bytes();
 int64_t elapsed_instructions();
-void declare_core_type(CoreType type, const char* name, bool is_default);
-void note_core_type_test();
 uint8_t* user_workspace(uint8_t* workspace);
 uint8_t* system_workspace();
 void set_system_workspace(uint8_t* workspace);
@@ -54,7 +54,7 @@ void set_system_workspace(uint8_t* workspace);
 [[noreturn]] void unsupported(const char* name);
 [[noreturn]] void fail_assertion(const char* condition);
 
-// Buffers and queues. A pool is a stretch of UB that buffers are cut from.
+// Buffers and queues. A pool is a stretch of one memory that buffers are cut from. A TPipe has all of each.
 struct Pool {
     uint32_t start = 0, end = 0, top = 0;
     int32_t id = 0;
@@ -74,10 +74,13 @@ struct QueueCounts {
 void open_pipe(Pool& pool, void* pipe);
 void close_pipe(Pool& pool, void* pipe, bool drains);
 void* current_pipe();
-void divide_pool(Pool& parent, Pool& child, uint32_t bytes, const Pool* shared);
+void divide_pool(Pool& parent, Pool& child, Memory memory, uint32_t bytes, const Pool* shared);
 void reset_pool(Pool& pool);
-Slot reserve(Pool& pool, uint32_t bytes);
-int32_t reserve_queue(Pool& pool, int32_t slots, uint32_t bytes, const uint32_t* addresses = nullptr);
+Slot reserve(Pool& pool, Memory memory, uint32_t bytes);
+Slot at_address(Memory memory, uint32_t address, uint32_t bytes);
+int64_t l1_in_use();  // where the last of the kernel's own buffers there ends
+int32_t reserve_queue(Pool& pool, Memory memory, int32_t slots, uint32_t bytes,
+                      const uint32_t* addresses = nullptr);
 Slot allocate(int32_t queue, Pipe producer, int position);
 void enqueue(int32_t queue, int32_t buffer, Pipe producer, int32_t depth);
 Slot dequeue(int32_t queue, Pipe consumer, int32_t buffer = Operand::ABSENT);
@@ -91,7 +94,8 @@ void wait_flag(Route route, int64_t event);
 void barrier(Pipe pipe);
 int free_event(Route route, bool takes);
 void release_event(Route route, int64_t event);
-void sync_all(int64_t cores = 0);
+void sync_all();
+void sync_vector_cores(int64_t count = 0);
 void set_cross_core_flag(int mode, Pipe pipe, int64_t flag);
 void wait_cross_core_flag(int64_t flag);
 void post_signal(int64_t block, int64_t event);

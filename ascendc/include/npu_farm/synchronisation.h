@@ -78,8 +78,7 @@ inline constexpr SyncAllConfig DEFAULT_SYNC_ALL_CONFIG = {PIPE_ALL, PIPE_ALL};
 
 template <bool isAIVOnly = true, const SyncAllConfig& config = DEFAULT_SYNC_ALL_CONFIG>
 void SyncAll() {
-    if (!isAIVOnly) npu_farm::note_core_type_test();
-    npu_farm::sync_all();
+    isAIVOnly ? npu_farm::sync_vector_cores() : npu_farm::sync_all();
 }
 
 template <uint8_t modeId, pipe_t pipe>
@@ -96,7 +95,7 @@ void CrossCoreWaitFlag(uint16_t flagId) {
 
 template <bool isAIVOnly = true>
 void SyncAll(const GlobalTensor<int32_t>&, const LocalTensor<int32_t>&, const int32_t usedCores = 0) {
-    npu_farm::sync_all(usedCores);
+    npu_farm::sync_vector_cores(usedCores);
 }
 
 template <bool isAIVOnly = true>

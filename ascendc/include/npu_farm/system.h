@@ -21,48 +21,30 @@ namespace AscendC {
 inline constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 }
 
-namespace npu_farm {
+#ifdef NPU_FARM_CUBE_CORE
+inline constexpr int32_t g_coreType = AscendC::AIC;
+#else
+inline constexpr int32_t g_coreType = AscendC::AIV;
+#endif
 
-constexpr CoreType core_type_of(KernelMetaType type) {
-    const bool has_cube =
-        type == KERNEL_TYPE_AIC_ONLY || type == KERNEL_TYPE_MIX_AIC_1_0 || type == KERNEL_TYPE_MIX_AIC_1_2;
-    return has_cube                          ? CoreType::OTHER
-           : type == KERNEL_TYPE_MIX_AIC_1_1 ? CoreType::ONE_TO_ONE
-                                             : CoreType::VECTOR_ONLY;
-}
-
-// Only vector cores run. A kernel that asks which kind it is on may have left work to a cube core.
-struct ThisCoreType {
-    constexpr operator int32_t() const {
-        if (!std::is_constant_evaluated()) note_core_type_test();
-        return AscendC::AIV;
-    }
-};
-
-}  // namespace npu_farm
-
-inline constexpr npu_farm::ThisCoreType g_coreType;
-
-#define ASCEND_IS_AIV constexpr(::npu_farm::note_core_type_test(); true)
-#define ASCEND_IS_AIC constexpr(::npu_farm::note_core_type_test(); false)
+#define ASCEND_IS_AIV constexpr(::g_coreType == ::AscendC::AIV)
+#define ASCEND_IS_AIC constexpr(::g_coreType == ::AscendC::AIC)
 #define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
 #define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
 
-#define KERNEL_TASK_TYPE_DEFAULT(type) \
-    ::npu_farm::declare_core_type(::npu_farm::core_type_of(type), #type, true)
-#define KERNEL_TASK_TYPE(key, type)                                                                   \
-    (TILING_KEY_IS(key) ? ::npu_farm::declare_core_type(::npu_farm::core_type_of(type), #type, false) \
-                        : void())
+// These are read before the kernel is compiled: see outline.h.
+#define KERNEL_TASK_TYPE_DEFAULT(type) static_cast<void>(type)
+#define KERNEL_TASK_TYPE(key, type) static_cast<void>(type)
 
 namespace AscendC {
 
 using ::g_coreType;
 
-inline int64_t GetBlockIdx() { return npu_farm::block_index(); }
+inline int64_t GetBlockIdx() { return npu_farm::core_index(); }
 inline int64_t GetBlockNum() { return npu_farm::block_count(); }
-inline int64_t GetSubBlockIdx() { return 0; }
-inline int64_t GetSubBlockNum() { return 1; }
-inline int64_t GetTaskRatio() { return 1; }
+inline int64_t GetSubBlockIdx() { return GetBlockIdx() % npu_farm::cores_in_block(); }
+inline int64_t GetSubBlockNum() { return npu_farm::cores_in_block(); }
+inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
 inline int64_t GetTaskRation() { return GetTaskRatio(); }
 inline void GetArchVersion(uint32_t& coreVersion) { coreVersion = __CCE_AICORE__; }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }

@@ -70,8 +70,10 @@ inline int GetShapeSize(const ShapeInfo& shapeInfo) {
 
 namespace npu_farm {
 
-constexpr bool is_in_ub(AscendC::TPosition position) {
-    return position >= AscendC::TPosition::VECIN && position <= AscendC::TPosition::VECCALC;
+constexpr Memory memory_at(AscendC::TPosition position) {
+    using enum Memory;
+    constexpr Memory memories[] = {UB, L1, L0A, L1, L0B, L1, BT, L0C, UB, UB, UB, UB, L1, L1, FB, FB, UB};
+    return memories[static_cast<int>(position)];
 }
 
 // What does not depend on the element type. Kernels pay for every template that they instantiate.
@@ -107,6 +109,10 @@ inline Operand in_ub(uint64_t address, DType dtype, int64_t block_stride = 1,
     return {ub_pointer(address), Operand::BY_ADDRESS, dtype, block_stride, repeat_stride};
 }
 
+inline Operand in_local(Memory memory, uint64_t address, DType dtype) {
+    return {local_pointer(memory, address), Operand::BY_ADDRESS, dtype};
+}
+
 template <class T>
 struct Deferred;
 
@@ -120,12 +126,10 @@ public:
     using PrimType = T;
 
     LocalTensor() { place.dtype = npu_farm::dtype_of<T>; }
-    LocalTensor(TPosition pos, uint32_t addr, uint32_t tileSize) {
-        place = npu_farm::in_ub(addr, npu_farm::dtype_of<T>);
-        if (!npu_farm::is_in_ub(pos)) place.buffer = npu_farm::Operand::IN_CUBE;
-        bytes = tileSize * npu_farm::bits_of<T> / 8;
-        position = pos;
-    }
+    LocalTensor(TPosition pos, uint32_t addr, uint32_t tileSize)
+        : LocalTensor(
+              npu_farm::at_address(npu_farm::memory_at(pos), addr, tileSize * npu_farm::bits_of<T> / 8),
+              pos) {}
     LocalTensor(const npu_farm::Slot& slot, TPosition pos) {
         place = {slot.address, slot.buffer, npu_farm::dtype_of<T>};
         bytes = slot.bytes;
@@ -166,8 +170,8 @@ public:
     void SetSize(const uint32_t size) { bytes = size * npu_farm::bits_of<T> / 8; }
     void SetBufferLen(uint32_t dataLen) { bytes = dataLen; }
     void SetAddr(const TBuffAddr& address) {
-        *this = LocalTensor(static_cast<TPosition>(address.logicPos), address.bufferAddr, 0);
-        bytes = address.dataLen;
+        const auto pos = static_cast<TPosition>(address.logicPos);
+        *this = {npu_farm::at_address(npu_farm::memory_at(pos), address.bufferAddr, address.dataLen), pos};
     }
     int32_t GetPosition() const { return static_cast<int32_t>(position); }
     void SetUserTag(const TTagType userTag) { tag = userTag; }

@@ -47,13 +47,13 @@ struct AscendCUtils {
 template <class T>
 void DataCopyGM2UBImpl(T* dst, const npu_farm::Same<T>* src, const DataCopyParams& params) {
     using namespace npu_farm;
-    copy_blocks(pointed_at(dst), in_gm(src, dtype_of<T>), in_blocks(params));
+    copy_blocks(pointed_at(dst), in_gm(src, dtype_of<T>), params);
 }
 
 template <class T>
 void DataCopyUB2GMImpl(T* dst, const npu_farm::Same<T>* src, const DataCopyParams& params) {
     using namespace npu_farm;
-    copy_blocks(in_gm(dst, dtype_of<T>), pointed_at(src), in_blocks(params));
+    copy_blocks(in_gm(dst, dtype_of<T>), pointed_at(src), params);
 }
 
 template <class T, class Params = DataCopyExtParams, class Padding = DataCopyPadExtParams<T>>

@@ -194,19 +194,6 @@ KERNEL(prints, GM_ADDR x, GM_ADDR) {
     assert(GetBlockNum() > 1, "only %d\n", GetBlockNum());  // assertion
 }
 
-KERNEL(cube_if_asked, GM_ADDR x, GM_ADDR out) {
-    using Type = matmul::MatmulType<TPosition::GM, CubeFormat::ND, float>;
-    matmul::Matmul<Type, Type, Type> product;
-    if (TILING_KEY_IS(1)) product.SetTensorA(Global(x));
-    if (TILING_KEY_IS(2)) {
-        if ASCEND_IS_AIV
-            return;
-    }
-    Scratch s;
-    s.Load(x);
-    s.Store(Global(out));
-}
-
 KERNEL(polls, GM_ADDR x, GM_ADDR) {
     while (*reinterpret_cast<volatile __gm__ float*>(x) == 0)
         DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(Global(x));

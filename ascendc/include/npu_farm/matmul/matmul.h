@@ -3,7 +3,7 @@
 
 #include "npu_farm/matmul/config.h"
 
-#define REGIST_MATMUL_OBJ(...) ::npu_farm::note_core_type_test()
+#define REGIST_MATMUL_OBJ(...) ::npu_farm::unsupported("Matmul")
 
 namespace AscendC {
 

@@ -1,0 +1,75 @@
+// Kernels on cube cores and vector cores together, and each way to say which cores a kernel has.
+#include "harness.h"
+
+enum Meeting { FLAG, EVERY_CORE, VECTOR_CORES, EARLY_FLAG, NEVER_SET };
+constexpr uint32_t AREA = 16 * 16;
+
+// Each block squares a 16 x 16 matrix.
+void Square(GlobalTensor<float> product, GM_ADDR x) {
+    const LocalTensor<half> staged(TPosition::A1, 0, AREA), a(TPosition::A2, 0, AREA),
+        b(TPosition::B2, 0, AREA);
+    const LocalTensor<float> c(TPosition::CO1, 0, AREA);
+    DataCopy(staged, Global<half>(x)[GetBlockIdx() * AREA], AREA);
+    PipeBarrier<PIPE_ALL>();
+    LoadData(a, staged, {0, 1, 0, 0, 0, false, 0});
+    LoadData(b, staged, {0, 1, 0, 0, 0, true, 0});
+    PipeBarrier<PIPE_ALL>();
+    Mmad(c, a, b, {16, 16, 16, 3, false, true});
+    Fixpipe(product[GetBlockIdx() * AREA], c, {16, 16, 16, 16, false, NoQuant, 0, 1, 0, 0, 3});  // product
+}
+
+// The block's vector cores share the negating of its product.
+void Negate(GM_ADDR out, GM_ADDR between) {
+    const uint32_t count = AREA / GetTaskRation(), start = get_block_idx() * AREA + GetSubBlockIdx() * count;
+    const LocalTensor<float> tile(TPosition::VECCALC, 0, count);
+    DataCopy(tile, Global(between)[start], count);  // fetch
+    PipeBarrier<PIPE_ALL>();
+    Muls(tile, tile, -1.0f, count);
+    PipeBarrier<PIPE_ALL>();
+    DataCopy(Global(out)[GetBlockIdx() * count], tile, count);
+}
+
+void Fused(GM_ADDR out, GM_ADDR x, GM_ADDR between, int meeting) {
+    if ASCEND_IS_AIC {
+        Square(Global(between), x);
+        if (meeting == FLAG) CrossCoreSetFlag<2, PIPE_FIX>(5);
+        if (meeting == EARLY_FLAG) CrossCoreSetFlag<2, PIPE_MTE2>(5);
+    }
+    if (meeting == EVERY_CORE) SyncAll<false>();
+    if (meeting == VECTOR_CORES) SyncAll();
+#ifdef __DAV_C220_VEC__
+    static_assert(g_coreType == AIV);
+    if (meeting != EVERY_CORE && meeting != VECTOR_CORES) CrossCoreWaitFlag(5);  // wait
+    Negate(out, between);
+#endif
+}
+
+#define FUSED_PARAMETERS GM_ADDR out, GM_ADDR x, GM_ADDR between, int meeting
+
+KERNEL(undeclared, FUSED_PARAMETERS) { Fused(out, x, between, meeting); }
+
+KERNEL(by_key, FUSED_PARAMETERS) {
+    Fused(out, x, between, meeting);
+    KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_2);
+    KERNEL_TASK_TYPE(11, KERNEL_TYPE_MIX_AIC_1_1);
+}
+
+__global__ __mix__(1, 1) void Qualified(FUSED_PARAMETERS) { Fused(out, x, between, meeting); }
+ASCENDC_ENTRY(qualified, Qualified)
+
+// Neither side asks which it is, so each meets the other's calls.
+KERNEL(unguarded, GM_ADDR out, GM_ADDR x, GM_ADDR between, int) {
+    Square(Global(between), x);
+    SyncAll<false>();
+    Negate(out, between);
+}
+
+KERNEL(cube_alone, GM_ADDR out, GM_ADDR x, GM_ADDR, int) { Square(Global(out), x); }
+KERNEL(vector_alone, GM_ADDR out, GM_ADDR x, GM_ADDR, int) { Negate(out, x); }
+
+// As `kernel<<<2, nullptr, stream>>>(...)` is rewritten.
+void SquareThenNegateTwice(GM_ADDR out, GM_ADDR x, GM_ADDR between, GM_ADDR negated) {
+    undeclared_kernel* npu_farm::Launch(2)(negated, x, between, FLAG);
+    vector_alone_kernel* npu_farm::Launch(2)(out, negated, nullptr, 0);
+}
+ASCENDC_ENTRY(host_function, SquareThenNegateTwice)
