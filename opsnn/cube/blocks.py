@@ -163,12 +163,6 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
     (per_core, per_slot, pitch, _), n = handover.strides, y.shape[-1]
     outputs = [Stream(y.gm.strided(n), n, True)]
     inputs = [Stream(x.gm.strided(x.strides[-2]), x.strides[-2], x.strides[-1] == 1) for x in sources]
-    is_dense = all(stream.pitch and stream.varies_in_row for stream in inputs)
-
-    def compute(tensors: tuple[npu.LocalTensor, ...], columns: int, rows: int) -> None:
-        """Rows of whole blocks lie end to end in UB, and one long run starts the vector pipe less often."""
-        is_run = is_dense and columns % npu.BLOCK == 0
-        program(tensors, *((columns * rows, 1) if is_run else (columns, rows)))
 
     def as_they_arrive() -> Iterator[Tile]:
         core, helper = divmod(npu.get_block_idx(), helpers)
@@ -179,7 +173,7 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
             for row in range(helper * height, block.rows, helpers * height):
                 piece = block._replace(row=block.row + row, rows=min(height, block.rows - row))
                 starts = [slot + row * pitch, *[_origin(piece, x) for x in operands]]
-                yield Tile(compute, outputs, inputs, _origin(piece, y), starts, piece.columns, piece.rows)
+                yield Tile(program, outputs, inputs, _origin(piece, y), starts, piece.columns, piece.rows)
             if turn + _HANDOVER_SLOTS < len(mine):
                 npu.cross_core_set_flag(_EMPTIED, Pipe.MTE2)
 

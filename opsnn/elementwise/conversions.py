@@ -4,7 +4,7 @@ from typing import Final, Literal
 
 import npu
 from npu import DType, RoundMode, bool_, float16, float32, int8, int16, int32, int64, uint8
-from opsnn.elementwise.value import Value, cast_with, constant
+from opsnn.elementwise.value import Saturated, Value, cast_with, constant
 
 INDEX: Final = "index"  # in place of a dtype: as int32, which an int64 saturates to and does not wrap into
 Wanted = DType | Literal["index"]
@@ -74,6 +74,9 @@ def narrow(x: Value | float, dtype: DType) -> Value:
         return _cast(Value(float16, npu.select, x.to(bool_), constant(1, float16), 0), uint8)
     if dtype is int64 and x.is_float:
         return Value(int64, cast_with, x, RoundMode.TRUNC)
+    if isinstance(x, Saturated) and x.target is dtype and dtype.size == 1:
+        # Rounding to odd keeps what the second rounding needs to know.
+        return _cast(Value(float16, cast_with, x.real, RoundMode.ODD), dtype)
     x = x.to(int32)
     if dtype in (int8, uint8):
         return _cast(wrapped(x, dtype), float16, dtype)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from npu import DType
-from opsnn.elementwise.value import Operand, Value, maximum, minimum
+from opsnn.elementwise.value import Operand, Saturated, Value, maximum, minimum
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
@@ -44,4 +44,5 @@ def times(a: Value, b: Value) -> Value:
 def saturated(x: Value, dtype: DType) -> Value:
     """The nearest whole number that an integer type holds."""
     bounds = np.iinfo(dtype.numpy)
-    return between(x.round(), bounds.min, bounds.max)
+    clamped = between(x.round(), bounds.min, bounds.max)
+    return Saturated(clamped, x, dtype) if x.is_float else clamped

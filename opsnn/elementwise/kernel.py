@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import npu
 from npu import DType, GlobalTensor, LocalTensor
-from opsnn.queues import FlaggedBuffer, Queue, as_broadcast
+from opsnn.queues import FlaggedBuffer, Queue, as_broadcast, nth_queue
 
 
 class Stream(NamedTuple):
@@ -24,6 +24,15 @@ class Tile(NamedTuple):
     input_starts: Sequence[int]
     width: int
     rows: int
+    first: "Tile | None" = None  # computes what neighbouring tiles share, from inputs that are broadcast
+
+
+class Shared(NamedTuple):
+    """The buffers for the tiles that come `first`."""
+
+    inputs: Sequence[tuple[DType, int]]
+    kept: int  # results
+    width: int  # of each; 0 for one block that stands for a whole tile
 
 
 class Tiling(NamedTuple):
@@ -33,6 +42,7 @@ class Tiling(NamedTuple):
     output_dtypes: Sequence[DType]
     inputs: Sequence[tuple[DType, int]]  # the dtype of each, and the elements in its buffers
     temporaries: int
+    shared: Shared | None = None
 
 
 def elementwise_kernel(tiling: Tiling) -> None:
@@ -44,13 +54,37 @@ def elementwise_kernel(tiling: Tiling) -> None:
         incoming += [FlaggedBuffer(npu.VECIN, dtype, count) for dtype, count in inputs[most:]]
         outgoing += [FlaggedBuffer(npu.VECOUT, dtype, capacity) for dtype in outputs[most:]]
     temporaries = [npu.local(npu.float32, capacity) for _ in range(tiling.temporaries)]
+    keeper = tiling.shared and _Keeper(tiling.shared, temporaries)
     for tile in tiling.tiles():
+        kept = keeper.results_of(tile.first) if keeper and tile.first else ()
         sources = copy_in(tile, incoming)
         results = [queue.alloc_tensor() for queue in outgoing]
-        tile.program((*results, *sources, *temporaries), tile.width, tile.rows)
+        tile.program((*results, *sources, *kept, *temporaries), tile.width, tile.rows)
         for queue, source in zip(incoming, sources, strict=True):
             queue.free_tensor(source)
         copy_out(tile, outgoing, results)
+
+
+class _Keeper:
+    """Holds what tiles share, for as long as they do."""
+
+    def __init__(self, shared: Shared, temporaries: list[LocalTensor]) -> None:
+        self._queues = [nth_queue(at, npu.VECIN, *each, 1) for at, each in enumerate(shared.inputs)]
+        pitch = npu.float32.align(shared.width or 1)
+        room = npu.local(npu.float32, pitch * max(shared.kept, 1))
+        self._results = [room[number * pitch :] for number in range(shared.kept)]
+        self._broadcast = [as_broadcast(result, False, shared.width > 0) for result in self._results]
+        self._temporaries = temporaries
+        self._held: Tile | None = None
+
+    def results_of(self, tile: Tile) -> list[LocalTensor]:
+        if tile is not self._held:
+            sources = copy_in(tile, self._queues)
+            tile.program((*self._results, *sources, *self._temporaries), tile.width, 1)
+            for queue, source in zip(self._queues, sources, strict=True):
+                queue.free_tensor(source)
+            self._held = tile
+        return self._broadcast
 
 
 def copy_in(tile: Tile, queues: list[Queue]) -> list[LocalTensor]:

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple, TypeVar
 
 import npu
 from npu import DType, LocalTensor
+from npu.isa import DENSE
 from opsnn.elementwise.conversions import Wanted, narrow, stored_as, widen
 from opsnn.elementwise.value import Instruction, Value, accumulate
 
 Formula = Callable[..., Any]
 T = TypeVar("T")
 MOST_PROGRAMS = 4096
+_WORTH_JOINING = 2048  # elements; rows that lie end to end then go as one run, which starts the pipe once
 
 
 class Place(NamedTuple):
@@ -29,6 +31,8 @@ class Program:
         self._constants: list[Any] = []
         # Each step's arguments are positions in the places, or from the end, in the constants.
         self._steps: list[tuple[Instruction, list[int]]] = []
+        self._grains: list[int] = []  # for each step: rows of a multiple of this have no padding
+        self._results, self._inputs = results, inputs
         given = set(map(id, inputs))
         self._allocate(walk(results, lambda x: id(x) in given)[0], results, inputs)
 
@@ -44,8 +48,33 @@ class Program:
             for number, dtype in self._places
         ]
         operands += self._constants
-        for instruction, arguments in self._steps:
-            instruction(*[operands[position] for position in arguments], width, repeats)
+        if repeats == 1 or width * repeats < _WORTH_JOINING:
+            for instruction, arguments in self._steps:
+                instruction(*[operands[position] for position in arguments], width, repeats)
+            return
+        for (instruction, arguments), grain in zip(self._steps, self._grains, strict=True):
+            given = [operands[position] for position in arguments]
+            is_run = width % grain == 0 and all(x.pitch == DENSE for x in given if type(x) is LocalTensor)
+            instruction(*given, *((width * repeats, 1) if is_run else (width, repeats)))
+
+    def apart(self, shared: tuple[bool, ...]) -> "Parts | None":
+        """Split off what follows from the `shared` inputs alone. None if that would be a whole result."""
+        pairs = list(zip(self._inputs, shared, strict=True))
+        given, fixed, constants = set(map(id, self._inputs)), {id(x) for x, flag in pairs if flag}, set[int]()
+        for value in walk(self._results, lambda x: id(x) in given)[0]:
+            sources = set(map(id, value.sources)) - constants
+            if sources <= fixed:
+                (fixed if sources else constants).add(id(value))
+        if any(id(y) in fixed for y in self._results):
+            return None
+        ends = walk(self._results, lambda x: id(x) in given or (id(x) in fixed and x.dtype.size == 4))[1]
+        kept = [x for x in ends if id(x) in fixed]
+        homed = [Value(x.dtype, npu.copy, x) if id(x) in given else x for x in kept]
+        return Parts(
+            Program(homed, [x for x, flag in pairs if flag]),
+            Program(self._results, [x for x, flag in pairs if not flag] + kept),
+            len(kept),
+        )
 
     def _position(self, argument: Any, homes: dict[int, int]) -> int:
         if isinstance(argument, Value):
@@ -75,6 +104,19 @@ class Program:
             self._steps.append(
                 (value.instruction, [self._position(x, homes) for x in (value, *value.arguments)])
             )
+            self._grains.append(max(_per_block(x.dtype) for x in (value, *value.sources)))
+
+
+class Parts(NamedTuple):
+    """A program in two. The outputs of the first, of four bytes each, are the last inputs of the rest."""
+
+    first: Program
+    rest: Program
+    kept: int
+
+
+def _per_block(dtype: DType) -> int:
+    return 8 * npu.BLOCK if dtype is npu.bool_ else dtype.per_block
 
 
 def _may_overwrite(value: Value, source: Value) -> bool:

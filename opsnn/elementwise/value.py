@@ -134,6 +134,16 @@ class Value:
         return Value(float32, cast_with, self, mode) if self.is_float else self
 
 
+class Saturated(Value):
+    """A real that is rounded and clamped for an integer type, which a cast to that type does by itself."""
+
+    __slots__ = ("real", "target")
+
+    def __init__(self, clamped: Value, real: Value, target: DType) -> None:
+        super().__init__(clamped.dtype, clamped.instruction, *clamped.arguments)
+        self.real, self.target = real, target
+
+
 def constant(number: float, dtype: DType) -> Value:
     return constant(number, int32) != 0 if dtype is bool_ else Value(dtype, npu.duplicate, number)
 

@@ -10,8 +10,8 @@ from opsnn.cube import Epilogue
 from opsnn.cube.groups import multiply_groups
 from opsnn.cube.product import require_short_sum
 from opsnn.dtypes import named
-from opsnn.elementwise import map_elements, times
-from opsnn.ops.quant_matmul import HALVES, REALS, real_weight
+from opsnn.elementwise import times
+from opsnn.ops.quant_matmul import HALVES, REALS, real_weights
 from opsnn.rearrange import constant, contiguous
 from opsnn.registry import operator
 from opsnn.tensor import Tensor
@@ -82,8 +82,8 @@ def grouped_matmul(
     require_short_sum(x.dtype, k)
     if not k:  # the biases still go by group
         x, weight = (constant(ctx, 0, x.dtype).expand(*shape) for shape in ((m, 1), (count, 1, n)))
-    elif weight.dtype is not x.dtype:
-        weight = map_elements(ctx, real_weight, [weight, scale, offset], dtype)
+    elif scale and x.dtype.is_float:
+        weight = real_weights(ctx, weight, scale, offset)
     epilogue = Epilogue(bias, None if x.dtype.is_float else scale)
     if pertoken_scale:
         epilogue = epilogue._replace(formula=times, operands=[pertoken_scale.expand(1, m).permute(1, 0)])

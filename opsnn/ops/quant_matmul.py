@@ -8,7 +8,7 @@ from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.cube import Epilogue, multiply
 from opsnn.dtypes import named
-from opsnn.elementwise import Value, map_elements, saturated, scaled
+from opsnn.elementwise import Value, run_job, saturated, scaled
 from opsnn.ops.matmul import check_factors, product
 from opsnn.rearrange import contiguous
 from opsnn.registry import operator
@@ -72,14 +72,28 @@ def quant_matmul(
     return multiply(ctx, a, b, dtype, epilogue)
 
 
-def real_weight(weight: Value, scale: Value, offset: Value | None) -> Value:
+def _real_weight(weight: Value, scale: Value, offset: Value | None) -> Value:
     return (weight if offset is None else weight + offset) * scale
 
 
-def _for_each_row(ctx: Context, x: Tensor, group_size: int, k: int) -> Tensor:
-    groups, n = x.shape
-    repeated = x.expand(min(group_size, k), groups, n).permute(1, 0, 2)
-    return contiguous(ctx, repeated).reshape(groups * min(group_size, k), n).narrow(0, 0, k)
+def real_weights(ctx: Context, weight: Tensor, scale: Tensor, offset: Tensor | None) -> Tensor:
+    """int8 weights in the dtype of their scale, rounded once."""
+    return run_job(ctx, _real_weight, [weight, scale, offset], [scale.dtype], operands=float32)[0]
+
+
+def _real_groups(ctx: Context, weight: Tensor, scale: Tensor, offset: Tensor | None, size: int) -> Tensor:
+    """Groups that come out even are planes, each with its row of scales. Others get a row for every row."""
+    (k, n), groups, size = weight.shape, scale.shape[0], min(size, weight.shape[0])
+
+    def beside(rows: Tensor) -> Tensor:
+        planes = rows.expand(size, groups, n).permute(1, 0, 2)
+        if k == groups * size:
+            return planes
+        return contiguous(ctx, planes).reshape(groups * size, n).narrow(0, 0, k)
+
+    if k == groups * size:
+        weight = weight.as_strided((groups, size, n), (size * weight.strides[0], *weight.strides))
+    return real_weights(ctx, weight, beside(scale), offset and beside(offset)).reshape(k, n)
 
 
 @operator(strided=True)
@@ -107,5 +121,6 @@ def weight_quant_matmul(
     alike = offset is None or (offset.dtype, offset.shape) == (scale.dtype, scale.shape)
     require(alike, f"offset must be like scale {scale}, and is {offset}")
     epilogue = Epilogue(_per_column(bias, "bias", n, (x.dtype, float32)))
-    by_row = [t and (_for_each_row(ctx, t, group_size, k) if group_size else t) for t in (scale, offset)]
-    return product(ctx, x, map_elements(ctx, real_weight, [weight, *by_row], x.dtype), epilogue=epilogue)
+    if group_size:
+        return product(ctx, x, _real_groups(ctx, weight, scale, offset, group_size), epilogue=epilogue)
+    return product(ctx, x, real_weights(ctx, weight, scale, offset), epilogue=epilogue)

@@ -8,17 +8,18 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import npu
+import opsnn
 from npu.dtypes import BY_NUMPY
 from opsnn import checks, context, registry, tensor, tiling
-from opsnn.elementwise import Job, compile_formula, fma, run_jobs, where
+from opsnn.elementwise import Job, compile_formula, fma, run_jobs, saturated, where
 from opsnn.rowwise import map_rows
 
 RNG = np.random.default_rng(0)
 
 
-def compute(formula, inputs, dtypes, dynamic=False, tile=0):
+def compute(formula, inputs, dtypes, dynamic=False, tile=0, cores=0):
     with npu.Device() as device:
-        ctx = context.Context(device, tiling.Overrides(tile=tile), dynamic)
+        ctx = context.Context(device, tiling.Overrides(tile=tile, cores=cores), dynamic)
         job = Job(formula, [ctx.upload(x, "x") for x in inputs], [BY_NUMPY[np.dtype(t)] for t in dtypes])
         return [ctx.read(y) for y in run_jobs(ctx, [job])[0]]
 
@@ -37,6 +38,34 @@ def test_inputs_of_three_dtypes_broadcast_into_five_outputs(dynamic, tile):
         expected = np.broadcast_arrays(np.where(c, a, b), a * b + a, (a < b) ^ c, a, 3)
         for ours, numpys in zip(got, expected, strict=True):
             assert_array_equal(ours, numpys)
+
+
+def mostly_shared(a, b, c):
+    return [where(b > 0, a, b * 3 + c), fma(a, b - c, c * c)]
+
+
+@pytest.mark.parametrize("tile", [64, 512])
+def test_tiles_share_what_follows_from_broadcast_inputs(tile):
+    for _ in range(40):
+        shape = RNG.choice([1, 3]), RNG.choice([5, 33]), RNG.choice([16, 70, 300])
+        shapes = [shape, *[[n if RNG.random() < 0.5 else 1 for n in shape] for _ in range(2)]]
+        a, b, c = (RNG.integers(-3, 4, s).astype(t) for s, t in zip(shapes, "efb", strict=True))
+        chosen, summed = compute(mostly_shared, [a, b, c], ["f", "e"], tile=tile, cores=2)
+        assert_array_equal(chosen, np.where(b > 0, a, b * 3 + c))
+        assert_array_equal(summed, a * (b - c) + c * c)
+
+
+def test_a_core_reads_a_broadcast_row_once():
+    report = opsnn.profile("mul", [("float16", [4096, 2048]), ("float16", [2048])], {})
+    assert report["bytes_read"] == 2 * 2048 * (4096 + report["vector_cores"])
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_a_saturated_byte_is_rounded_once(dtype):
+    ties = np.arange(-300.5, 300, dtype="f")
+    x = np.concatenate([ties, np.nextafter(ties, 999), np.nextafter(ties, -999), np.float32([1e9, -np.inf])])
+    (y,) = compute(lambda x: saturated(x, BY_NUMPY[np.dtype(dtype)]), [x], [dtype])
+    assert_array_equal(y, np.rint(x).clip(np.iinfo(dtype).min, np.iinfo(dtype).max))
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "int32"])
