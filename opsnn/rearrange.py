@@ -16,7 +16,7 @@ import npu
 from npu import DType, GlobalTensor, LocalTensor, Pipe
 from opsnn.context import Context
 from opsnn.tensor import Tensor, collapse
-from opsnn.tiling import ceil_div, offset_of, share
+from opsnn.tiling import ceil_div, offset_of, round_up, share
 
 SHORTEST_DIRECT_RUN = 64  # bytes; shorter runs are cheaper to gather than to copy one by one
 
@@ -193,7 +193,10 @@ def _plan(ctx: Context, dst: Tensor, src: Tensor, tile: int) -> list[Region]:
     box = list(shape)
     while math.prod(box) > tile or max(layout.footprint for layout in layouts(box)) > tile:
         axis = max(axes, key=reach)
-        box[axis] = ceil_div(box[axis], 2)
+        # Runs of whole blocks need no padding, which a copy pays for row by row.
+        box[axis] = round_up(
+            ceil_div(box[axis], 2), dtype.per_block if box[axis] > 2 * dtype.per_block else 1
+        )
     # Along each axis lie whole boxes, then perhaps a shorter one: (start, extent, count).
     parts = [
         [(0, b, n // b)] + [(n - n % b, n % b, 1)] * (n % b > 0) for n, b in zip(shape, box, strict=True)

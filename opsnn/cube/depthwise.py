@@ -19,6 +19,8 @@ from opsnn.tiling import ceil_div, round_up
 from opsnn.windows import Sweep
 
 _LANES = 64  # a repeat of float32
+_GENERAL_ROWS = 64
+_MANY_PIXELS = 24  # in a line, that repay the start of a second instruction
 _FEWEST_GROUPS = 4
 _MOST_FILTERS = 8  # for each channel
 
@@ -26,7 +28,8 @@ _MOST_FILTERS = 8  # for each channel
 class Tiling(NamedTuple):
     cut: Cut
     lanes: int
-    jobs: list[tuple[int, int, int, int]]  # first channel, image, first output pixel, pixels
+    staged: int  # pixels that come in at a time
+    jobs: list[tuple[range, int, int, int]]  # channels, image, first output pixel, pixels
     slots: int
     split: Callable[[int], range]
 
@@ -46,45 +49,78 @@ def convolve_depthwise(
     y = ctx.empty(dtype if is_final else float32, (batch, pixels, channels))
     lanes = min(round_up(channels, 16), _LANES)
     cores = ctx.cores(y.size, y.size * (weight.size // channels) // 8)
-    # The bias takes a pixel's worth of UB.
-    room = ctx.tile(Port.bytes_each(y.dtype, ctx.slots) + Port.bytes_each(x.dtype, 0) + 4) // lanes - 1
-    rows = room if ctx.dynamic else ceil_div(batch * pixels * ceil_div(channels, lanes), cores)
-    cut = Cut.fitting(sweeps, rows, room, lambda cut: cut.pixels + cut.taps + cut.rows)
-    jobs = [(c, n, *block) for c in range(0, channels, lanes) for n in range(batch) for block in cut.blocks()]
+    wanted = _GENERAL_ROWS if ctx.dynamic else ceil_div(batch * pixels * ceil_div(channels, lanes), cores)
+    cut, staged = _cut(ctx, sweeps, wanted, lanes, x.dtype, y.dtype)
+    # The first run of channels is the short one, so that it can read whole blocks.
+    ends = range(channels % lanes or lanes, channels + 1, lanes)
+    runs = [range(max(end - lanes, 0), end) for end in ends]
+    jobs = [(run, n, *block) for run in runs for n in range(batch) for block in cut.blocks()]
     bias, taps = epilogue.bias and contiguous(ctx, epilogue.bias), contiguous(ctx, weight.movedim(0, -1))
-    tiling = Tiling(cut, lanes, jobs, ctx.slots, ctx.split)
+    tiling = Tiling(cut, lanes, staged, jobs, ctx.slots, ctx.split)
     ctx.launch(_kernel, min(cores, len(jobs)), y, x, taps, bias, is_final and epilogue.relu, tiling)
     return y if is_final else epilogue._replace(bias=None).apply(ctx, y, dtype)
 
 
+def _cut(ctx: Context, sweeps: Sequence[Sweep], rows: int, lanes: int, x: DType, y: DType) -> tuple[Cut, int]:
+    """Blocks of at most `rows` that come out even, and how many pixels of the input come in at a time."""
+    room = 16 * ctx.tile(16) // lanes - 4 * ctx.slots - 8  # less the bias
+    staged = max(room // (4 * ctx.slots * x.size), 1)
+    room -= staged * ctx.slots * x.size
+
+    def size(cut: Cut) -> int:
+        return 4 * (cut.pixels + cut.taps) + (8 + ctx.slots * y.size) * cut.rows
+
+    cut = Cut.fitting(sweeps, rows, room, size)
+    line = cut.across.steps
+    step = line if cut.rows >= line else ceil_div(cut.rows, 8)
+    while (
+        cut.rows + step <= min(rows, line * cut.down.steps)
+        and size(cut._replace(rows=cut.rows + step)) <= room
+    ):
+        cut = cut._replace(rows=cut.rows + step)
+    if cut.rows < line:
+        cut = cut._replace(rows=ceil_div(line, ceil_div(line, cut.rows)))
+    return cut, staged
+
+
 def _kernel(y: Tensor, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool, tiling: Tiling) -> None:
-    cut, most, jobs, slots, split = tiling
+    cut, most, staged, jobs, slots, split = tiling
     channels = y.shape[-1]
     images, filters, results = (tensor.gm.strided(channels) for tensor in (x, weight, y))
-    incoming = Port(x.dtype, max(cut.pixels, cut.taps) * most, slots, False, outgoing=False)
+    incoming = Port(x.dtype, staged * most, slots, False, outgoing=False)
     outgoing = Port(y.dtype, cut.rows * most, slots, False, outgoing=True)
     biases = Port(bias.dtype, most, 1, False, outgoing=False) if bias else None
     pixels, taps, sums, start = (npu.local(float32, n * most) for n in (cut.pixels, cut.taps, cut.rows, 1))
+    # Products of 16-bit factors are exact, and two instructions are quicker than the fused one.
+    products = npu.local(float32, cut.rows * most) if x.dtype.size == 2 else None
     npu.duplicate(start, 0, most)
     held_channel = held_taps = None
+
+    def load(tile: LocalTensor, source: npu.GlobalTensor, count: int, lanes: int) -> None:
+        for at in range(0, count, staged):
+            incoming.load(
+                tile[at * float32.align(lanes) :], source[at * channels :], min(staged, count - at), lanes
+            )
+
     for job in split(len(jobs)):
-        channel, number, row, rows = jobs[job]
-        lanes = min(most, channels - channel)
+        run, number, row, rows = jobs[job]
+        channel, lanes = run.start, min(x.dtype.align(len(run)), channels)
         if bias and biases and held_channel != channel:
             biases.load(start, bias.gm[channel:], 1, lanes)
             held_channel = channel
         npu.copy(sums, start.strided(0), lanes, rows)
         for patch in cut.patches(row, rows):
             if held_taps != (channel, patch.tap):
-                incoming.load(taps, filters[patch.tap * channels + channel :], patch.taps, lanes)
+                load(taps, filters[patch.tap * channels + channel :], patch.taps, lanes)
                 held_taps = channel, patch.tap
             for here, there, length in patch.runs(cut.across.extent):
                 source = images[(number * x.shape[1] + there) * channels + channel :]
-                incoming.load(pixels[here * float32.align(lanes) :], source, length, lanes)
-            _add_taps(sums, pixels, taps, patch.window, patch.skip, rows, lanes)
+                load(pixels[here * float32.align(lanes) :], source, length, lanes)
+            _add_taps(sums, pixels, taps, products, patch.window, patch.skip, rows, lanes)
         if relu:
             npu.relu(sums, sums, lanes, rows)
-        outgoing.store(results[(number * y.shape[1] + row) * channels + channel :], sums, rows, lanes)
+        dst = results[(number * y.shape[1] + row) * channels + channel :]
+        outgoing.store(dst, sums.strided(float32.align(lanes)), rows, len(run))
 
 
 @npu.routine
@@ -92,12 +128,13 @@ def _add_taps(
     sums: LocalTensor,
     pixels: LocalTensor,
     taps: LocalTensor,
+    products: LocalTensor | None,
     window: npu.Window,
     skip: int,
     rows: int,
     lanes: int,
 ) -> None:
-    """One instruction for each tap of each output line. Taps that fall on padding are left out."""
+    """Each tap of each output line in turn. Taps that fall on padding are left out."""
     (height, width), (taps_down, taps_across), stride, dilation, (above, margin), columns = window
     pitch = float32.align(lanes)
     stepping, weights = pixels.strided(stride[1] * pitch), taps.strided(0)
@@ -110,6 +147,9 @@ def _add_taps(
             count = min(rows - origin, columns, ceil_div(width - x, stride[1])) - first
             if 0 <= y < height and count > 0:
                 source = stepping[(y * width + x + first * stride[1]) * pitch :]
-                npu.mul_add_dst(
-                    sums[(origin + first) * pitch :], source, weights[tap * pitch :], lanes, count
-                )
+                total = sums[(origin + first) * pitch :]
+                if products and count >= _MANY_PIXELS:
+                    npu.mul(products, source, weights[tap * pitch :], lanes, count)
+                    npu.add(total, total, products, lanes, count)
+                else:
+                    npu.mul_add_dst(total, source, weights[tap * pitch :], lanes, count)

@@ -6,6 +6,7 @@ from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.cube import Epilogue, convolve
 from opsnn.cube.epilogue import NOTHING
+from opsnn.cube.filter_gradient import filter_gradient, suits_runs
 from opsnn.ops.convolution import as_batch, check_bias, check_filters, conv_sweeps
 from opsnn.rearrange import clone, constant, contiguous, copy_views
 from opsnn.registry import operator
@@ -56,7 +57,9 @@ def _spread_back(
 
 
 def _weight_gradient(ctx: Context, x: Tensor, grad: Tensor, sweeps: Sequence[Sweep], groups: int) -> Tensor:
-    """The gradient is the filter that slides over x, and the batch takes the place of the channels."""
+    """In general, the gradient is the filter that slides over x, with the batch in place of the channels."""
+    if not ctx.dynamic and suits_runs(x, grad, sweeps, groups):
+        return filter_gradient(ctx, x, grad, sweeps, groups)
     if not x.shape[0]:
         return constant(ctx, 0, x.dtype).expand(
             grad.shape[1], x.shape[1] // groups, *[s.taps for s in sweeps]

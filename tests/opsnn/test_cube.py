@@ -181,3 +181,43 @@ def test_a_fused_convolution_takes_a_first_part_with_no_channels():
     [y] = opsnn.prepare_graph(graph, [graph["types"][name] for name in graph["inputs"]])([nothing, x])
     assert opsnn.last_report()["passes"]["concat_conv"]["applied"] == [["a", "b"]]
     assert y.ravel().tolist() == [48, 48]
+
+
+@pytest.mark.parametrize(
+    ("shape", "filters", "groups", "stride", "padding", "dtype"),
+    [
+        ((3, 5, 40, 41), (20, 3, 2), 1, [1, 1], [1, 2], "float16"),
+        ((90, 34, 9, 8), (36, 3, 3), 2, [2, 1], [2, 0], "bfloat16"),
+        ((2, 9, 5000), (3, 4), 1, [3], [5], "float32"),
+        ((2, 3, 6, 13, 17), (4, 2, 1, 3), 1, [1, 1, 1], [1, 0, 1], "float16"),
+    ],
+)
+@pytest.mark.parametrize("chip", [None, SMALL_CHIP])
+def test_a_filter_gradient_sums_runs_of_pixels(shape, filters, groups, stride, padding, dtype, chip):
+    count, *kernel = filters
+    windows = zip(shape[2:], kernel, stride, padding, strict=True)
+    steps = [(extent + 2 * pad - 2 * taps + 1) // step + 1 for extent, taps, step, pad in windows]
+    shapes = (shape[0], count, *steps), shape, (count, shape[1] // groups, *kernel)
+    attrs = {"stride": stride, "padding": padding, "dilation": [2] * len(kernel), "groups": groups}
+    attrs |= {"transposed": False, "output_padding": [0] * len(kernel), "bias_sizes": None}
+    inputs = tuple(Tensor(dtype, each, range=(-1, 1)) for each in shapes)
+    opsnn.configure({"chip": chip})
+    assert (
+        status_of(Case("convolution_backward", inputs, attrs | {"output_mask": [False, True, False]}))
+        == "pass"
+    )
+
+
+@pytest.mark.parametrize(("channels", "width"), [(67, 130), (100, 31), (20, 300)])
+@pytest.mark.parametrize("chip", [None, SMALL_CHIP])
+def test_a_depthwise_convolution_with_a_short_run_of_channels(channels, width, chip):
+    shapes = (1, channels, 9, width), (channels, 1, 3, 5), (channels,)
+    opsnn.configure({"chip": chip, "tiling": {"cores": 3}})
+    inputs = tuple(Tensor("float16", shape) for shape in shapes)
+    assert status_of(Case("conv2d", inputs, {"groups": channels, "padding": 2})) == "pass"
+
+
+@pytest.mark.parametrize("ends", [[9, 2, 40], [-5, 999, 3]])
+def test_a_group_list_out_of_order_stays_within_the_rows(ends):
+    (y,) = opsnn.run("grouped_matmul", [whole_numbers(40, 8), whole_numbers(3, 8, 5), np.array(ends)], {})
+    assert np.isfinite(y).all()
