@@ -57,7 +57,7 @@ def group_norm_silu_quant(
 
 def draw_dequant_swiglu_quant(d: Draw) -> Call:
     rows, half = (max(n, 1) for n in d.shape(2, 2, most=d.most // 2))
-    groups, dynamic = d.integer(1, min(rows, 4)), d.chance(0.5)
+    groups, dynamic = d.choice((1, d.integer(1, min(rows, 4)))), d.chance(0.5)
     scales = [
         d.plain(shape, "float32", (0.05, 0.5)) for shape in ((groups, 2 * half), (rows,), (groups, half))
     ]
@@ -69,23 +69,25 @@ def draw_dequant_swiglu_quant(d: Draw) -> Call:
     x = d.tensor((rows, 2 * half), usual=(-100, 100), within=(-1000, 1000))
     return d.call(
         x,
-        *scales,
+        scales[0] if d.dtype == "int32" else None,
+        d.optional(scales[1]) if d.dtype == "int32" else None,
+        d.optional(scales[2]),
         d.optional(bias),
         None if dynamic else d.optional(offset),
-        group_sizes=sizes,
+        group_sizes=sizes if groups > 1 else d.choice((sizes, None)),
         dynamic=dynamic,
     )
 
 
 def dequant_swiglu_quant_outputs(
     x: Tensor,
-    weight_scale: Tensor,
-    activation_scale: Tensor,
-    quant_scale: Tensor,
+    weight_scale: Tensor | None,
+    activation_scale: Tensor | None,
+    quant_scale: Tensor | None,
     bias: Tensor | None,
     quant_offset: Tensor | None,
     *,
-    group_sizes: list[int],
+    group_sizes: list[int] | None,
     dynamic: bool,
     **_: object,
 ) -> list[Output]:
@@ -93,7 +95,9 @@ def dequant_swiglu_quant_outputs(
         x.ndim == 2 and x.shape[1] and x.shape[1] % 2 == 0,
         "x must be a matrix with an even number of columns",
     )
+    group_sizes = [x.shape[0]] if group_sizes is None else group_sizes
     (rows, width), groups = x.shape, len(group_sizes)
+    require(weight_scale or x.dtype != "int32", "an int32 x needs weight_scale")
     require(
         sum(group_sizes) == rows and min(group_sizes, default=0) >= 0,
         "group_sizes must share out the rows of x",
@@ -107,20 +111,20 @@ def dequant_swiglu_quant_outputs(
 
 @operator(
     "quant",
-    dtypes=("int32",),
+    dtypes=("int32", "float16", "bfloat16"),
     outputs=dequant_swiglu_quant_outputs,
     draw=draw_dequant_swiglu_quant,
     choices={"limit": (None, 7.0)},
 )
 def dequant_swiglu_quant(
     x: Approx,
-    weight_scale: Approx,
-    activation_scale: Approx,
-    quant_scale: Approx,
+    weight_scale: Approx | None = None,
+    activation_scale: Approx | None = None,
+    quant_scale: Approx | None = None,
     bias: Approx | None = None,
     quant_offset: Approx | None = None,
     *,
-    group_sizes: list[int],
+    group_sizes: list[int] | None = None,
     dynamic: bool = False,
     activate_left: bool = False,
     limit: float | None = None,
@@ -128,20 +132,21 @@ def dequant_swiglu_quant(
     glu_bias: float = 1.0,
 ) -> list[Approx]:
     """Dequantises rows by group, gates them as swiglu (with a limit, clipped_swiglu), and quantises"""
-    group = np.repeat(np.arange(len(group_sizes)), group_sizes)
-    real = affine(
-        x.real() * weight_scale[group], activation_scale[:, None], None if bias is None else bias[group]
+    sizes = [x.shape[0]] if group_sizes is None else group_sizes
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    by_column, start, scale, offset = (
+        None if table is None else table[group] for table in (weight_scale, bias, quant_scale, quant_offset)
     )
+    by_row = None if activation_scale is None else activation_scale[:, None]
+    real = affine(affine(x.real(), by_column, None), by_row, start)
     if limit is None:
         gate, plain = halves(real, -1)[:: 1 if activate_left else -1]
         y = silu(gate) * plain
     else:
         y = clipped_swiglu(real, alpha=alpha, limit=limit, bias=glu_bias)
     if dynamic:
-        return dynamic_quant(y * quant_scale[group])
-    return [
-        levels(affine(y / quant_scale[group], None, None if quant_offset is None else quant_offset[group]))
-    ]
+        return dynamic_quant(affine(y, scale, None))
+    return [levels(affine(y if scale is None else y / scale, None, offset))]
 
 
 def draw_flat_quant(d: Draw) -> Call:

@@ -37,6 +37,52 @@ def dynamic_quant(x: Approx) -> list[Approx]:
     return [levels(steps).undefined(~np.isfinite(top.value)), scale.reshape(x.shape[:-1])]
 
 
+def draw_add_rms_norm_dynamic_quant(d: Draw) -> Call:
+    x = d.tensor(d.shape(min_rank=1))
+    row = x.shape[-1:]
+    smoothing = d.plain(row, within=(0.2, 4))
+    extras = [extra if d.chance(0.4) else None for extra in (smoothing, smoothing, d.plain(row))]
+    return d.call(x, d.plain(x.shape), d.plain(row), *extras)
+
+
+def add_rms_norm_dynamic_quant_outputs(
+    x: Tensor, residual: Tensor, weight: Tensor, *others: Tensor | None, eps: float
+) -> list[Output]:
+    total = add_rms_norm_outputs(x, residual, weight, eps=eps)[-1]
+    require_parameters(x.shape[-1:], weight, *others)
+    steps, scale = dynamic_quant_outputs(x)
+    return [steps, total, scale, *((steps, scale) if others[1] else ())]
+
+
+@operator(
+    "quant",
+    dtypes=CHIP_FLOATS,
+    outputs=add_rms_norm_dynamic_quant_outputs,
+    draw=draw_add_rms_norm_dynamic_quant,
+    choices=EPS,
+    without=("special", "limits"),
+    cut=before_last(1),
+)
+def add_rms_norm_dynamic_quant(
+    x: Approx,
+    residual: Approx,
+    weight: Approx,
+    smooth_scale: Approx | None = None,
+    smooth_scale2: Approx | None = None,
+    bias: Approx | None = None,
+    *,
+    eps: float = 1e-6,
+) -> list[Approx]:
+    """dynamic_quant of (add_rms_norm + bias) * smooth_scale: the levels, x + residual, and the scales
+
+    With `smooth_scale2`, its levels and scales follow.
+    """
+    y, _, total = add_rms_norm(x, residual, weight, eps=eps)
+    y = affine(y, None, bias)
+    steps, scale = dynamic_quant(affine(y, smooth_scale, None))
+    return [steps, total, scale, *(() if smooth_scale2 is None else dynamic_quant(y * smooth_scale2))]
+
+
 def draw_add_rms_norm_quant(d: Draw) -> Call:
     x, row = draw_rows(d)
     scales = [d.plain(row, "float32", (0.02, 0.5)) for _ in range(2)]

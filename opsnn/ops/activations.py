@@ -27,9 +27,12 @@ Approximation = Literal["none", "tanh"]
 # The tanh form of GELU is x times the sigmoid of this linear term plus this cubic one.
 GELU_LINEAR = math.sqrt(8 / math.pi)
 GELU_CUBIC = 0.044715 * GELU_LINEAR
-# The normal distribution's tail beyond x is exp(-x^2 / 2) t P(t), with t = 1 / (x + shift): a minimax fit.
-_TAIL_SHIFT = 2.5
-_TAIL = (-56.483356, 114.83322, -85.04442, 21.74792, 0.25164667, 2.3562608, 0.98501086, 0.39918208)
+# The normal distribution's tail beyond x is exp(-x^2 / 2) times this ratio, from scripts/fit_polynomials.py.
+_TAIL_ABOVE = (1.1722245e-05, 0.3984364, 3.0993388, 10.010388, 15.215046)
+_TAIL_BELOW = (1.0, 7.7457943, 26.331078, 44.300392, 30.430094)
+_TAIL_WHOLE = _TAIL_ABOVE[0]  # of the ratio; what remains above is a degree lower
+_TAIL_REST = [above - _TAIL_WHOLE * below for above, below in zip(_TAIL_ABOVE, _TAIL_BELOW, strict=True)][1:]
+_NO_TAIL = 15  # float32 holds none beyond this
 
 
 @real_function
@@ -97,8 +100,9 @@ def silu(x: Value) -> Value:
 
 
 def normal_cdf(x: Value) -> Value:
-    t = 1 / (abs(x) + _TAIL_SHIFT)
-    tail = polynomial(t, _TAIL) * t * (x * x * -0.5).exp()
+    size = minimum(abs(x), _NO_TAIL)
+    ratio = polynomial(size, _TAIL_REST) / polynomial(size, _TAIL_BELOW) + _TAIL_WHOLE
+    tail = ratio * (size * size * -0.5).exp()
     return where(x < 0, tail, 1 - tail)
 
 

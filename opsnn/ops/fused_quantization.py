@@ -5,13 +5,13 @@ import numpy as np
 from npu import bfloat16, float16, float32, int8, int32
 from opsnn.checks import require, require_dtype, require_shaped
 from opsnn.context import Context
-from opsnn.elementwise import Value, map_elements, run_job, saturated, scaled, times
+from opsnn.elementwise import Value, run_job, saturated, scaled
 from opsnn.ops.activations import silu
-from opsnn.ops.gated import clipped_swiglu, halves
+from opsnn.ops.gated import clipped
 from opsnn.ops.gathers import index_select
 from opsnn.ops.group_norms import in_groups
 from opsnn.ops.matmul import matmul
-from opsnn.ops.quantised_norms import dynamic_quant
+from opsnn.ops.quantised_norms import by_own_scale
 from opsnn.ops.quantization import ChipReal, ascend_anti_quant, ascend_quant
 from opsnn.ops.row_norms import normalised
 from opsnn.ops.selection import cast
@@ -49,59 +49,69 @@ def group_norm_silu_quant(
     return [y.reshape(*x.shape), *[each.reshape(x.shape[0], num_groups) for each in statistics]]
 
 
-def _dequantised(x: Value, column_scale: Value, row_scale: Value, bias: Value | None) -> Value:
-    return scaled(x * column_scale, row_scale, bias)
-
-
-def _swiglu(gate: Value, plain: Value) -> Value:
-    return silu(gate) * plain
-
-
-def _quantised(y: Value, scale: Value, offset: Value | None) -> Value:
-    return saturated(scaled(y / scale, None, offset), int8)
+def _dequant_swiglu_quant(
+    *inputs: Value | None, dynamic: bool, limit: float | None, alpha: float, glu_bias: float
+) -> list[Value]:
+    """The inputs are x, its column scales and its bias, each for the gate and then for the other half."""
+    *parts, row_scale, scale, offset = inputs
+    gate, plain = (
+        scaled(scaled(x.to(float32), column_scale), row_scale, bias)
+        for x, column_scale, bias in (parts[0::2], parts[1::2])
+        if x is not None
+    )
+    y = silu(gate) * plain if limit is None else clipped(gate, plain, alpha=alpha, limit=limit, bias=glu_bias)
+    if dynamic:
+        return by_own_scale(scaled(y, scale))
+    return [saturated(scaled(y if scale is None else y / scale, None, offset), int8)]
 
 
 @operator()
 def dequant_swiglu_quant(
     ctx: Context,
     x: Tensor,
-    weight_scale: Tensor,
-    activation_scale: Tensor,
-    quant_scale: Tensor,
+    weight_scale: Tensor | None = None,
+    activation_scale: Tensor | None = None,
+    quant_scale: Tensor | None = None,
     bias: Tensor | None = None,
     quant_offset: Tensor | None = None,
     *,
-    group_sizes: list[int],
+    group_sizes: list[int] | None = None,
     dynamic: bool = False,
     activate_left: bool = False,
     limit: float | None = None,
     alpha: float = 1.702,
     glu_bias: float = 1.0,
 ) -> list[Tensor]:
-    require_dtype(x, "x", [int32])
+    """One launch, unless there are several groups, or a limit, with which the halves are interleaved."""
+    require_dtype(x, "x", [int32, float16, bfloat16])
     require(x.ndim == 2 and x.shape[1] and x.shape[1] % 2 == 0, f"x must be a matrix of even width, not {x}")
-    (rows, width), groups = x.shape, len(group_sizes)
-    require(
-        sum(group_sizes) == rows and min(group_sizes, default=0) >= 0, f"group_sizes must add up to {rows}"
-    )
+    sizes = [x.shape[0]] if group_sizes is None else group_sizes
+    (rows, width), groups, half = x.shape, len(sizes), x.shape[1] // 2
+    require(sum(sizes) == rows and min(sizes, default=0) >= 0, f"group_sizes must add up to {rows}")
     require(not (dynamic and quant_offset), "quant_offset must be absent in dynamic quantisation")
+    require(weight_scale or x.dtype is not int32, "an int32 x needs weight_scale")
     require_shaped((groups, width), weight_scale=weight_scale, bias=bias)
-    require_shaped((groups, width // 2), quant_scale=quant_scale, quant_offset=quant_offset)
+    require_shaped((groups, half), quant_scale=quant_scale, quant_offset=quant_offset)
     require_shaped((rows,), activation_scale=activation_scale)
-    group = ctx.lookup(np.repeat(np.arange(groups, dtype=np.int32), group_sizes))
+    tables = [weight_scale, bias, quant_scale, quant_offset]
+    if groups != 1:
+        group = ctx.lookup(np.repeat(np.arange(groups, dtype=np.int32), sizes))
+        tables = [table and index_select(ctx, table, group, dim=0) for table in tables]
 
-    def by_row(table: Tensor | None) -> Tensor | None:
-        return table and index_select(ctx, table, group, dim=0)
+    def gate_and_plain(whole: Tensor | None) -> list[Tensor | None]:
+        if whole is None:
+            return [None, None]
+        if limit is not None:
+            return [whole.narrow(1, first, half, 2) for first in (0, 1)]
+        return [whole.narrow(1, first, half) for first in ((0, half) if activate_left else (half, 0))]
 
-    inputs = [x, by_row(weight_scale), activation_scale.reshape(rows, 1), by_row(bias)]
-    real = map_elements(ctx, _dequantised, inputs, float32)
-    if limit is None:
-        y = map_elements(ctx, _swiglu, halves(real, -1)[:: 1 if activate_left else -1], float32)
-    else:
-        y = clipped_swiglu(ctx, real, alpha=alpha, limit=limit, bias=glu_bias)
-    if dynamic:
-        return dynamic_quant(ctx, map_elements(ctx, times, [y, by_row(quant_scale)], float32))
-    return [map_elements(ctx, _quantised, [y, by_row(quant_scale), by_row(quant_offset)], int8)]
+    inputs = [part for whole in (x, *tables[:2]) for part in gate_and_plain(whole)]
+    inputs += [activation_scale and activation_scale.reshape(rows, 1), *tables[2:]]
+    attrs = {"dynamic": dynamic, "limit": limit, "alpha": alpha, "glu_bias": glu_bias}
+    if not dynamic:
+        return run_job(ctx, _dequant_swiglu_quant, inputs, [int8], attrs)
+    levels, scale = map_rows(ctx, _dequant_swiglu_quant, inputs, [1], [int8], [float32], **attrs)
+    return [levels, scale.reshape(rows)]
 
 
 def _int4_scales(y: Value, *, clip_ratio: float) -> list[Value]:

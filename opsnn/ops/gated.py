@@ -70,7 +70,7 @@ def geglu(
     return run_job(ctx, _geglu, parts, [x.dtype] * 2, {"approximate": approximate})
 
 
-def _clipped_swiglu(gate: Value, plain: Value, *, alpha: float, limit: float, bias: float) -> Value:
+def clipped(gate: Value, plain: Value, *, alpha: float, limit: float, bias: float) -> Value:
     return swish(minimum(gate, limit), beta=alpha) * (between(plain, -limit, limit) + bias)
 
 
@@ -89,7 +89,7 @@ def clipped_swiglu(
     if interleaved:
         pairs = contiguous(ctx, x).reshape(*parts[0].shape, 2)
         parts = [pairs.as_strided(pairs.shape[:-1], pairs.strides[:-1], first) for first in (0, 1)]
-    return map_elements(ctx, _clipped_swiglu, parts, x.dtype, alpha=alpha, limit=limit, bias=bias)
+    return map_elements(ctx, clipped, parts, x.dtype, alpha=alpha, limit=limit, bias=bias)
 
 
 def _gradient(

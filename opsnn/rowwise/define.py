@@ -37,7 +37,7 @@ def map_rows(
     It returns a value for each dtype of `elements`, which become tensors of the whole shape, then one for
     each of `statistics`, which have 1 for those axes. An int64 input is an index, and is read as int32.
     """
-    given = [contiguous(ctx, x) for x in inputs if x is not None]
+    given = [x if _is_read_in_place(x, axes) else contiguous(ctx, x) for x in inputs if x is not None]
     ctx.require_arithmetic(*[x.dtype for x in given], *elements, *statistics)
     shape = broadcast(*[x.shape for x in given])
     per_row = tuple([1 if axis in axes else extent for axis, extent in enumerate(shape)])
@@ -97,6 +97,13 @@ def reduce_loss(
 
 def _reduced(*inputs: Value | None, loss: Formula, averaged: bool, **attrs: Any) -> Value:
     return (mean if averaged else total)(loss(*inputs, **attrs))
+
+
+def _is_read_in_place(x: Tensor, axes: Sequence[int]) -> bool:
+    """Whether it is contiguous, or some columns of a matrix whose rows are the formula's."""
+    return x.is_contiguous or (
+        x.ndim == 2 and list(axes) == [1] and x.strides[0] > x.shape[1] > 1 == x.strides[1]
+    )
 
 
 def _is_constant_along(x: Tensor, axes: Sequence[int], shape: Shape) -> bool:

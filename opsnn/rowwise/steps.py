@@ -14,6 +14,8 @@ from opsnn.tiling import round_up
 
 Table = tuple[LocalTensor, ...]
 LANES = float32.per_block
+_LONG_LINE, _WORTH_HALVING = 512, 4096  # elements of a line, and of a tile
+_HALVINGS = 3
 
 
 class Tile(NamedTuple):
@@ -74,7 +76,10 @@ class Reduce(NamedTuple):
         if tile.transposed:
             fold_lines(combine, target, source, scratch, *tile.lines)
         elif self.reducer.along_row and self.dtype.is_float:
-            self.reducer.along_row(target, source, *tile.lines)
+            width, lines = tile.lines
+            if width >= _LONG_LINE and width * lines >= _WORTH_HALVING and combine is not npu.add:
+                source, width = _halve_lines(combine, scratch, source, width, lines)
+            self.reducer.along_row(target, source, width, lines)
         else:
             _fold_within_lines(combine, target, source, scratch, *tile.lines)
         if not tile.starts_row:
@@ -92,6 +97,18 @@ class Steps:
     def __call__(self, table: Table, tile: Tile) -> None:
         for step in self.steps:
             step.run(table, tile)
+
+
+def _halve_lines(
+    extreme: Callable[..., None], scratch: LocalTensor, src: LocalTensor, width: int, lines: int
+) -> tuple[LocalTensor, int]:
+    """Shorter lines with the same extremes: comparing costs far less than reducing. Halves may overlap."""
+    for _ in range(_HALVINGS):
+        second, src = width // 2 // LANES * LANES, src.strided(round_up(width, LANES))
+        width -= second
+        extreme(scratch, src, src[second:], width, lines)
+        src, scratch = scratch, scratch[lines * round_up(width, LANES) :]
+    return src, width
 
 
 @npu.routine

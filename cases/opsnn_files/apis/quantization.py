@@ -1,9 +1,20 @@
 """Quantisation with given scales, and its inverses."""
 
+from math import prod
 from typing import Any
 
 from cases.opsnn_files.entry import Entry
-from cases.opsnn_files.language import DTYPE_CODES, Apis, MappedCall, call, choice, only, unsupported, within
+from cases.opsnn_files.language import (
+    DTYPE_CODES,
+    Apis,
+    MappedCall,
+    call,
+    choice,
+    only,
+    reshaped,
+    unsupported,
+    within,
+)
 from cases.tensor import Tensor
 
 _QUANTIZED = {
@@ -82,7 +93,30 @@ def dequant_swiglu_quant(*arguments: Any) -> MappedCall:
     return call("dequant_swiglu_quant", *inputs, **attrs, activate_left=activate_left)
 
 
+def dequant_swiglu_quant_kernel(
+    x: Tensor, *others: Tensor | None, quant_mode: str = "static", activate_left: bool = False, **attrs: Any
+) -> MappedCall:
+    """Any axes before the last are rows, and a vector of scales is those of one group."""
+    weight_scale, activation_scale, bias, quant_scale, quant_offset, group_index = (*others, *[None] * 6)[:6]
+    only("group_index", group_index, None)
+    usual = {"dst_type": (2,), "round_mode": ("rint",), "activate_dim": (-1, x.ndim - 1), "swiglu_mode": (0,)}
+    for name, value in attrs.items():
+        only(name, value, *usual.get(name, ()))
+    if bias and bias.dtype == "int32":
+        unsupported("an int32 bias")
+    rows = reshaped(x, prod(x.shape[:-1]), *x.shape[-1:])
+    by_row = activation_scale and reshaped(activation_scale, activation_scale.size)
+    by_column, *tables = (
+        t and reshaped(t, 1, t.size) for t in (weight_scale, quant_scale, bias, quant_offset)
+    )
+    dynamic = choice("quant_mode", quant_mode, {"static": False, "dynamic": True})
+    inputs = rows, by_column, by_row, *tables
+    mapped = call("dequant_swiglu_quant", *inputs, dynamic=dynamic, activate_left=activate_left)
+    return mapped if dynamic else mapped.giving(0, None)
+
+
 APIS: Apis = {
+    "dequant_swiglu_quant": dequant_swiglu_quant_kernel,
     "aclnnDequantSwigluQuantV2": dequant_swiglu_quant,
     "aclnnFlatQuant": lambda x, p1, p2, clip_ratio: call("flat_quant", x, p1, p2, clip_ratio=clip_ratio),
     "aclnnQuantize quantize": lambda x, scales, zero_points=None, dtype="int8", axis=1: call(

@@ -108,6 +108,24 @@ def deep_norm_backward(
     return call("deep_norm_backward", dy, x, gx, mean, rstd, gamma, alpha=alpha)
 
 
+def add_rms_norm_dynamic_quant(
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    smooth1: Tensor | None = None,
+    smooth2: Tensor | None = None,
+    beta: Tensor | None = None,
+    *,
+    epsilon: float = 1e-6,
+    output_mask: Any = None,
+    dst_type: int = 2,
+) -> MappedCall:
+    only("output_mask", output_mask or None, None)
+    only("dst_type", dst_type, 2)
+    mapped = call("add_rms_norm_dynamic_quant", x1, x2, gamma, smooth1, smooth2, beta, eps=epsilon)
+    return mapped.giving(0, 3, 1, 2, 4) if smooth2 else mapped.giving(0, None, 1, 2, None)
+
+
 def add_rms_norm_quant_kernel(
     *inputs: Any, axis: int = -1, epsilon: float = 1e-6, div_mode: bool = True
 ) -> MappedCall:
@@ -127,6 +145,7 @@ APIS: Apis = {
         eps=1e-12 if x.dtype == "float32" else 1e-5,
     ),
     "aclnnDeepNormGrad": deep_norm_backward,
+    "add_rms_norm_dynamic_quant": add_rms_norm_dynamic_quant,
     "add_rms_norm_quant": add_rms_norm_quant_kernel,
     "add_rms_norm_cast": lambda x1, x2, gamma, *, epsilon=1e-6: call(
         "add_rms_norm_cast", x1, x2, gamma, eps=epsilon
