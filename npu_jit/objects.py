@@ -30,10 +30,19 @@ def _read(file: Path) -> bytes | None:
     return None
 
 
-def cached(name: str, source: bytes, build: Callable[[], bytes]) -> bytes:
-    """The file is named after all that its code depends on: the source, the compiler and the processor."""
+def _file(name: str, source: bytes) -> Path:
+    """Named after all that its code depends on: the source, the compiler and the processor."""
     digest = hashlib.sha256(source + _target()).hexdigest()[:20]
-    file = platformdirs.user_cache_path("npu-farm") / f"{name}-{digest}.o"
+    return platformdirs.user_cache_path("npu-farm") / f"{name}-{digest}.o"
+
+
+def kept(name: str, source: bytes) -> bytes | None:
+    """The code, if it has been compiled before."""
+    return _read(_file(name, source))
+
+
+def cached(name: str, source: bytes, build: Callable[[], bytes]) -> bytes:
+    file = _file(name, source)
     if code := _read(file):
         return code
     with suppress(OSError):

@@ -10,7 +10,6 @@ from cases.defining.registry import REGISTERED
 from cases.dtypes import NUMPY, is_float, limits
 from cases.errors import InvalidCallError, NotCoveredError, require, unknown
 from cases.references.approx import Approx
-from cases.references.deferred import whole
 from cases.tensor import Tensor
 
 _FOLDED_SUBNORMALS = 8  # the most by which a normalisation that is folded into a weight shrinks it
@@ -45,7 +44,7 @@ def with_one_rounding(x: Approx) -> Approx:
     """For an operand that a pass may combine with another, and then round again."""
     if not is_float(x.dtype):
         return x
-    x, held = whole(x), limits(x.dtype)
+    held = limits(x.dtype)
     loose = x.give_or_take(x.magnitude * held.eps + _FOLDED_SUBNORMALS * held.subnormal * (x.value != 0))
     loose.dtype = x.dtype
     return loose
@@ -56,7 +55,6 @@ def _as_stored(y: Any, node: Node, dtype: str) -> Approx:
         raise NotCoveredError(f"{node.op} has several right results, so no bound follows from it")
     if is_float(dtype):
         return y.stored(dtype)
-    y = whole(y)
     wrapped = np.asarray(y.value).astype(NUMPY[dtype])
     return Approx(
         wrapped if dtype == "bool" else wrapped.astype(np.int64), y.precision, y.carried, dtype=dtype

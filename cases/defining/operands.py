@@ -8,7 +8,6 @@ from cases.defining.draw import Draw
 from cases.dtypes import is_float, limits
 from cases.errors import NotCoveredError, require
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
 from cases.shapes import Output, promoted
 from cases.tensor import Tensor
 
@@ -67,7 +66,6 @@ def draw_pair(d: Draw) -> tuple[Tensor, Tensor]:
     return d.tensor(first), d.tensor(second, d.partner_dtype())
 
 
-@piecewise
 def widened(x: Approx, other: Approx) -> Approx:
     """`x` in the shape that it has once broadcast with `other`."""
     return x.broadcast_to(np.broadcast_shapes(x.shape, other.shape))

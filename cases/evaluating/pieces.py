@@ -1,4 +1,4 @@
-"""The expected outputs of a large call, from those of its pieces. This keeps the temporaries small."""
+"""A large call whose formula needs whole arrays, piece by piece. This keeps those arrays small."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,10 +10,7 @@ import numpy as np
 from cases.defining.cuts import Cut
 from cases.dtypes import Array
 from cases.evaluating.expected_output import ExpectedOutput
-from cases.references.approx import Approx
-from cases.references.deferred import part_of
 from cases.references.tiles import Mosaic, Tile, along, is_large, piece_count, shape_of, stretches, tiles
-from cases.target import AnyOf
 from cases.tensor import Shape
 
 Evaluate = Callable[[Sequence[Any]], list[ExpectedOutput]]  # from a call's arrays
@@ -26,13 +23,12 @@ _SHORTEST_RUN = 32  # neighbours in a piece; fewer waste most of each cache line
 def _joined(shapes: Sequence[Shape], pieces: Sequence[tuple[Sequence[Tile], Piece]]) -> list[ExpectedOutput]:
     """Each piece comes with its place in every output."""
     values, bounds = ([Mosaic(shape) for shape in shapes] for _ in range(2))
-    ill_conditioned, has_choice = [0] * len(shapes), [False] * len(shapes)
+    has_choice = [False] * len(shapes)
     for places, piece in pieces:
-        parts = piece()
+        parts = [part.whole() for part in piece()]
         for at, (place, part) in enumerate(zip(places, parts, strict=True)):
             values[at].put(place, part.value.reshape(shape_of(place)))
             bounds[at].put(place, None if part.bound is None else part.bound.reshape(shape_of(place)))
-            ill_conditioned[at] += part.ill_conditioned
             has_choice[at] |= bool(part.accepts)
 
     def accepts(at: int, example: Array, actual: Array) -> Array:
@@ -48,56 +44,25 @@ def _joined(shapes: Sequence[Shape], pieces: Sequence[tuple[Sequence[Tile], Piec
         assert value.array is not None
         flat = value.array.ravel(), None if bound.array is None else bound.array.ravel()
         choice = partial(accepts, at, value.array) if has_choice[at] else None
-        expected_outputs.append(
-            ExpectedOutput(parts[at].dtype, value.shape, *flat, ill_conditioned[at], choice)
-        )
+        expected_outputs.append(ExpectedOutput(parts[at].dtype, value.shape, *flat, choice))
     return expected_outputs
 
 
-def expected_by_tiles(result: Approx | AnyOf, dtype: str) -> ExpectedOutput:
-    """As `ExpectedOutput.of`."""
-    if isinstance(result, AnyOf):
-        return expected_by_tiles(result.example, dtype)._replace(accepts=result.accepts)
-    if not is_large(result.size):
-        return ExpectedOutput.of(result, dtype)
-
-    def piece(tile: Tile) -> list[ExpectedOutput]:
-        return [ExpectedOutput.of(part_of(result, tile), dtype)]
-
-    return _joined([result.shape], [([tile], partial(piece, tile)) for tile in tiles(result.shape)])[0]
+def spread(arrays: Sequence[Any], shape: Shape) -> list[Any]:
+    """Inputs that broadcast, in the shape of the result, or as 0-d arrays if they have one element."""
+    return [x if x is None else x.reshape(()) if x.size == 1 else np.broadcast_to(x, shape) for x in arrays]
 
 
 def element_by_element(
     evaluate: Evaluate, arrays: Sequence[Any], shapes: Sequence[Shape]
 ) -> list[ExpectedOutput]:
-    """For inputs that broadcast. They reach `evaluate` flat, or as 0-d arrays if they have one element."""
-    arrays = [
-        x if x is None else x.reshape(()) if x.size == 1 else np.broadcast_to(x, shapes[0]) for x in arrays
-    ]
-    varying = [x for x in arrays if x is not None and x.ndim]
-    if len(varying) == 1 and varying[0].itemsize <= 2 and is_large(varying[0].size // 2):
-        evaluate = _looked_up(evaluate, arrays, varying[0])
+    """For inputs that broadcast. They reach `evaluate` flat."""
+    arrays = spread(arrays, shapes[0])
 
     def piece(tile: Tile) -> list[ExpectedOutput]:
         return evaluate([x[tile].reshape(-1) if x is not None and x.ndim else x for x in arrays])
 
-    return _joined(shapes, [([tile] * len(shapes), partial(piece, tile)) for tile in tiles(shapes[0], 2)])
-
-
-def _looked_up(evaluate: Evaluate, arrays: Sequence[Any], varying: Array) -> Evaluate:
-    """A narrow dtype has few values, so each one that occurs is evaluated once."""
-    position, bits = [x is varying for x in arrays].index(True), np.dtype(f"u{varying.itemsize}")
-    occurs = np.zeros(2 ** (8 * bits.itemsize), bool)
-    for tile in tiles(varying.shape):
-        occurs[varying[tile].view(bits).astype(np.intp)] = True
-    distinct = occurs.nonzero()[0].astype(bits).view(varying.dtype)
-    tables, rows = evaluate([distinct if x is varying else x for x in arrays]), occurs.cumsum() - 1
-
-    def look_up(some: Sequence[Any]) -> list[ExpectedOutput]:
-        places = rows.take(some[position].view(bits))
-        return [table.taken(places) for table in tables]
-
-    return evaluate if any(table.accepts for table in tables) else look_up
+    return _joined(shapes, [([tile] * len(shapes), partial(piece, tile)) for tile in tiles(shapes[0], 4)])
 
 
 def cut_apart(

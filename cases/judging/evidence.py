@@ -4,14 +4,17 @@ It is not if the output could be all zeros, or a quarter too large, and pass as 
 elements could be almost anything.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.evaluating.expected_output import ExpectedOutput
-from cases.references.plain import rounded
-from cases.references.tiles import CHUNK
+from cases.references.compiled.recorded import is_recorded, recorded, tiles_of
+from cases.references.plain import peak, rounded
 from cases.rule import Rule
 
+_ILL_CONDITIONED = 0.25  # of a value, or of 1 if the value is smaller: a bound beyond this checks nothing
 _TOO_LARGE = 1.25
 # Within a ninth of the value, even the least result that passes fails when it is a quarter larger.
 # A twelfth leaves room for rounding that larger result.
@@ -27,11 +30,45 @@ def uses_derived_bound(rule: Rule, dtype: str) -> bool:
     return rule.name == "default" or (rule.name == "quant" and is_float(dtype))
 
 
-def decisive(expected: ExpectedOutput, part: slice | int = slice(None)) -> Array:
+def unchecked(expected: ExpectedOutput, rule: Rule) -> Array:
+    """A mask of the elements that may be almost anything. An integer may be off by one."""
+    assert expected.bound is not None
+    if not uses_derived_bound(rule, expected.dtype):
+        return np.isnan(expected.bound)
+    bound = expected.bound if expected.dtype == "bool" or is_float(expected.dtype) else expected.bound - 1
+    return np.isnan(bound) | (bound > _ILL_CONDITIONED * np.maximum(np.abs(expected.value), 1))
+
+
+def decisive(expected: ExpectedOutput, place: int | None = None) -> Array:
     """A mask of the elements that are plainly evidence, each by itself. A quick test that misses some."""
     assert expected.bound is not None
-    size, bound, dtype = abs(expected.value[part] * 1.0), expected.bound[part], limits(expected.dtype)
-    return (size > _DECISIVE * bound + expected.flush_limit) & (size * _TOO_LARGE < dtype.high)  # type: ignore[no-any-return]
+    value, bound = (x if place is None else x[place] for x in (expected.value, expected.bound))
+    size = abs(value if is_float(expected.dtype) else value.astype(np.float64))
+    fits: Array = size * _TOO_LARGE < limits(expected.dtype).high
+    return fits & (size > _DECISIVE * bound + expected.flush_limit)  # type: ignore[no-any-return]
+
+
+class Survey(NamedTuple):
+    """What one pass over an output finds."""
+
+    worst_ratio: float
+    unchecked: int
+    has_decisive_element: bool
+
+
+def survey(expected: ExpectedOutput, rule: Rule, ratios: Array | None = None) -> Survey:
+    """The evidence, and the largest of some error `ratios`, so that the reference is worked out only once."""
+    given = [] if ratios is None else [ratios]
+    if expected.bound is None or not expected.value.size:
+        return Survey(max(map(peak, given), default=0.0), 0, False)
+    if not is_recorded(expected.bound) and peak(expected.bound) <= _ILL_CONDITIONED and decisive(expected, 0):
+        return Survey(max(map(peak, given), default=0.0), 0, True)
+    peaks, count, found = [0.0], 0, False
+    for vague, plain, *some in tiles_of(unchecked(expected, rule), decisive(expected), *given):
+        peaks += map(peak, some)
+        count += int(np.count_nonzero(vague))
+        found = found or bool(np.count_nonzero(plain))
+    return Survey(peak(np.array(peaks)), count, found)
 
 
 def _scaled(values: Array, dtype: str) -> Array:
@@ -58,7 +95,7 @@ def _wrong_output_that_passes(expected: ExpectedOutput) -> str | None:
     def passes(values: Array) -> bool:
         return expected.worst_error_ratio(values.astype(NUMPY[dtype])) <= 1
 
-    if right.any() and passes(np.zeros(right.size)):
+    if right.any() and passes(recorded(np.broadcast_to(0.0, right.shape))):
         return ZEROS_PASS
     differs = np.isfinite(right) & (_scaled(right, dtype) != right)
     if differs.any() and passes(np.where(differs, _scaled(_least_passing(expected, right), dtype), right)):
@@ -66,21 +103,13 @@ def _wrong_output_that_passes(expected: ExpectedOutput) -> str | None:
     return None
 
 
-def _has_decisive_element(expected: ExpectedOutput) -> bool:
-    if expected.bound is None or expected.accepts or not expected.value.size:
-        return False
-    if decisive(expected, 0) or decisive(expected, -1):
-        return True
-    return any(decisive(expected, slice(at, at + CHUNK)).any() for at in range(0, expected.value.size, CHUNK))
-
-
-def why_no_evidence(expected: ExpectedOutput, rule: Rule) -> str | None:
+def why_no_evidence(expected: ExpectedOutput, rule: Rule, found: Survey | None = None) -> str | None:
     """Why this output may fail but not pass; None if a pass would be evidence."""
     if expected.bound is None and not expected.accepts:
         return None
-    derived, unchecked = uses_derived_bound(rule, expected.dtype), expected.ill_conditioned
-    if unchecked and not derived and expected.bound is not None:
-        unchecked = int(np.count_nonzero(np.isnan(expected.bound)))
-    if 2 * unchecked > expected.value.size:
+    found = found or survey(expected, rule)
+    if 2 * found.unchecked > expected.value.size:
         return ILL_CONDITIONED
-    return None if not derived or _has_decisive_element(expected) else _wrong_output_that_passes(expected)
+    if not uses_derived_bound(rule, expected.dtype) or (found.has_decisive_element and not expected.accepts):
+        return None
+    return _wrong_output_that_passes(expected)

@@ -20,16 +20,16 @@ from cases.goldens.plain import Golden
 from cases.goldens.ttk_scripts import HookFailed, ttk_golden
 from cases.judging import symptoms
 from cases.judging.check_result import ACCEPTED, Check, CheckResult, worst_of
-from cases.judging.evidence import why_no_evidence
-from cases.judging.extent import with_extent
+from cases.judging.evidence import Survey, survey, why_no_evidence
 from cases.judging.intervals import Intervals, intervals
-from cases.judging.rules import as_shown, error_ratios_under, quick_pass
+from cases.judging.rules import element_ratios, judged_stretches
+from cases.judging.wrong_elements import WrongElements
 from cases.measures import reference_failure, skip_reason_for
+from cases.references.compiled.recorded import Recording, recorded, recording
 from cases.rule import Rule
 from cases.shapes import Output
 from cases.statuses import SkipReason, Status
 
-_ROUNDING_SIZED = 2.0**-7  # of the output's scale: what 16-bit arithmetic loses
 _DEFAULT = Rule()
 _RIGHT_FORM = CheckResult(Check.FORM, Status.PASS, error_ratio=0.0)
 
@@ -43,9 +43,25 @@ def rule_for(case: Case, position: int, dtype: str) -> Rule:
 class Expectation:
     case: Case
     expected: Sequence[ExpectedOutput] = ()
-    skip_reason: SkipReason | None = None
-    no_evidence: dict[int, str] = field(default_factory=dict)  # by position: why an output cannot pass
+    no_reference: SkipReason | None = None  # why nothing is expected
     agreement: Callable[..., Array] | None = None  # the spec's, given the outputs alone
+    _doubts: dict[int, str | None] = field(default_factory=dict)  # by position, as they are found out
+
+    def _doubt(self, position: int, found: Survey | None = None) -> str | None:
+        if position not in self._doubts:
+            with np.errstate(all="ignore"), recording(Recording.ON):
+                why = why_no_evidence(self.expected[position].recorded(), self.rule(position), found)
+            self._doubts[position] = why and self._naming(position, why)
+        return self._doubts[position]
+
+    @property
+    def no_evidence(self) -> dict[int, str]:
+        """By position: why an output cannot pass. Before `check`, this takes a pass over each output."""
+        return {at: why for at in range(len(self.expected)) if (why := self._doubt(at))}
+
+    @property
+    def skip_reason(self) -> SkipReason | None:
+        return self.no_reference or next(map(SkipReason.skipped, self.no_evidence.values()), None)
 
     def rule(self, position: int) -> Rule:
         return rule_for(self.case, position, self.expected[position].dtype)
@@ -89,17 +105,15 @@ class Expectation:
     @np.errstate(all="ignore")
     def check(self, outputs: Sequence[Array]) -> list[CheckResult]:
         """The outputs' form, and each one's values. An ill-conditioned output can fail, but not pass."""
-        if self.skip_reason and not self.expected:
-            return [CheckResult(Check.VALUES, self.skip_reason.status, message=self.skip_reason.message)]
+        if self.no_reference:
+            return [CheckResult(Check.VALUES, self.no_reference.status, message=self.no_reference.message)]
         if self.case.invalid:
             return [ACCEPTED]
         results = list(self._wrong_forms(outputs)) or [_RIGHT_FORM]
         for position, actual in self._comparable(outputs):
             result = self._check_values(position, actual)
-            if position in self.no_evidence and not result.failed:
-                result = CheckResult(
-                    Check.VALUES, Status.SKIPPED, "", self.no_evidence[position], position, 0.0
-                )
+            if not result.failed and (why := self._doubt(position)):
+                result = CheckResult(Check.VALUES, Status.SKIPPED, "", why, position, 0.0)
             results.append(result)
         if self.agreement and not any(result.failed for result in results):
             results[-1] = self._disagreement(self.agreement(*outputs)) or results[-1]
@@ -120,45 +134,43 @@ class Expectation:
 
     def _check_values(self, position: int, actual: Array) -> CheckResult:
         expected, rule = self.expected[position], self.rule(position)
-        if (error_ratio := quick_pass(rule, expected, actual)) is not None:
-            return CheckResult(Check.VALUES, Status.PASS, "", "", position, error_ratio)
-        error_ratio, ratios = error_ratios_under(rule, expected, actual)
-        if error_ratio <= 1:
-            return CheckResult(Check.VALUES, Status.PASS, "", "", position, error_ratio)
-        bad = ratios >= min(ratios.max(), np.nextafter(1, 2))
-        gross = bad & ~expected.near(actual, _ROUNDING_SIZED)
-        slight = not gross.any()
-        symptom, message = symptoms.read(as_shown(rule, expected), actual, bad, ratios, slight=slight)
-        if rule.name == "cosine" or error_ratio > ratios.max():
-            message += f" (rule {rule.name}: the whole output is at {error_ratio:.3g} times its limit)"
+        with recording(Recording.ON):
+            ratios = element_ratios(rule, large := expected.recorded(), recorded(actual))
+            found = None if ratios is None else survey(large, rule, ratios)
+        self._doubt(position, found)
+        if found and found.worst_ratio <= 1:
+            return CheckResult(Check.VALUES, Status.PASS, "", "", position, found.worst_ratio)
+        wrong = WrongElements(rule, expected.shape, actual.size)
+        for stretch in judged_stretches(rule, expected, actual):
+            wrong.add(stretch)
+        if (ratio := wrong.error_ratio) <= 1:
+            return CheckResult(Check.VALUES, Status.PASS, "", "", position, ratio)
+        symptom, message = symptoms.read(wrong, expected.dtype)
+        if rule.name == "cosine" or ratio > wrong.worst["share"]:
+            message += f" (rule {rule.name}: the whole output is at {ratio:.3g} times its limit)"
         elif rule.name != "default":
             message += f" (rule {rule.name})"
-        status = Status.IMPRECISE if slight else Status.WRONG
-        result = CheckResult(
-            Check.VALUES, status, symptom, self._naming(position, message), position, error_ratio
-        )
-        return with_extent(result, expected.value, actual, bad, gross)
+        status = Status.WRONG if wrong.gross_regions else Status.IMPRECISE
+        message = self._naming(position, message)
+        return wrong.with_extent(CheckResult(Check.VALUES, status, symptom, message, position, ratio))
 
     def limits(self) -> list[Intervals]:
         """For each output, the interval in which each element is right."""
         with np.errstate(all="ignore"):
-            return [intervals(expected, self.rule(at)) for at, expected in enumerate(self.expected)]
+            return [intervals(expected.whole(), self.rule(at)) for at, expected in enumerate(self.expected)]
 
     def explain(self, outputs: Sequence[Array]) -> dict[str, Any]:
         """For people: the verdict, and for the worst output its worst elements and a map of its errors."""
-        verdict = self.judge(outputs)
+        verdict = worst_of(results := self.check(outputs))
+        ratios = {result.position: result.error_ratio for result in results}
         summary = {"status": verdict.status, "symptom": verdict.symptom, "message": verdict.message}
         flat = dict(self._comparable(outputs))
         if verdict.check != Check.VALUES or not flat:
             return {**summary, "output": None, "shape": [], "failing": 0, "worst": [], "map": []}
+        worst = max(flat, key=lambda at: ratios.get(at, 0.0))
+        rule, expected = self.rule(worst), self.expected[worst]
         with np.errstate(all="ignore"):
-            judged = {
-                at: error_ratios_under(self.rule(at), self.expected[at], out) for at, out in flat.items()
-            }
-            worst = max(judged, key=lambda at: judged[at][0])
-            picture = symptoms.picture(
-                as_shown(self.rule(worst), self.expected[worst]), flat[worst], judged[worst][1]
-            )
+            picture = symptoms.picture(rule, expected.shape, judged_stretches(rule, expected, flat[worst]))
         return {**summary, "output": worst, **picture}
 
 
@@ -189,25 +201,21 @@ def _why_it_raised(case: Case, inputs: Sequence[Any], error: Exception) -> SkipR
 
 @np.errstate(all="ignore")
 def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
-    """Compute the reference and its bounds. It serves any number of verdicts."""
+    """The reference and its bounds, for any number of verdicts. The inputs must not change before those."""
     if case.invalid:
-        return Expectation(case, skip_reason=case.skip_reason)
+        return Expectation(case, no_reference=case.skip_reason)
     outputs, skip_reason = case.inferred
     if skip_reason:
-        return Expectation(case, skip_reason=skip_reason)
+        return Expectation(case, no_reference=skip_reason)
     try:
         expected_outputs = _expected_outputs(case, inputs, outputs)
     except (InvalidCallError, NotCoveredError) as error:
-        return Expectation(case, skip_reason=skip_reason_for(error))
+        return Expectation(case, no_reference=skip_reason_for(error))
     except Exception as error:  # a faulty spec, perhaps a user's, must cost one case and not the run
-        return Expectation(case, skip_reason=_why_it_raised(case, inputs, error))
+        return Expectation(case, no_reference=_why_it_raised(case, inputs, error))
     if case.conventions.flushes_subnormals:
         expected_outputs = [expected._replace(flushes_subnormals=True) for expected in expected_outputs]
     expectation = Expectation(case, expected_outputs)
     if not case.listed_outputs and (spec := specs()[case.op]).agreement:
         expectation.agreement = partial(spec.agreement, *spec.padded(inputs), **(spec.defaults | case.attrs))
-    for position, expected in enumerate(expected_outputs):
-        if why := why_no_evidence(expected, expectation.rule(position)):
-            expectation.no_evidence[position] = why = expectation._naming(position, why)
-            expectation.skip_reason = expectation.skip_reason or SkipReason.skipped(why)
     return expectation

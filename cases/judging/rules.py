@@ -1,8 +1,9 @@
 """Reading a tolerance rule, and applying one to an output."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, get_args, get_type_hints
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from cases.dtypes import Array, dtype_named, is_float
 from cases.errors import SuiteError, unknown
 from cases.evaluating.expected_output import ExpectedOutput
 from cases.judging.standards import STANDARDS, Compared, ErrorRatios
-from cases.references.plain import as_float64, peak
-from cases.references.tiles import is_large, tiles
+from cases.references.plain import as_float64, patched, peak, upper_limit
+from cases.references.tiles import stretches
 from cases.rule import Rule
 
 RULE_NAMES = ("default", "quant", *STANDARDS)
@@ -21,6 +22,9 @@ ELEMENT_BY_ELEMENT = frozenset(("default", "quant", "allclose", "torch", "ulp", 
 _FORGIVING = frozenset(("close", "mixed", "ttk_mixed"))  # these pass then too, and at times otherwise
 _GROSS = 2.0**-4  # of the output's scale
 _OFF_BY_ONE = 1.000001
+# An output of up to so many elements is held whole: to describe its errors, or for a rule to weigh them.
+# A larger one is taken a stretch at a time.
+_MOST_DESCRIBED, _MOST_WEIGHED, _STRETCH = 2**22, 2**27, 2**20
 
 
 def _apply(rule: Rule, compared: Compared) -> ErrorRatios:
@@ -41,7 +45,7 @@ def tolerances(rule: Rule, expected: ExpectedOutput) -> Array:
     compared = Compared(
         expected.dtype, golden + probe, golden, probe, bound, lambda: np.zeros(probe.size, bool)
     )
-    return np.where(np.isnan(expected.bound), np.nan, probe / _apply(rule, compared)[1])
+    return np.where(np.isnan(expected.bound), np.nan, probe / _apply(rule, compared).each)
 
 
 def as_shown(rule: Rule, expected: ExpectedOutput) -> ExpectedOutput:
@@ -54,69 +58,91 @@ def as_shown(rule: Rule, expected: ExpectedOutput) -> ExpectedOutput:
     return expected._replace(bound=None if rule.name == "cosine" else tolerances(rule, expected))
 
 
-def quick_pass(rule: Rule, expected: ExpectedOutput, actual: Array) -> float | None:
-    """The worst error ratio of a flat output, if a look that needs little memory shows that it passes."""
-    if rule.name == "default":
-        ratio = expected.worst_error_ratio(actual)
-    elif is_large(actual.size) and not expected.accepts and rule.name in ELEMENT_BY_ELEMENT | _FORGIVING:
-        parts = (part for (part,) in tiles(actual.shape))
-        ratio = peak(
-            np.array([peak(error_ratios_under(rule, expected.part(at), actual[at])[1]) for at in parts])
-        )
-    else:
-        return None
-    return ratio if ratio <= 1 else None
-
-
-def error_ratios_under(rule: Rule, expected: ExpectedOutput, actual: Array) -> ErrorRatios:
-    """The worst error ratio of a flat output under a rule, and each element's."""
-    if (
+def _is_under_a_standard(rule: Rule, expected: ExpectedOutput) -> bool:
+    return (
         rule.name in STANDARDS
         and expected.bound is not None
         and not expected.accepts
         and is_float(expected.dtype)
-    ):
-        return _under_a_standard(rule, expected, expected.bound, actual)
-    derived = expected.error_ratios(actual)
-    if rule.name == "quant" and not is_float(expected.dtype) and not expected.accepts:
-        derived = np.minimum(
-            derived, np.maximum(np.abs(actual.astype(np.float64) - expected.value), 1) / _OFF_BY_ONE
-        )
-    return peak(derived), derived
+    )
 
 
-def _under_a_standard(rule: Rule, expected: ExpectedOutput, bound: Array, actual: Array) -> ErrorRatios:
-    """The standard sees the finite elements. The derived bound judges the others."""
-    got = as_float64(actual)
+def _compared(expected: ExpectedOutput, actual: Array) -> tuple[Compared, Array]:
+    """Also an array that is finite only where every number in play is."""
+    assert expected.bound is not None
+    got, total = as_float64(actual), expected.bound
     distance = np.abs(got - expected.value)
-    total = bound  # finite only where every number in play is
     for golden in expected.roundings():
-        off = got - golden
-        np.minimum(distance, np.abs(off, out=off), out=distance)
-        total = np.add(total, off, out=off)
+        off = np.abs(got - golden)
+        distance, total = np.minimum(distance, off), total + off
 
-    def under_it(part: slice | Array) -> ErrorRatios:
-        def gross() -> Array:
-            return ~(expected.near(actual, _GROSS)[part] | (expected.error_ratios(actual, part) <= 1))
+    def gross() -> Array:
+        return ~(expected.near(actual, _GROSS) | (expected.error_ratios(actual) <= 1))
 
-        sides = got[part], expected.value[part], distance[part], bound[part]
-        return _apply(rule, Compared(expected.dtype, *sides, gross))
+    return Compared(expected.dtype, got, expected.value, distance, expected.bound, gross), total
 
-    if got.size and peak(total) < math.inf:
-        return under_it(slice(None))
-    finite = total < math.inf
-    unusual = (~finite).nonzero()[0]
-    unmatched = np.where(expected.error_ratios(actual, unusual) <= 1, 0.0, math.inf)
-    if unusual.size == got.size:
-        return peak(unmatched), unmatched
-    if rule.name in ELEMENT_BY_ELEMENT:  # Picking out the finite ones costs more than judging all.
-        ratios = under_it(slice(None))[1]
-        ratios[unusual] = unmatched
+
+def _matched(expected: ExpectedOutput, got: Array, value: Array, bound: Array) -> Array:
+    """A standard sees the finite elements. The derived bound judges the others."""
+    right = (np.abs(got - value) / bound <= 1) | expected.always_right(got, value, bound)
+    return np.where(right, 0.0, math.inf)
+
+
+def element_ratios(rule: Rule, expected: ExpectedOutput, actual: Array) -> Array | None:
+    """Each element's error ratio. A flat output passes if none is above 1. None if the rule asks for more."""
+    if not _is_under_a_standard(rule, expected):
+        ratios = expected.error_ratios(actual)
+        if rule.name == "quant" and not is_float(expected.dtype) and not expected.accepts:
+            distance = np.abs(actual.astype(np.float64) - expected.value)
+            ratios = np.minimum(ratios, np.maximum(distance, 1) / _OFF_BY_ONE)
+        return ratios
+    if rule.name not in ELEMENT_BY_ELEMENT | _FORGIVING:
+        return None
+    c, total = _compared(expected, actual)
+    ratios = _apply(rule, c).each
+    if upper_limit(total) < math.inf:
+        return ratios
+    return patched(ratios, ~(total < math.inf), partial(_matched, expected), c.actual, c.golden, c.bound)
+
+
+def _weighs(rule: Rule, expected: ExpectedOutput) -> bool:
+    return rule.name not in ELEMENT_BY_ELEMENT and _is_under_a_standard(rule, expected)
+
+
+def error_ratios_under(rule: Rule, expected: ExpectedOutput, actual: Array) -> tuple[float, Array]:
+    """The worst error ratio of a plain flat output under a rule, and each element's."""
+    if not _weighs(rule, expected):
+        ratios = element_ratios(rule, expected, actual)
+        assert ratios is not None
         return peak(ratios), ratios
-    ratios = np.zeros(got.size)
-    ratios[unusual] = unmatched
-    ratio, ratios[finite] = under_it(finite)
-    return max(ratio, peak(unmatched)), ratios
+    c, total = _compared(expected, actual)
+    if actual.size and peak(total) < math.inf:
+        return (judged := _apply(rule, c)).worst, judged.each
+    finite = total < math.inf
+    ratios = np.where(finite, 0.0, _matched(expected, c.actual, c.golden, c.bound))
+    if not finite.any():
+        return peak(ratios), ratios
+    got, golden, distance, bound = (side[finite] for side in (c.actual, c.golden, c.distance, c.bound))
+    judged = _apply(rule, Compared(c.dtype, got, golden, distance, bound, lambda: c.gross()[finite]))
+    worst = max(judged.worst, peak(ratios))
+    ratios[finite] = judged.each
+    return worst, ratios
+
+
+class JudgedStretch(NamedTuple):
+    start: int
+    expected: ExpectedOutput
+    actual: Array
+    worst: float
+    ratios: Array
+
+
+def judged_stretches(rule: Rule, expected: ExpectedOutput, actual: Array) -> Iterator[JudgedStretch]:
+    """Just one, unless the flat output is too large to hold in float64."""
+    most = actual.size if expected.accepts else _MOST_WEIGHED if _weighs(rule, expected) else _MOST_DESCRIBED
+    places = stretches(actual.size, 1 if actual.size <= most else actual.size // _STRETCH)
+    for place, part in zip(places, expected.parts(places), strict=True):
+        yield JudgedStretch(place.start, part, actual[place], *error_ratios_under(rule, part, actual[place]))
 
 
 def _option(rule: str, name: str, value: Any) -> Any:

@@ -1,7 +1,7 @@
 """The named tolerance rules: CANN's standards, TTK's modes, and the usual ones of PyTorch and numpy.
 
 A rule's keyword-only parameters are its options. None stands for the default of the output's dtype.
-It returns the worst error ratio, which is the error divided by what the rule allows, and each element's.
+An error ratio is an error divided by what the rule allows.
 """
 
 import math
@@ -11,9 +11,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cases.dtypes import Array, limits
-from cases.references.plain import peak
+from cases.references.plain import binade, peak
 
-ErrorRatios = tuple[float, Array]
+
+class ErrorRatios(NamedTuple):
+    each: Array
+    # The whole output's, under a rule that does not just take the worst element's.
+    weigh: Callable[[], float] | None = None
+
+    @property
+    def worst(self) -> float:
+        return self.weigh() if self.weigh else peak(self.each)
 
 
 class Compared(NamedTuple):
@@ -82,19 +90,20 @@ def _relative(c: Compared, distance: Array) -> Array:
 
 def _forgiving(c: Compared, ratios: Array, forgiven: float) -> ErrorRatios:
     """Let a fraction of the elements be off, unless grossly."""
-    spare = min(int(forgiven * ratios.size), ratios.size - 1)
-    if peak(ratios) <= 1 or not spare:
-        return peak(ratios), ratios
-    return max(float(np.partition(ratios, -1 - spare)[-1 - spare]), peak(ratios[c.gross()])), ratios
+
+    def weigh() -> float:
+        spare = min(int(forgiven * ratios.size), ratios.size - 1)
+        if peak(ratios) <= 1 or not spare:
+            return peak(ratios)
+        return max(float(np.partition(ratios, -1 - spare)[-1 - spare]), peak(ratios[c.gross()]))
+
+    return ErrorRatios(ratios, weigh)
 
 
 def allclose(c: Compared, *, rtol: float = 1e-5, atol: float = 1e-8) -> ErrorRatios:
     """Every element within atol + rtol * |golden|, as in numpy."""
-    allowed = np.abs(c.golden)
-    allowed *= rtol
-    allowed += atol
-    ratios = np.divide(c.distance, allowed, out=allowed) if atol else _ratio(c.distance, allowed)
-    return peak(ratios), ratios
+    allowed = np.abs(c.golden) * rtol + atol
+    return ErrorRatios(c.distance / allowed if atol else _ratio(c.distance, allowed))
 
 
 def torch(c: Compared) -> ErrorRatios:
@@ -108,18 +117,17 @@ def close(
 ) -> ErrorRatios:
     """TTK's close: allclose for all but a fraction ptol of the elements."""
     usual = 1e-3 if c.dtype in ("float16", "bfloat16") else 1e-4
-    return _forgiving(c, allclose(c, rtol=_given(rtol, usual), atol=atol)[1], _given(ptol, usual))
+    return _forgiving(c, allclose(c, rtol=_given(rtol, usual), atol=atol).each, _given(ptol, usual))
 
 
 def _ulp_of_golden(c: Compared) -> Array:
     info = limits(c.dtype)
-    return np.ldexp(info.eps / 2, np.frexp(np.maximum(np.abs(c.golden), info.tiny))[1])
+    return binade(np.maximum(np.abs(c.golden), info.tiny)) * info.eps
 
 
 def _mixed(c: Compared, rtol: float, atol: float, limit: Array | float) -> ErrorRatios:
-    ratio, ratios = _forgiving(c, allclose(c, rtol=rtol, atol=atol)[1], 0.01)
-    hard = _ratio(c.distance, limit)
-    return max(ratio, peak(hard)), np.maximum(ratios, hard)
+    soft, hard = _forgiving(c, allclose(c, rtol=rtol, atol=atol).each, 0.01), _ratio(c.distance, limit)
+    return ErrorRatios(np.maximum(soft.each, hard), lambda: max(soft.worst, peak(hard)))
 
 
 def mixed(
@@ -145,7 +153,7 @@ def ttk_mixed(
 def mere_mare(c: Compared, *, threshold: float | None = None) -> ErrorRatios:
     """CANN's MERE/MARE: the mean relative error below a threshold, the largest below ten times that."""
     ratios = _ratio(_relative(c, c.distance), 10 * _given(threshold, _cann(c.dtype).threshold))
-    return max(peak(ratios), 10 * float(ratios.mean())), ratios
+    return ErrorRatios(ratios, lambda: max(peak(ratios), 10 * float(ratios.mean())))
 
 
 def dual_benchmark(
@@ -174,13 +182,12 @@ def dual_benchmark(
         )
         root = _ratio(rms, _given(rms_ratio, allowed[2]) * max(its_rms, usual.small_value))
         measures += [peak(ratios[~small]), float(mean), float(root)]
-    return max(measures), ratios
+    return ErrorRatios(ratios, lambda: max(measures))
 
 
 def ulp(c: Compared, *, ulps: float = 4) -> ErrorRatios:
     """Every element within some units in the last place of the golden value."""
-    ratios = _ratio(np.abs(c.actual - c.golden), ulps * _ulp_of_golden(c))
-    return peak(ratios), ratios
+    return ErrorRatios(_ratio(np.abs(c.actual - c.golden), ulps * _ulp_of_golden(c)))
 
 
 def cosine(c: Compared, *, rtol: float = 0.01) -> ErrorRatios:
@@ -189,7 +196,7 @@ def cosine(c: Compared, *, rtol: float = 0.01) -> ErrorRatios:
     if peak(ratios) > 1:  # otherwise it is right, even if it has no direction, as a vector of zeros has not
         first, second = (side / np.hypot.reduce(np.abs(side)) for side in (c.actual, c.golden))
         gap = float(np.nan_to_num(1 - first @ second, nan=1))
-    return max(float(_ratio(max(gap, 0), rtol)), peak(ratios[c.gross()])), ratios
+    return ErrorRatios(ratios, lambda: max(float(_ratio(max(gap, 0), rtol)), peak(ratios[c.gross()])))
 
 
 def binary(c: Compared) -> ErrorRatios:

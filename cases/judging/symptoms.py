@@ -1,12 +1,17 @@
 """Reading the errors of an output: what they look like, and where they lie."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from cases.dtypes import Array, is_float
-from cases.evaluating.expected_output import ExpectedOutput
+from cases.judging.rules import JudgedStretch
+from cases.judging.wrong_elements import WrongElements, elements
+from cases.rule import Rule
 from cases.strict_json import encode
+from cases.tensor import Shape
 
 SYMPTOMS = (
     *("accepted", "count", "shape", "dtype", "tail", "slice", "nan", "overflow", "lost_nan", "zeros"),
@@ -23,24 +28,18 @@ _LEAST_BLOCK = 4  # elements; errors that begin sooner are not in a tail
 _MAP_ROWS, _MAP_COLUMNS, _WORST = 32, 64, 10
 
 
-def _place(shape: tuple[int, ...], bad: Array) -> tuple[str, str] | None:
+def _place(wrong: WrongElements) -> tuple[str, str] | None:
     """A symptom for errors that keep to one region."""
-    where = bad.nonzero()[0]
-    first, last = int(where[0]), int(where[-1])
+    first, last, count, size = wrong.first, wrong.last, wrong.count, wrong.size
     # Some elements of a corrupt region are right by chance, such as the zeros of relu.
-    if (
-        first >= _LEAST_BLOCK
-        and 2 * where.size >= (span := bad.size - first)
-        and bad.size - last <= 1 + span // 4
-    ):
-        return "tail", f"the last {span} of {bad.size} elements are wrong"
-    if len(shape) > 1:
-        columns = bad.reshape(-1, shape[-1]).mean(axis=0)
-        start = int(columns.nonzero()[0][0])
-        if start >= _LEAST_BLOCK and where.size > 1 and columns[start:].mean() >= 0.5:
-            return "tail", f"the last {shape[-1] - start} of each row's {shape[-1]} elements are wrong"
-    if 8 <= (span := last - first + 1) <= min(2 * where.size, bad.size * 3 // 4):
-        return "slice", f"elements {first} to {last} of {bad.size} are wrong"
+    if first >= _LEAST_BLOCK and 2 * count >= (span := size - first) and size - last <= 1 + span // 4:
+        return "tail", f"the last {span} of {size} elements are wrong"
+    if len(wrong.shape) > 1:
+        row, start = wrong.shape[-1], wrong.first_column
+        if start >= _LEAST_BLOCK and count > 1 and 2 * count >= size // row * (row - start):
+            return "tail", f"the last {row - start} of each row's {row} elements are wrong"
+    if 8 <= (span := last - first + 1) <= min(2 * count, size * 3 // 4):
+        return "slice", f"elements {first} to {last} of {size} are wrong"
     return None
 
 
@@ -70,57 +69,50 @@ def _kind(got: Array, wanted: Array, *, slight: bool) -> tuple[str, str]:
     return "values", "wrong values"
 
 
-def _keeps_others(expected: Array, bad: Array) -> bool:
+def _keeps_others(wanted: Array, kept: Array) -> bool:
     """Whether each NaN or Inf that was lost is right elsewhere, so that only its place can be the cause."""
-    lost, kept = (
-        np.unique(expected[part & ~np.isfinite(expected)].astype(np.float64)) for part in (bad, ~bad)
+    return np.union1d(wanted[~np.isfinite(wanted)], kept).size == kept.size
+
+
+def read(wrong: WrongElements, dtype: str) -> tuple[str, str]:
+    """The symptom of an output's wrong elements, and a sentence with the worst of them."""
+    got, wanted, _ = wrong.values()
+    symptom, words = _kind(got, wanted, slight=not wrong.gross_regions)
+    is_placed = symptom != "rounding" and (
+        symptom != "lost_nan" or _keeps_others(wanted, wrong.kept_specials)
     )
-    return np.unique(np.concatenate([lost, kept])).size == kept.size
-
-
-def _element(expected: ExpectedOutput, actual: Array, at: int) -> dict[str, Any]:
-    number = float if is_float(expected.dtype) else int
-    return {
-        "index": [int(i) for i in np.unravel_index(at, expected.shape)],
-        "expected": number(expected.value[at]),
-        "actual": number(actual[at]),
-        "bound": 0.0 if expected.bound is None else float(expected.bound[at]),
-    }
-
-
-def read(
-    expected: ExpectedOutput, actual: Array, bad: Array, ratios: Array, *, slight: bool
-) -> tuple[str, str]:
-    """The symptom of a flat output whose `bad` elements fail, and a sentence with the worst of them."""
-    got, wanted = actual[bad].astype(np.float64), expected.value[bad].astype(np.float64)
-    symptom, words = _kind(got, wanted, slight=slight)
-    is_placed = symptom != "rounding" and (symptom != "lost_nan" or _keeps_others(expected.value, bad))
-    if is_placed and (place := _place(expected.shape, bad)):
+    if is_placed and (place := _place(wrong)):
         symptom, words = place[0], place[1] + {"zeros": " (zero)", "nan": " (NaN)"}.get(symptom, "")
     else:
-        words += f" in {got.size} of {bad.size} elements"
-    worst = _element(expected, actual, int(ratios.argmax()))
-    style = ".9g" if is_float(expected.dtype) and expected.dtype != "float64" else ""
+        words += f" in {wrong.count} of {wrong.size} elements"
+    worst, style = wrong.worst, ".9g" if is_float(dtype) and dtype != "float64" else ""
     slack = f" ± {worst['bound']:.2g}" if worst["bound"] and np.isfinite(worst["expected"]) else ""
     found = f"expected {worst['expected']:{style}}{slack}, got {worst['actual']:{style}}"
     return symptom, f"{words}; at {worst['index']} {found}"
 
 
-def picture(expected: ExpectedOutput, actual: Array, ratios: Array) -> dict[str, Any]:
+def picture(rule: Rule, shape: Shape, stretches: Iterable[JudgedStretch]) -> dict[str, Any]:
     """The worst elements, and the fraction of failing ones in each patch of the output seen as rows."""
-    order = np.argsort(-ratios, kind="stable")[:_WORST]
-    worst = [{**_element(expected, actual, int(at)), "share": float(ratios[at])} for at in order]
-    patches: Array = np.zeros((0, 0))
-    if ratios.size:
-        patches = (ratios > 1).reshape(-1, expected.shape[-1] if expected.shape else 1).astype(np.float32)
-        for axis, most in enumerate((_MAP_ROWS, _MAP_COLUMNS)):
-            extent = patches.shape[axis]
-            edges = np.linspace(0, extent, min(most, extent) + 1).astype(int)
-            patches = np.add.reduceat(patches, edges[:-1], axis) / np.expand_dims(np.diff(edges), 1 - axis)
-    failing = int(np.count_nonzero(ratios > 1))
-    return {
-        "shape": list(expected.shape),
-        "failing": failing,
-        "worst": encode(worst),
-        "map": patches.tolist(),
-    }
+    size, row = math.prod(shape), shape[-1] if shape else 1
+    if not size:
+        return {"shape": list(shape), "failing": 0, "worst": [], "map": []}
+    down, across = (
+        np.linspace(0, extent, min(most, extent) + 1).astype(int)
+        for extent, most in ((size // row, _MAP_ROWS), (row, _MAP_COLUMNS))
+    )
+    areas = np.outer(np.diff(down), np.diff(across))
+    worst, failing = list[dict[str, Any]](), np.zeros(areas.size, int)
+    for stretch in stretches:
+        rivals = (stretch.ratios > (worst[-1]["share"] if len(worst) == _WORST else -1)).nonzero()[0]
+        if rivals.size:
+            worst += elements(
+                rule, shape, stretch, rivals[np.argsort(-stretch.ratios[rivals], kind="stable")[:_WORST]]
+            )
+            worst = sorted(worst, key=lambda element: -element["share"])[:_WORST]
+        rows, columns = np.divmod((stretch.ratios > 1).nonzero()[0] + stretch.start, row)
+        patches = down[1:].searchsorted(rows, "right") * areas.shape[1] + across[1:].searchsorted(
+            columns, "right"
+        )
+        failing += np.bincount(patches, minlength=areas.size)
+    patched = (failing.reshape(areas.shape) / areas).tolist()
+    return {"shape": list(shape), "failing": int(failing.sum()), "worst": encode(worst), "map": patched}

@@ -1,7 +1,7 @@
 """Small element-wise cases, laid end to end and judged as one.
 
-On a small case, calling numpy costs more than its work. This is only a quicker way to a pass:
-a case that does not clearly pass here is judged alone.
+On a small case, calling numpy costs more than its work. Joined, they take the route of any case of their
+size. This is only a quicker way to a pass: a case that does not clearly pass here is judged alone.
 """
 
 import math
@@ -16,13 +16,13 @@ import numpy as np
 from cases.case import Case
 from cases.catalogue import specs
 from cases.dtypes import NUMPY, Array
-from cases.judging.evidence import decisive, why_no_evidence
+from cases.judging.evidence import decisive, unchecked, uses_derived_bound, why_no_evidence
 from cases.judging.expectation import expect, rule_for
-from cases.judging.rules import ELEMENT_BY_ELEMENT, error_ratios_under
+from cases.judging.rules import ELEMENT_BY_ELEMENT, element_ratios
+from cases.references.compiled.recorded import Recording, recorded, recording, stretches_of
 from cases.tensor import Tensor
 
-# Elements in one case, and about so many in a group, whose temporaries then stay in the cache.
-_LARGEST, _JOINED = 4096, 16384
+_LARGEST, _JOINED = 2**15, 2**19  # elements in one case, and about so many in a group
 _FEWEST = 3
 
 
@@ -60,17 +60,24 @@ class Together:
             expected.accepts for expected in expected_outputs
         )
 
-    def _without_evidence(self, position: int) -> list[int]:
-        """The members whose own stretch of an output could not pass if it were judged alone."""
-        expected, rule = self.expectation.expected[position], self.expectation.rule(position)
-        if expected.bound is None:
-            return []
-        plain = np.logical_or.reduceat(decisive(expected), self.starts[self._filled])
-        return [
-            member
-            for member in np.flatnonzero(self._filled)[~plain].tolist()
-            if why_no_evidence(expected.part(slice(self.starts[member], self._ends[member])), rule)
-        ]
+    def _worst_ratios(self, position: int, actual: Array) -> Array:
+        """Of each member that has elements. Infinity if its own stretch might not pass when judged alone."""
+        rule, starts = self.expectation.rule(position), self.starts[self._filled]
+        with recording(Recording.ON):
+            expected = self.expectation.expected[position].recorded()
+            ratios, evidence = element_ratios(rule, expected, recorded(actual)), []
+            assert ratios is not None
+            if expected.bound is not None:
+                ratios = np.where(unchecked(expected, rule), np.inf, ratios)
+                evidence = [decisive(expected)] if uses_derived_bound(rule, expected.dtype) else []
+        [[ratios, *evidence]] = stretches_of([ratios, *evidence], [slice(0, actual.size)])
+        worst: Array = np.maximum.reduceat(ratios, starts)
+        if evidence:
+            doubtful = np.flatnonzero(~np.logical_or.reduceat(evidence[0], starts) & (worst <= 1))
+            places = list(map(slice, starts[doubtful].tolist(), self._ends[self._filled][doubtful].tolist()))
+            for member, part in zip(doubtful, expected.parts(places) if places else (), strict=True):
+                worst[member] = np.inf if why_no_evidence(part, rule) else worst[member]
+        return worst
 
     @np.errstate(all="ignore")
     def passes(self, outputs: Sequence[Sequence[Array] | None]) -> dict[int, float]:
@@ -81,15 +88,9 @@ class Together:
         for at, (arrays, shape) in enumerate(zip(given, self._shapes, strict=True)):
             if not _fit(arrays, shape, dtypes):
                 given[at], worst[at] = [np.zeros(shape or (), dtype) for dtype in dtypes], np.inf
-        for at, (expected, column) in enumerate(zip(expected_outputs, zip(*given, strict=True), strict=True)):
-            _, ratios = error_ratios_under(
-                self.expectation.rule(at), expected, np.concatenate(column, axis=None)
-            )
-            if expected.ill_conditioned:
-                ratios = np.where(expected.ill_conditioned_elements(), np.inf, ratios)
-            each = np.maximum.reduceat(ratios, self.starts[self._filled])
+        for at, column in enumerate(zip(*given, strict=True)):
+            each = self._worst_ratios(at, np.concatenate(column, axis=None))
             worst[self._filled] = np.maximum(worst[self._filled], each)
-            worst[self._without_evidence(at)] = np.inf
         return {at: ratio for at, ratio in zip(self.members, worst.tolist(), strict=True) if ratio <= 1}
 
 

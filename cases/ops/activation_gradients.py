@@ -14,8 +14,7 @@ from cases.ops import activation
 from cases.ops.activation import Approximation
 from cases.references import maths, sums
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
-from cases.references.plain import peak
+from cases.references.plain import upper_limit
 from cases.shapes import Output, promoted
 from cases.tensor import Tensor
 
@@ -74,7 +73,6 @@ def elu_backward(
     return _unspecified_at_nan(maths.where(x <= 0, below, grad_output * scale), x)
 
 
-@piecewise
 def swish_slope(steep: Approx) -> Approx:
     """The derivative of x * sigmoid(beta * x), from beta * x."""
     share, rest = maths.sigmoids(steep)
@@ -93,7 +91,6 @@ def swish_backward(grad_output: Approx, x: Approx, *, beta: float = 1.0) -> Appr
     return grad_output * swish_slope(x * beta)
 
 
-@piecewise
 def gelu_slope(x: Approx, approximate: Approximation) -> Approx:
     if approximate == "none":
         return maths.normal_cdf(x) + x * (maths.exp(x * x * -0.5) * (1 / math.sqrt(2 * math.pi)))
@@ -124,7 +121,8 @@ def softplus_backward(grad_output: Approx, x: Approx, *, beta: float, threshold:
     steep = x * float(beta)
     # Below the threshold, libraries may multiply by exp(beta * x) before they divide.
     size, largest = grad_output.magnitude, x.precision.largest
-    overflows = peak(size) * math.exp(20) > largest and size * np.exp(np.minimum(steep.value, 20)) > largest
+    may_overflow = upper_limit(size) * math.exp(20) > largest
+    overflows = may_overflow and size * maths.exp(x.like(np.minimum(steep.value, 20))).value > largest
     return maths.where(
         steep > threshold, grad_output, (grad_output * maths.sigmoid(steep)).undefined(overflows)
     )

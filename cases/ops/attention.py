@@ -12,7 +12,6 @@ from cases.errors import NotCoveredError, require
 from cases.ops.matmul import MOST_PRODUCTS, PRODUCTS_PER_ELEMENT
 from cases.references import maths, sums
 from cases.references.approx import Approx
-from cases.references.deferred import whole
 from cases.references.tiles import piece_count, stretches
 from cases.shapes import Output, broadcast, same_dtype
 from cases.tensor import Tensor
@@ -140,7 +139,7 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key, value = (_for_each_head(x, query.shape[-3]) for x in (key, value))
     factor = query.shape[-1] ** -0.5 if scale is None else float(scale)
-    keys, value, parts = whole(key.moved(lambda array: array.swapaxes(-1, -2))), whole(value), []
+    keys, parts = key.moved(lambda array: array.swapaxes(-1, -2)), []
     queries, count = query.shape[-2], key.shape[-2]
     # The scores may far outnumber the inputs' elements, so a few queries are taken at a time.
     for rows in stretches(

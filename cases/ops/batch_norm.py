@@ -9,7 +9,6 @@ from cases.errors import require
 from cases.ops.norm import EPS, affine, parameter_dtype, require_parameters, standardise, statistic_dtype
 from cases.references import maths, sums
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
 from cases.shapes import Output
 from cases.tensor import Shape, Tensor
 
@@ -41,7 +40,6 @@ def per_channel(x: Approx, *parameters: Approx | None) -> list[Approx | None]:
     return [None if parameter is None else spread(parameter, x) for parameter in parameters]
 
 
-@piecewise
 def centred_on(x: Approx, mean: Approx) -> Approx:
     """Allows for folding the mean into the bias, x * a + b, which rounds x and the mean apart."""
     return (x - mean).give_or_take((x.magnitude + mean.magnitude) * (2 * x.precision.ulp))

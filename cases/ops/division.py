@@ -157,5 +157,5 @@ def pow_(x: Approx, y: Approx | None = None, *, exponent: float | None = None) -
     if y is not None:
         return power(x, y)
     # A square root is sound for an exponent of a half, and differs from pow at minus infinity and -0.
-    as_root = abs(exponent or 0) == 0.5 and np.signbit(x.value) & np.isin(x.value, (-math.inf, 0))
+    as_root = abs(exponent or 0) == 0.5 and np.signbit(x.value) & (np.isinf(x.value) | (x.value == 0))
     return power(x, number_operand(x, 0 if exponent is None else exponent)).undefined(as_root)

@@ -19,7 +19,6 @@ from cases.ops.norm import affine
 from cases.ops.row_losses import Reduction
 from cases.references import maths, sums
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
 from cases.shapes import Output, broadcast, promoted
 from cases.tensor import Tensor
 
@@ -117,7 +116,6 @@ def l1_loss_backward(
     return _chained(sign(_gap(x, target)), grad_output, reduction, x)
 
 
-@piecewise
 def _gap(x: Approx, target: Approx) -> Approx:
     """x - target, which is surely zero for equal inputs."""
     gap = x - target
@@ -215,7 +213,6 @@ def binary_cross_entropy_with_logits_backward(
     return _chained(affine(slope, weight), grad_output, reduction, x)
 
 
-@piecewise
 def _divergences(x: Approx, target: Approx) -> Approx:
     nonzero = maths.where(x.like(target.value == 0), 1.0, target)
     # With the target factored out, as is also sound, an infinite one gives Inf and not NaN.

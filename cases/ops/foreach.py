@@ -13,7 +13,6 @@ from cases.dtypes import FLOATS, NUMBERS, is_float, limits
 from cases.errors import NotCoveredError, require
 from cases.ops import activation, arithmetic, division, elementary, rounding, selection
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
 from cases.shapes import Output, promoted, promoted_to_float
 from cases.tensor import Shape, Tensor, tensors_of
 
@@ -22,8 +21,6 @@ Numbers = float | list[float] | None
 Reference = Callable[..., Approx]
 _LENGTHS = (1, 2, 2, 3, 3, 4, 6, 11, 50)
 _OTHER_MEMBERS = 3000  # elements at most, but for the main one
-_power, _power_by_number = piecewise(division.power), piecewise(division.pow_)
-_lerp = piecewise(arithmetic.lerp)
 
 
 def _draw_shapes(d: Draw) -> list[Shape]:
@@ -82,7 +79,7 @@ def _foreach(name: str, summary: str, **options: Any) -> Callable[[Callable[...,
 def _unary(
     member: Reference, dtypes: tuple[str, ...], output: Callable[..., Output], usual: Range | None = None
 ) -> None:
-    name, member = member.__name__.rstrip("_"), piecewise(member)
+    name = member.__name__.rstrip("_")
 
     def outputs(x: Members) -> list[Output]:
         return [output(*row) for row in _rows(x)]
@@ -129,7 +126,7 @@ def _draw_binary(d: Draw) -> Call:
 
 def _binary(member: Reference, output: Callable[..., Output]) -> None:
     """The second operand is a list of tensors, one number, or a number for each tensor."""
-    takes_alpha, member = member in (arithmetic.add, arithmetic.sub), piecewise(member)
+    takes_alpha = member in (arithmetic.add, arithmetic.sub)
 
     def outputs(x: Members, other: Members | None, *, scalar: Numbers, scalars: Numbers, **attrs: Any) -> Any:
         _one_form(other, scalar, scalars)
@@ -210,8 +207,8 @@ def foreach_pow(
 ) -> list[Approx]:
     """Each tensor to the power of the list y or of exponent; or base to the power of each tensor"""
     if exponent is not None:
-        return [_power_by_number(t, exponent=n) for t, n in zip(x, _each(len(x), exponent), strict=True)]
-    return [_power(*(pair if base is None else pair[::-1])) for pair in _pairs(x, y, base)]
+        return [division.pow_(t, exponent=n) for t, n in zip(x, _each(len(x), exponent), strict=True)]
+    return [division.power(*(pair if base is None else pair[::-1])) for pair in _pairs(x, y, base)]
 
 
 def _draw_ternary(d: Draw) -> Call:
@@ -222,7 +219,6 @@ def _draw_ternary(d: Draw) -> Call:
 
 
 def _ternary(member: Reference, output: Callable[..., Output], dtypes: tuple[str, ...]) -> None:
-    member = piecewise(member)
 
     def outputs(*lists: Members, value: float, scalars: Numbers) -> list[Output]:
         rows = _rows(*lists)
@@ -268,4 +264,4 @@ def foreach_lerp(
     weight: float | list[float] | None = None,
 ) -> list[Approx]:
     """lerp of each tensor of two lists, by a third list, a number, or a list of numbers"""
-    return [_lerp(a, b, w) for (a, w), b in zip(_pairs(x, weights, weight), end, strict=True)]
+    return [arithmetic.lerp(a, b, w) for (a, w), b in zip(_pairs(x, weights, weight), end, strict=True)]

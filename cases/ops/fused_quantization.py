@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cases.defining.cuts import between_samples
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import CHIP_FLOATS
@@ -45,7 +44,6 @@ def group_norm_silu_quant_outputs(
     draw=draw_group_norm_silu_quant,
     choices=EPS,
     without=("special", "limits"),
-    cut=between_samples,
 )
 def group_norm_silu_quant(
     x: Approx, weight: Approx, bias: Approx, scale: Approx, *, num_groups: int, eps: float = 1e-5

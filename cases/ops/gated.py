@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from cases.defining.cuts import Cut, before_last, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
@@ -42,7 +41,7 @@ def halves(x: Approx, dim: int) -> tuple[Approx, Approx]:
     return x.moved(lambda a: np.split(a, 2, dim)[0]), x.moved(lambda a: np.split(a, 2, dim)[1])
 
 
-gated = partial(operator, "gated", outputs=_half_output, draw=_draw, cut=beside_dim)
+gated = partial(operator, "gated", outputs=_half_output, draw=_draw)
 
 
 @gated()
@@ -59,14 +58,14 @@ def swiglu(x: Approx, *, dim: int = -1) -> Approx:
     return silu(first) * second
 
 
-@gated(cut=before_last(1))
+@gated()
 def gelu_mul(x: Approx, *, approximate: Approximation = "none") -> Approx:
     """gelu of the first half of the last axis times the second"""
     first, second = halves(x, -1)
     return gelu(first, approximate=approximate) * second
 
 
-@gated(choices={"threshold": (0.0, 0.1, 1.0, -0.5)}, cut=before_last(1))
+@gated(choices={"threshold": (0.0, 0.1, 1.0, -0.5)})
 def fatrelu_mul(x: Approx, *, threshold: float = 0.0) -> Approx:
     """The first half of the last axis, zero where at most the threshold, times the second"""
     first, second = halves(x, -1)
@@ -83,12 +82,7 @@ def geglu(
     return [plain * factor.stored(x.dtype), factor]
 
 
-def _cut_before_dim(x: Tensor, *, dim: int, **_: object) -> Cut | None:
-    """Alternate elements are neighbours in row-major order, which mixes every axis from `dim` on."""
-    return beside_dim(x, dim=range(axis_of(dim, x.ndim), x.ndim))
-
-
-@gated(choices={"alpha": (1.702, 1.0), "limit": (7.0, 1.5), "bias": (1.0, 0.0)}, cut=_cut_before_dim)
+@gated(choices={"alpha": (1.702, 1.0), "limit": (7.0, 1.5), "bias": (1.0, 0.0)})
 def clipped_swiglu(
     x: Approx,
     *,

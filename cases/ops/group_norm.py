@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 
-from cases.defining.cuts import between_samples
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import NotCoveredError, require
@@ -62,7 +61,7 @@ def _normalise_groups(
     return [y, *[each.reshape([x.shape[0], groups]).undefined(not x.size) for each in statistics]]
 
 
-@operator("norm", outputs=group_norm_output, draw=draw_group_norm, choices=EPS, cut=between_samples)
+@operator("norm", outputs=group_norm_output, draw=draw_group_norm, choices=EPS)
 def group_norm(
     x: Approx, weight: Approx | None = None, bias: Approx | None = None, *, num_groups: int, eps: float = 1e-5
 ) -> Approx:
@@ -70,7 +69,7 @@ def group_norm(
     return _normalise_groups(x, weight, bias, num_groups, eps)[0]
 
 
-@operator("norm", outputs=with_statistics, draw=draw_group_norm, choices=EPS, cut=between_samples)
+@operator("norm", outputs=with_statistics, draw=draw_group_norm, choices=EPS)
 def native_group_norm(
     x: Approx, weight: Approx | None = None, bias: Approx | None = None, *, num_groups: int, eps: float = 1e-5
 ) -> list[Approx]:
@@ -79,7 +78,7 @@ def native_group_norm(
     return [y, mean, rstd]
 
 
-@operator("norm", outputs=with_statistics, draw=draw_group_norm, choices=EPS | SWISH, cut=between_samples)
+@operator("norm", outputs=with_statistics, draw=draw_group_norm, choices=EPS | SWISH)
 def group_norm_silu(
     x: Approx,
     weight: Approx | None = None,
@@ -103,7 +102,7 @@ def moments_outputs(x: Tensor, weight: Tensor, bias: Tensor, *, num_groups: int,
     return [Output(x.dtype, x.shape), *[Output(weight.dtype, groups_shape(x, num_groups, weight, bias))] * 2]
 
 
-@operator("norm", outputs=moments_outputs, draw=draw_moments, choices=EPS, cut=between_samples)
+@operator("norm", outputs=moments_outputs, draw=draw_moments, choices=EPS)
 def group_norm_moments(
     x: Approx, weight: Approx, bias: Approx, *, num_groups: int, eps: float = 1e-5
 ) -> list[Approx]:
@@ -122,7 +121,7 @@ def instance_norm_output(x: Tensor, *parameters: Tensor | None, use_input_stats:
     return Output(x.dtype, x.shape)
 
 
-@operator("norm", outputs=instance_norm_output, draw=draw_instance_norm, choices=EPS, cut=between_samples)
+@operator("norm", outputs=instance_norm_output, draw=draw_instance_norm, choices=EPS)
 def instance_norm(
     x: Approx,
     running_mean: Approx | None = None,

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from cases.defining.cuts import Cut, of_product
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import NUMBERS, is_float, limits
@@ -75,8 +74,7 @@ def _plain_product(name: str, ranks: tuple[int, int] | None, summary: str) -> No
         return sums.matmul(a, b)
 
     reference.__doc__ = summary
-    costs = {"work": product_work, "cut": of_product}
-    operator("matmul", name=name, dtypes=NUMBERS, outputs=output, draw=draw, **costs)(reference)
+    operator("matmul", name=name, dtypes=NUMBERS, outputs=output, draw=draw, work=product_work)(reference)
 
 
 _plain_product("matmul", None, "The product of matrices, vectors or batches of matrices")
@@ -136,16 +134,12 @@ def _added_product(name: str, ranks: tuple[int, int], summary: str, *, sums_batc
     def work(x: Tensor, a: Tensor, b: Tensor, **_: float) -> int:
         return product_work(a, b)
 
-    def cut(x: Tensor, a: Tensor, b: Tensor, **_: float) -> Cut | None:
-        found = None if sums_batch else of_product(a, b, x)
-        return found and found._replace(inputs=[found.inputs[2], *found.inputs[:2]])
-
     def reference(x: Approx, a: Approx, b: Approx, *, beta: float = 1, alpha: float = 1) -> Approx:
         a, b = _side_by_side(a, b) if sums_batch else (a, b)
         return scaled_sum(x, a, b, beta, alpha)
 
     reference.__doc__ = summary
-    operator("matmul", name=name, dtypes=NUMBERS, outputs=output, draw=draw, work=work, cut=cut)(reference)
+    operator("matmul", name=name, dtypes=NUMBERS, outputs=output, draw=draw, work=work)(reference)
 
 
 _added_product("addmm", (2, 2), "beta * x + alpha * (a @ b), for matrices")
@@ -179,12 +173,7 @@ def linear_work(x: Tensor, weight: Tensor, bias: Tensor | None) -> int:
     return product_work(x, weight.resized(weight.shape[::-1]))
 
 
-def linear_cut(x: Tensor, weight: Tensor, bias: Tensor | None) -> Cut | None:
-    found = of_product(x, weight.resized(weight.shape[::-1]), bias)
-    return found and found._replace(inputs=[found.inputs[0], found.inputs[1] and 0, found.inputs[2]])
-
-
-@operator("matmul", outputs=linear_output, draw=draw_linear, work=linear_work, cut=linear_cut)
+@operator("matmul", outputs=linear_output, draw=draw_linear, work=linear_work)
 def linear(x: Approx, weight: Approx, bias: Approx | None = None) -> Approx:
     """x @ weight.T + bias"""
     return _or_added_later(sums.matmul(x, weight.moved(np.transpose), bias), bias, x.dtype)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cases.defining.cuts import before_last
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.errors import require
@@ -27,7 +26,7 @@ def _draw_rotary(d: Draw) -> Call:
     return d.call(d.tensor((*leading, width)), d.plain(shape, dtype, (-1, 1)), d.plain(shape, dtype, (-1, 1)))
 
 
-@operator("modulation", outputs=_rotary_output, draw=_draw_rotary, cut=before_last(1))
+@operator("modulation", outputs=_rotary_output, draw=_draw_rotary)
 def rotary_embedding(x: Approx, cos: Approx, sin: Approx, *, interleaved: bool = False) -> Approx:
     """x * cos + turned * sin, where each pair (a, b), of halves or of neighbours, is turned to (-b, a)"""
     half = x.shape[-1] // 2

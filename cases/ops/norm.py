@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cases.defining.cuts import before_last, between_rows, between_rows_like
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import is_float, limits
@@ -96,7 +95,7 @@ def layer_norm_with_rstd_outputs(
     return [Output(x.dtype, x.shape), *[row_statistic(x, normalized_shape, *parameters)] * 2]
 
 
-@operator("norm", outputs=layer_norm_with_rstd_outputs, draw=draw_row_norm, choices=EPS, cut=between_rows)
+@operator("norm", outputs=layer_norm_with_rstd_outputs, draw=draw_row_norm, choices=EPS)
 def layer_norm_with_rstd(
     x: Approx,
     weight: Approx | None = None,
@@ -111,7 +110,7 @@ def layer_norm_with_rstd(
     return [affine(rows.x, weight, bias), rows.mean.undefined(empty), rows.rstd.undefined(empty)]
 
 
-@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=EPS, cut=between_rows)
+@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=EPS)
 def layer_norm(
     x: Approx,
     weight: Approx | None = None,
@@ -134,7 +133,7 @@ def moments_outputs(x: Tensor, weight: Tensor, bias: Tensor, *, eps: float) -> l
     return [Output(x.dtype, x.shape), *[statistic._replace(dtype=weight.dtype)] * 2]
 
 
-@operator("norm", outputs=moments_outputs, draw=draw_weighted, choices=EPS, cut=between_rows_like(1))
+@operator("norm", outputs=moments_outputs, draw=draw_weighted, choices=EPS)
 def layer_norm_moments(x: Approx, weight: Approx, bias: Approx, *, eps: float = 1e-5) -> list[Approx]:
     """layer_norm over the weight's axes, with each row's mean and variance in the weight's dtype"""
     rows = standardise(x, trailing(weight.ndim), eps)
@@ -145,7 +144,7 @@ def _inverse_rms(x: Approx, rank: int, eps: float) -> Approx:
     return maths.rsqrt(sums.mean(x * x, trailing(rank), keepdims=True) + eps)
 
 
-@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=RMS_EPS, cut=between_rows)
+@operator("norm", outputs=row_norm_output, draw=draw_row_norm, choices=RMS_EPS)
 def rms_norm(
     x: Approx, weight: Approx | None = None, *, normalized_shape: list[int], eps: float | None = None
 ) -> Approx:
@@ -159,14 +158,14 @@ def weighted_outputs(x: Tensor, weight: Tensor, *, eps: float) -> list[Output]:
     return [Output(x.dtype, x.shape), row_statistic(x, weight.shape, weight)]
 
 
-@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS, cut=between_rows_like(1))
+@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS)
 def rms_norm_with_rstd(x: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
     """rms_norm over the weight's axes, with each row's reciprocal root mean square"""
     rstd = _inverse_rms(x, weight.ndim, eps)
     return [x * rstd * weight, rstd]
 
 
-@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS, cut=between_rows_like(1))
+@operator("norm", outputs=weighted_outputs, draw=draw_weighted, choices=EPS)
 def gemma_rms_norm(x: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
     """rms_norm_with_rstd, with 1 + weight for the weight"""
     return rms_norm_with_rstd(x, weight + 1, eps=eps)
@@ -186,7 +185,7 @@ def add_rms_norm_outputs(x: Tensor, residual: Tensor, weight: Tensor, *, eps: fl
     return [*weighted_outputs(x, weight, eps=eps), Output(x.dtype, x.shape)]
 
 
-@operator("norm", outputs=add_rms_norm_outputs, draw=draw_residual, choices=EPS, cut=between_rows_like(2))
+@operator("norm", outputs=add_rms_norm_outputs, draw=draw_residual, choices=EPS)
 def add_rms_norm(x: Approx, residual: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
     """rms_norm_with_rstd of x + residual, and that sum"""
     total = x + residual
@@ -203,7 +202,6 @@ def add_rms_norm_cast_outputs(x: Tensor, residual: Tensor, weight: Tensor, *, ep
     outputs=add_rms_norm_cast_outputs,
     draw=draw_residual,
     choices=EPS,
-    cut=between_rows_like(2),
 )
 def add_rms_norm_cast(x: Approx, residual: Approx, weight: Approx, *, eps: float = 1e-6) -> list[Approx]:
     """add_rms_norm's result as float32, before or after its rounding, and then all that add_rms_norm gives"""
@@ -244,7 +242,6 @@ def deep_norm_outputs(x: Tensor, residual: Tensor, weight: Tensor, bias: Tensor,
     outputs=deep_norm_outputs,
     draw=draw_residual,
     choices=EPS | {"alpha": (0.3, 1.0, 2.5)},
-    cut=between_rows_like(2),
 )
 def deep_norm(
     x: Approx, residual: Approx, weight: Approx, bias: Approx, *, alpha: float = 0.3, eps: float = 1e-6
@@ -263,7 +260,7 @@ def add_layer_norm_outputs(
     return [*deep_norm_outputs(x, residual, weight, bias), Output(x.dtype, x.shape)]
 
 
-@operator("norm", outputs=add_layer_norm_outputs, draw=draw_residual, choices=EPS, cut=between_rows_like(2))
+@operator("norm", outputs=add_layer_norm_outputs, draw=draw_residual, choices=EPS)
 def add_layer_norm(
     x: Approx,
     residual: Approx,
@@ -294,7 +291,7 @@ def adaptive_output(
     return Output(x.dtype, x.shape)
 
 
-@operator("norm", outputs=adaptive_output, draw=draw_adaptive, choices=EPS, cut=before_last(1))
+@operator("norm", outputs=adaptive_output, draw=draw_adaptive, choices=EPS)
 def ada_layer_norm(
     x: Approx,
     scale: Approx,

@@ -11,7 +11,6 @@ from cases.errors import require
 from cases.ops.division import power
 from cases.references import maths
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
 from cases.shapes import Output, promoted
 from cases.tensor import Tensor
 
@@ -69,7 +68,6 @@ def _numbers(*settings: Approx) -> list[Approx]:
     return [setting.reshape(()) for setting in settings]
 
 
-@piecewise
 def averaged(old: Approx, new: Approx, keep: Approx | float) -> Approx:
     """A moving average, with the error of old + (1 - keep) * (new - old) as well as of the weighted sum."""
     rest = 1 - old.lift(keep)

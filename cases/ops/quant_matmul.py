@@ -4,7 +4,6 @@ from typing import Literal
 
 import numpy as np
 
-from cases.defining.cuts import Cut, of_product
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import CHIP_FLOATS, Array
@@ -47,9 +46,7 @@ def int_mm_output(a: Tensor, b: Tensor) -> Output:
     return Output("int32", product_shape(a.shape, b.shape))
 
 
-@operator(
-    "matmul", dtypes=("int8",), outputs=int_mm_output, draw=draw_int_mm, work=product_work, cut=of_product
-)
+@operator("matmul", dtypes=("int8",), outputs=int_mm_output, draw=draw_int_mm, work=product_work)
 def int_mm(a: Approx, b: Approx) -> Approx:
     """The int32 product of two int8 matrices (torch._int_mm)"""
     return _whole_product(a, b)
@@ -88,18 +85,12 @@ def quant_matmul_output(
     return Output(output_dtype, product_shape(a.shape, b.shape))
 
 
-def quant_matmul_cut(a: Tensor, b: Tensor, *others: Tensor | None, output_dtype: str) -> Cut | None:
-    *per_column, per_row = others
-    return of_product(a, b, *per_column, per_row and per_row.resized((per_row.size, 1)))
-
-
 @operator(
     "matmul",
     dtypes=("int8",),
     outputs=quant_matmul_output,
     draw=draw_quant_matmul,
     work=product_work,
-    cut=quant_matmul_cut,
 )
 def quant_matmul(
     a: Approx,
@@ -147,18 +138,11 @@ def weight_quant_matmul_output(
     return Output(x.dtype, product_shape(x.shape, weight.shape))
 
 
-def weight_quant_matmul_cut(*inputs: Tensor, group_size: int) -> Cut | None:
-    """The rows of the scales are those of the weight, so they are cut only where it is."""
-    cut = of_product(*inputs)
-    return cut._replace(inputs=cut.inputs[:1]) if cut and cut.inputs[1] is None else cut
-
-
 @operator(
     "matmul",
     dtypes=("float16", "bfloat16"),
     outputs=weight_quant_matmul_output,
     draw=draw_weight_quant_matmul,
-    cut=weight_quant_matmul_cut,
     work=product_work,
 )
 def weight_quant_matmul(

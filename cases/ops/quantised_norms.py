@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cases.defining.cuts import before_last, between_rows_like
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import CHIP_FLOATS, limits
@@ -27,7 +26,6 @@ def dynamic_quant_outputs(x: Tensor) -> list[Output]:
     outputs=dynamic_quant_outputs,
     draw=lambda d: d.call(d.tensor(d.shape(min_rank=1))),
     without=("special",),
-    cut=before_last(1),
 )
 def dynamic_quant(x: Approx) -> list[Approx]:
     """round(x / scale) as int8, and scale = max|x| / 127, for each row of the last axis"""
@@ -61,7 +59,6 @@ def add_rms_norm_dynamic_quant_outputs(
     draw=draw_add_rms_norm_dynamic_quant,
     choices=EPS,
     without=("special", "limits"),
-    cut=before_last(1),
 )
 def add_rms_norm_dynamic_quant(
     x: Approx,
@@ -108,7 +105,6 @@ def add_rms_norm_quant_outputs(
     draw=draw_add_rms_norm_quant,
     choices=EPS,
     without=("special", "limits"),
-    cut=between_rows_like(2),
 )
 def add_rms_norm_quant(
     x: Approx,

@@ -10,7 +10,6 @@ from cases.dtypes import CHIP_FLOATS, Array, is_float, limits
 from cases.errors import NotCoveredError, require
 from cases.references import maths
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
 from cases.shapes import Output, axis_of, broadcast, promoted
 from cases.target import AnyOf
 from cases.tensor import Shape, Tensor
@@ -47,7 +46,6 @@ def _draw_channels(d: Draw, x: Tensor) -> tuple[Tensor, int]:
     return d.plain(shape, "float32", d.choice(((0.01, 0.1), (0.5, 2)))), axis
 
 
-@piecewise
 def _steps(x: Approx, scale: Approx) -> Approx:
     """x / scale. Dividing by a power of two is exact, so the rounding of ties is checked there."""
     quotient = x / scale
@@ -55,7 +53,6 @@ def _steps(x: Approx, scale: Approx) -> Approx:
     return x.like(quotient.value, np.where(exact, 0.0, quotient.errors))
 
 
-@piecewise
 def saturated(whole: Approx, low: int, high: int) -> Approx:
     """NaN has no integer."""
     kept = maths.clamp(whole, low, high).undefined(np.isnan(whole.value))
@@ -209,7 +206,6 @@ def _fake_outputs(
     return [Output(x.dtype, x.shape), Output("bool", x.shape)]
 
 
-@piecewise
 def _faked(x: Approx, scale: Approx, zero: Approx, low: int, high: int) -> list[Approx]:
     whole = maths.step(np.rint, _steps(x, scale))
     # Steps and zero points are whole numbers, so the ends of the range are exact.

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import EVERY, NUMBERS, Array, floating, is_float
@@ -48,25 +47,25 @@ def extreme_output(x: Tensor, *, dim: Dims, keepdim: bool) -> Output:
     return Output(x.dtype, reduced(x.shape, axes, keepdim))
 
 
-@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_reduction, cut=beside_dim)
+@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_reduction)
 def sum_(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The sum over the given axes"""
     return sums.total(x, axes_of(dim, x.ndim), keepdim)
 
 
-@operator("reduction", dtypes=EVERY, outputs=extreme_output, draw=draw_reduction, cut=beside_dim)
+@operator("reduction", dtypes=EVERY, outputs=extreme_output, draw=draw_reduction)
 def amax(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The largest element over the given axes"""
     return sums.largest(x, axes_of(dim, x.ndim), keepdim)
 
 
-@operator("reduction", dtypes=EVERY, outputs=extreme_output, draw=draw_reduction, cut=beside_dim)
+@operator("reduction", dtypes=EVERY, outputs=extreme_output, draw=draw_reduction)
 def amin(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The smallest element over the given axes"""
     return sums.smallest(x, axes_of(dim, x.ndim), keepdim)
 
 
-@operator("reduction", outputs=real_output, draw=draw_reduction, cut=beside_dim)
+@operator("reduction", outputs=real_output, draw=draw_reduction)
 def mean(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The mean over the given axes"""
     axes = axes_of(dim, x.ndim)
@@ -76,7 +75,7 @@ def mean(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
 CORRECTIONS = {"correction": (1, 1, 0, 0, 2, 0.5)}
 
 
-@operator("reduction", outputs=real_output, draw=draw_reduction, choices=CORRECTIONS, cut=beside_dim)
+@operator("reduction", outputs=real_output, draw=draw_reduction, choices=CORRECTIONS)
 def var(x: Approx, *, dim: Dims = None, correction: float = 1, keepdim: bool = False) -> Approx:
     """sum((x - mean)^2) / (count - correction)"""
     axes = axes_of(dim, x.ndim)
@@ -87,7 +86,7 @@ def var(x: Approx, *, dim: Dims = None, correction: float = 1, keepdim: bool = F
     return sums.total(centred * centred, axes, keepdim) / max(count - correction, 0)
 
 
-@operator("reduction", outputs=real_output, draw=draw_reduction, choices=CORRECTIONS, cut=beside_dim)
+@operator("reduction", outputs=real_output, draw=draw_reduction, choices=CORRECTIONS)
 def std(x: Approx, *, dim: Dims = None, correction: float = 1, keepdim: bool = False) -> Approx:
     """The square root of var"""
     return maths.sqrt(var(x, dim=dim, correction=correction, keepdim=keepdim))
@@ -98,7 +97,7 @@ def draw_logsumexp(d: Draw) -> Call:
     return d.call(x, dim=d.axis(x.ndim) if d.chance(0.6) else d.axes(x.ndim))
 
 
-@operator("reduction", dtypes=EVERY, outputs=real_output, draw=draw_logsumexp, cut=beside_dim)
+@operator("reduction", dtypes=EVERY, outputs=real_output, draw=draw_logsumexp)
 def logsumexp(x: Approx, *, dim: int | list[int], keepdim: bool = False) -> Approx:
     """log(sum(exp(x))) over the given axes"""
     x, axes = x.real(), axes_of(dim, x.ndim)
@@ -120,7 +119,7 @@ def draw_product(d: Draw) -> Call:
     return d.call(x, keepdim=False) if dim is None else d.call(x, dim=dim)
 
 
-@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_product, cut=beside_dim)
+@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_product)
 def prod(x: Approx, *, dim: int | None = None, keepdim: bool = False) -> Approx:
     """The product along an axis, or of all elements"""
     axes = axes_of(dim, x.ndim)
@@ -131,6 +130,9 @@ def prod(x: Approx, *, dim: int | None = None, keepdim: bool = False) -> Approx:
     growth = np.maximum(x.magnitude, 1).prod(axes, keepdims=keepdim)
     factors = sums.count(x, axes)
     product = x.like(value, growth * (factors * x.precision.tiny), ulps=factors / 2)
+    if not x.is_exact:
+        reached = (x.magnitude + x.errors).prod(axes, keepdims=keepdim)
+        product = product.give_or_take(reached - x.magnitude.prod(axes, keepdims=keepdim))
     may_vanish = np.where(x.magnitude > 0, np.minimum(x.magnitude, 1), 1).prod(axes, keepdims=keepdim)
     zero_times_infinity = (may_vanish < x.precision.tiny) & np.isinf(x.value).any(axes, keepdims=keepdim)
     return product.undefined((growth > x.precision.largest) | zero_times_infinity)
@@ -161,13 +163,13 @@ def _position_of_largest(x: Approx, dim: int | None, keepdim: bool) -> Approx | 
     return AnyOf(x.like(first.reshape(shape)), accepts)
 
 
-@operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis, cut=beside_dim)
+@operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis)
 def argmax(x: Approx, *, dim: int | None = None, keepdim: bool = False) -> Approx | AnyOf:
     """Where the largest element, or NaN, first occurs"""
     return _position_of_largest(x, dim, keepdim)
 
 
-@operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis, cut=beside_dim)
+@operator("reduction", dtypes=NUMBERS, outputs=position_output, draw=draw_one_axis)
 def argmin(x: Approx, *, dim: int | None = None, keepdim: bool = False) -> Approx | AnyOf:
     """Where the smallest element, or NaN, first occurs"""
     return _position_of_largest(-x if x.is_real else ~x, dim, keepdim)
@@ -183,7 +185,7 @@ def cumsum_output(x: Tensor, *, dim: int) -> Output:
     return Output(accumulated(x.dtype), x.shape)
 
 
-@operator("reduction", dtypes=EVERY, outputs=cumsum_output, draw=draw_along_axis, cut=beside_dim)
+@operator("reduction", dtypes=EVERY, outputs=cumsum_output, draw=draw_along_axis)
 def cumsum(x: Approx, *, dim: int) -> Approx:
     """Running sums along an axis"""
     terms = sums.count(x, axes_of(dim, x.ndim))

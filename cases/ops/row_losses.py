@@ -65,7 +65,7 @@ class Labels:
         self.axis = _class_axis(x.ndim)
         classes, given = x.shape[self.axis], np.expand_dims(target.value, self.axis)
         along = [classes if axis == self.axis else 1 for axis in range(x.ndim)]
-        self.kept = x.like(given != ignore_index)
+        self.kept = x.like(np.ones(given.shape, bool) if ignore_index is None else given != ignore_index)
         self._index = np.where(self.kept.value, given, 0)
         require(((self._index >= 0) & (self._index < classes)).all(), "a target is not a class")
         self.chosen = x.like(np.arange(classes).reshape(along) == given) & self.kept

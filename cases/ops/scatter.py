@@ -17,7 +17,6 @@ from cases.ops import gather
 from cases.ops.gather import with_axis
 from cases.references import maths, sums
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
 from cases.references.plain import same
 from cases.shapes import Output, axis_of, broadcast, same_dtype
 from cases.target import AnyOf
@@ -48,7 +47,6 @@ def replaced(x: Approx, places: Array, source: Approx) -> Approx | AnyOf:
     return AnyOf(result, accepts)
 
 
-@piecewise
 def _matches(actual: Array, expected: Approx) -> Approx:
     got = actual.astype(expected.value.dtype)
     flushed = (got == 0) & (expected.reach > 0)

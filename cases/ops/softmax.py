@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from cases.defining.cuts import before_last, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import promote_pair
@@ -27,7 +26,7 @@ def along_axis_output(x: Tensor, *, dim: int, dtype: str | None = None) -> Outpu
 
 
 # The adapter protocol promises that a core operator gets only its listed attributes, so `dtype` is not drawn.
-@operator("activation", outputs=along_axis_output, draw=draw_along_axis, cut=beside_dim)
+@operator("activation", outputs=along_axis_output, draw=draw_along_axis)
 def softmax(x: Approx, *, dim: int, dtype: Real | None = None) -> Approx:
     """exp(x) / sum(exp(x)) along an axis"""
     axes = axes_of(dim, x.ndim)
@@ -48,7 +47,7 @@ def draw_widened(d: Draw) -> Call:
     return d.call(x, dim=d.axis(x.ndim), dtype="float32" if d.chance(0.1) and x.dtype != "float64" else None)
 
 
-@operator("activation", outputs=along_axis_output, draw=draw_widened, cut=beside_dim)
+@operator("activation", outputs=along_axis_output, draw=draw_widened)
 def log_softmax(x: Approx, *, dim: int, dtype: Real | None = None) -> Approx:
     """x - log(sum(exp(x))) along an axis"""
     return log_shares(x, axes_of(dim, x.ndim))
@@ -65,13 +64,13 @@ def _draw_gradient(d: Draw, outputs_within: tuple[float, float]) -> Call:
     return d.call(grad, d.plain(grad.shape, within=outputs_within), dim=d.axis(grad.ndim))
 
 
-@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (0, 1)), cut=beside_dim)
+@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (0, 1)))
 def softmax_backward(grad_output: Approx, output: Approx, *, dim: int) -> Approx:
     """The gradient of softmax, from its output"""
     return output * (grad_output - sums.total(grad_output * output, axes_of(dim, output.ndim), keepdims=True))
 
 
-@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (-8, 0)), cut=beside_dim)
+@operator("activation", outputs=gradient_output, draw=lambda d: _draw_gradient(d, (-8, 0)))
 def log_softmax_backward(grad_output: Approx, output: Approx, *, dim: int) -> Approx:
     """The gradient of log_softmax, from its output"""
     return grad_output - maths.exp(output) * sums.total(grad_output, axes_of(dim, output.ndim), keepdims=True)
@@ -84,7 +83,7 @@ def _laid_over(x: Tensor, others: Sequence[Tensor | None], names: str) -> Output
     return Output(x.dtype, x.shape)
 
 
-_masked = partial(operator, "activation", choices=SCALES, cut=before_last(1))
+_masked = partial(operator, "activation", choices=SCALES)
 
 
 def _draw_mask(d: Draw, x: Tensor) -> Tensor:

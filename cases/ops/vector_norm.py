@@ -6,7 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import promote_pair
@@ -14,7 +13,6 @@ from cases.errors import require
 from cases.ops.reduction import Dims, draw_reduction
 from cases.references import maths, sums
 from cases.references.approx import Approx
-from cases.references.deferred import piecewise
 from cases.shapes import Output, axes_of, axis_of, reduced
 from cases.tensor import Tensor
 
@@ -22,7 +20,6 @@ ORDERS = {"ord": (2, 2, 2, 1, 1, 0, math.inf, -math.inf, 3, 1.5, -1)}
 Real = Literal["float16", "bfloat16", "float32", "float64"]
 
 
-@piecewise
 def _power(x: Approx, exponent: float) -> Approx:
     """Of numbers that are not negative. Allows for exp(exponent * log(x)), whose error grows with the log."""
     y = maths.apply(lambda value: np.power(value, exponent), x, 4, maths.POSITIVE)
@@ -59,7 +56,6 @@ def vector_norm_output(x: Tensor, *, ord: float, dim: Dims, keepdim: bool, dtype
     outputs=vector_norm_output,
     draw=draw_reduction,
     choices=ORDERS | {"dtype": (None, None, None, None, "float32")},
-    cut=beside_dim,
 )
 def vector_norm(
     x: Approx, *, ord: float = 2, dim: Dims = None, keepdim: bool = False, dtype: Real | None = None

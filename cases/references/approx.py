@@ -4,8 +4,10 @@ A reference is an operator's formula over this type, so its error bound follows 
 Real values are float64. Integers are int64 or bool, and stay exact. An error of NaN means that sound
 implementations may return anything there; it spreads through later steps as any NaN does.
 
-An element's error must not depend on its neighbours, since large cases are cut and small ones joined.
-A test of the whole array may only skip work: an error of zero has to act as no error does.
+The arrays are numpy's own (the plain route) or recorded ones (the compiled route), so this is the only
+arithmetic of errors. An element's error must not depend on its neighbours, since large cases are judged in
+tiles and small ones joined. A test of the whole array, by `upper_limit` or `lower_limit`, may only skip work:
+an error of zero has to act as no error does.
 """
 
 from __future__ import annotations
@@ -18,7 +20,8 @@ from typing import Any
 import numpy as np
 
 from cases.dtypes import Array, is_float, limits
-from cases.references.plain import as_float64, least, peak, rounded, select
+from cases.references.compiled.recorded import is_recorded, is_recording, recorded
+from cases.references.plain import as_float64, lower_limit, peak, rounded, select, upper_limit
 from cases.references.precision import Precision
 
 Axes = int | Sequence[int] | None
@@ -34,7 +37,7 @@ def plus(first: Any, second: Any) -> Any:
 class Approx:
     """`value`, give or take `carried` from earlier steps and `ulps` of rounding in the last one."""
 
-    __slots__ = ("_error", "_magnitude", "_peak", "carried", "dtype", "precision", "ulps", "value")
+    __slots__ = ("_error", "_magnitude", "_peak", "carried", "dtype", "precision", "source", "ulps", "value")
     __array_ufunc__ = None  # so that `array * approx` comes here
 
     def __init__(
@@ -45,23 +48,27 @@ class Approx:
         self.carried = carried  # None, or anything that broadcasts to the value
         self.ulps = ulps
         self.dtype = dtype  # of an input; empty for what is computed
+        self.source: Array | None = None  # of a large case's input: its array, in its own dtype
         self._magnitude: Any = None
         self._error: Any = None
 
     @classmethod
     def of_input(cls, array: Array, dtype: str, precision: Precision) -> Approx:
         """An operator's input. It is exact, except that a subnormal may be read as zero."""
-        if not is_float(dtype):
-            return cls(array if dtype == "bool" else array.astype(np.int64), precision, dtype=dtype)
-        x = cls(as_float64(array), precision, dtype=dtype)
-        if limits(dtype).subnormal < precision.tiny and least(size := x.magnitude) < precision.tiny:
-            flushed = size * (size < precision.tiny)
-            x.carried = flushed if peak(flushed) else None
+        given = recorded(array)
+        if is_float(dtype):
+            x = cls(as_float64(given), precision, dtype=dtype)
+            if limits(dtype).subnormal < precision.tiny and lower_limit(size := x.magnitude) < precision.tiny:
+                flushed = size * (size < precision.tiny)
+                x.carried = flushed if flushed.any() else None
+        else:
+            x = cls(given if dtype == "bool" else given.astype(np.int64), precision, dtype=dtype)
+        x.source = array if is_recording() else None
         return x
 
     def like(self, value: Any, carried: Any = None, ulps: float = 0) -> Approx:
         """Another array of this computation."""
-        return Approx(value, self.precision, carried, ulps)
+        return Approx(recorded(value, copy=True), self.precision, recorded(carried, copy=True), ulps)
 
     def same_size(self, value: Any, carried: Any, ulps: float) -> Approx:
         """As `like`, for a value with this one's magnitudes, which then need not be found again."""
@@ -75,7 +82,7 @@ class Approx:
         """A number or a plain array as part of this computation, where it is rounded like any constant."""
         if isinstance(other, Approx):
             return other
-        value = np.asarray(other)
+        value: Any = other if is_recorded(other) else np.asarray(other)
         if value.dtype.kind != "f":
             return self.like(value)
         if value.ndim:
@@ -99,37 +106,44 @@ class Approx:
         return self.value.dtype.kind == "f"
 
     @property
+    def has_error(self) -> bool:
+        """Which may turn out to be zero. Unlike `is_exact`, this never looks at the elements."""
+        return self.carried is not None or bool(self.ulps)
+
+    @property
     def is_exact(self) -> bool:
-        return self.carried is None and not self.ulps
+        if not self.ulps and is_recorded(self.carried) and not self.carried.any():
+            self.carried = self._error = None
+        return not self.has_error
 
     @property
     def magnitude(self) -> Array:
         """Absolute values, with 0 for NaN and Inf so that they never reach an error by accident."""
         if self._magnitude is None:
             size = np.abs(self.value)
-            self._peak = peak(size)
+            self._peak = upper_limit(size)
             self._magnitude = size if self._peak < math.inf else select(size < math.inf, size, 0.0)
         return self._magnitude  # type: ignore[no-any-return]
 
     @property
-    def is_finite(self) -> bool:
+    def _is_known_finite(self) -> bool:
         return self.magnitude is not None and self._peak < math.inf
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.value).all()) if is_recorded(self.value) else self._is_known_finite
 
     @property
     def rounding(self) -> Any:
         """The whole error, supposing that nothing overflowed; None if exact."""
         if not self.ulps:
             return self.carried
-        error = self.magnitude * (self.ulps * self.precision.ulp)
-        error += self.precision.tiny
-        if self.carried is not None:
-            error += self.carried
-        return error
+        return plus(self.magnitude * (self.ulps * self.precision.ulp) + self.precision.tiny, self.carried)
 
     @property
     def error(self) -> Any:
         """The whole error as a later step meets it; None if exact."""
-        if self._error is None and not self.is_exact:
+        if self._error is None and self.has_error:
             self._error = self.rounding
             if self.ulps and not self._peak <= self.precision.largest:
                 self._error = select(self.magnitude > self.precision.largest, np.nan, self._error)
@@ -138,7 +152,7 @@ class Approx:
     @property
     def reach(self) -> Any:
         """The error as anything that broadcasts to the value: just a zero if exact."""
-        return _NO_REACH if self.is_exact else self.error
+        return self.error if self.has_error else _NO_REACH
 
     @property
     def errors(self) -> Array:
@@ -159,34 +173,37 @@ class Approx:
     def stored(self, dtype: str) -> Approx:
         """Admit that an implementation may round this value to a float `dtype` before going on."""
         x, held = self.real(), limits(dtype)
-        loss: Any = None if x.is_exact else x.magnitude * (held.eps / 2) + held.subnormal
-        if not x.ulps and peak(exact := np.asarray(x.reach == 0)):
+        loss: Any = x.magnitude * (held.eps / 2) + held.subnormal if x.has_error else None
+        if not x.ulps and upper_limit(exact := x.reach == 0):
             known = np.abs(rounded(x.value, dtype) - x.value)
-            known = known if x.is_finite else select(np.isfinite(x.value), known, 0.0)
-            loss = known if x.is_exact else select(exact, known, loss)
+            known = known if x._is_known_finite else select(np.isfinite(x.value), known, 0.0)
+            loss = select(exact, known, loss) if x.has_error else known
         if x.precision.flushes_stored:
-            loss = loss + select(np.asarray(x.magnitude - x.reach < held.tiny), x.magnitude, 0.0)
+            loss = loss + select(x.magnitude - x.reach < held.tiny, x.magnitude, 0.0)
         if not x._peak <= held.high:
             loss = select(x.magnitude > held.high, np.nan, loss)
-        kept = x.same_size(x.value, plus(x.error, loss if peak(loss) else None), 0)
+        kept = x.same_size(x.value, plus(x.error, loss if upper_limit(loss) else None), 0)
         kept.dtype = dtype
         return kept
 
     def give_or_take(self, error: Any) -> Approx:
         """Admit a further absolute error. Say why where you call this."""
-        return self.same_size(self.value, plus(self.carried, error), self.ulps)
+        return self.same_size(self.value, plus(self.carried, recorded(error, copy=True)), self.ulps)
 
     def undefined(self, where: Any) -> Approx:
         """Admit any result where the plain mask `where` is set."""
-        return self.give_or_take(select(mask, np.nan, 0.0)) if peak(mask := np.asarray(where)) else self
+        mask = where if is_recorded(where) else recorded(np.asarray(where), copy=True)
+        return self.give_or_take(select(mask, np.nan, 0.0)) if upper_limit(mask) else self
 
     def moved(self, move: Callable[[Array], Array]) -> Approx:
         """Rearrange, select or repeat elements, or pad with zeros, by a function of plain arrays."""
+        if self.source is not None:
+            return Approx.of_input(move(self.source), self.dtype, self.precision)
         carried = self.carried
         if carried is not None:
-            whole = np.shape(carried) == self.shape
-            carried = move(np.asarray(carried) if whole else np.broadcast_to(carried, self.shape))
-        return Approx(move(self.value), self.precision, carried, self.ulps, self.dtype)
+            fits = np.shape(carried) == self.shape != ()
+            carried = recorded(move(carried if fits else np.broadcast_to(carried, self.shape)))
+        return Approx(recorded(move(self.value)), self.precision, carried, self.ulps, self.dtype)
 
     def __getitem__(self, index: Any) -> Approx:
         return self.moved(lambda array: array[index])
@@ -224,24 +241,24 @@ class Approx:
 
     def __mul__(self, other: Operand) -> Approx:
         a, b = self.paired(other)
-        carried = None if a.is_exact else a.error * plus(b.magnitude, b.error)
-        if not b.is_exact:
+        carried = a.error * plus(b.magnitude, b.error) if a.has_error else None
+        if b.has_error:
             carried = plus(carried, b.error * a.magnitude)
         product = self.like(a.value * b.value, carried, a.is_real)
         for factor, unsure in ((a, b), (b, a)):
-            if not unsure.is_exact and not factor.is_finite:  # Inf times what may be zero
+            if unsure.has_error and not factor._is_known_finite:  # Inf times what may be zero
                 product = product.undefined(np.isinf(factor.value) & unsure.may_be_zero())
         return product
 
     def __truediv__(self, other: Operand) -> Approx:
         a, b = self.real(), self.lift(other).real()
         quotient = self.like(a.value / b.value, ulps=DIVISION_ULPS)
-        if a.is_exact and b.is_exact:
+        if not (a.has_error or b.has_error):
             return quotient
-        spread = a.error if b.is_exact else plus(a.error, quotient.magnitude * b.error)
-        size = b.magnitude if b.is_finite else np.abs(b.value)
-        divisor = size if b.is_exact else size - b.error
-        if least(divisor) > 0:
+        spread = plus(a.error, quotient.magnitude * b.error) if b.has_error else a.error
+        size = b.magnitude if b._is_known_finite else np.abs(b.value)
+        divisor = size - b.error if b.has_error else size
+        if lower_limit(divisor) > 0:
             quotient.carried = spread / divisor
             return quotient
         quotient.carried = spread / select(divisor > 0, divisor, np.inf)
@@ -258,9 +275,9 @@ class Approx:
         return self.lift(other) / self
 
     def may_be_zero(self) -> Array:
-        """A plain mask of the inexact elements whose error reaches zero."""
-        if self.is_exact:
-            return np.zeros(self.shape, bool)
+        """A mask, which may need broadcasting, of the inexact elements whose error reaches zero."""
+        if not self.has_error:
+            return np.zeros((), bool)
         return (np.abs(self.value) <= self.error) & (self.error > 0)  # type: ignore[no-any-return]
 
     def compare(self, test: Callable[[Any, Any], Any], other: Operand) -> Approx:
@@ -269,10 +286,10 @@ class Approx:
             other = _threshold(other, self.dtype, self.precision)
         a, b = self.paired(other)
         slack = plus(a.error, b.error)
-        if slack is None or least((gap := np.abs(a.value - b.value)) - slack) > 0:
+        if slack is None or lower_limit((gap := np.abs(a.value - b.value)) - slack) > 0:
             return self.like(test(a.value, b.value))
         unsure = ((gap <= slack) & (slack > 0)) | np.isnan(slack)
-        return self.like(test(a.value, b.value), unsure.astype(np.float64) if unsure.any() else None)
+        return self.like(test(a.value, b.value), unsure.astype(np.float64) if upper_limit(unsure) else None)
 
     def __lt__(self, other: Approx | float) -> Approx:
         return self.compare(np.less, other)

@@ -9,9 +9,9 @@ import numpy as np
 
 from cases.dtypes import NUMPY, Array
 from cases.references.approx import Approx, Operand, plus
-from cases.references.deferred import Deferred, deferred_input, piecewise
+from cases.references.compiled.recorded import is_recorded, quickly, recorded, whole
 from cases.references.normal import tabled_cdf
-from cases.references.plain import patched, peak, same, select
+from cases.references.plain import patched, same, select, upper_limit
 from cases.references.precision import DOUBLE
 
 Plain = Callable[[Array], Array]
@@ -19,6 +19,11 @@ Domain = tuple[float, float]
 REAL_LINE, POSITIVE = (-math.inf, math.inf), (0, math.inf)
 _FIRST_ORDER = 2.0**-10  # an error up to this passes through a smooth function by its slope
 _CURVED = 1 + _FIRST_ORDER  # covers what the slope then leaves out
+
+
+def _quick_form(f: Plain, x: Approx) -> Plain:
+    """Far below float64's precision, a recorded `f` may differ from numpy's in its last bits."""
+    return f if x.precision is DOUBLE or not is_recorded(x.value) else partial(quickly, f)
 
 
 def _spread(f: Plain, domain: Domain, x: Array, error: Any, result: Array) -> Array:
@@ -29,21 +34,21 @@ def _spread(f: Plain, domain: Domain, x: Array, error: Any, result: Array) -> Ar
         high = select(x <= domain[1], np.minimum(high, domain[1]), high)
     below, above = f(low), f(high)
     spread: Array = np.maximum(np.abs(below - result), np.abs(above - result))
-    if peak(spread) < math.inf:
+    if upper_limit(spread) < math.inf:
         return spread
     sure = (error == 0) | (same(below, result) & same(above, result) & ~np.isnan(error))
     return select(sure, 0.0, select(spread < math.inf, spread, np.nan))
 
 
-@piecewise
 def apply(f: Plain, x: Approx, ulps: float = 4, domain: Domain = REAL_LINE) -> Approx:
     """Any numpy or scipy function that is monotonic across the error of `x`, computed to `ulps`.
 
     Rounding is taken not to push an argument out of `domain`.
     """
     x = x.real()
+    f = _quick_form(f, x) if ulps else f
     value = f(x.value)
-    return x.like(value, None if x.is_exact else _spread(f, domain, x.value, x.error, value), ulps)
+    return x.like(value, _spread(f, domain, x.value, x.error, value) if x.has_error else None, ulps)
 
 
 def _sloped(
@@ -62,14 +67,17 @@ def _sloped(
     If it `saturates`, an overflow of the argument has no effect on it. `value` is f(x), if known.
     """
     x = x.real()
+    f = _quick_form(f, x)
     y = x.like(f(x.value) if value is None else value, ulps=ulps)
-    if not x.is_exact:
+    if x.has_error:
         error = x.rounding if saturates else x.error
-        share = np.asarray(error if pole is None else error / np.abs(x.value - pole))
+        share = error if pole is None else error / np.abs(x.value - pole)
         y.carried = share * slope(y)
-        if not peak(share) <= _FIRST_ORDER:
+        if not upper_limit(share) <= _FIRST_ORDER:
             spread = partial(_spread, f, REAL_LINE if pole is None else (pole, math.inf))
-            y.carried = patched(y.carried, ~(share <= _FIRST_ORDER), spread, x.value, error, y.value)
+            y.carried = patched(
+                y.carried, ~np.less_equal(share, _FIRST_ORDER), spread, x.value, error, y.value
+            )
     return y
 
 
@@ -79,7 +87,6 @@ def _saturating(y: Approx, gap: Array, ulps: float) -> Approx:
     return y.give_or_take(np.fmin(gap * (1 / ulp), ulps * ulp))
 
 
-@piecewise
 def exp(x: Approx) -> Approx:
     """Allows for exp2(x * log2(e)), whose error grows with x."""
     x = x.real()
@@ -97,34 +104,29 @@ def _sigmoid(x: Approx, value: Array) -> Approx:
     return _saturating(y, value, 2)
 
 
-@piecewise
 def sigmoid(x: Approx) -> Approx:
     """Allows for (1 + tanh(x / 2)) / 2, whose error is absolute."""
     x = x.real()
-    return _sigmoid(x, _logistic(x.value))
+    return _sigmoid(x, _quick_form(_logistic, x)(x.value))
 
 
-@piecewise
 def sigmoids(x: Approx) -> tuple[Approx, Approx]:
     """The sigmoids of x and of -x, for the price of one exponential."""
     x = x.real()
-    power = np.exp(-x.value)
+    power = _quick_form(np.exp, x)(-x.value)
     return _sigmoid(x, 1 / (1 + power)), _sigmoid(-x, 1 / (1 + 1 / power))
 
 
-@piecewise
 def tanh(x: Approx) -> Approx:
     return _sloped(np.tanh, x, 5, lambda y: 1 - y.magnitude * y.magnitude, saturates=True)
 
 
-@piecewise
 def erf(x: Approx) -> Approx:
     from scipy.special import erf as plain_erf
 
-    return _sloped(plain_erf, x, 6, lambda y: 1.2 * (1 - y.magnitude) ** 0.5, saturates=True)
+    return _sloped(plain_erf, x, 6, lambda y: 1.3 * np.sqrt(1 - y.magnitude), saturates=True)
 
 
-@piecewise
 def normal_cdf(x: Approx) -> Approx:
     """Allows for (1 + erf(x / sqrt(2))) / 2, whose error is absolute."""
     if x.precision is DOUBLE:
@@ -140,17 +142,14 @@ def normal_cdf(x: Approx) -> Approx:
     return _saturating(y, y.value, 3)
 
 
-@piecewise
 def expm1(x: Approx) -> Approx:
     return _sloped(np.expm1, x, 4, lambda y: (np.copysign(y.magnitude, y.value) + 1) * _CURVED)
 
 
-@piecewise
 def log(x: Approx) -> Approx:
     return _sloped(np.log, x, 3, lambda _: _CURVED, pole=0)
 
 
-@piecewise
 def log1p(x: Approx) -> Approx:
     return _sloped(np.log1p, x, 4, lambda _: _CURVED, pole=-1)
 
@@ -159,28 +158,24 @@ def _root_slope(y: Approx) -> Array:
     return y.magnitude * (_CURVED / 2)
 
 
-@piecewise
 def sqrt(x: Approx) -> Approx:
     return _sloped(np.sqrt, x, 3, _root_slope, pole=0)
 
 
-@piecewise
 def rsqrt(x: Approx) -> Approx:
     return _sloped(lambda value: 1 / np.sqrt(value), x, 4, _root_slope, pole=0)
 
 
-@piecewise
 def step(f: Plain, x: Approx) -> Approx:
     """A rounding function such as `np.rint`, `np.floor` or `np.sign`: either side of an unsure step."""
     return apply(f, x, ulps=0) if x.is_real else x.like(f(x.value).astype(np.int64), x.carried)
 
 
-@piecewise
 def _extreme(pick: Callable[[Array, Array], Array], first: Approx, second: Operand) -> Approx:
     a, b = first.paired(second)
     value = pick(a.value, b.value)
     # An operand's error counts only as far as it reaches past the winner.
-    reaches = [x.error - np.fmax(np.abs(value - x.value), 0) for x in (a, b) if not x.is_exact]
+    reaches = [x.error - np.fmax(np.abs(value - x.value), 0) for x in (a, b) if x.has_error]
     return a.like(value, reduce(np.maximum, reaches, 0.0) if reaches else None)
 
 
@@ -198,13 +193,12 @@ def clamp(x: Approx, low: Operand | None, high: Operand | None) -> Approx:
     return x if high is None else minimum(x, high)
 
 
-@piecewise
 def where(condition: Approx, chosen: Operand, otherwise: Operand) -> Approx:
     """Select by a truth value. Where that is unsure, either branch is right."""
     a, b = condition.lift(chosen).paired(otherwise)
     value = select(condition.value, a.value, b.value)
-    carried = None if a.is_exact and b.is_exact else select(condition.value, a.reach, b.reach)
-    if not condition.is_exact:
+    carried = select(condition.value, a.reach, b.reach) if a.has_error or b.has_error else None
+    if condition.has_error:
         either = np.abs(a.value - b.value) + a.reach + b.reach
         carried = select(condition.errors == 0, plus(carried, 0.0), either)
     return a.like(value, carried)
@@ -212,20 +206,20 @@ def where(condition: Approx, chosen: Operand, otherwise: Operand) -> Approx:
 
 def _is_input(x: Approx, dtype: str) -> bool:
     """Whether it can be moved in that dtype, and need not be widened first."""
-    return x.dtype == dtype != "" and (x.array is not None if isinstance(x, Deferred) else x.is_exact)
+    return x.dtype == dtype != "" and (x.source is not None or x.is_exact)
 
 
 def joined(join: Callable[[list[Any]], Array], parts: Sequence[Approx]) -> Approx:
     """Move the elements of several arrays into one: concatenate, stack, or overwrite some of a copy."""
-    if Deferred in map(type, parts) and all(_is_input(part, parts[0].dtype) for part in parts):
+    if any(x.source is not None for x in parts) and all(_is_input(part, parts[0].dtype) for part in parts):
         dtype = parts[0].dtype
-        arrays = [x.array if isinstance(x, Deferred) else x.value.astype(NUMPY[dtype]) for x in parts]
-        return deferred_input(join(arrays), dtype, parts[0].precision)
+        arrays = [whole(x.value.astype(NUMPY[dtype])) if x.source is None else x.source for x in parts]
+        return Approx.of_input(join(arrays), dtype, parts[0].precision)
     if any(part.is_real for part in parts):
         parts = [part.real() for part in parts]
     exact = all(part.is_exact for part in parts)
-    carried = None if exact else join([part.errors for part in parts])
-    return parts[0].like(join([part.value for part in parts]), carried)
+    carried = None if exact else recorded(join([whole(part.errors) for part in parts]))
+    return parts[0].like(recorded(join([whole(part.value) for part in parts])), carried)
 
 
 def concatenate(parts: Sequence[Approx], axis: int = 0) -> Approx:

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from cases.dtypes import Array
+from cases.references.plain import looked_up
 
 # Beyond these ends float64 holds only 0 and 1.
 _LOW, _HIGH, _STEPS = -39, 9, 512
@@ -28,4 +29,4 @@ def tabled_cdf(x: Array) -> Array:
     h = x - near
     # Taylor's series to the third order, which a NaN passes through by way of h.
     series = ((near * near - 1) * (h / 6) - near / 2) * h + 1
-    return values.take(rows, mode="clip") + slopes.take(rows, mode="clip") * h * series  # type: ignore[no-any-return]
+    return looked_up(values, rows) + looked_up(slopes, rows) * h * series  # type: ignore[no-any-return]

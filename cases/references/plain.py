@@ -1,14 +1,14 @@
-"""Functions of plain arrays. Most give what one of numpy's does, without its slow paths."""
+"""Functions of arrays without errors, recorded or not. Most give what numpy does, without its slow paths."""
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from cases.dtypes import Array, limits
-from cases.dtypes import rounded as rounded_by_numpy
+from cases.dtypes import NUMPY, Array, limits
+from cases.references.compiled.recorded import is_recorded, patch_step, step, tiles_of
 
 _FEW = 2048  # elements, up to which one call of numpy beats several quicker ones
 _EXPONENT_BITS = 0x7FF << 52
@@ -17,22 +17,35 @@ _EXACT_QUOTIENT = 2.0**26  # times a float32, it still fits a float64
 
 def peak(array: Any) -> float:
     """The largest element, NaN if there is one, 0 if empty. Quicker than `max` on small arrays."""
+    if is_recorded(array):
+        return peak(np.array([part.max() for [part] in tiles_of(array)]))
     return array.item(array.argmax()) if array.size else 0.0
 
 
-def least(array: Any) -> float:
-    """The smallest element, NaN if there is one, infinity if empty."""
+def upper_limit(array: Any) -> float:
+    """For a test that only skips work: the `peak`, or infinity if finding that is more work than it skips."""
+    if is_recorded(array):
+        return math.inf
+    return peak(array) if isinstance(array, np.ndarray) else float(array)
+
+
+def lower_limit(array: Any) -> float:
+    """Likewise the smallest element, NaN if there is one, infinity if empty."""
+    if is_recorded(array):
+        return -math.inf
     return array.item(array.argmin()) if array.size else math.inf
 
 
 def same(first: Any, second: Any) -> Array:
     """A mask of the elements that are equal, or both NaN."""
-    return np.asarray((first == second) | ((first != first) & (second != second)))
+    mask: Array = (first == second) | ((first != first) & (second != second))
+    return mask if is_recorded(mask) else np.asarray(mask)
 
 
-def select(mask: Array, chosen: Any, otherwise: Any) -> Array:
+def select(mask: Any, chosen: Any, otherwise: Any) -> Array:
     """`np.where`, which spends most of its time on mispredicted branches."""
-    if mask.size <= _FEW or mask.dtype != bool:
+    is_long = type(mask) is np.ndarray and mask.size > _FEW and mask.dtype == bool
+    if not is_long or is_recorded(chosen) or is_recorded(otherwise):
         return np.where(mask, chosen, otherwise)  # type: ignore[no-any-return]
     dtype = np.result_type(chosen, otherwise)
     first, second = (np.asarray(side, dtype).view(f"i{dtype.itemsize}") for side in (chosen, otherwise))
@@ -43,6 +56,8 @@ def select(mask: Array, chosen: Any, otherwise: Any) -> Array:
 
 def patched(result: Any, where: Any, f: Callable[..., Array], *operands: Any) -> Array:
     """Overwrite the elements of `result` under a mask with `f` of the operands' elements there."""
+    if any(map(is_recorded, (result, where, *operands))):
+        return patch_step(result, where, f, operands)
     result = np.asarray(result)
     mask, *whole = (
         each if each.shape == result.shape else np.broadcast_to(each, result.shape)
@@ -53,6 +68,12 @@ def patched(result: Any, where: Any, f: Callable[..., Array], *operands: Any) ->
     return result  # type: ignore[no-any-return]
 
 
+def looked_up(table: Array, rows: Array) -> Array:
+    """`table` must never change. A row outside it is its nearest end."""
+    take = partial(table.take, mode="clip")
+    return step(take, table.dtype, [rows]) if is_recorded(rows) else take(rows)  # type: ignore[no-any-return]
+
+
 @cache
 def _every_float16() -> Array:
     return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float64)
@@ -60,24 +81,27 @@ def _every_float16() -> Array:
 
 def as_float64(array: Array) -> Array:
     """A row-major copy. numpy widens float16 several times more slowly among zeros and subnormals."""
-    if array.size <= _FEW or array.dtype != np.float16:
+    if array.size <= _FEW or array.dtype != np.float16 or is_recorded(array):
         return array.astype(np.float64, order="C")
     return _every_float16().take(array.view(np.uint16))
+
+
+def binade(values: Array) -> Array:
+    """The largest power of two that is not above a normal float64's size."""
+    return (values.view(np.int64) & _EXPONENT_BITS).view(np.float64)
 
 
 def rounded(values: Array, dtype: str) -> Array:
     """`dtypes.rounded` of float64s. numpy takes 80 ns for each that underflows or overflows float16."""
     if dtype != "float16" or values.size <= _FEW:
-        return rounded_by_numpy(values, dtype)
+        return values.astype(NUMPY[dtype]).astype(np.float64)
     half = limits(dtype)
     # Adding a number whose spacing is that of float16 at the value, and taking it away, rounds to even.
-    shift = (values.view(np.int64) & _EXPONENT_BITS).view(np.float64).clip(half.tiny, 2 * half.high)
-    shift *= 1.5 * 2.0**52 * half.eps
-    result: Array = values + shift
-    result -= shift
-    if not peak(size := np.abs(result)) <= half.high:
+    shift = binade(values).clip(half.tiny, 2 * half.high) * (1.5 * 2.0**52 * half.eps)
+    result: Array = values + shift - shift
+    if not upper_limit(size := np.abs(result)) <= half.high:
         result = select(size > half.high, math.inf, result)
-    return np.copysign(result, values, out=result)
+    return np.copysign(result, values)
 
 
 def remainder(a: Array, b: Array, *, floor: bool, single: bool) -> Array:

@@ -1,20 +1,18 @@
 """Sums, products of matrices and extremes of `Approx` arrays, in whatever order they are taken."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cases.dtypes import Array
 from cases.references.approx import Approx, Axes, plus
-from cases.references.deferred import Deferred, part_of, pieces_of, whole
-from cases.references.plain import peak
-from cases.references.tiles import Mosaic, Tile, along, stretches, within
-from cases.shapes import reduced
+from cases.references.compiled.recorded import folded, is_recorded, recorded, whole
+from cases.references.plain import peak, select
+from cases.references.tiles import along, piece_count, stretches
 
-_STRETCHES = 8  # of the inner axis of large factors: each is converted to float64 on its own
+_MOST_STRETCHES = 8  # of the inner axis of large factors: each is converted to float64 on its own
 
 
 class _Totals(NamedTuple):
@@ -41,14 +39,14 @@ def count(x: Approx, axes: Axes = None) -> int:
 
 
 def _has_fractions(x: Approx) -> bool:
-    if not x.is_exact or (x.size and not x.value.item(0).is_integer()):
+    if x.ulps or (x.size and not x.value.item(0).is_integer()) or not x.is_exact:
         return True
     return not (x.value == np.rint(x.value)).all()
 
 
 def _rounded(like: Approx, totals: _Totals, terms: int) -> Approx:
     """Sums of at most `terms` numbers, with what their additions may lose."""
-    value, carried, mass, fractions = totals
+    value, carried, mass, fractions = map(recorded, totals)
     if mass is None:
         return like.like(value, carried)
     unit, heaviest = like.precision.accumulator, peak(mass)
@@ -58,19 +56,23 @@ def _rounded(like: Approx, totals: _Totals, terms: int) -> Approx:
     # Roundings mostly cancel, and grow as the root of the count. In a running sum of like terms they
     # do not, but then the partial sums are shares of the result itself.
     loss = mass * (unit * min(terms, 2 + 2 * math.sqrt(terms)))
-    loss += result.magnitude * (unit * terms / 2)
-    loss += terms * like.precision.tiny * (like.precision.tiny < 2.0**-100)
+    loss = loss + result.magnitude * (unit * terms / 2)
+    loss = loss + terms * like.precision.tiny * (like.precision.tiny < 2.0**-100)
     if not heaviest <= like.precision.largest:
-        loss = np.where(mass > like.precision.largest, np.nan, loss)
+        loss = select(mass > like.precision.largest, np.nan, loss)
     result.carried = plus(carried, loss)
     return result
 
 
-def _added(f: Callable[[Array], Array], x: Approx, exact: bool) -> _Totals:
-    carried = None if x.is_exact else f(x.errors)
-    if not x.is_real:
-        return _Totals(f(x.value.astype(np.int64, copy=False)), carried)
-    return _Totals(f(x.value), carried, f(x.magnitude), not exact or _has_fractions(x))
+def _added(add_each: Callable[[list[Array]], list[Array]], x: Approx, exact: bool) -> _Totals:
+    terms = [x.value, x.magnitude] if x.is_real else [x.value.astype(np.int64, copy=False)]
+    value, *others = add_each([*terms, x.errors] if x.has_error else terms)
+    carried = others.pop() if x.has_error else None
+    return (
+        _Totals(value, carried, others[0], not exact or _has_fractions(x))
+        if others
+        else _Totals(value, carried)
+    )
 
 
 def linear(f: Callable[[Array], Array], x: Approx, terms: int, *, exact: bool = True) -> Approx:
@@ -79,13 +81,13 @@ def linear(f: Callable[[Array], Array], x: Approx, terms: int, *, exact: bool = 
     Small whole numbers must add up exactly. Pass `exact=False` if `f` weights them (by positive weights),
     or if an implementation may scale them first.
     """
-    return _rounded(x, _added(f, whole(x), exact), terms)
+    return _rounded(x, _added(lambda arrays: [f(whole(array)) for array in arrays], x, exact), terms)
 
 
 def _multiplied(f: Callable[[Array, Array], Array], a: Approx, b: Approx) -> _Totals:
     a, b = a.paired(b)
-    carried = None if a.is_exact else f(a.errors, plus(b.magnitude, b.error))
-    if not b.is_exact:
+    carried = f(a.errors, plus(b.magnitude, b.error)) if a.has_error else None
+    if b.has_error:
         carried = plus(carried, f(a.magnitude, b.errors))
     if not a.is_real:
         return _Totals(f(a.value, b.value), carried)
@@ -111,46 +113,30 @@ def bilinear(
 
     `start`, such as a bias, is one more term of each sum.
     """
-    return _started(a, _multiplied(f, whole(a), whole(b)), terms, start)
+    return _started(a, _multiplied(lambda x, y: recorded(f(whole(x), whole(y))), a, b), terms, start)
+
+
+def _product(a: Array, b: Array) -> Array:
+    if not (is_recorded(a) or is_recorded(b)):
+        return recorded(np.matmul(a, b))
+    # Where the result is the largest array, adding up parts of it would take more memory than it saves.
+    saved = a.size + b.size - 2 * a.size // a.shape[-1] * (b.shape[-1] if b.ndim > 1 else 1)
+    total: Any = None
+    for part in stretches(a.shape[-1], min(piece_count(saved // 8), _MOST_STRETCHES)):
+        term = whole(a[along(a.shape, -1, part)]) @ whole(b[along(b.shape, -min(b.ndim, 2), part)])
+        total = term if total is None else total.__iadd__(term) if total.ndim else total + term
+    return recorded(total)
 
 
 def matmul(a: Approx, b: Approx, start: Approx | None = None) -> Approx:
-    terms = a.shape[-1]
-    if not isinstance(a, Deferred) and not isinstance(b, Deferred):
-        return bilinear(np.matmul, a, b, terms, start)
-
-    def products(part: slice) -> _Totals:
-        left, right = along(a.shape, -1, part), along(b.shape, -min(b.ndim, 2), part)
-        return _multiplied(np.matmul, part_of(a, left), part_of(b, right))
-
-    return _started(a, reduce(_Totals.plus, map(products, stretches(terms, _STRETCHES))), terms, start)
-
-
-def _reduced_shape(x: Approx, over: Sequence[int], keepdims: bool) -> tuple[int, ...]:
-    return reduced(x.shape, [axis % x.ndim for axis in over], keepdims)
-
-
-def _folded(
-    combine: np.ufunc, x: Approx, over: Sequence[int], reduce_one: Callable[[Tile, Approx], Sequence[Any]]
-) -> list[Any]:
-    """Arrays reduced over some axes, which they keep, from what `reduce_one` makes of each piece of `x`."""
-    shape, results = _reduced_shape(x, over, True), dict[int, Mosaic]()
-    for tile, piece in pieces_of(x):
-        place, later = within(tile, shape), any(tile[axis].start for axis in over)
-        for at, part in enumerate(reduce_one(place, piece)):
-            results.setdefault(at, Mosaic(shape)).put(place, part, combine if later else None)
-    return [result.array for result in results.values()]
+    return _started(a, _multiplied(_product, a, b), a.shape[-1], start)
 
 
 def total(x: Approx, axes: Axes = None, keepdims: bool = False, *, exact: bool = True) -> Approx:
     over = _axes(x, axes)
-    if not isinstance(x, Deferred):
-        return linear(lambda array: array.sum(over, keepdims=keepdims), x, count(x, over), exact=exact)
-    *arrays, fractions = _folded(
-        np.add, x, over, lambda _, piece: _added(lambda array: array.sum(over, keepdims=True), piece, exact)
+    return _rounded(
+        x, _added(lambda arrays: folded(np.add, arrays, over, keepdims), x, exact), count(x, over)
     )
-    result = _rounded(x, _Totals(*arrays)._replace(fractions=np.any(fractions)), count(x, over))
-    return result.reshape(_reduced_shape(x, over, keepdims))
 
 
 def mean(x: Approx, axes: Axes = None, keepdims: bool = False) -> Approx:
@@ -162,21 +148,9 @@ def largest(x: Approx, axes: Axes = None, keepdims: bool = False) -> Approx:
     """NaN if any element is; minus infinity over no reals."""
     over = _axes(x, axes)
     start: dict[str, Any] = {"initial": -np.inf} if x.is_real else {}
-
-    def top(piece: Approx) -> Any:
-        return np.maximum.reduce(piece.value, over, keepdims=True, **start)
-
-    def reach(piece: Approx, value: Array) -> Any:
-        """An element's error counts only as far as it reaches past the largest."""
-        if piece.is_exact:
-            return None
-        return (piece.errors - np.fmax(value - piece.value, 0)).max(over, keepdims=True, initial=0)
-
-    if isinstance(x, Deferred):
-        [value] = _folded(np.maximum, x, over, lambda _, piece: [top(piece)])
-        [carried] = _folded(np.maximum, x, over, lambda place, piece: [reach(piece, value[place])])
-    else:
-        carried = reach(x, value := top(x))
+    [value], carried = folded(np.maximum, [x.value], over, True, **start), None
+    if x.has_error:  # An element's error counts only as far as it reaches past the largest.
+        [carried] = folded(np.maximum, [x.errors - np.fmax(value - x.value, 0)], over, True, initial=0)
     result = x.like(value, carried)
     return result if keepdims else result.moved(lambda array: array.squeeze(over))
 

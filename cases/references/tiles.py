@@ -10,16 +10,17 @@ from cases.dtypes import Array
 from cases.tensor import Shape
 
 Tile = tuple[slice, ...]  # a start and a stop for each axis
-CHUNK = 16384  # elements at a time, so that temporaries stay in the cache
+CHUNK = 8192  # elements at a time, so that temporaries stay in the cache
 
 
 def is_large(elements: int) -> bool:
+    """Whether recording a step costs less than it saves."""
     return elements > 4 * CHUNK
 
 
 def piece_count(elements: int) -> int:
     """Enough pieces that none is large."""
-    return elements // (2 * CHUNK) + 1
+    return elements // (4 * CHUNK) + 1
 
 
 def stretches(extent: int, count: int) -> list[slice]:
@@ -67,11 +68,10 @@ class Mosaic:
         self.array: Array | None = None
         self._allocate: Callable[..., Array] = np.empty
 
-    def put(self, tile: Tile, part: Array | None, combine: np.ufunc | None = None) -> None:
+    def put(self, tile: Tile, part: Array | None) -> None:
         if self.array is None and part is None:
             self._allocate = np.zeros
             return
         if self.array is None:
             self.array = self._allocate(self.shape, np.result_type(part))
-        given = 0 if part is None else part
-        self.array[tile] = combine(self.array[tile], given) if combine else given
+        self.array[tile] = 0 if part is None else part

@@ -124,8 +124,8 @@ def _expect(batch: list[_Pending]) -> list[Together]:
     for at, one in enumerate(batch):
         if not (at in joined or one.skip_reason or one.case.invalid):
             one.expectation = cases.expect(one.case, one.inputs)
-            if one.expectation.skip_reason and not one.expectation.expected:
-                one.skip_reason = one.expectation.skip_reason
+            if one.expectation.no_reference:
+                one.skip_reason = one.expectation.no_reference
     return groups
 
 

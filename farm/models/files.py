@@ -83,7 +83,4 @@ def expectation_for(
     if not whole.expected:
         return None
     places = [results.index(name) for name in outputs]
-    no_evidence = {
-        at: whole.no_evidence[place] for at, place in enumerate(places) if place in whole.no_evidence
-    }
-    return Expectation(whole.case, [whole.expected[place] for place in places], no_evidence=no_evidence)
+    return Expectation(whole.case, [whole.expected[place] for place in places])

@@ -7,6 +7,7 @@ import pytest
 
 import cases
 from cases import Case, Generation, Tensor
+from cases.judging.evidence import unchecked
 from cases.judging.rules import ELEMENT_BY_ELEMENT
 from cases.judging.together import together
 
@@ -70,7 +71,7 @@ def test_the_same_cases_pass_with_the_same_error_ratios(op, rule):
             if at in passes:
                 assert (verdict.status, verdict.error_ratio) == ("pass", pytest.approx(passes[at]))
             else:
-                assert verdict.status != "pass" or alone[at].expected[0].ill_conditioned
+                assert verdict.status != "pass" or unchecked(alone[at].expected[0], alone[at].rule(0)).any()
     assert seen == {True, False}
 
 

@@ -1,0 +1,175 @@
+"""Recorded steps and compiled loops give what numpy gives, however a user writes a formula."""
+
+import numpy as np
+import pytest
+
+from cases import Approx, maths
+from cases.dtypes import NUMPY
+from cases.references import tiles
+from cases.references.compiled import functions, lanes, loops
+from cases.references.compiled.recorded import (
+    Recording,
+    folded,
+    is_recorded,
+    quickly,
+    recorded,
+    recording,
+    stretches_of,
+)
+from cases.references.precision import SINGLE
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+ODD = [
+    0.0,
+    -0.0,
+    np.nan,
+    np.inf,
+    -np.inf,
+    1.0,
+    -1.0,
+    0.5,
+    -2.5,
+    5e-324,
+    -1e-310,
+    1.7e308,
+    709.7,
+    710.2,
+    -745.0,
+]
+
+
+@pytest.fixture(autouse=True)
+def always_compiled(monkeypatch):
+    monkeypatch.setattr(tiles, "CHUNK", 21)
+    monkeypatch.setattr(loops, "WORTH_COMPILING", 0)
+    with recording(Recording.ON):
+        yield
+
+
+def any_values(dtype, seed, count=600):
+    rng = np.random.default_rng(seed)
+    if dtype == "bool":
+        return rng.random(count) < 0.5
+    bits = rng.integers(0, 256, count * NUMPY[dtype].itemsize, np.uint8).view(NUMPY[dtype])
+    ends = [np.iinfo(dtype).min, np.iinfo(dtype).max, 0, 1] if "int" in dtype else ODD
+    return np.where(
+        rng.random(count) < 0.5, bits, rng.choice(np.array(ends, object), count).astype(NUMPY[dtype])
+    )
+
+
+UFUNCS = [f for f in {**lanes._INSTRUCTIONS, **lanes._COMPOSED} if isinstance(f, np.ufunc)]
+
+
+@pytest.mark.parametrize("ufunc", UFUNCS, ids=lambda ufunc: ufunc.__name__)
+def test_each_instruction_gives_what_numpy_gives(ufunc):
+    dtypes = [
+        d for d in ("float64", "int64", "int8", "uint64", "bool") if lanes.has_instruction(ufunc, NUMPY[d])
+    ]
+    assert dtypes
+    for dtype in dtypes:
+        operands = [any_values(dtype, seed) for seed in range(ufunc.nin)]
+        got = ufunc(*map(recorded, operands))
+        assert is_recorded(got)
+        np.testing.assert_array_equal(np.asarray(got), ufunc(*operands), strict=True)
+
+
+@pytest.mark.parametrize("source", NUMPY)
+def test_each_conversion_gives_what_numpy_gives(source):
+    values = any_values(source, 0)
+    for target in ("float64", "float32", "int64", "int8", "uint16", "bool"):
+        if lanes.can_convert(NUMPY[source], NUMPY[target]):
+            got = np.asarray(recorded(values).astype(target))
+            np.testing.assert_array_equal(got, values.astype(target), strict=True)
+
+
+@pytest.mark.parametrize("function", functions.FUNCTIONS, ids=lambda ufunc: ufunc.__name__)
+def test_a_quick_function_is_within_five_float64_ulps(function, monkeypatch):
+    monkeypatch.setattr(tiles, "CHUNK", 1000)
+    rng = np.random.default_rng(1)
+    near = rng.normal(0, 1, 6000) * 10 ** rng.uniform(-17, 3, 6000)
+    x = np.concatenate(
+        [any_values("float64", 0, 6000), near, 1 + near, near - 1, rng.uniform(-760, 760, 6000)]
+    )
+    got, expected = np.asarray(quickly(function, recorded(x))), function(x)
+    np.testing.assert_allclose(got, expected, rtol=5 * 2.0**-52, atol=1e-323)
+    assert (np.signbit(got) == np.signbit(expected))[expected == 0].all()
+
+
+VIEWS = [
+    lambda x: x.transpose(2, 0, 1).reshape(35, -1)[::-1, 1:],
+    lambda x: np.broadcast_to(x[:, None, 2], (6, 4, 7)).ravel(),
+    lambda x: np.flip(x.reshape(3, 70), 1) * x.reshape(70, 3).T[:1],
+    lambda x: x[1, 2],
+    lambda x: x[[0, 2]],
+    lambda x: np.moveaxis(x, 0, -1)[..., :0],
+]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_views_of_broadcast_steps_and_their_sums(view):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(9, size=(7, 5, 12)).T[::2], rng.integers(9, size=(6, 1, 7))
+    got, expected = view(recorded(a) * 2 + b), view(a * 2 + b)
+    for axes in ((0,), (-1,), tuple(range(expected.ndim))):
+        np.testing.assert_array_equal(folded(np.add, [got], axes, False)[0], expected.sum(axes))
+    np.testing.assert_array_equal(np.asarray(got), expected, strict=True)
+
+
+def test_places_past_32_bits_are_read_rightly():
+    rows, columns = np.arange(2**17)[:, None], np.arange(2**16)
+    x = recorded(np.broadcast_to(rows, (2**17, 2**16))) * 2**16 + columns
+    [[part]] = stretches_of([x], [slice(2**32 - 50, 2**32 + 50)])
+    assert part.tolist() == list(range(2**32 - 50, 2**32 + 50))
+
+
+def function_of_a_loop_variable(x):
+    y = x
+    for power in (1, 3, 5):
+        y = y + maths.apply(lambda value: value**power, x)  # noqa: B023
+    return y
+
+
+def function_of_a_whole_array(x):
+    weights = np.linspace(1, 2, x.shape[-1])
+    return maths.apply(lambda value: value * weights, x)
+
+
+def array_that_is_overwritten(x):
+    y, weights, wide = x, np.ones(x.shape[-1], np.int64), np.ones(x.shape)
+    for _ in range(3):
+        y = (y + x * weights + x * x.like(weights) + x.like(wide)).give_or_take(wide)
+        weights *= 2
+        wide *= 3
+    return y
+
+
+def long_iteration(x):
+    y = x
+    for _ in range(300):
+        y = y * 0.5 + x
+    return y
+
+
+def operands_by_name(x):
+    return maths.where(x > 0, chosen=x, otherwise=x * 2)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        function_of_a_loop_variable,
+        function_of_a_whole_array,
+        array_that_is_overwritten,
+        long_iteration,
+        operands_by_name,
+    ],
+)
+def test_a_formula_gives_what_it_gives_at_once(formula, monkeypatch):
+    monkeypatch.setattr(loops, "WORTH_COMPILING", 2**18)
+    array = np.linspace(-2, 2, 3 * 37, dtype=np.float32).reshape(3, 37)
+    got = formula(Approx.of_input(array, "float32", SINGLE))
+    assert is_recorded(got.value)
+    with recording(Recording.OFF):
+        expected = formula(Approx.of_input(array, "float32", SINGLE))
+    np.testing.assert_allclose(np.asarray(got.value), expected.value, rtol=1e-12)
+    np.testing.assert_allclose(np.asarray(got.errors), expected.errors, rtol=1e-6)
