@@ -110,27 +110,31 @@ def threshold(b: Builder, x: Value, *, threshold: float, value: float) -> Value:
 
 
 def _by_channel(
-    b: Builder, x: Value, scale: Value, zero: Value | None, axis: int
-) -> tuple[Value, dict[str, int]]:
+    b: Builder, dtype: str, axis: int, scale: Value, zero: Value | None
+) -> tuple[Value, Value | None, dict[str, int]]:
     """ONNX takes one scale for the whole tensor only as a scalar."""
-    if zero:
+    if zero and (zero.dtype != dtype or dtype == "int32"):
         inexpressible("a zero point outside the quantised dtype")
+    if zero and zero.shape != scale.shape:
+        inexpressible("zero points in another shape than the scales")
     b.exact_unless("empty", "quantisation")
-    if scale.shape in ((), (1,)):
-        return b.node("Reshape", scale, b.constant([])), {}
+    if scale.shape == ():
+        return scale, zero, {}
+    if scale.shape == (1,):
+        return b.squeezed(scale, 0), zero and b.squeezed(zero, 0), {}
     if None in scale.shape or scale.ndim > 1:
         inexpressible("scales that may be one or many")
-    return scale, {"axis": axis}
+    return scale, zero, {"axis": axis}
 
 
 @form()
 def quantize(b: Builder, x: Value, scale: Value, zero: Value | None, *, dtype: str, axis: int) -> Value:
-    scale, along = _by_channel(b, x, scale, zero, axis)
-    zero = b.node("Expand", b.constant(0, dtype), b.node("Shape", scale, gives="int64"))
+    scale, zero, along = _by_channel(b, dtype, axis, scale, zero)
+    zero = zero or b.node("Expand", b.constant(0, dtype), b.node("Shape", scale, gives="int64"))
     return b.node("QuantizeLinear", b.widened(x), scale, zero, gives=dtype, **along)
 
 
 @form()
 def dequantize(b: Builder, x: Value, scale: Value, zero: Value | None, *, dtype: str, axis: int) -> Value:
-    scale, along = _by_channel(b, x, scale, zero, axis)
-    return b.cast(b.node("DequantizeLinear", x, scale, gives=scale.dtype, **along), dtype)
+    scale, zero, along = _by_channel(b, x.dtype, axis, scale, zero)
+    return b.cast(b.node("DequantizeLinear", x, scale, zero, gives=scale.dtype, **along), dtype)

@@ -40,7 +40,8 @@ def _draw_normed(d: Draw) -> Call:
     )
 
 
-@pattern(_draw_normed, "weight mean variance gain shift", folded="weight mean shift")
+# Folding multiplies the gain out, which turns an infinite result into NaN.
+@pattern(_draw_normed, "weight mean variance gain shift", folded="weight mean shift", without=("special",))
 def graph_conv_bn_relu(x: str, weight: str, mean: str, variance: str, gain: str, shift: str) -> list[Step]:
     """A convolution, a batch norm and a ReLU"""
     return [

@@ -69,6 +69,7 @@ def conv_bias_relu(graph: Graph, conv: Node) -> list[Node]:
     if found:
         try:
             graph.require_private(*matched, found[0])
+            skip_unless(found[1] != result, "the addend is the convolution's own result")
             addend = graph.symbolic_shape(found[1])
             graph.require_same(addend, graph.symbolic_shape(result), "the addend has another shape")
             residual = found[1]

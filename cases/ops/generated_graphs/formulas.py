@@ -6,6 +6,9 @@ from cases.defining.graph_draws import GraphDraw, Miss, Step
 from cases.errors import require
 from cases.tensor import Tensor
 
+# The most that the weights of one query or key add up to. A softmax magnifies the rounding of large scores.
+_ROW_SUMS = {"float16": 3, "bfloat16": 0.5}
+
 
 def with_bias(g: GraphDraw, x: str) -> str:
     return g("add", x, g.parameter(x, g.shape(x)[-1:]))
@@ -128,13 +131,16 @@ def attention(g: GraphDraw, x: str) -> str:
     require(g.rank(x) == 3, "attention takes a batch of sequences")
     (batch, length, width), heads, depth = g.shape(x), g.d.integer(1, 3), g.d.choice((2, 4, g.extent()))
 
-    def in_heads(dims: list[int]) -> str:
-        y = g("matmul", x, g.weight(x, (width, heads * depth), (-0.5, 0.5)))
-        y = with_bias(g, y) if g.d.chance(0.7) else y
+    reach = min(0.5, _ROW_SUMS.get(g.dtype(x), math.inf) / width)
+
+    def in_heads(dims: list[int], reach: float) -> str:
+        y = g("matmul", x, g.weight(x, (width, heads * depth), (-reach, reach)))
+        y = g("add", y, g.parameter(y, g.shape(y)[-1:], (-1, 1))) if g.d.chance(0.7) else y
         return g("permute", g("reshape", y, shape=[batch, length, heads, depth]), dims=dims)
 
     scales_query, factor = g.d.chance(0.3), depth**-0.5
-    query, key, value = in_heads([0, 2, 1, 3]), in_heads([0, 2, 3, 1]), in_heads([0, 2, 1, 3])
+    query, key = in_heads([0, 2, 1, 3], reach), in_heads([0, 2, 3, 1], reach)
+    value = in_heads([0, 2, 1, 3], 0.5)
     scores = g("matmul", scaled(g, query, factor) if scales_query else query, key)
     scores = scores if scales_query else scaled(g, scores, factor)
     scores = _masked(g, scores) if g.d.chance(0.7) else scores

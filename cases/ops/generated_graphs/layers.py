@@ -3,8 +3,7 @@
 from cases.defining.graph_draws import GraphDraw, Miss, Step
 from cases.errors import require
 from cases.ops.generated_graphs.formulas import scaled, with_bias
-from cases.ops.generated_graphs.steps import activation, permutation
-from cases.tensor import Tensor
+from cases.ops.generated_graphs.steps import activation, joining, permutation, resizing
 
 
 def _spatial_axes(g: GraphDraw, x: str) -> int:
@@ -70,6 +69,20 @@ def convolution_block(g: GraphDraw, x: str) -> str:
     return _followed(g, convolution(g, x), [batch_norm, _by_channel, _residual, activation, pool])
 
 
+def _second_convolution(g: GraphDraw, x: str) -> str:
+    return _followed(g, convolution(g, x), [_residual, activation])
+
+
+def convolutions(g: GraphDraw, x: str) -> str:
+    """Between them a runtime keeps its own layout, if the channels fill its blocks."""
+    require(g.rank(x) == 4, "layouts are of images")
+    x = g("conv2d", x, g.weight(x, (g.d.choice((8, 16, 16, 12)), g.shape(x)[1], 1, 1), (-0.5, 0.5)))
+    between = [batch_norm, _by_channel, activation, pool, resizing, joining, _padded, _second_convolution]
+    for _ in range(g.d.integer(1, 3)):
+        x = g.extend(x, between)
+    return _followed(g, x, [permutation])
+
+
 def _transposed(g: GraphDraw, x: str) -> str:
     if g.missing(Miss.AXIS):
         return permutation(g, x)
@@ -97,10 +110,4 @@ def product(g: GraphDraw, x: str) -> str:
     return _followed(g, y, [_by_a_number, with_bias, _residual, batch_norm, activation, _transposed])
 
 
-def requantised(g: GraphDraw, x: str) -> str:
-    scale = g.given(Tensor("float32", (), constant=g.d.choice((0.013, 0.03, 0.11))), is_constant=True)
-    steps = g("quantize", x, scale, dtype=g.d.choice(("int8", "int8", "uint8")))
-    return g("dequantize", steps, scale, dtype=g.dtype(x))
-
-
-WINDOWS: list[Step] = [padded_window, convolution_block]
+WINDOWS: list[Step] = [padded_window, padded_window, convolution_block, convolution_block, convolutions]

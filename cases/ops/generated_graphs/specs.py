@@ -9,6 +9,7 @@ from cases.defining.graph_draws import GraphDraw, Step
 from cases.defining.node_lists import listed_graph
 from cases.dtypes import CHIP_FLOATS, EVERY, is_float, limits
 from cases.ops.generated_graphs import formulas, layers, steps
+from cases.ops.generated_graphs.quantised import quantised
 from cases.tensor import Tensor
 
 # A sound pass may change what becomes of NaN, Inf and values near the limits. Single operators test those.
@@ -22,7 +23,7 @@ def _first_value(g: GraphDraw, ranks: Sequence[int]) -> str:
         return g.given(g.d.tensor(shape, usual=(-2, 2)))
     x = g.given(Tensor(dtype, shape, None if dtype == "bool" else (max(limits(dtype).low, -9), 9)))
     for _ in range(g.d.integer(0, 3) if dtype in ("int32", "int64") else 0):
-        x = g.extend(x, [_whole_arithmetic])
+        x = g.extend(x, [_whole_arithmetic, _whole_arithmetic, steps.clamping])
     return g("cast", x, dtype="float32")
 
 
@@ -76,17 +77,6 @@ def _two_movements(g: GraphDraw, x: str) -> str:
     return step(g, step(g, x))
 
 
-def _quantised(g: GraphDraw, x: str) -> str:
-    inner = [steps.activation, steps.permutation, steps.reshaping, steps.slicing, steps.padding, layers.pool]
-    return layers.requantised(g, g.extend(layers.requantised(g, x), [*inner, _quantised_pair]))
-
-
-def _quantised_pair(g: GraphDraw, x: str) -> str:
-    op = g.d.choice(("add", "mul", "matmul"))
-    other = g.weight(x, (*g.shape(x)[-1:], g.extent())) if op == "matmul" else g.input(x)
-    return g(op, x, layers.requantised(g, other))
-
-
 _MOVEMENTS: list[Step] = [
     _between_transposes,
     _between_transposes,
@@ -102,9 +92,9 @@ _IDIOMS: dict[str, tuple[str, Sequence[Step], Sequence[int]]] = {
     "windows": ("Convolutions and pools, with pads, norms and activations", layers.WINDOWS, (3, 4, 4, 4)),
     "products": ("Products, with transposes, factors, biases and activations", [layers.product], _ANY_RANK),
     "movements": ("Transposes, casts, reshapes, constants and repeated work", _MOVEMENTS, (2, 3, 3, 4)),
-    "quantised": ("Operators between pairs that quantise and dequantise", [_quantised], _ANY_RANK),
+    "quantised": ("Operators between pairs that quantise and dequantise", [quantised], _ANY_RANK),
 }
-_EVERY_IDIOM = [step for _, idioms, _ in _IDIOMS.values() for step in idioms if step is not _quantised]
+_EVERY_IDIOM = [step for _, idioms, _ in _IDIOMS.values() for step in idioms if step is not quantised]
 
 
 def _draw_any(d: Draw) -> Call:

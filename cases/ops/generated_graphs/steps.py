@@ -1,13 +1,14 @@
 """Single steps, of which random chains and diamonds are made. Each keeps its values finite."""
 
 import math
+from itertools import pairwise
 
-from cases.defining.graph_draws import GraphDraw, Step
+from cases.defining.graph_draws import GraphDraw, Miss, Step
 from cases.errors import require
+from cases.tensor import Tensor
 
-_UNARY = (
-    "neg abs relu sigmoid tanh erf sin cos silu gelu hardswish hardsigmoid softsign elu square floor ceil"
-)
+_UNARY = """neg abs relu sigmoid tanh erf sin cos atan silu gelu hardswish hardsigmoid softsign elu square
+    floor ceil round sign"""
 
 
 def activation(g: GraphDraw, x: str) -> str:
@@ -34,6 +35,10 @@ def exponential(g: GraphDraw, x: str) -> str:
     return g("exp", g("clamp", x, min=-4.0, max=3.0))
 
 
+def power(g: GraphDraw, x: str) -> str:
+    return g("pow", positive(g, x), exponent=g.d.choice((1.0, 2.0, 3.0, 0.5, -1.0)))
+
+
 def _partner(g: GraphDraw, x: str) -> str:
     match g.d.integer(0, 5):
         case 0:
@@ -51,6 +56,15 @@ def binary(g: GraphDraw, x: str) -> str:
 
 def quotient(g: GraphDraw, x: str) -> str:
     return g("div", x, g.parameter(x, g.d.broadcastable(g.shape(x)), (0.5, 2)))
+
+
+def clamping(g: GraphDraw, x: str) -> str:
+    """Twice, at times with only one limit, or with ranges that do not meet."""
+    for _ in range(2):
+        limits = {"min": g.d.choice((-1, 0, 1)), "max": g.d.choice((0, 1, 6))}
+        kept = g.d.choice((["min"], ["max"], ["min", "max"]))
+        x = g("relu", x) if g.d.chance(0.3) else g("clamp", x, **{name: limits[name] for name in kept})
+    return x
 
 
 def selection(g: GraphDraw, x: str) -> str:
@@ -94,6 +108,34 @@ def joining(g: GraphDraw, x: str) -> str:
     return g("cat", g.d.shuffled([x, g.earlier(x)]), dim=g.d.axis(g.rank(x)))
 
 
+def picking(g: GraphDraw, x: str) -> str:
+    require(g.rank(x) > 0, "picking takes an axis")
+    dim = g.d.axis(g.rank(x))
+    places = Tensor("int64", (g.d.integer(1, 3),), (0, g.shape(x)[dim] - 1))
+    return g("index_select", x, g.given(places, is_constant=True), dim=dim)
+
+
+def parting(g: GraphDraw, x: str) -> str:
+    """Slices that a split could give, or that undo a join, unless a border is off by one."""
+    require(g.rank(x) > 0, "parting takes an axis")
+    dim, count = g.d.axis(g.rank(x)), g.d.integer(2, 3)
+    x = g("cat", [x, *(g.input(x) for _ in range(count - 1))], dim=dim) if g.d.chance(0.5) else x
+    borders = [g.shape(x)[dim] * at // count for at in range(count + 1)]
+    parts = [
+        g("slice", x, dim=dim, start=start + g.missing(Miss.OTHER_NUMBER, 0.4), end=end)
+        for start, end in pairwise(borders)
+    ]
+    return g("cat", [unary(g, part) for part in g.d.shuffled(parts)], dim=dim)
+
+
+def resizing(g: GraphDraw, x: str) -> str:
+    require(g.rank(x) in (3, 4), "a batch of rows or images is resized")
+    mode = g.d.choice(("nearest", "linear" if g.rank(x) == 3 else "bilinear"))
+    corners = {"align_corners": True} if mode != "nearest" and g.d.chance(0.3) else {}
+    factors = [g.d.choice((1.0, 2.0, 2.0, 4.0)) for _ in g.shape(x)[2:]]
+    return g("interpolate", x, scale_factor=factors, mode=mode, **corners)
+
+
 def repeating(g: GraphDraw, x: str) -> str:
     if g.d.chance(0.3):
         return g("tile", x, dims=[g.d.integer(1, 2) for _ in g.shape(x)])
@@ -121,9 +163,10 @@ def cast_and_back(g: GraphDraw, x: str) -> str:
 ARITHMETIC: list[Step] = [
     *(activation, unary, unary, of_positive, exponential),
     *(binary, binary, binary, binary, quotient, selection, reduction, along_an_axis),
+    *(power, clamping),
 ]
 MOVEMENTS: list[Step] = [
     *(permutation, permutation, reshaping, axis_of_one, slicing, joining, repeating, flipping, padding),
-    cast_and_back,
+    *(cast_and_back, picking, parting, resizing),
 ]
 STEPS = [*ARITHMETIC, *MOVEMENTS]

@@ -113,3 +113,9 @@ def test_a_quantised_model_can_be_narrowed(net, farm):
     quantised_product(net)
     report = farm("locate --json --dtype float16", net.save(SHAPE)).json
     assert report["cause"] == "noise" and report["passes"]["int8_matmul"]["applied"]
+
+
+def test_a_convolution_is_not_its_own_residual(net, library):
+    y = conv(net, "x")
+    net("Add", net("Add", y, net.w(8, 1, 1)), y)
+    with_and_without(net.save(SHAPE), library(), "conv_bias_relu")
