@@ -37,7 +37,9 @@ class Layer:
 
     @property
     def is_random(self) -> bool:
-        return self.kind.startswith(("Random", "Bernoulli", "Multinomial"))
+        is_training = self.kind == "Dropout" and bool(self.unmapped)
+        draws = self.kind.startswith(("Random", "Bernoulli", "Multinomial"))
+        return draws or is_training or any(one.is_random for one in self.inner)
 
 
 @dataclass
@@ -63,6 +65,11 @@ class Graph:
     def tensors_in(self, names: Iterable[str]) -> list[str]:
         """With each sequence's members in its place."""
         return [member for name in names for member in self.sequences.get(name, [name])]
+
+    def holds(self, name: str) -> bool:
+        """Whether the farm can pass a value on. It cannot if it is of strings, or of a type of few bits."""
+        dtype = self.types[name].dtype
+        return name in self.constants or (dtype in (*NUMPY, SEQUENCE) and not dtype.startswith("float8"))
 
     def read_by(self, layer: Layer) -> list[str]:
         return self.tensors_in(layer.reads.values())

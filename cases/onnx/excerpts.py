@@ -66,8 +66,19 @@ class _Writer:
             self.give(result, member)
 
 
+def _with_producers(graph: Graph, layers: Sequence[Layer]) -> Sequence[Layer]:
+    """A value that the farm cannot hold is computed again by each excerpt that reads it."""
+    needed = {name for layer in layers for name in layer.reads.values() if not graph.holds(name)}
+    needed.difference_update(name for layer in layers for name in layer.writes.values())
+    producers = (
+        [layer for layer in graph.layers if not needed.isdisjoint(layer.writes.values())] if needed else []
+    )
+    return _with_producers(graph, [*producers, *layers]) if producers else layers
+
+
 def excerpt(graph: Graph, layers: Sequence[Layer], outputs: dict[str, str]) -> Excerpt:
     """`outputs` are by the file's names. Constants stay constants, since an optimiser looks for them."""
+    layers = _with_producers(graph, layers)
     writer, written = _Writer(graph), {label for layer in layers for label in layer.writes}
     needed = {label: name for layer in layers for label, name in layer.reads.items()} | outputs
     for label, name in needed.items():

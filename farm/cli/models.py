@@ -57,14 +57,20 @@ class ModelOptions:
         return sizes
 
     def read(
-        self, path: Path, feeds: "Values | None" = None, seed: int = 0, *, may_guess: bool = False
+        self,
+        path: Path,
+        host: "Host",
+        feeds: "Values | None" = None,
+        seed: int = 0,
+        *,
+        may_guess: bool = False,
     ) -> "Graph":
         import cases
         from farm.models.reading import read_graph
 
         if (dtype := cases.dtype_named(self.dtype)) not in _REALS:
             raise UsageError(cases.unknown("dtype for a model", dtype, _REALS))
-        return read_graph(path, self.dims(), dtype, feeds, seed=seed, may_guess=may_guess)
+        return read_graph(path, self.dims(), dtype, feeds, seed=seed, may_guess=may_guess, library=host)
 
     def require_known_dims(self, symbols: Collection[str]) -> None:
         import cases
@@ -115,7 +121,7 @@ def coverage(
     with given.library() as (store, version, host):
         for path in paths:
             try:
-                found.append(coverage_of(given.read(path, may_guess=True), host))
+                found.append(coverage_of(given.read(path, host, may_guess=True), host))
             except (SuiteError, UsageError) as error:
                 if len(paths) == 1:
                     raise
@@ -181,12 +187,12 @@ def locate(
 
     require_writable([html, subgraph])
     feeds = read_feeds(inputs) if inputs else {}
-    graph = given.read(model, feeds, seed)
-    given.require_known_dims(graph.dims)
-    require_memory(graph)
-    if mode == "dynamic" and not graph.dims:
-        raise UsageError(f"{model} has no symbolic dimension: export it with one, or leave out --mode")
     with given.library() as (store, version, host):
+        graph = given.read(model, host, feeds, seed)
+        given.require_known_dims(graph.dims)
+        require_memory(graph)
+        if mode == "dynamic" and not graph.dims:
+            raise UsageError(f"{model} has no symbolic dimension: export it with one, or leave out --mode")
         off = names_in("--without", without) or ()
         examined = Examination(
             with_inputs(graph, feeds, seed),

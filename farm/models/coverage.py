@@ -74,7 +74,7 @@ def _require_fitting_sizes(graph: Graph) -> None:
             types = {name: graph.types[name] for name in graph.read_by(layer)}
             if all(one.dtype in NUMPY for one in types.values()) and graph.parameters.isdisjoint(types):
                 zeros = {name: np.zeros(one.shape, NUMPY[one.dtype]) for name, one in types.items()}
-                cpu.run_layer(graph, layer, zeros)
+                cpu.run_layer(graph, layer, zeros, None)
         if not graph.guessed.isdisjoint(layer.writes.values()):
             return  # later shapes are our guesses
 

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from cases.dtypes import NUMPY
+from cases.dtypes import NUMPY, Array
 from cases.graph import Graph, Layer, Values
 from cases.onnx.excerpts import excerpt
+from cases.onnx_model import OnnxModel
 from farm.errors import UsageError
+from farm.host.calls import HostCall
+from farm.host.host import Runner
+from farm.host.messages import MODEL
 
 # Assumed: PCIe 4.0 with 16 lanes, and what it costs the host to wait for the device.
 BYTES_PER_MICROSECOND = 25_000
@@ -34,25 +38,38 @@ def transfer_time(read: Values, written: Values) -> float:
     return 2 * WAIT_MICROSECONDS + size / BYTES_PER_MICROSECOND
 
 
-def run_layer(graph: Graph, layer: Layer, values: Values, *, narrow: bool = True) -> Values:
-    """The layer's outputs. In a narrowed model it computes in float32, and may then `narrow` them."""
-    needs = f"{graph.name}: the node {layer.name!r} ({layer.kind}) must run on the CPU"
-    needs += f" ({layer.unmapped})" if layer.unmapped else ""
-    if find_spec("onnxruntime") is None:
-        raise UsageError(f"{needs}, which needs onnxruntime: pip install onnxruntime")
+def run_layer(
+    graph: Graph, layer: Layer, values: Values, library: Runner | None, *, narrow: bool = True
+) -> Values:
+    """The layer's outputs. In a narrowed model it computes in float32, and may then `narrow` them.
+
+    What onnxruntime cannot run, such as a runtime's own operator, is left to the library.
+    """
     try:
         written = excerpt(graph, [layer], layer.writes)
         arrays = [graph.widened(values[name]) for name in written.inputs]
-        results = _session(written.model.content).run(
-            None, dict(zip(written.model.inputs, arrays, strict=True))
-        )
+        results = _results(written.model, arrays, library)
     except Exception as error:  # onnxruntime's exceptions share no base
+        needs = f"{graph.name}: the node {layer.name!r} ({layer.kind}) must run on the CPU"
+        needs += f" ({layer.unmapped})" if layer.unmapped else ""
+        if isinstance(error, ImportError):
+            raise UsageError(f"{needs}, which needs onnxruntime: pip install onnxruntime") from None
         problem = f"{needs}, and onnxruntime cannot run it: {error!s:.300}"
         raise UsageError(problem.strip() + graph.advice_on_sizes()) from None
     return {
         name: _rounded(result, graph.narrowed if narrow else None)
         for name, result in zip(written.outputs, results, strict=True)
     }
+
+
+def _results(model: OnnxModel, arrays: list[Array], library: Runner | None) -> Any:
+    try:
+        return _session(model.content).run(None, dict(zip(model.inputs, arrays, strict=True)))
+    except Exception:
+        replies = library.run([HostCall(MODEL, [], {}, arrays, model=model)]) if library else []
+        if not (replies and replies[0].outputs):
+            raise
+        return replies[0].outputs
 
 
 def _rounded(array: Any, dtype: str | None) -> Any:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from onnx import shape_inference
+
 import cases
 from cases import Case, Expectation
 from cases.conventions import Conventions
@@ -12,6 +14,7 @@ from cases.graph import Graph, Layer, Values, node_case
 from cases.onnx.excerpts import Excerpt, excerpt
 from cases.onnx.reading.files import MAX_BYTES
 from cases.onnx_model import OnnxModel
+from farm.errors import UsageError
 from farm.host.calls import HostCall
 from farm.host.host import Library, Runner
 from farm.host.messages import MODEL
@@ -33,6 +36,15 @@ def model_call(
     cost = sum(node_case(node, graph.types).cost for layer in layers for node in layer.nodes)
     options = {"passes": passes}
     return HostCall(MODEL, [], {}, inputs, options=options, cost=cost, model=written.model)
+
+
+def require_valid(graph: Graph, layer: Layer, written: Excerpt) -> None:
+    """Our operators take more than ONNX allows, such as mixed dtypes. A runtime is right to refuse that."""
+    try:
+        shape_inference.infer_shapes(written.model.content, check_type=True, strict_mode=True)
+    except shape_inference.InferenceError as error:
+        problem = f"the node {layer.name!r} ({layer.kind}) is not valid ONNX: {error!s:.300}"
+        raise UsageError(f"{graph.name}: {problem.strip()}{graph.advice_on_sizes()}") from None
 
 
 def as_file(graph: Graph) -> Excerpt:

@@ -13,6 +13,7 @@ from cases.graph import Graph
 from farm.host.host import Host
 from farm.models.deviations import rounding_in
 from farm.models.distance import NOISE_FLOOR
+from farm.models.quantising import quantises
 from farm.models.reading import Model
 from farm.models.stepping import Step, Stepped, drift, step_through
 from farm.models.whole_graph import WholeGraph
@@ -181,7 +182,7 @@ class Examination:
 
 
 def _is_quantised(graph: Graph) -> bool:
-    return any(layer.kind.endswith(("QuantizeLinear", "QuantizeMatMul")) for layer in graph.layers)
+    return any(quantises(layer) or layer.kind == "QuantizeLinear" for layer in graph.layers)
 
 
 def _least_cosine(graph: Graph) -> float:

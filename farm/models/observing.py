@@ -4,6 +4,7 @@ from typing import Any
 
 from cases.graph import Graph, Layer, Values
 from farm.errors import UsageError
+from farm.host.host import Runner
 from farm.models import cpu
 from farm.models.memory import require_memory
 from farm.models.references import expectation_of, values_of
@@ -12,7 +13,8 @@ from farm.models.references import expectation_of, values_of
 class Observer:
     """It runs only the layers that a value depends on, each once: by their references, or on the CPU."""
 
-    def __init__(self, feeds: Values) -> None:
+    def __init__(self, feeds: Values, library: Runner | None) -> None:
+        self._library = library
         self._feeds = feeds  # by the file's names
         self._results: Values = {}
 
@@ -27,14 +29,14 @@ class Observer:
                 todo.append(layer)
                 needed.update(read for read in graph.read_by(layer) if read not in values)
         for layer in reversed(todo):
-            values |= (results := _results_of(graph, layer, values))
+            values |= (results := _results_of(graph, layer, values, self._library))
             self._results |= results
         return values[name]
 
 
-def _results_of(graph: Graph, layer: Layer, values: Values) -> Values:
+def _results_of(graph: Graph, layer: Layer, values: Values, library: Runner | None) -> Values:
     if layer.unmapped:
-        return cpu.run_layer(graph, layer, values)
+        return cpu.run_layer(graph, layer, values, library)
     own = {name: values[name] for node in layer.nodes for name in node.reads if name in values}
     for node in layer.nodes:
         expectation = expectation_of(graph, node, own)

@@ -7,6 +7,15 @@ from farm.models.quantising import half_quantised_products, only_quantises, quan
 
 _MOST_LAYERS = 64  # more than any pass rewrites at once
 _OVERLAP = _MOST_LAYERS // 2
+# A last bit in their input can change their result by a whole step, and a larger error may change nothing.
+_DECIDING = {"round", "floor", "ceil", "sign", "nonzero_transposed", "argmax", "argmin", "topk"}
+_DECIDING |= {"eq", "ne", "lt", "le", "gt", "ge"}
+STEPPED = {"quantize", *_DECIDING}
+
+
+def decides(layer: Layer) -> bool:
+    """A part shows what such a layer reads."""
+    return any(node.op in _DECIDING for node in layer.nodes)
 
 
 class Parts:
@@ -37,8 +46,8 @@ class Parts:
                 yield layer
 
     def _stretches(self) -> Iterator[Sequence[Layer]]:
-        if len(self._others) > _MOST_LAYERS:
-            for start in range(0, len(self._others) - _OVERLAP, _MOST_LAYERS - _OVERLAP):
+        if len(self._others) > _MOST_LAYERS or any(map(decides, self._others)):
+            for start in range(0, max(len(self._others) - _OVERLAP, 1), _MOST_LAYERS - _OVERLAP):
                 yield self._others[start : start + _MOST_LAYERS]
 
     def _between_quantisations(self) -> list[list[Layer]]:

@@ -30,9 +30,9 @@ def half_quantised_products(layers: Sequence[Layer]) -> set[str]:
     """Their names. One factor is dequantised, and runtimes quantise the other to use an integer kernel."""
     dequantised, found = set[str](), set[str]()
     for layer in layers:
-        ops = {node.op for node in layer.nodes}
-        if ops == {"dequantize"} or (ops <= {"permute", "reshape"} and dequantised.intersection(layer.reads)):
-            dequantised.update(layer.writes if ops else ())
+        is_moved = layer.kind in ("Transpose", "Reshape") and not dequantised.isdisjoint(layer.reads)
+        if is_moved or layer.kind == "DequantizeLinear":
+            dequantised.update(layer.writes)
         elif layer.kind in _PRODUCTS and sum(one in dequantised for one in layer.source.input[:2]) == 1:
             found.add(layer.name)
     return found

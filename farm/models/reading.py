@@ -12,6 +12,7 @@ from cases.dtypes import NUMPY, is_float
 from cases.graph import Graph, Values
 from cases.onnx.reading import import_model, load_model
 from farm.errors import UsageError
+from farm.host.host import Runner
 from farm.models.memory import require_memory
 from farm.models.observing import Observer
 
@@ -50,6 +51,7 @@ def read_graph(
     *,
     seed: int = 0,
     may_guess: bool = False,
+    library: Runner | None = None,
 ) -> Graph:
     """If only running tells some shapes, the model runs that far, on the inputs that `with_inputs` gives."""
     model = load_model(path)
@@ -58,7 +60,7 @@ def read_graph(
         try:
             require_memory(graph)
             inputs = with_inputs(graph, feeds or {}, seed).inputs
-            observer = Observer({label: inputs[name] for label, name in graph.inputs.items()})
+            observer = Observer({label: inputs[name] for label, name in graph.inputs.items()}, library)
             graph = import_model(model, str(path), dims, feeds, observe=observer)
             graph.observed |= inputs  # the inputs have the same names in both readings
         except UsageError:

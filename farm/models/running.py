@@ -84,7 +84,7 @@ def run_whole(
         places, layers = zip(*group, strict=True)
         if falls_back:
             for layer in layers:
-                written = cpu.run_layer(graph, layer, ran.values)
+                written = cpu.run_layer(graph, layer, ran.values, host)
                 read = {
                     name: ran.values[name] for name in graph.read_by(layer) if name not in graph.constants
                 }

@@ -20,7 +20,7 @@ from farm.errors import UsageError
 from farm.host.host import Library, Runner
 from farm.models import cpu
 from farm.models.distance import NOISE_FLOOR, UNRELATED, Distance, distance, rounding_of, worst
-from farm.models.files import expectation_for, model_call, takes_own_nodes
+from farm.models.files import expectation_for, model_call, require_valid, takes_own_nodes
 from farm.models.reading import Model
 from farm.models.references import by_reference, case_on, reference, values_of
 from farm.results.case_result import CaseResult
@@ -69,7 +69,7 @@ def step_through(model: Model, host: Library, conventions: Conventions = PYTORCH
             break
         for values in (run.actual, run.expected):
             values.update({name: graph.as_read(name, values[name]) for name in written})
-        step.drift = drift(graph, run.actual, run.expected, written)
+        step.drift = drift(graph, run.actual, run.expected, filter(graph.holds, written))
     # Where an operator is at fault, its smaller errors beyond the bound are the same fault, and not noise.
     faulty_ops = {step.op for step in run.steps if step.faulty}
     for step in run.steps:
@@ -97,8 +97,11 @@ def _step(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> Step:
         own = _as_its_own_node(graph, layer, run, host) if run.ran_own_nodes else None
         step = own or _on_library(graph, layer, run, host)
     if step.status == "cpu":
-        written = cpu.run_layer(graph, layer, run.actual)
-        run.expected |= cpu.run_layer(graph, layer, run.expected, narrow=False)
+        written = cpu.run_layer(graph, layer, run.actual, host)
+        if layer.is_random:
+            run.expected |= {name: graph.widened(array) for name, array in written.items()}
+        else:
+            run.expected |= cpu.run_layer(graph, layer, run.expected, host, narrow=False)
         run.actual |= written
     return step
 
@@ -131,6 +134,8 @@ def _as_its_own_node(graph: Graph, layer: Layer, run: Stepped, host: Runner) -> 
     outcome = check_call(model_call(graph, [layer], written, run.actual), expectation, host)
     if outcome.status == Status.UNSUPPORTED:
         return Step(layer, op, "cpu", f"the library lacks {layer.kind}: {outcome.worst.message}")
+    if outcome.status in (Status.ERROR, Status.CRASH):
+        require_valid(graph, layer, written)
     step, got, expected = _judged(layer, op, outcome)
     if _has_drifted_inputs(graph.read_by(layer), run):
         values = by_reference(graph, layer.nodes, run.expected)

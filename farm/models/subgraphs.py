@@ -10,7 +10,7 @@ from cases.graph import Layer
 from farm.models.deviations import MODEL_SLACK, Deviation, rounding_in
 from farm.models.distance import distance
 from farm.models.files import expectation_for
-from farm.models.parts import Parts
+from farm.models.parts import STEPPED, Parts, decides
 from farm.models.quantising import (
     QUANTISATION_STEP,
     has_another_scale,
@@ -27,9 +27,6 @@ from farm.models.stepping import Stepped, drift
 SHRINK_SECONDS = 60
 _STEPS_SLACK = 2
 _FEW = 16  # layers, through which a bound still says something
-# A last bit in their input can change their result by a whole step.
-_STEPPED = {"quantize", "round", "floor", "ceil", "sign", "nonzero_transposed", "argmax", "argmin", "topk"}
-_STEPPED |= {"eq", "ne", "lt", "le", "gt", "ge"}
 
 
 @dataclass
@@ -50,13 +47,23 @@ class Subgraphs:
     def parts_going_wrong(self) -> Iterator[Subgraph]:
         return filter(None, map(self.going_wrong, Parts(self.graph, self.layers)))
 
+    def first_layer(self) -> Model | None:
+        return next((self._model_of([layer]) for layer in self.layers if layer.nodes), None)
+
     def _model_of(self, layers: Sequence[Layer]) -> Model:
         graph, inside = self.graph, {layer.name for layer in layers}
         written = {label: name for layer in layers for label, name in layer.writes.items()}
         read = {label: name for layer in layers for label, name in layer.reads.items()}
-        shown = {label for layer in graph.layers if layer.name not in inside for label in layer.reads}
+        shown = {
+            label
+            for layer in graph.layers
+            if layer.name not in inside or decides(layer)
+            for label in layer.reads
+        }
         shown.update(graph.outputs)
-        outputs = {k: v for k, v in written.items() if k in shown and v not in graph.constants}
+        outputs = {
+            k: v for k, v in written.items() if k in shown and v not in graph.constants and graph.holds(v)
+        }
         inputs = {k: v for k, v in read.items() if k not in written and v not in graph.constants}
         values = {name: self.stepped.actual[name] for name in graph.tensors_in(inputs.values())}
         return Model(
@@ -97,7 +104,7 @@ class Subgraphs:
 
     def going_wrong(self, layers: Sequence[Layer], off: Sequence[str] = ()) -> Subgraph | None:
         model = self._model_of(layers)
-        if not model.graph.output_tensors():
+        if not (model.graph.output_tensors() and all(map(model.graph.holds, model.inputs))):
             return None
         deviation = self.deviation_in(model, ran := self.run(model, off))
         return Subgraph(model, ran, deviation) if deviation else None
@@ -128,7 +135,7 @@ class Subgraphs:
         nodes = graph.nodes()
         outputs = [name for node in nodes for name in node.outputs if name in graph.output_tensors()]
         expectation = expectation_for(graph.layers, outputs, self.stepped.actual, self.stepped.conventions)
-        has_steps = any(node.op in _STEPPED for node in nodes)
+        has_steps = any(node.op in STEPPED for node in nodes)
         if expectation is None:
             return has_steps and len(graph.layers) > _FEW
         if expectation.judge([found.ran.values[name] for name in outputs]).failed:

@@ -36,7 +36,7 @@ class GraphFault:
 
 def _harm(ran: Ran, deviation: Deviation) -> str:
     error = f"the error is {deviation.largest_error:.3g}"
-    return ran.failure or (error if deviation.largest_error < math.inf else _UNLIKE)
+    return ran.failure.partition("\n")[0] or (error if deviation.largest_error < math.inf else _UNLIKE)
 
 
 class WholeGraph:
@@ -49,6 +49,7 @@ class WholeGraph:
         self.parts_at_a_step = False
         self.ran: Ran | None = None
         self.why_not_run = ""
+        self._pass_names: list[str] = []
         if not stepped.complete:
             self.why_not_run = "the run node by node stopped early"
         elif not (host.offers("prepare_graph") or host.offers("load_onnx")):
@@ -71,6 +72,10 @@ class WholeGraph:
         if self.ran is None:
             return None
         subgraphs = Subgraphs(self.model, self.stepped, lambda part, off: self.run(off, model=part))
+        told = self.ran
+        if told.failure and (first := subgraphs.first_layer()):
+            told = self.run(model=first)  # a run that fails may report only some passes
+        self._pass_names = list(told.passes or self.ran.passes)
         if self.stepped.ran_own_nodes:
             return self._fault_of_the_file(self.ran, subgraphs) or self._race(subgraphs)
         fault = self._fault_of_a_kernel(self.ran)
@@ -95,7 +100,7 @@ class WholeGraph:
 
     def _passes_after(self, fault: GraphFault) -> list[str]:
         """With them on, a smaller subgraph could show the fault of another pass."""
-        names = list(self.ran.passes if self.ran else ())
+        names = self._pass_names
         return names[names.index(fault.guilty_pass) + 1 :] if fault.guilty_pass else []
 
     def _fault_of_the_file(self, whole: Ran, subgraphs: Subgraphs) -> GraphFault | None:
@@ -158,8 +163,7 @@ class WholeGraph:
 
     def _first_guilty_pass(self, trial: Trial) -> GraphFault:
         """Passes are switched on in order. The guilty one is the first with which the graph goes wrong."""
-        assert self.ran
-        names = list(self.ran.passes)
+        names = self._pass_names
         with_first = cache(lambda count: trial(names[count:]))
         count = bisect_left(range(len(names)), True, key=lambda on: bool(with_first(on)[1]))
         ran, deviation = with_first(count)

@@ -12,7 +12,6 @@ from cases.defining.nodes import Node
 from cases.dtypes import is_float
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.graph import Graph, Layer
-from cases.onnx.reading.indexing import from_start
 from cases.onnx.reading.site import Site, Value, only_if, value_named
 
 _EQUIVALENTS: dict[str, Callable[..., Value]] = {}
@@ -210,7 +209,8 @@ def conv1d(n: Site, x: Value, weight: Value, bias: Value | None, *, groups: int,
 def index(n: Site, x: Value, indices: tuple[Value, ...]) -> Value:
     only_if(len(indices) == 1, "indices along several axes")
     flat = n.reshape(indices[0], [math.prod(indices[0].shape)])
-    picked = n.call("index_select", x, from_start(n, flat, x.shape[0]), dim=0)
+    from_start = n.call("remainder", n.cast(flat, "int32"), n.constant(x.shape[0], "int32"))
+    picked = n.call("index_select", x, n.cast(from_start, "int64"), dim=0)
     return n.reshape(picked, [*indices[0].shape, *x.shape[1:]])
 
 

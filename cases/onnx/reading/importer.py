@@ -74,7 +74,19 @@ def import_model(
         graph.outputs = {one.name: _find(scope, one.name, "an output").name for one in model.graph.output}
     except (ValueError, TypeError, KeyError) as error:
         raise SuiteError(str(error), name) from None
+    _show_only_what_is_held(graph)
     return graph
+
+
+def _show_only_what_is_held(graph: Graph) -> None:
+    """An output of strings, say, gives way to what it is made from."""
+    for layer in reversed(graph.layers):
+        if lost := [
+            label for label, name in layer.writes.items() if label in graph.outputs and not graph.holds(name)
+        ]:
+            kept = {label: name for label, name in graph.outputs.items() if label not in lost}
+            computed = {label: name for label, name in layer.reads.items() if name not in graph.constants}
+            graph.outputs, graph.source = kept | computed, None
 
 
 def _find(scope: Scope, name: str, reader: str) -> Value:
@@ -88,7 +100,9 @@ def _seeded(node: onnx.NodeProto, seed: int) -> onnx.NodeProto:
     copy = onnx.NodeProto()
     copy.CopyFrom(node)
     if all(one.name != "seed" for one in node.attribute):
-        copy.attribute.append(helper.make_attribute("seed", float(seed)))
+        copy.attribute.append(
+            helper.make_attribute("seed", seed if node.op_type == "Dropout" else float(seed))
+        )
     return copy
 
 
@@ -143,8 +157,6 @@ class _Importer:
         name += f" ({self.names[name]})" if self.names[name] > 1 else ""
         read = {one: _find(scope, one, f"the node {name!r}") for one in _names_read(node)}
         layer = Layer(name, node.op_type, node, {one: value.name for one, value in read.items()})
-        if layer.is_random:
-            layer.source = _seeded(node, position)
         try:
             outputs = self._settled(node, read) or self._mapped(layer, read, observe)
         except (NotCoveredError, InvalidCallError) as error:
@@ -154,6 +166,8 @@ class _Importer:
             for body in subgraphs(node):
                 inputs = {one.name: self._typed(one.type, None) for one in body.input}
                 self.walk(body, scope | inputs, layer.inner)
+        if layer.is_random and not layer.inner:
+            layer.source = _seeded(node, position)
         for one, value in zip(node.output, outputs, strict=False):
             require_room(f"the result of the node {name!r}", value.shape)
             if one:
@@ -215,7 +229,9 @@ class _Importer:
         found: dict[str, onnx.TypeProto] = {}
         with suppress(Exception):  # an operator of another domain has no schema
             types = {
-                name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(NUMPY[v.dtype]), v.shape)
+                name: helper.make_tensor_type_proto(
+                    helper.np_dtype_to_tensor_dtype(np.dtype(v.dtype)), v.shape
+                )
                 for name, v in read.items()
             }
             data = {

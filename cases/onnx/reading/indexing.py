@@ -8,18 +8,27 @@ from cases.dtypes import Array
 from cases.onnx.reading.site import Site, Value, only_if, rule
 
 
+def _from_start(indices: Array, extent: int) -> Array:
+    """ONNX counts negative indices from the end. One that is out of range must stay so."""
+    return np.where((-extent <= indices) & (indices < 0), indices + extent, indices)
+
+
 def from_start(n: Site, indices: Value, extent: int) -> Value:
-    """ONNX counts negative indices from the end, where some of our operators refuse them."""
+    """For those of our operators that refuse negative indices."""
     if n.is_known(indices):
-        return n.constant(n.known(indices) % max(extent, 1), "int64")
-    return n.cast(n.call("remainder", n.cast(indices, "int32"), n.constant(extent, "int32")), "int64")
+        return n.constant(_from_start(n.known(indices), extent), "int64")
+    narrow = n.cast(indices, "int32")
+    is_negative = n.call("lt", narrow, n.constant(0, "int32"))
+    return n.cast(
+        n.call("where", is_negative, n.call("add", narrow, n.constant(extent, "int32")), narrow), "int64"
+    )
 
 
 @rule("Gather")
 def gather(n: Site, x: Value, indices: Value) -> Value:
     axis = n.attr("axis") % x.ndim
     if indices.name in n.graph.constants:
-        flat = n.constant(n.known(indices).ravel() % max(x.shape[axis], 1), "int64")
+        flat = n.constant(_from_start(n.known(indices).ravel(), x.shape[axis]), "int64")
         picked = n.call("index_select", x, flat, dim=axis)
         return n.reshape(picked, [*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :]])
     y = n.call("index", n.permute(x, [axis, *range(axis), *range(axis + 1, x.ndim)]), [indices])
@@ -67,8 +76,8 @@ def scatter_elements(n: Site, x: Value, indices: Value, updates: Value) -> Value
         op = "scatter_add" if reduction == "add" else "scatter"
         return n.call(op, x, from_start(n, indices, x.shape[axis]), updates, dim=axis)
     coordinates = np.indices(indices.shape)
-    coordinates[axis] = n.known(indices)
-    places = np.ravel_multi_index(tuple(coordinates), x.shape, mode="wrap").ravel()
+    coordinates[axis] = _from_start(n.known(indices), x.shape[axis])
+    places = np.ravel_multi_index(tuple(coordinates), x.shape).ravel()
     return n.reshape(_combined(n, n.reshape(x, [-1]), places, n.reshape(updates, [-1])), x.shape)
 
 
@@ -95,7 +104,8 @@ def scatter_nd(n: Site, x: Value, indices: Value, updates: Value) -> Value:
         return n.call("scatter_nd", x, indices, updates)
     if reduction == "add":
         return n.call("index_put", x, _coordinates(n, indices), updates, accumulate=True)
-    places = np.ravel_multi_index(tuple(n.known(indices).reshape(-1, depth).T), x.shape[:depth], mode="wrap")
+    coordinates = map(_from_start, n.known(indices).reshape(-1, depth).T, x.shape)
+    places = np.ravel_multi_index(tuple(coordinates), x.shape[:depth])
     rows, new = (n.reshape(one, [-1, math.prod(x.shape[depth:])]) for one in (x, updates))
     return n.reshape(_combined(n, rows, np.asarray(places), new), x.shape)
 

@@ -81,3 +81,31 @@ def integer_convolution(n: Site, x: Value, weight: Value, *zeros: Value | None) 
     window = window_of(n, x, n.attr("kernel_shape") or list(weight.shape[2:]))
     operands = centred(x, x_zero), centred(weight, weight_zero)
     return n.cast(n.call(f"conv{x.ndim - 2}d", *operands, groups=n.attr("group"), **window), "int32")
+
+
+def _real(n: Site, x: Value, scale: Value, zero: Value, axis: int) -> Value:
+    only_if(scale.ndim < 2, f"{n.kind} with scales for each matrix of a batch")
+    return n.call("dequantize", x, scale, _unless_zero(n, zero), dtype="float32", axis=axis)
+
+
+def _whole(n: Site, y: Value, scale: Value, zero: Value) -> Value:
+    only_if(math.prod(scale.shape) == 1, f"{n.kind} with several scales for its result")
+    return n.call("quantize", y, scale, _unless_zero(n, zero), dtype=zero.dtype)
+
+
+@rule("QLinearMatMul")
+def quantised_product(n: Site, *inputs: Value) -> Value:
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = inputs
+    factors = _real(n, a, a_scale, a_zero, -min(a.ndim, 2)), _real(n, b, b_scale, b_zero, -1)
+    return _whole(n, n.call("matmul", *factors), scale, zero)
+
+
+@rule("QLinearConv")
+def quantised_convolution(n: Site, *inputs: Value) -> Value:
+    x, x_scale, x_zero, weight, weight_scale, weight_zero, scale, zero, *rest = inputs
+    operands = [_real(n, x, x_scale, x_zero, 1), _real(n, weight, weight_scale, weight_zero, 0)]
+    operands += [
+        n.call("dequantize", bias, n.call("mul", x_scale, weight_scale), axis=0) for bias in rest if bias
+    ]
+    window = window_of(n, x, n.attr("kernel_shape") or list(weight.shape[2:]))
+    return _whole(n, n.call(f"conv{x.ndim - 2}d", *operands, groups=n.attr("group"), **window), scale, zero)

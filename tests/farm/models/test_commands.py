@@ -1,5 +1,7 @@
 """`farm coverage` and `farm locate`."""
 
+import sys
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -9,7 +11,6 @@ from onnx import helper
 import cases
 from farm.cli.models import ModelOptions
 from farm.history import models
-from farm.models import cpu
 from farm.models.coverage import coverage_of
 from farm.models.reading import read_graph, with_inputs
 from farm.models.stepping import step_through
@@ -216,7 +217,7 @@ def test_a_library_that_runs_no_node_gives_no_verdict(net, farm, adapter, monkey
     net("Exp", "x")
     arguments = "locate", net.save([4]), "--lib", adapter()
     assert farm(*arguments).status == 3
-    monkeypatch.setattr(cpu, "find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
     assert "pip install onnxruntime" in farm(*arguments).err
 
 

@@ -23,6 +23,10 @@ def packed(n, *shape):
     return n.rng.integers(0, 256, shape, np.uint8)
 
 
+def quantised(n):
+    return n("QuantizeLinear", "x", 0.02, np.uint8(128)), 0.02, np.uint8(128)
+
+
 def grouped_attention(n):
     cache, lengths, tables = n.w(2, 1, 1, 3, 16), (np.int32([6]), np.int32(7)), n.w(2, 9, 8)
     inputs = "x", *n.w(2, 1, 4, 16), *cache, *lengths, *tables
@@ -61,6 +65,25 @@ FORMS = {
     "parameters by group": lambda n: n("GroupNormalization", "x", *n.w(2, 2), num_groups=2),
     "integer convolution": lambda n: n(
         "ConvInteger", n("QuantizeLinear", "x", 0.02), packed(n, 2, 4, 3), np.uint8(7)
+    ),
+    "quantised product": lambda n: n(
+        "QLinearMatMul",
+        *quantised(n),
+        packed(n, 32, 5),
+        n.w(5) / 999 + 0.002,
+        packed(n, 5),
+        0.03,
+        np.uint8(90),
+    ),
+    "quantised convolution": lambda n: n(
+        "QLinearConv",
+        *quantised(n),
+        packed(n, 2, 4, 3),
+        0.003,
+        np.uint8(120),
+        0.03,
+        np.uint8(90),
+        np.int32([900, -70]),
     ),
     "scattered maximum": lambda n: n(
         "ScatterND", "x", [[0, 1], [0, -1], [0, 1]], n.w(3, 32), reduction="max"

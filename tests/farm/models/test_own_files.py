@@ -135,3 +135,47 @@ def test_a_setting_that_shapes_follow_from_is_near_one(net, farm):
     model.graph.input.append(onnx.helper.make_tensor_value_info("speed", onnx.TensorProto.FLOAT, [1]))
     onnx.save(model, path := net.save([8]))
     assert [farm("locate --seed", seed, path).status for seed in range(4)] == [0] * 4
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        lambda n: n("Gather", "x", np.array([40]), axis=1),
+        lambda n: n("GatherElements", "x", n("Cast", n("Mul", "x", 99.0), to=onnx.TensorProto.INT64), axis=1),
+        lambda n: n("ScatterND", "x", np.array([[0, 40]]), n.w(1), reduction="mul"),
+        lambda n: n("Add", "x", np.ones(1)),
+    ],
+)
+def test_an_illegal_node_blames_no_runtime(net, farm, node):
+    node(net)
+    assert farm("locate --lib onnxruntime", net.save([1, "total"])).status == 2
+
+
+@pytest.mark.parametrize("kind", [onnx.TensorProto.STRING, onnx.TensorProto.FLOAT8E4M3FN])
+def test_nodes_beside_values_that_the_farm_cannot_hold_are_checked(net, farm, kind):
+    net("Cast", net("Tanh", net("Cast", net("Cast", net("Round", "x"), to=kind), to=1)), to=kind)
+    report = farm("locate --json --lib onnxruntime", net.save([8])).json
+    assert (report["cause"], report["ran_whole"], report["checked"]) == ("noise", True, 2 / 5)
+
+
+def test_dropout_in_training_is_no_drift(net, farm):
+    net("Tanh", net("Dropout", "x", 0.5, np.True_))
+    assert farm("locate --lib onnxruntime", net.save([64])).status == 0
+
+
+def test_a_runtime_runs_its_own_operator_and_the_nodes_after_it_are_checked(net, farm, runtime):
+    own = '        if node.domain:\n            node.domain, node.op_type = "", "Cos"\n'
+    runtime.write_text(RUNTIME.replace("    session =", own + "    session ="))
+    net("Neg", net("Tanh", net("Mystery", "x", domain="acme"), name="a"), name="b")
+    assert farm("locate --json", net.save([8]), "--lib", runtime).json["subgraph"] == ["a", "b"]
+
+
+def test_a_fault_that_a_decision_hides_is_found(net, farm, runtime):
+    net("Greater", net("Neg", net("Tanh", "x", name="a"), name="b"), 5.0)
+    assert farm("locate --json", net.save([8]), "--lib", runtime).json["subgraph"] == ["a", "b"]
+
+
+def test_the_pass_is_named_in_which_the_runtime_fails_to_load(net, farm):
+    net("Clip", net("Relu", "x"), np.array(-1.0), np.array(1.0))
+    report = farm("locate --json --lib onnxruntime", net.save([4], dtype=onnx.TensorProto.DOUBLE)).json
+    assert report["pass"] == "FuseReluClip"
