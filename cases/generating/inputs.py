@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import PCG64, Generator
 
 from cases.case import Case
-from cases.cells.values import DRAWN_IN_ORDER, FILLS, ordinary, uniform
+from cases.cells.values import ANY_DTYPE_FILLS, DRAWN_IN_ORDER, FILLS, ordinary, uniform
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.goldens.ttk_scripts import hooked
 from cases.references.plain import rounded
@@ -17,6 +17,8 @@ from cases.references.tiles import is_large, piece_count, stretches
 from cases.tensor import Number, Tensor
 
 GAP_FILLER = 77  # between the elements of a view: a kernel that ignores strides must not find zeros
+# A larger tensor is drawn in stretches even if each then has the features of its class anew, such as spikes.
+_MOST_DRAWN_WHOLE = 2**27
 
 
 class _Streams(threading.local):
@@ -73,6 +75,7 @@ def _drawn_in_its_dtype(tensor: Tensor, rng: Generator) -> Array:
     if not is_large(tensor.size):
         return _drawn(tensor, rng).astype(dtype, copy=False)
     in_order = not (tensor.normal or (tensor.fill and (tensor.range or tensor.fill not in DRAWN_IN_ORDER)))
+    in_order |= tensor.size > _MOST_DRAWN_WHOLE and tensor.fill not in (*ANY_DTYPE_FILLS, "constant_rows")
     whole = None if in_order else _drawn(tensor, rng)
     underflows = tensor.fill == "tiny" and tensor.dtype == "float16"  # which numpy rounds slowly
     values = np.empty(tensor.size, dtype)

@@ -211,6 +211,9 @@ def expect(case: Case, inputs: Sequence[Any]) -> Expectation:
         expected_outputs = _expected_outputs(case, inputs, outputs)
     except (InvalidCallError, NotCoveredError) as error:
         return Expectation(case, no_reference=skip_reason_for(error))
+    except MemoryError:
+        why = "the reference needs more memory than NPU_FARM_MEMORY_GB allows"
+        return Expectation(case, no_reference=SkipReason.skipped(why))
     except Exception as error:  # a faulty spec, perhaps a user's, must cost one case and not the run
         return Expectation(case, no_reference=_why_it_raised(case, inputs, error))
     if case.conventions.flushes_subnormals:
