@@ -15,10 +15,11 @@ from pathlib import Path
 from benchmarks.measuring import cpu_seconds
 from farm.libraries.naming import snapshot_of
 from farm.runs import local, planning
-from farm.runs.execution import Executor, write_shard
+from farm.runs.execution import Executor
 from farm.runs.request import Selection
+from farm.runs.shard_run import write_shard
 from farm.settings import Settings
-from farm.store import results, runs, versions
+from farm.store import results, runs, tasks, versions
 from farm.store.database import Store
 from farm.store.tables import Run, Task
 from farm.workers.server import serve
@@ -101,8 +102,11 @@ def ceiling(home, given):
     shard, stored = next(results.shards_of(source, real))
 
     class Replaying(Executor):
-        def _run_shard(self, run, task, lost):
-            return write_shard(task, [results.ShardResults(stored, [], replayed=False)])
+        def execute(self, task):
+            sides = [results.ShardResults(stored, [], replayed=False)]
+            return tasks.complete(
+                self.store, task, lambda session, run: write_shard(session, run, task, sides)
+            )
 
     with distributed(home, given.workers, Replaying) as (store, parts):
         version = versions.register(store, snapshot_of("opsnn", store.settings))

@@ -29,6 +29,8 @@ class NotBuiltError(NotImplementedError):
 class UnclearBuildError(NotImplementedError):
     """The code does not compile, and the fault may be the project's or that of our headers."""
 
+    doubt = "an operator does not build, perhaps through its own mistake"
+
 
 class BuildError(RuntimeError):
     """The project's own code does not compile."""

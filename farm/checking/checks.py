@@ -1,8 +1,8 @@
 """Runs cases on hosts and makes every check that each allows. Each reference serves all versions."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cases
@@ -11,6 +11,7 @@ from cases.generating.destinations import make_destinations
 from cases.judging.check_result import Check, CheckResult
 from cases.statuses import SkipReason, Status
 from cases.tensor import signature_of
+from farm.checking.declines import Declines
 from farm.checking.repeats import to_repeat, with_repeat
 from farm.checking.reply_checks import check_reply
 from farm.host.calls import HostCall
@@ -38,24 +39,40 @@ class _Pending:
     repeat: int | None = None
     # For a case that is judged together with others, None until it has to be judged alone.
     expectation: Expectation | None = None
+    # Its reference waits until a library has taken the call.
+    is_likely_declined: bool = False
+    # Whether the libraries were asked to prepare it before it had inputs, and their replies if all declined.
+    was_asked: bool = False
+    declined: Sequence[HostReply] | None = None
 
 
 def check(
-    todo: Iterable[Case], hosts: Sequence[Runner], *, sample_repeats: bool = False
+    todo: Iterable[Case],
+    hosts: Sequence[Runner],
+    *,
+    sample_repeats: bool = False,
+    one_at_a_time: Callable[[], bool] = bool,
 ) -> Iterator[tuple[Case, list[CaseResult]]]:
-    """Each case, in order, with one result for each host."""
+    """Each case, in order, with one result for each host. `one_at_a_time` is asked before each batch."""
     previous: Case | None = None
+    declines = Declines(hosts)
     # Each step goes over a whole batch, which the processor's caches make quicker than a case at a time.
-    for some in _batches(todo):
-        batch = [
-            _Pending(case, None if case.skip_reason else inputs_of(case), case.skip_reason) for case in some
-        ]
+    for some in _batches(todo, one_at_a_time):
+        batch = [_Pending(case, None, case.skip_reason) for case in some]
+        if _ask_first(batch, declines):
+            previous = None
+        for one in batch:
+            if not (one.skip_reason or one.declined):
+                one.inputs = inputs_of(one.case)
         groups = _expect(batch)
         calls = _calls(batch, previous, to_repeat(some, sample=sample_repeats))
         previous = some[-1] if batch[-1].calls else None
-        sides = [_results(batch, groups, host.run(calls)) for host in hosts]
-        yield from zip(some, map(list, zip(*sides, strict=True)), strict=True)
-        del batch, groups, calls, sides  # A large case's tensors must go before the next one's are made.
+        sides = [_results(batch, groups, host.run(calls), side) for side, host in enumerate(hosts)]
+        for one, *results in zip(batch, *sides, strict=True):
+            declines.note(one.case, results, wasted_asking=one.was_asked and not one.declined)
+            yield one.case, results
+        # A large case's tensors must go before the next one's are made.
+        del batch, groups, calls, sides, one, results
 
 
 def check_one(case: Case, host: Runner) -> CaseResult:
@@ -103,29 +120,44 @@ def call_of(case: Case, inputs: list[Any] | None) -> HostCall:
     )
 
 
-def _batches(todo: Iterable[Case]) -> Iterator[list[Case]]:
-    batch, elements, most = [], 0, CAUTIOUS_CASES
+def _batches(todo: Iterable[Case], one_at_a_time: Callable[[], bool]) -> Iterator[list[Case]]:
+    batch, elements, most = [], 0, 1 if one_at_a_time() else CAUTIOUS_CASES
     for case in todo:
         batch.append(case)
         elements += 0 if case.skip_reason else case.cost
         if len(batch) >= most or elements >= BATCH_ELEMENTS:
             start = time.monotonic()
             yield batch
-            most = BATCH_CASES if time.monotonic() - start < QUICK_SECONDS else CAUTIOUS_CASES
+            is_quick = most > 1 and time.monotonic() - start < QUICK_SECONDS
+            most = 1 if one_at_a_time() else BATCH_CASES if is_quick else CAUTIOUS_CASES
             batch, elements = [], 0
     if batch:
         yield batch
 
 
+def _ask_first(batch: list[_Pending], declines: Declines) -> bool:
+    """Whether the libraries were asked anything, which interrupts a dynamic sequence."""
+    asked = []
+    for one in batch:
+        if declines.is_likely(case := one.case) and not (one.skip_reason or case.invalid or case.inferred[1]):
+            one.is_likely_declined, one.was_asked = True, declines.is_worth_asking(case)
+            asked += [one] * one.was_asked
+    if asked:
+        calls = [replace(call_of(one.case, None), prepare_only=True) for one in asked]
+        for one, replies in zip(asked, declines.ask(calls), strict=True):
+            one.declined = replies
+    return bool(asked)
+
+
 def _expect(batch: list[_Pending]) -> list[Together]:
     """Makes the references, and marks the cases that have none."""
-    groups = list(cases.together([one.case for one in batch], [one.inputs for one in batch]))
+    wanted = [one for one in batch if not one.is_likely_declined]
+    groups = list(cases.together([one.case for one in wanted], [one.inputs for one in wanted]))
     joined = {at for group in groups for at in group.members}
-    for at, one in enumerate(batch):
+    for at, one in enumerate(wanted):
         if not (at in joined or one.skip_reason or one.case.invalid):
             one.expectation = cases.expect(one.case, one.inputs)
-            if one.expectation.no_reference:
-                one.skip_reason = one.expectation.no_reference
+            one.skip_reason = one.expectation.no_reference
     return groups
 
 
@@ -133,7 +165,7 @@ def _calls(batch: list[_Pending], previous: Case | None, repeated: Collection[in
     calls: list[HostCall] = []
     for at, one in enumerate(batch):
         case, first = one.case, len(calls)
-        if not one.skip_reason:
+        if not (one.skip_reason or one.declined):
             if case.before and not (previous and case.follows(previous)):
                 calls += [call_of(earlier, inputs_of(earlier)) for earlier in case.earlier()]
             calls.append(call_of(case, one.inputs))
@@ -145,10 +177,15 @@ def _calls(batch: list[_Pending], previous: Case | None, repeated: Collection[in
     return calls
 
 
-def _results(batch: list[_Pending], groups: list[Together], replies: list[HostReply]) -> list[CaseResult]:
-    own = [one.calls and _own_reply(replies[one.calls]) for one in batch]
-    outputs = [reply.outputs if reply else None for reply in own]
-    passes = {at: ratio for group in groups for at, ratio in group.passes(outputs).items()}
+def _results(
+    batch: list[_Pending], groups: list[Together], replies: list[HostReply], side: int
+) -> list[CaseResult]:
+    own = [
+        one.declined[side] if one.declined else one.calls and _own_reply(replies[one.calls]) for one in batch
+    ]
+    places = [at for at, one in enumerate(batch) if not one.is_likely_declined]
+    outputs = [reply.outputs if (reply := own[at]) else None for at in places]
+    passes = {places[at]: ratio for group in groups for at, ratio in group.passes(outputs).items()}
     results = [_result(one, own[at], passes.get(at)) for at, one in enumerate(batch)]
     return [
         result if one.repeat is None else with_repeat(one.case, result, replies[one.repeat])
@@ -169,6 +206,10 @@ def _result(one: _Pending, reply: HostReply | None, passing_ratio: float | None 
     if reply is None:
         assert one.skip_reason
         return CaseResult.not_run(one.skip_reason)
+    if one.is_likely_declined and reply.failure is not Status.UNSUPPORTED:
+        one.expectation = one.expectation or cases.expect(one.case, one.inputs)
+        if why := one.expectation.no_reference:
+            return CaseResult.not_run(why)
     checks = check_reply(reply, invalid=one.case.invalid)
     if passing_ratio is not None:
         checks.append(CheckResult(Check.VALUES, Status.PASS, error_ratio=passing_ratio))

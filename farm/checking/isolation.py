@@ -43,7 +43,7 @@ class Isolation:
         host.limits.hung_operators.clear()
 
     def note(self, case: Case, result: CaseResult) -> None:
-        if not self._log.cases:
+        if len(self._log.cases) == 1:  # The first case may be a batch of its own.
             # Much of what the first batch allocates is for good, and says nothing of the other cases.
             self._first_batch_bytes = self._host.grown_bytes()
         self._log.add(case, result)
@@ -85,7 +85,7 @@ class Isolation:
         if self._host.grown_bytes() > leaks.SUSPICIOUS_BYTES:
             return leaks.grows_again(answered, self._host)
         is_suspect = self._first_batch_bytes > leaks.SUSPICIOUS_BYTES
-        return is_suspect and leaks.grows_again(answered[:CAUTIOUS_CASES], self._host)
+        return is_suspect and leaks.grows_again(answered[: 1 + CAUTIOUS_CASES], self._host)
 
     def _confirm_failures(self) -> Corrections | None:
         """None unless the failures come again, when other calls precede them or none."""
@@ -120,5 +120,6 @@ class Isolation:
         # An operator that has never answered is unlikely to, and each call of a sequence costs a whole limit.
         single_calls = [place for place in hangs if not log.cases[place].before]
         if len(single_calls) >= HANGS_SAMPLED and not log.answered():
-            return spread(single_calls, HANGS_SAMPLED)[1::2]
+            was_waited_for = sum(one.status == Status.TIMEOUT for one in log.failures.values()) > len(hangs)
+            return single_calls[-1:] if was_waited_for else spread(single_calls, HANGS_SAMPLED)[1::2]
         return spread(hangs, HANGS_SAMPLED)

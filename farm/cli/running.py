@@ -69,6 +69,10 @@ class LibraryOptions:
             "--min-checked", min=0, max=100, metavar="PERCENT", help="Exit 3 if a smaller share was checked."
         ),
     ] = None
+    keep_going: Annotated[
+        bool,
+        Option("--keep-going", help="Run every case, even of a dtype whose first cases all crash or hang."),
+    ] = False
     search: Annotated[
         float,
         Option(
@@ -112,6 +116,7 @@ class LibraryOptions:
             configure=device_options(self.device, self.threads),
             timeout=self.timeout,
             min_checked=self.min_checked,
+            keep_going=self.keep_going or self.min_checked is not None,
             search_seconds=self.search,
         )
         return planning.submit(store, selection, version, baseline, options, **columns)
@@ -153,7 +158,7 @@ def run(
         if notice := withheld_notice():
             print(notice, file=sys.stderr)
         jobs = jobs or max(1, local.cores() // created.options.configure.get("threads", 1))
-        with progress() as watch:
+        with progress(store) as watch:
             ended = local.work(store, created.id, jobs, watch)
     webhook.notify(store, ended.id)
     if ended.state == RunState.CANCELLED:
@@ -215,7 +220,7 @@ def _follow(store: "Store", run_id: int) -> None:
     from farm.workers.status import why_waiting
 
     heard, told = time.monotonic(), None
-    with progress() as watch:
+    with progress(store) as watch:
         while True:
             try:
                 current, heard = runs.get(store, run_id), time.monotonic()

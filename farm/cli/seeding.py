@@ -95,7 +95,7 @@ def demo(
 
     store, ids = Store.open(), []
     for story, run in submit_each(store):
-        with progress() as watch:
+        with progress(store) as watch:
             local.work(store, run.id, jobs or local.cores(), watch)
         report = document.report_of(store, run.id)
         print(

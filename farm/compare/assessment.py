@@ -46,6 +46,10 @@ class Assessment:
             notes.append(
                 "Both versions have the same content, so neither can have a fault that the other lacks."
             )
+        if self.findings and self.new.latest.phase == "shards" and not self.new.done:
+            notes.append(
+                "These are the findings so far. Grouping and shrinking may still join or rename them."
+            )
         if tolerated := self.count(State.TOLERATED):
             limit = self.new.version.project.gate.slowdown_percent
             notes.append(

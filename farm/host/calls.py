@@ -38,6 +38,8 @@ class HostCall:
     model: OnnxModel | None = None
     # For a library that has `run_into`: as in CallRequest.
     into: list[wire.Array | int] | None = None
+    # Only to learn whether the library declines it. It has no inputs.
+    prepare_only: bool = False
     # Made once, however many versions get the call.
     _encoded: tuple[list[ArgumentHeader], wire.Body] | None = None
 
@@ -55,6 +57,8 @@ class HostCall:
             "fresh": self.fresh,
             "options": options | self.options if self.options else options,
         }
+        if self.prepare_only:
+            header["prepare_only"] = True
         if self.into:
             body = body.copy()
             header["into"] = [one if isinstance(one, int) else body.add_argument(one) for one in self.into]

@@ -26,6 +26,8 @@ class Channel(io.RawIOBase):
         self.socket, self.pid, self._has_ended = end, pid, has_ended
         self.socket.settimeout(STEP_SECONDS)
         self._patience = 0.0
+        # Called once, when only so many seconds of patience are left.
+        self.reminder: tuple[float, Callable[[], None]] | None = None
         self._stream = io.BufferedReader(self, 1 << 16)
 
     def readable(self) -> bool:
@@ -62,6 +64,9 @@ class Channel(io.RawIOBase):
                 )
                 if self._patience <= 0:
                     raise
+                if self.reminder and self._patience <= self.reminder[0]:
+                    (_, remind), self.reminder = self.reminder, None
+                    remind()
 
     def _seconds_starved(self) -> float:
         """How long the process has waited for a core, where Linux tells. A busy machine is not its fault."""

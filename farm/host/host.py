@@ -1,8 +1,9 @@
 """The farm's side of a host: sends calls in batches, and starts a new process when one is lost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from enum import Flag, auto
+from functools import partial
 from typing import Protocol, Self
 
 from cases.statuses import Status
@@ -70,6 +71,7 @@ class Host:
         self.manner = Manner.PLAIN
         # Whether a clean process is ready for calls almost at once, as far as has been seen.
         self.restarts_quickly = True
+        self._on_overdue: Callable[[HostCall], None] | None = None
         self._processes: Processes | None = None
         # Of the present caller: whether it has been called, and whether it has returned outputs.
         self._is_used = self._is_warm = False
@@ -122,6 +124,15 @@ class Host:
             yield
         finally:
             self.manner = before
+
+    @contextmanager
+    def telling_of_overdue(self, tell: Callable[[HostCall], None]) -> Iterator[None]:
+        """Of a call that has missed the usual time limit, and is waited for only as a process's first."""
+        self._on_overdue = tell
+        try:
+            yield
+        finally:
+            self._on_overdue = None
 
     def offers(self, function: str) -> bool:
         """Whether the library has this optional function of the adapter protocol."""
@@ -231,6 +242,13 @@ class Host:
         assert processes.caller
         is_first, self._is_used = not self._is_used, True
         limit = self.limits.of(call, first=not self._is_warm, hurry=bool(self.manner & Manner.HURRY))
+        if self._on_overdue and not self._is_warm:
+            processes.caller.reminder = (
+                limit.seconds - self.limits.overdue(call),
+                partial(self._on_overdue, call),
+            )
+        else:
+            processes.caller.reminder = None
         try:
             reply = self._answered(call, *processes.caller.receive(limit.seconds))
         except TimeoutError:

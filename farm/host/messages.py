@@ -33,6 +33,8 @@ class ErrorHeader(TypedDict):
     type: str
     message: str
     lines: list[str]
+    # Why the run must get no good verdict, although the call counts as declined. Mostly empty.
+    doubt: str
 
 
 class LoadRequest(TypedDict):
@@ -83,6 +85,7 @@ class CallRequest(TypedDict):
     inputs: list[ArgumentHeader] | None
     fresh: bool
     options: JsonObject
+    prepare_only: NotRequired[bool]
     # For `run_into`: each output's array, or the position of the input that it overwrites.
     into: NotRequired[list["ArgumentHeader | int"]]
     # The call as an ONNX model, for a library that runs those.

@@ -19,6 +19,8 @@ class HostReply:
     cause: str = ""
     message: str = ""
     lines: Sequence[str] = ()
+    # As in ErrorHeader.
+    doubt: str = ""
     # By an input's position, how many of its elements the library wrote.
     changed_inputs: dict[int, int] = field(default_factory=dict)
     # By a given output's position, how many elements the library wrote between or beside its own.
@@ -59,6 +61,7 @@ class HostReply:
         if error and not ("outputs" in header and reply.report.hazards):
             reply.failure = Status.UNSUPPORTED if error["unsupported"] else Status.ERROR
             reply.cause, reply.message, reply.lines = error["type"], error["message"], error["lines"]
+            reply.doubt = error["doubt"]
         elif "outputs" in header:
             reply.outputs = [wire.array_over(body, one, one["at"][0]) for one in header["outputs"]]
             reply.changed_inputs = dict(header.get("changed_inputs", ()))

@@ -76,13 +76,15 @@ class Server:
             self.configure(call["options"])
             if call["inputs"] is None and "model" in call:
                 self._loaded_model(call, body)
+            elif "prepare_only" in call:
+                self._function(call | {"fresh": True})
             elif call["inputs"] is None:
                 reply["report"] = self._profile(call)
             elif not self._call_into(call, call["inputs"], body, reply, outputs):
                 self._call(call, Loan(call["inputs"], body), body, reply, outputs)
         except Exception as error:
             reply["error"] = describe(error, self.folder)
-        if "last_report" in self.offers and "report" not in reply:
+        if "last_report" in self.offers and "report" not in reply and "prepare_only" not in call:
             try:
                 reply["report"] = self.library.last_report()
             except Exception as error:
@@ -221,4 +223,5 @@ def describe(error: BaseException, folder: str | None) -> ErrorHeader:
         "type": type(error).__name__,
         "message": str(error).replace(prefix, "")[:MAX_MESSAGE],
         "lines": lines[-LINES_KEPT:],
+        "doubt": str(getattr(error, "doubt", "")),
     }

@@ -32,6 +32,10 @@ class TimeLimits:
     def usual(self, call: HostCall) -> float:
         return self.timeout + _for_its_size(call)
 
+    def overdue(self, call: HostCall) -> float:
+        """A short `timeout` is not meant for first calls, which often take seconds."""
+        return max(self.timeout, DEFAULT_TIMEOUT) + _for_its_size(call)
+
     def of(self, call: HostCall, *, first: bool, hurry: bool) -> Limit:
         """The `first` call that a process carries out may have to open a device, or load kernels."""
         full = self.usual(call) + (self._first_call_seconds if first else 0)

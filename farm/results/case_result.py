@@ -47,5 +47,12 @@ class CaseResult:
         return max((one.error_ratio for one in self.checks if one.check == Check.VALUES), default=math.nan)
 
     @property
+    def doubt(self) -> str | None:
+        """Why the run can have no good verdict, although this case did not fail."""
+        if self.skip_reason and self.skip_reason.reference_failed:
+            return self.skip_reason.message
+        return f"{self.reply.doubt}: {self.reply.message}" if self.reply and self.reply.doubt else None
+
+    @property
     def report(self) -> Report:
         return self.reply.report if self.reply else NO_REPORT

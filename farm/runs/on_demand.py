@@ -24,7 +24,7 @@ from farm.store.run_options import RunOptions
 from farm.store.shards import Shard, listed_shards
 from farm.store.tables import Run
 
-_OPTIONS = RunOptions(study=False)
+_OPTIONS = RunOptions(study=False, keep_going=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from ascendc.project.requests import UnclearBuildError
 from cases import Case
 from farm.checking.reply_checks import gist
 from farm.results.case_result import CaseResult
@@ -22,33 +21,29 @@ class Recorder:
 
     def __init__(self, *, replayed: bool) -> None:
         self._replayed = replayed
-        self._rows: list[Any] = []
+        self._rows: dict[int, Any] = {}
         self._failures: dict[int, dict[str, Any]] = {}
         self._doubts: dict[str, str] = {}
         self._remarks: dict[str, str] = {}
 
-    def add(self, case: Case, result: CaseResult) -> None:
-        self._rows.append(None)
-        self.correct(len(self._rows) - 1, case, result)
-
-    def correct(self, place: int, case: Case, result: CaseResult) -> None:
-        """Replaces what was added at this place."""
+    def record(self, place: int, case: Case, result: CaseResult) -> None:
+        """At the next place of the shard, or instead of what an earlier place has."""
         key = result_key(case)
         self._rows[place] = key, result.status, (*case.cell, _note(case, result)), _measures(result)
         if result.worst.failed:
             self._failures[place] = _failure(key, case, result)
         else:
             self._failures.pop(place, None)
-        if result.skip_reason and result.skip_reason.reference_failed:
-            self._doubts.setdefault(case.op, redact(result.skip_reason.message))
-        if result.reply and result.reply.cause == UnclearBuildError.__name__:
-            doubt = f"an operator does not build, perhaps through its own mistake: {result.reply.message}"
+        if doubt := result.doubt:
             self._doubts.setdefault(case.op, redact(doubt))
         for remark in (*result.report.remarks, *result.remarks):
             self._remarks.setdefault(f"{case.op} {gist(remark)}", redact(f"{case.op}: {remark}"))
 
+    def add_doubt(self, topic: str, doubt: str) -> None:
+        self._doubts[topic] = doubt
+
     def finish(self) -> ShardResults:
-        packed = Results.from_rows(self._rows)
+        packed = Results.from_rows(self._rows.values())
         failures = [self._failures[place] for place in sorted(self._failures)]
         return ShardResults(packed, failures, self._replayed, self._doubts, self._remarks)
 

@@ -6,10 +6,9 @@ from dataclasses import asdict
 from functools import partial
 from itertools import groupby
 
-from sqlmodel import Session, select, update
+from sqlmodel import Session, delete, select, update
 
 from cases import Case
-from farm.chips import DEFAULT_CHIP
 from farm.compare.harm import harm_rank
 from farm.compare.summary import ComparisonSummary
 from farm.compare.waivers import Waivers
@@ -17,6 +16,7 @@ from farm.hosting import Hosts, use_specs_of
 from farm.project.declarations import Declarations
 from farm.results.statuses import FAILING, Change, FindingKind
 from farm.results.symptoms import by_rank, family
+from farm.runs.early_findings import write_chip_into_example
 from farm.runs.search import search_operator
 from farm.store import failures, findings, results, runs, summaries, versions
 from farm.store.database import Store
@@ -30,7 +30,7 @@ from farm.triage.study import Study
 
 FAILURES_STUDIED = 150
 # For all of a run's findings together. A new port may have hundreds.
-STUDY_BUDGET_SECONDS = 180.0
+STUDY_BUDGET_SECONDS = 120.0
 OPERATORS_PER_TIMING = 25
 
 
@@ -99,8 +99,9 @@ def _timings(store: Store, run: Run, baseline: Run | None, grouping: Grouping) -
 def _write_grouping(session: Session, run: Run, grouping: Grouping, ops: list[str]) -> None:
     summary = asdict(grouping.comparison) if grouping.comparison else {}
     run.comparison = summary | {"stale_waivers": grouping.waivers.stale(ops)}
+    session.exec(delete(Finding).filter_by(run_id=run.id))  # The early ones.
     for finding in grouping.findings:
-        _write_chip_into_example(finding, run)
+        write_chip_into_example(finding, run)
         session.add(finding)
         if finding.change != Change.FIXED:
             failures.assign(session, finding.id, grouping.members.get(finding.id, ()))
@@ -108,21 +109,17 @@ def _write_grouping(session: Session, run: Run, grouping: Grouping, ops: list[st
         results.mark_waived(session, run, op, keys)
 
 
-def _write_chip_into_example(finding: Finding, run: Run) -> None:
-    """Then the example fails again when it is run as a suite."""
-    chip = run.options.configure["chip"]
-    if finding.example and isinstance(chip, str) and chip != DEFAULT_CHIP:
-        finding.example = {"chip": chip} | finding.example
-
-
 def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
-    if run.study_seconds > STUDY_BUDGET_SECONDS:
+    has_time = run.study_seconds <= STUDY_BUDGET_SECONDS
+    if not (has_time or run.baseline_id):
         return _say_that_time_ran_out
     store, start = hosts.store, time.monotonic()
     of_op = findings.of_run(store, run.id, task.op)
     finding = next((one for one in of_op if one.id == task.payload["finding"]), None)
     if finding is None:  # It has been joined with another.
         return lambda _session, _run: None
+    if not has_time and finding.change == Change.KNOWN:
+        return _say_that_time_ran_out
     was_fixed = finding.change == Change.FIXED
     host, *rest = hosts.of_run(run)
     failed_in, other = run, rest[0] if finding.change == Change.NEW else None
@@ -130,11 +127,17 @@ def study_finding(hosts: Hosts, run: Run, task: Task) -> Write:
         failed_in, host, other = runs.get(store, run.baseline_id or 0), rest[0], host
     failing = [Case.from_json(row.case) for row in failures.rows(store, task.payload["failures"])]
     siblings = [one for one in of_op if one is not finding and (one.change == Change.FIXED) == was_fixed]
-    Study(finding, siblings, host, other).run(failing, passing_cases(store, failed_in, task.op))
+    study = Study(finding, siblings, host, other)
+    if has_time:
+        study.run(failing, passing_cases(store, failed_in, task.op))
+    else:
+        study.settle_change(failing)
     seconds = time.monotonic() - start
 
     def write(session: Session, run: Run) -> None:
         run.study_seconds += seconds
+        if not has_time:
+            _say_that_time_ran_out(session, run)
         if stored := session.get(Finding, (run.id, finding.id)):
             if was_fixed and finding.change != Change.FIXED:
                 session.delete(stored)  # A flaky fault that is still there.

@@ -17,6 +17,8 @@ class RunOptions:
     # Operators that `--op` named explicitly. Each must have a checked case.
     named_ops: list[str] = field(default_factory=list)
     search_seconds: float = 0
+    # Whether every case is run, even once the run is sure to fail.
+    keep_going: bool = False
     # Whether each finding is rerun and shrunk.
     study: bool = True
     # The user's own operators: source code by file name, of the scripts and of what they import.

@@ -144,6 +144,8 @@ class Task(SQLModel, table=True):
     # The worker of each attempt that ended in a fault of the farm or of the machine.
     failed_on: list[str] = _json(list)
     last_error: str = _text()
+    # By dtype, the status with which all of a shard's first cases failed, or "". Empty if no dtype has one.
+    streaks: dict[str, str] = _json(dict)
 
     # Loaded with a claim.
     run: Run = Relationship()

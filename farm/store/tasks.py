@@ -3,12 +3,12 @@
 Whoever needs both locks takes the run's before the task's.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from itertools import islice
 
 from sqlalchemy import Update, bindparam
 from sqlalchemy.orm import contains_eager
-from sqlmodel import Session, and_, col, or_, select, update
+from sqlmodel import Session, and_, col, func, or_, select, update
 
 from farm.results.statuses import OPEN_STATES, RunState
 from farm.store import runs, workers
@@ -22,6 +22,8 @@ MAX_EXCUSED_ATTEMPTS = 10
 
 # Writes a task's results. It gets the run locked, and may change it or add tasks.
 Write = Callable[[Session, Run], None]
+# The operator and the streaks of some shards, in the run's order. One that is being run has None.
+Earlier = list[tuple[str, Mapping[str, str] | None]]
 
 # Building a statement costs more than running it, so those that every shard needs are built once.
 _UNFINISHED = or_(Task.state == TaskState.PENDING, Task.state == TaskState.LEASED)
@@ -105,6 +107,34 @@ def claim(
     return task
 
 
+def shards_before(store: Store, task: Task, op: str | None = None) -> Earlier:
+    """Without an operator, only those that have streaks or may yet get some."""
+    is_running = and_(Task.state == TaskState.LEASED, col(Task.lease_until) >= NOW)
+    query = select(Task.op, Task.streaks, is_running).filter_by(run_id=task.run_id, kind=TaskKind.SHARD)
+    query = query.filter_by(op=op) if op else query.where(or_(Task.streaks != {}, is_running))
+    with store.read() as session:
+        found = session.exec(query.where(col(Task.id) < task.id).order_by(col(Task.id)))
+        return [(op, None if running else streaks) for op, streaks, running in found]
+
+
+def keep_streaks(session: Session, task: Task, streaks: dict[str, str]) -> None:
+    session.exec(update(Task).filter_by(id=task.id).values(streaks=streaks))
+
+
+def operator_count(store: Store, run_id: int) -> int:
+    query = select(func.count(col(Task.op).distinct())).filter_by(run_id=run_id, kind=TaskKind.SHARD)
+    with store.read() as session:
+        return session.exec(query).one()
+
+
+def studies_done(store: Store, run_id: int) -> tuple[int, int]:
+    """How many of the run's findings have been studied, and how many are to be."""
+    query = select(Task.state).filter_by(run_id=run_id, kind=TaskKind.STUDY)
+    with store.read() as session:
+        states = session.exec(query).all()
+    return states.count(TaskState.DONE), len(states)
+
+
 def renew(store: Store, task: Task) -> bool:
     """False once there is no point in going on: the run has ended, or the task is another's."""
     run_is_open = select(Run.id).where(Run.id == task.run_id, _RUN_IS_OPEN).exists()
@@ -143,6 +173,14 @@ def _every_worker_failed(session: Session, run: Run) -> bool:
     failed = {name for names in session.exec(troubled) for name in names}
     able = (one for one in workers.alive(session, "worker") if one.can_take(run) and not one.problem)
     return all(one.name in failed for one in able)
+
+
+def while_held(store: Store, task: Task, write: Write) -> None:
+    """Writes something before the task's end, unless the task has become another's."""
+    with store.write() as session:
+        run = session.exec(_LOCKED_RUN, params={"run": task.run_id}).one()
+        if run.state in OPEN_STATES and _update_if_held(session, _IF_HELD.values(worker=task.worker), task):
+            write(session, run)
 
 
 def complete(store: Store, task: Task, write: Write) -> bool:

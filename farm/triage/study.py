@@ -49,25 +49,39 @@ class Study:
 
     def run(self, failed: Sequence[Case], passing: Sequence[Case]) -> None:
         """`failed` are some of its cases, smallest first."""
-        self.host.restart()
-        if self._other_was_lucky(failed):
-            self.finding.change, self.other = Change.KNOWN, None
+        self._mark_known_if_other_was_lucky(failed)
         small = cases.shrink(self.original, self._fails, SHRINK_SECONDS)
         if check := self._take_if_steady(small):
             self._refine_condition(small, failed, passing)
             if check.check == Check.VALUES:
                 self._find_cause(failed)
             return
-        sequences = (case for case in failed if case.before)
         # It may need what an earlier call left behind, so each try now gets a process of its own.
+        if steady := self._steady_or_marked_flaky(failed):
+            case, result = steady
+            if not self._take_if_steady(cases.shrink(case, self._fails_afresh, SHRINK_SECONDS)):
+                self._take_example(case, result)
+
+    def settle_change(self, failed: Sequence[Case]) -> None:
+        """Only the part of `run` that the verdict depends on: whether both versions have the fault."""
+        self._mark_known_if_other_was_lucky(failed)
+        self._steady_or_marked_flaky(failed)
+
+    def _steady_or_marked_flaky(self, failed: Sequence[Case]) -> tuple[Case, CaseResult] | None:
+        sequences = (case for case in failed if case.before)
         for case in chain([self.original], filter(self._fails_afresh, islice(sequences, SEQUENCES_TRIED))):
             results = self._alone(case)
             if failing := [one for one in results if matching(self.finding, one.failures)]:
                 break
-        if len(failing) < len(results):
-            self._mark_flaky(failing, len(results), failed)
-        elif not self._take_if_steady(cases.shrink(case, self._fails_afresh, SHRINK_SECONDS)):
-            self._take_example(case, failing[0])
+        if len(failing) == len(results):
+            return case, failing[0]
+        self._mark_flaky(failing, len(results), failed)
+        return None
+
+    def _mark_known_if_other_was_lucky(self, failed: Sequence[Case]) -> None:
+        self.host.restart()
+        if self._other_was_lucky(failed):
+            self.finding.change, self.other = Change.KNOWN, None
 
     def _other_was_lucky(self, failed: Sequence[Case]) -> bool:
         """Whether it fails every case as badly on a second try. Unwritten memory may have been right."""

@@ -39,7 +39,9 @@ def test_a_fault_that_grew_is_bisected_to_where_it_grew(farm, adapter, suite):
     assert found["first_bad"] == str(libraries[3])
 
 
-def test_a_flaky_fault_that_only_stays_is_not_new(farm, adapter, suite):
+@pytest.mark.parametrize("shrinking_seconds", [100, -1])
+def test_a_flaky_fault_that_only_stays_is_not_new(farm, adapter, suite, monkeypatch, shrinking_seconds):
+    monkeypatch.setattr("farm.runs.triage_tasks.STUDY_BUDGET_SECONDS", shrinking_seconds)
     flaky = "if x.size > 1 and os.urandom(1)[0] < 50: y[0] = 9"
     sides = adapter(flaky + "  # edited", "new/lib.py", modelled()), adapter(flaky, "old/lib.py", modelled())
     ran = farm("run", suite(*range(1, 60)), "--json --lib", sides[0], "--baseline", sides[1])

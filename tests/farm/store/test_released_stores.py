@@ -11,7 +11,7 @@ import pytest
 from tests.farm.compare.test_comparison import modelled
 
 ROOT = Path(__file__).parents[3]
-RELEASES = {"0001": "69babad", "0002": "2de8b7a"}
+RELEASES = {"0001": "69babad", "0002": "2de8b7a", "0003": "60b0411"}
 # Runs each command in one process, and waives every finding of those that are followed by `waive`.
 DRIVER = """
 import contextlib, io, json, sys, tempfile
@@ -66,7 +66,7 @@ def is_within(old, new):
     return old == new
 
 
-@pytest.mark.parametrize("schemas", [["0001"], ["0002"], ["0001", "0002"]], ids="-".join)
+@pytest.mark.parametrize("schemas", [["0001"], ["0002"], ["0001", "0002"], ["0003"]], ids="-".join)
 def test_a_released_store_opens_whole_and_its_waivers_hold(
     released, database_url, farm, adapter, suite, monkeypatch, schemas
 ):
@@ -76,7 +76,8 @@ def test_a_released_store_opens_whole_and_its_waivers_hold(
     adapter(TAIL + DECLINES, "new/lib.py", modelled(time=120))
     against = "run suite.json --jobs 1 --lib new/lib.py --baseline old/lib.py"
     by_rule = "run suite.json --jobs 1 --lib old/lib.py --name other --rule"
-    reports = with_release(released[schemas[0]], against, "waive", f"{by_rule} mixed")
+    rule = "mixed" if schemas[0] < "0003" else "ttk_mixed"  # It was renamed.
+    reports = with_release(released[schemas[0]], against, "waive", f"{by_rule} {rule}")
     for schema in schemas[1:]:
         with_release(released[schema], "runs")
     assert {one["kind"] for one in reports[0]["findings"]} == {"wrong", "slower", "unsupported"}
