@@ -7,17 +7,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from cases.errors import SuiteError
+from cases.suites import yaml_events
+from cases.suites.yaml_events import MAX_DEPTH
 
 Path = Sequence[str | int]
 
-MAX_YAML_CHARACTERS = 8_000_000  # JSON reads a hundred times faster, and may be larger
-MAX_DEPTH = 32
-MAX_ALIASED = 2_000_000  # values that aliases may add
+MAX_YAML_CHARACTERS = 40_000_000  # JSON reads twenty times faster, and may be larger
 _BEFORE_ITEM = re.compile(r"[\[,]\s*")
 _SLIPS = {
     "YAML": {
@@ -28,16 +26,10 @@ _SLIPS = {
 }
 
 
-def _children(node: Node) -> list[Node]:
-    if isinstance(node, MappingNode):
-        return [child for pair in node.value for child in pair]
-    return list(node.value) if isinstance(node, SequenceNode) else []
-
-
 class Document:
     def __init__(self, text: str, filename: str) -> None:
         self.filename, self._text = filename, text
-        self._root: Node | None = None
+        self._is_yaml = False
         try:
             self.data = self._load()
         except RecursionError:
@@ -59,17 +51,11 @@ class Document:
                 f"a YAML suite may have {MAX_YAML_CHARACTERS:,} characters: split it, or write it as JSON"
             )
             raise SuiteError(problem, self.filename)
-        reader = YAML(typ="safe", pure=True)
+        self._is_yaml = True
         try:
-            self._root = reader.compose(self._text)
-            if self._root is None:
-                raise SuiteError("the file is empty", self.filename)
-            sizes: dict[int, int] = {}
-            if self._expanded(self._root, sizes, 0) > len(sizes) + MAX_ALIASED:
-                raise SuiteError(f"its aliases stand for more than {MAX_ALIASED:,} values", self.filename)
-            return reader.constructor.construct_document(self._root)
-        except SuiteError:
-            raise
+            return yaml_events.load(self._text)
+        except yaml_events.LimitError as error:
+            raise SuiteError(str(error), self.filename) from None
         except (YAMLError, ValueError, TypeError) as error:
             mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
             raise self._syntax_error("YAML", problem, mark and mark.line + 1) from None
@@ -92,30 +78,18 @@ class Document:
             raise SuiteError(f"the key {key!r:.80} is given twice in one object", self.filename)
         return mapping
 
-    def _expanded(self, node: Node, sizes: dict[int, int], depth: int) -> int:
-        """How many values a node stands for once its aliases are written out."""
-        if depth > MAX_DEPTH:
-            raise RecursionError
-        if id(node) not in sizes:
-            sizes[id(node)] = 1 + sum(self._expanded(child, sizes, depth + 1) for child in _children(node))
-        return sizes[id(node)]
-
     def line(self, path: Path) -> int | None:
         """The line of the deepest part of `path` that exists. JSON is read again, as YAML, to find it."""
-        if self._root is None and len(self._text) <= MAX_YAML_CHARACTERS // 8:
-            with suppress(YAMLError, RecursionError):
-                self._root = YAML(typ="safe", pure=True).compose(self._text.replace("\t", " "))
-        node = marked = self._root
-        for step in path:
-            if isinstance(node, MappingNode):
-                marked, node = next((pair for pair in node.value if pair[0].value == step), (marked, None))
-            elif isinstance(node, SequenceNode) and isinstance(step, int) and step < len(node.value):
-                marked = node = node.value[step]
-        return None if marked is None else int(marked.start_mark.line) + 1
+        if len(self._text) <= MAX_YAML_CHARACTERS:
+            with suppress(YAMLError):
+                return yaml_events.line_at(
+                    self._text if self._is_yaml else self._text.replace("\t", " "), path
+                )
+        return None
 
     def line_of_item(self, position: int) -> int | None:
         """In a file that is one list. JSON of any size is stepped through, an item at a time."""
-        if self._root is not None:
+        if self._is_yaml:
             return self.line([position])
         end = 0
         for _ in range(position + 1):

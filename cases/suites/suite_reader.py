@@ -107,7 +107,7 @@ class _Reader:
         return [read(item, [*path, at]) for at, item in enumerate(items or ())]
 
     def tensor(self, data: Any, path: Path) -> Tensor:
-        given = dict(self.read(TensorKeys, data, path))
+        given = vars(self.read(TensorKeys, data, path))
         if file := given.pop("file"):
             if others := sorted(NO_VALUES.keys() & data.keys()):
                 raise self.document.error([*path, others[0]], f"give only one of file, {others[0]}")
@@ -190,7 +190,9 @@ class _Reader:
             "then": None if given.then is None else self.later_case(given.then, [*path, "then"]),
             "skip_reason": given.excuse and SkipReason(Status(given.excuse[0]), given.excuse[1]),
         }
-        case = Case(**{key: value for key, value in given if key != "excuse"} | settled)
+        fields = vars(given) | settled
+        del fields["excuse"]
+        case = Case(**fields)
         if not case.skip_reason:
             self.check_calls(case, path)
         return case
