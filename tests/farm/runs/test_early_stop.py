@@ -138,25 +138,14 @@ def test_findings_show_while_it_runs_and_outlast_an_interruption(farm, adapter, 
         for op, n in (("relu", 9), ("sigmoid", 50_000))
     )
     Path("s.json").write_text(json.dumps({"cases": [relu, sigmoid]}))
-    command = [
-        sys.executable,
-        "-m",
-        "farm",
-        "run",
-        "s.json",
-        "--lib",
-        library,
-        "--jobs",
-        "1",
-        "--timeout",
-        "300",
-    ]
+    command = [sys.executable, "-m", "farm", "run", "s.json", "--jobs=1", "--timeout=300", "--lib", library]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as running:
         try:
             line = next(line for line in running.stderr if "found" in line)
             so_far = farm("report 1 --json")
         finally:
             running.send_signal(signal.SIGINT)
+            running.communicate()
     assert (so_far.status, so_far.json["state"], running.returncode) == (3, "running", 3)
     assert so_far.finding["id"] in line
     kept = farm("report 1 --json")
