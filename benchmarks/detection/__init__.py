@@ -1,0 +1,1 @@
+"""Generic faults around every operator, and the share of them that generated cases find."""
