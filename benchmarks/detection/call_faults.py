@@ -12,6 +12,8 @@ from cases import Case, Spec
 from cases.dtypes import is_float
 from cases.tensor import mapped
 
+_MOST_OUTPUTS = 6  # a list may have dozens
+
 
 def _rank(case: Case) -> int:
     return max((tensor.ndim for tensor in case.tensors), default=0)
@@ -55,7 +57,7 @@ def shape_faults(spec: Spec) -> Iterator[Fault]:
 
 
 def output_faults(spec: Spec, examples: list[Case]) -> Iterator[Fault]:
-    for output in range(1, max(len(case.inferred[0]) for case in examples)):
+    for output in range(1, min(max(len(case.inferred[0]) for case in examples), _MOST_OUTPUTS)):
         spoils = partial(Trial.spoils_last_element, output=output)
         yield from Fault("a later output is wrong", str(output), bool, spoils).in_dtypes(spec.dtypes)
 

@@ -10,7 +10,9 @@ import numpy as np
 from benchmarks.detection.trial import Fault, Misreading, Trial
 from cases import Case, Spec, Tensor
 from cases.cells.layouts import layout_class, view
+from cases.defining.draw import Typical
 from cases.dtypes import is_float, limits
+from cases.generating.inputs import GAP_FILLER
 from cases.tensor import mapped, tensors_of
 
 LONG = 65_535
@@ -26,7 +28,7 @@ def _as_if_dense(x: np.ndarray) -> np.ndarray:
     if x.flags.c_contiguous:
         return x
     start = (x.ctypes.data - x.base.ctypes.data) // x.itemsize
-    return np.resize(x.base[start:], x.shape)
+    return np.append(x.base[start:], np.full(x.size, GAP_FILLER, x.dtype))[: x.size].reshape(x.shape)
 
 
 def _without_offset(x: np.ndarray) -> np.ndarray:
@@ -64,12 +66,22 @@ def _viewed(layout: str, tensor: Tensor) -> Tensor:
     return replace(tensor, strides=strides, offset=offset)
 
 
+def _is_legal(value: float, tensor: Tensor) -> bool:
+    """A finite real must lie in the range that the spec gives its input, such as a probability's."""
+    if is_float(tensor.dtype) != isinstance(value, float) or tensor.dtype == "bool":
+        return False
+    if tensor.range is None or isinstance(value, int) or not math.isfinite(value):
+        return True
+    low, high = tensor.range
+    return low <= value <= high or (isinstance(tensor.range, Typical) and (value >= 0 or low < 0))
+
+
 def _including(value: float) -> list[Change]:
     """Once, and in half of the elements."""
 
     def including(share: int, tensor: Tensor) -> Tensor:
-        suits = is_float(tensor.dtype) == isinstance(value, float) and tensor.dtype != "bool"
-        return replace(tensor, include=(value,) * (tensor.size * share // 2 + 1)) if suits else tensor
+        copies = tensor.size * share // 2 + 1
+        return replace(tensor, include=(value,) * copies) if _is_legal(value, tensor) else tensor
 
     return [partial(including, 0), partial(including, 1)]
 
@@ -124,10 +136,14 @@ class InputFaults:
             yield from replace(fault, place=f"{self.name} {value}").in_dtypes(
                 filter(is_float, self.spec.dtypes), "one input: NaN or Inf read as 0"
             )
-        yield self._fault("0 read as 1", lambda x: np.where(x == 0, np.ones((), x.dtype), x))
-        yield self._fault("the sign is lost", np.abs)
-        yield self._fault("saturates at 1,000", _saturated)
-        yield self._fault("flushed below 0.0001", partial(_zeroed, lambda x: np.abs(x) < 1e-4))
+        yield self._fault(
+            "0 read as 1", lambda x: np.where(x == 0, np.ones((), x.dtype), x), bool, *_including(0.0)
+        )
+        yield self._fault("the sign is lost", np.abs, bool, *_including(-1.0))
+        yield self._fault("saturates at 1,000", _saturated, bool, *_including(30_000.0))
+        yield self._fault(
+            "flushed below 0.0001", partial(_zeroed, lambda x: np.abs(x) < 1e-4), bool, *_including(5e-5)
+        )
 
     def _of_sizes(self) -> Iterator[Fault]:
         yield self._fault("a place kept in 16 bits", _wrapped_at_16_bits, lambda x: x.size > LONG)

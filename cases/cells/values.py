@@ -30,6 +30,7 @@ _REAL_CLASSES = {
 }
 _WHOLE_CLASSES = {"ordinary": 4, "exact": 1, "negative": 1, "constant_rows": 1, "huge": 2, "limits": 2}
 _TRUTH_CLASSES = {"ordinary": 3, "constant_rows": 1}
+NONFINITE = (math.nan, math.inf, -math.inf)
 _MILDEST = {"negative": -1.0, "tiny": 0.01}
 _SMALL_WHOLE = np.array([-3, -2, -1, 1, 2, 3])
 _SPECIALS = (

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cases.cells.cell import Cell
 from cases.cells.layouts import view
-from cases.cells.sizes import HIGH_RANK, Boundaries, Sizes, Uniform
+from cases.cells.sizes import GIANT, HIGH_RANK, Boundaries, Sizes, Uniform
 from cases.cells.values import ANY_DTYPE_FILLS, anchors, classes_for
 from cases.conventions import PYTORCH, Conventions
 from cases.defining.signature import Signature
@@ -19,6 +19,14 @@ from cases.tensor import Input, Inputs, Number, Shape, Tensor
 T = TypeVar("T")
 Range = tuple[Number, Number]
 
+
+class Typical(Range):
+    """A range in which values usually lie. Zero, and values of its signs and any size, are legal too."""
+
+    __slots__ = ()
+
+
+_WEIGHT_RANGE = Typical((-2, 2))
 _RANKS = (1, 1, 2, 2, 2, 3, 3, 4)
 _VIEWS = ("sliced", "sliced", "sliced", "transposed", "offset", "expanded")
 _WEIGHT_CLASSES = ("exact", "wide", "negative", "constant_rows")
@@ -43,6 +51,12 @@ class Aim(NamedTuple):
     later: str | None = None  # the shape class of a later call of a sequence, whose rank is the first's
     rank: int | None = None  # of the main shape, as far as the operator allows
     model_elements: int = 0  # the main shape is a real model's, with more elements than this
+    balanced: bool = False  # the main shape is small, and all its extents are about equal
+
+
+def may_be_expanded(tensor: Tensor) -> bool:
+    """Not if its elements must differ."""
+    return tensor.values is None and tensor.fill not in ANY_DTYPE_FILLS
 
 
 class Draw:
@@ -73,6 +87,11 @@ class Draw:
         self._keep = keep
         self._focus = 0
         self._viewed = False
+
+    @property
+    def wants_giant(self) -> bool:
+        """Whether this is the rare case of millions of elements, which even a dear operator must have."""
+        return self._aim.model_elements >= GIANT
 
     def integer(self, low: int, high: int) -> int:
         """Both ends included."""
@@ -118,6 +137,8 @@ class Draw:
         most = max(self.most if most is None else min(self.most, most), 1)
         if rank and 0 < self._aim.model_elements < most:
             extents = self._sizes.model_shape(rank, self._aim.model_elements)
+        elif self._aim.balanced:
+            extents = self._sizes.balanced_shape(rank, most)
         else:
             extents = self._sizes.shape(self._extent_class, rank, most, self._focus)
         if self._keep:
@@ -165,8 +186,7 @@ class Draw:
         """An input of the finished call. The first view has the cell's layout, and later ones their own."""
         layout = self.choice((self.cell.layout, self.choice(_VIEWS))) if self._viewed else self.cell.layout
         wanted, (strides, offset) = self.chance(0.8), view(layout, tensor.shape, self.integer)
-        must_differ = tensor.values is not None or tensor.fill in ANY_DTYPE_FILLS
-        if wanted and tensor.strides is None and not (layout == "expanded" and must_differ):
+        if wanted and tensor.strides is None and (layout != "expanded" or may_be_expanded(tensor)):
             tensor = replace(tensor, strides=strides, offset=offset)
         self._viewed |= bool(tensor.strides or tensor.offset)
         return tensor
@@ -193,7 +213,7 @@ class Draw:
             return Tensor(dtype, tuple(shape), fill=self.cell.values, range=within, include=include)
         bounds = limits(dtype)
         span = usual or within or (max(low, bounds.low), min(high, bounds.high))
-        return Tensor(dtype, tuple(shape), range=span)
+        return Tensor(dtype, tuple(shape), range=span if within else Typical(span))
 
     def plain(self, shape: Sequence[int], dtype: str | None = None, within: Range | None = None) -> Tensor:
         """An input beside the data: a weight, a scale, a variance, a mask.
@@ -203,7 +223,7 @@ class Draw:
         dtype = dtype or self.dtype
         if within is None and self.cell.values in _WEIGHT_CLASSES and is_float(dtype) and self.chance(0.4):
             return Tensor(dtype, tuple(shape), fill=self.cell.values)
-        return Tensor(dtype, tuple(shape), range=within or (-2, 2))
+        return Tensor(dtype, tuple(shape), range=within or _WEIGHT_RANGE)
 
     def indices(
         self, shape: Sequence[int], extent: int, dtype: str = "int64", *, distinct: bool = False

@@ -22,6 +22,11 @@ class Parameter:
         return self.default is inspect.Parameter.empty
 
     @cached_property
+    def is_optional(self) -> bool:
+        """Whether an input may be absent."""
+        return not self.required or type(None) in alternatives(self.annotation)
+
+    @cached_property
     def is_list(self) -> bool:
         return any(get_origin(kind) in (list, Sequence) for kind in alternatives(self.annotation))
 

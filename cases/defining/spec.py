@@ -2,13 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Protocol
 
 from cases.defining.cuts import Cut
 from cases.defining.draw import Call, Draw
-from cases.defining.signature import Parameter, Signature, alternatives, fits
+from cases.defining.signature import Parameter, Signature, fits
 from cases.dtypes import FLOATS, Array
 from cases.errors import InvalidCallError, NotCoveredError, unknown
 from cases.shapes import Output
@@ -30,6 +30,8 @@ class Spec(Signature):
     promotes: bool = False  # inputs may be rounded to their common dtype first
     updates: bool = False  # it returns its data input with some elements changed, so it may work in place
     without: tuple[str, ...] = ()  # value classes that are not generated
+    # Where `special` is among those: by input, the values of NaN and Inf that it gets all the same.
+    nonfinite: Mapping[str, Sequence[float]] = field(default_factory=dict)
     work: Callable[..., int] | None = None  # over `Tensor`s: the cost in elements, if above the sizes'
     cut: Callable[..., Cut | None] | None = None  # over `Tensor`s: where a large call falls into pieces
     # Over plain inputs and outputs: a mask of the last output's elements that agree with the others.
@@ -91,7 +93,7 @@ class Spec(Signature):
 
 def _check_input(parameter: Parameter, item: Input) -> None:
     if item is None:
-        if parameter.required and type(None) not in alternatives(parameter.annotation):
+        if not parameter.is_optional:
             raise InvalidCallError(f"the input {parameter.name} is missing")
     elif isinstance(item, tuple) != parameter.is_list:
         kind = "a list of tensors" if parameter.is_list else "one tensor"

@@ -1,38 +1,39 @@
 """Goals: what is particular to one operator, and too rare to leave to chance.
 
-A goal says what to draw, and then accepts, changes or refuses the drawn case. Goals know no operator by
-name: they follow from its signature, and from the inputs that its generator turns out to make.
+A goal says what to draw, and then accepts, changes or refuses the drawn case. Goals know no operator by name.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import cycle, islice
+from collections.abc import Callable, Container
+from dataclasses import KW_ONLY, dataclass, field, replace
 from random import Random
-from typing import Any, ClassVar, NamedTuple
+from typing import Any
 
 from cases.case import Case
+from cases.catalogue import specs
 from cases.cells.layouts import layout_class, view
-from cases.cells.sizes import GIANT, HIGH_RANK, MAX_RANK, MEDIUM, MODEL_ELEMENTS
-from cases.defining.draw import Aim
-from cases.defining.spec import Spec
-from cases.dtypes import CHIP_FLOATS, is_float, limits
+from cases.cells.sizes import GIANT, MEDIUM, MODEL_ELEMENTS
+from cases.cells.values import NONFINITE
+from cases.defining.draw import Aim, Typical, may_be_expanded
+from cases.dtypes import is_float, limits
 from cases.tensor import Tensor, mapped, tensors_of
 
-_NONFINITE = (math.nan, math.inf, -math.inf)
-_MOST_ATTRIBUTE_GOALS, _MOST_LONG_INPUTS = 12, 6
+MANY_REPEATS = 4096  # twice what float16 can count
 _FEW_ELEMENTS = 600  # so that a few special values are a good share of an input
 _ENOUGH_ELEMENTS = 64
-_MANY_REPEATS = 4096  # twice what float16 can count
-_INDEX_DTYPES = ("int32", "int64")
+_FACTORS = ("alpha", "beta", "value")  # attributes whose 0 leaves an input unread
+_MOST_COPIES = 24  # of a value that a description lists
 
 
 @dataclass(frozen=True)
 class Goal:
-    """A call in this dtype whose inputs and outputs have elements."""
+    """A call in this dtype."""
 
     dtype: str
-    shape: ClassVar[str] = "ragged"
+    _: KW_ONLY
+    shape: str = "ragged"  # unless it is `empty`, the inputs and outputs have elements
+    fullness: int = 0  # what an ideal call has at least
+    reads_optional_inputs: bool = False  # an ideal call's attributes make it need them
 
     def aimed(self, aim: Aim) -> Aim:
         """What to ask of the generator, in place of what the schedule asks."""
@@ -42,13 +43,63 @@ class Goal:
         """The case that meets the goal, if the drawn one does or can be made to."""
         return case
 
+    def fullness_of(self, case: Case) -> int:
+        return fullness(case)
 
-def _members(case: Case, position: int) -> tuple[Tensor, ...]:
+    def is_ideal(self, case: Case) -> bool:
+        """Whether to stop looking for a case that shows more than this one, which meets the goal."""
+        if any(case.attrs.get(name) == 0 for name in _FACTORS) or self.fullness_of(case) < self.fullness:
+            return False
+        return not self.reads_optional_inputs or needs_optional_inputs(case)
+
+
+def members(case: Case, position: int) -> tuple[Tensor, ...]:
     return tensors_of(case.inputs[position : position + 1])
+
+
+def fullness(case: Case, axes: int = 1) -> int:
+    """Greatest for a call that has every optional input, and in each so many axes of several elements."""
+    given = filter(None, (members(case, at) for at in range(len(case.inputs))))
+    return sum(1 + min(max(x.ndim - x.shape.count(1) for x in tensors), axes) for tensors in given)
+
+
+def axes_for(layout: str) -> int:
+    return 2 if layout == "transposed" else 1
+
+
+def needs_optional_inputs(case: Case) -> bool:
+    """As a batch norm needs its running statistics, unless it is training."""
+    pairs = zip(specs()[case.op].inputs, case.inputs, strict=False)
+    bare = tuple(None if parameter.is_optional else item for parameter, item in pairs)
+    return replace(case, inputs=bare).inferred[1] is not None
+
+
+def _changed(case: Case, positions: Container[int], change: Callable[[Tensor], Tensor]) -> Case:
+    inputs = (mapped((x,), change)[0] if at in positions else x for at, x in enumerate(case.inputs))
+    return replace(case, inputs=tuple(inputs))
+
+
+def _smallest_output(case: Case) -> int:
+    return min(math.prod(output.shape) if output.shape is not None else 2**31 for output in case.inferred[0])
 
 
 def _with_cell(aim: Aim, **sides: str) -> Aim:
     return aim._replace(cell=aim.cell._replace(**sides))
+
+
+def _takes_special_values(tensor: Tensor) -> bool:
+    return tensor.values is None and is_float(tensor.dtype) and layout_class(tensor) != "expanded"
+
+
+def _takes_zero(tensor: Tensor) -> bool:
+    return (
+        tensor.range is None or isinstance(tensor.range, Typical) or tensor.range[0] <= 0 <= tensor.range[1]
+    )
+
+
+def _for_special_values(aim: Aim, most: int) -> Aim:
+    layout = "dense" if aim.cell.layout == "expanded" else aim.cell.layout
+    return _with_cell(aim, values="ordinary", layout=layout)._replace(most=min(aim.most, most))
 
 
 @dataclass(frozen=True)
@@ -58,31 +109,134 @@ class SpecialValues(Goal):
     position: int
     values: tuple[float, ...]
     few: bool  # so that none hides another, and some rows stay finite; or else many, so that some are used
+    least_output: int  # elements, in an ideal call
 
     def aimed(self, aim: Aim) -> Aim:
-        layout = "dense" if aim.cell.layout == "expanded" else aim.cell.layout
-        return _with_cell(aim, values="ordinary", layout=layout)._replace(
-            most=min(aim.most, _FEW_ELEMENTS), rank=3 if self.few else None
-        )
+        aim = _for_special_values(aim, _FEW_ELEMENTS)
+        return aim._replace(rank=3, balanced=True) if self.few else aim
 
-    def _takes_it(self, tensor: Tensor) -> bool:
-        low, high = tensor.range or (0, 0)
-        drawn = tensor.values is None and layout_class(tensor) != "expanded"
-        return drawn and is_float(tensor.dtype) and (0 not in self.values or low <= 0 <= high)
+    def _sprinkled(self, tensor: Tensor) -> Tensor:
+        copies = tensor.size // 300 + 1 if self.few else tensor.size // (2 + len(self.values)) + 1
+        span = tensor.range
+        if span and span[0] < 0 < span[1] and self.values in ((math.inf,), (-math.inf,)):
+            # The others share its sign, so that a number in its place changes a minimum as well as a maximum.
+            span = (span[1] / 8, span[1]) if self.values[0] > 0 else (span[0], span[0] / 8)
+        return replace(tensor, include=self.values * min(copies, _MOST_COPIES), range=span)
 
     def reached(self, case: Case) -> Case | None:
-        def sprinkled(tensor: Tensor) -> Tensor:
-            times = min(tensor.size // 100 + 1, 3) if self.few else min(tensor.size // 3 + 1, 24)
-            return replace(tensor, include=self.values * times)
+        tensors = members(case, self.position)
+        if not (tensors and all(map(_takes_special_values, tensors))):
+            return None
+        if 0 in self.values and not all(map(_takes_zero, tensors)):
+            return None
+        if len(self.values) > max(tensor.size for tensor in tensors):
+            return None
+        return _changed(case, (self.position,), self._sprinkled)
 
-        members = _members(case, self.position)
-        if not (members and all(map(self._takes_it, members))):
+    def is_ideal(self, case: Case) -> bool:
+        return super().is_ideal(case) and _smallest_output(case) >= self.least_output
+
+
+def _with_special_values_throughout(case: Case, values: tuple[float, ...], share: float) -> Case:
+    """In that share of each input's elements, as far as a description can list them."""
+
+    def sprinkled(tensor: Tensor) -> Tensor:
+        own = tuple(n for n in values if (_takes_zero(tensor) if n == 0 else is_float(tensor.dtype)))
+        copies = min(int(tensor.size * share / len(values)), _MOST_COPIES)
+        is_drawn = tensor.values is None and layout_class(tensor) != "expanded"
+        return replace(tensor, include=tensor.include + own * copies) if is_drawn else tensor
+
+    return replace(case, inputs=mapped(case.inputs, sprinkled))
+
+
+@dataclass(frozen=True)
+class SpecialValuesThroughout(Goal):
+    """NaN, both infinities and zero in all the inputs of an operator that works element by element."""
+
+    meeting: bool  # so many that each meets each of another input's; or else so few that most meet none
+
+    def aimed(self, aim: Aim) -> Aim:
+        return _for_special_values(aim, _FEW_ELEMENTS // (1 + self.meeting))._replace(rank=2, balanced=True)
+
+    def reached(self, case: Case) -> Case | None:
+        share = 0.6 if self.meeting else 0.3 / len(case.inputs)
+        return _with_special_values_throughout(case, (*NONFINITE, 0.0), share)
+
+    def is_ideal(self, case: Case) -> bool:
+        sizes = {max(x.size for x in tensors_of((item,))) for item in case.inputs if item}
+        return super().is_ideal(case) and sizes <= {1, case.elements}
+
+
+@dataclass(frozen=True)
+class ShapeClass(Goal):
+    """One that is too rare to come in every dtype by itself."""
+
+    def aimed(self, aim: Aim) -> Aim:
+        return _with_cell(aim, values="ordinary", layout="dense")
+
+    def reached(self, case: Case) -> Case | None:
+        return case if case.cell.shape == self.shape else None
+
+
+@dataclass(frozen=True)
+class Views(Goal):
+    """As many inputs as the operator takes, each a view of this layout that starts inside its buffer."""
+
+    layout: str
+    specials: tuple[float, ...]  # for a result of truth values, which ordinary numbers leave all alike
+    rank: int | None = None
+    attribute: tuple[str, Any, Any] | None = None  # its name, the value that the call has, and the default
+
+    def aimed(self, aim: Aim) -> Aim:
+        rank = self.rank or (3 if self.layout in ("transposed", "expanded") else None)
+        aim = _with_cell(aim, values="ordinary", layout="dense")
+        return aim._replace(rank=rank, balanced=bool(rank), most=min(aim.most, 4 * _FEW_ELEMENTS))
+
+    def reached(self, case: Case) -> Case | None:
+        if self.attribute and case.attrs.get(self.attribute[0], self.attribute[2]) != self.attribute[1]:
             return None
-        if len(self.values) > max(tensor.size for tensor in members):
-            return None
-        inputs = list(case.inputs)
-        [inputs[self.position]] = mapped((inputs[self.position],), sprinkled)
-        return replace(case, inputs=tuple(inputs))
+        integer = Random(case.seed).randint
+
+        def viewed(tensor: Tensor) -> Tensor:
+            is_barred = self.layout == "expanded" and not may_be_expanded(tensor)
+            strides, offset = view("sliced" if is_barred else self.layout, tensor.shape, integer)
+            return replace(tensor, strides=strides, offset=offset or 1)
+
+        if self.specials and case.inferred[0][0].dtype == "bool":
+            case = _with_special_values_throughout(case, self.specials, 0.5)
+        return case if self.layout == "dense" else replace(case, inputs=mapped(case.inputs, viewed))
+
+    def fullness_of(self, case: Case) -> int:
+        return fullness(case, axes_for(self.layout))
+
+    def is_ideal(self, case: Case) -> bool:
+        has_room = case.elements >= _ENOUGH_ELEMENTS
+        has_rank = not self.rank or max(tensor.ndim for tensor in case.tensors) == self.rank
+        return super().is_ideal(case) and has_room and has_rank and _smallest_output(case) > 1
+
+
+@dataclass(frozen=True)
+class Magnitude(Goal):
+    """Very large or very small values in some inputs, and ordinary ones in the others."""
+
+    positions: tuple[int, ...]
+    reach: float
+
+    def aimed(self, aim: Aim) -> Aim:
+        return _with_cell(aim, values="ordinary")
+
+    def reached(self, case: Case) -> Case | None:
+        def scaled(tensor: Tensor) -> Tensor:
+            if not (tensor.range and is_unconfined(tensor)):
+                return tensor
+            low, high = tensor.range
+            return replace(tensor, range=(-self.reach * (low < 0), self.reach * (high > 0)))
+
+        return _changed(case, self.positions, scaled)
+
+
+def is_unconfined(tensor: Tensor) -> bool:
+    return isinstance(tensor.range, Typical) and is_float(tensor.dtype)
 
 
 @dataclass(frozen=True)
@@ -90,20 +244,11 @@ class LongAxis(Goal):
     """An axis of one input that is well beyond 16 bits."""
 
     position: int
-    shape = "long"
+    shape: str = field(default="long", kw_only=True)
 
     def reached(self, case: Case) -> Case | None:
-        extents = (n for tensor in _members(case, self.position) for n in tensor.shape)
+        extents = (n for tensor in members(case, self.position) for n in tensor.shape)
         return case if max(extents, default=0) > MEDIUM * 9 // 8 else None
-
-
-@dataclass(frozen=True)
-class HighRank(Goal):
-    rank: int
-    shape = "high_rank"
-
-    def aimed(self, aim: Aim) -> Aim:
-        return _with_cell(aim, values="ordinary")._replace(rank=self.rank)
 
 
 @dataclass(frozen=True)
@@ -138,30 +283,6 @@ class NearlyEqual(Goal):
 
 
 @dataclass(frozen=True)
-class AllStrided(Goal):
-    """As many inputs as the operator takes, each with gaps between its elements."""
-
-    count: int
-
-    def aimed(self, aim: Aim) -> Aim:
-        return _with_cell(aim, values="ordinary", layout="dense")
-
-    def reached(self, case: Case) -> Case | None:
-        integer = Random(case.seed).randint
-
-        def sliced(tensor: Tensor) -> Tensor:
-            strides, offset = view("sliced", tensor.shape, integer)
-            return replace(tensor, strides=strides, offset=offset)
-
-        is_whole = _inputs_with_room(case) >= self.count and case.elements >= _ENOUGH_ELEMENTS
-        return replace(case, inputs=mapped(case.inputs, sliced)) if is_whole else None
-
-
-def _inputs_with_room(case: Case) -> int:
-    return sum(any(x.size > 1 for x in _members(case, at)) for at in range(len(case.inputs)))
-
-
-@dataclass(frozen=True)
 class AllBroadcast(Goal):
     """No input has the whole shape of the result."""
 
@@ -173,35 +294,18 @@ class AllBroadcast(Goal):
 
 
 @dataclass(frozen=True)
-class AttributeValue(Goal):
-    """One value of an attribute, on inputs of one layout."""
-
-    name: str
-    value: Any
-    default: Any
-    layout: str
-
-    def aimed(self, aim: Aim) -> Aim:
-        return _with_cell(aim, values="ordinary", layout=self.layout)
-
-    def reached(self, case: Case) -> Case | None:
-        has_value = case.attrs.get(self.name, self.default) == self.value
-        return case if has_value and case.cell.layout == self.layout else None
-
-
-@dataclass(frozen=True)
 class RepeatedIndices(Goal):
     """Thousands of indices that are all alike, and data of one sign, so that a sum at that place grows."""
 
     position: int
     switches: tuple[tuple[str, bool], ...]  # attributes that the call is given
-    shape = "medium"
+    shape: str = field(default="medium", kw_only=True)
 
     def aimed(self, aim: Aim) -> Aim:
         return _with_cell(aim, values="ordinary")
 
     def reached(self, case: Case) -> Case | None:
-        indices = _members(case, self.position)
+        indices = members(case, self.position)
 
         def narrowed(tensor: Tensor) -> Tensor:
             """A part of a range is as legal as the whole."""
@@ -211,7 +315,7 @@ class RepeatedIndices(Goal):
                 return replace(tensor, range=(low, high), include=())
             return tensor
 
-        if not indices or max(indices[0].shape, default=0) < _MANY_REPEATS or indices[0].fill:
+        if not indices or max(indices[0].shape, default=0) < MANY_REPEATS or indices[0].fill:
             return None
         return replace(case, inputs=mapped(case.inputs, narrowed), attrs=case.attrs | dict(self.switches))
 
@@ -220,7 +324,7 @@ class RepeatedIndices(Goal):
 class ModelShape(Goal):
     """Extents of today's models: hidden sizes, heads, vocabularies and sequences."""
 
-    shape = "large"
+    shape: str = field(default="large", kw_only=True)
 
     def aimed(self, aim: Aim) -> Aim:
         return aim._replace(model_elements=MODEL_ELEMENTS)
@@ -231,103 +335,10 @@ class Giant(Goal):
     """A model's tensor of millions of elements."""
 
     most: int
-    shape = "large"
+    shape: str = field(default="large", kw_only=True)
 
     def aimed(self, aim: Aim) -> Aim:
         return _with_cell(aim, layout="dense")._replace(model_elements=GIANT, most=self.most)
 
     def reached(self, case: Case) -> Case | None:
         return case if GIANT < case.elements <= 3 * GIANT else None
-
-
-def by_importance(dtypes: Iterable[str]) -> list[str]:
-    return sorted(dtypes, key=lambda dtype: (dtype not in CHIP_FLOATS, not is_float(dtype)))
-
-
-class Scope(NamedTuple):
-    """What the goals of one operator may use."""
-
-    spec: Spec
-    values: Mapping[str, Sequence[str]]  # the value classes of each dtype
-    layouts: Sequence[str]
-    most: int
-    nonfinite: bool  # whether NaN and Inf are legal
-    examples: Sequence[Case]  # small calls, in the first of `dtypes`
-    long_examples: Sequence[Case]
-
-    @property
-    def dtypes(self) -> list[str]:
-        return by_importance(self.values)
-
-    def inputs_with(self, examples: Sequence[Case], test: Callable[[Tensor], bool]) -> list[int]:
-        positions = range(len(self.spec.inputs))
-        return [at for at in positions if any(test(x) for case in examples for x in _members(case, at))]
-
-
-def _special_values(scope: Scope) -> Iterator[Goal]:
-    """Each value in each input; then all together in each dtype; then each alone in the other dtypes."""
-    reals = scope.inputs_with(scope.examples, lambda tensor: is_float(tensor.dtype))
-    dtypes = list(filter(is_float, scope.dtypes)) or scope.dtypes[:1]  # quantised data has real scales
-    alone = [(turn + step, (value,)) for turn in range(len(dtypes)) for step, value in enumerate(_NONFINITE)]
-    together = [(turn, _NONFINITE) for turn in range(len(dtypes))] if len(reals) > 2 else []
-    wanted = [*alone[:3], *together, (0, (0.0,)), *alone[3:]] if scope.nonfinite else [(0, (0.0,))]
-    for turn, values in wanted:
-        few = len(values) > 1 or scope.spec.family == "norm"
-        for position in reals:
-            yield SpecialValues(dtypes[(turn + position) % len(dtypes)], position, values, few)
-
-
-def _long_axes(scope: Scope) -> Iterator[Goal]:
-    """In each dtype, and in each input that can have one."""
-    inputs = scope.inputs_with(scope.long_examples, lambda tensor: max(tensor.shape, default=0) >= MEDIUM)
-    count = max(len(scope.dtypes), min(len(inputs), _MOST_LONG_INPUTS))
-    return map(LongAxis, islice(cycle(scope.dtypes), count), cycle(inputs))
-
-
-def _shapes(scope: Scope) -> Iterator[Goal]:
-    dtypes = cycle(scope.dtypes)
-    if scope.most >= 2 * MODEL_ELEMENTS:
-        yield from map(ModelShape, scope.dtypes[:3])
-    highest = range(MAX_RANK, HIGH_RANK, -1)
-    yield from map(HighRank, dtypes, highest)
-    if "sliced" in scope.layouts:
-        count = max(map(_inputs_with_room, scope.examples), default=0)
-        yield from (AllStrided(dtype, count) for dtype in scope.dtypes)
-    if scope.spec.pointwise and any(len({x.shape for x in case.tensors}) > 1 for case in scope.examples):
-        yield from map(AllBroadcast, scope.dtypes[:3])
-
-
-def _values(scope: Scope) -> Iterator[Goal]:
-    if scope.spec.pointwise and len(scope.spec.inputs) > 1:
-        wide = ("float32", "float64", "int32", "int64")
-        yield from (NearlyEqual(dtype) for dtype in wide if "huge" in scope.values.get(dtype, ()))
-    for dtype in ("int64", "int32"):
-        yield from (
-            ValueClass(dtype, name) for name in ("huge", "limits") if name in scope.values.get(dtype, ())
-        )
-    if is_float(scope.dtypes[0]):
-        flags = [name for name, attr in scope.spec.attrs.items() if attr.annotation is bool]
-        for position in scope.inputs_with(scope.examples, lambda tensor: tensor.dtype in _INDEX_DTYPES)[:1]:
-            for dtype in scope.dtypes[:3] if scope.most > 2 * _MANY_REPEATS else ():
-                yield RepeatedIndices(dtype, position, tuple((name, True) for name in flags))
-
-
-def _attribute_values(scope: Scope) -> Iterator[Goal]:
-    dtypes, spec = cycle(scope.dtypes[:3]), scope.spec
-    for layout in (name for name in ("transposed", "sliced") if name in scope.layouts):
-        for name, attr in spec.attrs.items():
-            for value in attr.choices:
-                yield AttributeValue(next(dtypes), name, value, spec.defaults.get(name), layout)
-
-
-def goals_of(scope: Scope, room: int) -> list[Goal]:
-    """Each kind is spread evenly over the list, so that any start of it has some of all."""
-    kinds = [
-        list(_long_axes(scope)),
-        list(_shapes(scope)),
-        list(_values(scope)),
-        list(islice(_attribute_values(scope), _MOST_ATTRIBUTE_GOALS)),
-    ]
-    kinds.append(list(islice(_special_values(scope), max(room - sum(map(len, kinds)), room // 2))))
-    placed = [((at + 0.5) / len(kind), goal) for kind in kinds for at, goal in enumerate(kind)]
-    return [goal for _, goal in sorted(placed, key=lambda pair: pair[0])][:room]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import chain, islice, product, repeat
+from itertools import chain, product, repeat
 from random import Random
 from typing import Any
 
@@ -19,12 +19,14 @@ from cases.defining.draw import Aim, Draw
 from cases.defining.spec import Spec
 from cases.dtypes import CHIP_FLOATS, is_float
 from cases.generating.destinations import overwritten_input
-from cases.generating.goals import Giant, Goal, Scope, by_importance, goals_of
+from cases.generating.goal_lists import Scope, by_importance, goals_of
+from cases.generating.goals import Giant, Goal
 from cases.generating.invalid import broken
 from cases.generating.schedule import (
     GOAL_PLACES,
     ROUND,
     SEQUENCE_BLOCK,
+    SPARE_GOAL_PLACES,
     PlannedCalls,
     Schedule,
     WeightedClasses,
@@ -35,7 +37,7 @@ from cases.tensor import Inputs, Shape, Tensor, mapped
 _POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  # the last three aim at sums
 _COSTLY_SHAPES = {"large", "long"}
 _ATTEMPTS = 12  # at the very cell, before any legal case will do
-_GOAL_ATTEMPTS = 60
+_GOAL_ATTEMPTS, _ATTEMPTS_AT_THE_IDEAL = 60, 30
 _MOST_OF_A_GIANT = 8 * GIANT  # generators keep a share of the limit for outputs that grow
 _PATIENCE = 400
 _SEQUENCE_ATTEMPTS = 16
@@ -120,17 +122,16 @@ class Sampler:
         def examples(shape: str) -> list[Case]:
             cell = Cell(dtypes[0], shape, "ordinary", "dense", "static")
             drawn = _examples(self.spec, cell, self.most, generation.conventions)
-            return list(islice(drawn, _ATTEMPTS)) if shape in self.shapes.names else []
+            return list(drawn) if shape in self.shapes.names else []
 
         values = {dtype: wheel.names for dtype, wheel in self.values.items()}
-        nonfinite = (
-            "special" not in self.spec.without and Feature.NONFINITE not in generation.conventions.without
-        )
-        scope = Scope(
-            self.spec, values, self.layouts.names, self.most, nonfinite, examples("ragged"), examples("long")
-        )
+        nonfinite = Feature.NONFINITE not in generation.conventions.without
+        classes = values, self.shapes.names, self.layouts.names
+        scope = Scope(self.spec, *classes, self.most, nonfinite, examples("ragged"), examples("long"))
         *places, last = GOAL_PLACES
-        goals = goals_of(scope, len(places))
+        goals = goals_of(scope, len(places), len(places) + len(SPARE_GOAL_PLACES))
+        if len(goals) > len(places):
+            places = sorted(places + SPARE_GOAL_PLACES)
         placed = {places[at * len(places) // len(goals)]: goal for at, goal in enumerate(goals)}
         if (most := generation.max_elements or _MOST_OF_A_GIANT) > GIANT:
             placed[last] = Giant(dtypes[self._base // 2**64 % len(dtypes[:3])], most)
@@ -243,13 +244,20 @@ class Sampler:
             goal.aimed(self._aim(run._replace(cell=cell), rng, revealing=1)),
             int(rng.random() * 2**31),
         )
-        for _ in range(_GOAL_ATTEMPTS):
+        best: Case | None = None
+        for attempt in range(_GOAL_ATTEMPTS):
+            if best and attempt >= _ATTEMPTS_AT_THE_IDEAL:
+                break
+            if attempt == _GOAL_ATTEMPTS // 2:  # the operator may have no call as small as the goal likes
+                aim = aim._replace(most=max(aim.most, self.most))
             draw = Draw(self.spec, aim, rng.random, rng.random)
             case = drawn_case(self.spec, draw, seed, rule=self.generation.rule)
-            case = goal.reached(case) if case and _has_elements(case) else None
+            case = goal.reached(case) if case and (goal.shape == "empty" or _has_elements(case)) else None
             if case and case.inferred[1] is None:
-                return case
-        return None
+                if goal.is_ideal(case):
+                    return case
+                best = max(best or case, case, key=goal.fullness_of)
+        return best
 
     def _calls(self, run: PlannedCalls, rng: Random) -> list[Case]:
         aim, seed = self._aim(run, rng), int(rng.random() * 2**31)

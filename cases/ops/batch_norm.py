@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from cases.defining.draw import Call, Draw
+from cases.defining.draw import Call, Draw, Typical
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.ops.norm import EPS, affine, parameter_dtype, require_parameters, standardise, statistic_dtype
@@ -12,7 +12,7 @@ from cases.references.approx import Approx
 from cases.shapes import Output
 from cases.tensor import Shape, Tensor
 
-POSITIVE = (0.1, 4)
+POSITIVE = Typical((0.1, 4))
 MOMENTUM = {"momentum": (0.1, 0.1, 0.01, 0.9)}
 
 

@@ -1,6 +1,6 @@
 """Gradients of batch normalisation, whole and in the pieces that devices share."""
 
-from cases.defining.draw import Call, Draw
+from cases.defining.draw import Call, Draw, Typical
 from cases.defining.registry import elementwise, operator
 from cases.errors import require
 from cases.ops.batch_norm import (
@@ -27,7 +27,7 @@ from cases.tensor import Tensor
 def _draw_channel_inputs(d: Draw) -> list[Tensor]:
     """A gradient, x, its mean and invstd, and a weight."""
     grad, dtype = d.tensor(d.shape(min_rank=2)), parameter_dtype(d)
-    mean, invstd, weight = (d.plain(grad.shape[1:2], dtype, span) for span in ((-2, 2), POSITIVE, (-2, 2)))
+    mean, invstd, weight = (d.plain(grad.shape[1:2], dtype, span) for span in (None, POSITIVE, None))
     return [grad, d.plain(grad.shape), mean, invstd, weight]
 
 
@@ -90,7 +90,7 @@ def batch_norm_backward_reduce(
 def draw_backward_elemt(d: Draw) -> Call:
     *inputs, weight = _draw_channel_inputs(d)
     count = d.plain([d.size(8)], "int32", (1, max(count_per_channel(inputs[0].shape), 1)))
-    totals = [d.plain(weight.shape, weight.dtype, (-20, 20)) for _ in range(2)]
+    totals = [d.plain(weight.shape, weight.dtype, Typical((-20, 20))) for _ in range(2)]
     return d.call(*inputs, d.optional(weight), *totals, count)
 
 

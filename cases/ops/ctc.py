@@ -25,11 +25,13 @@ def _draw(d: Draw) -> Call:
     batch, longest = min(batch, 40), d.integer(1, steps)
     target_lengths = [d.integer(0, longest) for _ in range(batch)]
     shape = (batch, longest) if d.chance(0.7) else (sum(target_lengths),)
+    blank = d.choice((0, 0, classes))
     return d.call(
         d.tensor((steps, batch, classes + 1), usual=(-8, 0), within=(-100, 0)),
-        d.plain(shape, d.choice(("int64", "int32")), (1, classes)),
+        d.plain(shape, d.choice(("int64", "int32")), (0, classes - 1) if blank else (1, classes)),
         input_lengths=[d.integer(1 + steps // 2, steps) for _ in range(batch)],
         target_lengths=target_lengths,
+        blank=blank,
     )
 
 
@@ -110,6 +112,7 @@ def _samples(
     outputs=_output,
     draw=_draw,
     without=("special",),
+    nonfinite={"log_probs": (-np.inf,)},
     work=lambda log_probs, _, target_lengths, **__: 2 * log_probs.shape[0] * sum(target_lengths),
 )
 def ctc_loss(

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cases.defining.draw import Call, Draw, Range
+from cases.cells.values import NONFINITE
+from cases.defining.draw import Call, Draw, Range, Typical
 from cases.defining.operands import widened
 from cases.defining.registry import operator
 from cases.dtypes import promote
@@ -58,7 +59,7 @@ def _loss(within: Mapping[str, Range] | None = None, **options: Any) -> Callable
             elif parameter.required:
                 inputs.append(d.tensor(shape, within=(within or {}).get(parameter.name)))
             else:
-                inputs.append(d.optional(d.plain(d.broadcastable(shape), within=(0, 3))))
+                inputs.append(d.optional(d.plain(d.broadcastable(shape), within=Typical((0, 3)))))
         return d.call(*inputs, reduction=reduction)
 
     def register(reference: Reference) -> Reference:
@@ -151,7 +152,7 @@ def huber_loss(x: Approx, target: Approx, *, reduction: Reduction = "mean", delt
     return _reduced(_huber(x - target, delta), reduction, x)
 
 
-@_loss(within=_PROBABILITIES, without=("special",))
+@_loss(within=_PROBABILITIES, without=("special",), nonfinite={"weight": NONFINITE})
 def binary_cross_entropy(
     x: Approx, target: Approx, weight: Approx | None = None, *, reduction: Reduction = "mean"
 ) -> Approx:

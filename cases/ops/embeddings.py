@@ -66,7 +66,6 @@ def embedding_bag_output(
     outputs=embedding_bag_output,
     draw=draw_embedding_bag,
     data=1,
-    without=("special",),
     work=lambda index, weight, offsets, *_, **__: index.size * offsets.size * weight.shape[1],
 )
 def embedding_bag(

@@ -1,5 +1,7 @@
 """A language model's last linear layer, with the pieces of a cross entropy over its share of the words."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cases.defining.draw import Call, Draw
@@ -81,6 +83,8 @@ def draw_backward(d: Draw) -> Call:
     grad, softmax = d.plain((rows,), "float32"), d.plain((rows, words), "float32", (0, 1))
     x, weight = (d.tensor((count, width)) for count in (rows, words))
     foreign, target = d.plain((rows,), "bool", (0, 1)), d.indices((rows,), words, d.choice(_INDICES))
+    if d.chance(0.2):  # an ignored token, which is no column's target
+        target = replace(target, include=(-100, *target.include))
     return d.call(grad, x, weight, foreign, target, softmax)
 
 

@@ -43,7 +43,7 @@ def group_norm_silu_quant_outputs(
     outputs=group_norm_silu_quant_outputs,
     draw=draw_group_norm_silu_quant,
     choices=EPS,
-    without=("special", "limits"),
+    without=("limits",),
 )
 def group_norm_silu_quant(
     x: Approx, weight: Approx, bias: Approx, scale: Approx, *, num_groups: int, eps: float = 1e-5
@@ -150,7 +150,9 @@ def dequant_swiglu_quant(
 def draw_flat_quant(d: Draw) -> Call:
     side = int(d.most**0.5)
     count, rows, columns = (max(n, 1) for n in d.shape(3, 3))
+    size = count * rows * columns
     rows, columns = min(rows, side, 128), _NIBBLES * max(min(columns, side, 128) // _NIBBLES, 1)
+    count = max(count, -(-size // (rows * columns)))  # so that a large shape stays large
     x = d.tensor((max(min(count, d.most // (rows * columns)), 1), rows, columns), within=(-8, 8))
     return d.call(x, d.plain((rows, rows), within=(-1, 1)), d.plain((columns, columns), within=(-1, 1)))
 
@@ -176,7 +178,7 @@ def flat_quant_outputs(x: Tensor, left: Tensor, right: Tensor, *, clip_ratio: fl
     outputs=flat_quant_outputs,
     draw=draw_flat_quant,
     choices={"clip_ratio": (1.0, 0.8)},
-    without=("special", "tiny"),
+    without=("tiny",),
 )
 def flat_quant(x: Approx, left: Approx, right: Approx, *, clip_ratio: float = 1.0) -> list[Approx | AnyOf]:
     """left @ x @ right as int4, eight to an int32, and each matrix's scale, max|y| * clip_ratio / 7"""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from cases.defining.draw import Call, Draw
+from cases.defining.draw import Call, Draw, Typical
 from cases.defining.registry import operator
 from cases.errors import NotCoveredError, require
 from cases.ops.batch_norm import channels_of, draw_running, normalised_by, per_channel, require_running
@@ -142,7 +142,9 @@ def instance_norm(
 def draw_inference(d: Draw) -> Call:
     x, dtype = d.tensor(d.shape(min_rank=2)), parameter_dtype(d)
     mean, weight, bias = (d.plain(x.shape[:2], dtype) for _ in range(3))
-    return d.call(x, mean, d.plain(x.shape[:2], dtype, (0.1, 4)), d.optional(weight), d.optional(bias))
+    return d.call(
+        x, mean, d.plain(x.shape[:2], dtype, Typical((0.1, 4))), d.optional(weight), d.optional(bias)
+    )
 
 
 def inference_outputs(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cases.defining.draw import Call, Draw
+from cases.defining.draw import Call, Draw, Typical
 from cases.defining.registry import operator
 from cases.errors import require
 from cases.references import maths
@@ -23,7 +23,7 @@ def _draw_rotary(d: Draw) -> Call:
     *leading, width = d.shape(min_rank=1)
     width += width % 2
     shape, dtype = (*d.broadcastable(tuple(leading)), width), d.choice((d.dtype, "float32"))
-    return d.call(d.tensor((*leading, width)), d.plain(shape, dtype, (-1, 1)), d.plain(shape, dtype, (-1, 1)))
+    return d.call(d.tensor((*leading, width)), *[d.plain(shape, dtype, Typical((-1, 1)))] * 2)
 
 
 @operator("modulation", outputs=_rotary_output, draw=_draw_rotary)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from inspect import signature
 from typing import Any
 
-from cases.defining.draw import Call, Draw, Range
+from cases.defining.draw import Call, Draw, Range, Typical
 from cases.defining.operands import widened
 from cases.defining.registry import elementwise, operator
 from cases.errors import require
@@ -38,9 +38,13 @@ def _draw(d: Draw) -> Call:
     for parameter in d.spec.inputs:
         if parameter.name in _SETTINGS:
             dtype = "int32" if parameter.name == "step" else d.choice((d.dtype, "float32"))
-            inputs.append(d.plain((1,) if shape else (), dtype, _SETTINGS[parameter.name]))
+            low, high = _SETTINGS[parameter.name]
+            from_zero = 0 < low < 1 and d.chance(0.2)
+            inputs.append(d.plain((1,) if shape else (), dtype, (0 if from_zero else low, high)))
         else:
-            inputs.append(d.plain(shape, within=(0.01, 2)) if parameter.name in _SQUARES else d.tensor(shape))
+            inputs.append(
+                d.plain(shape, within=Typical((0.01, 2))) if parameter.name in _SQUARES else d.tensor(shape)
+            )
     return d.call(*[x if p.required else d.optional(x) for p, x in zip(d.spec.inputs, inputs, strict=True)])
 
 

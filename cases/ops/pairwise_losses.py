@@ -153,6 +153,7 @@ def multilabel_output(x: Tensor, target: Tensor, *, reduction: str) -> Output:
     draw=draw_multilabel,
     work=lambda x, _, **__: x.size * x.shape[-1],
     without=("special", "limits"),
+    nonfinite={"x": (np.inf, -np.inf)},
 )
 def multilabel_margin_loss(x: Approx, target: Approx, *, reduction: Reduction = "mean") -> Approx:
     """The hinge loss between each of a sample's classes, listed up to a -1, and each other class"""

@@ -25,7 +25,6 @@ def dynamic_quant_outputs(x: Tensor) -> list[Output]:
     dtypes=CHIP_FLOATS,
     outputs=dynamic_quant_outputs,
     draw=lambda d: d.call(d.tensor(d.shape(min_rank=1))),
-    without=("special",),
 )
 def dynamic_quant(x: Approx) -> list[Approx]:
     """round(x / scale) as int8, and scale = max|x| / 127, for each row of the last axis"""
@@ -104,7 +103,7 @@ def add_rms_norm_quant_outputs(
     outputs=add_rms_norm_quant_outputs,
     draw=draw_add_rms_norm_quant,
     choices=EPS,
-    without=("special", "limits"),
+    without=("limits",),
 )
 def add_rms_norm_quant(
     x: Approx,

@@ -11,7 +11,6 @@ from cases.ops.norm import require_alike, require_parameters
 from cases.ops.optimizers import averaged
 from cases.references import maths, sums
 from cases.references.approx import Approx
-from cases.references.tiles import piece_count, stretches
 from cases.shapes import Output
 from cases.target import AnyOf
 from cases.tensor import Tensor
@@ -20,7 +19,7 @@ CODES = 256
 
 
 def _draw(d: Draw) -> Call:
-    blocks, size = (max(n, 1) for n in d.shape(2, 2, most=max(d.most // 64, 1)))
+    blocks, size = (max(n, 1) for n in d.shape(2, 2, most=d.most if d.wants_giant else max(d.most // 64, 1)))
     var, grad = d.tensor((blocks, size)), d.plain((blocks, size))
     codes = [d.plain(var.shape, "uint8", (0, CODES - 1))] * 2
     maps = [Tensor("float32", (CODES,), (low, 1), fill="ascending") for low in (-1, 0)]
@@ -45,39 +44,39 @@ def _outputs(
     return [Output(each.dtype, each.shape) for each in (var, m, v, scale_m, scale_v)]
 
 
-def _nearest_codes(share: Approx, levels: Array) -> tuple[Array, Array]:
-    """For a column of shares: the code of each, and a bit for each code that rounding could give.
+def _signed(codes: Array, shares: Array, levels: Array) -> Array:
+    """In a signed map, a code of the wrong sign moves by one."""
+    signs = np.nan_to_num(np.sign(shares)).astype(np.intp)
+    moved: Array = codes + signs * ((levels < 0).any() & (signs != np.sign(levels[codes])))
+    return moved.clip(0, CODES - 1)
 
-    In a signed map, a code of the wrong sign moves by one.
-    """
-    distances, signs = np.abs(share.value - levels), np.sign(share.value)
-    moves = np.where((levels < 0).any() & (signs != np.sign(levels)), np.nan_to_num(signs), 0)
-    codes = (np.arange(CODES) + moves).clip(0, CODES - 1).astype(np.intp)
-    nearest = distances.min(1, keepdims=True)
-    rows, near = np.nonzero(distances <= nearest + 2 * (share.errors + nearest * share.precision.ulp))
-    allowed = np.zeros(distances.shape, bool)
-    allowed[rows, codes[rows, near]] = True
-    return np.take_along_axis(codes, distances.argmin(1, keepdims=True), 1), np.packbits(allowed, 1, "little")
+
+def _nearest_codes(shares: Array, levels: Array) -> Array:
+    order = np.argsort(levels, kind="stable")
+    rising = levels[order]
+    codes: Array = order[np.searchsorted((rising[1:] + rising[:-1]) / 2, shares)]
+    return codes
 
 
 def _encoded(moment: Approx, code_map: Approx, shape: tuple[int, ...]) -> tuple[AnyOf, Approx]:
     """The codes, and each block's scale."""
     scale = sums.largest(abs(moment), 1, keepdims=True)
-    share = (moment / scale).reshape([-1, 1])
-    share = share.like(share.value, share.errors)
-    parts = stretches(share.size, piece_count(share.size * CODES))
-    pieces = [_nearest_codes(share[part], code_map.value) for part in parts]
-    example, allowed = map(np.concatenate, zip(*pieces, strict=True))
-    unsure = (
-        ~np.isfinite(share.value + share.errors) | share.may_be_zero() | ~np.isfinite(code_map.value).all()
-    )
+    share = (moment / scale).reshape([-1])
+    shares, errors, levels = share.value, share.errors, code_map.value
+    nearest = _nearest_codes(shares, levels)
+    distances = np.abs(shares - levels[nearest])
+    reach = distances + 2 * (errors + distances * share.precision.ulp)  # of a level that rounding could give
+    unsure = ~np.isfinite(shares + errors) | share.may_be_zero() | ~np.isfinite(levels).all()
 
     def accepts(actual: Array) -> Array:
-        byte, bit = np.divmod(actual.reshape(-1, 1).astype(np.intp), 8)
-        right: Array = (np.take_along_axis(allowed, byte, 1) >> bit & 1 == 1) | unsure
+        got, right = actual.reshape(-1).astype(np.intp), unsure.copy()
+        for move in (-1, 0, 1):
+            codes = (got - move).clip(0, CODES - 1)
+            right |= (np.abs(shares - levels[codes]) <= reach) & (_signed(codes, shares, levels) == got)
         return right
 
-    return AnyOf(moment.like(example).undefined(unsure).reshape(shape), accepts), scale.reshape([-1])
+    example = moment.like(_signed(nearest, shares, levels))
+    return AnyOf(example.undefined(unsure).reshape(shape), accepts), scale.reshape([-1])
 
 
 @operator(

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cases.defining.draw import Call, Draw
+from cases.defining.draw import Call, Draw, Typical
 from cases.defining.registry import operator
-from cases.dtypes import CHIP_FLOATS, Array, is_float, limits
+from cases.dtypes import CHIP_FLOATS, Array, limits
 from cases.errors import NotCoveredError, require
 from cases.references import maths
 from cases.references.approx import Approx
@@ -43,7 +43,7 @@ def _draw_channels(d: Draw, x: Tensor) -> tuple[Tensor, int]:
     shape = (x.shape[axis],) if x.ndim and d.chance(0.6) else (1,)
     if d.chance(0.3):
         return Tensor("float32", shape, constant=d.choice((2.0, 0.5, 0.0625))), axis
-    return d.plain(shape, "float32", d.choice(((0.01, 0.1), (0.5, 2)))), axis
+    return d.plain(shape, "float32", Typical(d.choice(((0.01, 0.1), (0.5, 2))))), axis
 
 
 def _steps(x: Approx, scale: Approx) -> Approx:
@@ -72,8 +72,10 @@ def _quantize_output(x: Tensor, *parameters: Tensor | None, dtype: str, axis: in
 def _draw_quantize(d: Draw) -> Call:
     x = d.tensor(d.shape())
     scale, axis = _draw_channels(d, x)
-    is_signed = not is_float(x.dtype) and x.dtype != "uint8"
-    return d.call(x, scale, d.optional(d.plain(scale.shape, "int32", (-20 * is_signed, 20))), axis=axis)
+    dtype = d.choice(d.spec.attr_choices["dtype"])
+    is_signed = "uint8" not in (x.dtype, dtype)
+    zero_point = d.optional(d.plain(scale.shape, "int32", (-20 * is_signed, 20)))
+    return d.call(x, scale, zero_point, axis=axis, dtype=dtype)
 
 
 @operator("quant", outputs=_quantize_output, draw=_draw_quantize, dtypes=CHIP_FLOATS)
@@ -220,8 +222,12 @@ _QUANT_RANGES = {"quant_min": (-128, 0, -8), "quant_max": (127, 255, 7)}
 def _draw_fake_per_channel(d: Draw) -> Call:
     x = d.tensor(d.shape(min_rank=1))
     axis = d.axis(x.ndim) % x.ndim
-    channels = (x.shape[axis],)
-    return d.call(x, d.plain(channels, "float32", (0.05, 1)), d.plain(channels, "int32", (0, 7)), axis=axis)
+    channels, least = (x.shape[axis],), d.choice(_QUANT_RANGES["quant_min"])
+    scale, zero_point = (
+        d.plain(channels, "float32", (0.05, 1)),
+        d.plain(channels, "int32", (max(least, -7), 7)),
+    )
+    return d.call(x, scale, zero_point, axis=axis, quant_min=least)
 
 
 @operator(
@@ -235,12 +241,17 @@ def fake_quantize_per_channel_affine_cachemask(
     return _faked(x, scale, zero, quant_min, quant_max)
 
 
+def _draw_fake_per_tensor(d: Draw) -> Call:
+    least = d.choice(_QUANT_RANGES["quant_min"])
+    return d.call(d.tensor(d.shape()), quant_min=least, zero_point=d.choice((0, 3, max(least, -5))))
+
+
 @operator(
     "quant",
     outputs=_fake_outputs,
-    draw=lambda d: d.call(d.tensor(d.shape())),
+    draw=_draw_fake_per_tensor,
     dtypes=CHIP_FLOATS,
-    choices={"scale": (0.1, 2.0, 0.037), "zero_point": (0, 3), **_QUANT_RANGES},
+    choices={"scale": (0.1, 2.0, 0.037), **_QUANT_RANGES},
 )
 def fake_quantize_per_tensor_affine_cachemask(
     x: Approx, *, scale: float, zero_point: int, quant_min: int, quant_max: int

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cases.defining.draw import Call, Draw
+from cases.defining.draw import Call, Draw, Typical
 from cases.defining.registry import operator
 from cases.dtypes import CHIP_FLOATS, is_float
 from cases.errors import NotCoveredError, require
@@ -18,7 +18,7 @@ from cases.tensor import Shape, Tensor
 
 Reduction = Literal["none", "mean", "sum"]
 SMOOTHING = {"label_smoothing": (0.0, 0.0, 0.1, 0.6)}
-WEIGHTS = (0.1, 2)
+WEIGHTS = Typical((0.1, 2))
 
 
 def _class_axis(rank: int) -> int:

@@ -34,12 +34,17 @@ def _output(logits: Tensor, p: Tensor | None, k: Tensor | None) -> Output:
 
 
 @operator(
-    "activation", dtypes=CHIP_FLOATS, outputs=_output, draw=_draw, without=("special", "tiny", "limits")
+    "activation",
+    dtypes=CHIP_FLOATS,
+    outputs=_output,
+    draw=_draw,
+    without=("special", "tiny", "limits"),
+    nonfinite={"logits": (-np.inf,)},
 )
 def apply_top_k_top_p(logits: Approx, p: Approx | None = None, k: Approx | None = None) -> AnyOf:
     """-inf below each row's k-th largest, and then for the smallest whose probabilities add up to 1 - p"""
-    if not (logits.is_exact and logits.is_finite):
-        raise NotCoveredError("logits that are subnormal or not finite")
+    if not (logits.is_exact and (logits.value < np.inf).all()):
+        raise NotCoveredError("logits that are subnormal, NaN or +Inf")
     length, order = logits.shape[1], np.argsort(logits.value, 1, kind="stable")
     rising = np.take_along_axis(logits.value, order, 1)
     if k is not None:

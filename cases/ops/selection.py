@@ -47,11 +47,10 @@ def _clamp_output(
 
 def _draw_clamp(d: Draw) -> Call:
     x = d.tensor(d.shape())
-    given = d.choice((("min",), ("max",), ("min", "max")))
-    if d.chance(0.25):
-        return d.call(
-            x, *[d.tensor(d.broadcastable(x.shape)) if end in given else None for end in ("min", "max")]
-        )
+    given = d.choice((("min",), ("max",), ("min", "max"), ("min", "max")))
+    if d.chance(0.5):
+        shapes = [d.choice((x.shape, x.shape, d.broadcastable(x.shape))) for _ in range(2)]
+        return d.call(x, *[d.tensor(shapes.pop()) if end in given else None for end in ("min", "max")])
     bounds = [draw_number(d) for _ in given]
     return d.call(x, **dict(zip(given, sorted(bounds, reverse=d.chance(0.1)), strict=True)))
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cases.cells.values import NONFINITE
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import Padding, Sizes
@@ -93,7 +94,7 @@ def quant_convolution(
 
 
 def draw_deformable(d: Draw) -> Call:
-    x, weight, window = _draw_window(d, 2, max(d.most // 64, 4))
+    x, weight, window = _draw_window(d, 2, max(d.most // (24 if d.cell.shape == "long" else 64), 4))
     batch, _, *pixels = _convolved_shape(x, Tensor(d.dtype, weight), **window)
     offset_groups = d.choice((1, x.shape[1]))
     offset = d.plain((batch, 3 * offset_groups * math.prod(weight[2:]), *pixels))
@@ -122,6 +123,7 @@ def deformable_output(
     outputs=deformable_output,
     draw=draw_deformable,
     without=("special",),
+    nonfinite={"weight": NONFINITE, "bias": NONFINITE},
     work=lambda x, offset, *_, offset_groups, **__: offset.size * x.shape[1] // offset_groups,
 )
 def deformable_conv2d(

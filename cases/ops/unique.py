@@ -46,10 +46,17 @@ def _runs(x: Approx, dim: int | None, *, sort: bool) -> list[Approx]:
     return [x.like(distinct), x.like(inverse), x.like(np.bincount(numbers))]
 
 
-_UNSURE = ("special", "tiny", "limits")
+_unique = operator(
+    "indexing",
+    dtypes=NUMBERS,
+    outputs=_outputs,
+    draw=_draw,
+    without=("special", "tiny", "limits"),
+    nonfinite={"x": (np.inf, -np.inf)},
+)
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=_outputs, draw=_draw, without=_UNSURE)
+@_unique
 def unique(
     x: Approx, *, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> list[Approx]:
@@ -57,7 +64,7 @@ def unique(
     return list(compress(_runs(x, dim, sort=True), (True, return_inverse, return_counts)))
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=_outputs, draw=_draw, without=_UNSURE)
+@_unique
 def unique_consecutive(
     x: Approx, *, return_inverse: bool = False, return_counts: bool = False
 ) -> list[Approx]:
