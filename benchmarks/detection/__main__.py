@@ -54,12 +54,15 @@ def _shows_if_forced(fault: Fault, others: list[Case]) -> bool:
 
 def found_and_missed(op: str, count: int, seed: int) -> tuple[list[Fault], list[Fault]]:
     generated = sorted(
-        Generation(op, seed, count).cases(), key=lambda case: (case.elements < 16, case.elements)
+        Generation(op, seed, count, extra_attrs=True).cases(),
+        key=lambda case: (case.elements < 16, case.elements),
     )
     generated.sort(key=lambda case: case.elements > OTHER_ELEMENTS)  # the dear ones are seldom needed
     faults = list(faults_of(cases.specs()[op], generated))
     missed = missed_by(generated, faults)
-    others = list(Generation(op, seed + 1, OTHER_CASES, max_elements=OTHER_ELEMENTS).cases())
+    others = list(
+        Generation(op, seed + 1, OTHER_CASES, max_elements=OTHER_ELEMENTS, extra_attrs=True).cases()
+    )
     unseen = missed_by(others, missed)
     possible = [one for one in missed if one.of_size or one not in unseen or _shows_if_forced(one, others)]
     return [one for one in faults if one not in missed], possible

@@ -52,6 +52,7 @@ class Aim(NamedTuple):
     rank: int | None = None  # of the main shape, as far as the operator allows
     model_elements: int = 0  # the main shape is a real model's, with more elements than this
     balanced: bool = False  # the main shape is small, and all its extents are about equal
+    left_out: tuple[str, ...] = ()  # attributes that the call must not have
 
 
 def may_be_expanded(tensor: Tensor) -> bool:
@@ -92,6 +93,9 @@ class Draw:
     def wants_giant(self) -> bool:
         """Whether this is the rare case of millions of elements, which even a dear operator must have."""
         return self._aim.model_elements >= GIANT
+
+    def may_set(self, attribute: str) -> bool:
+        return attribute not in self._aim.left_out
 
     def integer(self, low: int, high: int) -> int:
         """Both ends included."""

@@ -32,6 +32,8 @@ class Spec(Signature):
     without: tuple[str, ...] = ()  # value classes that are not generated
     # Where `special` is among those: by input, the values of NaN and Inf that it gets all the same.
     nonfinite: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    # Attributes of a core operator that the adapter protocol leaves out, so an adapter need not know them.
+    extra_attrs: tuple[str, ...] = ()
     work: Callable[..., int] | None = None  # over `Tensor`s: the cost in elements, if above the sizes'
     cut: Callable[..., Cut | None] | None = None  # over `Tensor`s: where a large call falls into pieces
     # Over plain inputs and outputs: a mask of the last output's elements that agree with the others.

@@ -112,7 +112,14 @@ class CannSampler(Sampler):
         """Not every combination is legal. In place of one that is not comes another call in its dtype."""
         generation, seed, nearest = self.generation, int(rng.random() * 2**31), None
         cell = Cell(wanted.dtype, wanted.shape, "ordinary", "dense", "static")
-        aim = Aim(cell, (wanted.dtype,), self.most, generation.boundaries, generation.conventions)
+        aim = Aim(
+            cell,
+            (wanted.dtype,),
+            self.most,
+            generation.boundaries,
+            generation.conventions,
+            left_out=self.left_out,
+        )
         for attempt in range(2 * _ATTEMPTS):
             if attempt >= _ATTEMPTS:
                 if nearest:

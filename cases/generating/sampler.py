@@ -85,6 +85,7 @@ class Sampler:
         self.spec = spec = specs()[generation.op]
         self.most = 2 * LARGE if generation.max_elements is None else generation.max_elements
         self.modes = tuple(mode for mode in MODES if mode in (generation.modes or MODES))
+        self.left_out = () if generation.extra_attrs else spec.extra_attrs
         self._base = Random(f"{generation.seed} {spec.name}").getrandbits(64) << 64
 
         # The chip's own floats come three times as often as the other dtypes.
@@ -210,6 +211,7 @@ class Sampler:
             generation.boundaries,
             generation.conventions,
             self.spec.pointwise,
+            left_out=self.left_out,
         )
 
     def cases(self, start: int, stop: int) -> Iterator[Case]:

@@ -28,3 +28,4 @@ class GenerationSettings:
     layouts: tuple[str, ...] | None = None
     conventions: Conventions = PYTORCH
     style: str | None = None  # CANN_STYLE, in place of the farm's own choice of cases
+    extra_attrs: bool = False  # the library takes those that `Spec.extra_attrs` names

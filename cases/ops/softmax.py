@@ -7,7 +7,6 @@ from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import promote_pair
 from cases.errors import NotCoveredError, require
-from cases.ops.reduction import draw_along_axis
 from cases.ops.vector_norm import Real
 from cases.references import maths, sums
 from cases.references.approx import Approx
@@ -25,8 +24,13 @@ def along_axis_output(x: Tensor, *, dim: int, dtype: str | None = None) -> Outpu
     return Output(dtype or x.dtype, x.shape)
 
 
-# The adapter protocol promises that a core operator gets only its listed attributes, so `dtype` is not drawn.
-@operator("activation", outputs=along_axis_output, draw=draw_along_axis)
+def draw_widened(d: Draw) -> Call:
+    x, wider = d.tensor(d.shape()), "float64" if d.dtype == "float32" else "float32"
+    widens = d.chance(0.15) and d.dtype != "float64" and d.may_set("dtype")
+    return d.call(x, dim=d.axis(x.ndim), **{"dtype": wider} if widens else {})
+
+
+@operator("activation", outputs=along_axis_output, draw=draw_widened, extra_attrs=("dtype",))
 def softmax(x: Approx, *, dim: int, dtype: Real | None = None) -> Approx:
     """exp(x) / sum(exp(x)) along an axis"""
     axes = axes_of(dim, x.ndim)
@@ -40,11 +44,6 @@ def log_shares(x: Approx, axes: Sequence[int], picked: Approx | None = None) -> 
     shifted = x - top
     total = sums.total(maths.exp(shifted), axes, keepdims=True)
     return (shifted if picked is None else picked - top) - maths.log(total)
-
-
-def draw_widened(d: Draw) -> Call:
-    x = d.tensor(d.shape())
-    return d.call(x, dim=d.axis(x.ndim), dtype="float32" if d.chance(0.1) and x.dtype != "float64" else None)
 
 
 @operator("activation", outputs=along_axis_output, draw=draw_widened)

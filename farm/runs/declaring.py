@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 import cases
 from farm.host.host import Host
+from farm.libraries.built_in import BUILT_IN_ADAPTERS, OPSNN
 from farm.libraries.snapshot import Snapshot
 from farm.project.declarations import Declarations
 from farm.project.scope import as_toml
@@ -20,6 +21,10 @@ def declarations_of(snapshot: Snapshot, new_host: Callable[[], Host]) -> Declara
         return Declarations.of(snapshot.project, {})
     with new_host() as host:
         return Declarations.of(snapshot.project, host.declarations())
+
+
+def takes_extra_attrs(snapshot: Snapshot) -> bool:
+    return snapshot.module in (OPSNN, BUILT_IN_ADAPTERS["torch"], BUILT_IN_ADAPTERS["torch:compile"])
 
 
 def applied_notes(declared: Declarations, ops: Collection[str], emptied: Sequence[str]) -> Iterator[str]:

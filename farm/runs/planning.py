@@ -84,7 +84,11 @@ def submit(
     options = replace(options, configure={"chip": chips.chip_option(selection.chip)} | options.configure)
     with operator_planner(store, [library, *filter(None, [baseline])], selection, options) as planner:
         declared = declarations_of(store, library, options, planner)
-        selection = replace(selection, declarations=declared)
+        selection = replace(
+            selection,
+            declarations=declared,
+            extra_attrs=declaring.takes_extra_attrs(versions.recipe_of(library)),
+        )
         shards = shards_of(store, selection, library.library, planner)
     saved_values.keep(store, (case for shard in shards for _, case in shard.listed))
     noted = (case.rule.options.get("note") for shard in shards for _, case in shard.listed if case.rule)

@@ -35,6 +35,8 @@ class Selection:
     chip: str = DEFAULT_CHIP
     # Those of the library that the cases are for.
     declarations: "Declarations | None" = None
+    # Whether that library takes more attributes of the core operators than the adapter protocol lists.
+    extra_attrs: bool = False
     # The user's own operators, which the suites and `ops` may name.
     specs: SpecFiles = field(default_factory=SpecFiles)
 

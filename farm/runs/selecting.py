@@ -93,6 +93,7 @@ def _asked_for(selection: Selection) -> list[Generation]:
                 and Feature.INVALID not in declared.conventions(op).without,
                 conventions=declared.conventions(op),
                 boundaries=boundaries,
+                extra_attrs=selection.extra_attrs,
                 **block.filters,
             )
             for op in _ops_to_generate(block, selection, declared)

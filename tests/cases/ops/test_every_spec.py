@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from cases.explaining.shrinking import complexity
 
 pytestmark = pytest.mark.parametrize("op", sorted(cases.specs()))
 MOST = 2000
+# Dropout is random, and PyTorch's avg_pool1d has no divisor.
+NEVER_VARIED = {"scaled_dot_product_attention": {"dropout_p"}, "avg_pool1d": {"divisor_override"}}
 
 
 @cache
@@ -25,6 +28,16 @@ def test_cases_are_legal_and_small_enough(op):
     for case in generated(op):
         assert case.inferred[1] is None
         assert case.elements <= MOST
+
+
+def test_every_attribute_varies(op):
+    spec, first = cases.specs()[op], generated(op)[0]
+    constant = set(spec.attrs)
+    for case in chain(generated(op), Generation(op, 12, 200, max_elements=MOST, extra_attrs=True).cases()):
+        values = spec.defaults | first.attrs, spec.defaults | case.attrs
+        if not (constant := {name for name in constant if values[0][name] == values[1][name]}):
+            break
+    assert constant == NEVER_VARIED.get(op, set())
 
 
 def test_a_case_written_down_reads_back_the_same(op):

@@ -32,7 +32,7 @@ def outcomes(op, run, faults, **filters):
     """Count statuses, and list the failures that none of the library's own known faults accounts for."""
     known = [applies for ops, applies in faults if any(fnmatchcase(op, name) for name in ops.split())]
     counts, failures = Counter(), []
-    for case in cases.Generation(op, seed=3, count=40, max_elements=600, **filters).cases():
+    for case in cases.Generation(op, seed=3, count=40, max_elements=600, extra_attrs=True, **filters).cases():
         inputs = cases.make_inputs(case)
         if any(applies(case, inputs) for applies in known):
             continue

@@ -29,12 +29,18 @@ def expanded(case, inputs):
     return any(0 in (tensor.strides or ()) for tensor in case.tensors)
 
 
+def rounds_beta(case, inputs):
+    """With a product of no terms, PyTorch multiplies by a beta of 16 bits."""
+    beta = case.attrs.get("beta", 1)
+    return not inputs[1].shape[-1] and inputs[0].itemsize == 2 and float(inputs[0].dtype.type(beta)) != beta
+
+
 # PyTorch's own faults, which docs/real-libraries.md describes.
 FAULTS = [
     ("add_relu gelu", not_finite),
     ("sinh cosh foreach_sinh foreach_cosh", above(88)),
     ("gelu", above(1e38)),
-    ("addmm", lambda case, inputs: empty(case, inputs) and in_dtype("float16", "bfloat16")(case, inputs)),
+    ("addmm", rounds_beta),
     ("soft_margin_loss*", above(9)),
     ("softplus_backward fmod remainder", above(1e30)),
     ("hardsigmoid_backward binary_cross_entropy_backward", in_dtype("float64")),
