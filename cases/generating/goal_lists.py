@@ -18,7 +18,6 @@ from cases.tensor import Tensor
 _MOST_ATTRIBUTE_GOALS, _MOST_LONG_INPUTS = 12, 6
 _MAGNITUDES = {"huge": 30_000.0, "tiny": 5e-5}
 _SMALL_SHAPES = ("ragged", "aligned", "ragged", "narrow", "aligned")
-_INDEX_DTYPES = ("int32", "int64")
 _ELEMENTWISE_FAMILIES = ("optimizer", "foreach")
 # One special value spoils a whole row or channel of theirs, and leaves nothing to check there.
 _SPREADING_FAMILIES = ("norm", "quant")
@@ -197,7 +196,7 @@ def _values(scope: Scope) -> Iterator[Goal]:
             )
     if is_float(dtypes[0]) and scope.most > 2 * goals.MANY_REPEATS:
         flags = tuple((name, True) for name, attr in spec.attrs.items() if attr.annotation is bool)
-        for position in scope.inputs_with(lambda tensor: tensor.dtype in _INDEX_DTYPES)[:1]:
+        for position in scope.inputs_with(lambda tensor: tensor.dtype in goals.INDEX_DTYPES)[:1]:
             yield from (goals.RepeatedIndices(dtype, position, flags) for dtype in dtypes[:3])
 
 

@@ -18,6 +18,7 @@ from cases.defining.draw import Aim, Typical, may_be_expanded
 from cases.dtypes import is_float, limits
 from cases.tensor import Tensor, mapped, tensors_of
 
+INDEX_DTYPES = ("int32", "int64")
 MANY_REPEATS = 4096  # twice what float16 can count
 _FEW_ELEMENTS = 600  # so that a few special values are a good share of an input
 _ENOUGH_ELEMENTS = 64
@@ -290,7 +291,11 @@ class AllBroadcast(Goal):
         return aim._replace(rank=3)
 
     def reached(self, case: Case) -> Case | None:
-        return case if case.elements > max(tensor.size for tensor in case.tensors) else None
+        return case if all_broadcast(case) else None
+
+
+def all_broadcast(case: Case) -> bool:
+    return case.elements > max(tensor.size for tensor in case.tensors)
 
 
 @dataclass(frozen=True)

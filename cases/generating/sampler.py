@@ -132,7 +132,7 @@ class Sampler:
         *places, last = GOAL_PLACES
         goals = goals_of(scope, len(places), len(places) + len(SPARE_GOAL_PLACES))
         if len(goals) > len(places):
-            places = sorted(places + SPARE_GOAL_PLACES)
+            places = sorted((*places, *SPARE_GOAL_PLACES))
         placed = {places[at * len(places) // len(goals)]: goal for at, goal in enumerate(goals)}
         if (most := generation.max_elements or _MOST_OF_A_GIANT) > GIANT:
             placed[last] = Giant(dtypes[self._base // 2**64 % len(dtypes[:3])], most)

@@ -18,8 +18,9 @@ SEQUENCE_BLOCK = 8  # no dynamic sequence straddles a multiple of this
 PAIRED_BLOCKS = 48
 # The goals come within the first cases of every round, at places that are static whatever the modes.
 ROUND = 304
-GOAL_PLACES = [at for at in range(192) if at % SEQUENCE_BLOCK in (4, 5, 6)]
-SPARE_GOAL_PLACES = [at for at in range(184) if at % SEQUENCE_BLOCK == 7]  # for an operator with many goals
+CASES_FOR_ALL_GOALS = 192
+GOAL_PLACES = [at for at in range(CASES_FOR_ALL_GOALS) if at % SEQUENCE_BLOCK in (4, 5, 6)]
+SPARE_GOAL_PLACES = range(7, GOAL_PLACES[-1], SEQUENCE_BLOCK)  # for an operator with many goals
 _GOLDEN = (5**0.5 - 1) / 2
 
 # The calls of one block, as runs of (mode, length).

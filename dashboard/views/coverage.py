@@ -1,6 +1,7 @@
 """What was tested, as a heat map that opens into classes, and what was not."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 import streamlit as st
 
@@ -9,9 +10,10 @@ from dashboard.formats import view
 from dashboard.markup import Html, heading, link, remark, show, show_table, square, strip, tag, title
 from farm.compare.version_results import VersionResults
 from farm.history import coverage
-from farm.history.coverage import Coverage, Gap
+from farm.history.coverage import Coverage, FeatureGap, Gap, Square
 from farm.results import statuses
 from farm.results.statuses import Counts, Status, added, tally
+from farm.store import features
 from farm.store.database import Store
 from farm.wording import several
 
@@ -24,6 +26,7 @@ LOOKS = {
     "never tested": ("blank", "?"),
 }
 SIDES = {"shape": "Shape class", "values": "Value class", "layout": "Layout", "mode": "Static or dynamic"}
+FEATURE_STATES = {"passing": "checked", Status.SKIPPED: "tried, not checked", "never tested": "never tested"}
 GAPS_SHOWN = 30
 
 
@@ -48,9 +51,11 @@ def page(store: Store) -> None:
         if coverage.matching(name, text) and (not state or any(one.state == state for one in row.values()))
     ]
     if listing_gaps:
-        gaps = found.gaps(ops)
-        _fill_button(tested, gaps)
+        with st.spinner("Looking for each operator's own features"):
+            gaps, feature_gaps = found.gaps(ops), found.feature_gaps(ops)
+        _fill_button(tested, gaps, feature_gaps)
         _gaps(tested, gaps)
+        _feature_gaps(tested, feature_gaps)
     else:
         _map(found, tested, ops)
 
@@ -75,7 +80,7 @@ def _legend(states: Counter[str]) -> None:
 def _map(found: Coverage, tested: VersionResults, ops: list[str]) -> None:
     heading(
         "Operators × dtypes",
-        "A cell counts its failing cases, or else its passing ones. Open it for shapes, values and layouts.",
+        "A cell counts its failing cases, or else its passing ones. Open it for classes and own features.",
     )
     with controls.toolbar():
         _legend(Counter(one.state for op in ops for one in found.squares[op].values()))
@@ -129,23 +134,62 @@ def _operator(found: Coverage, tested: VersionResults, op: str) -> None:
                 for dtype, own in classes.items()
             )
             rows.append([name.replace("_", " "), *cells])
-    gaps = found.gaps([op])
+    gaps, feature_gaps = found.gaps([op]), found.feature_gaps([op])
     with controls.toolbar():
         _legend(states)
-        _fill_button(tested, gaps)
+        _fill_button(tested, gaps, feature_gaps)
     show_table(["Class", *(one.dtype for one in squares)], rows, "map")
+    _features(squares, feature_gaps)
     _gaps(tested, gaps)
 
 
-def _fill_button(tested: VersionResults, gaps: list[Gap]) -> None:
-    if gaps and st.button(f"Make a suite for {several(len(gaps), 'gap')}", type="primary"):
-        st.session_state["written-suite"] = formats.as_yaml(coverage.suite_for(gaps))
+def _features(squares: list[Square], gaps: list[FeatureGap]) -> None:
+    tried = features.joined(one.features for one in squares)
+    if not tried:
+        return
+    heading("Own features", "The states of each input and attribute, in any dtype.")
+    states = {name: "passing" if checked else Status.SKIPPED for name, checked in tried.items()}
+    states |= {name: "never tested" for gap in gaps for name in gap.features}
+
+    def cell(subject: str, name: str) -> Html:
+        state = states[f"{subject}: {name}"]
+        tone, sign = LOOKS[state]
+        return square(tone, f"{sign} {name}", title=FEATURE_STATES[state])
+
+    show(
+        strip(square(LOOKS[state][0], f"{LOOKS[state][1]} {text}") for state, text in FEATURE_STATES.items())
+    )
+    rows = coverage.by_subject(states).items()
+    show_table(["Of", "Features"], ([one, strip(cell(one, name) for name in names)] for one, names in rows))
+
+
+def _feature_gaps(tested: VersionResults, gaps: list[FeatureGap]) -> None:
+    if not gaps:
+        return
+    heading("Gaps in own features", "States of an input or attribute that no case of this version has had.")
+    show_table(
+        ["Operator", "Never tested"],
+        (
+            [link(gap.op, view("coverage", tested, op=gap.op)), _listed(coverage.by_subject(gap.features))]
+            for gap in gaps[controls.paged("coverage", len(gaps), GAPS_SHOWN)]
+        ),
+    )
+
+
+def _listed(groups: dict[str, list[str]]) -> str:
+    return "; ".join(f"{group}: {', '.join(names)}" for group, names in groups.items())
+
+
+def _fill_button(tested: VersionResults, gaps: list[Gap], feature_gaps: Sequence[FeatureGap] = ()) -> None:
+    count = len(gaps) + len(feature_gaps)
+    if count and st.button(f"Make a suite for {several(count, 'gap')}", type="primary"):
+        st.session_state["written-suite"] = formats.as_yaml(coverage.suite_for(gaps, feature_gaps))
         controls.go_to("Submit", version=str(tested.id), source="written")
 
 
 def _gaps(tested: VersionResults, gaps: list[Gap]) -> None:
     if not gaps:
-        heading("Gaps", "There are no gaps: every class of every supported dtype has a case.")
+        heading("Gaps", "Every class of every supported dtype has a case.")
         return
     heading("Gaps", "Kinds of case that the farm can generate, and that this version has never run.")
     show_table(
@@ -154,8 +198,7 @@ def _gaps(tested: VersionResults, gaps: list[Gap]) -> None:
             [
                 link(gap.op, view("coverage", tested, op=gap.op)),
                 gap.dtype,
-                "; ".join(f"{side}: {', '.join(names)}" for side, names in gap.classes.items())
-                or "everything",
+                _listed(gap.classes) or "everything",
             ]
             for gap in gaps[controls.paged("coverage", len(gaps), GAPS_SHOWN)]
         ),

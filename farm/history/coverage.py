@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
@@ -9,11 +10,14 @@ from typing import Any
 import cases
 from cases.conventions import Conventions
 from cases.dtypes import NUMPY
+from cases.generating.features import features_of
+from cases.generating.schedule import CASES_FOR_ALL_GOALS
 from farm.compare.version_results import VersionResults
 from farm.history.versions import summaries_of
 from farm.project.declarations import Declarations
 from farm.results import statuses
 from farm.results.statuses import Counts, Status, added
+from farm.store import features
 from farm.store.summaries import SIDES
 from farm.store.tables import Summary
 
@@ -43,6 +47,15 @@ def possible_classes(op: str, conventions: Conventions) -> dict[str, dict[str, l
     sampler = cases.Generation(op, conventions=conventions).sampler
     shared = {"shape": sampler.shapes.names, "layout": sampler.layouts.names, "mode": list(sampler.modes)}
     return {dtype: shared | {"values": wheel.names} for dtype, wheel in sampler.values.items()}
+
+
+@cache
+def possible_features(op: str, conventions: Conventions, dtypes: tuple[str, ...]) -> frozenset[str]:
+    """Those of the cases that `suite_for` asks for, so that its suite is sure to close their gaps."""
+    if op not in operators():
+        return frozenset()
+    made = cases.Generation(op, 0, CASES_FOR_ALL_GOALS, dtypes, conventions=conventions).cases()
+    return frozenset(name for case in made for name in features_of(case))
 
 
 def matching(op: str, text: str) -> bool:
@@ -114,6 +127,11 @@ class Square:
     def state(self) -> str:
         return state_of(self.counts)
 
+    @cached_property
+    def features(self) -> dict[str, bool]:
+        """Those that were tried, and whether each was checked. Runs of earlier releases noted none."""
+        return features.joined(one.measures.get("features", {}) for one in self.summaries)
+
     def classes(self, side: str) -> dict[str, Counts]:
         """The counts of every class that was or could be tested."""
         found: dict[str, Counts] = {name: {} for name in self._possible(side)}
@@ -141,6 +159,15 @@ class Gap:
     dtype: str
     # By side. Empty when the whole dtype was never tested.
     classes: dict[str, list[str]]
+
+
+@dataclass
+class FeatureGap:
+    """Features of an operator's own that no case had, in any dtype."""
+
+    op: str
+    dtypes: tuple[str, ...]  # in which the library takes it
+    features: list[str]
 
 
 class Coverage:
@@ -191,8 +218,29 @@ class Coverage:
                 gaps.append(Gap(square.op, square.dtype, missing))
         return gaps
 
+    def feature_gaps(self, ops: list[str]) -> list[FeatureGap]:
+        """Of the operators that were run. It generates each one's cases, so hundreds take seconds."""
+        gaps = []
+        for op in ops:
+            row = self.squares[op].values()
+            taken = [one for one in row if one.state != Status.UNSUPPORTED]
+            if taken and (tried := {name for one in row for name in one.features}):
+                dtypes = tuple(one.dtype for one in taken)
+                if missing := possible_features(op, taken[0].conventions, dtypes) - tried:
+                    gaps.append(FeatureGap(op, dtypes, sorted(missing)))
+        return gaps
 
-def suite_for(gaps: list[Gap]) -> dict[str, Any]:
+
+def by_subject(names: Iterable[str]) -> dict[str, list[str]]:
+    """The states of each input or attribute that these features name."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for name in sorted(names):
+        subject, _, state = name.partition(": ")
+        found[subject].append(state)
+    return found
+
+
+def suite_for(gaps: list[Gap], feature_gaps: Sequence[FeatureGap] = ()) -> dict[str, Any]:
     """A suite that aims at each gap. Operators that lack the same share a block."""
     blocks: dict[tuple[str, str, tuple[str, ...]], list[str]] = defaultdict(list)
     for gap in gaps:
@@ -203,5 +251,12 @@ def suite_for(gaps: list[Gap]) -> dict[str, Any]:
         | ({_FILTERS[side]: list(names)} if side else {})
         | {"cases": CASES_PER_GAP * len(names) or CASES_PER_DTYPE}
         for (dtype, side, names), ops in blocks.items()
+    ]
+    by_dtypes: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for one in feature_gaps:
+        by_dtypes[one.dtypes].append(one.op)
+    generate += [
+        {"ops": ops, "dtypes": list(dtypes), "cases": CASES_FOR_ALL_GOALS}
+        for dtypes, ops in by_dtypes.items()
     ]
     return {"name": "gaps", "generate": generate}

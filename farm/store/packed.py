@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -11,6 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from farm.results.statuses import CODE, FAILING, STATUSES, Status, in_order
+
+# Of the operator's own, by dtype and name: whether any case that had it was checked.
+Features = dict[str, dict[str, bool]]
 
 PIPES = ("scalar", "vector", "cube", "mte1", "mte2", "mte3", "fixpipe")
 CELL = ("dtype", "shape", "values", "layout", "mode")
@@ -54,6 +57,7 @@ def partners(keys: NDArray[np.int64], others: NDArray[np.int64]) -> tuple[NDArra
 class Results:
     rows: NDArray[Any]
     words: list[str]
+    features: list[Features] = field(default_factory=list)  # one for each shard that noted any
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -91,17 +95,18 @@ class Results:
     def pack(self) -> bytes:
         # Column by column, since like values compress well.
         columns = (self.rows[name].tobytes() for name in _COLUMNS)
-        return zlib.compress(b"".join([json.dumps([len(self), self.words]).encode(), b"\n", *columns]), 1)
+        header = json.dumps([len(self), self.words, *self.features]).encode()
+        return zlib.compress(b"".join([header, b"\n", *columns]), 1)
 
     @classmethod
     def unpack(cls, packed: bytes) -> "Results":
         header, _, columns = zlib.decompress(packed).partition(b"\n")
-        count, words = json.loads(header)
+        count, words, *features = json.loads(header)
         rows, start = np.empty(count, ROW), 0
         for name in _COLUMNS:
             rows[name] = np.frombuffer(columns, ROW[name], count, start)
             start += count * ROW[name].itemsize
-        return cls(rows, words)
+        return cls(rows, words, features)
 
     @classmethod
     def from_rows(cls, rows: Iterable[tuple[int, str, Sequence[str], Sequence[float]]]) -> "Results":
@@ -117,10 +122,11 @@ class Results:
     @classmethod
     def joined(cls, parts: Iterable["Results"]) -> "Results":
         words: dict[str, int] = {}
-        tables = [np.empty(0, ROW)]
+        tables, features = [np.empty(0, ROW)], []
         for part in parts:
+            features += part.features
             renumbered = np.array([words.setdefault(word, len(words)) for word in part.words], np.uint32)
             tables.append(part.rows.copy())
             for column in WORD_COLUMNS:
                 tables[-1][column] = renumbered[part.rows[column]]
-        return cls(np.concatenate(tables, dtype=ROW), list(words))
+        return cls(np.concatenate(tables, dtype=ROW), list(words), features)

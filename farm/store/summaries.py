@@ -9,7 +9,7 @@ import numpy as np
 from sqlmodel import Session, SQLModel, insert
 
 from farm.results.statuses import STATUSES, Status, added, checked, in_order
-from farm.store import results
+from farm.store import features, results
 from farm.store.database import Store
 from farm.store.neighbours import Neighbours
 from farm.store.packed import CELL, REFUSED, Results
@@ -40,6 +40,7 @@ def summarise(store: Store, run_id: int, waived: Mapping[str, Collection[int]]) 
                 outline[op] = {"first": first, "links": neighbours.links(op, part[: results.PART_CASES])}
             for dtype, of_dtype in part.split_by("dtype").items():
                 tallies[dtype].add(of_dtype)
+                tallies[dtype].features += [one[dtype] for one in part.features if dtype in one]
         for dtype, tally in tallies.items():
             key = {"run_id": run_id, "op": op, "dtype": dtype}
             yield Summary, key | {"counts": in_order(tally.counts), "measures": tally.measures()}
@@ -57,6 +58,7 @@ class _Tally:
         self.counts: Counter[str] = Counter()
         # The counts of each class of each side.
         self.classes: dict[str, dict[str, Counter[str]]] = {side: defaultdict(Counter) for side in SIDES}
+        self.features: list[dict[str, bool]] = []
         self.timed, self.log_time = 0, 0.0
         self.bins = np.zeros(len(SHARE_BINS), int)
         self.beyond, self.share_sum, self.worst_share = 0, 0.0, 0.0
@@ -87,6 +89,7 @@ class _Tally:
         measured = int(self.bins.sum())
         return {
             "classes": self.classes,
+            "features": features.joined(self.features),
             "timed": self.timed,
             "time_us": math.exp(self.log_time / self.timed) if self.timed else None,
             "shares": [*self.bins.tolist(), self.beyond],
