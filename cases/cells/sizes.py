@@ -146,13 +146,14 @@ class Sizes:
 
     def balanced_shape(self, rank: int, most: int) -> list[int]:
         """Extents that differ a little, and are at least 2 if `most` elements allow."""
-        shape, room = [], min(most, SMALL)
+        shape: list[int] = []
+        room = min(most, SMALL)
         for left in range(rank, 0, -1):
             side = 1
             while (side + 1) ** left <= room:
                 side += 1
             shape.insert(int(self.uniform() * (len(shape) + 1)), self.spread(min(side // 2 + 2, side), side))
-            room = room // side
+            room //= side
         return shape
 
     def shape(self, name: str, rank: int, most: int, focus: int) -> list[int]:

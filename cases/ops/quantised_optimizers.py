@@ -69,7 +69,8 @@ def _encoded(moment: Approx, code_map: Approx, shape: tuple[int, ...]) -> tuple[
     unsure = ~np.isfinite(shares + errors) | share.may_be_zero() | ~np.isfinite(levels).all()
 
     def accepts(actual: Array) -> Array:
-        got, right = actual.reshape(-1).astype(np.intp), unsure.copy()
+        got = actual.reshape(-1).astype(np.intp)
+        right: Array = unsure.copy()
         for move in (-1, 0, 1):
             codes = (got - move).clip(0, CODES - 1)
             right |= (np.abs(shares - levels[codes]) <= reach) & (_signed(codes, shares, levels) == got)
