@@ -33,6 +33,7 @@ class Request(IntEnum):
     RECORD = auto()  # the rows of a high-level function
     DUMP = auto()
     LAUNCH = auto()
+    MATMUL = auto()
     SYNC_ALL = auto()
     SYNC_VECTOR_CORES = auto()
     MEET = auto()  # as SYNC_ALL, for the first few blocks

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from ascendc import abi
+from ascendc.matmul import abi as matmul_abi
 from ascendc.project.codes import DATA_TYPES, FORMAT_CODES
 from npu import isa
 from npu.dtypes import BLOCK, DTYPES
@@ -22,8 +23,12 @@ _STRUCTURES = (
     abi.LaunchSettings,
     abi.FunctionCall,
     abi.Recording,
+    matmul_abi.MatmulMatrix,
+    matmul_abi.MatmulState,
+    matmul_abi.MatmulCall,
 )
-_C_TYPES = {ctypes.c_int64: "int64_t", ctypes.c_double: "double", ctypes.c_char: "char", abi.Cell: "Cell"}
+_C_TYPES = {ctypes.c_int64: "int64_t", ctypes.c_double: "double", ctypes.c_char: "char"}
+_C_TYPES |= {structure: structure.__name__ for structure in _STRUCTURES}
 
 
 def generated_header() -> str:
@@ -35,6 +40,7 @@ def generated_header() -> str:
         "namespace npu_farm {",
         *_definitions(isa),
         *_definitions(abi),
+        *_definitions(matmul_abi),
         f"inline constexpr int64_t BLOCK = {BLOCK};",
         f"enum class DType : int32_t {{{', '.join(name.replace('bool', 'bool_') for name in names)}}};",
         f"inline constexpr int64_t DTYPE_BYTES[] = {{{', '.join(str(dtype.size) for dtype in DTYPES)}}};",

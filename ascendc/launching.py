@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from ctypes import c_int64, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import npu
 from ascendc.abi import Cell, FunctionCall, LaunchSettings, Recording, Reply, Request
@@ -18,12 +18,16 @@ from ascendc.dumps import dump
 from ascendc.functions import record
 from ascendc.kernel_build import runtime_library
 from ascendc.kernel_code import KernelCode, Sides
+from ascendc.matmul.abi import MatmulAction
 from ascendc.signals import Signals
 from ascendc.source_lines import SourceLines
 from ascendc.toolchain import find_compiler
 from npu import cores, log
 from npu.engine.state import State
 from npu.isa import CrossCore, Fault, Pipe
+
+if TYPE_CHECKING:
+    from ascendc.matmul.calls import MatmulCalls
 
 __all__ = ["KernelAssertionError", "KernelLibrary", "TensorList", "Workspace"]
 
@@ -146,6 +150,8 @@ class _Launch:
         _runtime().serve = self._serve
         for first in range(0, self._blocks, self._at_a_time):
             blocks = min(self._at_a_time, self._blocks - first)
+            self._ended: set[int] = set()
+            self._matmuls: MatmulCalls | None = None
             if cubes and vectors:
                 device.launch_mixed(self._run_core, self._run_core, blocks, first, ratio=vectors)
             else:
@@ -163,6 +169,7 @@ class _Launch:
         core, sides = launch.core, self._sides
         index = first * (1 if core.is_cube else sides.cores.vector) + core.index
         _runtime().run(settings, index, core.is_cube, *(sides.cube if core.is_cube else sides.vector))
+        self._ended.add(core.number)
 
     def _serve(self, request: int, site: int, a: int, b: int, c: int, data: int) -> None:
         launch = cores.running()
@@ -183,11 +190,21 @@ class _Launch:
                 raise npu.NeedsValuesError("this kernel reads values, so it cannot be timed without them")
             case Request.DUMP:
                 dump(self._device, Cell.from_address(data), a, b, c)
+            case Request.MATMUL:
+                self._matmul_calls().take(MatmulAction(a), b, data)
             case Request.LAUNCH:
                 raise NotImplementedError("a kernel cannot launch another")
             case _:
                 self._synchronise(Request(request), a, b, c)
                 launch.machine.flush()
+
+    def _matmul_calls(self) -> "MatmulCalls":
+        """Those of the running wave. Imported late, since most kernels make none."""
+        if self._matmuls is None:
+            from ascendc.matmul.calls import MatmulCalls
+
+            self._matmuls = MatmulCalls(self._device, self._ended)
+        return self._matmuls
 
     def _synchronise(self, request: Request, a: int, b: int, c: int) -> None:
         is_within_block = request == Request.WAIT_CROSS_CORE_FLAG or (

@@ -18,6 +18,7 @@ _SIMULATOR = str(Path(__file__).parent / "_")[:-1]
 
 # These mirror `Row`, `Operand`, `Unfolding` and `Outlet` in engine/state.py.
 _pack_row = struct.Struct("7qd").pack
+_SITE = slice(24, 40)  # of a row
 pack_cell = struct.Struct("5q").pack
 pack_unfolding = struct.Struct("20q").pack
 pack_outlet = struct.Struct("6q32x").pack
@@ -69,6 +70,12 @@ def line_of(code: int, lasti: int) -> str:
         return "an earlier kernel"
     lines = (line for start, end, line in function.co_lines() if start <= lasti < end and line)
     return source_line(function.co_filename, next(lines, function.co_firstlineno))
+
+
+def attribute_pending(site: Site) -> None:
+    """Put the pending rows under one line: that of a compiled kernel, for which Python has issued them."""
+    packed = struct.pack("2q", *site)
+    pending[:] = [row[: _SITE.start] + packed + row[_SITE.stop :] for row in pending]
 
 
 def take() -> bytes:

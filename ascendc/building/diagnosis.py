@@ -29,7 +29,7 @@ _TOOLKIT_SCOPE = re.compile(
     r"'(?:class |struct |const )*(?:AscendC|ge|gert|fe|platform_ascendc|Ops::Base|matmul_tiling)\b"
 )
 # Names that the documentation does not list: host helpers, built-ins, and the insides of the toolkit.
-_TOOLKIT_NAME = re.compile(r"nlohmann|OpCheckFuncHelper|matmul_tiling|\w*Matmul(?:Api)?Tiling")
+_TOOLKIT_NAME = re.compile(r"OpCheckFuncHelper")
 _LIKE_TOOLKIT_NAME = re.compile(r"__\w+|[A-Z]\w+Impl|Get\w+(?:TmpSize|TilingInfo|FactorSize)|\w+TilingFunc")
 _OUR_CODE = str(Path(__file__).parents[1])
 LONGEST = 400

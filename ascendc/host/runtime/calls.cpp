@@ -90,10 +90,12 @@ private:
 
 // Thrown in place of a function that was declared and that no compiled file defines.
 struct MissingFunction {};
+bool has_loaded = false;
 
 template <typename Work>
 const char* answer_to(const int64_t* words, Work work) {
     static std::string answer;
+    has_loaded = true;
     Request request(words);
     JsonObject reply;
     try {
@@ -157,7 +159,12 @@ extern "C" {
 
 const char* npu_farm_tile(const int64_t* words) { return answer_to(words, tile); }
 const char* npu_farm_infer_shapes(const int64_t* words) { return answer_to(words, infer_shapes); }
-void npu_farm_missing_function() { throw MissingFunction(); }
+// While the library loads, such a function only registers something with a part of the toolkit that is not
+// here.
+int64_t npu_farm_missing_function() {
+    if (has_loaded) throw MissingFunction();
+    return 0;
+}
 
 void npu_farm_set_chip(const int64_t* words) {
     fe::PlatFormInfos& chip = platform();

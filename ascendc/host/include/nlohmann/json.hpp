@@ -3,13 +3,20 @@
 // comes first.
 #pragma once
 
+#include <cstdint>
+#include <cstdlib>
 #include <string>
 
-extern "C" [[noreturn]] void npu_farm_missing_function();
+extern "C" int64_t npu_farm_missing_function();
 
 namespace nlohmann {
 
 class json {
+    [[noreturn]] static void missing() {
+        npu_farm_missing_function();
+        std::abort();
+    }
+
 public:
     using exception = std::exception;
 
@@ -20,7 +27,7 @@ public:
 #define NPU_FARM_MISSING(Result, name)  \
     template <typename... Arguments>    \
     Result name(Arguments&&...) const { \
-        npu_farm_missing_function();    \
+        missing();                      \
     }
     NPU_FARM_MISSING(json&, at)
     NPU_FARM_MISSING(json*, begin)
@@ -41,19 +48,19 @@ public:
 
     template <typename Key>
     json& operator[](const Key&) const {
-        npu_farm_missing_function();
+        missing();
     }
     template <typename T>
     T get() const {
-        npu_farm_missing_function();
+        missing();
     }
     template <typename T>
     operator T() const {
-        npu_farm_missing_function();
+        missing();
     }
     template <typename... Arguments>
     static json parse(Arguments&&...) {
-        npu_farm_missing_function();
+        missing();
     }
 };
 
