@@ -77,6 +77,10 @@ def reduction(g: GraphDraw, x: str) -> str:
     return g(op, x, dim=g.d.axes(g.rank(x))[:2], keepdim=g.d.chance(0.6))
 
 
+def product_along_an_axis(g: GraphDraw, x: str) -> str:
+    return g("prod", g("tanh", x), dim=g.d.axis(g.rank(x)), keepdim=g.d.chance(0.6))
+
+
 def along_an_axis(g: GraphDraw, x: str) -> str:
     return g(g.d.choice(("softmax", "log_softmax", "cumsum")), x, dim=g.d.axis(g.rank(x)))
 
@@ -163,7 +167,7 @@ def cast_and_back(g: GraphDraw, x: str) -> str:
 ARITHMETIC: list[Step] = [
     *(activation, unary, unary, of_positive, exponential),
     *(binary, binary, binary, binary, quotient, selection, reduction, along_an_axis),
-    *(power, clamping),
+    *(power, clamping, product_along_an_axis),
 ]
 MOVEMENTS: list[Step] = [
     *(permutation, permutation, reshaping, axis_of_one, slicing, joining, repeating, flipping, padding),
