@@ -10,9 +10,12 @@ from cases.defining.registry import REGISTERED
 from cases.dtypes import NUMPY, is_float, limits
 from cases.errors import InvalidCallError, NotCoveredError, require, unknown
 from cases.references.approx import Approx
+from cases.shapes import Output
 from cases.tensor import Tensor
 
 _FOLDED_SUBNORMALS = 8  # the most by which a normalisation that is folded into a weight shrinks it
+_CHECKED: dict[tuple[object, str], Sequence[Output]] = {}
+_MOST_KEPT = 2**14
 
 
 def infer_types(nodes: Sequence[Node], given: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -22,13 +25,23 @@ def infer_types(nodes: Sequence[Node], given: Mapping[str, Tensor]) -> dict[str,
     return types
 
 
+def _checked(node: Node, types: Mapping[str, Tensor]) -> Sequence[Output]:
+    """A graph's types are asked for when it is drawn, checked, evaluated and sent."""
+    spec, kinds = REGISTERED[node.op], {name: (types[name].dtype, types[name].shape) for name in node.reads}
+    if (call := (spec.reference, repr((node.op, node.arguments(kinds), node.attrs)))) not in _CHECKED:
+        if len(_CHECKED) > _MOST_KEPT:
+            _CHECKED.clear()
+        _CHECKED[call] = spec.check(tuple(node.arguments(types)), node.attrs)
+    return _CHECKED[call]
+
+
 def output_types(node: Node, types: Mapping[str, Tensor]) -> dict[str, Tensor]:
     if node.op not in REGISTERED or REGISTERED[node.op].graph:
         raise NotCoveredError(unknown("operator", node.op, REGISTERED))
     for name in node.reads:
         if name not in types:
             raise InvalidCallError(f"{node.op} reads {name}, which nothing before it gives")
-    outputs = REGISTERED[node.op].check(tuple(node.arguments(types)), node.attrs)
+    outputs = _checked(node, types)
     found = {}
     for name, output in zip(node.outputs, outputs, strict=False):
         require(name not in types, "each result needs a name of its own")

@@ -3,7 +3,7 @@
 import inspect
 import marshal
 from collections.abc import Container, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from onnx import defs
@@ -61,8 +61,13 @@ def _add_call(builder: Builder, op: str, given: Sequence[Any], stated: dict[str,
         return [_paired(builder, pair, values, _only({*pair.renamed, *pair.ours}, spec, attrs))]
     if op not in FORMS:
         inexpressible(f"{op} in this dtype or with these attributes")
-    outputs = FORMS[op](builder, *inputs, **_only(inspect.signature(FORMS[op]).parameters, spec, attrs))
+    outputs = FORMS[op](builder, *inputs, **_only(_parameters(op), spec, attrs))
     return [outputs] if isinstance(outputs, Value) else outputs
+
+
+@cache
+def _parameters(op: str) -> Container[str]:
+    return inspect.signature(FORMS[op]).parameters
 
 
 def _only(mapped: Container[str], spec: Spec, attrs: dict[str, Any]) -> dict[str, Any]:
