@@ -13,6 +13,9 @@ from ascendc.project.source_text import INCLUDE, decoded, encoded, is_toolkit_he
 STAGE = "project"
 _OUR_HOST_HEADERS = Path(__file__).parents[1] / "host" / "include"
 _LAUNCH = re.compile(r"<<<([^;{}]*?)>>>(?=\s*\()")
+_TARGETS = re.compile(
+    r"(?<=[ \t])\[ *(?:host *, *)?aicore *\](?=\s)"
+)  # a function's, as the chip's compiler takes them
 
 
 class Sources:
@@ -48,7 +51,7 @@ class Sources:
 
         if path not in self._staged:
             text = INCLUDE.sub(redirected, decoded((self.root / path).read_bytes()))
-            text = _LAUNCH.sub(r" * ::npu_farm::Launch(\1)", text)
+            text = _TARGETS.sub("", _LAUNCH.sub(r" * ::npu_farm::Launch(\1)", text))
             name = json.dumps(f"{COMPILED_ROOT}/{path}", ensure_ascii=False)
             self._staged[path] = f"#line 1 {name}\n{text}\n"
         return self._staged[path]

@@ -14,6 +14,7 @@
 #include "npu_farm/cube/fixpipe.h"
 #include "npu_farm/cube/loads.h"
 #include "npu_farm/cube/mmad.h"
+#include "npu_farm/cube/undocumented.h"
 #include "npu_farm/debugging.h"
 #include "npu_farm/entry.h"
 #include "npu_farm/intrinsics.h"

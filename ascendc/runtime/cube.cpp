@@ -35,8 +35,11 @@ bool converts(QuantMode_t mode, DType from, DType to) {
         case QF322B8_PRE:
         case VQF322B8_PRE:
             return from == DType::float32 && to_bytes;
-        default:
+        case REQ8:
+        case VREQ8:
             return from == DType::int32 && to_bytes;
+        default:
+            return false;
     }
 }
 

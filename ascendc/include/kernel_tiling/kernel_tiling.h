@@ -59,6 +59,10 @@ struct UnPadTiling {
     uint32_t srcHeight = 0, srcWidth = 0;
 };
 
+struct ConfusionTransposeTiling {
+    uint32_t param0 = 0, param1 = 0, param2 = 0, param3 = 0, param4 = 0, param5 = 0;
+};
+
 struct TopkTiling {
     int32_t tmpLocalSize = 0, allDataSize = 0, innerDataSize = 0;
     uint32_t sortRepeat = 0;

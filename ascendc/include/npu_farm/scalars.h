@@ -95,7 +95,8 @@ using int4b_t = npu_farm::Int4;
 
 namespace AscendC {
 using ::int4b_t;
-}
+struct fp8_e8m0_t;  // of later chips: libraries for several chips name it
+}  // namespace AscendC
 
 namespace npu_farm {
 

@@ -76,17 +76,60 @@ constexpr Memory memory_at(AscendC::TPosition position) {
     return memories[static_cast<int>(position)];
 }
 
+// A tensor's `address_`, by which published kernels place tensors themselves. It overlays the start of an
+// Operand, whose upper word says which memory is meant.
+union AddressFields {
+    struct Length {
+        void operator=(uint32_t bytes);
+        operator uint32_t() const;
+    } dataLen;
+    struct Position {
+        void operator=(uint8_t position);
+        operator uint8_t() const;
+    } logicPos;
+    uint32_t bufferAddr;
+    uint32_t words[3];
+
+    operator AscendC::TBuffAddr() const { return {dataLen, bufferAddr, logicPos}; }
+
+    template <class T>
+    operator T*() const {
+        return reinterpret_cast<T*>(words[0] | uint64_t{words[1]} << 32);
+    }
+};
+
 // What does not depend on the element type. Kernels pay for every template that they instantiate.
 struct Tensor {
     void SetShapeInfo(const AscendC::ShapeInfo& shapeInfo) { shape = shapeInfo; }
     AscendC::ShapeInfo GetShapeInfo() const { return shape; }
 
-    Operand place;
+    union {
+        Operand place{};
+        AddressFields address_;
+    };
     uint64_t bytes = 0;
     AscendC::TPosition position = AscendC::TPosition::GM;
     AscendC::TTagType tag = 0;
     AscendC::ShapeInfo shape;
 };
+
+inline void AddressFields::Length::operator=(uint32_t bytes) {
+    reinterpret_cast<Tensor*>(this)->bytes = bytes;
+}
+inline AddressFields::Length::operator uint32_t() const {
+    return reinterpret_cast<const Tensor*>(this)->bytes;
+}
+
+inline void AddressFields::Position::operator=(uint8_t position) {
+    Tensor& tensor = *reinterpret_cast<Tensor*>(this);
+    tensor.position = static_cast<AscendC::TPosition>(position);
+    tensor.place = {local_pointer(memory_at(tensor.position), tensor.place.address), Operand::BY_ADDRESS,
+                    tensor.place.dtype};
+}
+
+inline AddressFields::Position::operator uint8_t() const {
+    return static_cast<uint8_t>(reinterpret_cast<const Tensor*>(this)->position);
+}
 
 // A tensor as an operand of the forms that have strides.
 inline Operand strided(const Tensor& tensor, int64_t block_stride, int64_t repeat_stride) {
@@ -172,6 +215,10 @@ public:
     void SetAddr(const TBuffAddr& address) {
         const auto pos = static_cast<TPosition>(address.logicPos);
         *this = {npu_farm::at_address(npu_farm::memory_at(pos), address.bufferAddr, address.dataLen), pos};
+    }
+    void InitBuffer(uint32_t bufferOffset, uint32_t bufferSize) {
+        *this =
+            LocalTensor(position == TPosition::GM ? TPosition::VECCALC : position, bufferOffset, bufferSize);
     }
     int32_t GetPosition() const { return static_cast<int32_t>(position); }
     void SetUserTag(const TTagType userTag) { tag = userTag; }

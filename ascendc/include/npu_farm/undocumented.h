@@ -8,11 +8,46 @@
 #define __bf16 bfloat16_t
 #define PRELOAD(length) ::AscendC::ICachePreLoad(length)
 
+namespace npu_farm {
+struct WholeNumber {
+    constexpr WholeNumber(int64_t given) : value(given) {}
+    int64_t value;
+};
+}  // namespace npu_farm
+
+inline int64_t clz(uint64_t value) { return AscendC::CountLeadingZero(value); }
+
 namespace AscendC {
 
 inline constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
 inline constexpr uint16_t DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE = 0;
 inline constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
+
+inline constexpr uint8_t HALF_FACTOR = 2;
+inline constexpr uint16_t SYNC_AIC_FLAG = 11;  // the first of the flags that SyncAll uses
+
+// The parameters need a conversion, so that a project's own functions are preferred wherever they fit.
+inline uint32_t CeilDiv(npu_farm::WholeNumber a, npu_farm::WholeNumber b) {
+    return b.value ? (a.value + b.value - 1) / b.value : 0;
+}
+
+inline uint32_t CeilAlign(npu_farm::WholeNumber a, npu_farm::WholeNumber b) {
+    return CeilDiv(a, b) * b.value;
+}
+
+constexpr uint16_t GetffstMsg(uint16_t mode, uint16_t flagId) {
+    return 1 | (mode & 3) << 4 | (flagId & 15) << 8;
+}
+
+template <pipe_t pipe>
+void NotifyEvent(uint16_t flagId) {
+    CrossCoreSetFlag<2, pipe>(flagId);
+}
+
+template <pipe_t pipe = PIPE_S>
+void WaitEvent(uint16_t flagId) {
+    CrossCoreWaitFlag(flagId);
+}
 
 struct AscendCUtils {
     template <class T, bool isSetMask = true>

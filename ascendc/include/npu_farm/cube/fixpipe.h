@@ -3,7 +3,26 @@
 
 #include "npu_farm/copies.h"
 
-enum QuantMode_t { NoQuant, F322F16, F322BF16, DEQF16, VDEQF16, QF322B8_PRE, VQF322B8_PRE, REQ8, VREQ8 };
+enum QuantMode_t {
+    NoQuant,
+    F322F16,
+    F322BF16,
+    DEQF16,
+    VDEQF16,
+    QF322B8_PRE,
+    VQF322B8_PRE,
+    REQ8,
+    VREQ8,
+    // Of later chips.
+    QF322F16_PRE,
+    VQF322F16_PRE,
+    QF322BF16_PRE,
+    VQF322BF16_PRE,
+    QF322F32_PRE,
+    VQF322F32_PRE,
+    QS322BF16_PRE,
+    VQS322BF16_PRE,
+};
 
 namespace AscendC {
 
@@ -87,11 +106,11 @@ void set_fixpipe_scales(const Operand& scales, bool clears_unit_flags);
 namespace AscendC {
 
 #define NPU_FARM_FIXPIPE(Target)                                                                          \
-    template <class T, class U, const FixpipeConfig& config = CFG_ROW_MAJOR>                              \
+    template <class T, class U, FixpipeConfig config = CFG_ROW_MAJOR>                                     \
     void Fixpipe(const Target<T>& dst, const LocalTensor<U>& src, const FixpipeParamsV220& intriParams) { \
         npu_farm::fixpipe(dst.place, src.place, {}, config.format == CO2Layout::ROW_MAJOR, intriParams);  \
     }                                                                                                     \
-    template <class T, class U, const FixpipeConfig& config = CFG_ROW_MAJOR>                              \
+    template <class T, class U, FixpipeConfig config = CFG_ROW_MAJOR>                                     \
     void Fixpipe(const Target<T>& dst, const LocalTensor<U>& src, const LocalTensor<uint64_t>& scales,    \
                  const FixpipeParamsV220& intriParams) {                                                  \
         npu_farm::fixpipe(dst.place, src.place, scales.place, config.format == CO2Layout::ROW_MAJOR,      \
