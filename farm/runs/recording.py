@@ -8,9 +8,10 @@ from farm.checking.reply_checks import gist
 from farm.results.case_result import CaseResult
 from farm.results.statuses import UNCHECKED, Status
 from farm.secrets import redact
-from farm.store.packed import NO_ELEMENTS, PIPES, REFUSED, Results
+from farm.store import features
+from farm.store.packed import NO_ELEMENTS, PIPES, REFUSED, Features, Results
 from farm.store.results import ShardResults
-from farm.store.shards import result_key
+from farm.store.shards import Shard, result_key
 
 MAX_NOTE = 200
 _NOT_REPORTED = (math.nan,) * (1 + len(PIPES))
@@ -19,8 +20,10 @@ _NOT_REPORTED = (math.nan,) * (1 + len(PIPES))
 class Recorder:
     """For one version. It keeps no tensors."""
 
-    def __init__(self, *, replayed: bool) -> None:
-        self._replayed = replayed
+    def __init__(self, shard: Shard) -> None:
+        self._replayed = shard.replayed
+        self._cases_to_note = features.cases_to_note(shard)
+        self._features: Features = {}
         self._rows: dict[int, Any] = {}
         self._failures: dict[int, dict[str, Any]] = {}
         self._doubts: dict[str, str] = {}
@@ -30,6 +33,8 @@ class Recorder:
         """At the next place of the shard, or instead of what an earlier place has."""
         key = result_key(case)
         self._rows[place] = key, result.status, (*case.cell, _note(case, result)), _measures(result)
+        if place < self._cases_to_note:
+            features.note(self._features, case, result.status)
         if result.worst.failed:
             self._failures[place] = _failure(key, case, result)
         else:
@@ -44,6 +49,8 @@ class Recorder:
 
     def finish(self) -> ShardResults:
         packed = Results.from_rows(self._rows.values())
+        if self._features:
+            packed.features.append(self._features)
         failures = [self._failures[place] for place in sorted(self._failures)]
         return ShardResults(packed, failures, self._replayed, self._doubts, self._remarks)
 

@@ -78,7 +78,7 @@ class _ShardRun:
         self.hosts, self._is_repeat = hosts, is_repeat
         self._store, self._task, self._go_on = store, task, go_on
         self._shard, self._start = Shard.from_task(task), time.monotonic()
-        self._recorders = [Recorder(replayed=self._shard.replayed) for _ in hosts]
+        self._recorders = [Recorder(self._shard) for _ in hosts]
         self._blocking = Blocking(store, task.run, task.op)
         self._stop = EarlyStop(EarlierShards(store, task, go_on))
         # By place, each case that fails on some side, with the failed checks of every side.

@@ -60,3 +60,21 @@ def test_the_suite_for_the_gaps_fills_them(store):
     suite = cases.parse_suite(json.dumps(coverage.suite_for(gaps())).encode(), "gaps.json")
     assert toy.work(store, runs.submit(store, Selection([suite]), version, None).id).state == "done"
     assert gaps() == []
+
+
+def test_the_gaps_in_an_operators_own_features_are_named_and_their_suite_fills_them(store):
+    version = toy.register(store, "1")
+    listed = {"op": "mul", "inputs": [{"dtype": "float32", "shape": [2], "values": [1, "nan"]}] * 2}
+    listed["inputs"][1] = {"dtype": "float32", "shape": [2], "strides": [2]}
+
+    def found_after(suite, **options):
+        selection = Selection([cases.parse_suite(json.dumps(suite).encode(), "suite.json")], **options)
+        assert toy.work(store, runs.submit(store, selection, version, None).id).state == "done"
+        return coverage.Coverage(toy.versions_of(store)[0])
+
+    found = found_after({"cases": [listed]})
+    assert found.squares["mul"]["float32"].features == {"x: NaN": True, "y: sliced": True}
+    [gap] = found.feature_gaps(["mul", "relu"])
+    assert {"y: NaN", "x: sliced", "the call: rank 8", "the call: all inputs broadcast"} <= set(gap.features)
+    assert "x: NaN" not in gap.features
+    assert found_after(coverage.suite_for([], [gap])).feature_gaps(["mul"]) == []
