@@ -51,6 +51,7 @@ class Aim(NamedTuple):
     later: str | None = None  # the shape class of a later call of a sequence, whose rank is the first's
     rank: int | None = None  # of the main shape, as far as the operator allows
     model_elements: int = 0  # the main shape is a real model's, with more elements than this
+    one_row: bool = False  # all of those elements lie along the last axis
     balanced: bool = False  # the main shape is small, and all its extents are about equal
     left_out: tuple[str, ...] = ()  # attributes that the call must not have
 
@@ -140,7 +141,9 @@ class Draw:
         self._focus = self.choice((rank - 1, self.integer(0, rank - 1)))
         most = max(self.most if most is None else min(self.most, most), 1)
         if rank and 0 < self._aim.model_elements < most:
-            extents = self._sizes.model_shape(rank, self._aim.model_elements)
+            elements = self._aim.model_elements
+            row = [1] * (rank - 1) + [elements + self.integer(1, 99)] if self._aim.one_row else None
+            extents = row or self._sizes.model_shape(rank, elements)
         elif self._aim.balanced:
             extents = self._sizes.balanced_shape(rank, most)
         else:

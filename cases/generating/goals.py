@@ -347,3 +347,12 @@ class Giant(Goal):
 
     def reached(self, case: Case) -> Case | None:
         return case if GIANT < case.elements <= 3 * GIANT else None
+
+
+@dataclass(frozen=True)
+class GiantRow(Giant):
+    """A last axis of millions of elements, along which float32 can no longer tell the places apart."""
+
+    def aimed(self, aim: Aim) -> Aim:
+        aim = _with_cell(super().aimed(aim), values="ordinary")
+        return aim._replace(model_elements=GIANT + GIANT // 16, one_row=True, rank=1)

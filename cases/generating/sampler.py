@@ -20,9 +20,10 @@ from cases.defining.spec import Spec
 from cases.dtypes import CHIP_FLOATS, is_float
 from cases.generating.destinations import overwritten_input
 from cases.generating.goal_lists import Scope, by_importance, goals_of
-from cases.generating.goals import Giant, Goal
+from cases.generating.goals import Giant, GiantRow, Goal
 from cases.generating.invalid import broken
 from cases.generating.schedule import (
+    GIANT_ROW_PLACE,
     GOAL_PLACES,
     ROUND,
     SEQUENCE_BLOCK,
@@ -39,6 +40,7 @@ _COSTLY_SHAPES = {"large", "long"}
 _ATTEMPTS = 12  # at the very cell, before any legal case will do
 _GOAL_ATTEMPTS, _ATTEMPTS_AT_THE_IDEAL = 60, 30
 _MOST_OF_A_GIANT = 8 * GIANT  # generators keep a share of the limit for outputs that grow
+_COUNTING_FAMILIES = ("shape", "pooling", "reduction")  # they compute places or sums along an axis
 _PATIENCE = 400
 _SEQUENCE_ATTEMPTS = 16
 _OUTPUT_LAYOUTS = tuple(map(Destination, ("sliced", "transposed", "sliced", "offset", "dense")))
@@ -136,6 +138,8 @@ class Sampler:
         placed = {places[at * len(places) // len(goals)]: goal for at, goal in enumerate(goals)}
         if (most := generation.max_elements or _MOST_OF_A_GIANT) > GIANT:
             placed[last] = Giant(dtypes[self._base // 2**64 % len(dtypes[:3])], most)
+            if self.spec.family in _COUNTING_FAMILIES:
+                placed[GIANT_ROW_PLACE] = GiantRow("float32" if "float32" in dtypes else dtypes[0], most)
         return placed
 
     @property

@@ -25,6 +25,8 @@ _EXACT_PLACES = 2**18  # below this, float32 holds every place if the step is a 
 def draw_interpolate(d: Draw) -> Call:
     x = d.tensor(d.shape(3, 5, most=d.most // 4))
     mode = d.choice(("nearest", "nearest-exact", _LINEAR[x.ndim], _LINEAR[x.ndim]))
+    if d.wants_giant and x.ndim == 3:  # so far along an axis, no nearest pixel is sure
+        return d.call(x, scale_factor=d.choice((1.5, 0.7)), mode="linear")
     corners = d.choice((None, False, True)) if mode in _LINEAR.values() else None
     if d.chance(0.5):
         return d.call(x, scale_factor=d.choice((2.0, 1.5, 0.5, 3.0, 0.7)), mode=mode, align_corners=corners)
