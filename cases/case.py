@@ -91,7 +91,7 @@ class Case:
     @property
     def listed_outputs(self) -> tuple[Tensor, ...]:
         """A case that has any cannot be changed: they belong to its very inputs."""
-        return self.expected or tuple(filter(None, self.outputs))
+        return self.expected or (self.outputs and tuple(filter(None, self.outputs)))
 
     @property
     def checks_later_calls(self) -> bool:
@@ -109,7 +109,7 @@ class Case:
     @once
     def inferred(self) -> Inferred:
         """The dtypes and shapes of its outputs, or why it has none."""
-        from cases import measures  # late: it needs numpy and every spec, unlike reading a stored case
+        import cases.measures as measures  # late: it needs numpy and every spec, unlike reading a stored case
 
         if self.listed_outputs and not self.skip_reason:
             return measures.as_listed(self.listed_outputs)
@@ -119,7 +119,7 @@ class Case:
 
     @once
     def _measured(self) -> Measures:
-        from cases import measures
+        import cases.measures as measures
 
         op = "" if self.listed_outputs else self.op
         return measures.measure(op, self.inputs, self.attrs, self.mode, self.inferred)

@@ -51,6 +51,9 @@ class Tensor:
             return self.offset + self.size
         return self.offset + 1 + sum((n - 1) * abs(s) for n, s in zip(self.shape, self.strides, strict=True))
 
+    def viewed(self, strides: Shape | None, offset: int) -> Tensor:
+        return Tensor(**vars(self) | {"strides": strides, "offset": offset})  # thrice as fast as `replace`
+
     def resized(self, shape: Shape) -> Tensor:
         """A dense tensor of another shape, with the same kind of values."""
         if shape == self.shape:
@@ -92,7 +95,7 @@ def tensors_of(inputs: Inputs) -> tuple[Tensor, ...]:
 def mapped(inputs: Inputs, change: Callable[[Tensor], Tensor]) -> Inputs:
     """The inputs with every tensor changed, in order."""
     return tuple(
-        tuple(map(change, item)) if isinstance(item, tuple) else item and change(item) for item in inputs
+        [tuple(map(change, item)) if isinstance(item, tuple) else item and change(item) for item in inputs]
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from cases.cells.cell import Cell
@@ -194,7 +193,7 @@ class Draw:
         layout = self.choice((self.cell.layout, self.choice(_VIEWS))) if self._viewed else self.cell.layout
         wanted, (strides, offset) = self.chance(0.8), view(layout, tensor.shape, self.integer)
         if wanted and tensor.strides is None and (layout != "expanded" or may_be_expanded(tensor)):
-            tensor = replace(tensor, strides=strides, offset=offset)
+            tensor = tensor.viewed(strides, offset)
         self._viewed |= bool(tensor.strides or tensor.offset)
         return tensor
 

@@ -201,7 +201,7 @@ class Views(Goal):
         def viewed(tensor: Tensor) -> Tensor:
             is_barred = self.layout == "expanded" and not may_be_expanded(tensor)
             strides, offset = view("sliced" if is_barred else self.layout, tensor.shape, integer)
-            return replace(tensor, strides=strides, offset=offset or 1)
+            return tensor.viewed(strides, offset or 1)
 
         if self.specials and case.inferred[0][0].dtype == "bool":
             case = _with_special_values_throughout(case, self.specials, 0.5)

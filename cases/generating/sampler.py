@@ -88,6 +88,7 @@ class Sampler:
         self.most = 2 * LARGE if generation.max_elements is None else generation.max_elements
         self.modes = tuple(mode for mode in MODES if mode in (generation.modes or MODES))
         self.left_out = () if generation.extra_attrs else spec.extra_attrs
+        self._aims: dict[Cell, Aim] = {}
         self._base = Random(f"{generation.seed} {spec.name}").getrandbits(64) << 64
 
         # The chip's own floats come three times as often as the other dtypes.
@@ -207,31 +208,38 @@ class Sampler:
             wanted = ("ordinary",) if self.spec.pointwise else ("exact", "spikes", "ordinary")
             names = [name for name in wanted if name in self.values[cell.dtype].names] or [cell.values]
             cell = cell._replace(values=names[int(rng.random() ** 2 * len(names))])
-        generation = self.generation
-        return Aim(
-            self.settled(cell),
-            self.partners,
-            self.most,
-            generation.boundaries,
-            generation.conventions,
-            self.spec.pointwise,
-            left_out=self.left_out,
-        )
+        if cell not in self._aims:
+            generation = self.generation
+            self._aims[cell] = Aim(
+                self.settled(cell),
+                self.partners,
+                self.most,
+                generation.boundaries,
+                generation.conventions,
+                self.spec.pointwise,
+                left_out=self.left_out,
+            )
+        return self._aims[cell]
 
     def cases(self, start: int, stop: int) -> Iterator[Case]:
         for block in range(start // SEQUENCE_BLOCK, -(-stop // SEQUENCE_BLOCK)) if self.possible else ():
-            for run in self._schedule.block(block):
-                end = run.start + 1 + len(run.later)
-                if start < end and run.start < stop:
-                    rng = Random(self._base + run.start)
-                    goal = self.goals.get(run.start % ROUND)
-                    case = goal and self._meeting(goal, run, rng)
-                    calls = [case] if case else self._calls(run, rng)
-                    if run.start % SEQUENCE_BLOCK == 0 and run.cell.mode == "static":
-                        calls = [replace(calls[0], into=self._destination(calls[0], block))]
-                    if self.generation.invalid and end % SEQUENCE_BLOCK == 0:
-                        calls[-1] = broken(calls[-1], rng, self.most) or calls[-1]
-                    yield from calls[max(start - run.start, 0) : stop - run.start]
+            first = block * SEQUENCE_BLOCK
+            yield from self._block(block, stop)[max(start - first, 0) : stop - first]
+
+    def _block(self, block: int, stop: int) -> list[Case]:
+        """Its cases up to at least `stop`. They share one random stream, since seeding one is dear."""
+        rng, calls = Random(self._base + block), list[Case]()
+        for run in self._schedule.block(block):
+            if run.start >= stop:
+                return calls
+            goal = self.goals.get(run.start % ROUND)
+            case = goal and self._meeting(goal, run, rng)
+            calls += [case] if case else self._calls(run, rng)
+            if run.start % SEQUENCE_BLOCK == 0 and run.cell.mode == "static":
+                calls[0] = replace(calls[0], into=self._destination(calls[0], block))
+        if self.generation.invalid:
+            calls[-1] = broken(calls[-1], rng, self.most) or calls[-1]
+        return calls
 
     def _destination(self, case: Case, turn: int) -> Destination | None:
         if self.spec.graph:
@@ -284,8 +292,8 @@ class Sampler:
         choices: list[float] = []
 
         def recorded() -> float:
-            choices.append(rng.random())
-            return choices[-1]
+            choices.append(number := rng.random())
+            return number
 
         uniform = rng.random if aim.cell.mode == "static" else recorded
         for attempt in range(_PATIENCE):
@@ -295,8 +303,8 @@ class Sampler:
             draw = Draw(self.spec, aim, uniform, rng.random)
             case = drawn_case(self.spec, draw, seed, rule=self.generation.rule)
             if case and (
-                (case.cell.shape == aim.cell.shape and case.cell.layout == aim.cell.layout)
-                or ((attempt >= _ATTEMPTS or self.spec.lists_nodes) and self.admits(case.cell))
+                ((cell := case.cell).shape == aim.cell.shape and cell.layout == aim.cell.layout)
+                or ((attempt >= _ATTEMPTS or self.spec.lists_nodes) and self.admits(cell))
                 or attempt >= _PATIENCE * 3 // 4
             ):
                 return case, draw, choices
@@ -315,11 +323,24 @@ class Sampler:
             draw = Draw(self.spec, aim, chain(choices, repeat(0.0)).__next__, rng.random, keep)
             inputs, attrs = _drawn_call(self.spec, draw)
             if attrs == first.attrs and _same_kinds(inputs, first.inputs):
-                case = replace(first, inputs=inputs, before=before)
+                case = _next_call(first, inputs, before)
                 legal = case.inferred[1] is None and case.elements <= self.most
                 if legal and (not filtered or self.admits(case.cell)):
                     return case
-        return replace(first, before=before)
+        return _next_call(first, first.inputs, before)
+
+
+def _next_call(first: Case, inputs: Inputs, before: tuple[Inputs, ...]) -> Case:
+    return Case(
+        first.op,
+        inputs,
+        first.attrs,
+        first.seed,
+        first.mode,
+        before,
+        rule=first.rule,
+        conventions=first.conventions,
+    )
 
 
 def _keeper(extents: list[int], attempt: int, rng: Random) -> Callable[[int, int], int]:
@@ -368,4 +389,4 @@ def _with_fixed_axes(calls: list[Case]) -> list[Case]:
         return mapped(case.inputs, lambda tensor: replace(tensor, dynamic=next(axes)))
 
     every = list(map(marked, calls))
-    return [replace(case, inputs=every[at], before=tuple(every[:at])) for at, case in enumerate(calls)]
+    return [_next_call(case, every[at], tuple(every[:at])) for at, case in enumerate(calls)]
