@@ -91,7 +91,7 @@ class Case:
     @property
     def listed_outputs(self) -> tuple[Tensor, ...]:
         """A case that has any cannot be changed: they belong to its very inputs."""
-        return self.expected or (self.outputs and tuple(filter(None, self.outputs)))
+        return self.expected or (tuple(filter(None, self.outputs)) if self.outputs else ())
 
     @property
     def checks_later_calls(self) -> bool:

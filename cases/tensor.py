@@ -52,7 +52,8 @@ class Tensor:
         return self.offset + 1 + sum((n - 1) * abs(s) for n, s in zip(self.shape, self.strides, strict=True))
 
     def viewed(self, strides: Shape | None, offset: int) -> Tensor:
-        return Tensor(**vars(self) | {"strides": strides, "offset": offset})  # thrice as fast as `replace`
+        fields: dict[str, Any] = {**vars(self), "strides": strides, "offset": offset}
+        return Tensor(**fields)  # thrice as fast as `replace`
 
     def resized(self, shape: Shape) -> Tensor:
         """A dense tensor of another shape, with the same kind of values."""

@@ -102,7 +102,7 @@ def test_filters_can_leave_nothing(filters):
 
 
 def test_shapes_aim_at_the_chips_boundaries():
-    made = Generation("relu", count=800, boundaries=Boundaries(vector_cores=37)).cases()
+    made = Generation("relu", count=2400, boundaries=Boundaries(vector_cores=37)).cases()
     extents = {n for case in made for n in case.tensors[0].shape}
     assert {15, 16, 17, 36, 37, 38} <= extents
 
