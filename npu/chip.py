@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from npu.dtypes import BLOCK, BY_NAME, DType
+from npu.isa import LONGEST_QUEUE
 
 FOLDER = Path(__file__).parent / "chips"
 DEFAULT = "910b2"
@@ -59,6 +60,9 @@ def _build(given: Mapping[str, Any]) -> Chip:
     limits = {"vector_cores": MOST_CORES, "cube_cores": MOST_CORES}
     if not isinstance(data["timing"]["burst"], int):
         raise ValueError("chip: timing.burst must be a whole number of bytes")
+    for key in ("vector_queue", "copy_queue", "cube_queue"):
+        if data["timing"][key] not in range(1, LONGEST_QUEUE + 1):
+            raise ValueError(f"chip: timing.{key} must be a whole number from 1 to {LONGEST_QUEUE}")
     limits |= {f"memory.{name}": LARGEST_LOCAL_MEMORY for name in memory if name != "l2"}
     for key, limit in limits.items():
         value = (data | memory)[key.removeprefix("memory.")]

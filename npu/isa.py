@@ -191,6 +191,7 @@ class Op(IntEnum):
     DECLARE_LOCAL = auto()
     DECLARE_GLOBAL = auto()
     DOWNLOAD = auto()
+    READ_TILING = auto()
     LAUNCH = auto()
     START_CORE = auto()
     RESUME_CORE = auto()
@@ -250,6 +251,7 @@ MOST_ALLOCATED = 8  # queue buffers of one position at a time
 POSITIONS = 16
 EVENT_IDS = 8
 MASK_BITS = 128
+LONGEST_QUEUE = 64  # instructions that can wait for one pipe
 CACHE_LINE = 64
 FIXPIPE_BUFFER_BYTES = 2048
 SPARE_BYTES = 1 << 19

@@ -1,7 +1,7 @@
 """Compares modelled times with those measured on a 910B2.
 
     python -m benchmarks.fidelity ../shared/data/910b2-timings.csv --rows --op gelu,rms_norm
-    python -m benchmarks.fidelity ../shared/data/910b2-timings.csv --lib path/to/one --lib path/to/another
+    python -m benchmarks.fidelity ../shared/data/910b2-timings.csv --fit --lib opsnn --lib path/to/projects
 
 A library of Ascend C projects is timed on the rows that name one of its kernels.
 """
@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.fidelity.errors import Timed, show_errors
+from benchmarks.fidelity.fitting import show_fit
 from benchmarks.fidelity.libraries import Job, jobs_for
 from benchmarks.fidelity.rows import read_rows
 from farm import chips
@@ -20,7 +21,7 @@ from farm.profiling.measuring import timing_host
 from farm.settings import load_settings
 
 
-def _timed(job: Job, shown: bool) -> Timed | None:
+def _time_of(job: Job, shown: bool) -> float | None:
     profiles = job.profiles({})
     if failed := next((one for one in profiles if one.time_us is None), None):
         print(f"left out {job.row.name}: {failed.status}: {failed.reason}", flush=True)
@@ -31,7 +32,7 @@ def _timed(job: Job, shown: bool) -> Timed | None:
         causes = diagnosis.figures(slowest.report, chips.read_chip(chips.DEFAULT_CHIP))["diagnosis"]
         times = f"{job.row.time_us:8.1f} us measured,{time_us:8.1f} modelled,{time_us / job.row.time_us:6.2f}"
         print(f"{job.row.name:30}{times}  {slowest.case.describe()}\n{'':32}{'; '.join(causes)}", flush=True)
-    return Timed(job.row, job.group, time_us)
+    return time_us
 
 
 def main() -> None:
@@ -40,13 +41,17 @@ def main() -> None:
     parser.add_argument("--lib", action="append", help="as the farm names a library; default: opsnn")
     parser.add_argument("--op", help="only these of the file's operators, with commas between them")
     parser.add_argument("--rows", action="store_true", help="show each row, and what holds it back")
+    parser.add_argument("--fit", action="store_true", help="fit the chip's costs, with cross-validation")
     given = parser.parse_args()
     rows = [row for row in read_rows(given.timings) if not given.op or row.operator in given.op.split(",")]
     with ExitStack() as stack:
         libraries = (snapshot_of(lib, load_settings()) for lib in given.lib or ["opsnn"])
         hosts = [stack.enter_context(timing_host(library, chips.DEFAULT_CHIP)) for library in libraries]
         jobs = [job for host in hosts for job in jobs_for(host, rows)]
-        show_errors([timed for job in jobs if (timed := _timed(job, given.rows))])
+        timed = [(job, time_us) for job in jobs if (time_us := _time_of(job, given.rows))]
+        show_errors([Timed(job.row, job.group, time_us) for job, time_us in timed])
+        if given.fit and timed:
+            show_fit(timed)
 
 
 if __name__ == "__main__":

@@ -52,11 +52,10 @@ def vector_call_of(row: Row) -> Case | None:
             var, grad, m, v = inputs
             settings = [Tensor(x.dtype, (1,), constant=0.5)] * 7
             return _call("apply_adam_w", var, m, v, *settings, grad, maximize=attrs["maximize"])
-        case "dequant_swiglu_quant" if x.dtype == "int32":
-            smoothing = inputs[3:] or [Tensor("float32", (1, x.shape[1] // 2))]
-            return _call(
-                row.operator, *inputs[:3], *smoothing, group_sizes=[x.shape[0]], dynamic=True, **attrs
-            )
+        case "dequant_swiglu_quant":
+            return _call(row.operator, *inputs, dynamic=True, **attrs)
+        case "add_rms_norm_dynamic_quant":
+            return _call(row.operator, *inputs, eps=attrs["epsilon"])
     return None
 
 
@@ -124,6 +123,8 @@ def _on_cube(row: Row) -> Case | None:
             return _call(
                 row.operator, a, b, scale, offset, bias, per_token, output_dtype=attrs["output_dtype"]
             )
+        case "grouped_matmul" if not attrs["transpose_weight"]:
+            return _call(row.operator, *inputs[:2], None, *inputs[2:], groups=attrs["group_list"])
         case "weight_quant_batch_matmul":
             return _call("weight_quant_matmul", *inputs)
     return None

@@ -14,6 +14,21 @@ UNITS = {
     "mte1": "loads into the cube",
 }
 SMALL_COPY_BYTES = 1024
+# A launch waits this share of its time when its traffic alone would take as long as its work.
+SATURATED = 0.16
+NOTICEABLE = 0.1
+# Counts of cycles, summed over the cores, with what each was spent on and what would save it.
+LOSSES = {
+    "tiling_cycles": ("reading tiling data", "make it smaller, or use fewer cores"),
+    "code_fetch_cycles": ("fetching code", "use fewer cores for so little work"),
+    "unaligned_row_cycles": ("copying rows that end inside a block", "copy neighbouring rows as one"),
+    "bank_conflict_cycles": ("bank conflicts", "avoid block strides that are multiples of 4"),
+}
+# The same for waits of the scalar pipe. They lose time only while the other pipes are idle.
+WAITS = {
+    "result_wait_cycles": ("the scalar pipe waits for results", "keep them in UB, or fetch many at once"),
+    "full_queue_cycles": ("issue queues are full", "issue the next copy before a long run of instructions"),
+}
 
 
 def figures(report: Report, chip: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,6 +46,13 @@ def figures(report: Report, chip: Mapping[str, Any]) -> dict[str, Any]:
     return derived | {"diagnosis": list(_diagnose(count | derived, working, chip))}
 
 
+def _losses(count: Mapping[str, Any], working: int, kinds: Mapping[str, tuple[str, str]]) -> Iterator[str]:
+    for name, (what, remedy) in kinds.items():
+        for_each_core = count[name] * count["mean_core_cycles"] / (count["core_cycles"] or 1)
+        if for_each_core > NOTICEABLE * working:
+            yield f"{what}: {for_each_core / working:.0%} of the time; {remedy}"
+
+
 def _diagnose(count: Mapping[str, Any], working: int, chip: Mapping[str, Any]) -> Iterator[str]:
     if not working or not count["busy"]:
         return
@@ -42,7 +64,10 @@ def _diagnose(count: Mapping[str, Any], working: int, chip: Mapping[str, Any]) -
         share = count["launch_cycles"] / count["cycles"]
         yield f"bound by launch cost: starting kernels takes {share:.0%} of the time"
         return
-    if count["memory_wait_cycles"] > 0.05 * working:
+    saturated = count["memory_wait_cycles"] + count["l2_wait_cycles"] > SATURATED * working
+    if saturated and count["l2_wait_cycles"] > count["memory_wait_cycles"]:
+        yield f"bound by L2: the cores move {moved / 1e6:,.0f} MB, at its full bandwidth"
+    elif saturated:
         yield f"bound by memory: {count['memory_bytes'] / 1e6:,.0f} MB pass L2, at the chip's full bandwidth"
     elif busy[busiest] < 0.4:
         yield f"bound by waiting: even the {busiest} pipe is busy only {busy[busiest]:.0%} of the time"
@@ -51,13 +76,14 @@ def _diagnose(count: Mapping[str, Any], working: int, chip: Mapping[str, Any]) -
     else:
         yield f"bound by {UNITS.get(busiest, busiest)}: it is busy {busy[busiest]:.0%} of the time"
     together = sum(share for pipe, share in busy.items() if pipe != "scalar")
-    could_overlap = count["launches"] == 1 and not count["memory_wait_cycles"]
+    could_overlap = count["launches"] == 1 and not saturated
     if many_copies and moved < SMALL_COPY_BYTES * count["copies"]:
         yield f"small copies: {moved // count['copies']} bytes each on average; use larger tiles"
     elif many_copies and could_overlap and busy[busiest] < 0.8 and together < 1.25:
         yield "no overlap: copying and computing take turns; give the queues more slots"
     if moved and count["bus_bytes"] > 1.25 * moved:
         yield f"unaligned: copies take {count['bus_bytes'] / moved:.1f} times their bytes on the bus"
+    yield from _losses(count, working, LOSSES | WAITS if together < 1.25 and busy[busiest] < 0.8 else LOSSES)
     if 0 < count[kind] <= chip[kind] / 2:
         yield f"too few cores: {count[kind]} of {chip[kind]}"
     mixed = count["vector_cores"] and count["cube_cores"]  # the two kinds are not meant to do equal work

@@ -2,6 +2,7 @@
 
 from npu.engine.clocks import ALL_PIPES, signal
 from npu.engine.elements import item_size
+from npu.engine.issuing import forget_code, read_tiling
 from npu.engine.jit import clear, f64, fill, inlined, linked
 from npu.engine.local_memory import declare_local
 from npu.engine.notes import fail, warn
@@ -34,6 +35,7 @@ from npu.engine.tables import (
     this_core,
     totals_at,
 )
+from npu.engine.timing import bandwidth_wait
 from npu.engine.undefined import require_defined
 from npu.isa import BUFFER_SLOTS, FLAG_SLOTS, LOCAL_BUFFERS, SLOTS, Contents, Fault, Memory, Op, Pipe
 
@@ -61,6 +63,7 @@ def _start_core(s: State, row: Row) -> None:
     s.core = row.width
     clear(s.core_table + s.core * CORE_BYTES, _CORE_BEFORE_NUMBERS)
     clear(s.slot_table + s.core * SLOTS * SLOT_BYTES, BUFFER_SLOTS * SLOT_BYTES)
+    forget_code(s)
     core = this_core(s)
     core.buffers, core.is_cube = s.banks + row.rows * s.bank_bytes, row.mode
     core.cache = core.buffers + LOCAL_BUFFERS * BUFFER_BYTES
@@ -90,12 +93,13 @@ def _end_core(s: State) -> None:
 @linked
 def _end_launch(s: State) -> None:
     """Add the launch to the totals. A pipe's figures are those of the core where it was busiest."""
-    costs, totals, cores = costs_at(s.costs), totals_at(s.totals), s.vector_cores + s.cube_cores
-    end = slowest = work = 0.0
+    totals, cores = totals_at(s.totals), s.vector_cores + s.cube_cores
+    end = slowest = work = unready = 0.0
     for core in range(cores):
         done = slot_of(s, core, DRAIN_SLOT).done
         own = done - core_of(s, core).started
         end, slowest, work = max(end, done), max(slowest, own), work + own
+        unready = max(unready, core_of(s, core).tiling_cycles)  # nothing is copied before that
     for pipe in range(ALL_PIPES):
         busy = stalled = 0.0
         for core in range(cores):
@@ -104,12 +108,7 @@ def _end_launch(s: State) -> None:
                 busy, stalled = unit.busy, unit.free - unit.busy - core_of(s, core).started
         f64(s.totals + TOTALS_HEAD)[pipe] += busy
         f64(s.totals + TOTALS_HEAD)[PIPES + pipe] += stalled
-    # A launch lasts at least as long as the memory behind L2 needs for its traffic.
-    kept = min(1.0, s.l2_bytes / max(1, s.working_set))
-    memory_bytes = s.cold_bytes + (s.moved_bytes - s.cold_bytes) * (1 - kept)
-    starved = max(0.0, costs.read_latency + memory_bytes / costs.memory_rate - end) if memory_bytes else 0.0
-    totals.memory_bytes += int(memory_bytes)
-    totals.memory_wait_cycles += starved
+    starved = bandwidth_wait(s, end - unready)
     f64(s.totals + TOTALS_HEAD)[Pipe.MTE2.value] += starved
     totals.cycles += end + starved
     totals.core_cycles += work
@@ -121,7 +120,7 @@ def _end_launch(s: State) -> None:
 def _begin_launch(s: State, row: Row) -> None:
     costs, totals = costs_at(s.costs), totals_at(s.totals)
     s.launch, s.vector_cores, s.cube_cores, s.access_count = s.stamp, row.width, row.rows, 1
-    s.working_set = s.cold_bytes = s.moved_bytes = 0
+    s.working_set = s.cold_bytes = s.moved_bytes = s.bus_bytes = 0
     overhead = costs.launch + (costs.host_call if s.synchronous else 0.0)
     totals.cycles += overhead
     totals.launch_cycles += overhead
@@ -174,5 +173,7 @@ def run_bookkeeping(s: State, row: Row) -> None:
         _begin_launch(s, row)
     elif row.op == Op.END_LAUNCH:
         _end_launch(s)
+    elif row.op == Op.READ_TILING:
+        read_tiling(s, row.width)
     else:
         _check_download(s, row)

@@ -31,7 +31,7 @@ from npu.engine.tables import (
     scratch,
     this_core,
 )
-from npu.engine.timing import copy_instructions, occupy, transfer_cycles
+from npu.engine.timing import copy_instructions, occupy, transfer_cycles, unaligned_cycles
 from npu.engine.undefined import carry, first_origin, set_bytes
 from npu.isa import LOCAL_BUFFERS, Fault, Memory, Op, Padding, Pipe
 
@@ -122,7 +122,7 @@ def _begin_copy(
     require_types(s, near.dtype == far.dtype)
     rate = costs.ub_write_rate if store else costs.l1_read_rate if is_cube else costs.ub_read_rate
     cycles = instructions * costs.copy_startup
-    cycles += times * rows * costs.unaligned_row if length % BLOCK else 0.0
+    cycles += unaligned_cycles(s, length, times * rows, store)
     for _ in range(0 if s.fault else times):
         cycles += transfer_cycles(s, far, length, pitch, rows, rate, store)
     if store:

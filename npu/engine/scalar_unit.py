@@ -5,6 +5,7 @@ Values always go straight to memory. The cache is kept only to find where the ch
 
 from npu.engine.access import require, touch
 from npu.engine.elements import item_size, store_item
+from npu.engine.issuing import await_result
 from npu.engine.jit import i64, inlined, linked, move, trailing_zeros, u8
 from npu.engine.notes import warn
 from npu.engine.races import SCALAR_PIPE, check_races, describe, next_access, read_since
@@ -21,7 +22,6 @@ from npu.engine.tables import (
     executes,
     line_at,
     operand,
-    slot_of,
     this_core,
 )
 from npu.engine.timing import occupy
@@ -145,11 +145,11 @@ def _misses(s: State, x: Operand, length: int, cached: int) -> int:
 @linked
 def _access(s: State, x: Operand, count: int, kind: int, cached: int) -> None:
     """The scalar pipe waits for whatever last used a local buffer, and for each line of global memory."""
-    costs, scalar, size = costs_at(s.costs), slot_of(s, s.core, 0), item_size(x.dtype)
+    costs, size = costs_at(s.costs), item_size(x.dtype)
     cycles, is_local = count * costs.scalar_access, x.buffer < LOCAL_BUFFERS
     if is_local:
         require(s, x, Memory.UB, size, 0)
-        scalar.free = max(scalar.free, buffer_of(s, x).done)
+        await_result(s, buffer_of(s, x).done)
     else:
         cycles += costs.read_latency * _misses(s, x, count * size, cached)
     occupy(s, Pipe.S, 1, cycles, 0.0)

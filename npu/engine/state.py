@@ -17,6 +17,7 @@ REMARK, SURVIVABLE, FATAL = range(3)
 MOST_NOTES = 20  # hazards that a device keeps, and as many remarks
 SPARE_ORIGINS = 64  # more than any one instruction makes
 CACHE_LINES = 256  # in the scalar pipe's cache
+CODE_BITS = 4096  # in the set of code that a core has fetched
 MEMORIES = len(Memory)
 IDLE, HELD, QUEUED, TAKEN, PLAIN = range(5)  # a queue slot's round, and a buffer outside any queue
 ITEM_SIZES = sum(dtype.size << 4 * dtype.code for dtype in DTYPES)  # four bits for each dtype code
@@ -179,6 +180,7 @@ class Slot(Record):
     free: float  # when the pipe can start another instruction
     done: float  # when all that it has started is complete; for a signal, when it arrives
     busy: float
+    queued: int  # instructions that the pipe has been given
     launch: int  # for a flag, the launch in which it was last set
     sets: int  # not yet waited for
     code: int
@@ -209,6 +211,11 @@ class CoreState(Record):
     dirty_lines: int
     local_bytes: int
     started: float
+    last_form: int  # see `issuing`
+    held: float  # how long a full queue has held the scalar pipe
+    held_by: int
+    tiling_lines: int
+    tiling_cycles: float
 
 
 CORE_BYTES = CoreState.SIZE + 8 * (MEMORIES + POSITIONS + LOCAL_BUFFERS)
@@ -300,7 +307,15 @@ class Costs(Record):
     launch: float
     core_start: float
     host_call: float
+    code_fetch: float
+    tiling_fetch: float
+    tiling_line: float
     issue: float
+    sync_issue: float
+    queue_operation: float
+    vector_queue: float
+    copy_queue: float
+    cube_queue: float
     scalar_access: float
     flag: float
     cross_core: float
@@ -311,6 +326,7 @@ class Costs(Record):
     write_latency: float
     burst: float
     unaligned_row: float
+    unaligned_store: float
     memory_rate: float
     l2_rate: float
     ub_read_rate: float
@@ -331,6 +347,14 @@ class Totals(Record):
     slowest_core_cycles: float
     mean_core_cycles: float
     memory_wait_cycles: float  # what launches took beyond their cores' work, for want of bandwidth
+    l2_wait_cycles: float  # the same for L2's
+    # Parts of `core_cycles`.
+    code_fetch_cycles: float
+    tiling_cycles: float
+    full_queue_cycles: float
+    result_wait_cycles: float  # the scalar pipe waits for another pipe's result
+    bank_conflict_cycles: float
+    unaligned_row_cycles: float
     launches: int
     vector_cores: int
     cube_cores: int
@@ -368,6 +392,8 @@ class State(Record):
     slot_table: int
     clock_table: int
     news_table: int
+    code_table: int
+    queue_table: int  # for each pipe, a ring of when its latest instructions start
     global_table: int
     banks: int
     scratch: int
@@ -394,6 +420,7 @@ class State(Record):
     cube_cores: int
     working_set: int  # bytes of the tensors that the launch has copied from or to
     moved_bytes: int
+    bus_bytes: int
     cold_bytes: int  # those that were read for the first time
     # The instruction. Stamps only ever grow, so what an earlier launch left in a clock orders nothing.
     stamp: int

@@ -1,6 +1,7 @@
 """Instructions that only order others: queues, flags, barriers, and signals between cores."""
 
 from npu.engine.clocks import ALL_PIPES, receive, send, signal, wait
+from npu.engine.issuing import await_result, issue
 from npu.engine.jit import inlined, linked
 from npu.engine.notes import fail, refuse, warn
 from npu.engine.state import HELD, IDLE, QUEUED, TAKEN, Row, State
@@ -13,13 +14,6 @@ DRAIN_SLOT = ALL_PIPES  # where a barrier's signal goes
 _VECTOR_PIPES = sum(1 << pipe for pipe in (Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3))
 _CUBE_PIPES = sum(1 << pipe for pipe in (Pipe.S, Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3, Pipe.FIX))
 _NO_FLAG = 1 << Pipe.M | 1 << Pipe.MTE3
-
-
-@inlined
-def _issue(s: State) -> None:
-    scalar, cycles = slot_of(s, s.core, 0), costs_at(s.costs).issue
-    scalar.free += cycles
-    scalar.busy += cycles
 
 
 @inlined
@@ -37,7 +31,7 @@ def run_queue(s: State, row: Row) -> None:
     if buffer.owner != core.epoch or not _may_follow(row.op, buffer.phase):
         fail(s, Fault.QUEUE_MISUSE, x.buffer, 0, buffer.size)
         return
-    _issue(s)
+    issue(s, costs_at(s.costs).queue_operation)
     if row.op == Op.ENQUE or row.op == Op.FREE:
         signal(s, row.mode, slot, costs_at(s.costs).flag)
     else:
@@ -102,6 +96,8 @@ def _run_flag(s: State, row: Row) -> None:
     elif sets:
         flag.sets -= 1
         core.flags -= 1
+        if target == Pipe.S:
+            await_result(s, flag.done)
         wait(s, target, slot)
     else:
         refuse(s, Fault.DEADLOCK)
@@ -109,7 +105,7 @@ def _run_flag(s: State, row: Row) -> None:
 
 @linked
 def run_sync(s: State, row: Row) -> None:
-    _issue(s)
+    issue(s, costs_at(s.costs).sync_issue)
     if row.op == Op.SET_FLAG or row.op == Op.WAIT_FLAG:
         _run_flag(s, row)
     elif row.op == Op.BARRIER:

@@ -1,5 +1,9 @@
 """The cycle model: when each instruction holds its pipe, and what copies and vector work cost."""
 
+import math
+
+from npu.dtypes import BLOCK
+from npu.engine.issuing import blame_full_queue, enter_queue, issue
 from npu.engine.jit import inlined, linked
 from npu.engine.state import Operand, State
 from npu.engine.tables import (
@@ -8,23 +12,27 @@ from npu.engine.tables import (
     ceil_div,
     costs_at,
     event_at,
-    round_up,
     row_at,
     slot_of,
     totals_at,
 )
 from npu.isa import MOST_COPY_ROWS, MOST_REPEATS, Op, Pipe
 
+SAMPLED_ROWS = 7
+BANK_GROUPS = 16  # neighbouring blocks of UB lie in neighbouring groups
+
 
 @linked
 def _occupy(s: State, pipe: int, instructions: int, cycles: float, latency: float) -> None:
     scalar, unit, totals = slot_of(s, s.core, 0), slot_of(s, s.core, pipe), totals_at(s.totals)
-    issue = costs_at(s.costs).issue
-    start = max(unit.free, scalar.free + issue)
-    scalar.free += issue * instructions
-    scalar.busy += issue * instructions
+    each = costs_at(s.costs).issue
+    issue(s, each * instructions)
+    start = max(unit.free, scalar.free - each * (instructions - 1))
+    blame_full_queue(s, pipe, start - unit.free)
     unit.free = max(start + cycles, scalar.free)
     unit.busy += cycles
+    if pipe != Pipe.S and instructions > 0:
+        enter_queue(s, pipe, instructions, cycles)
     s.pipe, s.finish = pipe, unit.free + latency
     unit.done = max(unit.done, s.finish)
     totals.instructions += instructions
@@ -63,28 +71,78 @@ def repeat_cycles(op: int, size: int, tensors: int) -> float:
     return float(max(1, tensors))  # sources in one bank group are read in turn
 
 
+@inlined
+def bank_turns(block_stride: int, blocks: int) -> int:
+    """Cycles that UB needs for so many blocks of one operand: each group of banks serves one at a time."""
+    return ceil_div(blocks * min(block_stride & -block_stride, BANK_GROUPS), BANK_GROUPS)
+
+
+@inlined
+def unaligned_cycles(s: State, length: int, rows: int, store: int) -> float:
+    """Rows that end inside a block are moved one by one, and a store must merge with what lies there."""
+    costs = costs_at(s.costs)
+    cycles = rows * (costs.unaligned_store if store else costs.unaligned_row) if length % BLOCK else 0.0
+    totals_at(s.totals).unaligned_row_cycles += cycles
+    return cycles
+
+
+@inlined
+def _fourth_power(x: float) -> float:
+    return x * x * x * x
+
+
+@inlined
+def bandwidth_wait(s: State, work: float) -> float:
+    """What a launch takes beyond its cores' work, for want of the bandwidth that they share.
+
+    Copies start to queue before a path is full, so the longest of the three times is rounded off.
+    """
+    costs, totals = costs_at(s.costs), totals_at(s.totals)
+    kept = min(1.0, s.l2_bytes / max(1, s.working_set))
+    memory_bytes = s.cold_bytes + (s.moved_bytes - s.cold_bytes) * (1 - kept)
+    memory = _fourth_power(costs.read_latency + memory_bytes / costs.memory_rate) if memory_bytes else 0.0
+    l2 = _fourth_power(s.bus_bytes / costs.l2_rate)
+    if memory + l2 == 0:
+        return 0.0
+    wait = max(0.0, math.sqrt(math.sqrt(_fourth_power(work) + memory + l2)) - work)
+    totals.memory_bytes += int(memory_bytes)
+    totals.memory_wait_cycles += wait * memory / (memory + l2)
+    totals.l2_wait_cycles += wait * l2 / (memory + l2)
+    return wait
+
+
+@inlined
+def _bursts(offset: int, length: int, pitch: int, rows: int, burst: int) -> int:
+    """If rows start at different places in a burst, a few of them stand for all."""
+    sampled, bursts = min(rows, SAMPLED_ROWS) if pitch % burst else 1, 0
+    for row in range(sampled):
+        bursts += ceil_div((offset + row * rows // sampled * pitch) % burst + length, burst)
+    return ceil_div(bursts * rows, sampled)
+
+
 @linked
 def transfer_cycles(
     s: State, x: Operand, length: int, pitch: int, rows: int, rate: float, store: int
 ) -> float:
-    """Cycles to move rows between a core and L2, whose bandwidth all cores share."""
+    """Cycles to move rows between a core and L2, if no other core is in the way."""
     costs, totals, buffer = costs_at(s.costs), totals_at(s.totals), buffer_of(s, x)
     size = length * rows
     if pitch == length:
         length, rows = size, 1
     burst = int(costs.burst)
-    on_bus = round_up(x.offset % burst + length, burst) * rows
+    on_bus = _bursts(x.offset, length, pitch, rows, burst) * burst
     if buffer.last_moved != s.launch:
         buffer.last_moved = s.launch
         s.working_set += buffer.size
     s.moved_bytes += size
+    s.bus_bytes += on_bus
     s.cold_bytes += 0 if store else max(0, min(size, buffer.size - buffer.cached))
     buffer.cached += size
     totals.bytes_written += size * store
     totals.bytes_read += size * (1 - store)
     totals.bus_bytes += on_bus
     totals.copies += 1
-    return on_bus / min(rate, costs.l2_rate / (s.vector_cores + s.cube_cores))
+    return on_bus / rate
 
 
 @inlined

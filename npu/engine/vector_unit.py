@@ -10,8 +10,18 @@ from npu.engine.masks import lane_bytes, lanes_taken, lay_out, move_lanes, row_w
 from npu.engine.notes import refuse, require_types
 from npu.engine.overlap import check_repeat, overlapping_sources
 from npu.engine.state import RESULT, SOURCE, Row, State
-from npu.engine.tables import ceil_div, cell_count, executes, is_tensor, layout, operand, scratch, this_core
-from npu.engine.timing import occupy_vector, repeat_cycles
+from npu.engine.tables import (
+    ceil_div,
+    cell_count,
+    executes,
+    is_tensor,
+    layout,
+    operand,
+    scratch,
+    this_core,
+    totals_at,
+)
+from npu.engine.timing import bank_turns, occupy_vector, repeat_cycles
 from npu.isa import Fault, Op
 
 _NUMBER_BLOCKS, _SAVED_BLOCK = 0, 2 * BLOCK  # places in the scratch space
@@ -168,9 +178,17 @@ def run_lanewise(s: State, row: Row) -> None:
     count, source, size = cell_count(s), _source_dtype(s), widest_size(s)
     key, lanes = _choose_formula(s, row, source), BLOCK // size
     tensors, irregular, may_overlap = 0, s.holes != 0, this_core(s).aliased != 0
-    for index in range(1, count):
-        tensors += is_tensor(operand(s, index)) and not _is_mask(row, index)
-    occupy_vector(s, s.width * size, s.rows, repeat_cycles(row.op, size, tensors))
+    turns, blocks = 1, ceil_div(min(s.width * size, s.repeat_bytes), BLOCK)
+    for index in range(count):
+        if is_tensor(operand(s, index)) and not _is_mask(row, index):
+            tensors += index > 0
+            if operand(s, index).block_stride != 1:
+                turns = max(turns, bank_turns(operand(s, index).block_stride, blocks))
+    cycles = repeat_cycles(row.op, size, tensors)
+    if turns > cycles:
+        repeats = s.rows * ceil_div(s.width * size, s.repeat_bytes)
+        totals_at(s.totals).bank_conflict_cycles += repeats * (turns - cycles)
+    occupy_vector(s, s.width * size, s.rows, max(cycles, turns))
     for index in range(count - 1, -1, -1):
         x, place = operand(s, index), layout(s, index)
         if index and not is_tensor(x):

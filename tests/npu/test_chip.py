@@ -21,6 +21,8 @@ def test_a_users_chip_takes_what_it_leaves_out_from_the_910b2():
         ({"memory": {"ub": "big"}}, "memory.ub"),
         ({"memory": {"ub": 2**40}}, "memory.ub"),
         ({"timing": {"l2_rate": 0}}, "timing.l2_rate"),
+        ({"timing": {"vector_queue": 65}}, "timing.vector_queue"),
+        ({"timing": {"copy_queue": 0}}, "timing.copy_queue"),
         ({"timing": {"burst": 0.5}}, "timing.burst"),
         ({"timing": {"launch": float("nan")}}, "timing.launch"),
         ({"block_bytes": 64}, "block_bytes"),

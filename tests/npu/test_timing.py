@@ -70,6 +70,96 @@ def test_small_and_unaligned_copies_cost_more():
     assert timed([2**16], tile=63)["bus_bytes"] > 1.3 * timed([2**16], tile=64)["bus_bytes"]
 
 
+def report_of(kernel, cores=1, timing=None, **options):
+    with npu.Device(npu.load_chip({"timing": timing or {}}), values=False, **options) as device:
+        device.launch(kernel, cores, device.placeholder(float32, 2**20))
+    return device.report()
+
+
+@pytest.mark.parametrize(
+    ("block_stride", "turns"), [(1, 1), (2, 1), (4, 2), (8, 4), (16, 8), (17, 1), (32, 8)]
+)
+def test_blocks_in_one_group_of_banks_take_turns(block_stride, turns):
+    def kernel(_):
+        source, result = npu.local(float32, 4096), npu.local(float32, 4096)
+        npu.relu(result, source.strided(8, block_stride), 64, 16)
+
+    report = report_of(kernel)
+    assert report["pipes"]["vector"] == npu.load_chip().timing["vector_startup"] + 16 * turns
+    assert report["bank_conflict_cycles"] == 16 * (turns - 1)
+
+
+def test_a_full_queue_holds_back_a_copy_that_is_issued_after_it():
+    def kernel(x):
+        busy, loaded = npu.local(float32, 8192), npu.local(float32, 32768)
+        for _ in range(200):
+            npu.exp(busy, busy, 8192)
+        for _ in range(12):
+            npu.data_copy_pad(loaded, x, 32768)
+            npu.pipe_barrier(npu.Pipe.MTE2)
+
+    deep, shallow = report_of(kernel), report_of(kernel, timing={"vector_queue": 4})
+    assert shallow["full_queue_cycles"] > deep["full_queue_cycles"] > 100 * 256
+    assert shallow["cycles"] - deep["cycles"] == pytest.approx(60 * (256 + 16), rel=0.05)
+
+
+def test_code_is_fetched_once_and_more_cores_wait_longer_for_it():
+    def fetching(turns, cores):
+        def kernel(_):
+            values = npu.local(float32, 64)
+            for _ in range(turns):
+                npu.exp(values, values, 64)
+                npu.ln(values, values, 64)
+
+        return report_of(kernel, cores)["code_fetch_cycles"] / cores
+
+    assert fetching(100, 4) == fetching(2, 4) == fetching(2, 8) / 2 > 0
+
+
+def test_reading_a_result_stops_the_scalar_pipe_from_running_ahead():
+    def timed_with(reads):
+        def kernel():
+            values = npu.local(float32, 4096)
+            for _ in range(50):
+                npu.duplicate(values, 1.0, 4096)
+                if reads:
+                    values.get_value()
+
+        with npu.Device() as device:
+            device.launch(kernel, 1)
+        return device.report()
+
+    assert timed_with(reads=False)["result_wait_cycles"] == 0
+    assert timed_with(reads=True)["result_wait_cycles"] == timed_with(reads=True)["pipes"]["vector"]
+
+
+def test_cores_that_copy_nothing_take_no_bandwidth():
+    def cube_kernel(x):
+        staged = npu.local(float16, 256 * 256, npu.A1)
+        for _ in range(50):
+            npu.data_copy_nd2nz(staged, x, 256, 256)
+            npu.pipe_barrier()
+
+    def cycles(launch):
+        with npu.Device(values=False) as device:
+            launch(device, device.placeholder(float16, 256 * 256))
+        return device.report()["cycles"]
+
+    alone = cycles(lambda device, x: device.launch_cube(cube_kernel, 24, x))
+    assert cycles(lambda device, x: device.launch_mixed(cube_kernel, lambda _: None, 24, x)) == alone
+    assert alone > 1.2 * cycles(lambda device, x: device.launch_cube(cube_kernel, 1, x))
+
+
+def test_rows_that_start_anywhere_in_a_burst_take_one_more():
+    def bus_bytes(pitch):
+        return report_of(lambda x: npu.data_copy_pad(npu.local(float32, 6400), x.strided(pitch), 64, 100))[
+            "bus_bytes"
+        ]
+
+    assert bus_bytes(1024) == 100 * 256
+    assert 100 * 360 < bus_bytes(1023) <= 100 * 384
+
+
 def test_a_synchronous_call_pays_for_each_launch():
     extra = timed([64], launches=3, synchronous=True)["cycles"] - timed([64], launches=3)["cycles"]
     assert extra == 3 * npu.load_chip().timing["host_call"]

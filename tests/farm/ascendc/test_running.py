@@ -154,6 +154,7 @@ def test_a_missing_compiler_says_how_to_get_one(farm, project, monkeypatch):
 def test_profile_times_the_real_kernel(farm, project, tmp_path):
     [row] = farm("profile", softmax_suite(tmp_path / "suite.json", 1), "--json --lib", project).json["cases"]
     assert row["time_us"] > 0
+    assert row["tiling_cycles"] > 0
 
 
 def test_profile_needs_no_values_for_a_kernel_that_only_computes_with_what_it_reads(farm, project, tmp_path):

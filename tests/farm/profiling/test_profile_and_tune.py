@@ -76,7 +76,7 @@ def test_nothing_to_time_is_no_success(farm, adapter):
             {"slots": 1, "cores": 4},
             ["bound by", "no overlap", "too few cores: 4 of 48"],
         ),
-        ("relu", [[2**18]], {"tile": 64}, ["bound by the vector unit", "small copies"]),
+        ("relu", [[2**18]], {"tile": 64}, ["bound by the scalar pipe", "small copies"]),
     ],
 )
 def test_diagnosis(op, shapes, tiling, words):
@@ -133,3 +133,19 @@ def test_a_projects_own_operators_can_be_profiled(farm, adapter, tmp_path):
     (tmp_path / "p/farm.toml").write_text('specs = ["mine.py"]')
     ran = farm("profile --lib p --op twice --cases 1 --max-elements 9 --json")
     assert [one["time_us"] for one in ran.json["cases"]] == [2.5]
+
+
+def test_diagnosis_gives_the_share_of_each_loss_and_names_waits_only_where_pipes_idle():
+    counts = {"cycles": 1100, "launch_cycles": 100, "core_cycles": 48_000, "vector_cores": 48, "launches": 1}
+    counts |= {"mean_core_cycles": 1000, "bank_conflict_cycles": 12_000, "tiling_cycles": 480}
+    counts |= {"result_wait_cycles": 24_000}
+
+    def said(vector_cycles):
+        report = read_report(counts | {"pipes": {"vector": vector_cycles}})
+        return [line.split(";")[0] for line in figures(report, chips.read_chip("910b2"))["diagnosis"][1:]]
+
+    assert said(950) == ["bank conflicts: 25% of the time"]
+    assert said(500) == [
+        "bank conflicts: 25% of the time",
+        "the scalar pipe waits for results: 50% of the time",
+    ]
