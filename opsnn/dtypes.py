@@ -9,7 +9,7 @@ from npu import DType, bfloat16, bool_, float16, float32, float64, int8, int16, 
 from npu.dtypes import BY_NAME, BY_NUMPY
 from opsnn.tensor import Tensor
 
-# What PyTorch allows. The chip has no arithmetic for float64 or int64, which makes those unsupported.
+# What PyTorch allows. The chip has no arithmetic for float64, which makes it unsupported.
 FLOATS = (float16, bfloat16, float32, float64)
 INTEGERS = (int8, uint8, int16, int32, int64)
 NUMBERS = FLOATS + INTEGERS

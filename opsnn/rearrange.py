@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 import npu
 from npu import DType, GlobalTensor, LocalTensor, Pipe
 from opsnn.context import Context
-from opsnn.tensor import Tensor, collapse
+from opsnn.tensor import Tensor, collapse, words_of
 from opsnn.tiling import ceil_div, offset_of, round_up, share
 
 SHORTEST_DIRECT_RUN = 64  # bytes; shorter runs are cheaper to gather than to copy one by one
@@ -79,6 +79,17 @@ def joined(ctx: Context, parts: list[Tensor], axis: int) -> Tensor:
         start += part.shape[axis]
     copy_views(ctx, pairs)
     return y
+
+
+def from_words(ctx: Context, low: Tensor, high: Tensor) -> Tensor:
+    y = ctx.empty(npu.int64, low.shape)
+    copy_views(ctx, list(zip(words_of(y), (low, high), strict=True)))
+    return y
+
+
+def bytes_of(ctx: Context, x: Tensor) -> Tensor:
+    """With a last axis for the bytes of each element, lowest first."""
+    return Tensor(contiguous(ctx, x).gm.view(npu.uint8), (*x.shape, x.dtype.size))
 
 
 def copy_views(ctx: Context, pairs: Sequence[tuple[Tensor, Tensor]]) -> None:

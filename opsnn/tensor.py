@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from npu import GlobalTensor
+from npu import GlobalTensor, int32
 
 Shape = tuple[int, ...]
 
@@ -82,6 +82,12 @@ def at_least_1d(x: Tensor) -> Tensor:
 
 def flipped(x: Tensor, axis: int) -> Tensor:
     return x.narrow(axis, x.shape[axis] - 1, x.shape[axis], -1) if x.size else x
+
+
+def words_of(x: Tensor) -> list[Tensor]:
+    """Views of the low and the high words of an int64 tensor."""
+    strides = [2 * stride for stride in x.strides]
+    return [Tensor(x.gm.view(int32)[word:], x.shape, strides) for word in range(2)]
 
 
 def along(vector: Tensor, axis: int, rank: int) -> Tensor:

@@ -19,8 +19,9 @@ from opsnn.cube.factors import as_matrix
 from opsnn.cube.pipeline import Pipeline
 from opsnn.cube.sizing import Buffers, accumulator_of, require_cube
 from opsnn.cube.small_products import multiply_in_lanes, suits_lanes
-from opsnn.elementwise import Value, map_elements
-from opsnn.rearrange import constant
+from opsnn.elementwise import Value, map_elements, run_job
+from opsnn.elementwise.formulas import from_bytes
+from opsnn.rearrange import constant, contiguous
 from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Shape, Tensor, collapse
 from opsnn.tiling import ceil_div, offset_of
@@ -28,6 +29,7 @@ from opsnn.tiling import ceil_div, offset_of
 LONGEST_INTEGER_SUM = 2**17 - 1  # more int8 products than this could saturate the cube's int32
 _SHORTEST_PART = 4096  # of k, that repays the launch which adds the parts
 _FULL_BLOCK = 128
+_TOP_BITS = 0x8080808080808080 - 2**64  # of each byte of an int64
 
 
 def require_short_sum(dtype: DType, k: int) -> None:
@@ -38,7 +40,7 @@ def require_short_sum(dtype: DType, k: int) -> None:
 def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogue = NOTHING) -> Tensor:
     """`epilogue(a @ b)` as `dtype`, for matrices `[..., m, k]` and `[..., k, n]` whose batches broadcast."""
     require_cube(ctx, a.dtype if a.dtype.is_float else npu.int8)
-    if a.dtype.size > 4:
+    if a.dtype is npu.float64:
         raise NotImplementedError(f"the chip has no {a.dtype} arithmetic")
     (m, k), n = a.shape[-2:], b.shape[-1]
     batch, sums = broadcast(a.shape[:-2], b.shape[:-2]), accumulator_of(a.dtype)
@@ -53,14 +55,14 @@ def multiply(ctx: Context, a: Tensor, b: Tensor, dtype: DType, epilogue: Epilogu
         return multiply(ctx, a.reshape(a.size // k, k), matrix, dtype, epilogue).reshape(*shape)
     stacked = a.is_contiguous and b.is_contiguous and a.shape[:-2] == b.shape[:-2]
     in_runs = stacked and epilogue == NOTHING and a.dtype.is_float and not ctx.dynamic
-    if suits_lanes(ctx, a.dtype, math.prod(batch), m, k, n, in_runs=in_runs):
+    if a.dtype is not npu.int64 and suits_lanes(ctx, a.dtype, math.prod(batch), m, k, n, in_runs=in_runs):
         is_final = epilogue == NOTHING and dtype in (a.dtype, sums)
         y = multiply_in_lanes(
             ctx, a.expand(*batch, m, k), b.expand(*batch, k, n), dtype if is_final else sums
         )
         return y if is_final else epilogue.apply(ctx, y, dtype)
     require_short_sum(a.dtype, k)
-    if a.dtype in (npu.int16, npu.int32):
+    if a.dtype in (npu.int16, npu.int32, npu.int64):
         return epilogue.apply(ctx, _multiply_by_digits(ctx, a, b), dtype)
     if a.dtype is npu.uint8:  # the low byte of a sum of products is the same, signed or not
         a, b = (Tensor(x.gm.view(npu.int8), x.shape, x.strides) for x in (a, b))
@@ -118,21 +120,26 @@ def _digit(x: Value, to_top: Value) -> Value:
     return ((x + 0x80808080) * to_top >> 24) + 128
 
 
-def _from_digits(*products: Value, places: tuple[int, ...]) -> Value:
-    number = products[0]
-    for product, place in zip(products[1:], places[1:], strict=True):
-        number = number + (product << 8 * place)
-    return number
+def _with_digits_as_bytes(x: Value) -> Value:
+    """An int64 whose bytes are the digits of x, between -128 and 127."""
+    return (x + _TOP_BITS) ^ _TOP_BITS
+
+
+def _digits(ctx: Context, x: Tensor, axes: int) -> Tensor:
+    """Along a new first axis, which so many others follow."""
+    count = x.dtype.size
+    if x.dtype is npu.int64:
+        joined = map_elements(ctx, _with_digits_as_bytes, [x], npu.int64).gm.view(npu.int8)
+        return contiguous(ctx, Tensor(joined, (*[1] * (axes - x.ndim), *x.shape, count)).movedim(-1, 0))
+    to_top = ctx.table(np.array([1 << 24 - 8 * place for place in range(count)], np.int32))
+    return map_elements(ctx, _digit, [x, Tensor(to_top, (count, *[1] * axes))], npu.int8)
 
 
 def _multiply_by_digits(ctx: Context, a: Tensor, b: Tensor) -> Tensor:
     """Wide integers, by long multiplication in int8. The sums are right modulo the factors' range."""
-    count, ones = a.dtype.size, [1] * max(a.ndim, b.ndim)
-    to_top = ctx.table(np.array([1 << 24 - 8 * place for place in range(count)], np.int32))
-    left = map_elements(ctx, _digit, [a, Tensor(to_top, (count, 1, *ones))], npu.int8)
-    right = map_elements(ctx, _digit, [b, Tensor(to_top, (1, count, *ones))], npu.int8)
-    table = multiply(ctx, left, right, npu.int32)
+    count, rank, dtype = a.dtype.size, max(a.ndim, b.ndim), npu.int64 if a.dtype is npu.int64 else npu.int32
+    table = multiply(ctx, _digits(ctx, a, rank + 1), _digits(ctx, b, rank), npu.int32)
     pairs = [(i, j) for i in range(count) for j in range(count - i)]
     products = [table.narrow(0, i, 1).narrow(1, j, 1) for i, j in pairs]
-    sums = map_elements(ctx, _from_digits, products, npu.int32, places=tuple(map(sum, pairs)))
+    (sums,) = run_job(ctx, from_bytes, products, [dtype], {"places": tuple(map(sum, pairs))}, dtype)
     return sums.reshape(*table.shape[2:])

@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from npu import DType, bool_
+from npu import DType, bool_, int32, int64
 from opsnn.checks import broadcast
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, promoted
 from opsnn.elementwise.conversions import Wanted
 from opsnn.elementwise.program import Formula, compile_formula
 from opsnn.elementwise.tiling import Task, launch
+from opsnn.elementwise.wide import on_words
+from opsnn.rearrange import from_words
 from opsnn.registry import F, register
-from opsnn.tensor import Tensor
+from opsnn.tensor import Tensor, words_of
 
 
 class Job(NamedTuple):
@@ -34,6 +36,9 @@ def run_jobs(ctx: Context, jobs: Sequence[Job]) -> list[list[Tensor]]:
         shape = broadcast(*[x.shape for x in inputs])
         dtypes = (*[x.dtype for x in inputs], *job.output_dtypes)
         ctx.require_arithmetic(*dtypes)
+        if job.operands is int64 or (job.operands is None and int64 in dtypes[: len(inputs)]):
+            results.append(_run_on_words(ctx, job, job.operands is int64))
+            continue
         given = [x.dtype if x else None for x in job.inputs]
         program = compile_formula(job.formula, given, job.output_dtypes, job.attrs, job.operands)
         outputs = [ctx.empty(dtype, shape) for dtype in job.output_dtypes]
@@ -43,6 +48,19 @@ def run_jobs(ctx: Context, jobs: Sequence[Job]) -> list[list[Tensor]]:
     for tasks in launches.values():
         launch(ctx, tasks)
     return results
+
+
+def _run_on_words(ctx: Context, job: Job, promotes: bool) -> list[Tensor]:
+    """Launches before and after the formula's take each int64 apart, and put the results together."""
+    is_wide = tuple(x is not None and x.dtype is int64 for x in job.inputs)
+    inputs = [word for x in job.inputs for word in (words_of(x) if x and x.dtype is int64 else [x])]
+    dtypes = [word for dtype in job.output_dtypes for word in ([int32] * 2 if dtype is int64 else [dtype])]
+    formula = on_words(job.formula, is_wide, tuple(job.output_dtypes), promotes)
+    words = iter(run_job(ctx, formula, inputs, dtypes, job.attrs))
+    return [
+        from_words(ctx, high=next(words), low=next(words)) if y is int64 else next(words)
+        for y in job.output_dtypes
+    ]
 
 
 def run_job(

@@ -46,3 +46,11 @@ def saturated(x: Value, dtype: DType) -> Value:
     bounds = np.iinfo(dtype.numpy)
     clamped = between(x.round(), bounds.min, bounds.max)
     return Saturated(clamped, x, dtype) if x.is_float else clamped
+
+
+def from_bytes(*sums: Value, places: Sequence[int]) -> Value:
+    """An integer from sums of its digits in base 256. Each has its place, and the first has place 0."""
+    number = sums[0]
+    for digits, place in zip(sums[1:], places[1:], strict=True):
+        number = number + (digits << 8 * place)
+    return number

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 import npu
-from npu import Compare, DType, RoundMode, bool_, float32, int32
+from npu import Compare, DType, RoundMode, bool_, float32, int32, int64
+
+if TYPE_CHECKING:
+    from opsnn.elementwise.wide import Wide
 
 Operand: TypeAlias = "Value | float"
 Instruction = Callable[..., None]
@@ -38,6 +41,8 @@ class Value:
             return self
         if dtype is bool_:
             return self != 0
+        if dtype is int64:
+            return _wide(self)
         if self.dtype is bool_:
             return Value(dtype, npu.select, self, constant(1, dtype), 0)
         return Value(dtype, cast_with, self, RoundMode.TRUNC if dtype is int32 else RoundMode.RINT)
@@ -144,20 +149,34 @@ class Saturated(Value):
         self.real, self.target = real, target
 
 
+def _wide(x: Operand) -> "Wide":
+    from opsnn.elementwise.wide import Wide  # late: it is made of these values
+
+    return Wide.of(x)
+
+
+def _has_wide(*operands: Operand) -> bool:
+    return any(isinstance(x, Value) and x.dtype is int64 for x in operands)
+
+
 def constant(number: float, dtype: DType) -> Value:
+    if dtype is int64:
+        return _wide(int(number))
     return constant(number, int32) != 0 if dtype is bool_ else Value(dtype, npu.duplicate, number)
 
 
 def maximum(a: Value, b: Operand) -> Value:
     """The larger, or NaN if either is."""
-    return _binary(npu.maximum, npu.maxs, a, b)
+    return where(a < b, b, a) if _has_wide(a, b) else _binary(npu.maximum, npu.maxs, a, b)
 
 
 def minimum(a: Value, b: Operand) -> Value:
-    return _binary(npu.minimum, npu.mins, a, b)
+    return where(a > b, b, a) if _has_wide(a, b) else _binary(npu.minimum, npu.mins, a, b)
 
 
 def where(condition: Value, a: Operand, b: Operand) -> Value:
+    if _has_wide(a, b):
+        return _wide(a).chosen(condition, b)
     dtype = _common(a, b)
     otherwise = b.to(dtype) if isinstance(b, Value) else b
     return Value(dtype, npu.select, condition.to(bool_), _tile(a, dtype), otherwise)

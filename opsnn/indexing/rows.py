@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import npu
-from npu import Atomic, GlobalTensor, Pipe, float32, int32
+from npu import Atomic, GlobalTensor, Pipe, float32, int32, int64, uint64
 from opsnn.context import Context
 from opsnn.elementwise import Value, map_elements, same
 from opsnn.queues import deliver, fetch
-from opsnn.rearrange import contiguous
+from opsnn.rearrange import bytes_of, contiguous
+from opsnn.rowwise.wide_integers import MOST_BYTES_IN_A_SUM, carried
 from opsnn.tensor import Shape, Tensor
 from opsnn.tiling import ceil_div, share
 
@@ -140,8 +141,26 @@ def _multiple(x: Value, *, alpha: float) -> Value:
     return x if alpha == 1 else x * alpha
 
 
-def add_rows(ctx: Context, table: Tensor, rows: Tensor, source: Tensor, alpha: float = 1) -> Tensor:
-    """A copy of the table with `alpha * source` added to these rows, by atomics in float32 or int32."""
+def _add_wide_rows(ctx: Context, table: Tensor, rows: Tensor, source: Tensor, alpha: int) -> Tensor:
+    """Bytes add up apart in int32, and the carries are passed up afterwards."""
+    table, source = (Tensor(x.gm.view(int64), x.shape, x.strides) for x in (table, source))
+    if alpha != 1:
+        source = map_elements(ctx, _multiple, [source], int64, alpha=alpha)
+    sums = map_elements(ctx, same, [bytes_of(ctx, table)], int32)
+    return carried(ctx, add_rows(ctx, sums, rows, bytes_of(ctx, source)))
+
+
+def add_rows(
+    ctx: Context, table: Tensor, rows: Tensor, source: Tensor, alpha: float = 1, most_hits: int | None = None
+) -> Tensor:
+    """A copy of the table with `alpha * source` added to these rows, by atomics in float32 or int32.
+
+    `most_hits` is the most times that one row can be added to, where that is fewer than all.
+    """
+    if table.dtype in (int64, uint64):
+        if (rows.size if most_hits is None else most_hits) > MOST_BYTES_IN_A_SUM:
+            raise NotImplementedError("the chip cannot add up so many 64-bit integers")
+        return Tensor(_add_wide_rows(ctx, table, rows, source, int(alpha)).gm.view(table.dtype), table.shape)
     working = float32 if table.dtype.is_float else int32
     if table.dtype.size > working.size:
         raise NotImplementedError(f"the chip has no {table.dtype} arithmetic")

@@ -1,9 +1,10 @@
 """Functions of two real arguments, signs, closeness and shifts."""
 
 import math
+import operator
 from collections.abc import Callable
 
-from npu import DType, bool_, float32
+from npu import DType, bool_, float32, int64
 from opsnn.checks import require, require_dtype
 from opsnn.dtypes import EVERY, INTEGERS, truth
 from opsnn.elementwise import Value, elementwise, maximum, minimum, where
@@ -61,16 +62,16 @@ def isclose(x: Value, y: Value, *, rtol: float = 1e-5, atol: float = 1e-8, equal
 
 def _shifted(x: Value, count: Value, shift: Callable[[Value, int], Value]) -> Value:
     """The chip shifts all lanes alike, so each bit of the count selects one shift."""
-    for bits in (1, 2, 4, 8, 16):
+    for bits in (1, 2, 4, 8, 16, 32)[: 6 if x.dtype is int64 else 5]:
         x = where(count & bits != 0, shift(x, bits), x)
     return x
 
 
 @elementwise(takes=INTEGERS)
 def bitwise_left_shift(x: Value, y: Value) -> Value:
-    return _shifted(x, y, Value.__lshift__)
+    return _shifted(x, y, operator.lshift)
 
 
 @elementwise(takes=INTEGERS)
 def bitwise_right_shift(x: Value, y: Value) -> Value:
-    return _shifted(x, y, Value.__rshift__)
+    return _shifted(x, y, operator.rshift)

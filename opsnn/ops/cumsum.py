@@ -12,9 +12,11 @@ import npu
 from npu import DType, GlobalTensor, LocalTensor, float32, int32, int64, uint8
 from opsnn.checks import axis_of
 from opsnn.context import Context
-from opsnn.elementwise import Program, compile_formula, same
+from opsnn.elementwise import Program, compile_formula, map_elements, same
 from opsnn.queues import deliver, fetch
+from opsnn.rearrange import bytes_of
 from opsnn.registry import operator
+from opsnn.rowwise.wide_integers import MOST_BYTES_IN_A_SUM, carried
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, round_up
 
@@ -39,10 +41,17 @@ class Tiling(NamedTuple):
 def cumsum(ctx: Context, x: Tensor, *, dim: int) -> Tensor:
     axis, shape = axis_of(dim, x.ndim), x.shape or (1,)
     outer, length, inner = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
-    y = ctx.empty(x.dtype if x.dtype.is_float else int64, x.shape)
+    if x.dtype.is_float or 8 * x.dtype.size + length.bit_length() <= 31:
+        return _running_sums(ctx, x, outer, length, inner, x.dtype if x.dtype.is_float else int64)
+    if length > MOST_BYTES_IN_A_SUM:
+        raise NotImplementedError("the chip cannot add up so many integers")
+    digits = bytes_of(ctx, x if x.dtype is int64 else map_elements(ctx, same, [x], int64))
+    return carried(ctx, _running_sums(ctx, digits, outer, length, inner * int64.size, int32))
+
+
+def _running_sums(ctx: Context, x: Tensor, outer: int, length: int, inner: int, dtype: DType) -> Tensor:
+    y = ctx.empty(dtype, x.shape)
     ctx.require_arithmetic(x.dtype, y.dtype)
-    if not x.dtype.is_float and 8 * x.dtype.size + length.bit_length() > 31:
-        raise NotImplementedError("these sums may not fit int32, and the chip has no int64 arithmetic")
     if not x.size:
         return y
     working = float32 if x.dtype.is_float else int32

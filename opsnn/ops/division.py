@@ -83,7 +83,7 @@ def _multiplied_out(x: Value, exponent: int) -> Value:
 def _integer_power(x: Value, y: Value) -> Value:
     """By squaring, a bit of the exponent at a time. A negative power is 0, except of 1 and -1."""
     power, squared = constant(1, int32), x
-    for bit in range(31):
+    for bit in range(8 * y.dtype.size - 1):
         power *= where(y & 1 << bit == 0, 1, squared)
         squared *= squared
     return where((y < 0) & (abs(x) != 1), 0, power)

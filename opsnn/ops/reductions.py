@@ -7,7 +7,7 @@ from npu import float32, int64
 from opsnn.checks import axes_of, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, LARGEST_INT32, NUMBERS, floating
-from opsnn.elementwise import Formula, Value, maximum, where
+from opsnn.elementwise import Formula, Value, map_elements, maximum, where
 from opsnn.registry import operator
 from opsnn.rowwise import LENGTH, POSITION, largest, mean, product, reduce_rows, smallest, total
 from opsnn.rowwise.wide_integers import wide_extreme, wide_total
@@ -73,11 +73,18 @@ def _place_of(x: Value, *, pick: Formula) -> Value:
     return first_place(x, pick(x))
 
 
+def _same_number(x: Value, y: Value) -> Value:
+    return x == y
+
+
 def _position(ctx: Context, pick: Formula, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
     require_dtype(x, "x", NUMBERS)
     axes = filled_axes(x, dim)
-    if x.dtype is int64 or math.prod(x.shape[axis] for axis in axes) > NOWHERE:
-        raise NotImplementedError("the chip has no int64 arithmetic")
+    if math.prod(x.shape[axis] for axis in axes) > NOWHERE:
+        raise NotImplementedError("finding a place in a row of 2^31 or more elements")
+    if x.dtype is int64:
+        x = map_elements(ctx, _same_number, [x, wide_extreme(ctx, pick, x, axes, True)], float32)
+        pick = largest
     return reduce_rows(ctx, _place_of, [x], axes, int64, keepdim, pick=pick)
 
 

@@ -5,7 +5,7 @@ The chip has no atomic product, so the elements are sorted by place, and neighbo
 
 from typing import Literal
 
-from npu import float32, int32
+from npu import float32, int32, int64
 from opsnn.checks import require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS, NUMBERS
@@ -26,7 +26,7 @@ def _with_earlier(own: Value, earlier: Value, place: Value, its_place: Value, *,
 
 
 def _combined(ctx: Context, x: Tensor, rows: Tensor, source: Tensor, reduce: str, with_x: bool) -> Tensor:
-    count, working = rows.size, float32 if x.dtype.is_float else int32
+    count, working = rows.size, float32 if x.dtype.is_float else int64 if x.dtype is int64 else int32
     places, order = sort(ctx, contiguous(ctx, rows).reshape(count))
     values = map_elements(ctx, same, [take(ctx, contiguous(ctx, source), order)], working)
     shift = 1

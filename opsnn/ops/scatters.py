@@ -2,7 +2,7 @@
 
 import math
 
-from npu import DType, bool_, int16, int32, int64, uint16, uint32, uint64
+from npu import DType, bool_, int16, int32, uint16, uint32
 from opsnn.checks import axis_of, broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.elementwise import Value, map_elements, where
@@ -14,7 +14,6 @@ from opsnn.indexing.addresses import (
     require_index_within,
     slices_at,
 )
-from opsnn.indexing.wide_sums import add_wide_rows
 from opsnn.rearrange import clone, constant, contiguous
 from opsnn.registry import operator
 from opsnn.tensor import Shape, Tensor, at_least_1d, dense_strides
@@ -72,12 +71,10 @@ def index_add(
 ) -> Tensor:
     rows, shape, _ = _slices(ctx, x, index, dim)
     _require_source(source, x.dtype, shape, "source")
-    if x.dtype in (int64, uint64):
-        return add_wide_rows(ctx, x, rows, source, int(alpha), index.size)
     if signed := _SIGNED.get(x.dtype):
         table, addends = (Tensor(each.gm.view(signed), each.shape, each.strides) for each in (x, source))
         return Tensor(add_rows(ctx, table, rows, addends, int(alpha)).gm.view(x.dtype), x.shape)
-    return add_rows(ctx, x, rows, source, alpha if x.dtype.is_float else int(alpha))
+    return add_rows(ctx, x, rows, source, alpha if x.dtype.is_float else int(alpha), index.size)
 
 
 @operator(strided=True)

@@ -1,4 +1,4 @@
-"""Sorting and top-k. The vector unit sorts float32 rows that fit in UB, largest first."""
+"""Sorting and top-k. The vector unit sorts float32 rows, largest first."""
 
 import math
 from itertools import product
@@ -9,13 +9,13 @@ from opsnn.checks import axis_of, require
 from opsnn.context import Context
 from opsnn.elementwise import Value, map_elements, maximum, plus, same, where
 from opsnn.indexing import offsets
+from opsnn.indexing.long_sort import descending_order
 from opsnn.ops.gathers import gather
 from opsnn.queues import deliver, fetch
 from opsnn.rearrange import contiguous, joined
 from opsnn.registry import operator
 from opsnn.rowwise import reduce_rows, total
-from opsnn.rowwise.wide_integers import words_of
-from opsnn.tensor import Tensor, at_least_1d, flipped
+from opsnn.tensor import Tensor, at_least_1d, flipped, words_of
 from opsnn.tiling import in_turn, share
 
 
@@ -46,7 +46,7 @@ def _extremes(ctx: Context, keys: Tensor, k: int, largest: bool) -> Tensor:
         ctx.launch(sort_kernel, cores, order.gm, in_runs.gm, height, width, rows, ctx.slots, ctx.dynamic)
         return order.narrow(last, 0 if largest else width - k, k)
     if 2 * k > tile:
-        raise NotImplementedError(f"ordering more than {tile // 2} elements of a row that does not fit in UB")
+        return descending_order(ctx, contiguous(ctx, keys)).narrow(last, 0 if largest else width - k, k)
     # The winners of each whole piece, and the rest of the row, meet in another round.
     pieces, rest = divmod(width, tile)
     in_pieces = keys.as_strided(

@@ -12,6 +12,8 @@ from opsnn.registry import operator
 from opsnn.rowwise import largest, map_rows, reduce_rows, smallest, total
 from opsnn.tensor import Tensor
 
+_PLAIN_ORDER = 5  # up to this, float32 holds the power of every float16
+
 
 def _norm(x: Value, *, p: float) -> Value:
     if p == 0:
@@ -22,6 +24,11 @@ def _norm(x: Value, *, p: float) -> Value:
         return total(x * x).sqrt()
     if math.isinf(p):
         return largest(abs(x)) if p > 0 else smallest(abs(x))
+    if abs(p) > _PLAIN_ORDER:
+        # As shares of the element that dominates, whose own power is 1, the powers stay within float32.
+        extreme = largest(abs(x)).relu() if p > 0 else smallest(abs(x))
+        shares = total(((abs(x) / extreme).log() * p).exp())
+        return where((extreme > 0) & (extreme < math.inf), extreme * (shares.log() / p).exp(), extreme)
     powers = abs(x) * x * x if p == 3 else (abs(x).log() * p).exp()
     return (total(powers).log() / p).exp()
 

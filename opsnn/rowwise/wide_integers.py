@@ -5,24 +5,19 @@ from collections.abc import Sequence
 
 from npu import int32, int64
 from opsnn.context import Context
-from opsnn.elementwise import Formula, Value, where
-from opsnn.rearrange import copy_views
+from opsnn.elementwise import Formula, Value, run_job, where
+from opsnn.elementwise.formulas import from_bytes
+from opsnn.elementwise.wide import SIGN
+from opsnn.rearrange import contiguous, from_words
 from opsnn.rowwise.define import map_rows, reduce_rows
 from opsnn.rowwise.values import largest, total
-from opsnn.tensor import Tensor
+from opsnn.tensor import Tensor, words_of
 
-SIGN = -(2**31)
-
-
-def words_of(x: Tensor) -> list[Tensor]:
-    """Views of the low and the high words of an int64 tensor."""
-    strides = [2 * stride for stride in x.strides]
-    return [Tensor(x.gm.view(int32)[word:], x.shape, strides) for word in range(2)]
+MOST_BYTES_IN_A_SUM = 2**23 - 1  # that int32 is sure to hold
 
 
 def _joined(ctx: Context, words: Sequence[Tensor], axes: Sequence[int], keepdim: bool) -> Tensor:
-    y = ctx.empty(int64, words[0].shape)
-    copy_views(ctx, list(zip(words_of(y), words, strict=True)))
+    y = from_words(ctx, *words)
     return y if keepdim else y.reshape(*[extent for axis, extent in enumerate(y.shape) if axis not in axes])
 
 
@@ -46,7 +41,6 @@ def wide_total(ctx: Context, x: Tensor, axes: Sequence[int], keepdim: bool) -> T
 
 
 def _extreme_words(low: Value, high: Value, *, pick: Formula) -> list[Value]:
-    """Adding the sign bit gives low words, which have no sign, the order of signed ones."""
     top = pick(high)
     return [pick(where(high == top, low + SIGN, SIGN if pick is largest else ~SIGN)) + SIGN, top]
 
@@ -55,3 +49,10 @@ def wide_extreme(ctx: Context, pick: Formula, x: Tensor, axes: Sequence[int], ke
     return _joined(
         ctx, map_rows(ctx, _extreme_words, words_of(x), axes, (), [int32] * 2, pick=pick), axes, keepdim
     )
+
+
+def carried(ctx: Context, sums: Tensor) -> Tensor:
+    """int64 from sums of bytes, which lie along the last axis, lowest first."""
+    planes = contiguous(ctx, sums.movedim(-1, 0))
+    digits = [planes.narrow(0, place, 1).reshape(*sums.shape[:-1]) for place in range(sums.shape[-1])]
+    return run_job(ctx, from_bytes, digits, [int64], {"places": range(len(digits))}, int64)[0]

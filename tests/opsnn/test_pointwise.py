@@ -9,7 +9,7 @@ import cases
 import opsnn
 from cases import Case, Tensor
 
-FUNCTIONS = [name for name, spec in cases.specs().items() if spec.family == "maths" and name != "atan2"]
+FUNCTIONS = [name for name, spec in cases.specs().items() if spec.family == "maths" and len(spec.inputs) == 1]
 INT32 = np.iinfo(np.int32)
 
 

@@ -113,3 +113,11 @@ def test_a_log_probability_near_zero_keeps_its_digits():
     x = np.float32([[0, -18, -20], [-30, 5, 5]])
     [y] = opsnn.run("log_softmax", [x], {"dim": 1})
     np.testing.assert_allclose(y[:, :2], [[-1.7291133e-8, -18], [-35.693147, -0.6931472]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("order", [669, -669, 40])
+@pytest.mark.parametrize("size", [1e-3, 300])
+def test_a_norm_of_high_order_neither_underflows_nor_overflows(order, size):
+    x = np.array([[size, -size, size], [0, 0, 0]], np.float16)
+    (y,) = opsnn.run("vector_norm", [x], {"ord": order, "dim": 1})
+    np.testing.assert_allclose(y, [size * 3 ** (1 / order), 0], rtol=1e-3)
