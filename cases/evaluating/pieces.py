@@ -62,7 +62,7 @@ def element_by_element(
     def piece(tile: Tile) -> list[ExpectedOutput]:
         return evaluate([x[tile].reshape(-1) if x is not None and x.ndim else x for x in arrays])
 
-    return _joined(shapes, [([tile] * len(shapes), partial(piece, tile)) for tile in tiles(shapes[0], 4)])
+    return _joined(shapes, [([tile] * len(shapes), partial(piece, tile)) for tile in tiles(shapes[0], 2)])
 
 
 def cut_apart(

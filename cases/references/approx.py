@@ -21,7 +21,7 @@ import numpy as np
 
 from cases.dtypes import Array, is_float, limits
 from cases.references.compiled.recorded import is_recorded, is_recording, recorded
-from cases.references.plain import as_float64, lower_limit, peak, rounded, select, upper_limit
+from cases.references.plain import as_float64, lower_limit, may_hold_below, peak, rounded, select, upper_limit
 from cases.references.precision import Precision
 
 Axes = int | Sequence[int] | None
@@ -58,8 +58,13 @@ class Approx:
         given = recorded(array)
         if is_float(dtype):
             x = cls(as_float64(given), precision, dtype=dtype)
-            if limits(dtype).subnormal < precision.tiny and lower_limit(size := x.magnitude) < precision.tiny:
-                flushed = size * (size < precision.tiny)
+            tiny = precision.tiny
+            if (
+                limits(dtype).subnormal < tiny
+                and lower_limit(x.magnitude) < tiny
+                and may_hold_below(given, tiny)
+            ):
+                flushed = x.magnitude * (x.magnitude < tiny)
                 x.carried = flushed if flushed.any() else None
         else:
             x = cls(given if dtype == "bool" else given.astype(np.int64), precision, dtype=dtype)

@@ -36,6 +36,18 @@ def lower_limit(array: Any) -> float:
     return array.item(array.argmin()) if array.size else math.inf
 
 
+def may_hold_below(floats: Array, size: float) -> bool:
+    """False if every element is zero, or surely has at least this size. It reads only their bits."""
+    bits, limit = floats.view(f"u{floats.itemsize}"), _doubled_bits(size, floats.dtype)
+    # Doubling drops the sign, and a zero then wraps round to the top.
+    return bool((np.subtract(np.add(bits, bits), 1) < limit).any())
+
+
+@cache
+def _doubled_bits(size: float, dtype: np.dtype[Any]) -> int:
+    return 2 * int(np.array(size).astype(dtype).view(f"u{dtype.itemsize}"))
+
+
 def same(first: Any, second: Any) -> Array:
     """A mask of the elements that are equal, or both NaN."""
     mask: Array = (first == second) | ((first != first) & (second != second))
@@ -93,13 +105,13 @@ def binade(values: Array) -> Array:
 
 def rounded(values: Array, dtype: str) -> Array:
     """`dtypes.rounded` of float64s. numpy takes 80 ns for each that underflows or overflows float16."""
-    if dtype != "float16" or values.size <= _FEW:
+    if dtype != "float16" or values.size <= _FEW or is_recorded(values):
         return values.astype(NUMPY[dtype]).astype(np.float64)
     half = limits(dtype)
     # Adding a number whose spacing is that of float16 at the value, and taking it away, rounds to even.
     shift = binade(values).clip(half.tiny, 2 * half.high) * (1.5 * 2.0**52 * half.eps)
     result: Array = values + shift - shift
-    if not upper_limit(size := np.abs(result)) <= half.high:
+    if not peak(size := np.abs(result)) <= half.high:
         result = select(size > half.high, math.inf, result)
     return np.copysign(result, values)
 

@@ -10,17 +10,17 @@ from cases.dtypes import Array
 from cases.tensor import Shape
 
 Tile = tuple[slice, ...]  # a start and a stop for each axis
-CHUNK = 8192  # elements at a time, so that temporaries stay in the cache
+CHUNK = 16384  # elements at a time, so that temporaries stay in the cache
 
 
 def is_large(elements: int) -> bool:
     """Whether recording a step costs less than it saves."""
-    return elements > 4 * CHUNK
+    return elements > 2 * CHUNK
 
 
 def piece_count(elements: int) -> int:
     """Enough pieces that none is large."""
-    return elements // (4 * CHUNK) + 1
+    return elements // (2 * CHUNK) + 1
 
 
 def stretches(extent: int, count: int) -> list[slice]:

@@ -15,7 +15,9 @@ from npu_jit import processor
 WIDTH = 8
 DType = np.dtype[Any]
 BOOL, INT, REAL = NUMPY["bool"], NUMPY["int64"], NUMPY["float64"]
-_FLOATS = {REAL: "double", NUMPY["float32"]: "float", NUMPY["float16"]: "half", NUMPY["bfloat16"]: "i16"}
+_SINGLE, _HALF = NUMPY["float32"], NUMPY["float16"]
+_BELOW_SINGLE = 2**29 - 1  # the bits of a float64 that a float32 lacks
+FLOAT_TYPES = {REAL: "double", _SINGLE: "float", _HALF: "half", NUMPY["bfloat16"]: "i16"}
 
 
 def _intrinsic(name: str, count: int = 1) -> str:
@@ -91,12 +93,12 @@ def can_convert(source: DType, target: DType) -> bool:
     if source.kind in "iub":
         return target.kind in "iub" or target == REAL
     if source == REAL:
-        return target in (BOOL, NUMPY["float32"])
-    return target == REAL and source in _FLOATS and (source != np.float16 or processor.converts_float16())
+        return target in (BOOL, _SINGLE) or (target == _HALF and processor.converts_float16())
+    return target == REAL and source in FLOAT_TYPES and (source != _HALF or processor.converts_float16())
 
 
 def element_type(dtype: DType) -> str:
-    return _FLOATS.get(dtype) or ("i1" if dtype == BOOL else f"i{8 * dtype.itemsize}")
+    return FLOAT_TYPES.get(dtype) or ("i1" if dtype == BOOL else f"i{8 * dtype.itemsize}")
 
 
 def vector_type(dtype: DType) -> str:
@@ -152,7 +154,16 @@ class Lanes(NDArrayOperatorsMixin):
         if dtype == BOOL:
             return self != 0
         if self.dtype == NUMPY["bfloat16"]:
-            return self._converted("zext", NUMPY["int32"]).shifted(16).view(NUMPY["float32"]).astype(dtype)
+            return self._converted("zext", NUMPY["int32"]).shifted(16).view(_SINGLE).astype(dtype)
+        if self.dtype == REAL and dtype == _HALF:
+            # By way of float32, whose last bit notes that some were lost, so that it is rounded only once.
+            bits = self.view(INT)
+            return (
+                ((bits | (bits & _BELOW_SINGLE) + _BELOW_SINGLE) & ~_BELOW_SINGLE)
+                .view(REAL)
+                .astype(_SINGLE)
+                .astype(dtype)
+            )
         if self.dtype.kind == "f":
             return self._converted("fpext" if dtype == REAL else "fptrunc", dtype)
         if dtype == REAL:

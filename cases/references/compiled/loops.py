@@ -14,6 +14,7 @@ import numpy as np
 from cases.references.compiled.functions import FUNCTIONS
 from cases.references.compiled.lanes import (
     BOOL,
+    FLOAT_TYPES,
     REAL,
     WIDTH,
     DType,
@@ -29,7 +30,7 @@ _FILE = "loops/loop"
 _BYTE = np.dtype(np.uint8)
 # Elements on which numpy loses about half the time that compiling a loop takes, which is 10 ms.
 WORTH_COMPILING = 2**18
-_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64)
+_SIGNATURE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
 _LOOP = """
 define void @NAME(ptr noalias %table, i64 %count) {{
 entry:
@@ -61,7 +62,7 @@ def _is_simple(function: Any, dtype: DType, operands: tuple[DType, ...]) -> bool
     if function == "astype":
         return can_convert(operands[0], dtype)
     if function == "view":
-        return {operands[0].name, dtype.name} == {"float64", "int64"}
+        return all(each.kind in "iu" or each in FLOAT_TYPES for each in (dtype, *operands))
     alike = operands[1:] if function is np.where else operands
     return len(set(alike)) == 1 and has_instruction(function, alike[0])
 
@@ -130,11 +131,11 @@ def _compiler_digest() -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
-_loaded: dict[Loop, Callable[[bytes, int], None]] = {}
+_loaded: dict[Loop, Callable[[Any, int], None]] = {}
 _work: Counter[Loop] = Counter()
 
 
-def compiled(loop: Loop, work: float) -> Callable[[bytes, int], None] | None:
+def compiled(loop: Loop, work: float) -> Callable[[Any, int], None] | None:
     """A function of the table and a count, which it rounds up to `WIDTH`. None until that is worthwhile."""
     if function := _loaded.get(loop):
         return function

@@ -1,7 +1,7 @@
 """Runs recorded steps on one tile at a time, as compiled loops with calls of numpy between them."""
 
+import ctypes
 import math
-import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from itertools import count, groupby
@@ -15,7 +15,7 @@ from cases.references import tiles
 from cases.tensor import Shape
 
 _LONGEST_LOOP = 40  # operations; in a longer loop the processor cannot overlap one pass with the next
-_ALIGNMENT = 64  # bytes of a cache line, and of the widest vector
+_VECTOR_BYTES = 64  # of a cache line, and of the widest vector
 
 Stage = Callable[[int, int], None]  # of a tile's first flat place, and its size
 # How an array is seen from the results, nearest first: each a new shape, or a function that gives a view.
@@ -48,7 +48,7 @@ class _Broadcast(NamedTuple):
 class _Value:
     """What a step gives for a tile, however many times it was recorded."""
 
-    __slots__ = ("buffer", "dtype", "entry", "last_stage", "memory", "number", "operands", "source", "step")
+    __slots__ = ("buffer", "dtype", "entries", "last_stage", "memory", "number", "operands", "source", "step")
 
     def __init__(self, dtype: np.dtype[Any], source: Any, step: Any = None, operands: Any = ()) -> None:
         self.dtype, self.step, self.operands = dtype, step, operands
@@ -56,12 +56,24 @@ class _Value:
         self.number: int = 0 if step is None else step.number
         self.last_stage = -1
         self.buffer: Any = source if isinstance(source, np.generic) else None
-        # What a loop's table holds for it: the constant, or the buffer's address.
-        self.entry: bytes = b"" if self.buffer is None else source.tobytes().ljust(8, b"\0")
-        self.memory: Any = None
+        self.memory: Any = None  # of its buffer
+        self.entries: list[tuple[Any, int]] = []  # the loops' tables that hold its address, and where
 
     def part(self, size: int) -> Any:
         return self.buffer[:size] if self.buffer.ndim else self.buffer
+
+
+class _Memory(NamedTuple):
+    """Aligned, and with room for the last pass of a loop to overrun."""
+
+    array: Array
+    address: int
+
+    @classmethod
+    def new(cls) -> "_Memory":
+        array = np.empty(8 * tiles.CHUNK + 2 * _VECTOR_BYTES, np.uint8)
+        skipped = -(address := array.ctypes.data) % _VECTOR_BYTES
+        return cls(array[skipped:], address + skipped)
 
 
 def _seen(array: Array, views: Views) -> Array:
@@ -90,8 +102,21 @@ def _copy(source: Array, start: int, into: Array) -> None:
         _copy(source[row + rows], 0, into[-rest:])
 
 
-def _read(value: _Value, start: int, size: int) -> None:
-    _copy(value.source, start, value.buffer[:size])
+def _reader(value: _Value) -> Stage:
+    """Loops read a dense source where it lies, except where their last pass would overrun it."""
+    source, own = value.source, value.buffer
+    base, end = source.ctypes.data, source.size - _VECTOR_BYTES if source.flags.c_contiguous else 0
+
+    def read(start: int, size: int) -> None:
+        if start + size <= end:
+            value.buffer, address = source[start:], base + start * source.itemsize
+        else:
+            value.buffer, address = own, value.memory.address
+            _copy(source, start, own[:size])
+        for table, at in value.entries:
+            table[at] = address
+
+    return read
 
 
 def _by_numpy(values: Sequence[_Value], _start: int, size: int) -> None:
@@ -179,8 +204,13 @@ def _loop(inputs: Sequence[_Value], values: Sequence[_Value], work: float) -> St
     operations = tuple([(x.step.function, x.dtype, tuple([numbers[y] for y in x.operands])) for x in values])
     outputs = [value for value in values if value.buffer is not None]
     function = loops.compiled(loops.Loop(given, operations, tuple([numbers[x] for x in outputs])), work)
-    table = b"".join([x.entry for x in (*inputs, *outputs)])
-    return function and (lambda _start, size: function(table, size))
+    if not function:
+        return None
+    table = (ctypes.c_uint64 * (len(inputs) + len(outputs)))()
+    for at, x in enumerate((*inputs, *outputs)):
+        table[at] = x.memory.address if x.memory else int.from_bytes(x.buffer.tobytes(), "little")
+        x.entries.append((table, at))
+    return lambda _start, size: function(table, size)
 
 
 class Program:
@@ -190,11 +220,11 @@ class Program:
     """
 
     def __init__(self, results: Sequence[Step], work: int) -> None:
-        distinct = _Values()
+        self._size, self._longest, distinct = math.prod(results[0].shape), tiles.CHUNK, _Values()
         self._results = [distinct.of(result) for result in results]
         self._stages: list[Stage] = []
-        self._spare: list[tuple[Array, int]] = []  # memory, and its address
-        self._held: list[Array] = []  # the loops know it only by its address
+        self._spare: list[_Memory] = []
+        self._held: list[_Memory] = []  # the loops know it only by its address
         groups = list(_groups(distinct.computed()))
         for at, (_, values) in enumerate(groups):
             for value in values:
@@ -212,8 +242,8 @@ class Program:
         self._give_buffers(*inputs)
         ended = [x for x in inputs if x.last_stage == at and x.buffer.ndim]
         is_patch = isinstance(first.step.function, Patch)
-        if is_patch and (old := first.operands[0]) in ended:
-            first.buffer, first.entry, first.memory = old.buffer, old.entry, old.memory
+        if is_patch and (old := first.operands[0]) in ended and old.source is None:
+            first.buffer, first.memory = old.buffer, old.memory
             ended.remove(old)
         self._give_buffers(*[value for value in values if value.last_stage > at])
         # numpy's own functions would give other last bits than the quick ones.
@@ -225,22 +255,16 @@ class Program:
         for value in values:
             if value.buffer is not None:
                 continue
-            value.memory = memory, address = self._spare.pop() if self._spare else self._new_memory()
-            value.buffer = np.ndarray(tiles.CHUNK, value.dtype, memory)
-            value.entry = address.to_bytes(8, sys.byteorder)
+            value.memory = self._spare.pop() if self._spare else _Memory.new()
+            value.buffer = np.ndarray(tiles.CHUNK, value.dtype, value.memory.array)
+            self._held.append(value.memory)
             if value.source is not None:
-                self._stages.append(partial(_read, value))
-
-    def _new_memory(self) -> tuple[Array, int]:
-        """Aligned, and with room for the last pass of a loop to overrun."""
-        self._held.append(memory := np.empty(8 * tiles.CHUNK + 2 * _ALIGNMENT, np.uint8))
-        skipped = -(address := memory.ctypes.data) % _ALIGNMENT
-        return memory[skipped:], address + skipped
+                self._stages.append(_reader(value))
 
     @np.errstate(all="ignore")
     def run(self, start: int, size: int) -> list[Array]:
         """The next run overwrites these arrays."""
-        assert 0 < size <= self._results[0].buffer.size
+        assert 0 < size <= self._longest and start + size <= self._size
         for stage in self._stages:
             stage(start, size)
         return [result.buffer[:size] for result in self._results]

@@ -205,6 +205,10 @@ class Recorded(Step, NDArrayOperatorsMixin):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
     def __len__(self) -> int:
         return self.shape[0]
 

@@ -76,10 +76,18 @@ def test_each_instruction_gives_what_numpy_gives(ufunc):
 @pytest.mark.parametrize("source", NUMPY)
 def test_each_conversion_gives_what_numpy_gives(source):
     values = any_values(source, 0)
-    for target in ("float64", "float32", "int64", "int8", "uint16", "bool"):
+    for target in ("float64", "float32", "float16", "int64", "int8", "uint16", "bool"):
         if lanes.can_convert(NUMPY[source], NUMPY[target]):
             got = np.asarray(recorded(values).astype(target))
             np.testing.assert_array_equal(got, values.astype(target), strict=True)
+
+
+def test_float16_is_rounded_once_at_and_beside_every_tie(monkeypatch):
+    monkeypatch.setattr(tiles, "CHUNK", 1000)
+    halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(float)
+    ties = (halves + np.append(halves[1:], 65536)) / 2
+    values = np.concatenate([halves, ties, np.nextafter(ties, 0), np.nextafter(ties, 1e9), -ties])
+    assert np.asarray(recorded(values).astype(np.float16)).tobytes() == values.astype(np.float16).tobytes()
 
 
 @pytest.mark.parametrize("function", functions.FUNCTIONS, ids=lambda ufunc: ufunc.__name__)
