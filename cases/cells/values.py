@@ -1,15 +1,20 @@
-"""Value classes: the kinds of numbers that fill a tensor. Each returns a flat float64 or int64 array."""
+"""Value classes: the kinds of numbers that fill a tensor. Each returns a flat array.
+
+It is of float64 or int64, but a large one is drawn a tile at a time, straight into the tensor's dtype.
+"""
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from cases.cells import portable
-from cases.dtypes import Array, is_float, limits
+from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.references import tiles
+from cases.references.compiled.recorded import TileFunction
 from cases.tensor import Number, Tensor
 
 Fill = Callable[[Generator, Tensor], Array]
@@ -73,25 +78,46 @@ def _indices(rng: Generator, extent: int, count: int) -> Array:
     return (rng.random(count) * extent).astype(np.intp)
 
 
-def uniform(rng: Generator, dtype: str, count: int, low: Number, high: Number) -> Array:
-    """Uniform over as much of [low, high] as the dtype holds."""
-    least, most = limits(dtype)[:2]
+def _is_narrowed(tensor: Tensor, count: int) -> bool:
+    """A class's values are held against a range, or sorted, before they are rounded."""
+    return tiles.is_large(count) and not (tensor.fill and (tensor.range or tensor.fill == "ascending"))
+
+
+def _in_tiles(draw: Callable[[int], Array], count: int, dtype: Any) -> Array:
+    values = np.empty(count, dtype)
+    for start in range(0, count, tiles.CHUNK):
+        values[start : start + tiles.CHUNK] = draw(min(tiles.CHUNK, count - start))
+    return values
+
+
+def _of_shares(rng: Generator, tensor: Tensor, count: int, f: Callable[[Array], Array]) -> Array:
+    """An element-wise function of numbers that are uniform from 0 to 1."""
+    if not tiles.is_large(count):
+        return f(rng.random(count))
+    dtype = NUMPY[tensor.dtype] if _is_narrowed(tensor, count) else np.dtype(float)
+    function = TileFunction(lambda shares: f(shares).astype(dtype), [float], count)
+    return _in_tiles(lambda size: function(rng.random(out=function.arguments[0][:size]).size), count, dtype)
+
+
+def uniform(rng: Generator, tensor: Tensor, count: int, low: Number, high: Number) -> Array:
+    """Uniform over as much of [low, high] as the tensor's dtype holds."""
+    least, most = limits(dtype := tensor.dtype)[:2]
     if not (least <= low <= most and least <= high <= most):
         low, high = (min(max(end, least), most) for end in (low, high))
     if not is_float(dtype):
         first, last = sorted((math.ceil(low), math.floor(high)))
-        return rng.integers(first, last, count, np.uint64 if dtype == "uint64" else np.int64, endpoint=True)
-    values = rng.random(count)
+        draw: Any = partial(
+            rng.integers, first, last, dtype=np.uint64 if dtype == "uint64" else np.int64, endpoint=True
+        )
+        return _in_tiles(draw, count, dtype) if _is_narrowed(tensor, count) else draw(count)
     if high - low == math.inf:
-        return low * (1 - values) + high * values
-    values *= high - low
-    values += low
-    return values
+        return _of_shares(rng, tensor, count, lambda shares: low * (1 - shares) + high * shares)
+    return _of_shares(rng, tensor, count, lambda shares: shares * (high - low) + low)
 
 
 def ordinary(rng: Generator, tensor: Tensor) -> Array:
     reach = 4 if is_float(tensor.dtype) else 10
-    return uniform(rng, tensor.dtype, tensor.size, -reach, reach)
+    return uniform(rng, tensor, tensor.size, -reach, reach)
 
 
 def _sprinkled(rng: Generator, tensor: Tensor, extras: tuple[Number, ...]) -> Array:
@@ -105,20 +131,24 @@ def _sprinkled(rng: Generator, tensor: Tensor, extras: tuple[Number, ...]) -> Ar
     return values
 
 
-def _magnitudes(rng: Generator, count: int, least: float, most: float) -> Array:
+def _magnitudes(rng: Generator, tensor: Tensor, least: float, most: float) -> Array:
     """Of either sign, and uniform in the logarithm."""
-    signed = rng.random(count)
-    signed -= 0.5
-    values = np.abs(signed)
-    values *= 2 * (portable.log(most) - portable.log(least))
-    values += portable.log(least)
-    return np.copysign(portable.exp(values), signed, out=values)
+    lowest, width = portable.log(least), 2 * (portable.log(most) - portable.log(least))
+
+    def spread(shares: Array) -> Array:
+        signed = shares - 0.5
+        return np.copysign(portable.exp(np.abs(signed) * width + lowest), signed)
+
+    return _of_shares(rng, tensor, tensor.size, spread)
 
 
 def _exact(rng: Generator, tensor: Tensor) -> Array:
     """Small whole numbers, none zero: sums of them are exact in any order, and ties abound."""
-    values = _SMALL_WHOLE[_indices(rng, len(_SMALL_WHOLE), tensor.size)]
-    return values if limits(tensor.dtype).low else np.abs(values)
+    table = _SMALL_WHOLE if limits(tensor.dtype).low else np.abs(_SMALL_WHOLE)
+    if not _is_narrowed(tensor, tensor.size):
+        return table[_indices(rng, len(table), tensor.size)]
+    table = table.astype(NUMPY[tensor.dtype])
+    return _in_tiles(lambda size: table[_indices(rng, len(table), size)], tensor.size, table.dtype)
 
 
 def _special(rng: Generator, tensor: Tensor) -> Array:
@@ -126,7 +156,7 @@ def _special(rng: Generator, tensor: Tensor) -> Array:
 
 
 def _wide(rng: Generator, tensor: Tensor) -> Array:
-    return _magnitudes(rng, tensor.size, 1e-4, 120)
+    return _magnitudes(rng, tensor, 1e-4, 120)
 
 
 def _large_mean(rng: Generator, tensor: Tensor) -> Array:
@@ -135,12 +165,12 @@ def _large_mean(rng: Generator, tensor: Tensor) -> Array:
     terms = _pick(rng, tensor.size, *tensor.shape[-1:])
     bearable = min(1 / eps, max(0.04 / (min(eps, 2.0**-23) * terms), 8))
     mean = min(_pick(rng, 300, 3000, 30000, 1e9), bearable) * _pick(rng, 1, 1, -1)
-    return uniform(rng, tensor.dtype, tensor.size, mean - 2, mean + 2)
+    return uniform(rng, tensor, tensor.size, mean - 2, mean + 2)
 
 
 def _spikes(rng: Generator, tensor: Tensor) -> Array:
     """Small values but for a few, the last among them, that outweigh any length of the rest."""
-    values = uniform(rng, tensor.dtype, tensor.size, -0.1, 0.1)
+    values = uniform(rng, tensor, tensor.size, -0.1, 0.1)
     places = _indices(rng, tensor.size, 3)
     places[0] = -1
     values[places] = 12 + _pick(rng, 4, 200) * rng.random(3)
@@ -149,29 +179,29 @@ def _spikes(rng: Generator, tensor: Tensor) -> Array:
 
 def _negative(rng: Generator, tensor: Tensor) -> Array:
     """All below zero, so that padding with zeros shows in a maximum."""
-    return uniform(rng, tensor.dtype, tensor.size, *_pick(rng, (-8, -1), (-120, -90)))
+    return uniform(rng, tensor, tensor.size, *_pick(rng, (-8, -1), (-120, -90)))
 
 
 def _constant_rows(rng: Generator, tensor: Tensor) -> Array:
     row = _pick(rng, tensor.size, *tensor.shape[-1:] * 2)
-    levels = uniform(rng, tensor.dtype, tensor.size // row, -2, 2)
-    levels[0] *= _pick(rng, 0, 1, 1)
-    return np.repeat(levels, row)
+    levels = uniform(rng, tensor, tensor.size // row, -2, 2)
+    levels[:1] *= levels.dtype.type(_pick(rng, 0, 1, 1))
+    return np.repeat(levels.astype(NUMPY[tensor.dtype]) if _is_narrowed(tensor, tensor.size) else levels, row)
 
 
 def _tiny(rng: Generator, tensor: Tensor) -> Array:
     """Subnormals and their neighbours, or numbers small enough for an `eps` to matter."""
     bounds = limits(tensor.dtype)
     span = _pick(rng, (bounds.subnormal, bounds.tiny * 1024), (1e-5, 1e-2))
-    return _magnitudes(rng, tensor.size, *span)
+    return _magnitudes(rng, tensor, *span)
 
 
 def _huge(rng: Generator, tensor: Tensor) -> Array:
     """Floats whose squares float32 (or float64) still holds; integers of the whole range."""
     if not is_float(tensor.dtype):
-        return uniform(rng, tensor.dtype, tensor.size, -math.inf, math.inf)
+        return uniform(rng, tensor, tensor.size, -math.inf, math.inf)
     most = min(limits(tensor.dtype).high, _pick(rng, 1e3, 1e5, 1e60 if tensor.dtype == "float64" else 1e12))
-    return _magnitudes(rng, tensor.size, most / 100, most)
+    return _magnitudes(rng, tensor, most / 100, most)
 
 
 def _limits(rng: Generator, tensor: Tensor) -> Array:
@@ -191,7 +221,7 @@ def _distinct(rng: Generator, tensor: Tensor) -> Array:
 
 
 def _ascending(rng: Generator, tensor: Tensor) -> Array:
-    return np.sort(uniform(rng, tensor.dtype, tensor.size, *(tensor.range or (-10, 10))))
+    return np.sort(uniform(rng, tensor, tensor.size, *(tensor.range or (-10, 10))))
 
 
 FILLS: dict[str, Fill] = {
@@ -209,5 +239,4 @@ FILLS: dict[str, Fill] = {
     "distinct": _distinct,
     "ascending": _ascending,
 }
-DRAWN_IN_ORDER = ("ordinary", "exact", "wide")  # each element from the next random numbers, and nothing else
 ANY_DTYPE_FILLS = ("distinct", "ascending")  # for indices and offsets; no coverage cells of their own

@@ -98,11 +98,10 @@ class ExpectedOutput(NamedTuple):
                 (actual == self.value) | np.isnan(self.bound), 0.0, np.maximum(distance, 1) / self.bound
             )
         ratios: Array = distance / self.bound
-        return (
-            ratios
-            if upper_limit(ratios) <= 1
-            else patched(ratios, ~(ratios <= 1), self._beyond, ratios, got, self.value, self.bound)
-        )
+        if upper_limit(ratios) <= 1:
+            return ratios
+        ratios = select(same(got, self.value), 0.0, ratios)  # which leaves few elements to look into
+        return patched(ratios, ~(ratios <= 1), self._beyond, ratios, got, self.value, self.bound)
 
     def _beyond(self, ratios: Array, got: Array, value: Array, bound: Array) -> Array:
         return select(self.always_right(got, value, bound), 0.0, np.fmin(ratios, math.inf))

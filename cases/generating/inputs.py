@@ -1,6 +1,7 @@
 """Making a case's arrays from its description."""
 
 import threading
+from dataclasses import replace
 from hashlib import blake2b
 from itertools import count
 from typing import Any
@@ -9,16 +10,15 @@ import numpy as np
 from numpy.random import PCG64, Generator
 
 from cases.case import Case
-from cases.cells.values import ANY_DTYPE_FILLS, DRAWN_IN_ORDER, FILLS, ordinary, uniform
+from cases.cells.values import ANY_DTYPE_FILLS, FILLS, ordinary, uniform
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.goldens.ttk_scripts import hooked
-from cases.references.plain import rounded
-from cases.references.tiles import is_large, piece_count, stretches
+from cases.references.tiles import stretches
 from cases.tensor import Number, Tensor
 
 GAP_FILLER = 77  # between the elements of a view: a kernel that ignores strides must not find zeros
 # A larger tensor is drawn in stretches even if each then has the features of its class anew, such as spikes.
-_MOST_DRAWN_WHOLE = 2**27
+_MOST_DRAWN_WHOLE, _STRETCH = 2**27, 2**21
 
 
 class _Streams(threading.local):
@@ -60,28 +60,25 @@ def _drawn(tensor: Tensor, rng: Generator) -> Array:
             values, high = np.rint(values), np.nextafter(high + 1.0, 0)
         values = values.clip(low, high, out=values)
     elif tensor.range:
-        return uniform(rng, tensor.dtype, tensor.size, *tensor.range)
+        return uniform(rng, tensor, tensor.size, *tensor.range)
     else:
         return ordinary(rng, tensor)
     if tensor.range:
         outside = ((values < tensor.range[0]) | (values > tensor.range[1])) & np.isfinite(values)
-        values = np.where(outside, uniform(rng, tensor.dtype, tensor.size, *tensor.range), values)
+        values = values.astype(np.float64, copy=False) if is_float(tensor.dtype) else values
+        np.copyto(
+            values, uniform(rng, replace(tensor, fill=None), tensor.size, *tensor.range), "unsafe", outside
+        )
     return values
 
 
 def _drawn_in_its_dtype(tensor: Tensor, rng: Generator) -> Array:
-    """A large one is drawn a stretch at a time where that gives the same values, to save memory."""
     dtype = NUMPY[tensor.dtype]
-    if not is_large(tensor.size):
+    if tensor.size <= _MOST_DRAWN_WHOLE or tensor.fill in (*ANY_DTYPE_FILLS, "constant_rows"):
         return _drawn(tensor, rng).astype(dtype, copy=False)
-    in_order = not (tensor.normal or (tensor.fill and (tensor.range or tensor.fill not in DRAWN_IN_ORDER)))
-    in_order |= tensor.size > _MOST_DRAWN_WHOLE and tensor.fill not in (*ANY_DTYPE_FILLS, "constant_rows")
-    whole = None if in_order else _drawn(tensor, rng)
-    underflows = tensor.fill == "tiny" and tensor.dtype == "float16"  # which numpy rounds slowly
     values = np.empty(tensor.size, dtype)
-    for part in stretches(tensor.size, piece_count(tensor.size)):
-        drawn = _drawn(tensor.resized((part.stop - part.start,)), rng) if whole is None else whole[part]
-        values[part] = rounded(drawn, tensor.dtype) if underflows else drawn
+    for part in stretches(tensor.size, tensor.size // _STRETCH):
+        values[part] = _drawn(tensor.resized((part.stop - part.start,)), rng)
     return values
 
 
@@ -110,7 +107,8 @@ def make_array(tensor: Tensor, seed: int, position: int) -> Array:
     values = _flat_values(tensor, seed, position).reshape(tensor.shape)
     if (tensor.strides is None and not tensor.offset) or not tensor.size:
         return values
-    storage = np.full(tensor.storage, GAP_FILLER, values.dtype)
+    storage = np.empty(tensor.storage, values.dtype)
+    storage.fill(GAP_FILLER)
     strides = tensor.strides and tuple(stride * values.itemsize for stride in tensor.strides)
     array: Array = np.ndarray(tensor.shape, values.dtype, storage, tensor.offset * values.itemsize, strides)
     array[...] = values

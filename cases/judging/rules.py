@@ -12,7 +12,7 @@ from cases.dtypes import Array, dtype_named, is_float
 from cases.errors import SuiteError, unknown
 from cases.evaluating.expected_output import ExpectedOutput
 from cases.judging.standards import STANDARDS, Compared, ErrorRatios
-from cases.references.plain import as_float64, patched, peak, upper_limit
+from cases.references.plain import as_float64, patched, peak, same, select, upper_limit
 from cases.references.tiles import stretches
 from cases.rule import Rule
 
@@ -102,7 +102,16 @@ def element_ratios(rule: Rule, expected: ExpectedOutput, actual: Array) -> Array
     ratios = _apply(rule, c).each
     if upper_limit(total) < math.inf:
         return ratios
-    return patched(ratios, ~(total < math.inf), partial(_matched, expected), c.actual, c.golden, c.bound)
+    unusual = ~(total < math.inf)
+    settled = unusual & same(c.actual, c.golden)  # which leaves few elements to look into
+    return patched(
+        select(settled, 0.0, ratios),
+        unusual ^ settled,
+        partial(_matched, expected),
+        c.actual,
+        c.golden,
+        c.bound,
+    )
 
 
 def _weighs(rule: Rule, expected: ExpectedOutput) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cases.defining.cuts import between_samples
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import CHIP_FLOATS
@@ -179,6 +180,7 @@ def flat_quant_outputs(x: Tensor, left: Tensor, right: Tensor, *, clip_ratio: fl
     draw=draw_flat_quant,
     choices={"clip_ratio": (1.0, 0.8)},
     without=("tiny",),
+    cut=between_samples,
 )
 def flat_quant(x: Approx, left: Approx, right: Approx, *, clip_ratio: float = 1.0) -> list[Approx | AnyOf]:
     """left @ x @ right as int4, eight to an int32, and each matrix's scale, max|y| * clip_ratio / 7"""

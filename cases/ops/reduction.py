@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import EVERY, NUMBERS, Array, floating, is_float
@@ -185,7 +186,7 @@ def cumsum_output(x: Tensor, *, dim: int) -> Output:
     return Output(accumulated(x.dtype), x.shape)
 
 
-@operator("reduction", dtypes=EVERY, outputs=cumsum_output, draw=draw_along_axis)
+@operator("reduction", dtypes=EVERY, outputs=cumsum_output, draw=draw_along_axis, cut=beside_dim)
 def cumsum(x: Approx, *, dim: int) -> Approx:
     """Running sums along an axis"""
     terms = sums.count(x, axes_of(dim, x.ndim))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from cases.cells.values import NONFINITE
+from cases.defining.cuts import between_images
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.defining.windows import Padding, Sizes
@@ -69,6 +70,7 @@ def _quant_convolution_work(x: Tensor, weight: Tensor, *others: Any, **attrs: An
     outputs=quant_convolution_output,
     draw=draw_quant_convolution,
     work=_quant_convolution_work,
+    cut=between_images,
 )
 def quant_convolution(
     x: Approx,

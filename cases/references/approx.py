@@ -65,7 +65,7 @@ class Approx:
                 and may_hold_below(given, tiny)
             ):
                 flushed = x.magnitude * (x.magnitude < tiny)
-                x.carried = flushed if flushed.any() else None
+                x.carried = flushed if upper_limit(flushed) else None
         else:
             x = cls(given if dtype == "bool" else given.astype(np.int64), precision, dtype=dtype)
         x.source = array if is_recording() else None

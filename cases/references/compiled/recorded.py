@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum, auto
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial, partialmethod
+from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
@@ -26,7 +27,7 @@ from cases.tensor import Shape
 
 _DEEPEST = 200  # steps that wait on one another; planning a program recurses through them
 _VIEWS = (np.broadcast_to, np.transpose, np.swapaxes, np.moveaxis, np.squeeze, np.expand_dims, np.flip)
-_OWN_METHODS = {np.reshape: "reshape", np.ravel: "ravel", np.any: "any", np.all: "all", np.clip: "clip"}
+_OWN_METHODS = (np.reshape, np.ravel, np.clip, np.any, np.all, np.sum, np.prod, np.max, np.min, np.argmax)
 _OF_FORM = (np.shape, np.ndim, np.size, np.result_type)
 _BOOL = np.dtype(bool)
 
@@ -173,7 +174,7 @@ def whole(array: Array) -> Array:
 
 
 def folded(
-    combine: np.ufunc, arrays: Sequence[Array], axes: Shape, keepdims: bool, **options: Any
+    combine: np.ufunc, arrays: Sequence[Array], axes: Shape | int, keepdims: bool, **options: Any
 ) -> list[Array]:
     """`combine.reduce` of each of some arrays of one shape, in one pass."""
     if not any(map(is_recorded, arrays)):
@@ -252,11 +253,13 @@ class Recorded(Step, NDArrayOperatorsMixin):
         if function is np.where and len(args) == 3:
             dtype = np.result_type(*[x.dtype if is_recorded(x) else x for x in args[1:]])
             return step(np.where, dtype, args, (_BOOL, dtype, dtype))
+        if function in (np.take, np.take_along_axis) and args[0] is self and "out" not in options:
+            return self._gathered(lambda array: function(array, *_plain(args[1:]), **options))
         if args and args[0] is self and not any(map(is_recorded, (*args[1:], *options.values()))):
             if function in _VIEWS:
                 return self._moved(lambda array: function(array, *args[1:], **options))
-            if function in _OWN_METHODS and not options:
-                return getattr(self, _OWN_METHODS[function])(*args[1:])
+            if function in _OWN_METHODS and options.keys() <= {"axis", "keepdims"}:
+                return getattr(self, function.__name__)(*args[1:], **options)
             if function is np.nan_to_num and options.get("copy", len(args) == 1):
                 return step(partial(function, **options), self.dtype, [self])
         return function(*_plain(args), **{name: _plain(option) for name, option in options.items()})
@@ -277,7 +280,7 @@ class Recorded(Step, NDArrayOperatorsMixin):
     def __getitem__(self, index: Any) -> Any:
         parts = index if isinstance(index, tuple) else (index,)
         if not all(part is None or part is ... or type(part) in (int, slice) for part in parts):
-            return np.asarray(self)[_plain(index)]
+            return self._gathered(itemgetter(_plain(index)))
         result = self._moved(lambda array: array[index if ... in parts else (*parts, ...)])
         return result if result.ndim or ... in parts else result[()]
 
@@ -308,36 +311,68 @@ class Recorded(Step, NDArrayOperatorsMixin):
         x = self if low is None else np.maximum(self, low)
         return x if high is None else np.minimum(x, high)
 
-    def any(self, *axes: Any, **options: Any) -> Any:
-        if axes or options:
-            return np.asarray(self).any(*axes, **options)
-        return np.bool_(any(np.count_nonzero(part) for [part] in tiles_of(self.astype(bool))))
+    def _reduced(self, combine: np.ufunc, axis: Any = None, *, keepdims: bool = False, **options: Any) -> Any:
+        if options.keys() - {"initial"} or ("initial" in options and combine not in (np.maximum, np.minimum)):
+            return combine.reduce(np.asarray(self), axis, keepdims=keepdims, **options)
+        if combine is np.logical_or and axis is None and not keepdims:  # the first that is set settles it
+            return np.bool_(any(np.count_nonzero(part) for [part] in tiles_of(self.astype(bool))))
+        axes = tuple(range(self.ndim)) if axis is None else axis
+        return whole(folded(combine, [cast("Array", self)], axes, keepdims, **options)[0])[()]
 
-    def all(self, *axes: Any, **options: Any) -> Any:
-        return np.asarray(self).all(*axes, **options) if axes or options else ~(~self.astype(bool)).any()
+    sum, prod = partialmethod(_reduced, np.add), partialmethod(_reduced, np.multiply)
+    max, min = partialmethod(_reduced, np.maximum), partialmethod(_reduced, np.minimum)
+    any, all = partialmethod(_reduced, np.logical_or), partialmethod(_reduced, np.logical_and)
+
+    def _place(self, find: Callable[..., Array], axis: int | None = None, *, keepdims: bool = False) -> Any:
+        """Of the extreme in each line along an axis, from a few lines at a time."""
+        if axis is None:
+            return find(whole(cast("Array", self)), keepdims=keepdims)
+        lines, length = np.moveaxis(cast("Array", self), axis, -1), self.shape[axis]
+        rows = tiles.stretches(self.size // length, tiles.piece_count(self.size))
+        parts = stretches_of([lines], [slice(some.start * length, some.stop * length) for some in rows])
+        found = np.concatenate([find(part.reshape(-1, length), 1) for [part] in parts]).reshape(
+            lines.shape[:-1]
+        )
+        return np.expand_dims(found, axis) if keepdims else found[()]
+
+    argmax, argmin = partialmethod(_place, np.argmax), partialmethod(_place, np.argmin)
+
+    def _gathered(self, gather: Callable[[Array], Array]) -> Any:
+        """Elements that index arrays pick. They are worked out at once, as those may be overwritten."""
+        if self.array is not None:
+            return gather(self.array)
+        shape = np.shape(gather(np.broadcast_to(False, self.shape)))
+        if 2 * math.prod(shape) > self.size or not shape:
+            return gather(np.asarray(self))
+        return whole(cast("Array", Recorded(shape, self.dtype, "move", (self, gather))))
 
 
-class _Overwriting:
-    """Puts `f` of some operands in place of a tile's elements under a mask."""
+class TileFunction:
+    """An element-wise function that is recorded once. It works on what is put in its `arguments`."""
 
-    def __init__(self, f: Callable[..., Array], work: int) -> None:
-        self._f, self._work = f, work
-        self._arguments: list[Array] = []
+    def __init__(self, f: Callable[..., Array], dtypes: Sequence[Any], work: int) -> None:
+        self.arguments = [np.empty(tiles.CHUNK, dtype) for dtype in dtypes]
+        with recording(Recording.ON):
+            self._program = _program([f(*map(start_of, self.arguments))], work)
 
-    def __call__(self, *arrays: Array) -> None:
-        if not self._arguments:
-            self._arguments = [np.empty(tiles.CHUNK, array.dtype) for array in arrays]
-            old, where, *operands = map(start_of, self._arguments)
-            with recording(Recording.ON):
-                self._program = _program([np.where(where, self._f(*operands), old)], self._work)
-        result, mask = arrays[:2]
-        count = int(np.count_nonzero(mask))
-        places, size = (mask.nonzero()[0], count) if 4 * count < mask.size else (slice(None), result.size)
-        for argument, array in zip(self._arguments, arrays, strict=True):
-            argument[:size] = array[places] if array.ndim else array
-        [result[places]] = self._program.run(0, size)
+    def __call__(self, size: int) -> Array:
+        return self._program.run(0, size)[0]
 
 
 def patch_step(old: Array, where: Array, f: Callable[..., Array], operands: Sequence[Any]) -> Array:
     """Record that `f` of the operands replaces the `old` elements under a mask, which is seldom set."""
-    return step(Patch(_Overwriting(f, old.size // 2)), old.dtype, (old, where, *operands))  # type: ignore[no-any-return]
+    work = old.size // 2
+
+    @cache
+    def function_of(*dtypes: Any) -> TileFunction:
+        return TileFunction(lambda old, mask, *others: np.where(mask, f(*others), old), dtypes, work)
+
+    def overwrite(*arrays: Array) -> None:
+        function, (result, mask) = function_of(*[array.dtype for array in arrays]), arrays[:2]
+        count = int(np.count_nonzero(mask))
+        places, size = (mask.nonzero()[0], count) if 4 * count < mask.size else (slice(None), result.size)
+        for argument, array in zip(function.arguments, arrays, strict=True):
+            argument[:size] = array[places] if array.ndim else array
+        result[places] = function(size)
+
+    return step(Patch(overwrite), old.dtype, (old, where, *operands))  # type: ignore[no-any-return]

@@ -130,3 +130,16 @@ def test_limits_agree_with_the_verdict(op):
             within = ((limits.low <= wide) & (wide <= limits.high)) | (np.isnan(wide) & limits.nan)
             within |= (wide == 0) & limits.zero
             assert within.all() == (expectation.judge([output]).error_ratio <= 1), case.describe()
+
+
+@pytest.mark.parametrize(("infinite", "nan_passes"), [("weight", True), ("bias", False)])
+def test_only_a_folded_infinity_lets_nan_stand_for_inf(infinite, nan_passes):
+    parameters = [
+        Tensor("float32", (3,), values=(1, 1, np.inf if name == infinite else 1))
+        for name in ("weight", "bias")
+    ]
+    case = Case("layer_norm", (Tensor("float32", (4, 3)), *parameters), {"normalized_shape": [3]})
+    expectation = cases.expect(case, cases.make_inputs(case))
+    right = expectation.expected[0].value.astype(np.float32).reshape(4, 3)
+    assert expectation.judge([np.where(np.isinf(right), np.nan, right)]).failed != nan_passes
+    assert expectation.judge([np.where(np.isinf(right), -right, right)]).failed

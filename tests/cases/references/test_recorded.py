@@ -181,3 +181,29 @@ def test_a_formula_gives_what_it_gives_at_once(formula, monkeypatch):
         expected = formula(Approx.of_input(array, "float32", SINGLE))
     np.testing.assert_allclose(np.asarray(got.value), expected.value, rtol=1e-12)
     np.testing.assert_allclose(np.asarray(got.errors), expected.errors, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: x.sum((0, 2)),
+        lambda x: np.prod(x % 2 + 1, 1, keepdims=True),
+        lambda x: x.max(initial=99),
+        lambda x: x.min(-1),
+        lambda x: (x > 20).any(1),
+        lambda x: (x >= 0).all(),
+        lambda x: (x > 5).sum(dtype=np.int8),
+        lambda x: x.argmax(1, keepdims=True),
+        lambda x: x.argmin(0),
+        lambda x: x.argmax(),
+        lambda x: x[np.array([1, 1, 4]), :, 2],
+        lambda x: x[x > 20],
+        lambda x: np.take_along_axis(x, np.ones((6, 1, 7), int), 1),
+        lambda x: np.take(x, [0, -1], axis=2),
+        lambda x: np.cumsum(x, 1).tolist(),
+    ],
+)
+def test_other_uses_of_a_recorded_array(use):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(9, size=(6, 5, 7)), rng.integers(9, size=(6, 1, 7))
+    np.testing.assert_array_equal(np.asarray(use(recorded(a) * 2 + b)), use(a * 2 + b), strict=True)
