@@ -353,6 +353,8 @@ class Giant(Goal):
 class GiantRow(Giant):
     """A last axis of millions of elements, along which float32 can no longer tell the places apart."""
 
+    values: str
+
     def aimed(self, aim: Aim) -> Aim:
-        aim = _with_cell(super().aimed(aim), values="ordinary")
+        aim = _with_cell(super().aimed(aim), values=self.values)
         return aim._replace(model_elements=GIANT + GIANT // 16, one_row=True, rank=1)

@@ -140,7 +140,9 @@ class Sampler:
         if (most := generation.max_elements or _MOST_OF_A_GIANT) > GIANT:
             placed[last] = Giant(dtypes[self._base // 2**64 % len(dtypes[:3])], most)
             if self.spec.family in _COUNTING_FAMILIES:
-                placed[GIANT_ROW_PLACE] = GiantRow("float32" if "float32" in dtypes else dtypes[0], most)
+                dtype = "float32" if "float32" in dtypes else dtypes[0]
+                telling = "exact" if "exact" in values[dtype] else "ordinary"  # no other sum so long is sure
+                placed[GIANT_ROW_PLACE] = GiantRow(dtype, most, telling)
         return placed
 
     @property
