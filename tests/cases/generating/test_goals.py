@@ -10,6 +10,8 @@ import cases
 from cases import Approx, Generation, elementwise
 from cases.conventions import Conventions, Feature
 from cases.defining.registry import IN_USE
+from cases.generating.features import features_of
+from cases.generating.schedule import GIANT_ROW_PLACE
 
 pytestmark = pytest.mark.parametrize("seed", range(2))
 
@@ -92,3 +94,46 @@ def test_a_users_operator_gets_goals_and_other_values_of_an_attribute(seed):
         IN_USE.reset(token)
     assert {case.attrs.get("eps", 1e-8) for case in made} == {1e-8, 5e-9, 0.1}
     assert any(math.inf in y.include and not x.include for x, y in (case.tensors for case in made))
+
+
+def own_features(made, **sides):
+    chosen = (case for case in made if all(getattr(case.cell, side) == name for side, name in sides.items()))
+    return {name for case in chosen for name in features_of(case)}
+
+
+def test_every_dtype_has_a_high_rank_an_empty_tensor_and_views_in_every_input(seed):
+    made = generated("where", seed, max_elements=5000)
+    for dtype in cases.specs()["where"].dtypes:
+        met = own_features(made, dtype=dtype)
+        assert met & {f"the call: rank {rank}" for rank in (6, 7, 8)}
+        assert {"condition: sliced", "x: sliced", "y: sliced"} <= met
+        assert any(case.cell[:2] == (dtype, "empty") for case in made)
+    layouts = product(("condition", "x", "y"), ("transposed", "expanded", "offset"))
+    assert {f"{name}: {layout}" for name, layout in layouts} <= own_features(made)
+
+
+def test_running_statistics_hold_nan_where_they_are_read(seed):
+    made = [
+        case for case in generated("batch_norm", seed, max_elements=600) if not case.attrs.get("training")
+    ]
+    for dtype in cases.specs()["batch_norm"].dtypes:
+        assert {"running_mean: NaN", "running_var: NaN"} <= own_features(made, dtype=dtype)
+
+
+def test_only_an_input_without_a_confining_range_gets_very_large_values(seed):
+    largest = np.zeros(3)
+    for case in generated("binary_cross_entropy", seed, max_elements=600):
+        for at, x in enumerate(cases.make_inputs(case)):
+            if x is not None:
+                largest[at] = x.astype(float).max(initial=largest[at], where=np.isfinite(x))
+    assert largest[:2].max() <= 1 and largest[2] > 10_000
+
+
+def test_a_resize_gets_a_row_too_long_for_float32(seed):
+    [case] = Generation("interpolate", seed).cases(GIANT_ROW_PLACE, GIANT_ROW_PLACE + 1)
+    assert case.tensors[0].shape[-1] > 2**22 and case.attrs["mode"] == "linear"
+
+
+def test_softmax_has_a_dtype_only_for_a_library_that_takes_one(seed):
+    assert not any("dtype" in case.attrs for case in generated("softmax", seed))
+    assert any("dtype" in case.attrs for case in generated("softmax", seed, extra_attrs=True))
