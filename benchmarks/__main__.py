@@ -19,7 +19,10 @@ from pathlib import Path
 from benchmarks.measuring import Bench, Measure
 
 # Modules here that have `measure(bench)`, which yields each Measure.
-PARTS = ("waits", "commands", "throughput", "judging", "families", "ascendc", "dashboard")
+PARTS = (
+    *("waits", "commands", "throughput", "released", "judging", "families", "suites", "builds", "ascendc"),
+    *("own_references", "graphs", "dashboard", "broken"),
+)
 
 
 def _part(name: str) -> str:

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +40,7 @@ class Spent(NamedTuple):
     stderr: str
     cpu: float  # without any process that outlives the command, as the hosts of `farm mutate` do
     wall: float
+    peak_mb: float  # of its largest process
 
 
 @dataclass(frozen=True)
@@ -57,22 +59,32 @@ class Bench:
         return spent.cpu if self.by_cpu else spent.wall
 
 
+def on_cores(count: int) -> Callable[[], None]:
+    """For `preexec_fn`."""
+    return partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[-count:])
+
+
 def timed(command: Iterable[object], *, cores: int | None = None, **environment: object) -> Spent:
     """Run a command, if need be pinned to so many cores. Exit status 1, for findings, is no failure."""
-    words, allowed = [str(word) for word in command], sorted(os.sched_getaffinity(0))
-    before, start = os.times(), time.perf_counter()
-    done = subprocess.run(
-        words,
-        capture_output=True,
-        text=True,
-        env=os.environ | {name: str(value) for name, value in environment.items()},
-        preexec_fn=(lambda: os.sched_setaffinity(0, allowed[-cores:])) if cores else None,
-    )
-    wall, after = time.perf_counter() - start, os.times()
-    if done.returncode not in (0, 1) or "Traceback (most recent call last)" in done.stderr:
-        raise RuntimeError(f"{' '.join(words)} ended with {done.returncode}:\n{done.stdout}{done.stderr}")
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return Spent(done.stdout, done.stderr, cpu, wall)
+    words, start = [str(word) for word in command], time.perf_counter()
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        process = subprocess.Popen(
+            words,
+            stdout=out,
+            stderr=err,
+            env=os.environ | {name: str(value) for name, value in environment.items()},
+            preexec_fn=on_cores(cores) if cores else None,
+        )
+        _, status, used = os.wait4(process.pid, 0)
+        wall, process.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        err.seek(0)
+        spent = Spent(out.read(), err.read(), used.ru_utime + used.ru_stime, wall, used.ru_maxrss / 1000)
+    if process.returncode not in (0, 1) or "Traceback (most recent call last)" in spent.stderr:
+        raise RuntimeError(
+            f"{' '.join(words)} ended with {process.returncode}:\n{spent.stdout}{spent.stderr}"
+        )
+    return spent
 
 
 def store_in(home: Path) -> dict[str, str]:

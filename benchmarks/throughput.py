@@ -13,7 +13,7 @@ from farm.settings import Settings
 from farm.store import results
 from farm.store.database import Store
 
-CASES, TURNS = 48_000, 3
+CASES, TURNS = 30_000, 3
 SIGMOID = "--op sigmoid --dtype float32 --max-elements 4096"
 AS_THE_HARNESS = f"{SIGMOID} --lib onnxruntime --mode dynamic --rule allclose:rtol=1e-5,atol=1e-6"
 # Only dtypes that the chip has, so that no case is a cheap refusal.
@@ -55,7 +55,7 @@ def measure(bench: Bench) -> Iterator[Measure]:
     # A shared machine's speed wanders by half within a minute, so each side gets its best of several turns.
     turns = [(harness_rate(bench), rate(bench, AS_THE_HARNESS, CASES).per_cpu_second) for _ in range(TURNS)]
     theirs, ours = map(max, zip(*turns, strict=True))
-    yield Measure("sigmoid on onnxruntime against the pytest harness", ours / theirs, 5, "times", True)
+    yield Measure("sigmoid on onnxruntime against the pytest harness", ours / theirs, 10, "times", True)
     yield Measure("the pytest harness", theirs, None, "cases per CPU second")
     yield Measure("sigmoid on onnxruntime", ours, None, "cases per CPU second")
     adapter = bench.folder / "adapter.py"

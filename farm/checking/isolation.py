@@ -117,9 +117,13 @@ class Isolation:
         log = self._log
         # A call that was only slow is likely to be among the largest.
         hangs = sorted(hangs, key=lambda place: (log.cases[place].cost, log.cases[place].key))
-        # An operator that has never answered is unlikely to, and each call of a sequence costs a whole limit.
         single_calls = [place for place in hangs if not log.cases[place].before]
+        timeouts = [place for place, result in log.failures.items() if result.status == Status.TIMEOUT]
+        waited_for = {log.cases[place].cell.dtype for place in timeouts if place not in hangs}
+        # A dtype that has had only short waits may only be slow.
+        others = [place for place in single_calls if log.cases[place].cell.dtype not in waited_for]
+        other = others[-1:] if waited_for else []
+        # An operator that has never answered is unlikely to, and each call of a sequence costs a whole limit.
         if len(single_calls) >= HANGS_SAMPLED and not log.answered():
-            was_waited_for = sum(one.status == Status.TIMEOUT for one in log.failures.values()) > len(hangs)
-            return single_calls[-1:] if was_waited_for else spread(single_calls, HANGS_SAMPLED)[1::2]
-        return spread(hangs, HANGS_SAMPLED)
+            return other or spread(single_calls, HANGS_SAMPLED)[1::2]
+        return list(dict.fromkeys([*spread(hangs, HANGS_SAMPLED), *other]))

@@ -32,8 +32,8 @@ class EarlierShards:
     def __init__(self, store: Store, task: Task, go_on: Callable[[], None]) -> None:
         self._store, self._task, self._go_on = store, task, go_on
 
-    def _until_known(self, answer: Callable[[tasks.Earlier], bool | None], op: str | None = None) -> bool:
-        while (known := answer(tasks.shards_before(self._store, self._task, op))) is None:
+    def _until_known(self, answer: Callable[[], bool | None]) -> bool:
+        while (known := answer()) is None:
             self._go_on()
             time.sleep(POLL_SECONDS)
         return known
@@ -41,21 +41,23 @@ class EarlierShards:
     def _have_operators(
         self, count: int, such: Callable[[Streaks], bool], op: str | None = None, *, wait: bool = True
     ) -> bool:
-        def answer(earlier: tasks.Earlier) -> bool | None:
+        def answer() -> bool | None:
+            earlier = tasks.shards_before(self._store, self._task, op)
             found = {op for op, streaks in earlier if streaks and such(streaks)}
             possible = found | {op for op, streaks in earlier if streaks is None}
             return None if wait and len(found) < count <= len(possible) else len(found) >= count
 
-        return self._until_known(answer, op)
+        return self._until_known(answer)
 
     def began_alike(self, dtype: str, status: Status) -> bool:
         """Whether the operator's first shard, if that is another, found the same of this dtype."""
 
-        def answer(earlier: tasks.Earlier) -> bool | None:
+        def answer() -> bool | None:
+            earlier = tasks.first_shard_before(self._store, self._task)
             first = earlier[0][1] if earlier else {dtype: status}
             return None if first is None else bool(first) and first.get(dtype, status) == status
 
-        return self._until_known(answer, self._task.op)
+        return self._until_known(answer)
 
     @cached_property
     def are_broken_throughout(self) -> bool:
@@ -63,6 +65,8 @@ class EarlierShards:
 
     def have_hung_enough(self, *, wait: bool) -> bool:
         """This very operator has never answered, or several others of a wide run have not."""
+        if not (wait or self._task.run.counts.get(Status.TIMEOUT)):
+            return False
         return self._have_operators(1, _never_answered, self._task.op, wait=wait) or (
             self._have_operators(HUNG_OPERATORS, _never_answered, wait=wait)
             and tasks.operator_count(self._store, self._task.run_id) > BROKEN_OPERATORS

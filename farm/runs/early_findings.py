@@ -3,19 +3,64 @@
 The grouping replaces them. A run that is cancelled before that keeps them.
 """
 
+import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 from sqlmodel import Session, select
 
 from cases import Case
-from cases.judging.check_result import CheckResult
+from cases.judging.check_result import Check, CheckResult
 from farm.chips import DEFAULT_CHIP
-from farm.results.statuses import Change
+from farm.errors import StoreError
+from farm.results.statuses import Change, Status
 from farm.results.symptoms import family, finding_id
+from farm.store import tasks
+from farm.store.database import Store
 from farm.store.tables import Finding, Run, Task
 
+# A shard that has taken this long shows its first failure before it ends.
+SLOW_SECONDS = 1.0
+OVERDUE = CheckResult(
+    Check.CALL, Status.TIMEOUT, "timeout", "no answer within the time limit, but a first call is given longer"
+)
 # In the evidence of one that a shard has shown before its end: that shard's id.
 _UNCONFIRMED = "unconfirmed_by"
+
+Failed = tuple[Case, CheckResult]
+
+
+class EarlyFindings:
+    """Of one shard."""
+
+    def __init__(self, store: Store, task: Task) -> None:
+        self._store, self._task, self._start = store, task, time.monotonic()
+        self._first: Failed | None = None
+        self._shown: Failed | None = None
+
+    def note_overdue(self, case: Case) -> None:
+        if not self._shown:
+            self._show((case, OVERDUE))
+
+    def note(self, case: Case, failure: CheckResult | None) -> None:
+        """After each case, with its failure if that is fit to be shown."""
+        self._first = self._first or (failure and (case, failure))
+        if self._first is not self._shown and (self._shown or time.monotonic() - self._start > SLOW_SECONDS):
+            self._show(self._first)
+
+    def _show(self, failed: Failed | None) -> None:
+        self._shown = failed
+
+        def write(session: Session, run: Run) -> None:
+            _write(session, run, self._task, [failed] if failed else [], confirmed=False)
+
+        with suppress(StoreError):  # The shard's end writes it in any case.
+            tasks.while_held(self._store, self._task, write)
+
+    def write(self, session: Session, run: Run, failed: list[Failed]) -> None:
+        """At the shard's end, once its failures have been run again."""
+        if failed or self._shown or self._task.attempts > 1:
+            _write(session, run, self._task, failed, confirmed=True)
 
 
 def write_chip_into_example(finding: Finding, run: Run) -> None:
@@ -25,9 +70,7 @@ def write_chip_into_example(finding: Finding, run: Run) -> None:
         finding.example = {"chip": chip} | finding.example
 
 
-def write(
-    session: Session, run: Run, task: Task, failed: Iterable[tuple[Case, CheckResult]], *, confirmed: bool
-) -> None:
+def _write(session: Session, run: Run, task: Task, failed: Iterable[Failed], *, confirmed: bool) -> None:
     """Replaces whatever this shard has shown before. The run must be locked."""
     known: dict[tuple[str, ...], Finding] = {}
     for one in session.exec(select(Finding).filter_by(run_id=run.id, op=task.op)).all():

@@ -5,7 +5,6 @@ Every decision goes by the order of the cases and the shards, never by which of 
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from cases import Case
 from cases.judging.check_result import CheckResult
@@ -21,9 +20,9 @@ FIRST_CASES_IF_BROKEN = 3
 # How many short waits an operator gets to answer for once, when enough others have hung.
 SHORT_TRIES = 2
 DOUBT = "the run stopped early where the first cases all failed alike; --keep-going checks every case"
+UNANSWERED = SkipReason.skipped("stopped early: no quick answer, after other cases of the run had hung")
 
-_LOST = {Status.CRASH: "crashed", Status.TIMEOUT: "hung"}
-_UNANSWERED = SkipReason.skipped("stopped early: no quick answer, after earlier cases of the run had hung")
+_LOST = {Status.CRASH: "crashed", Status.TIMEOUT: "gave no answer"}
 
 
 @dataclass
@@ -54,14 +53,19 @@ class EarlyStop:
         # The next result may decide something, so later cases should not be run yet.
         self.is_deciding = True
 
-    @cached_property
     def expects_no_answer(self) -> bool:
         return self._earlier.have_hung_enough(wait=False)
+
+    @property
+    def has_stopped_for_hangs(self) -> bool:
+        return self.is_unanswered or any(
+            self._streaks[dtype].status == Status.TIMEOUT for dtype in self.stopped
+        )
 
     def reason_to_skip(self, case: Case) -> SkipReason | None:
         if case.skip_reason or not (self.stopped or self.is_unanswered):
             return None
-        return _UNANSWERED if self.is_unanswered else self.stopped.get(case.cell.dtype)
+        return UNANSWERED if self.is_unanswered else self.stopped.get(case.cell.dtype)
 
     def note(self, place: int, case: Case, result: CaseResult, blocking: CheckResult | None) -> None:
         """`blocking` is the failure, if any, that will fail the run."""

@@ -5,6 +5,7 @@ Whoever needs both locks takes the run's before the task's.
 
 from collections.abc import Callable, Collection, Mapping
 from itertools import islice
+from typing import Any
 
 from sqlalchemy import Update, bindparam
 from sqlalchemy.orm import contains_eager
@@ -52,6 +53,12 @@ _CLAIMABLE = (
     .with_for_update(of=Task, skip_locked=True)
 )
 _CLAIMABLE_BY_ID, _CLAIMABLE_OF_RUN = _CLAIMABLE.where(_THE_TASK), _CLAIMABLE.where(_OF_RUN)
+_RUNNING = and_(Task.state == TaskState.LEASED, col(Task.lease_until) >= NOW)
+_SHARDS = (
+    select(Task.op, Task.streaks, _RUNNING)
+    .where(_OF_RUN, Task.kind == TaskKind.SHARD, col(Task.id) < bindparam("task"))
+    .order_by(col(Task.id))
+)
 _LOCKED_RUN = select(Run).where(Run.id == bindparam("run")).with_for_update()
 _ANY_LEFT = select(Task.id).where(_UNFINISHED, _OF_RUN).limit(1)
 # Each claim counts an attempt, so the count tells the present holder from an earlier one.
@@ -108,13 +115,20 @@ def claim(
 
 
 def shards_before(store: Store, task: Task, op: str | None = None) -> Earlier:
-    """Without an operator, only those that have streaks or may yet get some."""
-    is_running = and_(Task.state == TaskState.LEASED, col(Task.lease_until) >= NOW)
-    query = select(Task.op, Task.streaks, is_running).filter_by(run_id=task.run_id, kind=TaskKind.SHARD)
-    query = query.filter_by(op=op) if op else query.where(or_(Task.streaks != {}, is_running))
+    """Those that have streaks, or may yet get some."""
+    query = _SHARDS.where(or_(Task.streaks != {}, _RUNNING))
+    return _before(store, task, query.filter_by(op=op) if op else query)
+
+
+def first_shard_before(store: Store, task: Task) -> Earlier:
+    """Of the same operator, if there is one."""
+    return _before(store, task, _SHARDS.filter_by(op=task.op).limit(1))
+
+
+def _before(store: Store, task: Task, query: Any) -> Earlier:
     with store.read() as session:
-        found = session.exec(query.where(col(Task.id) < task.id).order_by(col(Task.id)))
-        return [(op, None if running else streaks) for op, streaks, running in found]
+        found = session.exec(query, params={"run": task.run_id, "task": task.id})
+        return [(op, None if is_running else streaks) for op, streaks, is_running in found]
 
 
 def keep_streaks(session: Session, task: Task, streaks: dict[str, str]) -> None:

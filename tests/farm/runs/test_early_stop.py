@@ -1,5 +1,6 @@
 """A run that is sure to fail stops testing what fails alike, and shows its findings as it goes."""
 
+import csv
 import json
 import signal
 import subprocess
@@ -89,6 +90,18 @@ def test_calls_that_were_only_slow_stop_nothing(farm, adapter, monkeypatch):
     fault = "if x.dtype.name == 'float32': time.sleep(0.1)\nelif x.size == 1: time.sleep(600)"
     ran = farm(listed(), adapter(fault), "--timeout 1")
     assert ran.json["counts"] == {"pass": 2 * COUNT - 1, "timeout": 1}
+
+
+@pytest.mark.parametrize("slow", ["float32", "bfloat16"])
+def test_a_slow_dtype_beside_two_that_hang_is_not_blamed(farm, adapter, monkeypatch, slow):
+    monkeypatch.setattr("farm.host.time_limits.SHORTEST_TIMEOUT", 0.01)
+    monkeypatch.setattr("farm.host.channel.STEP_SECONDS", 0.01)
+    library = adapter(f"time.sleep(0.1 if x.dtype.name == {slow!r} else 600)")
+    farm(listed(dtypes=["float16", "float32", "bfloat16"]), library, "--timeout 0.25 --csv cases.csv")
+    with Path("cases.csv").open() as file:
+        blamed = {row["input_dtypes"] for row in csv.DictReader(file) if row["status"] == "timeout"}
+    assert any("'float16'" in one for one in blamed)
+    assert not any(f"'{slow}'" in one for one in blamed)
 
 
 def test_later_shards_follow_the_first_whatever_the_jobs(farm, adapter, monkeypatch):
