@@ -51,7 +51,7 @@ def address_of(tensor: npu.GlobalTensor) -> int:
 class PackedArguments:
     def __init__(self, runtime: ctypes.CDLL, device: npu.Device, arguments: Sequence[KernelArgument]) -> None:
         self._runtime, self._device = runtime, device
-        self.workspace = 0
+        self.workspace, self.lacks_system_workspace = 0, False
         runtime.npu_farm_forget_constants()
         self.array = (abi.Argument * len(arguments))(*[abi.Argument(*self._pack(x)) for x in arguments])
 
@@ -64,6 +64,7 @@ class PackedArguments:
             case bytes():
                 return self._constant(argument, "the tiling data"), 0
             case Workspace():
+                self.lacks_system_workspace = argument.size < abi.SYSTEM_WORKSPACE_BYTES
                 self.workspace = address_of(
                     self._device.empty(npu.uint8, argument.kernels_part, "the workspace")
                 )

@@ -63,11 +63,13 @@ def _definitions(module: ModuleType) -> Iterator[str]:
 
 
 def _structure(structure: Any) -> str:
-    fields = " ".join(_field(name, kind) for name, kind in structure._fields_)
+    """The Matmul's are made from a few named fields, so the others have a default."""
+    end = "{};" if structure.__module__ == matmul_abi.__name__ else ";"
+    fields = " ".join(_field(name, kind) + end for name, kind in structure._fields_)
     return f"struct {structure.__name__} {{ {fields} }};"
 
 
 def _field(name: str, kind: Any) -> str:
     if issubclass(kind, ctypes.Array):
-        return f"{_C_TYPES[kind._type_]} {name}[{kind._length_}];"
-    return f"{_C_TYPES[kind]} {name};"
+        return f"{_C_TYPES[kind._type_]} {name}[{kind._length_}]"
+    return f"{_C_TYPES[kind]} {name}"

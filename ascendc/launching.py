@@ -16,6 +16,7 @@ from ascendc.abi import Cell, FunctionCall, LaunchSettings, Recording, Reply, Re
 from ascendc.arguments import KernelArgument, PackedArguments, TensorList, Workspace
 from ascendc.dumps import dump
 from ascendc.functions import record
+from ascendc.host.library import chip_words
 from ascendc.kernel_build import runtime_library
 from ascendc.kernel_code import KernelCode, Sides
 from ascendc.matmul.abi import MatmulAction
@@ -96,7 +97,8 @@ class KernelLibrary:
         """Run a kernel, which ASCENDC_ENTRY has named, on so many blocks."""
         _, packed = self._prepare(device, entry, arguments)
         settings = self._settings(auto_sync, tiling_key=tiling_key, workspace=packed.workspace)
-        _Launch(device, settings, blocks, self._code.entry(entry, tiling_key, packed.array)).run()
+        sides = self._code.entry(entry, tiling_key, packed.array)
+        _Launch(device, settings, blocks, sides, packed.lacks_system_workspace).run()
 
     def call(
         self, device: npu.Device, entry: str, arguments: Sequence[KernelArgument], *, auto_sync: bool = True
@@ -104,6 +106,8 @@ class KernelLibrary:
         """Run a host function, which launches kernels with <<<...>>>."""
         runtime = _runtime()
         function, packed = self._prepare(device, entry, arguments)
+        if set_chip := getattr(self._code.library, "npu_farm_set_chip", None):
+            set_chip(chip_words(device.chip))
 
         def serve(request: int, _site: int, blocks: int, kernel: int, size: int, data: int) -> None:
             if request != Request.LAUNCH:
@@ -134,7 +138,15 @@ class KernelLibrary:
 class _Launch:
     """One kernel on all its blocks."""
 
-    def __init__(self, device: npu.Device, settings: LaunchSettings, blocks: int, sides: Sides) -> None:
+    def __init__(
+        self,
+        device: npu.Device,
+        settings: LaunchSettings,
+        blocks: int,
+        sides: Sides,
+        lacks_system_workspace: bool = False,
+    ) -> None:
+        self._lacks_system_workspace = lacks_system_workspace
         self._device, self._settings, self._blocks = device, settings, blocks
         self._sides, chip = sides, device.chip
         self._at_a_time = chip.cube_cores if sides.cores.cube else chip.vector_cores
@@ -203,7 +215,7 @@ class _Launch:
         if self._matmuls is None:
             from ascendc.matmul.calls import MatmulCalls
 
-            self._matmuls = MatmulCalls(self._device, self._ended)
+            self._matmuls = MatmulCalls(self._device, self._ended, self._lacks_system_workspace)
         return self._matmuls
 
     def _synchronise(self, request: Request, a: int, b: int, c: int) -> None:

@@ -114,7 +114,7 @@ def _dtype_of(tensor: HostTensor) -> npu.DType:
 def _place(
     device: npu.Device, name: str, tensor: HostTensor, array: Array | None, *, writable: bool
 ) -> npu.GlobalTensor:
-    dtype, count = _dtype_of(tensor), math.prod(tensor.shape)
+    dtype, count = _dtype_of(tensor), math.prod(tensor.blocked or tensor.shape)
     if array is None:
         return device.empty(dtype, count, name) if writable else device.placeholder(dtype, count, name)
     return device.initialised(array, name) if writable else device.upload(array, name)

@@ -83,7 +83,9 @@ def _link(compiler: Compiler, objects: Sequence[Path], folder: Path) -> None:
     """Code for other chips is not compiled, so what it defines is missing. Calling that is reported."""
     # Hidden symbols keep two operators, or two versions of one, from sharing their registries.
     (folder / "exports").write_text("{ global: npu_farm_*; local: *; };")
-    options = f"-Wl,-z,defs,-z,muldefs,--no-demangle,--version-script={folder / 'exports'}"
+    options = (
+        f"-Wl,-z,defs,-z,muldefs,--wrap=__cxa_atexit,--no-demangle,--version-script={folder / 'exports'}"
+    )
     command: list[str | Path] = ["-shared", options, *objects, "-o", folder / _LIBRARY]
     try:
         compiler.run(command)

@@ -31,11 +31,7 @@ _C_FUNCTIONS = re.findall(
     floor fmod gamma hypot index lgamma log log10 log1p log2 pow random remainder rint round select sin sinh
     sleep sqrt tan tanh trunc""",
 )
-_HEADERS_FOR_KERNELS = (
-    INCLUDE_FOLDER / "npu_farm_acl.h",
-    INCLUDE_FOLDER / "npu_farm_template_kernel.h",
-    INCLUDE_FOLDER / "npu_farm_host" / "template_constants.h",
-)
+_HEADERS_FOR_KERNELS = (*INCLUDE_FOLDER.rglob("*.h"), *INCLUDE_FOLDER.with_name("runtime").iterdir())
 
 
 @dataclass(frozen=True)
@@ -94,8 +90,15 @@ def direct_unit(
     compiler: Compiler, files: Mapping[str, str], path: str, function: str, defines: Sequence[str]
 ) -> KernelUnit:
     """For a source that has no operator project around it."""
+    tiles = any(re.search(r"\b(?:platform_ascendc|matmul_tiling)\b", text) for text in files.values())
+    # Kernels have the names of types as macros, and tiling code has them as enumerators.
+    tiling = [
+        *(f"#undef {one.enumerator}" for one in DATA_TYPES.values()),
+        '#include "npu_farm_direct_tiling.h"',
+    ]
     lines = [
         '#include "npu_farm_acl.h"',
+        *tiling * tiles,
         *defined(defines),
         f"#include <{STAGE}/{path}>",
         f"ASCENDC_ENTRY({ENTRY}, {function})\n",
@@ -119,6 +122,8 @@ class OperatorKernel:
         self._files = sources.needed_by([self._path])
         self._code = list(map(without_comments, self._files.values()))
         self._words = {word for text in self._code for word in re.findall(r"\w+", text)}
+        if any(re.search(r"\bconstexpr\b[^;{]*\bTILING_KEY_IS\b", text) for text in self._code):
+            self._words.add("TILING_KEY_VAR")
 
     def unit(self, variant: Variant, tiling_key: int) -> KernelUnit:
         source = self._source(variant, tiling_key)

@@ -23,6 +23,7 @@ class HostTensor(NamedTuple):
     format: str
     shape: Sequence[int]
     address: int = 0  # of its values, where the host code may read them
+    blocked: Sequence[int] = ()  # the shape that it is stored in, if its format has blocks
 
 
 # For each of an operator's inputs or outputs: no tensor, one, or a list's members.
@@ -56,9 +57,7 @@ class HostLibrary:
 
     def use_chip(self, chip: npu.Chip) -> None:
         if chip is not self._chip:
-            cores = [chip.vector_cores, chip.cube_cores, chip.block_bytes, chip.repeat_bytes, chip.bt]
-            memories = [chip.l0a, chip.l0b, chip.l0c, chip.l1 - _RESERVED, chip.l2, chip.ub - _RESERVED]
-            self._code.npu_farm_set_chip(_packed([*cores, *memories]))
+            self._code.npu_farm_set_chip(chip_words(chip))
             self._chip = chip
 
     def infer_shapes(self, inputs: Operands, outputs: Operands, attrs: Sequence[int]) -> list[list[int]]:
@@ -86,6 +85,12 @@ class HostLibrary:
                 ": ".join(filter(None, [f"its {what} refused the call", reply["refused"]]))
             )
         return reply
+
+
+def chip_words(chip: npu.Chip) -> bytes:
+    cores = [chip.vector_cores, chip.cube_cores, chip.block_bytes, chip.repeat_bytes, chip.bt]
+    memories = [chip.l0a, chip.l0b, chip.l0c, chip.l1 - _RESERVED, chip.l2, chip.ub - _RESERVED]
+    return _packed([*cores, *memories])
 
 
 def attribute_words(definition: Definition, values: Sequence[Any]) -> list[int]:
@@ -116,8 +121,9 @@ def _operand_words(operands: Operands) -> list[int]:
     words = [len(operands)]
     for tensors in operands:
         words.append(len(tensors))
-        for dtype, layout, shape, address in tensors:
+        for dtype, layout, shape, address, blocked in tensors:
             words += (DTYPE_CODES[dtype], FORMAT_CODES[layout], address, len(shape), *shape)
+            words += (len(blocked), *blocked)
     return words
 
 

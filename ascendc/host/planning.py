@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 import npu
 from ascendc.host.library import HostLibrary, HostTensor, Operands, Tiling, attribute_words
-from ascendc.project.definition import Definition, Parameter
+from ascendc.project.definition import NZ, Definition, Parameter
 from ascendc.project.requests import Operand, OperatorCall
+from npu import FRACTAL
 from npu.dtypes import BY_NAME
 
 Array = NDArray[Any]
@@ -68,6 +69,9 @@ class Planner:
             [HostTensor(dtype, layout, shape or ()) for dtype, shape in operand["tensors"]]
             for operand, layout in zip(call["inputs"], formats, strict=False)
         ]
+        for at in (at for at in range(len(inputs)) if formats[at] == NZ):
+            inputs[at] = list(map(_stored_as_nz, inputs[at]))
+            arrays[at] = [_as_nz(*pair) for pair in zip(inputs[at], arrays[at], strict=True)]
         for at in self._definition.reads_values_of:
             inputs[at] = [_with_values(*pair) for pair in zip(inputs[at], arrays[at], strict=True)]
         attrs = attribute_words(self._definition, call["attrs"])
@@ -108,6 +112,23 @@ def _with_values(tensor: HostTensor, array: Array | None) -> HostTensor:
     return tensor._replace(address=array.ctypes.data)
 
 
+def _stored_as_nz(tensor: HostTensor) -> HostTensor:
+    if len(tensor.shape) < 2 or tensor.dtype not in BY_NAME:
+        raise NotImplementedError("only matrices of whole bytes can be given as NZ")
+    (*batch, rows, columns), lanes = tensor.shape, BY_NAME[tensor.dtype].per_block
+    return tensor._replace(blocked=(*batch, -(-columns // lanes), -(-rows // FRACTAL), FRACTAL, lanes))
+
+
+def _as_nz(tensor: HostTensor, array: Array | None) -> Array | None:
+    """Groups of 32 bytes of columns, filled out with zeros, as CANN's TransData makes them."""
+    if array is None:
+        return None
+    (*batch, groups, fractals, _, lanes), (rows, columns) = tensor.blocked, tensor.shape[-2:]
+    padded = np.zeros((*batch, fractals * FRACTAL, groups * lanes), array.dtype)
+    padded[..., :rows, :columns] = array.reshape(tensor.shape)
+    return np.ascontiguousarray(padded.reshape(*batch, -1, groups, lanes).swapaxes(-2, -3))
+
+
 def _arrays_of(operand: Operand, given: Any) -> list[Array | None]:
     """As CANN does above a kernel, this makes each input contiguous, and broadcasts it if need be."""
     tensors = operand["tensors"]
@@ -116,12 +137,15 @@ def _arrays_of(operand: Operand, given: Any) -> list[Array | None]:
     if given is None or not tensors:
         return [None] * len(tensors)
     source = given[operand["source"]]
-    members = zip(source if isinstance(source, list | tuple) else [source], tensors, strict=True)
+    arrays = source if isinstance(source, list | tuple) else [source]
+    if operand.get("is_transposed"):
+        arrays = [np.atleast_2d(one).swapaxes(-1, -2) for one in arrays]
     return [
         np.ascontiguousarray(
-            array if array.size == math.prod(shape or ()) else np.broadcast_to(array, shape or ())
+            array if array.size == math.prod(shape or ()) else np.broadcast_to(array, shape or ()),
+            BY_NAME[dtype].numpy if dtype in BY_NAME else None,
         )
-        for array, (_, shape) in members
+        for array, (dtype, shape) in zip(arrays, tensors, strict=True)
     ]
 
 

@@ -11,6 +11,7 @@ from ascendc.matmul.objects import Matmul
 from ascendc.matmul.products import tensor_at
 from ascendc.matmul.serving import CubeCore, group_of_running_core, settle
 from npu import DType, GlobalTensor, cores
+from npu.isa import Fault
 from opsnn.tiling import round_up
 
 _SCRATCH_BYTES = 1 << 20
@@ -28,9 +29,10 @@ _METHODS = {
 
 
 class MatmulCalls:
-    def __init__(self, device: npu.Device, ended: Collection[int]) -> None:
+    def __init__(self, device: npu.Device, ended: Collection[int], lacks_system_workspace: bool) -> None:
         """`ended` has the numbers of the cores that have ended so far."""
         self._device, self._ended = device, ended
+        self._lacks_system_workspace = lacks_system_workspace
         self._cubes: defaultdict[int, CubeCore] = defaultdict(CubeCore)
         self._objects: list[Matmul] = []
         self._spare: GlobalTensor | None = None
@@ -61,6 +63,9 @@ class MatmulCalls:
 
     def _object(self, state: MatmulState) -> Matmul:
         if not state.number:
+            if state.is_client and self._lacks_system_workspace:
+                what = "a Matmul uses the system's workspace, and the tiling leaves that out"
+                cores.running().fail(Fault.OUT_OF_BOUNDS, what)
             reaches_cube = state.is_client or cores.running().core.is_cube
             cube = self._cubes[group_of_running_core()[0]] if reaches_cube else None
             self._objects.append(Matmul(cube, self._scratch))

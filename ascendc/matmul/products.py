@@ -97,7 +97,8 @@ class Product:
         require(
             min(state.base_m, state.base_n, state.base_k) > 0, "the Matmul has no tiling, or a base size of 0"
         )
-        require(not (state.base_m | state.base_n) % FRACTAL, "baseM and baseN must be multiples of 16")
+        for base, size in ((state.base_m, state.m), (state.base_n, state.n)):
+            require(base >= size or not base % FRACTAL, "baseM and baseN must be multiples of 16")
         a = _factor(state, state.a, "A", not state.a.is_transposed, state.whole_m, state.whole_ka, state.m)
         b = _factor(state, state.b, "B", bool(state.b.is_transposed), state.whole_n, state.whole_kb, state.n)
         return cls(state, a, b, tensor_at(state.bias) if state.has_bias else None)

@@ -11,6 +11,7 @@ from ascendc.project.codes import DATA_TYPES, FORMAT_CODES, FORMATS
 
 # These have the same vector cores. The first that an operator is configured for is used.
 SOCS = ("ascend910b", "ascend910_93")
+NZ = "FRACTAL_NZ"
 
 
 class AttributeKind(StrEnum):

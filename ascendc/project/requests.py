@@ -47,6 +47,8 @@ class Operand(TypedDict):
     tensors: Sequence[Described]
     # The position of the call's array that an input is made from.
     source: NotRequired[int]
+    # Whether that array's last two axes are swapped first.
+    is_transposed: NotRequired[bool]
     # What an input holds if it has no source, or what an output holds before the launch.
     values: NotRequired[Sequence[float]]
 

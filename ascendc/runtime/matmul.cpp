@@ -83,7 +83,7 @@ void MatmulObject::SetQuantScalar(uint64_t quantScalar) {
 Cell MatmulObject::reachable(const Tensor& tensor, int64_t count) {
     const Memory memory = memory_of(tensor.place);
     if (is_retired_ || (!core->is_cube && !state_.is_client))
-        return {0, static_cast<int>(tensor.place.dtype)};
+        return {0, static_cast<int>(tensor.place.dtype), 0, 0, 0};
     // A kernel may set what it has no tensor for, and never use it.
     if (!is_tensor(tensor.place) || (memory == Memory::GM && !is_in_window(tensor.place.address)))
         return NO_TENSOR;

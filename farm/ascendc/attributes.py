@@ -11,6 +11,7 @@ _CODES = {
     "reduction": {"none": 0, "mean": 1, "sum": 2},
     "approximate": {"none": 0, "tanh": 1},
     "dtype": DTYPE_CODES,
+    "output_dtype": DTYPE_CODES,
 }
 _LIST_OF_AXES = ("dim", "dims", "normalized_shape")
 

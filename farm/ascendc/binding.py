@@ -15,7 +15,8 @@ from cases.shapes import broadcast
 from cases.tensor import tensors_of
 from farm.ascendc.attributes import converted
 from farm.ascendc.meanings import Meaning
-from farm.ascendc.operands import CHANNELS_FIRST, Given, Operands
+from farm.ascendc.operands import NARROW_FLOATS, Given, Operands, has_known_formats
+from farm.ascendc.products import ProductCalls, is_product
 from farm.project.ascendc import OperatorSettings, Reaching
 
 # An operator that lacks these attributes of ours works along the last axis.
@@ -73,7 +74,9 @@ class Binding:
     def __init__(self, definition: Definition, settings: OperatorSettings, meaning: Meaning) -> None:
         self.definition, self.spec = definition, meaning.spec
         self._settings, self._meaning = settings, meaning
-        self._operands = Operands(definition, settings)
+        self._product = ProductCalls(definition, settings, self.spec) if is_product(self.spec) else None
+        self._widens = bool(self._product and self._product.widens)
+        self._operands = Operands(definition, settings, widens=self._widens)
         self._positions = {one.name: at for at, one in enumerate(self.spec.inputs)}
         passed = {*meaning.inputs.values(), *meaning.attrs.values()}
         lacking = [name for name in self.spec.attrs if name not in passed]
@@ -92,12 +95,18 @@ class Binding:
         return next(self._problems(), None)
 
     def _problems(self) -> Iterator[str]:
-        meaning, values, op = self._meaning, self._settings.values, self.spec.name
+        meaning, op = self._meaning, self.spec.name
+        values = self._settings.values | (self._product.values if self._product else {})
         for one in self.definition.inputs:
             ours = meaning.inputs.get(one.name)
-            if ours is None and not one.optional and one.name not in values:
+            if (
+                ours is None
+                and not (one.optional or (one.is_list and self._product))
+                and one.name not in values
+            ):
                 yield f"{op} has nothing for its input {one.name}"
-            if ours in self._positions and self.spec.inputs[self._positions[ours]].is_list != one.is_list:
+            is_list = ours in self._positions and self.spec.inputs[self._positions[ours]].is_list
+            if ours in self._positions and is_list != one.is_list and not self._product:
                 yield f"only one of its input {one.name} and {op}'s {ours} is a list"
         for attribute in self.definition.attrs:
             if attribute.default is None and attribute.name not in (*meaning.attrs, *values):
@@ -118,8 +127,13 @@ class Binding:
             choices: list[list[str | None]] = [[None] for _ in self.spec.inputs]
             for one, dtype in zip(self.definition.inputs, variant.dtypes, strict=False):
                 if (at := self._positions.get(self._meaning.inputs.get(one.name, ""))) is not None:
-                    choices[at] = [*[dtype] * (dtype in NUMPY), *[None] * one.optional]
-            if all(layout in CHANNELS_FIRST for layout in variant.formats):
+                    choices[at] = [
+                        *[dtype] * (dtype in NUMPY),
+                        *[None] * (one.optional or bool(one.is_list and self._product)),
+                    ]
+                    if self._widens and dtype == "float32" and variant.dtypes[0] in NARROW_FLOATS:
+                        choices[at].append(variant.dtypes[0])
+            if has_known_formats(self.definition, variant):
                 found |= dict.fromkeys(
                     one for one in product(*choices) if one[self.spec.data] in self.spec.dtypes
                 )
@@ -135,13 +149,19 @@ class Binding:
         if is_spatial and Reaching.SPATIAL not in self._settings.takes:
             raise NotImplementedError("a loss over classes reaches a kernel only as [N, C]")
         given = [self._given(one.name, inputs, attrs) for one in self.definition.inputs]
+        outputs, preset = case.inferred[0], self._settings.values
+        if self._product:
+            given, outputs, chosen = self._product.prepared(given, outputs)
+            preset = {**chosen, **preset}
         values = [
             converted(attrs[ours], ours, one, max(1, len(shape)))
             if (ours := self._meaning.attrs.get(one.name))
-            else self._settings.values.get(one.name, self._asks_for_output(one) or one.default)
+            else preset.get(one.name, self._asks_for_output(one) or one.default)
             for one in self.definition.attrs
         ]
-        call = self._operands.call(given, values, case.inferred[0], self._meaning.outputs)
+        call = self._operands.call(given, values, outputs, self._meaning.outputs)
+        for result, output in zip(call["results"], case.inferred[0], strict=True):
+            result["shape"] = output.shape
         for name in self._operands.unchecked:
             if plain(name) in _ZERO_POINTS:
                 raise NotImplementedError(

@@ -15,6 +15,7 @@ from cases.errors import NotCoveredError
 from cases.opsnn_files.binding import Api, known_apis
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import MappedCall
+from farm.ascendc.products import product_inputs, products_named
 from farm.project.ascendc import OperatorSettings
 
 _SUFFIX = re.compile(r"(?:_?Custom|_?V\d+|Template|(?<=[a-z\d])D)+(?=$|Grad$)")
@@ -39,7 +40,8 @@ _ATTRIBUTE_NAMES = (
     "numgroups numgroup groups",
     "negativeslope slope",
     "lambd lambda",
-    "dtype dsttype dstdtype",
+    "dtype dsttype dstdtype outputdtype",
+    "groupsize antiquantgroupsize",
 )
 # In a probe, each input holds this number plus its position, and each float attribute a half more.
 _MARK = 1000
@@ -83,6 +85,8 @@ def _candidates(operator: str, settings: OperatorSettings) -> list[Spec | Api]:
     exact, short = plain(operator), short_name(operator)
     specs = _specs_named(exact, short)
     users = [spec for spec in specs if spec.name not in cases.own_specs()]
+    if products := products_named(short):
+        return [*users, *(cases.specs()[name] for name in products)]
     found = [*users, _apis().get(exact), *specs, _apis().get(short), _apis().get(f"aclnn{short}")]
     return [one for one in found if one is not None]
 
@@ -146,8 +150,12 @@ def _matched_attrs(definition: Definition, spec: Spec) -> dict[str, str]:
     return {theirs: ours for theirs, ours in pairs if ours}
 
 
-def _by_names(definition: Definition, spec: Spec, settings: OperatorSettings) -> Meaning:
+def _by_names(definition: Definition, spec: Spec, settings: OperatorSettings) -> Meaning | None:
     inputs, attrs = dict(settings.inputs), _matched_attrs(definition, spec)
+    outputs = [one.name for one in definition.outputs]
+    if spec.name in products_named(short_name(definition.name)) and spec.name in cases.own_specs():
+        by_role = product_inputs(definition, spec)
+        return Meaning(spec, by_role, attrs, outputs) if by_role else None
     telling = [
         one.name for one in spec.inputs if any(plain(one.name) in line.split() for line in _INPUT_NAMES)
     ]
@@ -160,7 +168,7 @@ def _by_names(definition: Definition, spec: Spec, settings: OperatorSettings) ->
             inputs[name] = ours
     free = [one.name for one in spec.inputs if one.name not in inputs.values()]
     inputs |= zip([name for name in names if name not in inputs], free, strict=False)
-    return Meaning(spec, inputs, attrs, [one.name for one in definition.outputs])
+    return Meaning(spec, inputs, attrs, outputs)
 
 
 def _marked(position: int) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendc.project.definition import Definition, Parameter
+from ascendc.project.definition import NZ, Definition, Parameter, Variant
 from ascendc.project.requests import Described, Operand, OperatorCall, Result
 from cases import Output, Tensor
 from cases.dtypes import NUMPY, is_float
@@ -16,6 +16,16 @@ from farm.project.settings import FILENAME
 
 # The formats whose axes are in PyTorch's order.
 CHANNELS_FIRST = ("ND", "NC", "NCL", "NCHW", "NCDHW")
+NARROW_FLOATS = ("float16", "bfloat16")
+_FACTORS = 2  # the first inputs of a product
+
+
+def has_known_formats(definition: Definition, variant: Variant) -> bool:
+    """An input can also be given as NZ."""
+    inputs = len(definition.inputs)
+    return all(
+        name in CHANNELS_FIRST or (name == NZ and at < inputs) for at, name in enumerate(variant.formats)
+    )
 
 
 class Given(NamedTuple):
@@ -24,11 +34,19 @@ class Given(NamedTuple):
     tensors: Sequence[Tensor] = ()
     source: int = 0
     numbers: Sequence[float] | None = None
+    is_transposed: bool = False  # `tensors` then have the shapes that the operator gets
+
+    def with_axes_swapped(self) -> "Given":
+        if any(one.ndim < 2 for one in self.tensors):
+            raise NotImplementedError("only a matrix can be transposed")
+        swapped = [Tensor(one.dtype, (*one.shape[:-2], one.shape[-1], one.shape[-2])) for one in self.tensors]
+        return self._replace(tensors=swapped, is_transposed=not self.is_transposed)
 
 
 class Operands:
-    def __init__(self, definition: Definition, settings: OperatorSettings) -> None:
-        self._definition, self._settings = definition, settings
+    def __init__(self, definition: Definition, settings: OperatorSettings, *, widens: bool = False) -> None:
+        """With `widens`, a product may take and give float32 for 16 bits, except in its factors."""
+        self._definition, self._settings, self._widens = definition, settings, widens
         self.unchecked: set[str] = set()  # the outputs that some call did not ask for
         self._variants: dict[tuple[str | None, ...], int] = {}
 
@@ -38,6 +56,10 @@ class Operands:
         """`order` names the operator's output for each of `outputs`. NotImplementedError if it cannot run."""
         definition = self._definition
         self._check_reach(given, outputs)
+        given = [
+            one.with_axes_swapped() if parameter.name in self._settings.transposed else one
+            for parameter, one in zip(definition.inputs, given, strict=True)
+        ]
         names = self._names(given, attrs)
         if not self._evaluated("when", self._settings.when, names):
             raise NotImplementedError(f"{FILENAME} says that only calls with {self._settings.when} reach it")
@@ -123,20 +145,25 @@ class Operands:
         count, variants = len(self._definition.inputs), self._definition.variants
 
         def takes(at: int, wanted: str | None, theirs: str) -> bool:
+            if self._widens and at >= _FACTORS and wanted in NARROW_FLOATS and theirs == "float32":
+                return True
             return wanted in (None, theirs) or (at >= count and (wanted, theirs) == ("int64", "int32"))
 
         fitting = [
             number
             for number, variant in enumerate(variants)
             if all(map(takes, range(len(dtypes)), dtypes, variant.dtypes))
-            and all(layout in CHANNELS_FIRST for layout in variant.formats)
+            and has_known_formats(self._definition, variant)
         ]
         if not fitting:
             inputs, outputs = (", ".join(filter(None, side)) for side in (dtypes[:count], dtypes[count:]))
             raise NotImplementedError(f"its OpDef has no variant that takes {inputs} and gives {outputs}")
-        return max(
-            fitting, key=lambda number: sum(map(str.__eq__, variants[number].dtypes, map(str, dtypes)))
-        )
+
+        def likeness(number: int) -> tuple[int, int]:
+            theirs, formats = variants[number]
+            return sum(map(str.__eq__, theirs, map(str, dtypes))), -formats.count(NZ)
+
+        return max(fitting, key=likeness)
 
     def _shape(self, shape: Sequence[int] | None) -> Sequence[int] | None:
         return (1,) if shape == () and Reaching.SCALARS not in self._settings.takes else shape
@@ -147,10 +174,13 @@ class Operands:
             return {"tensors": [(dtype, (len(given.numbers),))], "values": given.numbers}
         if not given.tensors and not (parameter.optional or parameter.is_list):
             raise NotImplementedError(f"it needs its input {parameter.name}")
-        return {
-            "tensors": [(one.dtype, self._shape(one.shape)) for one in given.tensors],
+        operand: Operand = {
+            "tensors": [(dtype, self._shape(one.shape)) for one in given.tensors],
             "source": given.source,
         }
+        if given.is_transposed:
+            operand["is_transposed"] = True
+        return operand
 
     def _output(
         self,

@@ -17,7 +17,7 @@ def check_settings(definition: Definition, settings: OperatorSettings, meaning: 
     )
     used = [name for text in (settings.when, *settings.shapes.values()) for name in sorted(names_in(text))]
     checks = [
-        ("input", settings.inputs, inputs),
+        ("input", (*settings.inputs, *settings.transposed), inputs),
         ("attribute", settings.attrs, attrs),
         ("output", (*settings.outputs, *settings.shapes), outputs),
         ("name", settings.values, [*inputs, *outputs, *attrs]),

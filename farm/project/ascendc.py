@@ -26,6 +26,8 @@ class OperatorSettings(Table):
     # By the operator's own name for each: the farm's input or attribute that it is.
     inputs: dict[str, str] = {}  # noqa: RUF012 (pydantic copies defaults)
     attrs: dict[str, str] = {}  # noqa: RUF012
+    # Its inputs that have the last two axes the other way round than the farm's.
+    transposed: Texts = ()
     # Its outputs that are checked, in the order of the farm's operator.
     outputs: Texts = ()
     # The only value that it implements of an attribute of the farm's operator.

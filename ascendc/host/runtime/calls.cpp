@@ -12,7 +12,7 @@ constexpr size_t kMostWorkspaces = 16;
 
 std::string first_error;
 std::map<const void*, std::pair<void*, size_t>>& tiling_buffers() {
-    static auto& buffers = *new std::map<const void*, std::pair<void*, size_t>>;  // outlives static structs
+    static std::map<const void*, std::pair<void*, size_t>> buffers;
     return buffers;
 }
 
@@ -49,7 +49,9 @@ private:
                 tensor.values = reinterpret_cast<const void*>(word());
                 for (int64_t rank = word(); rank > 0; --rank)
                     tensor.shape.MutableOriginShape().AppendDim(word());
-                tensor.shape.MutableStorageShape() = tensor.GetOriginShape();
+                gert::Shape& stored = tensor.shape.MutableStorageShape();
+                for (int64_t rank = word(); rank > 0; --rank) stored.AppendDim(word());
+                if (stored.GetDimNum() == 0) stored = tensor.GetOriginShape();
             }
         }
     }
@@ -166,13 +168,11 @@ int64_t npu_farm_missing_function() {
     return 0;
 }
 
+// Static objects are never destroyed: one that two of a project's sources define would be destroyed twice.
+int __wrap___cxa_atexit(void (*)(void*), void*, void*) { return 0; }
+
 void npu_farm_set_chip(const int64_t* words) {
-    fe::PlatFormInfos& chip = platform();
-    for (uint32_t* field : {&chip.vector_cores, &chip.cube_cores, &chip.block_bytes, &chip.repeat_bytes,
-                            &chip.bias_table_bytes}) {
-        *field = static_cast<uint32_t>(*words++);
-    }
-    std::copy_n(words, static_cast<size_t>(fe::LocalMemType::HBM), chip.memory);
+    set_chip(words);
     compile_infos.clear();
 }
 }

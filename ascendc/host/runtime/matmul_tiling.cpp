@@ -10,8 +10,7 @@
 
 #include "npu_farm_host/logging.h"
 
-namespace npu_farm {
-namespace {
+namespace npu_farm::tiling {
 
 using matmul_tiling::DataType;
 using Sizes = MatmulRequest::Sizes;
@@ -151,8 +150,7 @@ bool complete(MatmulRequest& asked) {
     return true;
 }
 
-}  // namespace
-}  // namespace npu_farm
+}  // namespace npu_farm::tiling
 
 namespace matmul_tiling {
 
@@ -168,13 +166,13 @@ MatmulApiTilingBase::MatmulApiTilingBase(const platform_ascendc::PlatformAscendC
 }
 
 MatmulApiTilingBase::MatmulApiTilingBase(const PlatformInfo& platform) : MatmulApiTilingBase() {
-    asked_.l0a = npu_farm::given_or(platform.l0ASize, asked_.l0a);
-    asked_.l0b = npu_farm::given_or(platform.l0BSize, asked_.l0b);
+    asked_.l0a = npu_farm::tiling::given_or(platform.l0ASize, asked_.l0a);
+    asked_.l0b = npu_farm::tiling::given_or(platform.l0BSize, asked_.l0b);
     SetBufferSpace(platform.l1Size, platform.l0CSize, platform.ubSize);
 }
 
 int32_t MatmulApiTilingBase::SetBufferSpace(int32_t l1Size, int32_t l0CSize, int32_t ubSize, int32_t btSize) {
-    using npu_farm::given_or;
+    using npu_farm::tiling::given_or;
     asked_.l1 = given_or(l1Size, asked_.l1), asked_.l0c = given_or(l0CSize, asked_.l0c);
     asked_.ub = given_or(ubSize, asked_.ub), asked_.bias_table = given_or(btSize, asked_.bias_table);
     return std::min({l1Size, l0CSize, ubSize, btSize}) < -1 ? -1 : 0;
@@ -215,7 +213,7 @@ int32_t MatmulApiTilingBase::SetBatchInfoForNormal(int32_t batchA, int32_t batch
 int64_t MatmulApiTilingBase::GetTiling(TCubeTiling& tiling) {
     // The object may be asked again for another shape, so what the tiling fills in must not stay in it.
     npu_farm::MatmulRequest request = asked_;
-    if (!npu_farm::complete(request)) return -1;
+    if (!npu_farm::tiling::complete(request)) return -1;
     given_ = request;
     tiling = request.tiling;
     return 0;

@@ -84,7 +84,6 @@ struct TCubeTiling {
 #define NPU_FARM_FIELD(name) int32_t name = 0;
     NPU_FARM_CUBE_TILING_FIELDS(NPU_FARM_FIELD)
 #undef NPU_FARM_FIELD
-#if !defined(__CCE_AICORE__) || defined(NPU_FARM_HAS_HOST_CODE)
 #define NPU_FARM_ACCESSORS(name)                     \
     void set_##name(int32_t value) { name = value; } \
     int32_t get_##name() const { return name; }
@@ -95,7 +94,6 @@ struct TCubeTiling {
     void SaveToBuffer(void* buffer, uint64_t capacity) const {
         if (capacity >= sizeof *this) __builtin_memmove(buffer, this, sizeof *this);
     }
-#endif
 };
 
 }  // namespace AscendC::tiling

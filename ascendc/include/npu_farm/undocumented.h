@@ -24,7 +24,8 @@ inline constexpr uint16_t DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE
 inline constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
 
 inline constexpr uint8_t HALF_FACTOR = 2;
-inline constexpr uint16_t SYNC_AIC_FLAG = 11;  // the first of the flags that SyncAll uses
+inline constexpr uint8_t UFMode2 = 2, UFMode3 = 3;  // values of unitFlag
+inline constexpr uint16_t SYNC_AIC_FLAG = 11;       // the first of the flags that SyncAll uses
 
 // The parameters need a conversion, so that a project's own functions are preferred wherever they fit.
 inline uint32_t CeilDiv(npu_farm::WholeNumber a, npu_farm::WholeNumber b) {
@@ -48,6 +49,10 @@ template <pipe_t pipe = PIPE_S>
 void WaitEvent(uint16_t flagId) {
     CrossCoreWaitFlag(flagId);
 }
+
+// Kernels name these in using-declarations, and do not call them.
+void InitDump(...) = delete;
+struct ReduceLastND;
 
 struct AscendCUtils {
     template <class T, bool isSetMask = true>

@@ -201,3 +201,44 @@ def test_a_misspelt_name_in_farm_toml_is_an_error():
         _ = operator(
             "RmsNormCustom", "x", declared=[("epsilon", "float", 1e-6)], attrs={"epsilno": "eps"}
         ).ops
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "op"),
+    [
+        ("MatmulCustom", "a b", "mm"),
+        ("MatMulV3", "x1 x2 bias? offset_w?", "linear"),
+        ("GemmV3", "a b c?", "addmm"),
+        ("BatchMatMulV3", "x1 x2 bias?", "bmm"),
+        ("GroupedMatmul", "x[] weight[] bias[] group_list?:int64", "grouped_matmul"),
+        ("WeightQuantBatchMatmulV2", "x weight:int8 antiquant_scale bias?", "weight_quant_matmul"),
+        ("MatmulGelu", "a b", None),
+    ],
+)
+def test_a_product_is_bound_by_its_name_and_its_inputs(name, inputs, op):
+    assert operator(name, inputs).ops[:1] == [op] * bool(op)
+
+
+def shapes(call):
+    return [(one["tensors"][0][1], "is_transposed" in one) for one in call["inputs"] if one["tensors"]]
+
+
+def test_a_product_gets_matrices_and_float32_where_it_wants_that():
+    case = Case("linear", floats((2, 3, 4), (5, 4), (5,), dtype="float16"))
+    call = bound("MatmulCustom", "a:float16 b:float16 bias:float32", "c:float32").call(case)
+    assert shapes(call) == [((6, 4), False), ((4, 5), True), ((5,), False)]
+    assert [one["tensors"][0][0] for one in call["inputs"]] == ["float16", "float16", "float32"]
+    assert call["outputs"][0]["tensors"] == [("float32", (6, 5))]
+    assert (call["results"][0]["dtype"], call["results"][0]["shape"]) == ("float16", (2, 3, 5))
+    assert shapes(bound("MatmulCustom", "a b bias", transposed=["b"]).call(case))[1] == ((5, 4), False)
+    with pytest.raises(NotImplementedError, match="only matrices"):
+        operator("MatmulCustom", "a b").binding("matmul").call(Case("matmul", floats((2, 3, 4), (4, 5))))
+
+
+def test_a_factor_that_lies_transposed_is_passed_so_with_its_switch():
+    switches = [("transpose_x1", "bool", False), ("transpose_x2", "bool", False)]
+    case = Case("mm", (Tensor("float32", (3, 4), strides=(1, 3)), Tensor("float32", (4, 5))))
+    call = bound("MatMul", "x1 x2", declared=switches).call(case)
+    assert (shapes(call), call["attrs"]) == ([((4, 3), True), ((4, 5), False)], [True, False])
+    call = bound("MatMul", "x1 x2", declared=switches, values={"transpose_x2": True}).call(case)
+    assert (shapes(call)[1], call["attrs"]) == (((5, 4), True), [True, True])

@@ -69,6 +69,7 @@ struct PlatformInfoManager {
 
 namespace npu_farm {
 fe::PlatFormInfos& platform();
+void set_chip(const int64_t* words);  // as `chip_words` in ascendc/host/library.py writes them
 // The part of a workspace that belongs to the system, before the operator's own.
 constexpr uint32_t kSystemWorkspace = 16 * 1024 * 1024;
 }  // namespace npu_farm

@@ -75,7 +75,7 @@ private:
 
 struct StorageFormat {
     ge::Format format = ge::FORMAT_ND;
-    ge::Format GetOriginFormat() const { return format; }
+    ge::Format GetOriginFormat() const { return format == ge::FORMAT_FRACTAL_NZ ? ge::FORMAT_ND : format; }
     ge::Format GetStorageFormat() const { return format; }
 };
 

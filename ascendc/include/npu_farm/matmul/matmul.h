@@ -108,8 +108,8 @@ public:
     }
 
     template <bool sync = true, bool doPad = false>
-    void GetTensorC(const LocalTensor<DstT>& c, uint8_t enAtomic = 0, bool enSequentialWrite = false,
-                    uint32_t = 0, uint32_t = 0, uint32_t = 0, uint32_t = 0) {
+    void GetTensorC(const LocalTensor<DstT>& c, uint8_t = 0, bool enSequentialWrite = false, uint32_t = 0,
+                    uint32_t = 0, uint32_t = 0, uint32_t = 0) {
         act(Action::GET_BLOCK, {.is_sync = sync, .is_sequential = enSequentialWrite}, nullptr, &c);
     }
     template <bool sync = true>
