@@ -14,7 +14,7 @@ from npu.engine.jit import generated, inlined, linked
 from npu.engine.lanes import FLOAT, I32, I64, Lanes, decode, encode, load
 from npu.isa import FRACTAL, SUMS_ROW, Op
 
-PRODUCT_ROWS = 8  # rows of C that the product keeps in registers
+PRODUCT_ROWS = 6  # rows of C that the product keeps in registers: more would not fit those of AVX2
 PAIRED = 1 << 24  # in a key: the formula takes two neighbouring blocks at a turn
 _OFTEN = (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.MUL_ADD, Op.MAX, Op.EXP, Op.MOVE, Op.COMPARE, Op.SELECT)
 
@@ -186,7 +186,7 @@ def fold(key: int, dst: int, src: int, width: int) -> int:
 
 @linked
 def add_product(integers: int, c: int, a: int, b: int, k: int, a_pitch: int, rows: int) -> None:
-    """Add A x B to at most 8 rows of C. All are 32-bit and row-major, and B and C have 16 columns."""
+    """Add A x B to a few rows of C. All are 32-bit and row-major, and B and C have 16 columns."""
     _product(integers, c, a, b, k, a_pitch, rows)
 
 

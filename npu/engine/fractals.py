@@ -113,6 +113,9 @@ def put_transposed(s: State, skip: int, line: int, byte: int, bits: int) -> None
     """As `put`, with the stage's columns as lines from `line` on. What does not fit is dropped."""
     dst, x, origin = operand(s, 0), fractals_of(s, 0), i64(scratch(s, 3) + _ORIGIN)[0]
     columns, length, transposed = 8 * BLOCK // bits, FRACTAL * bits // 8, scratch(s, 3) + _TRANSPOSED
+    if bits == 16 and not origin:  # a fractal becomes a fractal
+        transpose_fractal(2, address_of(s, dst) + skip + place_of(x, line, byte), stage(s))
+        return
     if bits == 4:
         _transpose_nibbles(transposed, stage(s))
     else:
