@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import cases
@@ -12,6 +14,7 @@ from cases.judging.check_result import Check, CheckResult
 from cases.statuses import SkipReason, Status
 from cases.tensor import signature_of
 from farm.checking.declines import Declines
+from farm.checking.huge_cases import check_huge, is_huge
 from farm.checking.repeats import to_repeat, with_repeat
 from farm.checking.reply_checks import check_reply
 from farm.host.calls import HostCall
@@ -54,6 +57,22 @@ def check(
     one_at_a_time: Callable[[], bool] = bool,
 ) -> Iterator[tuple[Case, list[CaseResult]]]:
     """Each case, in order, with one result for each host. `one_at_a_time` is asked before each batch."""
+    for are_huge, some in groupby(todo, is_huge):
+        if are_huge:
+            for case in some:
+                yield case, [check_huge(case, partial(_check_alone, case, host)) for host in hosts]
+        else:
+            yield from _check_in_batches(some, hosts, sample_repeats, one_at_a_time)
+
+
+def _check_alone(case: Case, host: Runner) -> CaseResult:
+    [(_, [result])] = _check_in_batches([case], [host], False, bool)
+    return result
+
+
+def _check_in_batches(
+    todo: Iterable[Case], hosts: Sequence[Runner], sample_repeats: bool, one_at_a_time: Callable[[], bool]
+) -> Iterator[tuple[Case, list[CaseResult]]]:
     previous: Case | None = None
     declines = Declines(hosts)
     # Each step goes over a whole batch, which the processor's caches make quicker than a case at a time.

@@ -253,6 +253,9 @@ class Host:
             reply = self._answered(call, *processes.caller.receive(limit.seconds))
         except TimeoutError:
             reply = self._timed_out(call, limit)
+        except MemoryError:
+            self._end_caller()  # Its answer is still on the way.
+            raise
         except EOFError:
             how = self._end_caller(EXIT_SECONDS)
             message = "\n".join(filter(None, [f"the process ended with {how}", processes.output.text()]))

@@ -9,6 +9,7 @@ from cases import Case, Generation
 from cases.conventions import PYTORCH, Feature
 from cases.statuses import SkipReason
 from farm import chips
+from farm.checking.huge_cases import why_too_large
 from farm.errors import UsageError
 from farm.project.declarations import Declarations
 from farm.runs.request import CASES_OF_A_NAMED_OPERATOR, DEFAULT_CASES, Selection
@@ -16,7 +17,6 @@ from farm.settings import Settings
 
 MAX_CASES = 50_000_000
 # What checking one element of a case's largest tensor may need, in the farm and in the host.
-BYTES_PER_ELEMENT = 128
 
 T = TypeVar("T")
 
@@ -179,16 +179,10 @@ def _largest(case: Case) -> int:
 
 
 def _within_limits(case: Case, max_elements: int | None, settings: Settings | None) -> Case:
-    if case.skip_reason and max_elements is None:
-        return case
-    elements = _largest(case)
-    if max_elements is not None and elements > max_elements:
+    if max_elements is not None and _largest(case) > max_elements:
         return replace(case, skip_reason=SkipReason.skipped(f"larger than --max-elements {max_elements}"))
-    if settings and not case.skip_reason:
-        stored = max(elements, sum(tensor.storage for tensor in case.tensors) // 3)
-        if stored * BYTES_PER_ELEMENT > settings.memory_gb * 2**30:
-            why = f"too large for {settings.memory_gb:.3g} GB of memory: raise NPU_FARM_MEMORY_GB"
-            return replace(case, skip_reason=SkipReason.skipped(why))
+    if settings and not case.skip_reason and (reason := why_too_large(case, settings)):
+        return replace(case, skip_reason=reason)
     return case
 
 
