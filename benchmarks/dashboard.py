@@ -13,6 +13,7 @@ from sqlmodel import SQLModel, insert, update
 
 from benchmarks.made_up_history import fill
 from benchmarks.measuring import Bench, Measure, cpu_seconds
+from dashboard.preloading import PAUSE_SECONDS
 from farm.compare.assessment import assess
 from farm.history.versions import History
 from farm.settings import Settings
@@ -41,6 +42,7 @@ def views_of(store: Store) -> list[str]:
     return [
         *pages,
         *of_one,
+        f"?version={History(store, 'made-up').versions[-2].id}",  # not compared in advance
         "findings?state=ever",
         f"findings?id={finding.id}",
         f"runs?run={newest.runs[0].id}",
@@ -54,31 +56,54 @@ def watch(socket, marks: dict[str, float]) -> None:
     )
 
 
+def _age(store: Store) -> None:
+    """Empties the server's caches: the time is part of each key."""
+    with store.write() as session:
+        session.exec(update(Run).values(finished_at=Run.finished_at + 1))
+
+
+def _wait_until_idle(server) -> None:
+    """The server reads the newest results by itself, soon after it starts or a run ends."""
+    time.sleep(PAUSE_SECONDS)
+    before = -1.0
+    while (now := cpu_seconds(server.pid)) - before > 0.02:
+        before = now
+        time.sleep(0.5)
+
+
 def time_views(bench, browser, store: Store, title: str):
     """A view is ready when its last element has arrived, counted from the browser's asking for it.
 
     It is drawn when its last chart is, counted from entering the URL: that includes Streamlit's own start in
-    the browser, which the Submit page shows alone. Nothing of the store is cached.
+    the browser, which the Submit page shows alone. Each view is opened once as a first visitor finds it, and
+    once with nothing of the store cached.
     """
-    drawn = {}
     with serving(store.settings.home, store.engine.url.render_as_string(False)) as (address, server):
         tab, marks = new_tab(browser, address), {}
         tab.on("websocket", lambda socket: watch(socket, marks))
-        # Loads the browser's scripts and connects to the database, but reads no results.
-        visit(tab, "/submit")
-        for view in views_of(store):
-            with store.write() as session:  # The time is part of every cache's key.
-                session.exec(update(Run).values(finished_at=Run.finished_at + 1))
+        for page in ("/submit", "/"):  # These load the browser's scripts.
+            visit(tab, page)
+
+        def timed(view: str) -> tuple[float, float]:
             tab.goto("about:blank")
             marks.clear()
             cpu, start = cpu_seconds(server.pid), time.perf_counter()
             visit(tab, f"/{view}")
-            drawn[view] = time.perf_counter() - start
-            ready = cpu_seconds(server.pid) - cpu if bench.by_cpu else marks["end"] - marks["asked"]
-            yield Measure(f"page /{view} is ready, {title}", ready, READY_SECONDS, "s")
+            drawn = time.perf_counter() - start
+            return cpu_seconds(server.pid) - cpu if bench.by_cpu else marks["end"] - marks["asked"], drawn
+
+        views = views_of(store)
+        _wait_until_idle(server)
+        for view in views:
+            yield Measure(f"page /{view} is drawn, {title}", timed(view)[1], READY_SECONDS, "s")
+        cold = {}
+        for view in views:
+            _age(store)
+            cold[view] = timed(view)
         tab.close()
-    for view in (max(drawn, key=drawn.get), "submit"):
-        yield Measure(f"page /{view} is drawn, {title}", drawn[view], None, "s")
+    for at, state in enumerate(("ready", "drawn")):
+        view = max(cold, key=lambda view: cold[view][at])
+        yield Measure(f"with empty caches, page /{view} is {state} last, {title}", cold[view][at], None, "s")
 
 
 def measure(bench, histories=(SHORT, LONG)):

@@ -18,8 +18,10 @@ BLUE, ORANGE, RED, GREY = "#3b7dd8", "#e08a1e", "#e0475b", "#8a92a0"
 _AXIS_LABELS = 10
 _PIPE_JOBS = {"mte1": "mte1 (to L0)", "mte2": "mte2 (copy in)", "mte3": "mte3 (copy out)"}
 PIPE_AXIS = alt.Axis(labelExpr=f"{_PIPE_JOBS}[datum.value] || datum.value")
-# A chart is checked against the schema once, when it is drawn, and not also at each step of making it.
+# To check a chart against the schema takes longer than all else on its page. The browser's tests draw each.
 disable_debug_mode()
+alt.theme.enable("none")
+alt.data_transformers.disable_max_rows()
 
 
 def chart(rows: Sequence[dict[str, Any]] | pd.DataFrame) -> alt.Chart:
@@ -48,7 +50,7 @@ def series(field: str, colours: dict[str, str]) -> dict[str, Any]:
 
 
 def draw(drawn: Any, description: str, height: int = 260) -> None:
-    st.altair_chart(drawn, height=height, alt=description)
+    st.vega_lite_chart(spec=drawn.to_dict(validate=False), height=height, alt=description)
 
 
 def sparkline(levels: Sequence[float], description: str) -> Html:

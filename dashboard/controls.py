@@ -100,13 +100,13 @@ def go_to(page: str, **parameters: str) -> None:
     st.switch_page(st.session_state["pages"][page], query_params=parameters)
 
 
-def paged(page: str, total: int, size: int) -> slice:
+def paged(page: str, total: int, size: int = 100, name: str = "page") -> slice:
     """The part of a long list that the URL asks for, under links to the parts beside it."""
-    last, asked = max(1, -(-total // size)), st.query_params.get("page", "")
+    last, asked = max(1, -(-total // size)), st.query_params.get(name, "")
     number = min(max(int(asked[:9]), 1), last) if asked.isdecimal() else 1
     if last > 1:
-        previous = link("← previous", here(page, page=number - 1)) if number > 1 else None
-        following = link("next →", here(page, page=number + 1)) if number < last else None
+        previous = link("← previous", here(page, **{name: number - 1})) if number > 1 else None
+        following = link("next →", here(page, **{name: number + 1})) if number < last else None
         place = f"{(number - 1) * size + 1:,} to {min(number * size, total):,} of {total:,}"
         remark(joined([previous, place, following], " · "))
     return slice((number - 1) * size, number * size)

@@ -9,9 +9,10 @@ from farm.compare.assessment import assess
 from farm.errors import StoreError, UsageError
 from farm.history import coverage, runs
 from farm.history.naming import history_named
+from farm.history.trends import creeps
 from farm.store.database import Store
 
-PAUSE_SECONDS = 15
+PAUSE_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -38,5 +39,7 @@ def _preload(store: Store) -> None:
     """Fills the caches that the pages read when their URL names no version."""
     history = history_named(store, None)
     for tested in history.around(history.newest):
-        coverage.pairs_checked(tested)
+        if tested.counts:
+            coverage.pairs_checked(tested)
+    creeps(history.up_to(history.newest))
     assess(history.newest, history.baseline_of(history.newest))

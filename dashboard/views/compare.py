@@ -83,7 +83,7 @@ def page(store: Store) -> None:
                 formats.rate(old.outlines.by_op.get(one.op, {})),
                 formats.rate(new.outlines.by_op.get(one.op, {})),
             ]
-            for one in shown
+            for one in shown[controls.paged("compare", len(shown))]
         ),
     )
     remark(

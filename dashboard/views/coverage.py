@@ -89,7 +89,7 @@ def _map(found: Coverage, tested: VersionResults, ops: list[str]) -> None:
     times = {op: found.time_us(op) for op in ops}
     timed = [">Simulated time, mean"] if any(times.values()) else []
     rows = []
-    for op in sorted(ops, key=found.urgency):
+    for op in sorted(ops, key=found.urgency)[controls.paged("coverage", len(ops))]:
         href, squares = view("coverage", tested, op=op), found.squares[op]
         cells = [_cell(squares[dtype].counts, href) if dtype in squares else None for dtype in dtypes]
         counts = added(one.counts for one in squares.values())

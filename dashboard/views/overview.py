@@ -23,7 +23,7 @@ from farm.compare.gate import Answer
 from farm.compare.regressions import is_slowdown
 from farm.compare.version_results import VersionResults
 from farm.history import coverage
-from farm.history.trends import trends_of
+from farm.history.trends import creeps
 from farm.results import statuses
 from farm.results.statuses import FindingKind, pass_rate
 from farm.store.database import Store
@@ -49,11 +49,11 @@ def page(store: Store) -> None:
     _findings(assessment)
     _slowdowns(assessment)
     _across_versions(history.around(new), new)
-    if creep := [trend.creep for trend in trends_of(history.up_to(new)).values() if trend.creep]:
+    if creep := creeps(history.up_to(new)):
         heading(
             "Slow creep", "Simulated time grew in steps that were too small for one comparison to report."
         )
-        show_change_points(sorted(creep, key=lambda one: -one.ratio)[:ROWS_SHOWN])
+        show_change_points(creep[:ROWS_SHOWN])
 
 
 def _basis(assessment: Assessment) -> list[str]:

@@ -21,7 +21,7 @@ from dashboard.tables import (
 from farm.compare.assessment import Assessment, assess
 from farm.compare.version_results import VersionResults
 from farm.history import case_lists, timing
-from farm.history.trends import Clock, Trend, trends_of
+from farm.history.trends import Clock, Trend, all_trends, trends_of
 from farm.history.versions import History
 from farm.store.database import Store
 from farm.wording import clipped
@@ -57,7 +57,7 @@ def _against(assessment: Assessment, old: VersionResults) -> None:
 def _all_operators(history: History, new: VersionResults, old: VersionResults | None) -> None:
     if old:
         _against(assess(new, old), old)
-    trends = trends_of(history.up_to(new))
+    trends = all_trends(history.up_to(new))
     if not trends:
         notice(
             "quiet",
@@ -67,7 +67,8 @@ def _all_operators(history: History, new: VersionResults, old: VersionResults | 
         )
         return
     points = [point for trend in trends.values() for point in trend.changes]
-    points.sort(key=lambda one: (history.versions.index(one.end), one.ratio), reverse=True)
+    places = {one.id: place for place, one in enumerate(history.versions)}
+    points.sort(key=lambda one: (places[one.end.id], one.ratio), reverse=True)
     heading(
         "Change points",
         "The versions in which a time changed, newest first."
@@ -77,6 +78,7 @@ def _all_operators(history: History, new: VersionResults, old: VersionResults | 
     if points:
         show_change_points(points[controls.paged("performance", len(points), CHANGE_POINTS_SHOWN)])
     heading("Every operator", "Each version is compared with an earlier one, on the cases that both pass.")
+    slowest_first = sorted(trends.values(), key=lambda trend: (trend.clock, -trend.points[-1].level))
     show_table(
         ["Operator", "Time by version", "Clock", "Since", ">Change since then", ">Change points"],
         (
@@ -90,7 +92,7 @@ def _all_operators(history: History, new: VersionResults, old: VersionResults | 
                 else formats.measured_change(trend.points[-1].measured),
                 len(trend.changes),
             ]
-            for trend in sorted(trends.values(), key=lambda trend: (trend.clock, -trend.points[-1].level))
+            for trend in slowest_first[controls.paged("performance", len(trends), name="operators")]
         ),
     )
 

@@ -82,7 +82,7 @@ def _all_operators(
     dtypes = in_dtype_order({dtype for by_dtype in errors.values() for dtype in by_dtype})
     rows = (
         [link(op, view("precision", new, old, op=op)), *(cell(op, dtype) for dtype in dtypes)]
-        for op in sorted(errors, key=urgency)
+        for op in sorted(errors, key=urgency)[controls.paged("precision", len(errors))]
     )
     show_table(["Operator", *dtypes], rows, "map")
 

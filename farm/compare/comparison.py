@@ -19,7 +19,7 @@ from farm.compare.pairs import (
 )
 from farm.compare.result_sets import CaseTable, ResultSet
 from farm.results.statuses import STATUSES, UNCHECKED, Change, Status
-from farm.store.packed import PIPES
+from farm.store.packed import PIPES, partners
 from farm.store.stored_cases import SAMPLE
 
 # Of the mean error ratio of cases that still pass: so many times as large, and larger by this much.
@@ -173,7 +173,8 @@ class OperatorComparison:
 
 
 def _without_partner(own: CaseTable, other: CaseTable) -> int:
-    return int((~own.origins["replayed"] & ~np.isin(own.origins["case"], other.origins["case"])).sum())
+    counted = own.origins["case"][~own.origins["replayed"]]
+    return len(counted) - len(partners(counted, other.origins["case"])[0])
 
 
 def compare(old: ResultSet, new: ResultSet) -> Iterator[OperatorComparison]:

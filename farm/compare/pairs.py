@@ -50,7 +50,8 @@ class Pairs:
     def changes(self) -> dict[Change, Mask]:
         now, before = self.new.results.having, self.old.results.having
         failing = now(*FAILING)
-        is_new = np.isin(self.new.origins["case"], self.newly_failing)
+        is_new = np.zeros(len(self.new), bool)
+        is_new[partners(self.new.origins["case"], self.newly_failing)[0]] = True
         return {
             Change.NEW: failing & is_new,
             Change.KNOWN: failing & ~is_new,

@@ -15,7 +15,7 @@ from farm.results.statuses import FAILING, STATUSES, UNCHECKED, Status
 from farm.store import failures, results
 from farm.store.database import Store
 from farm.store.failures import Failed
-from farm.store.packed import Results
+from farm.store.packed import Results, selected
 from farm.store.tables import Record, Run
 
 # Where two runs disagree on a case, the later of these holds.
@@ -38,15 +38,17 @@ class CaseTable:
         return len(self.origins)
 
     def __getitem__(self, selection: Any) -> "CaseTable":
-        return CaseTable(self.results[selection], self.origins[selection])
+        return CaseTable(self.results[selection], selected(self.origins, selection))
 
     def one_per_case(self, simulators: Collection[int] = ()) -> "CaseTable":
         """Each case once, with its worst result. Among equals, a result from one of `simulators` is kept."""
         origins = self.origins
+        if np.diff(np.sort(origins["case"])).all():
+            return self
         elsewhere = ~np.isin(origins["simulator"], list(simulators))
         order = np.lexsort((elsewhere, origins["replayed"], -_GRAVITY[self.results.rows["status"]]))
         _, first = np.unique(origins["case"][order], return_index=True)
-        return self if len(first) == len(self) else self[np.sort(order[first])]
+        return self[np.sort(order[first])]
 
 
 _ORIGIN = np.dtype([("run", "i4"), ("replayed", "?"), ("simulator", "u4"), ("case", "i8")])
@@ -121,7 +123,10 @@ class ResultSet:
                 origins.append(origin := np.empty(len(part), _ORIGIN))
                 origin[:] = run_id, replayed, _hashed(self.runs[run_id].fingerprint), 0
                 origin["case"] = self.case_of(part.rows["key"], run_id, by_chip=by_chip)
-            tables[op] = CaseTable(Results.joined(parts), np.concatenate(origins, dtype=_ORIGIN))
+            if len(parts) == 1:
+                tables[op] = CaseTable(part, origin)
+            else:
+                tables[op] = CaseTable(Results.joined(parts), np.concatenate(origins, dtype=_ORIGIN))
         return tables
 
     def failures(self, ops: Collection[str]) -> dict[str, list[Failed]]:

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import cases
 from cases.conventions import Conventions
 from cases.dtypes import NUMPY
 from cases.generating.features import features_of
 from cases.generating.schedule import CASES_FOR_ALL_GOALS
+from farm.compare.outlines import Outlines
 from farm.compare.version_results import VersionResults
 from farm.history.versions import summaries_of
 from farm.project.declarations import Declarations
@@ -103,11 +105,17 @@ def claimed(tested: VersionResults) -> dict[str, list[str]]:
     return {op: dtypes for op, dtypes in pairs.items() if dtypes}
 
 
+# A chart asks for those of every version.
+_pairs_checked: WeakKeyDictionary[Outlines, tuple[int, int]] = WeakKeyDictionary()
+
+
 def pairs_checked(tested: VersionResults) -> tuple[int, int]:
     """Of the operator and dtype pairs that the version claims, how many had a case checked, and all."""
-    checked, pairs = tested.outlines.checked_dtypes, claimed(tested)
-    covered = sum(len(checked.get(op, set()).intersection(dtypes)) for op, dtypes in pairs.items())
-    return covered, sum(map(len, pairs.values())) or 1
+    if not (tested.done and tested.outlines in _pairs_checked):
+        checked, pairs = tested.outlines.checked_dtypes, claimed(tested)
+        covered = sum(len(checked.get(op, set()).intersection(dtypes)) for op, dtypes in pairs.items())
+        _pairs_checked[tested.outlines] = covered, sum(map(len, pairs.values())) or 1
+    return _pairs_checked[tested.outlines]
 
 
 @dataclass

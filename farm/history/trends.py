@@ -4,11 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from farm.compare.measured import MeasuredRatio
+from farm.compare.outlines import Outlines
 from farm.compare.summary import ComparisonSummary
 from farm.compare.version_results import VersionResults
 from farm.history.change_points import exact_changes
@@ -190,3 +191,27 @@ def trends_of(versions: list[VersionResults], op: str | None = None) -> dict[str
             if name not in trends:
                 trends[name] = Trend(name, clock, _chained(versions, steps))
     return trends
+
+
+@dataclass(frozen=True)
+class _Span:
+    """Equal while no version gains or loses results, or gets another title."""
+
+    key: tuple[tuple[Outlines, str], ...]
+    versions: list[VersionResults] = field(compare=False)
+
+
+@lru_cache(maxsize=2)
+def _trends_over(span: _Span) -> dict[str, Trend]:
+    return trends_of(span.versions)
+
+
+def all_trends(versions: list[VersionResults]) -> dict[str, Trend]:
+    """As `trends_of`, but kept. The versions in its points may be earlier readings of these."""
+    return _trends_over(_Span(tuple((one.outlines, one.title) for one in versions), versions))
+
+
+def creeps(versions: list[VersionResults]) -> list[ChangePoint]:
+    """Of every operator that has one, the largest first."""
+    found = [trend.creep for trend in all_trends(versions).values() if trend.creep]
+    return sorted(found, key=lambda one: -one.ratio)

@@ -53,6 +53,13 @@ def partners(keys: NDArray[np.int64], others: NDArray[np.int64]) -> tuple[NDArra
     return found, nearest[found]
 
 
+def selected(rows: NDArray[Any], selection: Any) -> NDArray[Any]:
+    """As `rows[selection]`, which copies a structured array field by field."""
+    if not isinstance(selection, np.ndarray):
+        return rows[selection]  # type: ignore[no-any-return]
+    return rows.compress(selection) if selection.dtype == bool else rows.take(selection)
+
+
 @dataclass(frozen=True)
 class Results:
     rows: NDArray[Any]
@@ -63,7 +70,7 @@ class Results:
         return len(self.rows)
 
     def __getitem__(self, selection: Any) -> "Results":
-        return Results(self.rows[selection], self.words)
+        return Results(selected(self.rows, selection), self.words)
 
     def text(self, column: str) -> NDArray[Any]:
         """One of WORD_COLUMNS, as strings."""
