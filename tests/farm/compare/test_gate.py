@@ -22,7 +22,7 @@ def mine(x: Approx) -> Approx:
 
 def test_wrong_values_behind_a_known_hazard_are_a_finding_of_their_own(farm, adapter, suite):
     extra = HAZARD + " if last[0] > 3 else {}\nlast = [0]"
-    old = adapter("last[0] = x.size", "old/lib.py", extra)
+    old = adapter("last[0] = x.size; y += x.size > 99", "old/lib.py", extra)  # and just as slow
     new = adapter("last[0] = x.size; y += x.size > 3", "new/lib.py", extra)
     ran = farm("run", suite(1, 9), "--json --lib", new, "--baseline", old)
     assert (ran.status, ran.json["counts"]) == (1, {"pass": 1, "hazard": 1})
