@@ -36,7 +36,12 @@ def p_norm(x: Approx, p: float, axes: Sequence[int], keepdims: bool = False) -> 
         return maths.sqrt(sums.total(x * x, axes, keepdims))
     if math.isinf(p):
         return (sums.largest if p > 0 else sums.smallest)(abs(x), axes, keepdims)
-    return _power(sums.total(_power(abs(x), p), axes, keepdims), 1 / p)
+    norm = _power(sums.total(_power(abs(x), p), axes, keepdims), 1 / p)
+    if not (lost := (norm.value == 0) | np.isinf(norm.value)).any() or not x.size:
+        return norm
+    # Where the powers leave even float64, only a kernel that scales them first finds the norm.
+    extreme = p_norm(x, math.copysign(math.inf, p), axes, keepdims).value
+    return norm.undefined(lost & (extreme > 0) & np.isfinite(extreme))
 
 
 def _require_elements(x: Tensor, axes: Sequence[int], p: float) -> None:
