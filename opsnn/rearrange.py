@@ -19,6 +19,7 @@ from opsnn.tensor import Tensor, collapse, words_of
 from opsnn.tiling import ceil_div, offset_of, round_up, share
 
 SHORTEST_DIRECT_RUN = 64  # bytes; shorter runs are cheaper to gather than to copy one by one
+FEW_WORDS = 64  # so few are quicker to store one by one than to interleave in another launch
 
 
 class Layout(NamedTuple):
@@ -82,6 +83,9 @@ def joined(ctx: Context, parts: list[Tensor], axis: int) -> Tensor:
 
 
 def from_words(ctx: Context, low: Tensor, high: Tensor) -> Tensor:
+    if low.size > FEW_WORDS:
+        planes = joined(ctx, [word.expand(1, *word.shape) for word in (low, high)], 0)
+        return Tensor(clone(ctx, planes.movedim(0, -1)).gm.view(npu.int64), low.shape)
     y = ctx.empty(npu.int64, low.shape)
     copy_views(ctx, list(zip(words_of(y), (low, high), strict=True)))
     return y
@@ -196,10 +200,16 @@ def _plan(ctx: Context, dst: Tensor, src: Tensor, tile: int) -> list[Region]:
         stored = _lay_out(box, dst_strides, dst_axes, in_run, 0, dtype)
         return stored, _lay_out(box, src_strides, src_axes, in_run, gap, dtype)
 
-    def reach(axis: int) -> int:
-        """Halving the axis that reaches furthest in both orders keeps the runs long."""
+    def reach(axis: int) -> float:
+        """Halving the axis that reaches furthest in both orders keeps the runs long.
+
+        An inner axis of broken blocks is best left whole, since its runs then join into one.
+        """
         spans = (math.prod(box[a] for a in order[: order.index(axis) + 1]) for order in (dst_axes, src_axes))
-        return min(spans) if box[axis] > 1 else 0
+        is_ragged = (
+            axis == inner and not direct and box[axis] == shape[axis] and shape[axis] % dtype.per_block
+        )
+        return min(spans) / (4 if is_ragged else 1) if box[axis] > 1 else 0
 
     box = list(shape)
     while math.prod(box) > tile or max(layout.footprint for layout in layouts(box)) > tile:

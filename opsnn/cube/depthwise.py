@@ -55,6 +55,8 @@ def convolve_depthwise(
     ends = range(channels % lanes or lanes, channels + 1, lanes)
     runs = [range(max(end - lanes, 0), end) for end in ends]
     jobs = [(run, n, *block) for run in runs for n in range(batch) for block in cut.blocks()]
+    if len(runs[0]) % y.dtype.per_block:  # its stores are slow, so every core takes some
+        jobs.sort(key=lambda job: job[1:])
     bias, taps = epilogue.bias and contiguous(ctx, epilogue.bias), contiguous(ctx, weight.movedim(0, -1))
     tiling = Tiling(cut, lanes, staged, jobs, ctx.slots, ctx.split)
     ctx.launch(_kernel, min(cores, len(jobs)), y, x, taps, bias, is_final and epilogue.relu, tiling)

@@ -7,7 +7,7 @@ import npu
 from npu import DType, LocalTensor
 from npu.isa import DENSE
 from opsnn.elementwise.conversions import Wanted, narrow, stored_as, widen
-from opsnn.elementwise.value import Instruction, Value, accumulate
+from opsnn.elementwise.value import Instruction, Value, accumulate, fill_block
 
 Formula = Callable[..., Any]
 T = TypeVar("T")
@@ -20,6 +20,7 @@ class Place(NamedTuple):
 
     number: int
     dtype: DType
+    is_block: bool
 
 
 class Program:
@@ -32,6 +33,7 @@ class Program:
         # Each step's arguments are positions in the places, or from the end, in the constants.
         self._steps: list[tuple[Instruction, list[int]]] = []
         self._grains: list[int] = []  # for each step: rows of a multiple of this have no padding
+        self._blocks: list[int] = []  # the places that are one block for the whole tile
         self._results, self._inputs = results, inputs
         given = set(map(id, inputs))
         self._allocate(walk(results, lambda x: id(x) in given)[0], results, inputs)
@@ -45,8 +47,10 @@ class Program:
         """In a kernel: compute one tile. `tensors` are the outputs, the inputs, then the temporaries."""
         operands = [
             tensors[number] if tensors[number].dtype is dtype else tensors[number].view(dtype)
-            for number, dtype in self._places
+            for number, dtype, _ in self._places
         ]
+        for position in self._blocks:
+            operands[position] = operands[position].strided(0, 0)
         operands += self._constants
         if repeats == 1 or width * repeats < _WORTH_JOINING:
             for instruction, arguments in self._steps:
@@ -54,7 +58,7 @@ class Program:
             return
         for (instruction, arguments), grain in zip(self._steps, self._grains, strict=True):
             given = [operands[position] for position in arguments]
-            is_run = width % grain == 0 and all(x.pitch == DENSE for x in given if type(x) is LocalTensor)
+            is_run = width % grain == 0 and all(_is_unbroken(x) for x in given if type(x) is LocalTensor)
             instruction(*given, *((width * repeats, 1) if is_run else (width, repeats)))
 
     def apart(self, shared: tuple[bool, ...]) -> "Parts | None":
@@ -78,7 +82,9 @@ class Program:
 
     def _position(self, argument: Any, homes: dict[int, int]) -> int:
         if isinstance(argument, Value):
-            place = Place(homes[id(argument)], stored_as(argument.dtype))
+            place = Place(homes[id(argument)], stored_as(argument.dtype), argument.instruction is fill_block)
+            if place.is_block and place not in self._places:
+                self._blocks.append(len(self._places))
             return self._places.setdefault(place, len(self._places))
         self._constants.insert(0, argument)
         return -len(self._constants)
@@ -115,11 +121,17 @@ class Parts(NamedTuple):
     kept: int
 
 
+def _is_unbroken(x: LocalTensor) -> bool:
+    return x.pitch == DENSE or x.pitch == x.block_stride == 0
+
+
 def _per_block(dtype: DType) -> int:
     return 8 * npu.BLOCK if dtype is npu.bool_ else dtype.per_block
 
 
 def _may_overwrite(value: Value, source: Value) -> bool:
+    if source.instruction is fill_block:
+        return False
     if value.instruction is accumulate and source is not value.arguments[0]:
         return False
     is_mask = (value.dtype is npu.bool_, source.dtype is npu.bool_)

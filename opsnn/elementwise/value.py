@@ -76,7 +76,7 @@ class Value:
         return _binary(npu.div, None, self.to(float32), other)
 
     def __rtruediv__(self, other: float) -> "Value":
-        return constant(other, float32) / self
+        return Value(float32, fill_block, other) / self
 
     def __abs__(self) -> "Value":
         return Value(float32, npu.absolute, self) if self.is_float else maximum(self, -self)
@@ -236,6 +236,11 @@ def _compare(mode: Compare, a: Value, b: Operand) -> Value:
 
 def cast_with(dst: npu.LocalTensor, src: npu.LocalTensor, mode: RoundMode, width: int, repeats: int) -> None:
     npu.cast(dst, src, width, repeats, mode)
+
+
+def fill_block(dst: npu.LocalTensor, number: float, _width: int, _repeats: int) -> None:
+    """A constant as one block, which a program reads for the whole tile."""
+    npu.duplicate(dst.strided(dst.dtype.per_block), number, dst.dtype.per_block)
 
 
 def accumulate(dst: npu.LocalTensor, start: npu.LocalTensor, instruction: Instruction, *rest: Any) -> None:

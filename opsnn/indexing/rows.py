@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import npu
-from npu import Atomic, GlobalTensor, Pipe, float32, int32, int64, uint64
+from npu import Atomic, DType, GlobalTensor, Pipe, float32, int32, int64, uint64
 from opsnn.context import Context
 from opsnn.elementwise import Value, map_elements, same
 from opsnn.queues import deliver, fetch
@@ -110,6 +110,11 @@ def gather_in_ub_kernel(
         deliver(outgoing, y[first * picks :], result, count * picks)
 
 
+def gather_tile(ctx: Context, dtype: DType) -> int:
+    """The most elements that are picked, or picked from, in UB."""
+    return ctx.tile(ctx.slots * (2 * dtype.size + 4), reserved=256)
+
+
 def gather_rows(ctx: Context, table: Tensor, rows: Tensor, shape: Shape, groups: int = 1) -> Tensor:
     """A tensor of this shape, made of the table's rows. Groups have equal, consecutive parts of the table."""
     y = ctx.empty(table.dtype, shape)
@@ -117,7 +122,7 @@ def gather_rows(ctx: Context, table: Tensor, rows: Tensor, shape: Shape, groups:
         return y
     table = contiguous(ctx, table)
     part, picks = table.size // groups, rows.size // groups
-    at_once = ctx.tile(ctx.slots * (2 * y.dtype.size + 4), reserved=256) // max(part, picks)
+    at_once = gather_tile(ctx, y.dtype) // max(part, picks)
     if y.size == rows.size and at_once and not ctx.dynamic:
         cores = ctx.cores(groups, y.size + table.size)
         ctx.launch(

@@ -12,8 +12,12 @@ from opsnn.indexing.addresses import (
     require_index_within,
     slices_at,
 )
+from opsnn.indexing.rows import gather_tile
 from opsnn.registry import operator
 from opsnn.tensor import Tensor, at_least_1d
+
+MANY_PICKS = 16384
+SPARSEST_PICKS = 16  # elements of x for each
 
 
 @operator()
@@ -35,12 +39,23 @@ def take(ctx: Context, x: Tensor, index: Tensor) -> Tensor:
     return gather_rows(ctx, x, locate(ctx, index, x.size, from_end=True), index.shape)
 
 
+def _is_quicker_along_rows(ctx: Context, x: Tensor, index: Tensor, axis: int) -> bool:
+    """What does not fit in UB is fetched element by element, which costs far more than transposing."""
+    if ctx.dynamic or index.size < MANY_PICKS or x.size > SPARSEST_PICKS * index.size:
+        return False
+    tile = gather_tile(ctx, x.dtype)
+    in_place = max(math.prod(each.shape[axis:]) for each in (x, index))
+    return max(x.shape[axis], index.shape[axis]) <= tile < in_place
+
+
 @operator(strided=True)
 def gather(ctx: Context, x: Tensor, index: Tensor, *, dim: int) -> Tensor:
     axis = axis_of(dim, x.ndim)
     require_index_within(x, index, axis)
     if not index.size:
         return ctx.empty(x.dtype, index.shape)
+    if _is_quicker_along_rows(ctx, x, index, axis):
+        return gather(ctx, x.movedim(axis, -1), index.movedim(axis, -1), dim=-1).movedim(-1, axis)
     x, picks = at_least_1d(x), at_least_1d(index)
     for before in range(axis):
         x = x.narrow(before, 0, picks.shape[before])

@@ -6,16 +6,17 @@ from npu import float32, int32, int64
 from opsnn.checks import axis_of
 from opsnn.context import Context
 from opsnn.dtypes import LARGEST_INT32
-from opsnn.elementwise import Value, map_elements, same, where
+from opsnn.elementwise import Value, map_elements, run_job, same, where
+from opsnn.elementwise.wide import SIGN
 from opsnn.indexing import add_rows, gather_rows, offsets, put_rows
 from opsnn.ops.counting import last_count
 from opsnn.ops.cumsum import cumsum
 from opsnn.ops.gathers import gather
 from opsnn.ops.sorting import sort
-from opsnn.rearrange import constant, contiguous, joined
+from opsnn.rearrange import constant, contiguous, from_words, joined
 from opsnn.registry import operator
 from opsnn.rowwise import POSITION, largest, reduce_rows, smallest, total
-from opsnn.tensor import Tensor
+from opsnn.tensor import Tensor, words_of
 
 MOST_SORT_PASSES = 64
 MOST_COMPARISONS = 2**27
@@ -28,11 +29,19 @@ def _comes_after(row: Value, other: Value, number: Value, other_number: Value) -
     return where(first == LARGEST_INT32, (number > other_number).to(int32), is_larger)
 
 
+def _in_word_order(low: Value, high: Value) -> list[Value]:
+    """Two int32 that sort as their int64 does."""
+    return [high, low + SIGN]
+
+
 def _order_by_pairs(ctx: Context, rows: Tensor) -> Tensor:
     """For few, wide rows: each one's rank is the number of rows that it comes after."""
+    if rows.shape[0] * rows.size > MOST_COMPARISONS:
+        raise NotImplementedError(f"ordering many slices of more than {MOST_SORT_PASSES} elements")
+    if rows.dtype is int64:
+        keys = run_job(ctx, _in_word_order, words_of(rows), [int32] * 2)
+        rows = Tensor(from_words(ctx, *keys).gm.view(int32), [rows.shape[0], 2 * rows.shape[1]])
     count, width = rows.shape
-    if count * rows.size > MOST_COMPARISONS or rows.dtype is int64:
-        raise NotImplementedError(f"ordering many or int64 slices of more than {MOST_SORT_PASSES} elements")
     numbers = offsets(ctx, [count], [1])
     pairs = [rows.reshape(count, 1, width), rows, numbers.reshape(count, 1, 1), numbers.reshape(count, 1)]
     ranks = reduce_rows(ctx, total, [reduce_rows(ctx, _comes_after, pairs, [2], int32)], [1], int32)

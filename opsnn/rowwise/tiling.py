@@ -21,14 +21,17 @@ DYNAMIC_TILE = 4096
 # Transposed tiles take so many rows side by side: at least, to hold whole rows, and otherwise if they can.
 FEWEST_ABREAST, USUAL_ABREAST = 32, 256
 LONG_LINE = 1024  # elements; copies of shorter lines lose speed
+FEWEST_UNBUFFERED = 2  # rows for each core; fewer are better shared by teams
 PADDING = 32  # elements that rounding up to a block may add
 
 
 class Room:
     """The sizes of tile that a plan has room for in UB."""
 
-    def __init__(self, ctx: Context, plan: Plan, streams: Sequence[Stream], transposed: bool) -> None:
-        self.plan = plan
+    def __init__(
+        self, ctx: Context, plan: Plan, streams: Sequence[Stream], transposed: bool, slots: int
+    ) -> None:
+        self.plan, self.slots = plan, slots
         kinds = [kind for kind, _ in plan.registers]
         self._per_element = max(1, 4 * kinds.count(Register.TILE))
         self._per_row = 4 * len(kinds) + BLOCK * kinds.count(Register.SPREAD) * (not transposed)
@@ -36,11 +39,11 @@ class Room:
         self._per_column = (4 + BLOCK * transposed) * (Register.POSITION in kinds)
         per_line = per_lane = 0
         for stream in streams:
-            size = ctx.slots * stream.gm.dtype.size
+            size = slots * stream.gm.dtype.size
             if stream.varies is Varies.BY_ROW:
                 self._per_row += size
             elif not stream.varies_in_line:
-                per_line += ctx.slots * BLOCK
+                per_line += slots * BLOCK
             elif not stream.pitch:
                 per_lane += size
             else:
@@ -75,11 +78,16 @@ def launch(
     cores = ctx.cores(kept.size * reduced.size or 1, kept.size * reduced.size)
     room, team, columns = None, 1, reduced.size
     if columns and reduced.planes == 1 and not ctx.dynamic:
-        room = Room(ctx, plan_for(True), streams, transposed)
+        room = Room(ctx, plan_for(True), streams, transposed, ctx.slots)
+        if (
+            not (transposed or ctx.overrides.slots or room.rows(columns))
+            and kept.size >= FEWEST_UNBUFFERED * cores
+        ):
+            room = Room(ctx, room.plan, streams, transposed, 1)  # waiting for copies costs less than sweeping
     if room and room.rows(columns) >= (min(kept.inner, FEWEST_ABREAST) if transposed else 1):
         rows = _even_share(kept, room.rows(columns), cores, room.row_step)
     else:
-        room = Room(ctx, plan_for(False), streams, transposed)
+        room = Room(ctx, plan_for(False), streams, transposed, ctx.slots)
         rows, columns, team = _swept(ctx, room, layout, cores)
     blocks, pieces = _cut(kept, rows), _cut(reduced, columns)
     area = round_up(rows, room.row_step) * round_up(columns, room.column_step)
@@ -92,7 +100,7 @@ def launch(
         cores = ctx.cores(len(blocks)) if ctx.dynamic else min(cores, len(blocks))
     sizes = rows, columns, area, reduced.size
     tiling = Tiling(
-        room.plan, streams, inputs, blocks, pieces, *sizes, transposed, ctx.slots, ctx.split, team, partials
+        room.plan, streams, inputs, blocks, pieces, *sizes, transposed, room.slots, ctx.split, team, partials
     )
     ctx.launch(rows_kernel, cores, tiling)
 

@@ -26,3 +26,11 @@ def test_the_last_of_several_stores_to_one_place_wins_across_tiles():
 def test_a_target_beyond_int32_picks_no_class():
     scores, target = np.float32([[1, 2], [4, 8]]), np.int64([2**32 + 1, 1])
     assert opsnn.run("nll_loss", [scores, target], {"reduction": "none"})[0].tolist() == [0, -8]
+
+
+def test_a_gather_down_long_columns_transposes_them():
+    rng = np.random.default_rng(0)
+    x, index = rng.normal(size=(3, 200, 130)).astype("f"), rng.integers(0, 200, (2, 90, 120))
+    (y,) = opsnn.run("gather", [x, index], {"dim": 1})
+    assert np.array_equal(y, np.take_along_axis(x[:2, :, :120], index, 1))
+    assert opsnn.last_report()["copies"] < index.size // 4

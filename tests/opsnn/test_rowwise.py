@@ -121,3 +121,11 @@ def test_a_norm_of_high_order_neither_underflows_nor_overflows(order, size):
     x = np.array([[size, -size, size], [0, 0, 0]], np.float16)
     (y,) = opsnn.run("vector_norm", [x], {"ord": order, "dim": 1})
     np.testing.assert_allclose(y, [size * 3 ** (1 / order), 0], rtol=1e-3)
+
+
+def test_rows_that_fit_only_without_double_buffering_are_read_once():
+    opsnn.configure({"tiling": {"cores": 2}})
+    x, weight = RNG.normal(size=(5, 8192)).astype("f"), RNG.normal(size=8192).astype("f")
+    (y,) = opsnn.run("rms_norm", [x, weight], {"normalized_shape": [8192]})
+    np.testing.assert_allclose(y, x / np.sqrt((x * x).mean(1, keepdims=True)) * weight, rtol=1e-5)
+    assert opsnn.last_report()["bytes_read"] == x.nbytes + 2 * weight.nbytes

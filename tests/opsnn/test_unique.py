@@ -5,7 +5,7 @@ import opsnn
 
 
 @pytest.mark.parametrize("width", [3, 70], ids=["by columns", "by pairs"])
-@pytest.mark.parametrize("dtype", [np.float16, np.int32])
+@pytest.mark.parametrize("dtype", [np.float16, np.int32, np.int64])
 def test_slices_that_repeat_or_differ_only_at_their_end(width, dtype):
     x = np.ones((9, width), dtype)
     x[:, -1] = [3, -2, 3, 7, -2, -2, 0, 3, 1]
