@@ -36,18 +36,16 @@ def fit_odd(name: str, f: Function, reach: float, terms: int) -> None:
     fit(name, lambda z: f(np.sqrt(z)) / np.sqrt(z), 0, reach**2, terms)
 
 
-def fit_ratio(
-    name: str, f: Function, high: float, scale: Function | None = None, terms: int = 3, below: int = 2
-) -> None:
-    """As `fit`, from 0 up, for so many `terms` over a polynomial of degree `below` that leads with 1."""
+def fit_ratio(name: str, f: Function, high: float, scale: Function | None = None) -> None:
+    """As `fit`, from 0 up, for a ratio of two quadratics. The one below leads with 1."""
     z = nodes(0, high)
     wanted, unit = f(z), np.abs((scale or f)(z))
-    powers = np.hstack([np.vander(z, terms), -wanted[:, None] * np.vander(z, below)])
+    terms = np.hstack([np.vander(z, 3), -wanted[:, None] * np.vander(z, 2)])
     weights, denominator = np.ones_like(z), np.ones_like(z)
     for _ in range(200):
         emphasis = np.sqrt(weights) / (unit * np.abs(denominator))
-        found = np.linalg.lstsq(powers * emphasis[:, None], wanted * z**below * emphasis)[0]
-        p, q = found[:terms], np.append(1, found[terms:])
+        found = np.linalg.lstsq(terms * emphasis[:, None], wanted * z**2 * emphasis)[0]
+        p, q = found[:3], np.append(1, found[3:])
         denominator = np.polyval(q, z)
         errors = np.abs(np.polyval(p, z) / denominator - wanted) / unit
         weights *= errors / (weights @ errors)
@@ -60,9 +58,15 @@ def atan_over_x(z: Array) -> Array:
     return np.asarray(np.arctan(np.sqrt(z)) / np.sqrt(z))
 
 
-def normal_tail(x: Array) -> Array:
-    """Over exp(-x^2 / 2)."""
-    return np.asarray(special.erfcx(x / 2**0.5) / 2)
+def gelu_shortfall(u: Array) -> Array:
+    """relu(x) - gelu(x), over u exp(-x^2 / 2), at u = |x| / (|x| + 3.375)."""
+    size = 3.375 * u / (1 - u)
+    return np.asarray(special.erfcx(size / 2**0.5) / 2 * (size + 3.375))
+
+
+def gelu_scale(u: Array) -> Array:
+    """Far out, the rounding of x^2 loses more than a fit does."""
+    return gelu_shortfall(u) * (1 + (3.375 * u / (1 - u)) ** 2 / 8)
 
 
 def erfinv_over_x(w: Array) -> Array:
@@ -82,7 +86,6 @@ if __name__ == "__main__":
     fit_odd("_ERF", special.erf, 1, 6)
     fit("_LOG_ERFC", lambda x: np.log(special.erfc(x)), 1, 4, 6, lambda x: special.erf(x) / special.erfc(x))
     fit("_ERFC", lambda t: special.erfcx(2 / t - 2) / t, 2 / 12.1, 1, 9)
-    # Far out, the rounding of x^2 loses more than the fit does.
-    fit_ratio("_TAIL", normal_tail, 14, lambda x: normal_tail(x) * (1 + x * x / 8), 5, 4)
+    fit("_SHORTFALL", gelu_shortfall, 0, 14 / 17.375, 8, gelu_scale)
     fit("_ERFINV", lambda w: erfinv_over_x(w + 2.5), -2.5, 2.5, 9)
     fit("_FAR_ERFINV", lambda root: erfinv_over_x((root + 3) ** 2), 5**0.5 - 3, 1, 8)

@@ -2,7 +2,7 @@
 
 For each such step a cube core makes the scores, its vector cores turn them into weights under a running
 maximum, the cube core multiplies those by the values, and the vector cores add that to a running float32
-sum. Each side starts the next step before it finishes this one, so neither waits for the other.
+sum. Each side starts the next two steps before it finishes this one, so neither waits for the other.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ import npu
 from npu import FRACTAL, Pipe, float32
 from opsnn.context import Context
 from opsnn.cube.factors import Matrix, as_matrix
-from opsnn.cube.online_softmax import Masking, OnlineSoftmax, bytes_per_row
+from opsnn.cube.online_softmax import AHEAD, SLOTS, Masking, OnlineSoftmax, bytes_per_row
 from opsnn.cube.pipeline import Pipeline
 from opsnn.cube.sizing import Buffers, vector_cores_per_cube
 from opsnn.tensor import Tensor
@@ -39,7 +39,7 @@ class Plan(NamedTuple):
     factors: list[tuple[Tensor, Matrix]]  # query, key and transposed value, each with all of y's heads
     masking: Masking
     block: tuple[int, int, int]  # queries, keys and columns
-    workspaces: list[Tensor]  # scores, weights and products: two slots for each core
+    workspaces: list[Tensor]  # scores, weights and products: some slots for each core
     buffers: Buffers
     helpers: int
 
@@ -63,7 +63,7 @@ class Plan(NamedTuple):
 
     def slot(self, workspace: int, core: int, turn: int, row: int = 0) -> npu.GlobalTensor:
         per_core, per_slot, pitch, _ = self.workspaces[workspace].strides
-        start = core * per_core + turn % 2 * per_slot + row * pitch
+        start = core * per_core + turn % SLOTS * per_slot + row * pitch
         return self.workspaces[workspace].gm[start:].strided(pitch)
 
 
@@ -89,7 +89,7 @@ def attend(ctx: Context, y: Tensor, query: Tensor, key: Tensor, value: Tensor, m
     plan = Plan(y, factors, masking, (queries, keys, columns), [], buffers, helpers)
     cores = min(ctx.cores(plan.jobs, y.size * key.shape[-2] // FRACTAL, cube=True), ctx.chip.vector_cores)
     for kind, pitch in ((float32, keys), (dtype, keys), (float32, columns)):
-        plan.workspaces.append(ctx.empty(kind, (cores, 2, queries, pitch), "a workspace"))
+        plan.workspaces.append(ctx.empty(kind, (cores, SLOTS, queries, pitch), "a workspace"))
     ctx.device.launch_mixed(_cube_kernel, _vector_kernel, cores, plan)
 
 
@@ -98,9 +98,10 @@ def _even_part(total: int, most: int, grain: int) -> int:
 
 
 def _overlapped(steps: Iterator[Step]) -> Iterator[tuple[int, Step | None, Step | None]]:
-    """Each turn, with the step to begin and the one before it, to finish."""
-    every = list(steps)
-    return zip(range(len(every) + 1), [*every, None], [None, *every], strict=True)
+    """Each turn, with the step to begin and an earlier one to finish."""
+    every: list[Step | None] = list(steps)
+    idle: list[Step | None] = [None] * AHEAD
+    return zip(range(len(every) + AHEAD), every + idle, idle + every, strict=True)
 
 
 def _cube_kernel(plan: Plan) -> None:
@@ -116,13 +117,13 @@ def _cube_kernel(plan: Plan) -> None:
             npu.cross_core_set_flag(_SCORED, Pipe.FIX)
         if earlier:
             npu.cross_core_wait_flag(_WEIGHTED)
-            weights = Matrix(plan.slot(_WEIGHTS, core, turn - 1), plan.block[1], True)
+            weights = Matrix(plan.slot(_WEIGHTS, core, turn - AHEAD), plan.block[1], True)
             right = _head_start(value, earlier.head) + values.line(earlier.column)
             pipeline.begin(earlier.queries, earlier.columns)
             pipeline.add_matrices(
                 weights, 0, values, right + earlier.key * value.strides[-1], range(earlier.keys)
             )
-            pipeline.store(plan.slot(_PRODUCTS, core, turn - 1))
+            pipeline.store(plan.slot(_PRODUCTS, core, turn - AHEAD))
             npu.cross_core_set_flag(_MULTIPLIED, Pipe.FIX)
     pipeline.close()
 
@@ -156,9 +157,9 @@ def _vector_kernel(plan: Plan) -> None:
         if earlier:
             npu.cross_core_wait_flag(_MULTIPLIED)
             if rows := my_rows(earlier):
-                products = plan.slot(_PRODUCTS, core, turn - 1, rows.start)
-                softmax.add(products, turn - 1, len(rows), earlier.columns, is_first=earlier.key == 0)
+                products = plan.slot(_PRODUCTS, core, turn - AHEAD, rows.start)
+                softmax.add(products, turn - AHEAD, len(rows), earlier.columns, is_first=earlier.key == 0)
                 if earlier.is_last:
                     start = _head_start(y, earlier.head) + (earlier.query + rows.start) * y.shape[-1]
                     dst = y.gm[start + earlier.column :].strided(y.shape[-1])
-                    softmax.finish(dst, turn - 1, len(rows), earlier.columns)
+                    softmax.finish(dst, turn - AHEAD, len(rows), earlier.columns)

@@ -7,8 +7,11 @@ import npu
 from npu import Compare, DType, GlobalTensor, LocalTensor, float32
 from opsnn.elementwise import Program, Value, compile_formula, where
 from opsnn.queues import deliver, fetch
+from opsnn.rowwise.steps import halve_lines
 from opsnn.tensor import Tensor
 
+AHEAD = 2  # steps that are weighed before the products of an earlier one are added
+SLOTS = AHEAD + 1
 LOWEST = -3.4028234663852886e38  # the running maximum starts finite, so that a hidden row weighs 0, not NaN
 
 
@@ -56,7 +59,7 @@ class OnlineSoftmax:
         self._products = npu.TQue(npu.VECIN, float32, rows * columns, 1)
         self._results = npu.TQue(npu.VECOUT, dtype, rows * columns, 1)
         self._work, self._sums = npu.local(float32, rows * keys), npu.local(float32, rows * columns)
-        self._running = [Running(*[npu.local(float32, rows) for _ in Running._fields]) for _ in range(2)]
+        self._running = [Running(*[npu.local(float32, rows) for _ in Running._fields]) for _ in range(SLOTS)]
         self._line, self._spread = npu.local(float32, max(rows, keys)), npu.local(float32, 8 * rows)
         self._is_causal, self._program = masking.is_causal, masking.program()
         self._temporaries = self._program.allocate(rows * keys)
@@ -72,7 +75,7 @@ class OnlineSoftmax:
         keys: int,
     ) -> None:
         rows, work = len(queries), self._work
-        before, after = self._running[(turn - 1) % 2], self._running[turn % 2]
+        before, after = self._running[(turn - 1) % SLOTS], self._running[turn % SLOTS]
         sources = [(self._scores, scores), *([(self._masks, mask)] if self._masks and mask else [])]
         tiles = [fetch(queue, gm, keys, rows) for queue, gm in sources]
         self._program((work, *tiles, *self._temporaries), keys, rows)
@@ -80,6 +83,7 @@ class OnlineSoftmax:
             _hide_later_keys(
                 work, tiles[0].view(npu.uint8), self._line, self._spread, queries.start - key, keys, rows
             )
+        _largest(self._line, work, tiles[0], keys, rows)
         for (queue, _), tile in zip(sources, tiles, strict=True):
             queue.free_tensor(tile)
         _exponentiate(work, before if key else None, after, self._line, self._spread, keys, rows)
@@ -90,12 +94,14 @@ class OnlineSoftmax:
         if is_first:
             npu.copy(self._sums, tile, columns, rows)
         else:
-            npu.brcb(self._spread, self._running[turn % 2].decay, rows)
+            npu.brcb(self._spread, self._running[turn % SLOTS].decay, rows)
             npu.fused_mul_add(self._sums, self._spread.per_row(), tile, columns, rows)
         self._products.free_tensor(tile)
 
     def finish(self, dst: GlobalTensor, turn: int, rows: int, columns: int) -> None:
-        npu.maxs(self._line, self._running[turn % 2].total, 1, rows)  # only a hidden row's total is below 1
+        npu.maxs(
+            self._line, self._running[turn % SLOTS].total, 1, rows
+        )  # only a hidden row's total is below 1
         npu.brcb(self._spread, self._line, rows)
         npu.div(self._sums, self._sums, self._spread.per_row(), columns, rows)
         _send(self._results, dst, self._sums, columns, rows)
@@ -125,6 +131,11 @@ def _hide_later_keys(
 
 
 @npu.routine
+def _largest(dst: LocalTensor, scores: LocalTensor, scratch: LocalTensor, keys: int, rows: int) -> None:
+    npu.reduce_max(dst, *halve_lines(npu.maximum, scratch, scores, keys, rows), rows)
+
+
+@npu.routine
 def _exponentiate(
     scores: LocalTensor,
     before: Running | None,
@@ -134,7 +145,7 @@ def _exponentiate(
     keys: int,
     rows: int,
 ) -> None:
-    npu.reduce_max(line, scores, keys, rows)
+    """`line` comes with the largest score of each row."""
     if before:
         npu.maximum(after.maximum, before.maximum, line, rows)
     else:

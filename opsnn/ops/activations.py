@@ -12,6 +12,7 @@ from opsnn.elementwise import (
     between,
     elementwise,
     map_elements,
+    maximum,
     minimum,
     polynomial,
     run_job,
@@ -27,12 +28,22 @@ Approximation = Literal["none", "tanh"]
 # The tanh form of GELU is x times the sigmoid of this linear term plus this cubic one.
 GELU_LINEAR = math.sqrt(8 / math.pi)
 GELU_CUBIC = 0.044715 * GELU_LINEAR
-# The normal distribution's tail beyond x is exp(-x^2 / 2) times this ratio, from scripts/fit_polynomials.py.
-_TAIL_ABOVE = (1.1722245e-05, 0.3984364, 3.0993388, 10.010388, 15.215046)
-_TAIL_BELOW = (1.0, 7.7457943, 26.331078, 44.300392, 30.430094)
-_TAIL_WHOLE = _TAIL_ABOVE[0]  # of the ratio; what remains above is a degree lower
-_TAIL_REST = [above - _TAIL_WHOLE * below for above, below in zip(_TAIL_ABOVE, _TAIL_BELOW, strict=True)][1:]
-_NO_TAIL = 15  # float32 holds none beyond this
+# The normal distribution's tail beyond x is exp(-x^2 / 2) t P(t), with t = 1 / (x + shift): a minimax fit.
+_TAIL_SHIFT = 2.5
+_TAIL = (-56.483356, 114.83322, -85.04442, 21.74792, 0.25164667, 2.3562608, 0.98501086, 0.39918208)
+# GELU falls short of relu by exp(-x^2 / 2) u P(u), with u = |x| / (|x| + shift): scripts/fit_polynomials.py.
+_SHORTFALL_SHIFT = 3.375
+_SHORTFALL = (
+    -0.12443942,
+    0.30186045,
+    0.001675417,
+    -0.45254135,
+    -0.36878428,
+    2.2100666,
+    -2.8567023,
+    1.6874999,
+)
+_NO_SHORTFALL = 15  # float32 holds none beyond this
 
 
 @real_function
@@ -100,16 +111,18 @@ def silu(x: Value) -> Value:
 
 
 def normal_cdf(x: Value) -> Value:
-    size = minimum(abs(x), _NO_TAIL)
-    ratio = polynomial(size, _TAIL_REST) / polynomial(size, _TAIL_BELOW) + _TAIL_WHOLE
-    tail = ratio * (size * size * -0.5).exp()
+    t = 1 / (abs(x) + _TAIL_SHIFT)
+    tail = polynomial(t, _TAIL) * t * (x * x * -0.5).exp()
     return where(x < 0, tail, 1 - tail)
 
 
 @elementwise()
 def gelu(x: Value, *, approximate: Approximation = "none") -> Value:
     if approximate == "none":
-        return x * normal_cdf(x)
+        size = abs(minimum(x, _NO_SHORTFALL))
+        u = size / (size + _SHORTFALL_SHIFT)
+        below = polynomial(u, [-term for term in _SHORTFALL]) * u * (x * x * -0.5).exp()
+        return maximum(below, x + below)  # unlike a sum with relu, it keeps the sign of a zero
     return x / (((x * x * -GELU_CUBIC - GELU_LINEAR) * x).exp() + 1)
 
 

@@ -14,8 +14,7 @@ from opsnn.tiling import round_up
 
 Table = tuple[LocalTensor, ...]
 LANES = float32.per_block
-_LONG_LINE, _WORTH_HALVING = 512, 4096  # elements of a line, and of a tile
-_HALVINGS = 3
+_LONG_LINE, _WORTH_HALVING = 128, 2048  # elements of a line, and of a tile
 
 
 class Tile(NamedTuple):
@@ -77,8 +76,8 @@ class Reduce(NamedTuple):
             fold_lines(combine, target, source, scratch, *tile.lines)
         elif self.reducer.along_row and self.dtype.is_float:
             width, lines = tile.lines
-            if width >= _LONG_LINE and width * lines >= _WORTH_HALVING and combine is not npu.add:
-                source, width = _halve_lines(combine, scratch, source, width, lines)
+            if combine is not npu.add:
+                source, width = halve_lines(combine, scratch, source, width, lines)
             self.reducer.along_row(target, source, width, lines)
         else:
             _fold_within_lines(combine, target, source, scratch, *tile.lines)
@@ -99,15 +98,16 @@ class Steps:
             step.run(table, tile)
 
 
-def _halve_lines(
+def halve_lines(
     extreme: Callable[..., None], scratch: LocalTensor, src: LocalTensor, width: int, lines: int
 ) -> tuple[LocalTensor, int]:
     """Shorter lines with the same extremes: comparing costs far less than reducing. Halves may overlap."""
-    for _ in range(_HALVINGS):
-        second, src = width // 2 // LANES * LANES, src.strided(round_up(width, LANES))
+    other = None  # two parts of the scratch take turns
+    while width >= _LONG_LINE and width * lines >= _WORTH_HALVING:
+        second, rows = width // 2 // LANES * LANES, src.strided(round_up(width, LANES))
         width -= second
-        extreme(scratch, src, src[second:], width, lines)
-        src, scratch = scratch, scratch[lines * round_up(width, LANES) :]
+        extreme(scratch, rows, rows[second:], width, lines)
+        src, scratch, other = scratch, other or scratch[lines * round_up(width, LANES) :], scratch
     return src, width
 
 

@@ -85,3 +85,10 @@ def test_foreach_is_one_launch_whatever_the_scalars():
     results = opsnn.run("foreach_mul", [tensors], {"scalars": [2, 3, 4.5, 5]})
     assert [y.astype(float).sum() for y in results] == [6, 0, 315_000, 5]
     assert opsnn.last_report()["launches"] == 1
+
+
+def test_gelu_keeps_its_digits_in_the_tail_and_the_sign_of_zero():
+    x = np.linspace(-8, 6, 5000, dtype=np.float32)
+    exact = [float(each) * math.erfc(-float(each) / math.sqrt(2)) / 2 for each in x]
+    np.testing.assert_allclose(run("gelu", x), exact, rtol=2e-6)
+    assert np.signbit(run("gelu", np.float32([0, -0.0, -30]))).tolist() == [False, True, True]

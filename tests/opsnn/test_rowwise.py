@@ -46,11 +46,11 @@ def test_rows_that_fit_are_read_once(shape, dim):
     assert report["bytes_read"] == report["bytes_written"] == 2 * np.prod(shape)
 
 
-@pytest.mark.parametrize("width", [512, 513, 527, 1000])
+@pytest.mark.parametrize("width", [128, 129, 143, 257, 527, 1000, 4111])
 def test_the_extreme_of_a_long_row_is_found_at_every_place(width):
     opsnn.configure({"tiling": {"cores": 1}})
-    x = np.diag(np.arange(1, width + 1, dtype="f"))
-    assert opsnn.run("amax", [x], {"dim": 1})[0].tolist() == x.diagonal().tolist()
+    x = np.diag(np.arange(1, width + 1, dtype="f"))[-1000:]
+    assert opsnn.run("amax", [x], {"dim": 1})[0].tolist() == x.max(1).tolist()
 
 
 def test_a_weight_is_read_once_by_each_core():
