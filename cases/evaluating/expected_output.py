@@ -75,8 +75,12 @@ class ExpectedOutput(NamedTuple):
         return self if value is self.value else self._replace(value=value, bound=recorded(self.bound))
 
     def parts(self, places: Sequence[slice]) -> Iterator["ExpectedOutput"]:
-        """Flat stretches, with plain arrays. An output that `accepts` has only one."""
-        for value, *bound in stretches_of([x for x in (self.value, self.bound) if x is not None], places):
+        """Flat stretches, with plain arrays. An output that `accepts` has only one.
+
+        A failure is found from these, so they come from numpy's own functions, as on the plain route.
+        """
+        arrays = [x for x in (self.value, self.bound) if x is not None]
+        for value, *bound in stretches_of(arrays, places, quick=False):
             shape = self.shape if value.size == self.value.size else value.shape
             yield self._replace(shape=shape, value=value, bound=bound[0] if bound else None)
 

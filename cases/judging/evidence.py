@@ -4,13 +4,14 @@ It is not if the output could be all zeros, or a quarter too large, and pass as 
 elements could be almost anything.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.evaluating.expected_output import ExpectedOutput
-from cases.references.compiled.recorded import is_recorded, recorded, tiles_of
+from cases.references.compiled.recorded import recorded, tiles_of
 from cases.references.plain import peak, rounded
 from cases.rule import Rule
 
@@ -42,7 +43,9 @@ def unchecked(expected: ExpectedOutput, rule: Rule) -> Array:
 def decisive(expected: ExpectedOutput, place: int | None = None) -> Array:
     """A mask of the elements that are plainly evidence, each by itself. A quick test that misses some."""
     assert expected.bound is not None
-    value, bound = (x if place is None else x[place] for x in (expected.value, expected.bound))
+    value, bound = expected.value, expected.bound
+    if place is not None:
+        value, bound = value[place], bound[place]
     size = abs(value if is_float(expected.dtype) else value.astype(np.float64))
     fits: Array = size * _TOO_LARGE < limits(expected.dtype).high
     return fits & (size > _DECISIVE * bound + expected.flush_limit)  # type: ignore[no-any-return]
@@ -61,14 +64,15 @@ def survey(expected: ExpectedOutput, rule: Rule, ratios: Array | None = None) ->
     given = [] if ratios is None else [ratios]
     if expected.bound is None or not expected.value.size:
         return Survey(max(map(peak, given), default=0.0), 0, False)
-    if not is_recorded(expected.bound) and peak(expected.bound) <= _ILL_CONDITIONED and decisive(expected, 0):
-        return Survey(max(map(peak, given), default=0.0), 0, True)
-    peaks, count, found = [0.0], 0, False
-    for vague, plain, *some in tiles_of(unchecked(expected, rule), decisive(expected), *given):
-        peaks += map(peak, some)
-        count += int(np.count_nonzero(vague))
-        found = found or bool(np.count_nonzero(plain))
-    return Survey(peak(np.array(peaks)), count, found)
+    worst, count, found = 0.0, 0, False
+    for value, bound, *some in tiles_of(expected.value, expected.bound, *given):
+        tile = expected if value is expected.value else expected._replace(value=value, bound=bound)
+        if some and not (ratio := peak(some[0])) <= worst:
+            worst = ratio if ratio == ratio else math.inf
+        if not peak(bound) <= _ILL_CONDITIONED:
+            count += int(np.count_nonzero(unchecked(tile, rule)))
+        found = found or bool(decisive(tile, 0) or decisive(tile).any())
+    return Survey(worst, count, found)
 
 
 def _scaled(values: Array, dtype: str) -> Array:
@@ -93,7 +97,7 @@ def _wrong_output_that_passes(expected: ExpectedOutput) -> str | None:
     right = rounded(expected.value, dtype) if is_float(dtype) else expected.value.astype(np.float64)
 
     def passes(values: Array) -> bool:
-        return expected.worst_error_ratio(values.astype(NUMPY[dtype])) <= 1
+        return not (expected.error_ratios(values.astype(NUMPY[dtype])) > 1).any()
 
     if right.any() and passes(recorded(np.broadcast_to(0.0, right.shape))):
         return ZEROS_PASS

@@ -22,7 +22,7 @@ from cases.judging.rules import ELEMENT_BY_ELEMENT, element_ratios
 from cases.references.compiled.recorded import Recording, recorded, recording, stretches_of
 from cases.tensor import Tensor
 
-_LARGEST, _JOINED = 2**15, 2**19  # elements in one case, and about so many in a group
+_LARGEST, _JOINED = 2**14, 2**19  # elements in one case, and about so many in a group
 _FEWEST = 3
 
 

@@ -121,7 +121,7 @@ def power(x: Approx, y: Approx) -> Approx:
     if not base.is_exact and whole >= 1 and whole.is_integer():  # smooth, also across zero
         spread = (base.magnitude + base.error) ** whole - base.magnitude**whole
         return power(base.like(base.value), exponent).give_or_take(spread)
-    result = x.like(_real_power(base.value, exponent.value), ulps=3)
+    result = x.like(maths.quick_form(_real_power, base)(base.value, exponent.value), ulps=3)
     regular = base.magnitude > 0
     drift = plain.select(regular & (result.magnitude > 0), (exponent * maths.log(abs(base))).errors, 0.0)
     # For a small drift this is just above expm1, and far quicker.

@@ -62,7 +62,7 @@ class Approx:
             if (
                 limits(dtype).subnormal < tiny
                 and lower_limit(x.magnitude) < tiny
-                and may_hold_below(given, tiny)
+                and may_hold_below(array, tiny)
             ):
                 flushed = x.magnitude * (x.magnitude < tiny)
                 x.carried = flushed if upper_limit(flushed) else None

@@ -9,7 +9,7 @@ import numpy as np
 
 from cases.dtypes import NUMPY, Array
 from cases.references.approx import Approx, Operand, plus
-from cases.references.compiled.recorded import is_recorded, quickly, recorded, whole
+from cases.references.compiled.recorded import is_recording, quickly, recorded, whole
 from cases.references.normal import tabled_cdf
 from cases.references.plain import patched, same, select, upper_limit
 from cases.references.precision import DOUBLE
@@ -21,9 +21,9 @@ _FIRST_ORDER = 2.0**-10  # an error up to this passes through a smooth function 
 _CURVED = 1 + _FIRST_ORDER  # covers what the slope then leaves out
 
 
-def _quick_form(f: Plain, x: Approx) -> Plain:
+def quick_form(f: Callable[..., Array], x: Approx) -> Callable[..., Array]:
     """Far below float64's precision, a recorded `f` may differ from numpy's in its last bits."""
-    return f if x.precision is DOUBLE or not is_recorded(x.value) else partial(quickly, f)
+    return f if x.precision is DOUBLE or not is_recording() else partial(quickly, f)
 
 
 def _spread(f: Plain, domain: Domain, x: Array, error: Any, result: Array) -> Array:
@@ -46,7 +46,7 @@ def apply(f: Plain, x: Approx, ulps: float = 4, domain: Domain = REAL_LINE) -> A
     Rounding is taken not to push an argument out of `domain`.
     """
     x = x.real()
-    f = _quick_form(f, x) if ulps else f
+    f = quick_form(f, x) if ulps and isinstance(f, np.ufunc) else f  # others may have steps within
     value = f(x.value)
     return x.like(value, _spread(f, domain, x.value, x.error, value) if x.has_error else None, ulps)
 
@@ -67,7 +67,7 @@ def _sloped(
     If it `saturates`, an overflow of the argument has no effect on it. `value` is f(x), if known.
     """
     x = x.real()
-    f = _quick_form(f, x)
+    f = quick_form(f, x)
     y = x.like(f(x.value) if value is None else value, ulps=ulps)
     if x.has_error:
         error = x.rounding if saturates else x.error
@@ -107,13 +107,13 @@ def _sigmoid(x: Approx, value: Array) -> Approx:
 def sigmoid(x: Approx) -> Approx:
     """Allows for (1 + tanh(x / 2)) / 2, whose error is absolute."""
     x = x.real()
-    return _sigmoid(x, _quick_form(_logistic, x)(x.value))
+    return _sigmoid(x, quick_form(_logistic, x)(x.value))
 
 
 def sigmoids(x: Approx) -> tuple[Approx, Approx]:
     """The sigmoids of x and of -x, for the price of one exponential."""
     x = x.real()
-    power = _quick_form(np.exp, x)(-x.value)
+    power = quick_form(np.exp, x)(-x.value)
     return _sigmoid(x, 1 / (1 + power)), _sigmoid(-x, 1 / (1 + 1 / power))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cases.dtypes import NUMPY, Array, limits
-from cases.references.compiled.recorded import is_recorded, patch_step, step, tiles_of
+from cases.references.compiled.recorded import is_recorded, patch_step, recorded, step, tiles_of
 
 _FEW = 2048  # elements, up to which one call of numpy beats several quicker ones
 _EXPONENT_BITS = 0x7FF << 52
@@ -38,7 +38,10 @@ def lower_limit(array: Any) -> float:
 
 def may_hold_below(floats: Array, size: float) -> bool:
     """False if every element is zero, or surely has at least this size. It reads only their bits."""
-    bits, limit = floats.view(f"u{floats.itemsize}"), _doubled_bits(size, floats.dtype)
+    if type(floats) is np.ndarray and floats.size > _FEW:  # each element once, as they lie in memory
+        floats = floats[tuple(slice(None if stride else 1) for stride in floats.strides)]
+        floats = floats.transpose(np.argsort(floats.strides)[::-1])
+    bits, limit = recorded(floats.view(f"u{floats.itemsize}")), _doubled_bits(size, floats.dtype)
     # Doubling drops the sign, and a zero then wraps round to the top.
     return bool((np.subtract(np.add(bits, bits), 1) < limit).any())
 

@@ -15,7 +15,7 @@ CHUNK = 16384  # elements at a time, so that temporaries stay in the cache
 
 def is_large(elements: int) -> bool:
     """Whether recording a step costs less than it saves."""
-    return elements > 2 * CHUNK
+    return elements > 8 * CHUNK
 
 
 def piece_count(elements: int) -> int:

@@ -1,11 +1,12 @@
 """Elementary functions of `Lanes`. numpy takes 4 to 25 ns an element for them, unless it has AVX-512.
 
-They are within 5 units in float64's last place, which is 2^-26 of one in float32's. So they serve where the
-working precision is float32 or lower. Float64 cases get numpy's own.
+Their relative error is below 2^-40, which is far below one unit in float32's last place. So they serve where
+the working precision is float32 or lower. Float64 cases get numpy's own.
 """
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10  # a whole numb
 _ROOT_OF_HALF, _ONE = (int(np.float64(x).view(INT)) for x in (math.sqrt(0.5), 1))
 _WHOLE = 2.0**52  # added to it, a whole number shows in the lowest bits
 _FAR = 2.0**28  # beside the square of this, 1 is lost
+_ERFC_END = 26.0  # beyond it, erfc is below 1e-295
+_SQUEEZE = 2 + 8 / _ERFC_END  # so that t = _SQUEEZE x / (x + 4) - 1 runs from -1 to 1
 
 
 def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
@@ -125,18 +128,68 @@ def _acosh(x: Any) -> Any:
     return _log1p_or_far(x, above + np.sqrt(above * (above + 2)))
 
 
-FUNCTIONS: dict[Any, Callable[[Any], Any]] = {
-    np.exp: _exp,
-    np.exp2: _exp2,
-    np.expm1: _expm1,
-    np.log: _log,
-    np.log2: lambda x: _logarithm(x, 1, 1 / _LN2),
-    np.log10: lambda x: _logarithm(x, math.log10(2), math.log10(math.e)),
-    np.log1p: _log1p,
-    np.sinh: _sinh,
-    np.cosh: _cosh,
-    np.tanh: _tanh,
-    np.arcsinh: _asinh,
-    np.arccosh: _acosh,
-    np.arctanh: lambda x: np.copysign(_log1p(abs(x) * 2 / (1 - abs(x))) * 0.5, x),
+@cache
+def _scaled_erfc() -> list[float]:
+    """The coefficients of (1 + 2x) exp(x^2) erfc(x), which is nearly flat, in powers of its t."""
+
+    def exact(t: Any) -> Any:
+        x = 4 * (t + 1) / (_SQUEEZE - 1 - t)
+        return (1 + 2 * x) * np.exp(x * x) * np.array(list(map(math.erfc, x)))
+
+    return np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.chebinterpolate(exact, 21)).tolist()  # type: ignore[no-any-return]
+
+
+def _erfc(x: Any) -> Any:
+    size = _within(abs(x), 0, _ERFC_END)
+    tail = _exp(-(x * x)) * _polynomial(size * _SQUEEZE / (size + 4) - 1, _scaled_erfc()) / (size * 2 + 1)
+    return (x < 0).chosen(2 - tail, tail)
+
+
+def _erf(x: Any) -> Any:
+    series = [2 / math.sqrt(math.pi) * (-1) ** n / math.factorial(n) / (2 * n + 1) for n in range(12)]
+    return np.copysign((abs(x) < 0.5).chosen(x * _polynomial(x * x, series), 1 - _erfc(abs(x))), x)
+
+
+def _angle(rise: Any, run: Any) -> Any:
+    """atan2 for sizes, from a ratio of at most tan(pi / 8) to the nearest multiple of 45 degrees."""
+    flat, steep = rise <= run * (math.sqrt(2) - 1), run < rise * (math.sqrt(2) - 1)
+    t = flat.chosen(rise, steep.chosen(-run, rise - run)) / flat.chosen(run, steep.chosen(rise, rise + run))
+    angle = t * _polynomial(t * t, [(-1) ** n / (2 * n + 1) for n in range(20)])
+    return flat.chosen(angle, steep.chosen(angle + math.pi / 2, angle + math.pi / 4))
+
+
+def _acos(x: Any) -> Any:
+    angle = _angle(np.sqrt((1 - x) * (1 + x)), abs(x))
+    return (x < 0).chosen(math.pi - angle, angle)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    size = ((abs(base) == 1) & (exponent == exponent)).chosen(1.0, _exp(exponent * _log(abs(base))))
+    half, is_whole = exponent * 0.5, exponent == np.trunc(exponent)
+    signed = (is_whole & (half != np.trunc(half))).chosen(np.copysign(size, base), size)
+    undefined = ~is_whole & (base < 0) & (base > -math.inf)
+    return ((exponent == 0) | (base == 1)).chosen(1.0, undefined.chosen(math.nan, signed))
+
+
+# By the names of numpy's and scipy's ufuncs.
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "exp": _exp,
+    "exp2": _exp2,
+    "expm1": _expm1,
+    "log": _log,
+    "log2": lambda x: _logarithm(x, 1, 1 / _LN2),
+    "log10": lambda x: _logarithm(x, math.log10(2), math.log10(math.e)),
+    "log1p": _log1p,
+    "power": _power,
+    "sinh": _sinh,
+    "cosh": _cosh,
+    "tanh": _tanh,
+    "arcsinh": _asinh,
+    "arccosh": _acosh,
+    "arctanh": lambda x: np.copysign(_log1p(abs(x) * 2 / (1 - abs(x))) * 0.5, x),
+    "arcsin": lambda x: np.copysign(_angle(abs(x), np.sqrt((1 - x) * (1 + x))), x),
+    "arccos": _acos,
+    "arctan": lambda x: np.copysign(_angle(abs(x), x.constant(1)), x),
+    "erf": _erf,
+    "erfc": _erfc,
 }

@@ -114,15 +114,15 @@ class Lanes(NDArrayOperatorsMixin):
         if instruction:
             code.append(f"{self.name} = {instruction}")
 
-    def _like(self, x: Any) -> Lanes:
-        """Beside these lanes, a number has their dtype."""
+    def constant(self, x: Any) -> Lanes:
+        """A number, in the dtype of these lanes. Lanes stay as they are."""
         if isinstance(x, Lanes):
             return x
         digits = f"0x{np.float64(x).view(np.uint64):016X}" if self.dtype == REAL else int(x)
         return Lanes(self.code, self.dtype, "", name=f"splat ({element_type(self.dtype)} {digits})")
 
     def applied(self, function: Any, *operands: Any) -> Any:
-        lanes = [self._like(x) for x in operands]
+        lanes = [self.constant(x) for x in operands]
         if not (pattern := _INSTRUCTIONS.get(function, {}).get(_kind(self.dtype))):
             return _COMPOSED[function][1](*lanes)
         text = pattern.format(*[x.name for x in lanes], type=self.type, element=element_type(self.dtype))
@@ -133,7 +133,7 @@ class Lanes(NDArrayOperatorsMixin):
 
     def chosen(self, where_set: Any, otherwise: Any) -> Any:
         like = where_set if isinstance(where_set, Lanes) else otherwise
-        a, b = like._like(where_set), like._like(otherwise)
+        a, b = like.constant(where_set), like.constant(otherwise)
         return Lanes(
             self.code, a.dtype, f"select {self.type} {self.name}, {a.type} {a.name}, {b.type} {b.name}"
         )
@@ -141,7 +141,9 @@ class Lanes(NDArrayOperatorsMixin):
     def shifted(self, bits: int) -> Any:
         """To the left, or to the right with zeros coming in."""
         name = "shl" if bits > 0 else "lshr"
-        return Lanes(self.code, self.dtype, f"{name} {self.type} {self.name}, {self._like(abs(bits)).name}")
+        return Lanes(
+            self.code, self.dtype, f"{name} {self.type} {self.name}, {self.constant(abs(bits)).name}"
+        )
 
     def _converted(self, instruction: str, dtype: DType) -> Lanes:
         return Lanes(self.code, dtype, f"{instruction} {self.type} {self.name} to {vector_type(dtype)}")

@@ -69,7 +69,7 @@ def _is_simple(function: Any, dtype: DType, operands: tuple[DType, ...]) -> bool
 
 def kind_of(function: Any, dtype: DType, operands: tuple[DType, ...], quick: bool) -> str:
     """ "simple" if a loop gives numpy's bits, "quick" if it has a function of its own, else "numpy"."""
-    if quick and function in FUNCTIONS and operands == (REAL,):
+    if quick and isinstance(function, np.ufunc) and function.__name__ in FUNCTIONS and {*operands} == {REAL}:
         return "quick"
     is_known = isinstance(function, str | np.ufunc) or function is np.where  # others would be kept alive
     return "simple" if is_known and _is_simple(function, dtype, operands) else "numpy"
@@ -108,8 +108,8 @@ def _source(loop: Loop) -> str:
         operands = [values[number] for number in numbers]
         if isinstance(function, str):
             values.append(getattr(operands[0], function)(dtype))
-        elif function in FUNCTIONS:
-            values.append(FUNCTIONS[function](*operands))
+        elif function.__name__ in FUNCTIONS:
+            values.append(FUNCTIONS[function.__name__](*operands))
         else:
             values.append(operands[0].applied(function, *operands))
     for at, number in enumerate(loop.outputs, len(loop.inputs)):

@@ -35,7 +35,10 @@ class Step:
         self.function, self.operands, self.quick = function, operands, quick
         self.array: Array | None = None
         self.number = next(_numbers)
-        self.depth: int = 1 + max([x.depth for x in operands if isinstance(x, Step)], default=0)
+        self.depth = 1
+        for x in operands:
+            if isinstance(x, Step) and x.depth >= self.depth:
+                self.depth = x.depth + 1
 
 
 class _Broadcast(NamedTuple):
@@ -163,8 +166,13 @@ class _Values:
         elif step.function == "move":
             value = self.of(step.operands[0], (step.operands[1], *views))
         else:
-            wider = (_Broadcast(step.shape), *views)
-            operands = tuple([self.of(x, views if x.shape == step.shape else wider) for x in step.operands])
+            fitting = ((), shape := step.shape)
+            operands = tuple(
+                [
+                    self.of(x, views if x.shape in fitting else (_Broadcast(shape), *views))
+                    for x in step.operands
+                ]
+            )
             key = (step.function, step.dtype, step.quick, operands)
             value = self._distinct(key, step.dtype, None, step, operands)
             value.number = min(value.number, step.number)
@@ -185,12 +193,12 @@ def _loops() -> Any:
     return loops
 
 
-def _groups(values: Sequence[_Value]) -> Iterator[tuple[str, list[_Value]]]:
+def _groups(values: Sequence[_Value], quick: bool) -> Iterator[tuple[str, list[_Value]]]:
     """Runs of values that one loop can compute, and the single values between them, each with its kind."""
     kind_of = _loops().kind_of
 
     def kind(x: _Value) -> str:
-        return kind_of(x.step.function, x.dtype, tuple([y.dtype for y in x.operands]), x.step.quick)  # type: ignore[no-any-return]
+        return kind_of(x.step.function, x.dtype, tuple([y.dtype for y in x.operands]), quick and x.step.quick)  # type: ignore[no-any-return]
 
     for name, alike in groupby(values, kind):
         run = list(alike)
@@ -217,15 +225,16 @@ class Program:
     """Gives any run of up to `CHUNK` elements of some steps of one size, in row-major order.
 
     A loop that has not yet met enough `work`, in elements, is left to numpy, which gives the same bits.
+    Unless it is `quick`, so are all elementary functions.
     """
 
-    def __init__(self, results: Sequence[Step], work: int) -> None:
+    def __init__(self, results: Sequence[Step], work: int, quick: bool) -> None:
         self._size, self._longest, distinct = math.prod(results[0].shape), tiles.CHUNK, _Values()
         self._results = [distinct.of(result) for result in results]
         self._stages: list[Stage] = []
         self._spare: list[_Memory] = []
         self._held: list[_Memory] = []  # the loops know it only by its address
-        groups = list(_groups(distinct.computed()))
+        groups = list(_groups(distinct.computed(), quick))
         for at, (_, values) in enumerate(groups):
             for value in values:
                 for operand in value.operands:

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum, auto
 from functools import cache, lru_cache, partial, partialmethod
+from itertools import repeat
 from operator import itemgetter
 from typing import Any, cast
 
@@ -54,11 +55,11 @@ def recording(mode: Recording) -> Iterator[None]:
         _RECORDING.reset(token)
 
 
-def quickly(f: Callable[[Array], Array], x: Array) -> Array:
-    """f(x), in which a recorded `exp` and its kin need not have numpy's last bits."""
+def quickly(f: Callable[..., Array], *x: Array) -> Array:
+    """f(*x), in which a recorded `exp` and its kin need not have numpy's last bits."""
     token = _QUICK.set(True)
     try:
-        return f(x)
+        return f(*x)
     finally:
         _QUICK.reset(token)
 
@@ -95,10 +96,12 @@ def _plain(x: Any) -> Any:
 
 
 def _operand(x: Any, dtype: np.dtype[Any] | None) -> Any:
-    if is_recorded(x):
+    if type(x) is Recorded:
         if x.depth > _DEEPEST:
             np.asarray(x)
-        return x if dtype is None else x.astype(dtype)
+        return x if dtype is None or dtype is x.dtype else x.astype(dtype)
+    if dtype is not None and type(x) in (int, float):
+        return dtype.type(x)
     array = np.asarray(x, dtype)
     if array.dtype.hasobject:
         raise NotRecordableError("it computes with Python's objects")
@@ -107,14 +110,15 @@ def _operand(x: Any, dtype: np.dtype[Any] | None) -> Any:
     return start_of(array.copy() if array is x and array.flags.writeable else array)  # it may be overwritten
 
 
-def step(function: Any, dtype: Any, operands: Sequence[Any], as_dtypes: Sequence[Any] = ()) -> Any:
+def step(function: Any, dtype: np.dtype[Any], operands: Sequence[Any], as_dtypes: Sequence[Any] = ()) -> Any:
     """Record an element-wise function of plain arrays. Its operands are first converted `as_dtypes`."""
-    shapes = {
-        x.shape if is_recorded(x) else () if type(x) in (int, float) else np.shape(x) for x in operands
-    } - {()}
-    shape = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
-    given = list(map(_operand, operands, as_dtypes or [None] * len(operands)))
-    result = Recorded(shape, np.dtype(dtype), function, given, _QUICK.get())
+    shape: Shape = ()
+    for x in operands:
+        own = x.shape if type(x) is Recorded else () if type(x) in (int, float) else np.shape(x)
+        if own and own != shape:
+            shape = np.broadcast_shapes(shape, own) if shape else own
+    given = list(map(_operand, operands, as_dtypes or repeat(None)))
+    result = Recorded(shape, dtype, function, given, _QUICK.get())
     return result if is_recording() and 0 not in shape else whole(cast("Array", result))
 
 
@@ -125,31 +129,33 @@ def _loop_dtypes(ufunc: np.ufunc, given: tuple[Any, ...]) -> tuple[np.dtype[Any]
 
 def _dtype_of(x: Any) -> Any:
     """A Python number takes the dtype of the arrays beside it."""
-    return type(x) if type(x) in (int, float) else x.dtype if is_recorded(x) else np.asarray(x).dtype
+    return x.dtype if type(x) is Recorded else type(x) if type(x) in (int, float) else np.asarray(x).dtype
 
 
 def _one_result(ufunc: np.ufunc, at: int, *operands: Array) -> Any:
     return ufunc(*operands)[at]
 
 
-def _program(arrays: Sequence[Array], work: int = 0) -> Program:
-    return Program([cast("Step", start_of(array)) for array in arrays], work or arrays[0].size)
+def _program(arrays: Sequence[Array], work: int = 0, quick: bool = True) -> Program:
+    return Program([cast("Step", start_of(array)) for array in arrays], work or arrays[0].size, quick)
 
 
 def tiles_of(*arrays: Array) -> Iterator[list[Array]]:
-    """The same run of elements of arrays of one size, run after run. Each overwrites the one before."""
+    """The same run of each of some arrays, run after run, in one memory. Plain arrays are a single run."""
     if not any(map(is_recorded, arrays)):
-        yield [array.ravel() for array in arrays]
+        yield list(arrays)
         return
     program, size = _program(arrays), arrays[0].size
     for start in range(0, size, tiles.CHUNK):
         yield program.run(start, min(tiles.CHUNK, size - start))
 
 
-def stretches_of(arrays: Sequence[Array], parts: Sequence[slice]) -> Iterator[list[Array]]:
+def stretches_of(
+    arrays: Sequence[Array], parts: Sequence[slice], *, quick: bool = True
+) -> Iterator[list[Array]]:
     """Plain flat parts of arrays of one size."""
     waiting = [array for array in arrays if is_recorded(array) and cast("Step", array).array is None]
-    program = _program(waiting) if waiting else None
+    program = _program(waiting, quick=quick) if waiting else None
     for part in parts:
         computed = {id(array): np.empty(part.stop - part.start, array.dtype) for array in waiting}
         for start in range(part.start, part.stop, tiles.CHUNK) if program else ():
@@ -234,11 +240,9 @@ class Recorded(Step, NDArrayOperatorsMixin):
         return iter(np.asarray(self))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-        if any(map(is_recorded, options.get("out", ()))) or (method == "at" and is_recorded(operands[0])):
-            raise NotRecordableError("it overwrites an array")
-        if any(getattr(x, "__array_ufunc__", ...) is None for x in operands):
-            return NotImplemented
         if method != "__call__" or options or ufunc.signature:
+            if any(map(is_recorded, options.get("out", ()))) or (method == "at" and is_recorded(operands[0])):
+                raise NotRecordableError("it overwrites an array")
             plain = {name: _plain(option) for name, option in options.items()}
             return getattr(ufunc, method)(*_plain(operands), **plain)
         dtypes = _loop_dtypes(ufunc, tuple(map(_dtype_of, operands)))
@@ -301,11 +305,11 @@ class Recorded(Step, NDArrayOperatorsMixin):
         return self.reshape(self._form().squeeze(axis).shape)
 
     def astype(self, dtype: Any, **_: Any) -> Any:
-        return self if self.dtype == dtype else step("astype", dtype, [self])
+        return self if self.dtype == dtype else step("astype", np.dtype(dtype), [self])
 
     def view(self, dtype: Any) -> Any:
         same_size = np.dtype(dtype).itemsize == self.dtype.itemsize
-        return step("view", dtype, [self]) if same_size else np.asarray(self).view(dtype)
+        return step("view", np.dtype(dtype), [self]) if same_size else np.asarray(self).view(dtype)
 
     def clip(self, low: Any, high: Any) -> Any:
         x = self if low is None else np.maximum(self, low)

@@ -43,13 +43,18 @@ def ideal(expectation):
     return [one.value.astype(one.dtype).reshape(one.shape) for one in expectation.expected]
 
 
+def as_computed(expected):
+    bound = None if expected.bound is None else np.asarray(expected.bound)
+    return expected._replace(value=np.asarray(expected.value), bound=bound)
+
+
 def assert_routes_agree(case, *, compiled=False):
     inputs = cases.make_inputs(case)
     plain = cases.expect(case, inputs)
     assert not (plain.skip_reason and plain.skip_reason.reference_failed)
-    with tiles_of(max(case.elements // (7, 17)[case.seed % 2], 2), compiled=compiled):
+    with tiles_of(max(case.elements // (11, 29)[case.seed % 2], 2), compiled=compiled):
         large = cases.expect(case, inputs)
-        verdict, outputs = large.judge(ideal(plain)), [one.whole() for one in large.expected]
+        verdict, outputs = large.judge(ideal(plain)), list(map(as_computed, large.expected))
     # The reference's own rounding decides whether the variance of a constant row is exactly zero.
     if case.cell.values != "constant_rows":
         assert (plain.skip_reason, plain.judge(ideal(plain)).status) == (large.skip_reason, verdict.status)
@@ -128,6 +133,15 @@ def test_a_failure_is_described_alike_stretch_by_stretch(spoil, rule, monkeypatc
     assert got == expected._replace(**numbers)
     assert (drawn["map"], drawn["failing"]) == (picture["map"], picture["failing"])
     assert [one["index"] for one in drawn["worst"][:1]] == [one["index"] for one in picture["worst"][:1]]
+
+
+def test_the_last_bits_of_a_quick_function_fail_nothing():
+    """These squares lie exactly between two float32s."""
+    x = Tensor("float32", (800,), values=tuple(range(4097, 5697, 2)))
+    case = Case("pow", (x,), {"exponent": 2}, rule=cases.parse_rule("binary"))
+    inputs = cases.make_inputs(case)
+    with tiles_of(16):
+        assert cases.expect(case, inputs).judge([inputs[0] * inputs[0]]).status == "pass"
 
 
 @piecewise

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 from cases import Approx, maths
 from cases.dtypes import NUMPY
@@ -40,7 +41,7 @@ ODD = [
 
 @pytest.fixture(autouse=True)
 def always_compiled(monkeypatch):
-    monkeypatch.setattr(tiles, "CHUNK", 21)
+    monkeypatch.setattr(tiles, "CHUNK", 11)
     monkeypatch.setattr(loops, "WORTH_COMPILING", 0)
     with recording(Recording.ON):
         yield
@@ -90,16 +91,18 @@ def test_float16_is_rounded_once_at_and_beside_every_tie(monkeypatch):
     assert np.asarray(recorded(values).astype(np.float16)).tobytes() == values.astype(np.float16).tobytes()
 
 
-@pytest.mark.parametrize("function", functions.FUNCTIONS, ids=lambda ufunc: ufunc.__name__)
-def test_a_quick_function_is_within_five_float64_ulps(function, monkeypatch):
+@pytest.mark.parametrize("name", functions.FUNCTIONS)
+def test_a_quick_function_is_far_more_precise_than_float32(name, monkeypatch):
     monkeypatch.setattr(tiles, "CHUNK", 1000)
     rng = np.random.default_rng(1)
     near = rng.normal(0, 1, 6000) * 10 ** rng.uniform(-17, 3, 6000)
     x = np.concatenate(
         [any_values("float64", 0, 6000), near, 1 + near, near - 1, rng.uniform(-760, 760, 6000)]
     )
-    got, expected = np.asarray(quickly(function, recorded(x))), function(x)
-    np.testing.assert_allclose(got, expected, rtol=5 * 2.0**-52, atol=1e-323)
+    function = getattr(np, name, None) or getattr(special, name)
+    operands = [x, rng.permutation(np.where(rng.random(x.size) < 0.5, x, x.round()))][: function.nin]
+    got, expected = np.asarray(quickly(function, *map(recorded, operands))), function(*operands)
+    np.testing.assert_allclose(got, expected, rtol=2.0**-40, atol=1e-290)
     assert (np.signbit(got) == np.signbit(expected))[expected == 0].all()
 
 
