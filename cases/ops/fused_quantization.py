@@ -20,7 +20,8 @@ from cases.shapes import Output, same_dtype
 from cases.target import AnyOf
 from cases.tensor import Tensor
 
-_NIBBLES = 8  # in an int32
+NIBBLES = 8  # in an int32
+ANY_WORD = (-(2**31), 2**31 - 1)
 _LARGEST_INT4 = 7
 
 
@@ -152,7 +153,7 @@ def draw_flat_quant(d: Draw) -> Call:
     side = int(d.most**0.5)
     count, rows, columns = (max(n, 1) for n in d.shape(3, 3))
     size = count * rows * columns
-    rows, columns = min(rows, side, 128), _NIBBLES * max(min(columns, side, 128) // _NIBBLES, 1)
+    rows, columns = min(rows, side, 128), NIBBLES * max(min(columns, side, 128) // NIBBLES, 1)
     count = max(count, -(-size // (rows * columns)))  # so that a large shape stays large
     x = d.tensor((max(min(count, d.most // (rows * columns)), 1), rows, columns), within=(-8, 8))
     return d.call(x, d.plain((rows, rows), within=(-1, 1)), d.plain((columns, columns), within=(-1, 1)))
@@ -160,7 +161,7 @@ def draw_flat_quant(d: Draw) -> Call:
 
 def flat_quant_outputs(x: Tensor, left: Tensor, right: Tensor, *, clip_ratio: float) -> list[Output]:
     require(
-        x.ndim == 3 and x.size and x.shape[2] % _NIBBLES == 0,
+        x.ndim == 3 and x.size and x.shape[2] % NIBBLES == 0,
         "x must be matrices whose rows fill whole int32",
     )
     count, rows, columns = x.shape
@@ -170,7 +171,7 @@ def flat_quant_outputs(x: Tensor, left: Tensor, right: Tensor, *, clip_ratio: fl
     )
     require(0 < clip_ratio <= 1, "clip_ratio must lie above 0, up to 1")
     same_dtype(x, left, right)
-    return [Output("int32", (count, rows, columns // _NIBBLES)), Output("float32", (count,))]
+    return [Output("int32", (count, rows, columns // NIBBLES)), Output("float32", (count,))]
 
 
 @operator(
@@ -190,9 +191,14 @@ def flat_quant(x: Approx, left: Approx, right: Approx, *, clip_ratio: float = 1.
     return [packed_int4(saturated(whole, -_LARGEST_INT4 - 1, _LARGEST_INT4)), scale.reshape((-1,))]
 
 
+def unpacked_int4(x: Approx) -> Approx:
+    nibbles = (x.value[..., None] >> 4 * np.arange(NIBBLES) & 15 ^ 8) - 8
+    return x.like(nibbles.reshape(*x.shape[:-1], x.shape[-1] * NIBBLES))
+
+
 def draw_anti_quant_int4(d: Draw) -> Call:
-    x = d.tensor(d.shape(min_rank=1, most=d.most // _NIBBLES), usual=(-(2**31), 2**31 - 1))
-    scale = d.plain(d.choice(((x.shape[-1] * _NIBBLES,), (1,))), "float32")
+    x = d.tensor(d.shape(min_rank=1, most=d.most // NIBBLES), usual=ANY_WORD)
+    scale = d.plain(d.choice(((x.shape[-1] * NIBBLES,), (1,))), "float32")
     return d.call(x, scale, d.optional(d.plain(scale.shape, "float32")))
 
 
@@ -200,7 +206,7 @@ def anti_quant_int4_output(
     x: Tensor, scale: Tensor, offset: Tensor | None, *, dtype: str, **_: bool
 ) -> Output:
     require(x.ndim, "x must have an axis")
-    shape = (*x.shape[:-1], x.shape[-1] * _NIBBLES)
+    shape = (*x.shape[:-1], x.shape[-1] * NIBBLES)
     for each in filter(None, (scale, offset)):
         require(
             each.shape in ((1,), shape[-1:]),
@@ -219,6 +225,4 @@ def ascend_anti_quant_int4(
     dtype: Real = "float16",
 ) -> Approx:
     """ascend_anti_quant of int4 that come eight to an int32, the first in the lowest bits"""
-    nibbles = (x.value[..., None] >> 4 * np.arange(_NIBBLES) & 15 ^ 8) - 8
-    unpacked = x.like(nibbles.reshape(*x.shape[:-1], x.shape[-1] * _NIBBLES))
-    return ascend_anti_quant(unpacked, scale, offset, sqrt_mode=sqrt_mode)
+    return ascend_anti_quant(unpacked_int4(x), scale, offset, sqrt_mode=sqrt_mode)

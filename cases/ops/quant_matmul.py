@@ -52,16 +52,21 @@ def int_mm(a: Approx, b: Approx) -> Approx:
     return _whole_product(a, b)
 
 
+def draw_dequantising(d: Draw, m: int, n: int) -> list[Tensor | None]:
+    """A scale, and perhaps an offset, a bias and a scale for each row."""
+    columns = (d.choice((n, n, 1)),)
+    scale = d.plain(columns, d.choice(("float32", "float32", "bfloat16")), (0.001, 0.05))
+    offset = d.plain(columns, "float32", (-20, 20))
+    bias = d.plain((n,), d.choice(("int32", "int32", *CHIP_FLOATS)), (-500, 500))
+    per_token = d.plain((m,), "float32", (0.01, 2))
+    return [scale, *[extra if d.chance(0.4) else None for extra in (offset, bias, per_token)]]
+
+
 def draw_quant_matmul(d: Draw) -> Call:
     a, b = draw_factors(d)
     a, b = a if len(a) > 1 else (1, *a), b if len(b) > 1 else (*b, 1)
-    columns = d.choice((b[-1:], b[-1:], (1,)))
-    scale = d.plain(columns, d.choice(("float32", "float32", "bfloat16")), (0.001, 0.05))
-    offset = d.plain(columns, "float32", (-20, 20))
-    bias = d.plain(b[-1:], d.choice(("int32", "int32", *CHIP_FLOATS)), (-500, 500))
-    per_token = d.plain(a[-2:-1], "float32", (0.01, 2))
-    extras = [extra if d.chance(0.4) else None for extra in (offset, bias, per_token)]
-    return d.call(d.tensor(a), d.tensor(b), scale, *extras)
+    others = draw_dequantising(d, a[-2], b[-1])
+    return d.call(d.tensor(a), d.tensor(b), *others)
 
 
 def quant_matmul_output(
@@ -114,14 +119,19 @@ def quant_matmul(
     return levels(y) if output_dtype == "int8" else y
 
 
-def draw_weight_quant_matmul(d: Draw) -> Call:
-    x, (k, n) = draw_rows_and_weight(d)
+def draw_weight_scales(d: Draw, k: int, n: int) -> tuple[list[Tensor | None], int]:
+    """A scale, and perhaps an offset and a bias; and the size of their groups."""
     group_size = d.choice((0, 0, 0, 32, 64))
     scales = (-(-k // group_size), n) if group_size else d.choice(((n,), (1, n), (1,)))
     scale, offset = d.plain(scales, within=(0.002, 0.05)), d.plain(scales, within=(-8, 8))
     bias = d.plain((n,), d.choice((d.dtype, "float32")))
-    inputs = d.tensor(x), d.tensor((k, n), "int8"), scale, d.optional(offset), d.optional(bias)
-    return d.call(*inputs, group_size=group_size)
+    return [scale, d.optional(offset), d.optional(bias)], group_size
+
+
+def draw_weight_quant_matmul(d: Draw) -> Call:
+    x, (k, n) = draw_rows_and_weight(d)
+    others, group_size = draw_weight_scales(d, k, n)
+    return d.call(d.tensor(x), d.tensor((k, n), "int8"), *others, group_size=group_size)
 
 
 def weight_quant_matmul_output(

@@ -142,6 +142,12 @@ def _nibbles(word: Value) -> list[Value]:
     return [word << shift >> 28 if shift else word >> 28 for shift in range(28, -1, -4)]
 
 
+def unpacked_int4(ctx: Context, x: Tensor) -> Tensor:
+    require(x.dtype is int32 and x.ndim, f"packed int4 must be int32 with an axis, not {x}")
+    nibbles = stack(ctx, run_job(ctx, _nibbles, [x], [int8] * NIBBLES), dim=-1)
+    return nibbles.reshape(*x.shape[:-1], x.shape[-1] * NIBBLES)
+
+
 @operator(strided=True)
 def ascend_anti_quant_int4(
     ctx: Context,
@@ -152,13 +158,11 @@ def ascend_anti_quant_int4(
     sqrt_mode: bool = False,
     dtype: ChipReal = "float16",
 ) -> Tensor:
-    require_dtype(x, "x", [int32])
-    require(x.ndim, "x must have an axis")
-    shape = (*x.shape[:-1], x.shape[-1] * NIBBLES)
+    unpacked = unpacked_int4(ctx, x)
+    shape = unpacked.shape
     for each in filter(None, (scale, offset)):
         require(
             each.shape in ((1,), shape[-1:]),
             f"scale and offset must have 1 or {shape[-1]} values, not {each}",
         )
-    unpacked = stack(ctx, run_job(ctx, _nibbles, [x], [int8] * NIBBLES), dim=-1).reshape(*shape)
     return ascend_anti_quant(ctx, unpacked, scale, offset, sqrt_mode=sqrt_mode, dtype=dtype)

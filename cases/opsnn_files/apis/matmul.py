@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cases.ops.fused_quantization import ANY_WORD, NIBBLES
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import (
     Apis,
@@ -17,6 +18,7 @@ from cases.opsnn_files.language import (
 from cases.tensor import Tensor
 
 _NZ = "FRACTAL_NZ"
+_INT4 = ("int4", "int32")
 
 
 def product_kernel(
@@ -64,19 +66,31 @@ def gemm(
     return call("addmm", c, transposed(a, trans_a), transposed(b, trans_b), beta=beta, alpha=alpha)
 
 
+def _packed(factor: Tensor) -> Tensor:
+    """The files give an int4 factor by its plain shape. Its words get any bits."""
+    *others, last = transposed(factor, factor.strides).shape
+    if last % NIBBLES:
+        unsupported("int4 rows that do not fill whole words")
+    return Tensor("int32", (*others, last // NIBBLES), range=ANY_WORD)
+
+
 def quant_product(entry: Entry, a: Tensor, b: Tensor, scale: Tensor, *extras: Tensor | None) -> MappedCall:
     """ATK files that list no output have a bfloat16 scale or bias, which makes it bfloat16."""
     offset, bias, pertoken_scale = map(optional, extras)
-    if a.dtype == "int32":
-        unsupported("int4 packed in int32")
-    if scale.dtype in ("int64", "uint64"):
-        unsupported("a scale packed in 64 bits")
+    if scale.dtype in ("int64", "uint64"):  # The files' scripts pack a float32 scale into it.
+        scale = Tensor("float32", scale.shape, range=(0, 1))
     listed = entry.outputs[0] if entry.outputs else None
     dtypes = {scale.dtype, bias.dtype if bias else None}
     dtype = listed.dtype if listed else "bfloat16" if "bfloat16" in dtypes else "float16"
     only("the output's dtype", dtype, "float16", "bfloat16", "float32", "int8")
     offset = offset if dtype == "int8" else None  # it belongs to requantising
-    return call("quant_matmul", a, b, scale, offset, bias, pertoken_scale, output_dtype=dtype)
+    others = scale, offset, bias, pertoken_scale
+    if a.dtype not in _INT4:
+        return call("quant_matmul", a, b, *others, output_dtype=dtype)
+    only("transposeX1 of int4", a.strides, None)
+    return call(
+        "quant_matmul_int4", _packed(a), _packed(b), *others, transposed=bool(b.strides), output_dtype=dtype
+    )
 
 
 def quant_matmul_v4(
@@ -163,11 +177,14 @@ def weight_quant_matmul(
 ) -> MappedCall:
     only("quant_scale", optional(quant_scale), None)
     only("quant_offset", optional(quant_offset), None)
-    if weight.dtype != "int8":
+    if weight.dtype not in ("int8", "int4"):
         unsupported(f"weights in {weight.dtype}")
     row = optional(bias)
     dequantising = [t and transposed(t, transpose_weight) for t in (weight, scale, optional(offset))]
     inputs = transposed(x, transpose_x), *dequantising, row and reshaped(row, row.size)
+    if (factor := inputs[1]) and factor.dtype == "int4":
+        attrs = {"transposed": bool(transpose_weight), "group_size": antiquant_group_size}
+        return call("weight_quant_matmul_int4", inputs[0], _packed(factor), *inputs[2:], **attrs)
     return call("weight_quant_matmul", *inputs, group_size=antiquant_group_size)
 
 

@@ -50,3 +50,16 @@ def test_fractal_nz_keeps_each_block_of_columns_together():
     matrix = 1 + np.arange(17 * 9, dtype=np.float32).reshape(17, 9)
     assert expectation("to_nz", given(matrix)).judge([blocks]).status == "pass"
     assert expectation("from_nz", given(blocks), rows=17, columns=9).judge([matrix]).status == "pass"
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_int4_factors_come_eight_to_a_word_with_the_first_lowest(transposed):
+    def packed(matrix):
+        words = [sum((int(n) & 15) << 4 * at for at, n in enumerate(row)) for row in matrix]
+        return given(np.array(words, np.uint32).view(np.int32)[:, None], "int32")
+
+    a, b = np.random.default_rng(4).integers(-8, 8, (2, 8, 8))
+    inputs = packed(a), packed(b.T if transposed else b), given([0.5])
+    product = expectation("quant_matmul_int4", *inputs, transposed=transposed, output_dtype="float32")
+    assert product.judge([(a @ b / 2).astype(np.float32)]).status == "pass"
+    assert product.judge([(a @ b.T / 2).astype(np.float32)]).status == "wrong"
