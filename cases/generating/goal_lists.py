@@ -81,13 +81,14 @@ def _special_values(scope: Scope) -> tuple[list[Goal], list[Goal]]:
     spec, dtypes = scope.spec, scope.floats
     reals = scope.inputs_with(lambda tensor: is_float(tensor.dtype))
     roomy = scope.inputs_with(lambda tensor: is_float(tensor.dtype) and tensor.size > 1)
-
     shapes, picks = cycle(_SMALL_SHAPES), spec.family in _PICKING_FAMILIES
+    common = [dtype for dtype in dtypes if dtype in CHIP_FLOATS]
 
-    def goal(turn: int, position: int, values: tuple[float, ...]) -> Goal:
+    def goal(turn: int, position: int, values: tuple[float, ...], step: int = 0) -> Goal:
+        """The first turns are in the dtypes that most libraries have."""
         few = spec.family in _SPREADING_FAMILIES or (len(values) > 1 and not picks)
         return goals.SpecialValues(
-            dtypes[(turn + position) % len(dtypes)],
+            common[(turn + position + step) % len(common)] if turn < len(common) else dtypes[turn],
             position,
             values,
             few,
@@ -98,7 +99,7 @@ def _special_values(scope: Scope) -> tuple[list[Goal], list[Goal]]:
 
     def alone(positions: list[int], turns: range) -> list[Goal]:
         return [
-            goal(turn + step, at, (value,))
+            goal(turn, at, (value,), step)
             for turn in turns
             for at in positions
             for step, value in enumerate(scope.nonfinite(at))
@@ -115,7 +116,9 @@ def _special_values(scope: Scope) -> tuple[list[Goal], list[Goal]]:
             for dtype in dtypes
         ]
         lone_zeros = [goal(0, at, (0.0,)) for at in single]
-        return [*throughout, *alone(single, first), *lone_zeros, *alone(single, later)], alone(roomy, first)
+        if not single:
+            return [*throughout], alone(roomy, first)
+        return [*throughout, *alone(reals, first), *lone_zeros, *alone(single, later)], []
     several = [at for at in roomy if len(scope.nonfinite(at)) > 1]
     together = [goal(turn, at, scope.nonfinite(at)) for turn in every for at in several]
     if len(reals) <= 2:

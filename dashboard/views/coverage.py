@@ -147,7 +147,10 @@ def _features(squares: list[Square], gaps: list[FeatureGap]) -> None:
     tried = features.joined(one.features for one in squares)
     if not tried:
         return
-    heading("Own features", "The states of each input and attribute, in any dtype.")
+    heading(
+        "Own features",
+        "The states of each input and attribute, in any dtype. A checked case may have failed.",
+    )
     states = {name: "passing" if checked else Status.SKIPPED for name, checked in tried.items()}
     states |= {name: "never tested" for gap in gaps for name in gap.features}
 
