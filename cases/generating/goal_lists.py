@@ -200,7 +200,10 @@ def _values(scope: Scope) -> Iterator[Goal]:
     if is_float(dtypes[0]) and scope.most > 2 * goals.MANY_REPEATS:
         flags = tuple((name, True) for name, attr in spec.attrs.items() if attr.annotation is bool)
         for position in scope.inputs_with(lambda tensor: tensor.dtype in goals.INDEX_DTYPES)[:1]:
-            yield from (goals.RepeatedIndices(dtype, position, flags) for dtype in dtypes[:3])
+            for dtype in dtypes[:3]:
+                # Only a large call is split among threads, which may then lose each other's sums.
+                shape = "large" if dtype == "float32" and "large" in scope.shapes else "medium"
+                yield goals.RepeatedIndices(dtype, position, flags, shape=shape)
 
 
 def goals_of(scope: Scope, usual: int, most: int) -> list[Goal]:

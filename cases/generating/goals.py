@@ -304,7 +304,6 @@ class RepeatedIndices(Goal):
 
     position: int
     switches: tuple[tuple[str, bool], ...]  # attributes that the call is given
-    shape: str = field(default="medium", kw_only=True)
 
     def aimed(self, aim: Aim) -> Aim:
         return _with_cell(aim, values="ordinary")

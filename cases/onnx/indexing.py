@@ -1,6 +1,6 @@
 """The ONNX forms of operators that pick or replace elements by index."""
 
-from functools import partial
+from functools import partial, reduce
 
 from cases.onnx.builder import Builder, Value, inexpressible
 from cases.onnx.forms import FORMS, form
@@ -71,6 +71,20 @@ def scatter_nd(b: Builder, x: Value, indices: Value, updates: Value) -> Value:
     if indices.ndim == 1:
         inexpressible("scatter_nd at a single place, whose update may have an axis to spare")
     return b.node("ScatterND", x, b.cast(indices, "int64"), updates)
+
+
+@form()
+def index_put(b: Builder, x: Value, indices: list[Value], values: Value, *, accumulate: bool) -> Value:
+    """ONNX takes the coordinates along a last axis, and broadcasts nothing."""
+    b.exact_unless("empty", "ScatterND")
+    places = [b.cast(index, "int64") for index in indices]
+    picks = _shape(b, reduce(partial(b.node, "Add"), places))
+    coordinates = b.node(
+        "Concat", *[b.unsqueezed(b.node("Expand", one, picks), -1) for one in places], axis=-1
+    )
+    slices = b.node("Shape", x, gives="int64", start=len(places))
+    updates = b.node("Expand", values, b.node("Concat", picks, slices, axis=0))
+    return b.node("ScatterND", x, coordinates, updates, reduction="add" if accumulate else "none")
 
 
 @form()

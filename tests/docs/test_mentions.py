@@ -43,7 +43,8 @@ def check(line, *, whole):
     elif found := re.match(r"make ([\w-]+)", line):
         assert f"\n{found[1]}:" in (CHECKOUT / "Makefile").read_text(), line
     elif found := re.match(r"python (?:-m )?benchmarks(?:[./](\w+)|\s|$)", line):
-        source = (CHECKOUT / "benchmarks" / f"{found[1] or '__main__'}.py").read_text()
+        module = CHECKOUT / "benchmarks" / (found[1] or "")
+        source = (module / "__main__.py" if module.is_dir() else module.with_suffix(".py")).read_text()
         assert all(f'"{option}"' in source for option in options_in(line.split())), line
 
 

@@ -45,7 +45,7 @@ FAULTS = [
     ("softplus_backward fmod remainder", above(1e30)),
     ("hardsigmoid_backward binary_cross_entropy_backward", in_dtype("float64")),
     ("addmv batch_norm instance_norm multilabel_margin_loss fake_quantize_per_channel*", empty),
-    ("conv_tbc int_mm max_pool?d adaptive_max_pool3d_backward", strided),
+    ("conv_tbc ctc_loss int_mm max_pool?d adaptive_max_pool3d_backward", strided),
     ("median nanmedian", expanded),
     ("scaled_dot_product_attention", lambda case, _: (case.attrs.get("scale") or 0) < 0),
     ("scaled_dot_product_attention", lambda case, inputs: not_finite(case, inputs[:2])),
