@@ -202,8 +202,9 @@ def _values(scope: Scope) -> Iterator[Goal]:
         for position in scope.inputs_with(lambda tensor: tensor.dtype in goals.INDEX_DTYPES)[:1]:
             for dtype in dtypes[:3]:
                 # Only a large call is split among threads, which may then lose each other's sums.
-                shape = "large" if dtype == "float32" and "large" in scope.shapes else "medium"
-                yield goals.RepeatedIndices(dtype, position, flags, shape=shape)
+                is_large = dtype == "float32" and "large" in scope.shapes
+                shape, elements = ("large", 4 * MEDIUM) if is_large else ("medium", 0)
+                yield goals.RepeatedIndices(dtype, position, flags, shape=shape, fullness=elements)
 
 
 def goals_of(scope: Scope, usual: int, most: int) -> list[Goal]:

@@ -323,6 +323,10 @@ class RepeatedIndices(Goal):
             return None
         return replace(case, inputs=mapped(case.inputs, narrowed), attrs=case.attrs | dict(self.switches))
 
+    def fullness_of(self, case: Case) -> int:
+        """The elements that go to that place."""
+        return max(tensor.size for tensor in tensors_of(case.inputs[self.position :]))
+
 
 @dataclass(frozen=True)
 class ModelShape(Goal):
