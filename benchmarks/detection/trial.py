@@ -18,7 +18,7 @@ Misreading = Callable[[np.ndarray], np.ndarray]
 
 
 def _results(expectation: Expectation) -> list[np.ndarray]:
-    return [one.value.astype(NUMPY[one.dtype]).reshape(one.shape) for one in expectation.expected]
+    return [np.asarray(one.value).astype(NUMPY[one.dtype]).reshape(one.shape) for one in expectation.expected]
 
 
 class Trial:

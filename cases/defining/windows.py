@@ -89,11 +89,10 @@ def draw_image_shape(d: Draw, axes: int, *, batched: bool = False) -> Shape:
 
 
 def draw_image(d: Draw, shape: Shape, axes: int) -> Tensor:
-    """A data input. Half of the transposed ones have their channels last (NHWC)."""
-    image = d.tensor(shape)
-    if d.chance(0.5) and d.cell.layout == "transposed" and image.size:
-        channel = len(shape) - axes - 1
-        order = [*range(channel), *range(channel + 1, len(shape)), channel]
+    """A data input. Most transposed ones have their channels last (NHWC), or their rows (NCWH)."""
+    image, last = d.tensor(shape), len(shape) - 1 - d.choice((axes, 1))
+    if d.chance(0.8) and d.cell.layout == "transposed" and image.size:
+        order = [*range(last), *range(last + 1, len(shape)), last]
         return replace(image, strides=dense_strides(shape, order))
     return image
 

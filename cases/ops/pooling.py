@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from cases.cells.sizes import SMALL
 from cases.defining import pools
 from cases.defining.cuts import before_last
 from cases.defining.draw import Call, Draw
@@ -120,8 +121,13 @@ def _pools(axes: int) -> None:
     def draw(d: Draw) -> Call:
         shape = draw_image_shape(d, axes)
         attrs = draw_pool_attrs(d, shape[-axes:], adaptive="output_size" in d.spec.attrs)
+        if "output_size" in attrs and d.chance(0.4):
+            # Libraries have a kernel of their own for windows of one size, which is what models mostly have.
+            attrs["output_size"], window = [d.integer(2, 3) for _ in range(axes)], d.choice((2, 6, 7))
+            leading = shape[:-axes] if math.prod(shape) > SMALL else [min(n, 3) for n in shape[:-axes]]
+            shape = (*leading, *(window * count for count in attrs["output_size"]))
         if "return_indices" in d.spec.attrs:
-            attrs["return_indices"] = d.chance(0.4)
+            attrs["return_indices"] = d.chance(0.5)
         return d.call(draw_image(d, shape, axes), **attrs)
 
     def max_pool(
