@@ -22,6 +22,7 @@ Pass = Callable[[Case], Candidates]
 
 SHOWN = 64  # a tensor of up to this many elements ends with its values written out
 _SLICEABLE = 8192  # up to this many, its values are fixed so that the guilty ones can be cut out
+_GRAPH_PATIENCE = 6  # times the seconds: each try compiles a graph, and may end the process
 
 
 def _weight(value: Any) -> float:
@@ -93,7 +94,7 @@ def _in_earlier_calls(shrink_pass: Pass, case: Case) -> Candidates:
 class _Shrinker:
     def __init__(self, original: Case, still_fails: Callable[[Case], bool], seconds: float) -> None:
         self.original, self.still_fails = original, still_fails
-        self.deadline = time.monotonic() + seconds
+        self.deadline = time.monotonic() + seconds * (_GRAPH_PATIENCE if node_list_of(original) else 1)
         self.tried: set[int] = set()
 
     def _allowed(self, case: Case) -> bool:

@@ -25,7 +25,8 @@ def pool(g: GraphDraw, x: str) -> str:
     axes, side = _spatial_axes(g, x), g.d.integer(2, 3)
     window = {"kernel_size": side, "stride": g.d.integer(1, 2), "padding": int(g.d.chance(0.3))}
     if g.d.chance(0.5):
-        return g(f"max_pool{axes}d", x, **window, ceil_mode=g.d.chance(0.2))
+        # Before opset 22, ONNX counts a last window that starts in the padding, and its runtimes do not.
+        return g(f"max_pool{axes}d", x, **window, ceil_mode=not window["padding"] and g.d.chance(0.3))
     return g(f"avg_pool{axes}d", x, **window, count_include_pad=g.d.chance(0.5))
 
 

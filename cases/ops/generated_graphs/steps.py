@@ -136,6 +136,8 @@ def resizing(g: GraphDraw, x: str) -> str:
     require(g.rank(x) in (3, 4), "a batch of rows or images is resized")
     mode = g.d.choice(("nearest", "linear" if g.rank(x) == 3 else "bilinear"))
     corners = {"align_corners": True} if mode != "nearest" and g.d.chance(0.3) else {}
+    if g.d.chance(0.3):
+        return g("interpolate", x, size=[g.extent() for _ in g.shape(x)[2:]], mode=mode, **corners)
     factors = [g.d.choice((1.0, 2.0, 2.0, 4.0)) for _ in g.shape(x)[2:]]
     return g("interpolate", x, scale_factor=factors, mode=mode, **corners)
 
