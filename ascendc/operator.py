@@ -13,6 +13,7 @@ from ascendc.building.diagnosis import explained
 from ascendc.building.host import host_library
 from ascendc.building.kernels import ENTRY, KernelUnit, OperatorKernel
 from ascendc.building.sources import Sources
+from ascendc.host.formats import unpacked
 from ascendc.host.library import HostLibrary, HostTensor
 from ascendc.host.planning import Array, Plan, Planner
 from ascendc.host.tiling_layout import TilingLayout
@@ -94,11 +95,11 @@ class Operator:
         )
         results = []
         for result in plan.call["results"] if device.values else ():
-            shape, wanted = plan.outputs[result["output"]][result["member"]].shape, result["shape"]
+            tensor, wanted = plan.outputs[result["output"]][result["member"]], result["shape"]
             memory = by_name[definition.outputs[result["output"]].name][result["member"]]
-            values = device.download(memory, math.prod(shape)).astype(
-                BY_NAME[result["dtype"]].numpy, copy=False
-            )
+            shape, values = tensor.shape, device.download(memory, math.prod(tensor.blocked or tensor.shape))
+            values = unpacked(tensor, values, plan.groups) if tensor.blocked else values
+            values = values.astype(BY_NAME[result["dtype"]].numpy, copy=False)
             results.append(
                 values.reshape(wanted if wanted is not None and math.prod(wanted) == values.size else shape)
             )
@@ -123,7 +124,7 @@ def _place(
 def _allocate(
     device: npu.Device, name: str, tensor: HostTensor, initial: Sequence[float] | None
 ) -> npu.GlobalTensor:
-    dtype, count = _dtype_of(tensor), math.prod(tensor.shape)
+    dtype, count = _dtype_of(tensor), math.prod(tensor.blocked or tensor.shape)
     if initial is None or not device.values:
         return device.empty(dtype, count, name)
     return device.initialised(np.full(count, initial[0], dtype.numpy), name)

@@ -34,7 +34,7 @@ def host_library(compiler: Compiler, sources: Sources, operator: OperatorSources
     compile_own = partial(_project_object, compiler, sources, [f"-D{one}" for one in operator.host_defines])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         own = pool.map(compile_own, operator.host)
-        helpers = [pool.submit(compile_own, path) for path in operator.helpers]
+        helpers = [pool.submit(compile_own, path) for path in dict.fromkeys(operator.helpers)]
         ours = pool.map(partial(_runtime_object, compiler), sorted(_RUNTIME.glob("*.cpp")))
         objects = [*ours, *own]
         objects += [one.result() for one in helpers if not isinstance(one.exception(), CompileError)]

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import npu
+from ascendc.host.formats import in_blocks, packed
 from ascendc.host.library import HostLibrary, HostTensor, Operands, Tiling, attribute_words
-from ascendc.project.definition import NZ, Definition, Parameter
+from ascendc.project.definition import FILTER_FORMATS, Definition, Parameter
 from ascendc.project.requests import Operand, OperatorCall
 from npu import FRACTAL
 from npu.dtypes import BY_NAME
@@ -29,6 +30,7 @@ class Plan(NamedTuple):
     inputs: Operands
     outputs: Operands
     tiling: Tiling
+    groups: int  # of a convolution's filters
 
 
 class Planner:
@@ -69,14 +71,19 @@ class Planner:
             [HostTensor(dtype, layout, shape or ()) for dtype, shape in operand["tensors"]]
             for operand, layout in zip(call["inputs"], formats, strict=False)
         ]
-        for at in (at for at in range(len(inputs)) if formats[at] == NZ):
-            inputs[at] = list(map(_stored_as_nz, inputs[at]))
-            arrays[at] = [_as_nz(*pair) for pair in zip(inputs[at], arrays[at], strict=True)]
+        named = dict(zip((attr.name for attr in self._definition.attrs), call["attrs"], strict=True))
+        groups = named.get("groups", 1) if FILTER_FORMATS.keys() & formats else 1
+        inputs = [[in_blocks(tensor, groups) for tensor in tensors] for tensors in inputs]
+        arrays = [
+            [_stored(*pair, groups) for pair in zip(*both, strict=True)]
+            for both in zip(inputs, arrays, strict=True)
+        ]
         for at in self._definition.reads_values_of:
             inputs[at] = [_with_values(*pair) for pair in zip(inputs[at], arrays[at], strict=True)]
         attrs = attribute_words(self._definition, call["attrs"])
         outputs = self._outputs(call["outputs"], formats[len(inputs) :], inputs, attrs)
-        return Plan(call, arrays, inputs, outputs, self._host.tile(inputs, outputs, attrs))
+        outputs = [[in_blocks(one, groups, _lanes_of(one, inputs)) for one in tensors] for tensors in outputs]
+        return Plan(call, arrays, inputs, outputs, self._host.tile(inputs, outputs, attrs), groups)
 
     def _outputs(
         self, operands: Sequence[Operand], formats: Sequence[str], inputs: Operands, attrs: Sequence[int]
@@ -112,21 +119,14 @@ def _with_values(tensor: HostTensor, array: Array | None) -> HostTensor:
     return tensor._replace(address=array.ctypes.data)
 
 
-def _stored_as_nz(tensor: HostTensor) -> HostTensor:
-    if len(tensor.shape) < 2 or tensor.dtype not in BY_NAME:
-        raise NotImplementedError("only matrices of whole bytes can be given as NZ")
-    (*batch, rows, columns), lanes = tensor.shape, BY_NAME[tensor.dtype].per_block
-    return tensor._replace(blocked=(*batch, -(-columns // lanes), -(-rows // FRACTAL), FRACTAL, lanes))
+def _stored(tensor: HostTensor, array: Array | None, groups: int) -> Array | None:
+    return packed(tensor, array, groups) if tensor.blocked and array is not None else array
 
 
-def _as_nz(tensor: HostTensor, array: Array | None) -> Array | None:
-    """Groups of 32 bytes of columns, filled out with zeros, as CANN's TransData makes them."""
-    if array is None:
-        return None
-    (*batch, groups, fractals, _, lanes), (rows, columns) = tensor.blocked, tensor.shape[-2:]
-    padded = np.zeros((*batch, fractals * FRACTAL, groups * lanes), array.dtype)
-    padded[..., :rows, :columns] = array.reshape(tensor.shape)
-    return np.ascontiguousarray(padded.reshape(*batch, -1, groups, lanes).swapaxes(-2, -3))
+def _lanes_of(output: HostTensor, inputs: Operands) -> int:
+    """The cube's sums keep the 16 columns of its fractals, unless its factors are float32 too."""
+    is_narrowed = any(one.blocked and one.dtype == "float32" for tensors in inputs for one in tensors)
+    return FRACTAL if output.dtype in ("float32", "int32") and not is_narrowed else 0
 
 
 def _arrays_of(operand: Operand, given: Any) -> list[Array | None]:

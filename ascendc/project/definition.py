@@ -12,6 +12,8 @@ from ascendc.project.codes import DATA_TYPES, FORMAT_CODES, FORMATS
 # These have the same vector cores. The first that an operator is configured for is used.
 SOCS = ("ascend910b", "ascend910_93")
 NZ = "FRACTAL_NZ"
+# A convolution's blocked formats, with the dimensions that such a tensor has in PyTorch.
+IMAGE_FORMATS, FILTER_FORMATS = {"NC1HWC0": 4, "NDC1HWC0": 5}, {"FRACTAL_Z": 4, "FRACTAL_Z_3D": 5}
 
 
 class AttributeKind(StrEnum):

@@ -80,10 +80,12 @@ void open_pipe(Pool& pool, void* pipe) {
     pool = {0, static_cast<uint32_t>(capacity_of(Memory::UB)), 0, ++core->ids, true};
     forget_buffers(pool);
     core->pipe = pipe;
+    offer_pipe_flags();
     reset_modes();
 }
 
 void close_pipe(Pool& pool, void* pipe, bool drains) {
+    if (core->pipe == pipe) collect_pipe_flags();
     if (drains) barrier(Pipe::ALL);
     forget_buffers(pool);
     if (core->pipe == pipe) core->pipe = nullptr;
@@ -104,6 +106,7 @@ void reset_pool(Pool& pool) {
     forget_buffers(pool);
     if (pool.is_pipe) {
         for (uint8_t& events : core->taken_events) events = 0;
+        offer_pipe_flags();
     }
 }
 

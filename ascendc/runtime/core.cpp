@@ -94,6 +94,7 @@ extern "C" void npu_farm_run(const npu_farm::LaunchSettings* settings, int64_t i
     core = &own;
     if (!settings->auto_sync) issue(Op::SET_AUTO_SYNC, {});
     function(argument);
+    collect_pipe_flags();
     settle_pointer_store();
 }
 

@@ -57,6 +57,14 @@ struct Polling {
     int64_t fresh_reads, equal_turns;
 };
 
+// On a cube core, a TPipe starts by setting the first M_MTE1 flags, and ends by waiting for them. Published
+// kernels rely on that. Others set them again, so the engine hears only of the kernel's own sets.
+inline constexpr int PIPE_FLAGS = 3;
+struct PipeFlag {
+    bool is_offered, is_owed;
+    int32_t own_sets;
+};
+
 // The registers that configure the cube's instructions.
 struct CubeSettings {
     Image images[2];
@@ -84,6 +92,7 @@ struct Core {
     int32_t ids;
     void* pipe;
     uint8_t taken_events[64];
+    PipeFlag pipe_flags[PIPE_FLAGS];
 
     bool counts, is_masked, saturates, has_scale;
     int64_t count;  // the low word of the mask
@@ -121,6 +130,9 @@ void notice_polling(const Row& row, const Cell* cells);
 void require_field(const char* name, int64_t value, int64_t most);
 void require_one_core(const Operand& dst, const Operand& src);
 void load_table(const Operand& dst, const Operand& src, const Burst& burst);
+
+void offer_pipe_flags();
+void collect_pipe_flags();
 
 // Whether the scalar pipe has this place. A cube core's has no UB.
 bool reaches(const Operand& x);

@@ -17,6 +17,12 @@ Cell with_pitch(const Operand& x, int64_t pitch) {
     return cell;
 }
 
+// Biases of 16 bits come 32 at a time. Half of those may fall past the table's last buffer, where nothing is.
+bool ends_past_last_buffer(const Operand& dst, int64_t bytes) {
+    const uint64_t end = local_pointer(Memory::BT, core->pipe_tops[static_cast<int>(Memory::BT)]);
+    return dst.buffer > 0 && dst.address + bytes == end + SUMS_ROW;
+}
+
 // With `bits`, each repeat is a square of such elements that is transposed.
 void move_fractals(const Operand& dst, const Operand& src, int bits,
                    const AscendC::LoadData2dTransposeParams& p) {
@@ -90,7 +96,9 @@ void copy_to_fractals(const Operand& dst, const Operand& src, const AscendC::Nd2
 
 void load_table(const Operand& dst, const Operand& src, const Burst& burst) {
     if (!burst.rows || !burst.bytes) return;
-    const int64_t count = burst.bytes / size_of(src.dtype);
+    int64_t count = burst.bytes / size_of(src.dtype);
+    if (dst.dtype != src.dtype && burst.rows == 1 && ends_past_last_buffer(dst, count * size_of(dst.dtype)))
+        count -= FRACTAL;
     const Cell cells[] = {with_pitch(dst, count * size_of(dst.dtype) + burst.target_gap),
                           with_pitch(src, burst.bytes + burst.source_gap)};
     issue_cells(Op::LOAD_TABLE, cells, 2, {count, burst.rows});

@@ -19,8 +19,21 @@ uint8_t& taken_events(Route route) {
     return core->taken_events[static_cast<int>(route.producer) * 8 + static_cast<int>(route.consumer)];
 }
 
+constexpr Route L0_IS_FREE{Pipe::M, Pipe::MTE1};
+
+// Whether this is a wait that the TPipe's set answers.
+bool takes_pipe_flag(Op op, Route route, uint64_t event) {
+    if (route.producer != L0_IS_FREE.producer || route.consumer != L0_IS_FREE.consumer || event >= PIPE_FLAGS)
+        return false;
+    PipeFlag& flag = core->pipe_flags[event];
+    if (op == Op::WAIT_FLAG && !flag.own_sets && std::exchange(flag.is_offered, false))
+        return flag.is_owed = true;
+    flag.own_sets += op == Op::SET_FLAG ? 1 : -1;
+    return false;
+}
+
 void flag(Op op, Route route, int64_t event) {
-    if (!has_pipe(route.producer) || !has_pipe(route.consumer)) return;
+    if (!has_pipe(route.producer) || !has_pipe(route.consumer) || takes_pipe_flag(op, route, event)) return;
     issue(op, {}, {event, static_cast<int>(route.consumer)}, static_cast<int>(route.producer));
 }
 
@@ -37,6 +50,18 @@ void set_flag(Route route, int64_t event) {
 
 void wait_flag(Route route, int64_t event) {
     route.producer == route.consumer ? barrier(route.consumer) : flag(Op::WAIT_FLAG, route, event);
+}
+
+void offer_pipe_flags() {
+    for (PipeFlag& flag : core->pipe_flags) flag.is_offered = !flag.is_owed;
+    taken_events(L0_IS_FREE) |= (1 << PIPE_FLAGS) - 1;
+}
+
+void collect_pipe_flags() {
+    for (int event = 0; event < PIPE_FLAGS; ++event) {
+        core->pipe_flags[event].is_offered = false;
+        if (std::exchange(core->pipe_flags[event].is_owed, false)) wait_flag(L0_IS_FREE, event);
+    }
 }
 
 void barrier(Pipe pipe) {

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendc.project.definition import NZ, Definition, Parameter, Variant
+from ascendc.project.definition import FILTER_FORMATS, IMAGE_FORMATS, NZ, Definition, Parameter, Variant
 from ascendc.project.requests import Described, Operand, OperatorCall, Result
 from cases import Output, Tensor
 from cases.dtypes import NUMPY, is_float
@@ -21,10 +21,11 @@ _FACTORS = 2  # the first inputs of a product
 
 
 def has_known_formats(definition: Definition, variant: Variant) -> bool:
-    """An input can also be given as NZ."""
-    inputs = len(definition.inputs)
+    """An input can also be given as NZ, and a convolution's tensors in their blocks."""
+    blocked = IMAGE_FORMATS | FILTER_FORMATS if FILTER_FORMATS.keys() & variant.formats else {}
     return all(
-        name in CHANNELS_FIRST or (name == NZ and at < inputs) for at, name in enumerate(variant.formats)
+        name in CHANNELS_FIRST or name in blocked or (name == NZ and at < len(definition.inputs))
+        for at, name in enumerate(variant.formats)
     )
 
 
@@ -161,7 +162,9 @@ class Operands:
 
         def likeness(number: int) -> tuple[int, int]:
             theirs, formats = variants[number]
-            return sum(map(str.__eq__, theirs, map(str, dtypes))), -formats.count(NZ)
+            return sum(map(str.__eq__, theirs, map(str, dtypes))), sum(
+                name in CHANNELS_FIRST for name in formats
+            )
 
         return max(fitting, key=likeness)
 

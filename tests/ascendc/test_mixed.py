@@ -50,6 +50,13 @@ def test_an_undeclared_kernel_gets_only_the_cores_that_it_uses():
     assert (cubes, vectors) == ((2, 0), (0, 2))
 
 
+def test_the_forms_that_published_libraries_use():
+    x = matrices(1)
+    assert_array_equal(run("undocumented", x, False)[0], x @ x)
+    with pytest.raises(npu.HazardError, match="deadlock"):  # the TPipe's end waits for that flag
+        run("undocumented", x, True)
+
+
 def test_more_blocks_than_cube_cores_may_wait_only_within_a_block():
     x = matrices(30)
     assert_array_equal(run("undeclared", x)[0], -(x @ x))

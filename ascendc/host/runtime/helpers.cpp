@@ -113,3 +113,15 @@ ge::graphStatus InferShape4Elewise(gert::InferShapeContext* context) {
 }
 
 }  // namespace Ops::Base
+
+namespace tuningtiling {
+class TuningTilingDef;
+}
+
+// CANN's bank of tuned tilings is empty here, so a tiling that asks it goes on to compute its own.
+namespace RuntimeKb {
+uint32_t QueryBank(const void*, size_t, const std::string&, const std::string&, uint32_t,
+                   std::shared_ptr<tuningtiling::TuningTilingDef>&) {
+    return 1;
+}
+}  // namespace RuntimeKb

@@ -146,8 +146,7 @@ NPU_FARM_DATA_COPY(LocalTensor, LocalTensor)
 
 // Biases become float on their way into the table.
 template <class T, class U>
-requires(!std::is_same_v<T, U>) void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src,
-                                              const DataCopyParams& repeatParams) {
+void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCopyParams& repeatParams) {
     npu_farm::copy_blocks(dst.place, src.place, repeatParams);
 }
 

@@ -73,3 +73,29 @@ void SquareThenNegateTwice(GM_ADDR out, GM_ADDR x, GM_ADDR between, GM_ADDR nega
     vector_alone_kernel* npu_farm::Launch(2)(out, negated, nullptr, 0);
 }
 ASCENDC_ENTRY(host_function, SquareThenNegateTwice)
+
+// The same product as published libraries write it: tensors placed by hand, built-in instructions, the
+// earlier Fixpipe, and a wait for the flag that a TPipe sets.
+__global__ __cube__ void Undocumented(GM_ADDR out, GM_ADDR x, GM_ADDR, int keepsFlag) {
+    TPipe pipe;
+    LocalTensor<half> staged, b;
+    staged.InitBuffer(64, AREA);
+    staged.address_.logicPos = static_cast<uint8_t>(TPosition::A1);
+    b.address_.logicPos = static_cast<uint8_t>(TPosition::B2);
+    b.address_.bufferAddr = 512;
+    auto *l1 = reinterpret_cast<__cbuf__ half*>(64), *a = reinterpret_cast<__ca__ half*>(0);
+    copy_gm_to_cbuf_multi_nd2nz_b16(l1, reinterpret_cast<__gm__ half*>(x), 0, 1, 16, 16, 0, 16, 16, 1, 0);
+    PipeBarrier<PIPE_ALL>();
+    WaitFlag<HardEvent::M_MTE1>(2);
+    load_cbuf_to_ca(a, l1, 0, 1, 0, 0, 0, false);
+    LoadDataImpl(b, staged, LoadData2DParams(0, 1, 0, 0, 0, true, 0));
+    PipeBarrier<PIPE_ALL>();
+    mad(reinterpret_cast<__cc__ float*>(1024), a, reinterpret_cast<half*>(b.GetPhyAddr()), 16, 16, 16, 3,
+        false, false, true);
+    if (!keepsFlag) SetFlag<HardEvent::M_MTE1>(2);
+    FixpipeParams<float> params(1, 32, 0, 16);
+    params.nz2ndParams = {true, 1, 0, 0, 16};
+    params.unitFlag = 3;
+    Fixpipe(Global(out), LocalTensor<float>(TPosition::CO1, 1024, AREA), params);
+}
+ASCENDC_ENTRY(undocumented, Undocumented)

@@ -75,7 +75,11 @@ private:
 
 struct StorageFormat {
     ge::Format format = ge::FORMAT_ND;
-    ge::Format GetOriginFormat() const { return format == ge::FORMAT_FRACTAL_NZ ? ge::FORMAT_ND : format; }
+    ge::Format GetOriginFormat() const {
+        if (format == ge::FORMAT_NDC1HWC0 || format == ge::FORMAT_FRACTAL_Z_3D) return ge::FORMAT_NCDHW;
+        if (format == ge::FORMAT_NC1HWC0 || format == ge::FORMAT_FRACTAL_Z) return ge::FORMAT_NCHW;
+        return format == ge::FORMAT_FRACTAL_NZ ? ge::FORMAT_ND : format;
+    }
     ge::Format GetStorageFormat() const { return format; }
 };
 
