@@ -123,7 +123,7 @@ void read_tiling(void* data, const void* tiling, size_t bytes) {
     if (address && !is_in_window(address)) {
         std::memcpy(data, tiling, bytes);
     } else {
-        issue(Op::READ_TILING, {}, {static_cast<int64_t>(bytes), 0});
+        if (core->settings->engine) issue(Op::READ_TILING, {}, {static_cast<int64_t>(bytes), 0});
         load({address, Operand::BY_ADDRESS}, data, bytes);
     }
 }
