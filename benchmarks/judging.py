@@ -18,7 +18,7 @@ from cases import Case, Expectation, Generation, Tensor
 from cases.dtypes import Array
 from farm.host.process_setup import keep_freed_memory
 
-MOST_NANOSECONDS, MOST_MEMORY = 30, 6
+MEDIAN_NANOSECONDS, MOST_NANOSECONDS, MOST_MEMORY = 8, 30, 4
 PLAIN = {"modes": ("static",), "shapes": ("ragged",), "values": ("ordinary",), "layouts": ("dense",)}
 LEAST_ELEMENTS, DRAWS = 500_000, 60
 
@@ -86,7 +86,7 @@ def _times(ops: Sequence[str], seed: int) -> Iterator[Measure]:
     if of_any_kind:
         median, (most, dearest) = statistics.median(time for time, _ in of_any_kind), max(of_any_kind)
         yield Measure(
-            "judging any dtype, values and layout: median", median, MOST_NANOSECONDS, "ns an element"
+            "judging any dtype, values and layout: median", median, MEDIAN_NANOSECONDS, "ns an element"
         )
         yield Measure(
             f"judging the dearest of those, {dearest:.100}", most, MOST_NANOSECONDS, "ns an element"

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from cases.cells import portable
 from cases.dtypes import NUMPY, Array, is_float, limits
 from cases.references import tiles
-from cases.references.compiled.recorded import TileFunction
+from cases.references.compiled.tile_functions import TileFunction
 from cases.tensor import Number, Tensor
 
 Fill = Callable[[Generator, Tensor], Array]

@@ -1,4 +1,4 @@
-"""Where a large call can be cut into independent pieces, so that its reference needs little memory."""
+"""Where a large call falls into independent pieces. This saves memory if its formula needs whole arrays."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

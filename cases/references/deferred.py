@@ -1,4 +1,4 @@
-"""What a spec of release 0.1 may import. Large arrays now need no marks."""
+"""For the specs of users that import `piecewise`. Large arrays are recorded without any mark."""
 
 from typing import TypeVar
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from cases.dtypes import NUMPY, Array, limits
-from cases.references.compiled.recorded import is_recorded, patch_step, recorded, step, tiles_of
+from cases.references.compiled.recorded import is_recorded, recorded, step, tiles_of
+from cases.references.compiled.tile_functions import patch_step
 
 _FEW = 2048  # elements, up to which one call of numpy beats several quicker ones
 _EXPONENT_BITS = 0x7FF << 52

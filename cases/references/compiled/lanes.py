@@ -153,6 +153,8 @@ class Lanes(NDArrayOperatorsMixin):
 
     def astype(self, dtype: DType) -> Any:
         signed = self.dtype.kind == "i"
+        if dtype == self.dtype:
+            return self
         if dtype == BOOL:
             return self != 0
         if self.dtype == NUMPY["bfloat16"]:

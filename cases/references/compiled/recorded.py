@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum, auto
-from functools import cache, lru_cache, partial, partialmethod
+from functools import lru_cache, partial, partialmethod
 from itertools import repeat
 from operator import itemgetter
 from typing import Any, cast
@@ -22,7 +22,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from cases.dtypes import Array
 from cases.references import tiles
-from cases.references.compiled.program import Patch, Program, Step
+from cases.references.compiled.program import Program, Step
 from cases.references.tiles import is_large
 from cases.tensor import Shape
 
@@ -136,7 +136,7 @@ def _one_result(ufunc: np.ufunc, at: int, *operands: Array) -> Any:
     return ufunc(*operands)[at]
 
 
-def _program(arrays: Sequence[Array], work: int = 0, quick: bool = True) -> Program:
+def program_of(arrays: Sequence[Array], work: int = 0, quick: bool = True) -> Program:
     return Program([cast("Step", start_of(array)) for array in arrays], work or arrays[0].size, quick)
 
 
@@ -145,7 +145,7 @@ def tiles_of(*arrays: Array) -> Iterator[list[Array]]:
     if not any(map(is_recorded, arrays)):
         yield list(arrays)
         return
-    program, size = _program(arrays), arrays[0].size
+    program, size = program_of(arrays), arrays[0].size
     for start in range(0, size, tiles.CHUNK):
         yield program.run(start, min(tiles.CHUNK, size - start))
 
@@ -155,7 +155,7 @@ def stretches_of(
 ) -> Iterator[list[Array]]:
     """Plain flat parts of arrays of one size."""
     waiting = [array for array in arrays if is_recorded(array) and cast("Step", array).array is None]
-    program = _program(waiting, quick=quick) if waiting else None
+    program = program_of(waiting, quick=quick) if waiting else None
     for part in parts:
         computed = {id(array): np.empty(part.stop - part.start, array.dtype) for array in waiting}
         for start in range(part.start, part.stop, tiles.CHUNK) if program else ():
@@ -185,7 +185,7 @@ def folded(
     """`combine.reduce` of each of some arrays of one shape, in one pass."""
     if not any(map(is_recorded, arrays)):
         return [combine.reduce(array, axes, keepdims=keepdims, **options) for array in arrays]
-    shape, program = arrays[0].shape, _program(arrays)
+    shape, program = arrays[0].shape, program_of(arrays)
     axes = np.lib.array_utils.normalize_axis_tuple(axes, len(shape))
     kept = tuple(1 if axis in axes else extent for axis, extent in enumerate(shape))
     results: list[Array] = []
@@ -273,13 +273,13 @@ class Recorded(Step, NDArrayOperatorsMixin):
         return np.ndarray(self.shape, self.dtype, bytes(self.dtype.itemsize), strides=(0,) * self.ndim)
 
     def _moved(self, view: Callable[[Array], Array] | Shape) -> Any:
-        """A small part is worked out at once."""
+        """A small part is worked out at once. It is read-only, as writing to it would not reach the whole."""
         if self.array is not None and (callable(view) or self.array.flags.c_contiguous):
             array = view(self.array) if callable(view) else self.array.reshape(view)
             return recorded(array)
         shape = view(self._form()).shape if callable(view) else view
         result = Recorded(shape, self.dtype, "move", (_operand(self, None), view))
-        return result if is_large(result.size) and is_recording() else whole(cast("Array", result))
+        return result if is_large(result.size) and is_recording() else np.asarray(result)
 
     def __getitem__(self, index: Any) -> Any:
         parts = index if isinstance(index, tuple) else (index,)
@@ -305,7 +305,7 @@ class Recorded(Step, NDArrayOperatorsMixin):
         return self.reshape(self._form().squeeze(axis).shape)
 
     def astype(self, dtype: Any, **_: Any) -> Any:
-        return self if self.dtype == dtype else step("astype", np.dtype(dtype), [self])
+        return self if self.dtype == dtype and is_recording() else step("astype", np.dtype(dtype), [self])
 
     def view(self, dtype: Any) -> Any:
         same_size = np.dtype(dtype).itemsize == self.dtype.itemsize
@@ -349,34 +349,3 @@ class Recorded(Step, NDArrayOperatorsMixin):
         if 2 * math.prod(shape) > self.size or not shape:
             return gather(np.asarray(self))
         return whole(cast("Array", Recorded(shape, self.dtype, "move", (self, gather))))
-
-
-class TileFunction:
-    """An element-wise function that is recorded once. It works on what is put in its `arguments`."""
-
-    def __init__(self, f: Callable[..., Array], dtypes: Sequence[Any], work: int) -> None:
-        self.arguments = [np.empty(tiles.CHUNK, dtype) for dtype in dtypes]
-        with recording(Recording.ON):
-            self._program = _program([f(*map(start_of, self.arguments))], work)
-
-    def __call__(self, size: int) -> Array:
-        return self._program.run(0, size)[0]
-
-
-def patch_step(old: Array, where: Array, f: Callable[..., Array], operands: Sequence[Any]) -> Array:
-    """Record that `f` of the operands replaces the `old` elements under a mask, which is seldom set."""
-    work = old.size // 2
-
-    @cache
-    def function_of(*dtypes: Any) -> TileFunction:
-        return TileFunction(lambda old, mask, *others: np.where(mask, f(*others), old), dtypes, work)
-
-    def overwrite(*arrays: Array) -> None:
-        function, (result, mask) = function_of(*[array.dtype for array in arrays]), arrays[:2]
-        count = int(np.count_nonzero(mask))
-        places, size = (mask.nonzero()[0], count) if 4 * count < mask.size else (slice(None), result.size)
-        for argument, array in zip(function.arguments, arrays, strict=True):
-            argument[:size] = array[places] if array.ndim else array
-        result[places] = function(size)
-
-    return step(Patch(overwrite), old.dtype, (old, where, *operands))  # type: ignore[no-any-return]

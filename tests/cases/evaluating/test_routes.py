@@ -10,6 +10,7 @@ import pytest
 import cases
 from cases import Approx, Case, Tensor, elementwise, maths
 from cases.cells.values import classes_for
+from cases.defining import cuts
 from cases.defining.registry import IN_USE
 from cases.evaluating import reference
 from cases.judging import rules
@@ -151,11 +152,19 @@ def overwriting(x: Approx) -> Approx:
     return x.like(doubled)
 
 
+def overwriting_a_view(x: Approx) -> Approx:
+    doubled = x.value * 2
+    for at in range(len(doubled)):
+        row = doubled[at : at + 1]
+        row[row < 0] = 0
+    return x.like(doubled)
+
+
 def plain_formula(x: Approx) -> Approx:
     return maths.maximum(x * 2, 0)
 
 
-@pytest.mark.parametrize("formula", [overwriting, plain_formula])
+@pytest.mark.parametrize("formula", [overwriting, overwriting_a_view, plain_formula])
 def test_a_users_formula_is_compiled_unless_it_needs_plain_arrays(formula):
     token = IN_USE.set(dict(cases.specs()))
     try:
@@ -169,6 +178,20 @@ def test_a_users_formula_is_compiled_unless_it_needs_plain_arrays(formula):
             assert expectation.judge([x * 2]).status == "wrong"
     finally:
         IN_USE.reset(token)
+
+
+@pytest.mark.parametrize(
+    ("op", "cut"),
+    [
+        ("layer_norm", cuts.between_rows),
+        ("gemma_rms_norm", cuts.between_rows_like(1)),
+        ("matmul", cuts.of_product),
+    ],
+)
+def test_a_users_cut_gives_the_same_outputs(op, cut, monkeypatch):
+    monkeypatch.setitem(cases.specs(), op, replace(cases.specs()[op], cut=cut))
+    for case in some_cases(op, 12):
+        assert_routes_agree(case)
 
 
 def test_a_cut_output_keeps_its_several_right_answers():
