@@ -64,7 +64,7 @@ def convolve_depthwise(
 
 
 def _cut(ctx: Context, sweeps: Sequence[Sweep], rows: int, lanes: int, x: DType, y: DType) -> tuple[Cut, int]:
-    """Blocks of at most `rows` that come out even, and how many pixels of the input come in at a time."""
+    """Blocks of about `rows` that come out even, and how many pixels of the input come in at a time."""
     room = 16 * ctx.tile(16) // lanes - 4 * ctx.slots - 8  # less the bias
     staged = max(room // (4 * ctx.slots * x.size), 1)
     room -= staged * ctx.slots * x.size
@@ -72,9 +72,11 @@ def _cut(ctx: Context, sweeps: Sequence[Sweep], rows: int, lanes: int, x: DType,
     def size(cut: Cut) -> int:
         return 4 * (cut.pixels + cut.taps) + (8 + ctx.slots * y.size) * cut.rows
 
+    line = sweeps[-1].steps
+    rows = round_up(rows, line) if rows > line else rows  # blocks of whole lines repeat their instructions
     cut = Cut.fitting(sweeps, rows, room, size)
-    line = cut.across.steps
     step = line if cut.rows >= line else ceil_div(cut.rows, 8)
+    cut = cut._replace(rows=cut.rows // step * step)
     while (
         cut.rows + step <= min(rows, line * cut.down.steps)
         and size(cut._replace(rows=cut.rows + step)) <= room
