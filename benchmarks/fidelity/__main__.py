@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.fidelity.errors import Timed, show_errors
 from benchmarks.fidelity.fitting import show_fit
-from benchmarks.fidelity.libraries import Job, jobs_for
+from benchmarks.fidelity.libraries import Job, jobs_for, total_us
 from benchmarks.fidelity.rows import read_rows
 from farm import chips
 from farm.libraries.naming import snapshot_of
@@ -21,18 +21,15 @@ from farm.profiling.measuring import timing_host
 from farm.settings import load_settings
 
 
-def _time_of(job: Job, shown: bool) -> float | None:
-    profiles = job.profiles({})
-    if failed := next((one for one in profiles if one.time_us is None), None):
+def _is_timed(job: Job, shown: bool) -> bool:
+    if failed := next((one for one in job.own_profiles if one.time_us is None), None):
         print(f"left out {job.row.name}: {failed.status}: {failed.reason}", flush=True)
-        return None
-    time_us = sum(one.time_us or 0 for one in profiles)
-    if shown:
-        slowest = max(profiles, key=lambda one: one.time_us or 0)
+    elif shown:
+        time_us, slowest = total_us(job.own_profiles), max(job.own_profiles, key=lambda one: one.time_us or 0)
         causes = diagnosis.figures(slowest.report, chips.read_chip(chips.DEFAULT_CHIP))["diagnosis"]
         times = f"{job.row.time_us:8.1f} us measured,{time_us:8.1f} modelled,{time_us / job.row.time_us:6.2f}"
         print(f"{job.row.name:30}{times}  {slowest.case.describe()}\n{'':32}{'; '.join(causes)}", flush=True)
-    return time_us
+    return not failed
 
 
 def main() -> None:
@@ -47,11 +44,10 @@ def main() -> None:
     with ExitStack() as stack:
         libraries = (snapshot_of(lib, load_settings()) for lib in given.lib or ["opsnn"])
         hosts = [stack.enter_context(timing_host(library, chips.DEFAULT_CHIP)) for library in libraries]
-        jobs = [job for host in hosts for job in jobs_for(host, rows)]
-        timed = [(job, time_us) for job in jobs if (time_us := _time_of(job, given.rows))]
-        show_errors([Timed(job.row, job.group, time_us) for job, time_us in timed])
-        if given.fit and timed:
-            show_fit(timed)
+        jobs = [job for host in hosts for job in jobs_for(host, rows) if _is_timed(job, given.rows)]
+        show_errors([Timed(job.row, job.group, total_us(job.own_profiles)) for job in jobs])
+        if given.fit:
+            show_fit(jobs)
 
 
 if __name__ == "__main__":

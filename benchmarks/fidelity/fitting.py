@@ -13,7 +13,7 @@ from scipy.optimize import least_squares
 import npu
 from benchmarks.fidelity.calls import Group
 from benchmarks.fidelity.errors import Timed, show_errors
-from benchmarks.fidelity.libraries import SAME_KERNEL, Job
+from benchmarks.fidelity.libraries import SAME_KERNEL, Job, total_us
 
 Floats = NDArray[np.float64]
 # Only what has no published figure, or several. All are physical, and hold for every operator.
@@ -22,7 +22,6 @@ FITTED = (
     "code_fetch",
     "tiling_fetch",
     "tiling_line",
-    "issue",
     "queue_operation",
     "scalar_access",
     "vector_startup",
@@ -30,8 +29,10 @@ FITTED = (
     "unaligned_store",
     "memory_rate",
 )
-# Another kernel than the measured one says less about the chip. Those of other groups say too little.
-WEIGHTS = {SAME_KERNEL: 1.0, Group.VECTOR: 0.5}
+# Any good kernel for these only streams, so their rows count as if it were the measured one.
+STREAMING = ("sigmoid", "maximum")
+OTHER_KERNEL_WEIGHT = 0.2  # the errors of other vector kernels are mostly the kernels' differences
+MOST_INSTRUCTIONS = 70_000  # of another kernel than the measured one: longer ones would slow the fit
 STEP = 0.25
 FURTHEST = 4  # times a cost, or a part of it: beyond that the slopes say nothing
 SMALL_ERROR = 0.07  # larger ones count by their size, and not by its square
@@ -44,16 +45,26 @@ def _scaled(factors: Mapping[str, float]) -> dict[str, float]:
 
 
 def _times(jobs: Sequence[Job], timing: Mapping[str, float]) -> Floats:
-    return np.array([sum(one.time_us or 0 for one in job.profiles(timing)) for job in jobs])
+    return np.array([total_us(job.profiles(timing)) for job in jobs])
 
 
-def show_fit(timed: Sequence[tuple[Job, float]]) -> None:
-    """Takes each job with its time at the chip's own costs."""
-    jobs = [job for job, _ in timed if job.group in WEIGHTS]
-    own = np.array([time_us for job, time_us in timed if job.group in WEIGHTS])
+def _is_worth_fitting(job: Job) -> bool:
+    is_quick = job.own_profiles[0].report.count("instructions") <= MOST_INSTRUCTIONS
+    return job.group == SAME_KERNEL or (job.group == Group.VECTOR and is_quick)
+
+
+def _weight(job: Job) -> float:
+    return 1.0 if job.group == SAME_KERNEL or job.row.operator in STREAMING else OTHER_KERNEL_WEIGHT
+
+
+def show_fit(timed: Sequence[Job]) -> None:
+    jobs = list(filter(_is_worth_fitting, timed))
+    if len({job.row.operator for job in jobs}) < 2:
+        raise SystemExit("--fit needs rows of at least two vector operators")
+    own = np.array([total_us(job.own_profiles) for job in jobs])
     slopes = np.stack([(_times(jobs, _scaled({name: 1 + STEP})) - own) / STEP for name in FITTED], axis=1)
     measured = np.array([job.row.time_us for job in jobs])
-    weights = np.array([WEIGHTS[job.group] for job in jobs])
+    weights = np.array(list(map(_weight, jobs)))
 
     def fitted_to(kept: NDArray[np.bool_]) -> dict[str, float]:
         def errors(factors: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """The rows that a library can be timed on, and their modelled times."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from benchmarks.fidelity.calls import calls_of
 from benchmarks.fidelity.kernel_calls import kernel_call_of
@@ -14,7 +15,8 @@ from farm.profiling.measuring import Configured, Profile, measure
 SAME_KERNEL = "the measured kernel"
 
 
-class Job(NamedTuple):
+@dataclass
+class Job:
     row: Row
     group: str
     host: Host
@@ -24,6 +26,14 @@ class Job(NamedTuple):
         """As `farm profile` gives them, with these costs in place of the chip's."""
         options = {"chip": {"timing": dict(timing)}} if timing else {}
         return list(measure(self.calls, Configured(self.host, options)))
+
+    @cached_property
+    def own_profiles(self) -> list[Profile]:
+        return self.profiles({})
+
+
+def total_us(profiles: Sequence[Profile]) -> float:
+    return sum(one.time_us or 0 for one in profiles)
 
 
 def jobs_for(host: Host, rows: Sequence[Row]) -> Iterator[Job]:

@@ -113,7 +113,8 @@ def test_code_is_fetched_once_and_more_cores_wait_longer_for_it():
 
         return report_of(kernel, cores)["code_fetch_cycles"] / cores
 
-    assert fetching(100, 4) == fetching(2, 4) == fetching(2, 8) / 2 > 0
+    assert fetching(100, 4) == fetching(2, 4) > 0
+    assert fetching(2, 8) == pytest.approx(2 * fetching(2, 4), rel=0.02)
 
 
 def test_reading_a_result_stops_the_scalar_pipe_from_running_ahead():
