@@ -90,7 +90,7 @@ class Launch:
                     self.fail(Fault.UNPAIRED_FLAG, what, [])
             log.pending.append(_END_LAUNCH)
         except BaseException as error:
-            _spare.runners.clear()  # they would keep the abandoned cores alive
+            _spare.clear()  # they would keep the abandoned cores alive
             if isinstance(error, Exception):
                 self.machine.flush()  # a hazard that came before the exception is its likely cause
             raise
@@ -132,7 +132,7 @@ class Launch:
 
     def _next_to_run(self) -> Any:
         if self._started < self.size:
-            runner = _spare.runners.pop() if _spare.runners else greenlet(_run_launches)
+            runner = _spare.runners.pop() if _spare.runners else _spare.starter()
             runner.parent = self._caller  # which gets its exceptions
             return runner
         ready = next((at for at, waiter in enumerate(self._waiters) if waiter.can_go_on()), None)
@@ -169,7 +169,21 @@ class _Spare(threading.local):
     """Greenlets that have no core to run. A new one costs as much as thirty instructions."""
 
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self.runners: list[Any] = []
+        self._starter: Any = None
+
+    def starter(self) -> Any:
+        """It starts all runners: each inherits the stack depth of the greenlet that starts it."""
+        self._starter = self._starter or greenlet(_start_runners)
+        return self._starter
+
+
+def _start_runners() -> NoReturn:
+    while True:
+        greenlet(_run_launches, getcurrent().parent).switch()
 
 
 def _run_launches() -> NoReturn:

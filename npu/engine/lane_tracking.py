@@ -1,5 +1,6 @@
 """How a lane-by-lane instruction passes undefined bytes on. It runs before the values are computed."""
 
+from npu.engine.elements import INT16, INT32
 from npu.engine.jit import i64, inlined, linked, trailing_zeros, u8
 from npu.engine.masks import lane_bytes, lane_offset, lanes_taken, row_extent
 from npu.engine.state import Row, State
@@ -55,12 +56,13 @@ def _needs_bits(s: State, row: Row, r: int, first: int) -> bool:
     """Whether a block must be tracked bit by bit: masks are combined and copied with these instructions."""
     if row.op == Op.MOVE or row.op == Op.NOT:
         return has_partial_bytes(s, operand(s, 1), lane_offset(layout(s, 1), r, first))
-    return row.op == Op.AND or row.op == Op.OR
+    return row.op == Op.AND or row.op == Op.OR or (row.op == Op.ADD and operand(s, 0).dtype in (INT16, INT32))
 
 
 @linked
 def _track_bits(s: State, row: Row, r: int, first: int, count: int, origin: int) -> None:
     size, taken = layout(s, 0).bits // 8, lanes_taken(s, first, count)
+    carried = 0
     for byte in range(count * size):
         if not taken >> byte // size & 1:
             continue
@@ -71,6 +73,9 @@ def _track_bits(s: State, row: Row, r: int, first: int, count: int, origin: int)
             bits, value = undefined_bits(s, x, at) if is_tensor(x) else 0, u8(place.address)[at] & 255
             undefined |= bits
             settled |= ~bits & (~value if row.op == Op.AND else value)
+        if row.op == Op.ADD:  # an undefined bit reaches only those above it
+            undefined, settled = (undefined | -undefined | (carried if byte % size else 0)) & 255, 0
+            carried = 255 if undefined else 0
         set_bits(s, operand(s, 0), lane_offset(layout(s, 0), r, first) + byte, undefined & ~settled, origin)
 
 

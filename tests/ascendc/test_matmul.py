@@ -1,6 +1,8 @@
 """The Matmul class. Inputs are small whole numbers, so every result is exact."""
 
+import inspect
 import re
+import sys
 from enum import IntEnum
 
 import numpy as np
@@ -237,3 +239,15 @@ def test_batches_in_each_layout():
     assert np.array_equal(
         result("sbngd", *rows_first[:2], batch_tiling(3, 3, 3), (6, 6, 0), rows_first[2]), rows_first[3]
     )
+
+
+def test_all_cores_of_the_chip_can_wait_at_once():
+    a, b = numbers(np.float16, 48 * 16, 16), numbers(np.float16, 16, 32)
+    result, tiled = np.zeros((48 * 16, 32), np.float32), tiling(48 * 16, 32, 16, (16, 32, 16), singleCoreM=16)
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(len(inspect.stack(0)) + 200)
+    try:
+        got = run("from_vector_cores", [a, b], result, [tiled, Route.SYNC_BLOCKS, 0], 24, [result])[0]
+    finally:
+        sys.setrecursionlimit(limit)
+    assert np.array_equal(got, 2 * product(a, b))

@@ -51,6 +51,22 @@ def test_a_mask_or_a_select_can_clear_undefined_lanes():
         assert_array_equal(result, [*X[:8], *[0] * 8])
 
 
+def test_the_low_bytes_of_an_integer_sum_do_not_depend_on_the_high_ones():
+    def adding(written):
+        def body(y):
+            masks = npu.local(int32, 8)
+            masks.view(uint8).set_value(written, 3)
+            npu.add(masks, masks, masks, 1)
+            npu.duplicate(y, 0, 8)
+            y.set_value(0, masks.view(uint8).get_value(written))
+
+        return in_ub(body, [], (int32, (8,)))
+
+    assert adding(0)[0][0] == 6
+    with pytest.raises(npu.HazardError, match="unwritten-read"):
+        adding(1)
+
+
 def test_undefined_bytes_may_be_stored_and_then_overwritten():
     def kernel(y):
         tile = npu.local(float32, 8)

@@ -25,7 +25,7 @@ def test_the_example_passes_on_generated_cases(farm):
         (KERNEL, "SetTensorB(weightGm, true)", "SetTensorB(weightGm)", "hazard", "out-of-bounds"),
         (KERNEL, "outQueue.EnQue(out);\n        out = outQueue.DeQue<float>();", "", "hazard", "race-raw"),
         (KERNEL, "(bias) + column)", "(bias))", "wrong", "elements are wrong"),
-        (HOST, "MatrixTraverse::FIRSTM", "MatrixTraverse::FIRSTN", "hazard", "unwritten"),
+        (HOST, "MatrixTraverse::FIRSTM", "MatrixTraverse::FIRSTN", "hazard", "nothing has written"),
         (HOST, "platform.GetLibApiWorkSpaceSize()", "0", "hazard", "system's workspace"),
     ],
     ids=["tail", "transpose", "race", "bias", "order", "workspace"],
