@@ -4,13 +4,17 @@ import ctypes
 from ctypes import c_int64
 from enum import IntEnum, auto
 
+from ascendc import abi
 from ascendc.abi import Cell
+
+SHARED_L1_BUFFER = abi.MATMUL_BUFFERS - 1  # the part of L1 that vector cores have buffers in (TSCM)
 
 
 class MatmulAction(IntEnum):
     SERVE = 0  # REGIST_MATMUL_OBJ on a cube core
     LEAVE = auto()  # the end of that macro's scope on a vector core
     STAGE = auto()  # a tensor in UB is set as an operand
+    COPY_TO_L1 = auto()  # a vector core's row, which its cube core is to run
     ITERATE = auto()
     GET_BLOCK = auto()
     ITERATE_ALL = auto()

@@ -1,5 +1,6 @@
 """Takes the calls of all Matmul objects in one launch."""
 
+import ctypes
 from collections import defaultdict
 from collections.abc import Collection
 
@@ -11,6 +12,7 @@ from ascendc.matmul.objects import Matmul
 from ascendc.matmul.products import tensor_at
 from ascendc.matmul.serving import CubeCore, group_of_running_core, settle
 from npu import DType, GlobalTensor, cores
+from npu.engine.state import Row
 from npu.isa import Fault
 from opsnn.tiling import round_up
 
@@ -38,7 +40,8 @@ class MatmulCalls:
         self._spare: GlobalTensor | None = None
         self._spare_bytes = self._taken_bytes = 0
 
-    def take(self, action: MatmulAction, state_address: int, call_address: int) -> None:
+    def take(self, action: MatmulAction, subject: int, call_address: int) -> None:
+        """`subject` is the address of the object's state, or of a row."""
         call = MatmulCall.from_address(call_address)
         result: object = None
         if action is MatmulAction.SERVE:
@@ -48,10 +51,18 @@ class MatmulCalls:
         elif action is MatmulAction.LEAVE:
             if cores.running().cube_cores:
                 self._cubes[group_of_running_core()[0]].post(None)
+        elif action is MatmulAction.COPY_TO_L1:
+            row, shared = (
+                ctypes.string_at(subject, ctypes.sizeof(Row) + Row.from_address(subject).length),
+                call.l1_in_use,
+            )
+            self._cubes[group_of_running_core()[0]].post(
+                lambda pipeline: pipeline.copy_for_client(row, shared)
+            )
         elif action is MatmulAction.STAGE:
             result = self._stage(call)
         else:
-            state = MatmulState.from_address(state_address)
+            state = MatmulState.from_address(subject)
             # Other cores use the same stack while this one waits, and its work must not read theirs.
             result = _METHODS[action](self._object(state), state, MatmulCall.from_buffer_copy(call))
         settle()

@@ -8,15 +8,14 @@ from typing import NamedTuple
 import npu
 from ascendc.matmul.abi import MatmulCall, MatmulState
 from ascendc.matmul.batches import Member, members
-from ascendc.matmul.pipeline import Pipeline, Sums
+from ascendc.matmul.pipeline import Pipeline, Sums, order
 from ascendc.matmul.products import Block, Product, Result, require, tensor_at
 from ascendc.matmul.serving import CubeCore, Message, Work, await_answer, drop_answer
 from npu import DType, GlobalTensor, LocalTensor, Pipe, cores
-from npu.isa import EVENT_IDS, Atomic, Fault
+from npu.isa import Atomic, Fault
 from opsnn.tiling import ceil_div
 
 _MOST_ANSWERS = 6  # for the blocks of one asynchronous Iterate; a core has only so many signals
-_OUR_EVENT = EVENT_IDS - 1
 Scratch = Callable[[DType, int], GlobalTensor]  # gives new global memory
 
 
@@ -98,7 +97,7 @@ class Matmul:
             self._holds_block = True
         return True
 
-    def get_block(self, _state: MatmulState, call: MatmulCall) -> GlobalTensor | None:
+    def get_block(self, state: MatmulState, call: MatmulCall) -> GlobalTensor | None:
         """GetTensorC: to global memory, to UB or to both. With neither, it gives the block where it is."""
         if not self._cube:
             return None
@@ -108,7 +107,7 @@ class Matmul:
         if self._ready:
             return self._take_ready(product, call)
         block = product.blocks[self._started - 1]
-        alone, placed = product.block_alone(block), product.in_whole()
+        alone, placed = product.block_alone(block), Result.in_whole(state)
         if isinstance(target, GlobalTensor) and not local:
             result = alone if call.is_sequential else placed
             self._store(
@@ -131,7 +130,7 @@ class Matmul:
             return
         product = self._start(state, call)
         self._started = len(product.blocks)
-        result = product.on_its_own() if tensor_at(call.local) else product.in_whole()
+        result = product.on_its_own() if tensor_at(call.local) else Result.in_whole(product.state)
         # A call that only keeps two vector cores in step has a count of 0.
         if message := self._compute_all(product, call, [Member([product], result, 0)][: call.count]):
             drop_answer(message)
@@ -170,7 +169,7 @@ class Matmul:
 
     def wait_for_copy(self, _state: MatmulState, _call: MatmulCall) -> None:
         if self._is_client:
-            _order(Pipe.MTE2, Pipe.V)
+            order(Pipe.MTE2, Pipe.V)
 
     def end(self, _state: MatmulState, _call: MatmulCall) -> None:
         self._product = None
@@ -203,8 +202,7 @@ class Matmul:
         """`block` is the largest that the work makes room for. Gives a message whose answer is still due."""
         if not self._cube:
             return None
-        # A vector core's own buffers and modes are not the cube core's.
-        in_use, mode = (0, Atomic.NONE) if self._is_client else (call.l1_in_use, Atomic(call.atomic_of_core))
+        in_use, mode = call.l1_in_use, Atomic.NONE if self._is_client else Atomic(call.atomic_of_core)
         atomic = Atomic(call.atomic)
 
         def prepared(pipeline: Pipeline) -> None:
@@ -318,10 +316,10 @@ class Matmul:
         """After a copy into UB, which a call with both targets passes on to global memory."""
         local, target = tensor_at(call.local), tensor_at(call.target)
         if call.is_sync:
-            _order(Pipe.MTE2, Pipe.V)
+            order(Pipe.MTE2, Pipe.V)
         if local and target and block:
-            alone, placed = product.block_alone(block), product.in_whole()
-            _order(Pipe.MTE2, Pipe.MTE3)
+            alone, placed = product.block_alone(block), Result.in_whole(product.state)
+            order(Pipe.MTE2, Pipe.MTE3)
             with _atomically(Atomic(call.atomic), Atomic(call.atomic_of_core)):
                 if call.is_sequential:
                     npu.data_copy_pad(target, local, alone.size(block.rows, block.columns))
@@ -346,11 +344,6 @@ def _copy_block(
     return npu.data_copy_pad(
         target.strided(to.pitch), source.strided(of.pitch), of.pitch if of.is_nz else block.columns, runs
     )
-
-
-def _order(first: Pipe, then: Pipe) -> None:
-    npu.set_flag(first, then, _OUR_EVENT)
-    npu.wait_flag(first, then, _OUR_EVENT)
 
 
 @contextmanager

@@ -6,13 +6,15 @@ All Matmul objects of a core share it. It takes the L1 that the kernel's own buf
 from typing import NamedTuple
 
 import npu
+from ascendc.matmul.abi import SHARED_L1_BUFFER
 from ascendc.matmul.products import Block, Factor, Product, Result, Tensor
-from npu import FRACTAL, GlobalTensor, LocalTensor, Pipe, cores
-from npu.isa import Fault, Memory
+from npu import FRACTAL, GlobalTensor, LocalTensor, Pipe, cores, log
+from npu.isa import EVENT_IDS, Fault, Memory, Op
 from opsnn.tiling import ceil_div, round_up
 
 _SLOTS = 2
 _MOST_SCALES = 512
+_OUR_EVENT = EVENT_IDS - 1
 
 
 class Sums(NamedTuple):
@@ -89,7 +91,7 @@ class Pipeline:
         self._table = npu.TQue(npu.C2, npu.uint8, chip.bt, 1)
         self._free_halves = _SLOTS
         self._first_in_l1 = launch.core.buffers
-        self._l1_in_use = -1
+        self._l1_in_use, self._shared_bytes = -1, 0
         self._needs: tuple[bool, ...] = ()
         self._stagings: list[_Staging | None] = [None, None]
 
@@ -118,16 +120,29 @@ class Pipeline:
             self._halves.free_tensor(half)
         self._free_halves += len(sums.halves)
 
+    def copy_for_client(self, row: bytes, shared_bytes: int) -> None:
+        """Run a vector core's copy into its part of L1. It cannot order that itself."""
+        if shared_bytes > self._shared_bytes:
+            self._shared_bytes = shared_bytes
+            log.issue(
+                Op.DECLARE_LOCAL, log.pack_cell(SHARED_L1_BUFFER, 0, 0, 0, 0), shared_bytes, 0, Memory.L1
+            )
+        order(Pipe.MTE1, Pipe.MTE2)
+        npu.pipe_barrier(Pipe.MTE2)
+        log.pending.append(row)
+        order(Pipe.MTE2, Pipe.MTE1)
+
     def divide_l1(self, product: Product, in_use: int) -> None:
         """Make room for what the product fetches, above the bytes that the kernel uses."""
         sources = (product.a.tensor, product.b.tensor, product.bias, product.scale)
         needs = tuple(isinstance(source, GlobalTensor) for source in sources)
+        in_use = max(in_use, self._shared_bytes)
         if in_use == self._l1_in_use:
             needs = tuple(map(max, needs, self._needs))
             if needs == self._needs:
                 return
         if self._l1_in_use >= 0:
-            self.release_l1()
+            self._release_l1()
             npu.pipe_barrier()
         self._l1_in_use, self._needs = in_use, needs
         core = cores.running().core
@@ -139,7 +154,7 @@ class Pipeline:
         room = (self._chip.l1 - core.used[Memory.L1]) // (_SLOTS * max(1, sum(needs[:2])))
         self._stagings = [_Staging(room - room % npu.BLOCK) if need else None for need in needs[:2]]
 
-    def release_l1(self) -> None:
+    def _release_l1(self) -> None:
         for staging in filter(None, self._stagings):
             staging.release()
 
@@ -242,6 +257,11 @@ class Pipeline:
         )
         if slot:
             self._scales.free_tensor(slot)
+
+
+def order(first: Pipe, then: Pipe) -> None:
+    npu.set_flag(first, then, _OUR_EVENT)
+    npu.wait_flag(first, then, _OUR_EVENT)
 
 
 def _hand_over(queue: npu.TQue, slot: LocalTensor) -> None:

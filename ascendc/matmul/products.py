@@ -73,6 +73,11 @@ class Result(NamedTuple):
             return cls(dtype, True, rows * FRACTAL)
         return cls(dtype, False, dtype.align(columns) if c.format == MatrixFormat.ND_ALIGN else columns)
 
+    @classmethod
+    def in_whole(cls, state: MatmulState) -> Self:
+        """As a part of the whole matrix in global memory."""
+        return cls.of(state.c, state.whole_m, state.whole_nc or state.whole_n)
+
     def offset(self, block: Block) -> int:
         if self.is_nz:
             return block.column // FRACTAL * self.pitch + block.row * FRACTAL
@@ -134,10 +139,6 @@ class Product:
             return None
         require(self.state.has_scale, f"a Matmul to {result} needs SetQuantScalar or SetQuantVector")
         return tensor_at(self.state.scales) or int(self.state.scale)
-
-    def in_whole(self) -> Result:
-        """C as a part of the whole matrix in global memory."""
-        return Result.of(self.state.c, self.state.whole_m, self.state.whole_nc or self.state.whole_n)
 
     def on_its_own(self) -> Result:
         return Result.of(self.state.c, self.state.m, self.state.n)

@@ -102,6 +102,8 @@ struct Core {
     Operand pad_value;
     uint64_t system_workspace;
     CubeSettings cube;
+    bool is_matmul_client;
+    int64_t shared_l1;  // the bytes of its cube core's L1 that such a vector core has
 
     // The last reduction of each repeat. The register that holds the extreme of all is filled on demand.
     struct {
@@ -126,6 +128,10 @@ void issue(Op op, std::initializer_list<Operand> operands, Span span = {0, 0}, i
 
 // Ends the launch as unsupported if the core waits in a loop for another to write.
 void notice_polling(const Row& row, const Cell* cells);
+
+// After REGIST_MATMUL_OBJ, a vector core's copies into L1 are made by its cube core. The cells follow the
+// row.
+void pass_to_cube_core(const Row& row, Cell* cells);
 
 void require_field(const char* name, int64_t value, int64_t most);
 void require_one_core(const Operand& dst, const Operand& src);

@@ -17,15 +17,34 @@ void set_axes(MatmulMatrix& matrix, int64_t b, int64_t s, int64_t n, int64_t g, 
     matrix.b = b, matrix.s = s, matrix.n = n, matrix.g = g, matrix.d = d;
 }
 
-uint64_t ask_matmul(MatmulAction action, MatmulState* state, MatmulCall& call) {
-    call.l1_in_use = l1_in_use();
+uint64_t ask_matmul(MatmulAction action, const void* subject, MatmulCall& call) {
+    call.l1_in_use = core->is_cube ? l1_in_use() : core->shared_l1 * cores_in_block();
     call.atomic_of_core = static_cast<int>(core->atomic);
     call.is_hf32 = core->cube.hf32;
-    ask(Request::MATMUL, static_cast<int>(action), reinterpret_cast<int64_t>(state), 0, &call);
+    ask(Request::MATMUL, static_cast<int>(action), reinterpret_cast<int64_t>(subject), 0, &call);
     return call.result;
 }
 
+// The vector cores of a block have equal parts at the start of L1.
+Cell in_shared_l1(Cell cell) {
+    if (core->shared_l1 && core->shared_l1 != l1_in_use())
+        unsupported("a buffer in L1 (TSCM) that is made after another is used");
+    core->shared_l1 = l1_in_use();
+    cell.buffer = SHARED_L1_BUFFER;
+    cell.offset += core_index() % cores_in_block() * core->shared_l1;
+    return cell;
+}
+
 }  // namespace
+
+void pass_to_cube_core(const Row& row, Cell* cells) {
+    const Op op = static_cast<Op>(row.op);
+    const bool copies = op == Op::COPY || op == Op::COPY_PAD || op == Op::ND2NZ;
+    if (!core->is_matmul_client || !copies || cells[1].buffer < LOCAL_BUFFERS) return;
+    cells[0] = in_shared_l1(cells[0]);
+    MatmulCall call{};
+    ask_matmul(MatmulAction::COPY_TO_L1, &row, call);
+}
 
 MatmulObject::MatmulObject(const MatmulKind& kind) : kind_(&kind) {
     state_.a = matrix_of(kind.a), state_.b = matrix_of(kind.b), state_.c = matrix_of(kind.c);
@@ -91,7 +110,7 @@ Cell MatmulObject::reachable(const Tensor& tensor, int64_t count) {
     if (core->is_cube)
         fail(Fault::ILLEGAL_INSTRUCTION,
              "a Matmul on a cube core takes tensors only from global memory and L1");
-    if (memory != Memory::UB) unsupported("a vector core's Matmul with an operand in L1 (TSCM)");
+    if (memory == Memory::L1) return in_shared_l1(cell_of(tensor.place));
     const int64_t present = tensor.bytes / size_of(tensor.place.dtype);
     MatmulCall call{.local = cell_of(tensor.place), .count = present && present < count ? present : count};
     ask_matmul(MatmulAction::STAGE, nullptr, call);
@@ -150,6 +169,7 @@ void MatmulObject::iterate_batches(MatmulCall call, const Tensor& target, uint32
 
 void MatmulRegistration::connect() {
     MatmulCall call{};
+    core->is_matmul_client = !core->is_cube;
     if (core->is_cube) has_served_ = ask_matmul(MatmulAction::SERVE, nullptr, call);
 }
 
@@ -162,7 +182,8 @@ void MatmulRegistration::take(MatmulObject*& last, MatmulObject& object) {
 
 MatmulRegistration::~MatmulRegistration() {
     MatmulCall call{};
-    if (has_clients_ && !core->is_cube) ask_matmul(MatmulAction::LEAVE, nullptr, call);
+    if (has_clients_ && std::exchange(core->is_matmul_client, false))
+        ask_matmul(MatmulAction::LEAVE, nullptr, call);
 }
 
 }  // namespace npu_farm

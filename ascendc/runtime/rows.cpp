@@ -98,10 +98,12 @@ void issue_cells(Op op, const Cell* cells, int count, Span span, int64_t mode, d
     PackedRow packed;
     packed.row = {
         static_cast<int>(op), mode, count * int64_t{sizeof(Cell)}, 0, 0, span.width, span.rows, scalar};
+    bool is_elsewhere = false;
     for (int i = 0; i < count; ++i) {
-        if (cells[i].buffer == ELSEWHERE) return;
+        is_elsewhere |= cells[i].buffer == ELSEWHERE;
         packed.cells[i] = cells[i];
     }
+    if (is_elsewhere) return pass_to_cube_core(packed.row, packed.cells);
     run(packed, call_site());
 }
 

@@ -16,7 +16,7 @@ from tests.ascendc.compiled import library, marked
 
 Way = IntEnum("Way", "WHOLE BLOCKS SEQUENTIAL PARTIAL_SUMS ATOMIC TAIL A_IN_L1", start=0)
 Route = IntEnum(
-    "Route", "SYNC_BLOCKS ASYNC_BLOCKS ALL_TO_UB PLACED_IN_UB FROM_UB SYNC_ALL ASYNC_ALL", start=0
+    "Route", "SYNC_BLOCKS ASYNC_BLOCKS ALL_TO_UB PLACED_IN_UB FROM_UB FROM_L1 SYNC_ALL ASYNC_ALL", start=0
 )
 NO_WAIT, NO_WAIT_FLAG = 1, 2
 FIELDS = re.findall(r"\bX\((\w+)\)", (INCLUDE_FOLDER / "kernel_tiling/kernel_tiling.h").read_text())

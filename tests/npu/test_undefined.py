@@ -62,7 +62,7 @@ def test_the_low_bytes_of_an_integer_sum_do_not_depend_on_the_high_ones():
 
         return in_ub(body, [], (int32, (8,)))
 
-    assert adding(0)[0][0] == 6
+    assert adding(0)[0] == 6
     with pytest.raises(npu.HazardError, match="unwritten-read"):
         adding(1)
 

@@ -90,7 +90,7 @@ KERNEL(static_upper_triangle, GM_ADDR a, GM_ADDR b, GM_ADDR c) {
 }
 
 // Each vector core takes singleCoreM rows, and doubles its part of C in UB.
-enum Route { SYNC_BLOCKS, ASYNC_BLOCKS, ALL_TO_UB, PLACED_IN_UB, FROM_UB, SYNC_ALL, ASYNC_ALL };
+enum Route { SYNC_BLOCKS, ASYNC_BLOCKS, ALL_TO_UB, PLACED_IN_UB, FROM_UB, FROM_L1, SYNC_ALL, ASYNC_ALL };
 enum Fault { SOUND, NO_WAIT, NO_WAIT_FLAG };
 
 KERNEL(from_vector_cores, GM_ADDR a, GM_ADDR b, GM_ADDR between, GM_ADDR c, TCubeTiling t, int route,
@@ -133,7 +133,16 @@ KERNEL(from_vector_cores, GM_ADDR a, GM_ADDR b, GM_ADDR between, GM_ADDR c, TCub
     } else if (route == PLACED_IN_UB) {
         while (toUb.Iterate()) toUb.GetTensorC(sums);
         store(0, t.singleCoreM, t.N);
-    } else if (route == ALL_TO_UB || route == FROM_UB) {
+    } else if (route == ALL_TO_UB || route == FROM_UB || route == FROM_L1) {
+        if (route == FROM_L1) {
+            TQue<TPosition::A1, 1> queue;
+            pipe.InitBuffer(queue, 1, TILE_BYTES);
+            const LocalTensor<half> left = queue.AllocTensor<half>();
+            DataCopy(left, Global<half>(a)[first * t.Ka],
+                     Nd2NzParams(1, t.singleCoreM, t.Ka, 0, t.Ka, t.singleCoreM, 1, 0));
+            queue.EnQue(left);
+            toUb.SetTensorA(queue.DeQue<half>());
+        }
         if (route == FROM_UB) {
             DataCopy(leftBuffer.Get<half>(), Global<half>(a)[first * t.Ka], t.singleCoreM * t.Ka);
             PipeBarrier<PIPE_ALL>();
