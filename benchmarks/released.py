@@ -16,12 +16,14 @@ ROOT = Path(__file__).parents[1]
 FILES = 40
 
 
-def ms_for_each_pass(bench: Bench, tree: Path, files: list[Path]) -> float:
+def run_in(bench: Bench, tree: Path, *arguments: object) -> tuple[float, list[str]]:
+    """CPU ms for each passing case, and the operators that have any."""
     command = sys.executable, "-P", "-m", "farm", "run", "--jobs", 1, "--json"
     environment = store_in(bench.new_folder()) | {"PYTHONPATH": tree}
     timed([*command, "--op", "relu", "--cases", 4], **environment)  # compiles the simulator
-    spent = timed([*command, *files, "--max-elements", 100_000], cores=1, **environment)
-    return 1000 * spent.cpu / int(json.loads(spent.stdout)["counts"]["pass"])
+    spent = timed([*command, *arguments, "--max-elements", 100_000], cores=1, **environment)
+    passes = {op: counts.get("pass", 0) for op, counts in json.loads(spent.stdout)["operators"].items()}
+    return 1000 * spent.cpu / sum(passes.values()), [op for op, count in passes.items() if count]
 
 
 def measure(bench: Bench) -> Iterator[Measure]:
@@ -30,8 +32,9 @@ def measure(bench: Bench) -> Iterator[Measure]:
         packed.extractall(release := bench.new_folder(), filter="data")
     every = sorted((bench.shared / "data" / "ops-nn-cases").glob("*/**/*.[cj]s*"))
     files = random.Random(bench.seed).sample(every, FILES)
-    before, now = (ms_for_each_pass(bench, tree, files) for tree in (release, ROOT))
-    yield Measure(
-        f"{FILES} of ops-nn's files on opsnn, against the release", now / before, 0.5, "times as long"
-    )
-    yield Measure(f"{FILES} of ops-nn's files on opsnn", now, None, "CPU ms for each passing case")
+    before, ops = run_in(bench, release, *files)
+    what = f"{FILES} of ops-nn's files on opsnn"
+    yield Measure(f"{what}, in the release", before, None, "CPU ms for each passing case")
+    for which, options in (("the release's operators", ["--op", ",".join(ops)]), ("all operators", [])):
+        now, _ = run_in(bench, ROOT, *files, *options)
+        yield Measure(f"{what}, {which}", now / before, 0.5, "times as long for each passing case")

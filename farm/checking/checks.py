@@ -235,6 +235,6 @@ def _result(one: _Pending, reply: HostReply | None, passing_ratio: float | None 
     elif reply.outputs is not None and not one.case.invalid:
         one.expectation = one.expectation or cases.expect(one.case, one.inputs)
         checks += one.expectation.check(reply.outputs)
-    return CaseResult(
-        checks, reply, one.expectation, one.expectation.skip_reason if one.expectation else None
-    )
+    # Whether the reference was good enough to pass a case is not known until it has been computed.
+    judged = one.expectation if reply.outputs is not None else None
+    return CaseResult(checks, reply, one.expectation, judged.skip_reason if judged else None)
