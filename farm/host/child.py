@@ -27,6 +27,9 @@ def _warm_up(library: ModuleType) -> None:
     if library.__name__ == "opsnn":
         with suppress(Exception):
             library.run("relu", [np.zeros(1, np.float32)], {})
+            # What most operators share would otherwise be imported again by every caller.
+            for op in ("softmax", "matmul"):
+                library.prepare(op, [], {})
 
 
 def _give_up_our_name() -> None:

@@ -34,7 +34,13 @@ class LoadedCode:
         self._seen_operators: set[str] = set()
         # Python files that were executed, and programs that were started, since the last news.
         self._run_by_path: set[str] = set()
-        sys.addaudithook(self._note_event)
+
+        # Every id() is an event too, and Python takes three times as long to call a bound method for it.
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in {"exec", "subprocess.Popen"}:
+                self._note_event(event, arguments)
+
+        sys.addaudithook(hook)
 
     def _note_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         """Neither a file that is run by its path nor a program leaves a trace in `sys.modules`."""
@@ -46,7 +52,7 @@ class LoadedCode:
                 and not file.startswith(self._standard_library)
             ):
                 self._run_by_path.add(file)
-        elif event == "subprocess.Popen":
+        else:
             program, folder = Path(os.fsdecode(arguments[0])), os.fsdecode(arguments[2] or "")
             # What is on the PATH is a tool, such as a compiler.
             is_tool = os.sep not in os.fsdecode(arguments[0]) or str(program.parent) in os.get_exec_path()
