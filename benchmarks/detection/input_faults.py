@@ -90,6 +90,8 @@ class InputFaults:
     def __init__(self, spec: Spec, position: int, examples: list[Case]) -> None:
         self.spec, self.position, self.name = spec, position, spec.inputs[position].name
         self.dtypes = {x.dtype for case in examples for x in self._members(case)}
+        # Such an input is no index: it cannot be negative, and billions would make no call that can be run.
+        self._counts = any(word in self.name for word in ("count", "step", "offsets"))
 
     def _members(self, case: Case) -> tuple[Tensor, ...]:
         return tensors_of(case.inputs[self.position :][:1])
@@ -156,13 +158,13 @@ class InputFaults:
         yield from self._of_sizes()
         if any(map(is_float, self.dtypes)):
             yield from self._of_reals()
-        elif self.dtypes <= {"int32", "int64"} and self.position != self.spec.data:
+        elif self.dtypes <= {"int32", "int64"} and self.position != self.spec.data and not self._counts:
             negative = partial(_zeroed, lambda x: x < 0)
             yield self._fault("a negative index or class read as 0", negative, bool, *_including(-1))
         for dtype in sorted(self.dtypes & _NARROWER.keys()):
             has = partial(lambda dtype, x: x.dtype == dtype, dtype)
             kind = f"{dtype} passes through {_NARROWER[dtype]}"
-            wide = {"int32": 2**24 + 1, "int64": 2**32 + 1}.get(dtype)
+            wide = None if self._counts else {"int32": 2**24 + 1, "int64": 2**32 + 1}.get(dtype)
             yield self._fault(kind, partial(_narrowed, dtype), has, *(_including(wide) if wide else ()))
         if not self.spec.inputs[self.position].required:
             yield from self._fault("read as zeros if given", np.zeros_like).in_dtypes(self.spec.dtypes)

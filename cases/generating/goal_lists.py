@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle, islice
 from typing import Any
 
@@ -51,6 +51,10 @@ class Scope:
     def floats(self) -> list[str]:
         """The dtypes of calls that have real inputs. Quantised data has real scales."""
         return list(filter(is_float, self.dtypes)) or self.dtypes[:1]
+
+    @property
+    def is_elementwise(self) -> bool:
+        return self.spec.pointwise or self.spec.family in _ELEMENTWISE_FAMILIES
 
     @cached_property
     def fullness(self) -> int:
@@ -108,8 +112,7 @@ def _special_values(scope: Scope) -> tuple[list[Goal], list[Goal]]:
     first, later, every = range(1), range(1, len(dtypes)), range(len(dtypes))
     zeros = [goal(0, at, (0.0,)) for at in reals]
     single = [at for at in reals if at not in roomy]
-    is_elementwise = spec.pointwise or spec.family in _ELEMENTWISE_FAMILIES
-    if is_elementwise and reals and all(scope.nonfinite(at) == NONFINITE for at in reals):
+    if scope.is_elementwise and reals and all(scope.nonfinite(at) == NONFINITE for at in reals):
         throughout = [
             goals.SpecialValuesThroughout(dtype, meeting, fullness=scope.fullness)
             for meeting in (False, True)[: 1 + (1 < len(roomy) < 4)]
@@ -186,12 +189,15 @@ def _values(scope: Scope) -> Iterator[Goal]:
     if spec.pointwise and len(spec.inputs) > 1:
         wide = ("float32", "float64", "int32", "int64")
         yield from (goals.NearlyEqual(dtype) for dtype in wide if "huge" in scope.values.get(dtype, ()))
+    if (spec.promotes and len(spec.inputs) > 1) or any(map(goals.has_mixed_floats, scope.examples)):
+        yield from map(goals.MixedFloats, scope.floats[:2])
     for dtype in ("int64", "int32"):
         names = (name for name in ("huge", "limits") if name in scope.values.get(dtype, ()))
         yield from (goals.ValueClass(dtype, name, fullness=scope.fullness) for name in names)
-    free, dtype = scope.inputs_with(goals.is_unconfined), "float32" if "float32" in dtypes else dtypes[0]
-    groups = min(len(free), 3)
+    dtype = "float32" if "float32" in dtypes else dtypes[0]
     for reach in (reach for name, reach in _MAGNITUDES.items() if name not in spec.without):
+        free = scope.inputs_with(partial(goals.may_reach, reach))
+        groups = min(len(free), 3)
         for positions in (tuple(free[start::groups]) for start in range(groups)):
             reading = scope.may_ignore_optional_inputs
             yield goals.Magnitude(

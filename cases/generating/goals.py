@@ -23,6 +23,7 @@ MANY_REPEATS = 4096  # twice what float16 can count
 _FEW_ELEMENTS = 600  # so that a few special values are a good share of an input
 _ENOUGH_ELEMENTS = 64
 _FACTORS = ("alpha", "beta", "value")  # attributes whose 0 leaves an input unread
+_SMALL_IN_32_BITS = (2**32, 2**32 + 1, -(2**32))
 _MOST_COPIES = 24  # of a value that a description lists
 
 
@@ -228,7 +229,7 @@ class Magnitude(Goal):
 
     def reached(self, case: Case) -> Case | None:
         def scaled(tensor: Tensor) -> Tensor:
-            if not (tensor.range and is_unconfined(tensor)):
+            if not (tensor.range and may_reach(self.reach, tensor)):
                 return tensor
             low, high = tensor.range
             return replace(tensor, range=(-self.reach * (low < 0), self.reach * (high > 0)))
@@ -236,8 +237,22 @@ class Magnitude(Goal):
         return _changed(case, self.positions, scaled)
 
 
-def is_unconfined(tensor: Tensor) -> bool:
-    return isinstance(tensor.range, Typical) and is_float(tensor.dtype)
+def may_reach(reach: float, tensor: Tensor) -> bool:
+    """Whether it may hold any real of its signs up to this size."""
+    if not (tensor.range and is_float(tensor.dtype)):
+        return False
+    low, high = tensor.range
+    return isinstance(tensor.range, Typical) or ((low == 0 or low <= -reach) and reach <= high)
+
+
+def has_mixed_floats(case: Case) -> bool:
+    return len({tensor.dtype for tensor in case.tensors if is_float(tensor.dtype)}) > 1
+
+
+@dataclass(frozen=True)
+class MixedFloats(Goal):
+    def reached(self, case: Case) -> Case | None:
+        return case if has_mixed_floats(case) else None
 
 
 @dataclass(frozen=True)
@@ -262,7 +277,12 @@ class ValueClass(Goal):
         return _with_cell(aim, values=self.values)
 
     def reached(self, case: Case) -> Case | None:
-        return case if case.elements >= _ENOUGH_ELEMENTS else None
+        def widened(tensor: Tensor) -> Tensor:
+            is_free = tensor.fill == "limits" and tensor.dtype == "int64" and not tensor.range
+            return replace(tensor, include=_SMALL_IN_32_BITS * 4) if is_free else tensor
+
+        has_room = case.elements >= _ENOUGH_ELEMENTS
+        return replace(case, inputs=mapped(case.inputs, widened)) if has_room else None
 
 
 @dataclass(frozen=True)

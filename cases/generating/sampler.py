@@ -25,6 +25,7 @@ from cases.generating.invalid import broken
 from cases.generating.schedule import (
     GIANT_ROW_PLACE,
     GOAL_PLACES,
+    LAST_GOAL_PLACES,
     ROUND,
     SEQUENCE_BLOCK,
     SPARE_GOAL_PLACES,
@@ -125,17 +126,24 @@ class Sampler:
 
         def examples(shape: str) -> list[Case]:
             cell = Cell(dtypes[0], shape, "ordinary", "dense", "static")
-            drawn = _examples(self.spec, cell, self.most, generation.conventions)
-            return list(drawn) if shape in self.shapes.names else []
+            return list(_examples(self.spec, cell, self.most, generation.conventions))
 
         values = {dtype: wheel.names for dtype, wheel in self.values.items()}
         nonfinite = Feature.NONFINITE not in generation.conventions.without
         classes = values, self.shapes.names, self.layouts.names
-        scope = Scope(self.spec, *classes, self.most, nonfinite, examples("ragged"), examples("long"))
+        scope = Scope(
+            self.spec,
+            *classes,
+            self.most,
+            nonfinite,
+            examples("ragged"),
+            examples("long") if "long" in self.shapes.names else [],
+        )
         *places, last = GOAL_PLACES
-        goals = goals_of(scope, len(places), len(places) + len(SPARE_GOAL_PLACES))
-        if len(goals) > len(places):
-            places = sorted((*places, *SPARE_GOAL_PLACES))
+        spare = [*SPARE_GOAL_PLACES, *(LAST_GOAL_PLACES if scope.is_elementwise else ())]
+        goals = goals_of(scope, len(places), len(places) + len(spare))
+        for more in (SPARE_GOAL_PLACES, LAST_GOAL_PLACES):
+            places = sorted((*places, *more)) if len(goals) > len(places) else places
         placed = {places[at * len(places) // len(goals)]: goal for at, goal in enumerate(goals)}
         if (most := generation.max_elements or _MOST_OF_A_GIANT) > GIANT:
             placed[last] = Giant(dtypes[self._base // 2**64 % len(dtypes[:3])], most)

@@ -21,6 +21,8 @@ ROUND = 304
 CASES_FOR_ALL_GOALS = 192
 GOAL_PLACES = [at for at in range(CASES_FOR_ALL_GOALS) if at % SEQUENCE_BLOCK in (4, 5, 6)]
 SPARE_GOAL_PLACES = range(7, GOAL_PLACES[-1], SEQUENCE_BLOCK)  # for an operator with many goals
+# With these no static case is left to the schedule, which only an element-wise operator can bear.
+LAST_GOAL_PLACES = range(0, GOAL_PLACES[-1], SEQUENCE_BLOCK)
 GIANT_ROW_PLACE = ROUND - 4  # it is dear, so only deep runs have it
 _GOLDEN = (5**0.5 - 1) / 2
 

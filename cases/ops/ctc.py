@@ -184,6 +184,7 @@ def _occupancy(like: Approx, log_probs: Array, states: Array) -> Approx | None:
     outputs=_backward_output,
     draw=_draw_backward,
     without=("special",),
+    nonfinite={"grad": (np.nan, np.inf, -np.inf)},
     work=lambda _, log_probs, __, target_lengths, **___: 8 * log_probs.shape[0] * sum(target_lengths),
 )
 def ctc_loss_backward(

@@ -132,7 +132,7 @@ def draw_jagged_permute(d: Draw) -> Call:
     count, size = d.size(min(d.most - 1, 500)), d.size(d.most)
     boundaries = Tensor(d.dtype, (count + 1,), values=(*draw_boundaries(d, count, size), size))
     permute = d.indices((count,), count, d.dtype, distinct=True)
-    return d.call(permute, d.plain((count + 1,), within=(0, 100_000)), boundaries, output_size=size)
+    return d.call(permute, d.plain((count + 1,), within=(0, 2**30)), boundaries, output_size=size)
 
 
 def jagged_permute_output(

@@ -57,7 +57,7 @@ def add_rms_norm_dynamic_quant_outputs(
     outputs=add_rms_norm_dynamic_quant_outputs,
     draw=draw_add_rms_norm_dynamic_quant,
     choices=EPS,
-    without=("special", "limits"),
+    without=("limits",),
 )
 def add_rms_norm_dynamic_quant(
     x: Approx,

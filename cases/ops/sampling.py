@@ -39,7 +39,7 @@ def _output(logits: Tensor, p: Tensor | None, k: Tensor | None) -> Output:
     outputs=_output,
     draw=_draw,
     without=("special", "tiny", "limits"),
-    nonfinite={"logits": (-np.inf,)},
+    nonfinite={"logits": (-np.inf,), "p": (np.inf, -np.inf)},
 )
 def apply_top_k_top_p(logits: Approx, p: Approx | None = None, k: Approx | None = None) -> AnyOf:
     """-inf below each row's k-th largest, and then for the smallest whose probabilities add up to 1 - p"""
