@@ -1,4 +1,4 @@
-"""Connectionist temporal classification: passes in log space, one launch for each time step."""
+"""Connectionist temporal classification: passes over the time steps, in log space."""
 
 import math
 from typing import Any
@@ -11,10 +11,11 @@ from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, map_elements, maximum, where
+from opsnn.elementwise.recurrence import run_in_steps
 from opsnn.indexing import locate
 from opsnn.ops.gathers import gather, take
 from opsnn.ops.scatters import scatter_add
-from opsnn.rearrange import constant, joined
+from opsnn.rearrange import constant, contiguous, copy_views, joined
 from opsnn.registry import operator
 from opsnn.rowwise import LossReduction, reduce_loss
 from opsnn.tensor import Tensor
@@ -90,28 +91,30 @@ def _is_running(ctx: Context, steps: int, input_lengths: list[int]) -> Tensor:
     return _table(ctx, np.arange(steps)[:, None, None] < np.array(input_lengths)[:, None])
 
 
-def _forward(ctx: Context, emitted: Tensor, states: Tensor, input_lengths: list[int]) -> list[Tensor]:
+def _forward(ctx: Context, emitted: Tensor, states: Tensor, input_lengths: list[int]) -> Tensor:
     """The log-probability of each state, fillers included: at the start, and after each step."""
     steps, batch, width = emitted.shape
-    own, two_back = states.narrow(1, 2, width), states.narrow(1, 0, width)
-    is_running, never = _is_running(ctx, steps, input_lengths), constant(ctx, -math.inf, float32)
-    start = [
-        never.expand(batch, 2),
-        constant(ctx, 0, float32).expand(batch, 1),
-        never.expand(batch, width - 1),
-    ]
-    alphas = [joined(ctx, start, 1)]
-    for time in range(max(input_lengths)):
-        earlier = [alphas[-1].narrow(1, first, width) for first in (2, 1, 0)]
-        now = [each.narrow(0, time, 1) for each in (emitted, is_running)]
-        reached = map_elements(ctx, _step, [*earlier, own, two_back, *now], float32).reshape(batch, width)
-        alphas.append(joined(ctx, [never.expand(batch, 2), reached], 1))
+    alphas, never = ctx.empty(float32, (steps + 1, batch, width + 2)), constant(ctx, -math.inf, float32)
+    start = alphas.narrow(0, 0, 1)
+    known = [(alphas.narrow(2, 0, 2), never), (start.narrow(2, 3, width - 1), never)]
+    known.append((start.narrow(2, 2, 1), constant(ctx, 0, float32)))
+    copy_views(ctx, [(part, number.expand(*part.shape)) for part, number in known])
+    earlier = [alphas.narrow(0, 0, steps).narrow(2, first, width) for first in (2, 1, 0)]
+    own, two_back = (states.narrow(1, first, width) for first in (2, 0))
+    inputs = [*earlier, own, two_back, contiguous(ctx, emitted), _is_running(ctx, steps, input_lengths)]
+    run_in_steps(ctx, _step, inputs, _after_each_step(alphas))
     return alphas
 
 
-def _ends(ctx: Context, alpha: Tensor, target_lengths: list[int]) -> list[Tensor]:
+def _after_each_step(alphas: Tensor) -> Tensor:
+    times, _, width = alphas.shape
+    return alphas.narrow(0, 1, times - 1).narrow(2, 2, width - 2)
+
+
+def _ends(ctx: Context, alphas: Tensor, target_lengths: list[int]) -> list[Tensor]:
     """Columns of the log-probabilities of each sample's last label, and of the blank after it."""
-    counts = np.array(target_lengths)[:, None]
+    counts, times = np.array(target_lengths)[:, None], alphas.shape[0]
+    alpha = alphas.narrow(0, times - 1, 1).reshape(*alphas.shape[1:])
     return [gather(ctx, alpha, _table(ctx, 2 * counts + last), dim=1) for last in (1, 2)]
 
 
@@ -131,7 +134,7 @@ def ctc_loss(
     steps, batch, classes = log_probs.shape
     states = _states(ctx, targets, target_lengths, blank, classes)
     alphas = _forward(ctx, gather(ctx, log_probs, _labels(states, steps), dim=2), states, input_lengths)
-    ends = [end.reshape(batch) for end in _ends(ctx, alphas[-1], target_lengths)]
+    ends = [end.reshape(batch) for end in _ends(ctx, alphas, target_lengths)]
     divisors = _table(ctx, np.maximum(np.array(target_lengths) * (reduction == "mean"), 1))
     return reduce_loss(ctx, _loss, [*ends, divisors], log_probs.dtype, reduction, zero_infinity=zero_infinity)
 
@@ -149,13 +152,7 @@ def _backward(
         return gather(ctx, x, _table(ctx, places).expand(*emitted.shape), dim=2)
 
     states = gather(ctx, states, _table(ctx, np.pad(places + 2, [(0, 0), (2, 0)])), dim=1)
-    return mirrored(_by_step(ctx, _forward(ctx, mirrored(emitted), states, input_lengths), steps))
-
-
-def _by_step(ctx: Context, alphas: list[Tensor], steps: int) -> Tensor:
-    batch, width = alphas[0].shape
-    after = [alphas[min(time + 1, len(alphas) - 1)] for time in range(steps)]
-    return joined(ctx, [alpha.narrow(1, 2, width - 2).expand(1, batch, width - 2) for alpha in after], 0)
+    return mirrored(_after_each_step(_forward(ctx, mirrored(emitted), states, input_lengths)))
 
 
 def _share(alpha: Value, beta: Value, emitted: Value, is_state: Value, *ends: Value) -> Value:
@@ -192,8 +189,8 @@ def ctc_loss_backward(
     labels = _labels(states, steps)
     emitted = gather(ctx, log_probs, labels, dim=2)
     alphas = _forward(ctx, emitted, states, input_lengths)
-    passes = _by_step(ctx, alphas, steps), _backward(ctx, emitted, states, input_lengths, target_lengths)
-    ends = _ends(ctx, alphas[-1], target_lengths)
+    passes = _after_each_step(alphas), _backward(ctx, emitted, states, input_lengths, target_lengths)
+    ends = _ends(ctx, alphas, target_lengths)
     is_state = _table(ctx, np.arange(labels.shape[2]) <= 2 * np.array(target_lengths)[:, None])
     shares = map_elements(ctx, _share, [*passes, emitted, is_state, *ends], float32)
     occupancy = scatter_add(ctx, constant(ctx, 0, float32).expand(*log_probs.shape), labels, shares, dim=2)
