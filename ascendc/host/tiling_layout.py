@@ -34,7 +34,9 @@ class TilingLayout:
             yield f"using AscendcTilingData = {_name_beside(chosen, own)};"
 
     def _defined_in(self, code: str) -> set[str]:
-        return self._structs.keys() & re.findall(r"\b(?:struct|class)\s+(\w+)\s*\{", code)
+        return self._structs.keys() & re.findall(
+            r"\b(?:struct|class)\s+(?:alignas\s*\(\w+\)\s*)?(\w+)\s*\{", code
+        )
 
     def _declared(self, name: str, own: set[str], written: set[str]) -> Iterator[str]:
         if name in written or name not in self._structs:

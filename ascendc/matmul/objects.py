@@ -233,10 +233,7 @@ class Matmul:
 
     def _compute_all(self, first: Product, call: MatmulCall, found: Sequence[Member]) -> Message | None:
         local, target, state = tensor_at(call.local), tensor_at(call.target), first.state
-        is_sequential, accumulates = (
-            call.is_sequential and not (local or len(found) > 1),
-            bool(call.accumulates),
-        )
+        accumulates = bool(call.accumulates)
         if local and found:
             count = max(member.offset + member.result.size(state.m, state.n) for member in found)
             target = self._scratch(found[0].result.dtype, count)
@@ -248,11 +245,7 @@ class Matmul:
                 for number, block in enumerate(first.blocks):
                     for term, product in enumerate(products):
                         self._sums.multiply(pipeline, product, number, accumulates or term > 0)
-                    if is_sequential:
-                        place, form = number * state.base_m * state.base_n, first.block_alone(block)
-                    else:
-                        place, form = result.offset(block), result
-                    self._sums.store(pipeline, first, block, target[start + place :], form)
+                    self._sums.store(pipeline, first, block, target[start + result.offset(block) :], result)
 
         waits, block = bool(call.is_sync or local), next(iter(first.blocks), None)
         message = self._run(first, call, work, block, waits=waits, wants_answer=True)

@@ -70,7 +70,9 @@ void forget_buffers(Pool& pool) {
         if (pool.is_pipe ? buffer.pool >= pool.id : buffer.pool == pool.id) buffer.id = 0;
     }
     pool.top = pool.start;
-    if (pool.is_pipe) std::memset(core->pipe_tops, 0, sizeof core->pipe_tops);
+    if (!pool.is_pipe) return;
+    std::memset(core->pipe_tops, 0, sizeof core->pipe_tops);
+    core->l1_end = 0;
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // The host helpers of the high-level kernel functions. Our versions of those functions work in place,
-// so every size of scratch space is one small constant, and a tiling holds only the shape.
+// so a size of scratch space is one small constant, and a tiling holds only the shape.
 #pragma once
 
 #include "kernel_tiling/kernel_tiling.h"
@@ -155,7 +155,6 @@ enum class TopKMode { TOPK_NORMAL, TOPK_NSMALL };
 NPU_FARM_SCRATCH_RANGE(Gelu, const ge::Shape&, uint32_t)
 NPU_FARM_SCRATCH_RANGE(Pad, const ge::Shape&, uint32_t)
 NPU_FARM_SCRATCH_RANGE(AscendQuant, const ge::Shape&, uint32_t)
-NPU_FARM_SCRATCH_RANGE(AscendDequant, const ge::Shape&, uint32_t)
 NPU_FARM_SCRATCH_RANGE(AscendAntiQuant, const ge::Shape&, const ge::Shape&, bool, ge::DataType, ge::DataType)
 NPU_FARM_SCRATCH_RANGE(UnPad, const platform_ascendc::PlatformAscendC&, const ge::Shape&, uint32_t)
 NPU_FARM_SCRATCH_RANGE(BroadCast, const platform_ascendc::PlatformAscendC&, const ge::Shape&,
@@ -193,6 +192,12 @@ inline bool GetRmsNormMaxMinTmpSize(const ge::Shape&, uint32_t, uint32_t& most, 
 }
 inline void GetSwiGLUMaxMinTmpSize(const ge::Shape&, uint32_t, uint32_t& most, uint32_t& least, bool) {
     npu_farm::scratch_range(most, least);
+}
+// Tilings size their tiles by this, and count on its being as large as a tile.
+inline void GetAscendDequantMaxMinTmpSize(const ge::Shape& shape, uint32_t type_size, uint32_t& most,
+                                          uint32_t& least) {
+    npu_farm::scratch_range(most, least);
+    most += shape.GetShapeSize() * type_size;
 }
 inline void GetArithProgressionMaxMinTmpSize(uint32_t& most, uint32_t& least) {
     npu_farm::scratch_range(most, least);

@@ -129,16 +129,13 @@ public:
     }
     void AsyncGetTensorC(const LocalTensor<DstT>& c) { GetTensorC<false>(c); }
 
+    // The documentation says that enSequentialWrite is not supported here, and kernels rely on its having no
+    // effect.
     template <bool sync = true>
-    void IterateAll(const GlobalTensor<DstT>& gm, uint8_t enAtomic = 0, bool enSequentialWrite = false,
+    void IterateAll(const GlobalTensor<DstT>& gm, uint8_t enAtomic = 0, bool = false,
                     bool waitIterateAll = false, bool fakeMsg = false) {
         act(Action::ITERATE_ALL,
-            {.is_sync = sync,
-             .will_wait = waitIterateAll,
-             .is_sequential = enSequentialWrite,
-             .atomic = enAtomic,
-             .count = !fakeMsg},
-            &gm);
+            {.is_sync = sync, .will_wait = waitIterateAll, .atomic = enAtomic, .count = !fakeMsg}, &gm);
     }
     template <bool sync = true>
     void IterateAll(const LocalTensor<DstT>& c, uint8_t = 0) {
