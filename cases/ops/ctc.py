@@ -1,7 +1,6 @@
 """Connectionist temporal classification (Graves et al., 2006)."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -75,20 +74,22 @@ def _states(labels: Array, blank: int) -> Array:
     return states
 
 
-def _forward(log_probs: Array, states: Array, ulp: float) -> Iterator[tuple[Array, Array]]:
-    """One sample's log-probability of being in each state, and its error: at the start and after each step.
+def _forward(emissions: Iterable[Array], states: Array, ulp: float) -> Iterator[tuple[Array, Array]]:
+    """The log-probability of being in each state, and its error: at the start and after each step.
 
+    `emissions` has each step's log-probabilities of the states. Samples may lie along a second axis.
     Two states that are never reached stand in front. The start acts as the first blank.
     """
-    may_skip = np.ones(len(states), bool)
+    may_skip = np.ones(states.shape, bool)
     may_skip[2:] = states[2:] != states[:-2]
-    alpha, error = np.full(len(states) + 2, -np.inf), np.zeros(len(states) + 2)
+    error = np.zeros((len(states) + 2, *states.shape[1:]))
+    alpha = error - np.inf
     alpha[2] = 0
     yield alpha, error
-    for row in log_probs:
+    for emitted in emissions:
         terms = np.stack([alpha[2:], alpha[1:-1], np.where(may_skip, alpha[:-2], -np.inf)])
         total, carried = _log_sum(terms, np.stack([error[2:], error[1:-1], error[:-2]]), ulp)
-        alpha = np.concatenate([alpha[:2], total + row[states]])
+        alpha = np.concatenate([alpha[:2], total + emitted])
         error = np.where(np.isfinite(alpha), np.concatenate([error[:2], carried]) + ulp * np.abs(alpha), 0)
         yield alpha, error
 
@@ -102,9 +103,29 @@ def _samples(
 ) -> Iterator[tuple[Array, Array]]:
     """The log-probabilities and the states of each."""
     rows = targets.value if targets.ndim == 2 else np.split(targets.value, np.cumsum(target_lengths)[:-1])
+    every = np.asarray(log_probs.value)
     for at, (row, steps, count) in enumerate(zip(rows, input_lengths, target_lengths, strict=False)):
         labels = in_range(targets.like(row[:count]), log_probs.shape[2])
-        yield log_probs.value[:steps, at], _states(labels, blank)
+        yield every[:steps, at], _states(labels, blank)
+
+
+def _log_likelihoods(log_probs: Approx, states: list[Array], steps: Array) -> tuple[Array, Array]:
+    """Samples with about as many states go together. Padding follows their states, so it reaches none."""
+    every, ulp, counts = (
+        np.asarray(log_probs.value),
+        log_probs.precision.ulp,
+        np.array(list(map(len, states))),
+    )
+    last_alphas, last_errors = np.empty((2, 2, len(states)))
+    for size in np.unique(sizes := np.frexp(counts)[1]):
+        [group] = np.nonzero(sizes == size)
+        padded = np.stack([np.resize(states[at], counts[group].max()) for at in group], 1)
+        emissions = (row[group, padded] for row in every[: steps[group].max()])
+        for step, (alpha, error) in enumerate(_forward(emissions, padded, ulp)):
+            [ended] = np.nonzero(steps[group] == step)
+            last = counts[group[ended]] + np.arange(2)[:, None], ended
+            last_alphas[:, group[ended]], last_errors[:, group[ended]] = alpha[last], error[last]
+    return _log_likelihood(last_alphas, last_errors, ulp)
 
 
 @operator(
@@ -126,9 +147,8 @@ def ctc_loss(
     zero_infinity: bool = False,
 ) -> Approx:
     """Minus the log-probability of all the alignments of each sample's labels"""
-    ulp, samples = log_probs.precision.ulp, _samples(log_probs, targets, input_lengths, target_lengths, blank)
-    ends = [deque(_forward(own, states, ulp), 1)[0] for own, states in samples]
-    likelihoods, errors = np.array([_log_likelihood(*end, ulp) for end in ends]).T
+    states = [own for _, own in _samples(log_probs, targets, input_lengths, target_lengths, blank)]
+    likelihoods, errors = _log_likelihoods(log_probs, states, np.array(input_lengths))
     unsure = ~(log_probs.value < np.inf).all(
         (0, 2)
     )  # Whether a NaN reaches the end depends on the order of work.
@@ -160,11 +180,13 @@ def _backward_output(grad: Tensor, log_probs: Tensor, targets: Tensor, **attrs: 
 def _occupancy(like: Approx, log_probs: Array, states: Array) -> Approx | None:
     """For each step and class, the share of the alignments that emit it. None if there is no alignment."""
     ulp = like.precision.ulp
-    alpha, alpha_error = map(np.array, zip(*_forward(log_probs, states, ulp), strict=True))
+    alpha, alpha_error = map(np.array, zip(*_forward(log_probs[:, states], states, ulp), strict=True))
     likelihood, error = _log_likelihood(alpha[-1], alpha_error[-1], ulp)
     if likelihood == -np.inf:
         return None
-    beta, beta_error = map(np.array, zip(*_forward(log_probs[::-1], states[::-1], ulp), strict=True))
+    beta, beta_error = map(
+        np.array, zip(*_forward(log_probs[::-1, states[::-1]], states[::-1], ulp), strict=True)
+    )
     both = like.like(alpha[1:, 2:], alpha_error[1:, 2:]) + like.like(beta, beta_error)[:0:-1, :1:-1]
     # The states of one class may be added up in log space, where each addition rounds at this size.
     both = both.give_or_take(both.magnitude * (ulp * np.sqrt(len(states))))
