@@ -150,6 +150,13 @@ void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCo
     npu_farm::copy_blocks(dst.place, src.place, repeatParams);
 }
 
+// The way from L0C to UB, which other chips have.
+template <class T, class U>
+void DataCopy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const DataCopyParams& intriParams,
+              const DataCopyEnhancedParams&) {
+    DataCopy(dst, src, intriParams);
+}
+
 // Parameters in braces pick one of these by their number, so neither may be a template's.
 
 template <class T>

@@ -6,6 +6,7 @@
 #include "npu_farm/scalar_unit.h"
 
 #define __bf16 bfloat16_t
+#define ENABLE_DETERMINISTIC() static_cast<void>(0)
 #define PRELOAD(length) ::AscendC::ICachePreLoad(length)
 
 namespace npu_farm {
@@ -35,6 +36,8 @@ inline uint32_t CeilDiv(npu_farm::WholeNumber a, npu_farm::WholeNumber b) {
 inline uint32_t CeilAlign(npu_farm::WholeNumber a, npu_farm::WholeNumber b) {
     return CeilDiv(a, b) * b.value;
 }
+
+inline void SetSyncBaseAddr(uint64_t) {}
 
 constexpr uint16_t GetffstMsg(uint16_t mode, uint16_t flagId) {
     return 1 | (mode & 3) << 4 | (flagId & 15) << 8;
