@@ -31,9 +31,10 @@ class Memory(IntEnum):
     L0C = 5
     BT = 6  # the bias table
     FB = 7  # fixpipe's buffer of scales
+    INDICES = 8  # of a sparse B: two bits for each byte of L0B
     # Not on the chip. Instructions take these two as UB.
-    SPARE = 8  # temporaries of functions that are made of several instructions
-    REGISTERS = 9  # the compare mask, and counts and sums that the scalar pipe fetches; they never race
+    SPARE = 9  # temporaries of functions that are made of several instructions
+    REGISTERS = 10  # the compare mask, and counts and sums that the scalar pipe fetches; they never race
 
 
 class RoundMode(IntEnum):
@@ -99,6 +100,14 @@ class LeftLayout(IntEnum):
     PLAIN = 0
     WIDE = 1  # float32, with k rounded up to 16 as a transposing load leaves it
     VECTOR = 2  # its one row is contiguous
+
+
+class Packing(IntEnum):
+    """What a product's bytes of int8 hold."""
+
+    PLAIN = 0
+    NIBBLES = 1  # two elements each
+    SPARSE = 2  # B has two of every four elements along k, and indices say which
 
 
 class UnitFlag(IntEnum):

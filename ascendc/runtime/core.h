@@ -122,6 +122,7 @@ void ask(Request request, int64_t a = 0, int64_t b = 0, int64_t c = 0, const voi
 int64_t call_site();
 
 Cell cell_of(const Operand& x);
+Cell indices_of(const Operand& sparse_factor);
 void issue_cells(Op op, const Cell* cells, int count, Span span, int64_t mode = 0, double scalar = 0);
 void issue(Op op, std::initializer_list<Operand> operands, Span span = {0, 0}, int64_t mode = 0,
            double scalar = 0);

@@ -20,6 +20,10 @@ struct FixpipeCells {
 
 int64_t unit_flag_of(uint8_t setting) { return setting & 2 ? setting & 3 : 0; }
 
+// The instruction, not the tensor, says that sums are in L0C. So one that was never given a place starts at
+// 0.
+Operand sums_at(const Operand& c) { return is_tensor(c) ? c : in_local(Memory::L0C, c.address, c.dtype); }
+
 bool converts(QuantMode_t mode, DType from, DType to) {
     const bool to_bytes = size_of(to) == 1;
     switch (mode) {
@@ -46,7 +50,7 @@ bool converts(QuantMode_t mode, DType from, DType to) {
 }  // namespace
 
 void mmad(const Operand& c, const Operand& a, const Operand& b, const Operand& bias, int bits,
-          const AscendC::MmadParams& p) {
+          const AscendC::MmadParams& p, bool is_sparse) {
     if (!core->is_cube || !p.m || !p.n || !p.k) return;
     require_field("m", p.m, MOST_CUBE_SIDE);
     require_field("n", p.n, MOST_CUBE_SIDE);
@@ -56,12 +60,16 @@ void mmad(const Operand& c, const Operand& a, const Operand& b, const Operand& b
     const LeftLayout layout = p.m == 1                          ? LeftLayout::VECTOR
                               : p.kDirectionAlign && bits == 32 ? LeftLayout::WIDE
                                                                 : LeftLayout::PLAIN;
-    MmadCells cells{cell_of(c),
+    const Packing packing = is_sparse ? Packing::SPARSE : bits == 4 ? Packing::NIBBLES : Packing::PLAIN;
+    MmadCells cells{cell_of(sums_at(c)),
                     cell_of(a),
                     cell_of(b),
-                    {p.k, core->cube.hf32, unit_flag_of(p.unitFlag), static_cast<int>(layout), bits == 4}};
+                    {p.k, core->cube.hf32, unit_flag_of(p.unitFlag), static_cast<int>(layout),
+                     static_cast<int>(packing)}};
     if (from_table) cells.bias = cell_of(is_tensor(bias) ? bias : in_local(Memory::BT, 0, c.dtype));
-    issue_cells(Op::MMAD, &cells.c, 4 + from_table, {p.n, p.m}, has_start && !from_table);
+    if (is_sparse && from_table) unsupported("MmadWithSparse with a bias");
+    if (is_sparse) cells.bias = indices_of(b);
+    issue_cells(Op::MMAD, &cells.c, 4 + (from_table || is_sparse), {p.n, p.m}, has_start && !from_table);
 }
 
 void set_hf32(bool on) { core->cube.hf32 = on; }
@@ -86,7 +94,7 @@ void fixpipe(const Operand& dst, const Operand& src, const Operand& scales, bool
     if (has_scales && !is_tensor(vector)) {
         fail(Fault::ILLEGAL_INSTRUCTION, "this quantPre needs a tensor of scales, or SetFixPipeConfig");
     }
-    FixpipeCells cells{cell_of(dst), cell_of(src)};
+    FixpipeCells cells{cell_of(dst), cell_of(sums_at(src))};
     cells.dst.pitch = p.dstStride * (to_rows ? size : BLOCK);
     cells.src.pitch = p.srcStride * SUMS_ROW;
     cells.outlet = {to_rows ? p.ndNum : 1, p.dstNdStride * size,    p.srcNdStride * SUMS_BYTES, p.reluEn,

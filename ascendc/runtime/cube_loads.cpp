@@ -114,6 +114,14 @@ void load_fractals(const Operand& dst, const Operand& src, const AscendC::LoadDa
                   {p.startIndex, p.repeatTimes, p.srcStride, p.dstGap, 0, p.addrMode});
 }
 
+void load_sparse(const Operand& dst, const Operand& src, const Operand& indices,
+                 const AscendC::LoadData2DParams& p) {
+    constexpr int64_t INDEX_BYTES = FRACTAL_BYTES / 4;
+    move_fractals(dst, src, 0, {p.startIndex, p.repeatTimes, 1, 0, 0});
+    const Cell cells[] = {indices_of(dst), cell_of(moved_by(indices, p.startIndex * INDEX_BYTES))};
+    issue_cells(Op::LOAD_TABLE, cells, 2, {p.repeatTimes * INDEX_BYTES, 1});
+}
+
 void load_squares(const Operand& dst, const Operand& src, int bits,
                   const AscendC::LoadData2dTransposeParams& params) {
     move_fractals(dst, src, bits, params);

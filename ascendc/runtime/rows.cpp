@@ -94,6 +94,11 @@ Cell cell_of(const Operand& x) {
     return cell;
 }
 
+Cell indices_of(const Operand& sparse_factor) {
+    const int64_t offset = (sparse_factor.address - local_pointer(Memory::L0B, 0)) / 4;
+    return {whole_of(Memory::INDICES), static_cast<int>(DType::uint8), offset, DENSE, 1};
+}
+
 void issue_cells(Op op, const Cell* cells, int count, Span span, int64_t mode, double scalar) {
     PackedRow packed;
     packed.row = {

@@ -1,4 +1,4 @@
-"""The cube: its product, and the tables of biases and scales. C is NZ: groups of 16 columns."""
+"""The cube: its product, and the tables of biases, scales and indices. C is NZ: groups of 16 columns."""
 
 from npu.dtypes import BLOCK
 from npu.engine.access import require, touch
@@ -9,7 +9,7 @@ from npu.engine.fractals import fractals_of, lay_out, place_of
 from npu.engine.jit import clear, i32, i64, inlined, linked, move, u8
 from npu.engine.notes import new_origin, require_types
 from npu.engine.shadow import low_bits
-from npu.engine.state import RESULT, SOURCE, WRITE, Operand, Product, Row, State
+from npu.engine.state import READ, RESULT, SOURCE, WRITE, Operand, Product, Row, State
 from npu.engine.tables import (
     address_of,
     buffer_of,
@@ -27,11 +27,11 @@ from npu.engine.tables import (
 from npu.engine.timing import occupy
 from npu.engine.undefined import carry, first_origin, origin_at, set_bytes, undefined_bytes
 from npu.engine.unit_flags import await_turn, pass_turn, passes_turn
-from npu.isa import FRACTAL, FRACTAL_BYTES, SUMS_BYTES, SUMS_ROW, Fault, LeftLayout, Memory, Op, Pipe
+from npu.isa import FRACTAL, FRACTAL_BYTES, SUMS_BYTES, SUMS_ROW, Fault, LeftLayout, Memory, Op, Packing, Pipe
 
 SELF_ORDERING_FRACTALS = 10  # a product with this many fractals of C is long enough to need no barrier
 _CAST, _WIDEN = Op.CAST.value, Op.WIDEN.value
-_A, _B, _BIAS = 1, 2, 4  # a product's cells
+_A, _B, _BIAS, _INDICES = 1, 2, 4, 4  # a product's cells; a sparse one has no bias
 
 
 @linked
@@ -52,14 +52,16 @@ def _widen(s: State, part: int, src: int, count: int, dtype: int, hf32: int) -> 
 @linked
 def run_load_table(s: State, row: Row) -> None:
     dst, src = operand(s, 0), operand(s, 1)
-    size, wide, is_bias = item_size(src.dtype), item_size(dst.dtype), buffer_of(s, dst).memory != Memory.FB
+    size, wide, memory = item_size(src.dtype), item_size(dst.dtype), buffer_of(s, dst).memory
+    has_scales, is_bias = memory == Memory.FB, memory not in (Memory.FB, Memory.INDICES)
     widened = FLOAT32 if src.dtype == FLOAT16 else src.dtype
     src_pitch, dst_pitch = pitch_of(src, row.width * size), pitch_of(dst, row.width * wide)
     require_types(s, dst.dtype == widened and (widened in (FLOAT32, INT32) or not is_bias))
     require(s, src, Memory.L1, BLOCK, 0)
-    require(s, dst, Memory.BT if is_bias else Memory.FB, 2 * BLOCK if is_bias else 4 * BLOCK, 0)
+    table = Memory.BT if is_bias else Memory.FB if has_scales else Memory.INDICES
+    require(s, dst, table, 2 * BLOCK if is_bias else 4 * BLOCK, 0)
     cycles = costs_at(s.costs).cube_startup + wide * row.width * row.rows / BLOCK
-    occupy(s, Pipe.MTE1 if is_bias else Pipe.FIX, 1, cycles, 0.0)
+    occupy(s, Pipe.FIX if has_scales else Pipe.MTE1, 1, cycles, 0.0)
     touch(s, src, 0, row.width * size, src_pitch, row.rows, SOURCE)
     touch(s, dst, 0, row.width * wide, dst_pitch, row.rows, WRITE)
     for r in range(row.rows if executes(s) else 0):
@@ -81,7 +83,7 @@ def _nibble(s: State, index: int, line: int, at: int) -> int:
 def _left_rows(s: State, given: Product, rows: int, k: int) -> int:
     """A in the scratch space: row-major, with elements of 32 bits."""
     a, x, packed = operand(s, _A), fractals_of(s, _A), scratch(s, 2)
-    if given.has_nibbles:
+    if given.packing == Packing.NIBBLES:
         for at in range(rows * k):
             i32(scratch(s, 0))[at] = _nibble(s, _A, at // k, at % k)
         return scratch(s, 0)
@@ -92,13 +94,37 @@ def _left_rows(s: State, given: Product, rows: int, k: int) -> int:
     return _widen(s, 0, packed, rows * k, a.dtype, given.hf32 != 0 and a.dtype == FLOAT32)
 
 
+@inlined
+def _is_sparse(s: State) -> bool:
+    return product_at(cell(s, 3)).packing == Packing.SPARSE
+
+
+@linked
+def _spread_panel(s: State, column: int, k: int) -> None:
+    """Of each pair, the first index counts from the first of four places, and the second from the next."""
+    b, indices, panel = (
+        u8(address_of(s, operand(s, _B))),
+        u8(address_of(s, operand(s, _INDICES))),
+        i32(scratch(s, 1)),
+    )
+    clear(scratch(s, 1), (k + 1) * SUMS_ROW)
+    for line in range(FRACTAL):
+        for kept in range(k // 2):
+            at = place_of(fractals_of(s, _B), column + line, kept)
+            place = kept // 2 * 4 + kept % 2 + (indices[at // 4] >> at % 4 * 2 & 3)
+            panel[place * FRACTAL + line] += (b[at] & 255 ^ 128) - 128
+
+
 @linked
 def _right_panel(s: State, given: Product, column: int, k: int) -> int:
     """Sixteen columns of B in the scratch space, likewise."""
     b, x, packed = operand(s, _B), fractals_of(s, _B), scratch(s, 2) + s.scratch_part // 2
-    if given.has_nibbles:
+    if given.packing == Packing.NIBBLES:
         for at in range(k * FRACTAL):
             i32(scratch(s, 1))[at] = _nibble(s, _B, column + at % FRACTAL, at // FRACTAL)
+        return scratch(s, 1)
+    if _is_sparse(s):
+        _spread_panel(s, column, k)
         return scratch(s, 1)
     size = item_size(b.dtype)
     for byte in range(0, k * size, BLOCK):
@@ -113,7 +139,7 @@ def _sum_at(row: Row, r: int, column: int) -> int:
 
 @inlined
 def _has_bias(s: State, row: Row) -> bool:
-    return cell_count(s) > _BIAS and not row.mode
+    return cell_count(s) > _BIAS and not row.mode and not _is_sparse(s)
 
 
 @linked
@@ -164,7 +190,7 @@ def _spoil_lines(s: State, row: Row, index: int, length: int) -> None:
     lines, others = (row.rows, row.width) if index == _A else (row.width, row.rows)
     clear(scratch(s, 0), 8 * (lines + 1))
     for byte in range(0, length, BLOCK):
-        counts, is_known = low_bits(min(BLOCK, length - byte)), operand(s, 0).dtype != INT32
+        counts, is_known = low_bits(min(BLOCK, length - byte)), operand(s, 0).dtype != INT32 or _is_sparse(s)
         for line in range(lines):
             at = place_of(fractals_of(s, index), line, byte)
             undefined = 0 if origins[line] else undefined_bytes(s, x, at, BLOCK) & counts
@@ -182,6 +208,12 @@ def _spoil_lines(s: State, row: Row, index: int, length: int) -> None:
             first = line
 
 
+@inlined
+def _right_length(s: State, length: int) -> int:
+    """The bytes of a column of B, from those of a row of A."""
+    return round_up(length, 4) // 2 if _is_sparse(s) else length
+
+
 @linked
 def _track(s: State, row: Row, length: int, has_undefined_factor: int) -> None:
     c, m, n = operand(s, 0), round_up(row.rows, FRACTAL), round_up(row.width, FRACTAL)
@@ -195,7 +227,7 @@ def _track(s: State, row: Row, length: int, has_undefined_factor: int) -> None:
         _spoil(s, row, 0, row.rows, row.width, n, padding)
     if has_undefined_factor:
         _spoil_lines(s, row, _A, length)
-        _spoil_lines(s, row, _B, length)
+        _spoil_lines(s, row, _B, _right_length(s, length))
         for column in range(row.width if _has_bias(s, row) else 0):
             if undefined_bytes(s, operand(s, _BIAS), 4 * column, 4):
                 _spoil(s, row, 0, row.rows, column, column + 1, origin_at(s, operand(s, _BIAS), 4 * column))
@@ -216,7 +248,7 @@ def _touch_left(s: State, a: Operand, rows: int, length: int, layout: int) -> No
 def run_mmad(s: State, row: Row) -> None:
     c, a, b, given = operand(s, 0), operand(s, _A), operand(s, _B), product_at(cell(s, 3))
     size, totals = item_size(a.dtype), totals_at(s.totals)
-    lanes = 2 * BLOCK if given.has_nibbles else BLOCK // size
+    lanes = 2 * BLOCK if given.packing == Packing.NIBBLES else BLOCK // size
     m, n, k = round_up(row.rows, FRACTAL), round_up(row.width, FRACTAL), round_up(given.depth, lanes)
     if k <= 0:
         return
@@ -225,7 +257,7 @@ def run_mmad(s: State, row: Row) -> None:
     require(s, a, Memory.L0A, FRACTAL_BYTES, 0)
     require(s, b, Memory.L0B, FRACTAL_BYTES, 0)
     require(s, c, Memory.L0C, SUMS_BYTES, 0)
-    fractals, depth = m * n // FRACTAL**2, 4 if size == 4 and not given.hf32 else lanes
+    fractals, depth = m * n // FRACTAL**2, 4 if size == 4 and not given.hf32 else lanes << _is_sparse(s)
     cycles = costs_at(s.costs).cube_startup + fractals * k / depth
     if given.unit_flag and not s.fault:
         await_turn(s, Pipe.M.value, c, 0, fractals, cycles)
@@ -234,7 +266,11 @@ def run_mmad(s: State, row: Row) -> None:
     totals.issued_macs += m * n * k
     length = (given.depth * BLOCK + lanes - 1) // lanes
     _touch_left(s, a, row.rows, length, given.left_layout)
-    touch(s, b, 0, lay_out(s, _B, row.width, length), 0, 1, SOURCE)
+    right_bytes = lay_out(s, _B, row.width, _right_length(s, length))
+    touch(s, b, 0, right_bytes, 0, 1, SOURCE)
+    if _is_sparse(s):
+        require(s, operand(s, _INDICES), Memory.INDICES, 4 * BLOCK, 0)
+        touch(s, operand(s, _INDICES), 0, right_bytes // 4, 0, 1, READ)
     if _has_bias(s, row):
         require(s, operand(s, _BIAS), Memory.BT, 2 * BLOCK, 0)
         touch(s, operand(s, _BIAS), 0, 4 * row.width, 0, 1, SOURCE)

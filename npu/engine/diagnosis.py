@@ -48,7 +48,7 @@ _WORDS_FOR_OP = {
 }
 _OP_NAMES = {
     Op.LOAD_FRACTALS: "load_data",
-    Op.LOAD_TABLE: "a load of biases or scales",
+    Op.LOAD_TABLE: "the load of a table",
     Op.END_CORE: "the kernel's end",
     Op.COPY: "data_copy",
     Op.COPY_PAD: "data_copy_pad",

@@ -67,8 +67,8 @@ class Machine:
         self.chip = chip
         # Bytes of each Memory, for a vector core and for a cube core.
         self.capacity = (
-            (0, chip.ub, 0, 0, 0, 0, 0, 0, SPARE_BYTES, REGISTER_BYTES),
-            (0, 0, chip.l1, chip.l0a, chip.l0b, chip.l0c, chip.bt, FIXPIPE_BUFFER_BYTES, 0, 0),
+            (0, chip.ub, 0, 0, 0, 0, 0, 0, 0, SPARE_BYTES, REGISTER_BYTES),
+            (0, 0, chip.l1, chip.l0a, chip.l0b, chip.l0c, chip.bt, FIXPIPE_BUFFER_BYTES, chip.l0b // 4, 0, 0),
         )
         # A page follows each memory, since the arithmetic reads and restores whole blocks.
         starts = [0, *accumulate(size and _whole_pages(size + 1) for size in map(max, *self.capacity))]

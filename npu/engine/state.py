@@ -96,7 +96,7 @@ class Product(Record):
     hf32: int
     unit_flag: int
     left_layout: int
-    has_nibbles: int  # each int8 is two elements
+    packing: int
 
 
 @record

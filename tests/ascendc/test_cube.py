@@ -167,6 +167,22 @@ def test_a_convolutions_windows(channels, version):
         assert_array_equal(device.download(output, expected.size).reshape(24, -1), expected)
 
 
+def test_a_sparse_product():
+    a, kept = whole_numbers(16, 128), whole_numbers(32, 32, 2)
+    places = np.sort(RNG.random((32, 32, 4)).argsort()[..., :2])
+    columns = np.zeros((32, 32, 4), int)
+    np.put_along_axis(columns, places, kept, -1)
+    left, right, indices = (
+        x.reshape(len(x), -1, 32).swapaxes(0, 1).ravel() for x in (a, kept, places - [0, 1])
+    )
+    right = np.append(right, (indices.reshape(-1, 4) << [0, 2, 4, 6]).sum(1))
+    with npu.Device() as device:
+        output = device.empty(npu.int32, 16 * 32)
+        inputs = [device.upload(x.astype(np.int8)) for x in (left, right)]
+        library("cube").launch(device, "sparse", 1, [output, *inputs])
+        assert_array_equal(device.download(output, 16 * 32).reshape(16, 32), a @ columns.reshape(32, 128).T)
+
+
 @pytest.mark.parametrize(
     ("fault", "kind", "lines"),
     [

@@ -202,3 +202,17 @@ __global__ __cube__ void Unfold(GM_ADDR out, GM_ADDR x, GM_ADDR identity, int64_
     Fixpipe(Global(out), c, {k, m, 32, k, false, NoQuant, 0, 1, 0, 0, 3});
 }
 ASCENDC_ENTRY(unfold, Unfold)
+
+// A is 16 x 128. B comes as ZN, with two of every four elements, and its indices follow it.
+__global__ __cube__ void Sparse(GM_ADDR out, GM_ADDR left, GM_ADDR right) {
+    const LocalTensor<int8_t> staged(TPosition::B1, 0, 0), a(TPosition::A2, 0, 0), b(TPosition::B2, 1024, 0);
+    const LocalTensor<int32_t> c(TPosition::CO1, 0, 0);
+    LoadData(a, Global<int8_t>(left), {0, 4, 1, 0, 0, false, 0});
+    DataCopy(staged, Global<int8_t>(right), 2048 + 512);
+    PipeBarrier<PIPE_ALL>();
+    LoadDataWithSparse(b, staged, staged[2048].ReinterpretCast<uint8_t>(), {0, 4, 0, 0, 0, false, 0});
+    PipeBarrier<PIPE_ALL>();
+    MmadWithSparse(c, a, b, {16, 32, 128, 3, false, true});
+    Fixpipe(Global<int32_t>(out), c, {32, 16, 16, 32, false, NoQuant, 0, 1, 0, 0, 3});
+}
+ASCENDC_ENTRY(sparse, Sparse)

@@ -115,6 +115,8 @@ void load_windows(const Operand& dst, const Operand& src, int bits, const Filter
                   const WindowsV2& windows);
 void load_windows(const Operand& dst, const Operand& src, int bits,
                   const AscendC::LoadData3DParamsV2Pro& params);
+void load_sparse(const Operand& dst, const Operand& src, const Operand& indices,
+                 const AscendC::LoadData2DParams& params);
 void fill_local(const Operand& dst, const Operand& value, int64_t repeats, int64_t length, int64_t gap);
 void set_image(const Image& image, bool is_right);
 void set_image_padding(const Operand& value);
@@ -208,6 +210,12 @@ template <class T>
 void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                            const LoadData2dTransposeParams& loadDataParams) {
     npu_farm::load_squares(dst.place, src.place, npu_farm::bits_of<T>, loadDataParams);
+}
+
+template <class T = int8_t, class U = uint8_t>
+void LoadDataWithSparse(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<U>& idx,
+                        const LoadData2dParams& loadDataParam) {
+    npu_farm::load_sparse(dst.place, src.place, idx.place, loadDataParam);
 }
 
 template <class T, class U = T>

@@ -32,7 +32,7 @@ enum class HF32TransMode { NEAREST_ZERO, NEAREST_EVEN };
 #pragma GCC visibility push(default)
 namespace npu_farm {
 void mmad(const Operand& c, const Operand& a, const Operand& b, const Operand& bias, int bits,
-          const AscendC::MmadParams& params);
+          const AscendC::MmadParams& params, bool is_sparse = false);
 void set_hf32(bool on);
 }  // namespace npu_farm
 #pragma GCC visibility pop
@@ -49,6 +49,12 @@ template <class T, class U, class S, class V>
 void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
           const LocalTensor<V>& bias, const MmadParams& mmadParams) {
     npu_farm::mmad(dst.place, fm.place, filter.place, bias.place, npu_farm::bits_of<U>, mmadParams);
+}
+
+template <class T = int32_t, class U = int8_t>
+void MmadWithSparse(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<U>& filter,
+                    const MmadParams& mmadParams) {
+    npu_farm::mmad(dst.place, fm.place, filter.place, {}, npu_farm::bits_of<U>, mmadParams, true);
 }
 
 inline void SetHF32Mode(bool enable) { npu_farm::set_hf32(enable); }
