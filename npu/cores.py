@@ -70,6 +70,7 @@ class Launch:
         self.arrivals = [0, 0]
         # (sender, receiver, flag) -> the sender's slots that hold sets not yet waited for
         self.mail: defaultdict[tuple[int, int, int], deque[int]] = defaultdict(deque)
+        self.set_at: dict[tuple[int, int], log.Site] = {}  # (sender, flag) -> its last set
         self.unread: defaultdict[tuple[int, int], int] = defaultdict(
             int
         )  # (sender, slot) -> cores yet to wait
@@ -84,10 +85,7 @@ class Launch:
             self._run_cores()
             if self._ended < self.size:
                 self._give_way(lambda: self._ended == self.size, log.NOWHERE)
-            for (sender, _, flag), slots in self.mail.items():
-                if slots:
-                    what = f"core {sender} set cross-core flag {flag}, and no core waited"
-                    self.fail(Fault.UNPAIRED_FLAG, what, [])
+            self._report_unread_flags()
             log.pending.append(_END_LAUNCH)
         except BaseException as error:
             _spare.clear()  # they would keep the abandoned cores alive
@@ -99,6 +97,17 @@ class Launch:
             _running = None
             log.recorded.clear()
         self.machine.flush()
+
+    def _report_unread_flags(self) -> None:
+        """The launch's results are whole, so a device that keeps going still gives them."""
+        left = {
+            self.set_at[sender, flag]: (sender, flag)
+            for (sender, _, flag), slots in self.mail.items()
+            if slots
+        }
+        for site, (sender, flag) in left.items():
+            what = f"core {sender} set cross-core flag {flag}, and no core waited"
+            self.machine.warn(Hazard.of(Fault.UNPAIRED_FLAG, what, [log.line_of(*site)]))
 
     def _run_cores(self) -> None:
         while (number := self._started) < self.size:

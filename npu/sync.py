@@ -95,6 +95,7 @@ def cross_core_set_flag(flag: int, pipe: Pipe, mode: CrossCore = CrossCore.GROUP
     boxes = [launch.mail[sender, partner, flag] for partner in partners]
     launch.wait_until(lambda: all(len(box) < MOST_PENDING_SETS for box in boxes))
     signal = send_signal(pipe, len(boxes))
+    launch.set_at[sender, flag] = launch.site()
     for box in boxes:
         box.append(signal.slot)
     if sender in partners:

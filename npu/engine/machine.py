@@ -109,7 +109,9 @@ class Machine:
         self.entry_point = ctypes.cast(self._advance, ctypes.c_void_p).value
         self.address = ctypes.addressof(state)
         self._names: list[str] = []
-        self._stopped_by: list[Hazard] = []  # a hazard that the kernel API found
+        # Hazards that the kernel API found.
+        self._survived: list[Hazard] = []
+        self._stopped_by: list[Hazard] = []
 
     def _allocate(self, name: str, size: int) -> None:
         """Make or grow a table. Its pages are zero, and take no memory until they are used."""
@@ -136,7 +138,7 @@ class Machine:
         state.note_count, state.remark_count, state.origin_count = 0, 0, 1
         state.fault, state.other_code, state.event_count, state.access_count = 0, -1, 0, 1
         self._tables["totals"][:] = bytes(TOTALS_BYTES)
-        self._names, self._stopped_by = names, []
+        self._names, self._survived, self._stopped_by = names, [], []
         log.pending.clear()
         log.codes.clear()
         if bounds.ENABLED:
@@ -183,10 +185,16 @@ class Machine:
         self._stopped_by.append(hazard)
         raise HazardError(self.hazards()[0])
 
+    def warn(self, hazard: Hazard) -> None:
+        if not self.state.keep_going:
+            self.stop(hazard)
+        self._survived.append(hazard)
+
     def hazards(self) -> list[Hazard]:
         """Those found so far, in order."""
         found = self.state.note_count > self.state.remark_count
-        return (describe_notes(self.state, self._names, remarks=False) if found else []) + self._stopped_by
+        noted = describe_notes(self.state, self._names, remarks=False) if found else []
+        return noted + self._survived + self._stopped_by
 
     def remarks(self) -> list[Hazard]:
         return describe_notes(self.state, self._names, remarks=True) if self.state.remark_count else []

@@ -8,7 +8,7 @@ import npu
 from ascendc.core_types import ANY_KEY, CUBE, MIXED, ONE_TO_ONE, VECTOR, Outline
 from tests.ascendc.compiled import library, marked
 
-FLAG, EVERY_CORE, VECTOR_CORES, EARLY_FLAG, NEVER_SET = range(5)
+FLAG, EVERY_CORE, VECTOR_CORES, EARLY_FLAG, NEVER_SET, NEVER_AWAITED = range(6)
 
 
 def matrices(blocks):
@@ -57,6 +57,22 @@ def test_the_forms_that_published_libraries_use():
         run("undocumented", x, True)
 
 
+def test_a_group_barrier_orders_vector_cores():
+    x = matrices(3).astype(np.float32)
+    assert_array_equal(run("in_groups", x, True)[0], [x[2], -x[1], -x[2]])
+    with pytest.raises(npu.HazardError, match="race"):
+        run("in_groups", x, False)
+
+
+def test_results_outlive_a_flag_that_no_core_waited_for():
+    x = matrices(2)
+    with npu.Device(keep_going=True) as device:
+        output, between = (device.empty(npu.float32, x.size) for _ in range(2))
+        library("mixed").launch(device, "undeclared", 2, [output, device.upload(x), between, NEVER_AWAITED])
+        assert_array_equal(device.download(output, x.size).reshape(x.shape), -(x @ x))
+    assert [hazard["kind"] for hazard in device.report()["hazards"]] == ["unpaired-flag"]
+
+
 def test_more_blocks_than_cube_cores_may_wait_only_within_a_block():
     x = matrices(30)
     assert_array_equal(run("undeclared", x)[0], -(x @ x))
@@ -78,6 +94,7 @@ def test_host_code_launches_both_kinds_of_kernel():
         (VECTOR_CORES, "race-war", ["product", "fetch"]),
         (EARLY_FLAG, "race-raw", ["product", "fetch"]),
         (NEVER_SET, "deadlock", ["wait"]),
+        (NEVER_AWAITED, "unpaired-flag", ["extra set"]),
     ],
 )
 def test_a_wrong_meeting_is_caught_at_its_lines(meeting, kind, lines):

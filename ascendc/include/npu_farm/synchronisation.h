@@ -112,6 +112,27 @@ inline void InitDetermineComputeWorkspace(GlobalTensor<int32_t>&, LocalTensor<in
 inline void WaitPreBlock(GlobalTensor<int32_t>&, LocalTensor<int32_t>&) { npu_farm::await_turn(); }
 inline void NotifyNextBlock(GlobalTensor<int32_t>&, LocalTensor<int32_t>&) { npu_farm::pass_turn(); }
 
+enum class PipeMode : uint8_t { SCALAR_MODE, MTE3_MODE, MAX };
+
+// Each core that waits does so for all that arrive.
+template <PipeMode pipeMode>
+class GroupBarrier {
+public:
+    GroupBarrier(GM_ADDR groupWorkspace, uint32_t arriveSizeIn, uint32_t waitSizeIn)
+        : name_(reinterpret_cast<int64_t>(groupWorkspace)), arriving_(arriveSizeIn), waiting_(waitSizeIn) {}
+
+    void Arrive(uint32_t arriveIndex) {
+        for (int64_t i = 0; i < waiting_; ++i) npu_farm::post_signal(name_, arriveIndex * waiting_ + i);
+    }
+    void Wait(uint32_t waitIndex) {
+        for (int64_t i = 0; i < arriving_; ++i) npu_farm::take_signal(name_, i * waiting_ + waitIndex);
+    }
+    uint64_t GetWorkspaceLen() { return 512 * Std::max(arriving_, waiting_); }
+
+private:
+    int64_t name_, arriving_, waiting_;
+};
+
 // Launches never overlap here, so these have nothing to order.
 template <pipe_t vectorPipe = PIPE_MTE3, pipe_t cubePipe = PIPE_FIX, bool force = false>
 void SetNextTaskStart() {}

@@ -1,7 +1,7 @@
 // Kernels on cube cores and vector cores together, and each way to say which cores a kernel has.
 #include "harness.h"
 
-enum Meeting { FLAG, EVERY_CORE, VECTOR_CORES, EARLY_FLAG, NEVER_SET };
+enum Meeting { FLAG, EVERY_CORE, VECTOR_CORES, EARLY_FLAG, NEVER_SET, NEVER_AWAITED };
 constexpr uint32_t AREA = 16 * 16;
 
 // Each block squares a 16 x 16 matrix.
@@ -32,7 +32,8 @@ void Negate(GM_ADDR out, GM_ADDR between) {
 void Fused(GM_ADDR out, GM_ADDR x, GM_ADDR between, int meeting) {
     if ASCEND_IS_AIC {
         Square(Global(between), x);
-        if (meeting == FLAG) CrossCoreSetFlag<2, PIPE_FIX>(5);
+        if (meeting == NEVER_AWAITED) CrossCoreSetFlag<2, PIPE_FIX>(6);  // extra set
+        if (meeting == FLAG || meeting == NEVER_AWAITED) CrossCoreSetFlag<2, PIPE_FIX>(5);
         if (meeting == EARLY_FLAG) CrossCoreSetFlag<2, PIPE_MTE2>(5);
     }
     if (meeting == EVERY_CORE) SyncAll<false>();
@@ -66,6 +67,14 @@ KERNEL(unguarded, GM_ADDR out, GM_ADDR x, GM_ADDR between, int) {
 
 KERNEL(cube_alone, GM_ADDR out, GM_ADDR x, GM_ADDR, int) { Square(Global(out), x); }
 KERNEL(vector_alone, GM_ADDR out, GM_ADDR x, GM_ADDR, int) { Negate(out, x); }
+
+// Core 0 waits for the two others, and negates the last one's result again.
+KERNEL(in_groups, GM_ADDR out, GM_ADDR x, GM_ADDR between, int waits) {
+    GroupBarrier<PipeMode::MTE3_MODE> barrier(between, 2, 1);
+    if (GetBlockIdx() == 0 && waits) barrier.Wait(0);
+    Negate(out, GetBlockIdx() ? x : out + 2 * AREA * sizeof(float));
+    if (GetBlockIdx() && waits) barrier.Arrive(GetBlockIdx() - 1);
+}
 
 // As `kernel<<<2, nullptr, stream>>>(...)` is rewritten.
 void SquareThenNegateTwice(GM_ADDR out, GM_ADDR x, GM_ADDR between, GM_ADDR negated) {
