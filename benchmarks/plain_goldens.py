@@ -210,7 +210,7 @@ def swiglu(x, dim=-1):
 @golden
 def dynamic_quant(x):
     scale = np.abs(x).max(-1, keepdims=True) / 127
-    return np.rint(x / np.where(scale > 0, scale, 1)).astype(np.int8), scale[..., 0]
+    return np.rint(x / np.where(scale == 0, 1, scale)).astype(np.int8), scale[..., 0]
 
 
 @golden
