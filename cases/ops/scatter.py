@@ -18,6 +18,7 @@ from cases.ops.gather import with_axis
 from cases.references import maths, sums
 from cases.references.approx import Approx
 from cases.references.plain import same
+from cases.references.tiles import is_large
 from cases.shapes import Output, axis_of, broadcast, same_dtype
 from cases.target import AnyOf
 from cases.tensor import Tensor
@@ -55,6 +56,15 @@ def _matches(actual: Array, expected: Approx) -> Approx:
 
 def added(x: Approx, places: Array, source: Approx) -> Approx:
     """Atomic additions happen in the tensor's own dtype, so each of them may round to it."""
+    if is_large(x.size) and x.size > 4 * places.size > 0:  # most of it stays as it is
+        touched, among = np.unique(places, return_inverse=True)
+
+        def put(arrays: list[Array]) -> Array:
+            result = arrays[0].flatten()
+            result[touched] = arrays[1]
+            return result.reshape(x.shape)
+
+        return maths.joined(put, [x, added(x.reshape([-1])[touched], among.reshape(places.shape), source)])
     flat = np.concatenate([np.arange(x.size), places.reshape(-1)])
     terms = maths.concatenate([x.reshape([-1]), source.broadcast_to(places.shape).reshape([-1])])
     hits = np.bincount(flat, minlength=x.size).reshape(x.shape)
