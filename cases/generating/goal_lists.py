@@ -191,7 +191,7 @@ def _values(scope: Scope) -> Iterator[Goal]:
         yield from (goals.NearlyEqual(dtype) for dtype in wide if "huge" in scope.values.get(dtype, ()))
     if (spec.promotes and len(spec.inputs) > 1) or any(map(goals.has_mixed_floats, scope.examples)):
         yield from map(goals.MixedFloats, scope.floats[:2])
-    for dtype in ("int64", "int32"):
+    for dtype in ("int64", "int32", "float64"):
         names = (name for name in ("huge", "limits") if name in scope.values.get(dtype, ()))
         yield from (goals.ValueClass(dtype, name, fullness=scope.fullness) for name in names)
     dtype = "float32" if "float32" in dtypes else dtypes[0]

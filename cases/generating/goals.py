@@ -23,7 +23,7 @@ MANY_REPEATS = 4096  # twice what float16 can count
 _FEW_ELEMENTS = 600  # so that a few special values are a good share of an input
 _ENOUGH_ELEMENTS = 64
 _FACTORS = ("alpha", "beta", "value")  # attributes whose 0 leaves an input unread
-_SMALL_IN_32_BITS = (2**32, 2**32 + 1, -(2**32))
+_LOST_IN_32_BITS = {"int64": (2**32, 2**32 + 1, -(2**32)), "float64": (1 - 2**-53, 1e100, 1e-100)}
 _MOST_COPIES = 24  # of a value that a description lists
 
 
@@ -278,8 +278,8 @@ class ValueClass(Goal):
 
     def reached(self, case: Case) -> Case | None:
         def widened(tensor: Tensor) -> Tensor:
-            is_free = tensor.fill == "limits" and tensor.dtype == "int64" and not tensor.range
-            return replace(tensor, include=_SMALL_IN_32_BITS * 4) if is_free else tensor
+            is_free = tensor.fill == "limits" and not tensor.range
+            return replace(tensor, include=_LOST_IN_32_BITS.get(tensor.dtype, ()) * 4) if is_free else tensor
 
         has_room = case.elements >= _ENOUGH_ELEMENTS
         return replace(case, inputs=mapped(case.inputs, widened)) if has_room else None

@@ -32,10 +32,16 @@ def _work(x: Tensor, weight: Tensor) -> int:
     return x.shape[0] * (4 * weight.shape[0] + weight.size // PRODUCTS_PER_ELEMENT)
 
 
+def _with_ignored_token(d: Draw, target: Tensor) -> Tensor:
+    """It is no column's target."""
+    return replace(target, include=(-100, *target.include)) if d.chance(0.2) else target
+
+
 def draw_max_sum(d: Draw) -> Call:
     (rows, width), (_, words) = draw_factors(d, (2, 2))
     x, weight = (d.tensor((count, width), usual=(-1, 1), within=(-3, 3)) for count in (rows, words))
     start, target = d.choice((0, 0, 3)), d.indices((rows,), words + 5, d.choice(_INDICES))
+    target = _with_ignored_token(d, target)
     return d.call(
         x, weight, target, vocab_start=start, vocab_end=start + d.choice((0, words // 2, words - 1))
     )
@@ -83,8 +89,7 @@ def draw_backward(d: Draw) -> Call:
     grad, softmax = d.plain((rows,), "float32"), d.plain((rows, words), "float32", (0, 1))
     x, weight = (d.tensor((count, width)) for count in (rows, words))
     foreign, target = d.plain((rows,), "bool", (0, 1)), d.indices((rows,), words, d.choice(_INDICES))
-    if d.chance(0.2):  # an ignored token, which is no column's target
-        target = replace(target, include=(-100, *target.include))
+    target = _with_ignored_token(d, target)
     return d.call(grad, x, weight, foreign, target, softmax)
 
 
