@@ -48,14 +48,15 @@ class Isolation:
             self._first_batch_bytes = self._host.grown_bytes()
         self._log.add(case, result)
 
-    def corrections(self) -> Corrections:
+    def corrections(self, *, sample_only: bool = False) -> Corrections:
+        """With `sample_only`, a few failures that come again vouch for the others."""
         log, corrections = self._log, Corrections()
         own = list(log.answered().values())
         if own:
             self._run_canaries()
         may_leak = self._may_leak(own)
         if may_leak or log.failures:
-            confirmed = None if may_leak else self._confirm_failures()
+            confirmed = None if may_leak else self._confirm_failures(sample_only=sample_only)
             corrections = investigate(log, self._host) if confirmed is None else confirmed
             if any(one.unsteady for _, result in corrections.values() for one in result.checks):
                 corrections = self._lucky_passes() | corrections
@@ -87,10 +88,10 @@ class Isolation:
         is_suspect = self._first_batch_bytes > leaks.SUSPICIOUS_BYTES
         return is_suspect and leaks.grows_again(answered[: 1 + CAUTIOUS_CASES], self._host)
 
-    def _confirm_failures(self) -> Corrections | None:
+    def _confirm_failures(self, *, sample_only: bool) -> Corrections | None:
         """None unless the failures come again, when other calls precede them or none."""
         log, confirmed = self._log, Corrections()
-        for group in self._groups_to_rerun():
+        for group in self._groups_to_rerun(sample_only=sample_only):
             for place, rerun in zip(group, in_clean_process(log.at(group), self._host), strict=True):
                 if rerun.status != log.failures[place].status:
                     return None
@@ -104,13 +105,13 @@ class Isolation:
         reruns = zip(passed, each_in_clean_process(log.at(passed), self._host), strict=True)
         return {at: (log.cases[at], marked_unsteady(rerun)) for at, rerun in reruns if rerun.worst.failed}
 
-    def _groups_to_rerun(self) -> list[list[int]]:
+    def _groups_to_rerun(self, *, sample_only: bool) -> list[list[int]]:
         """Each gets a process. A hang costs a whole time limit, so only a sample of those is waited for."""
         log, doubtful = self._log, self._log.doubtful_failures()
         hangs = [place for place in doubtful if log.failures[place].status == Status.TIMEOUT]
         others = [place for place in doubtful if log.failures[place].status != Status.TIMEOUT]
         sampled = spread(others, FAILURES_SAMPLED if self._host.restarts_quickly else 1)
-        rest = [place for place in reversed(others) if place not in sampled]
+        rest = [place for place in reversed(others) if not (sample_only or place in sampled)]
         return [[place] for place in (*sampled, *self._hangs_to_wait_for(hangs))] + ([rest] if rest else [])
 
     def _hangs_to_wait_for(self, hangs: list[int]) -> list[int]:

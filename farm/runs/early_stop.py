@@ -57,6 +57,10 @@ class EarlyStop:
         return self._earlier.have_hung_enough(wait=False)
 
     @property
+    def has_stopped_as_broken(self) -> bool:
+        return bool(self.stopped) and self._earlier.are_broken_throughout
+
+    @property
     def has_stopped_for_hangs(self) -> bool:
         return self.is_unanswered or any(
             self._streaks[dtype].status == Status.TIMEOUT for dtype in self.stopped

@@ -94,7 +94,8 @@ class _ShardRun:
         for side, (isolation, runner) in enumerate(zip(isolations, runners, strict=True)):
             # A library that is left out for killing its worker must not be called now either.
             if runner in self._hosts and not (side == 0 and self._stop.is_unanswered):
-                for place, (case, result) in isolation.corrections().items():
+                sample_only = side == 0 and self._stop.has_stopped_as_broken
+                for place, (case, result) in isolation.corrections(sample_only=sample_only).items():
                     self._record(side, place, case, result)
         in_baseline = {
             (case.cell.dtype, one.status)

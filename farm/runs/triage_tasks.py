@@ -30,7 +30,7 @@ from farm.triage.study import Study
 
 FAILURES_STUDIED = 150
 # For all of a run's findings together. A new port may have hundreds.
-STUDY_BUDGET_SECONDS = 120.0
+STUDY_BUDGET_SECONDS = 100.0
 OPERATORS_PER_TIMING = 25
 
 
