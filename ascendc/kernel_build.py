@@ -10,7 +10,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from ascendc import core_types
-from ascendc.core_types import Calls, Outline, calls_in, may_use_cube
+from ascendc.core_types import Outline, calls_in, may_use_cube
 from ascendc.generated_header import generated_header
 from ascendc.project.source_text import decoded
 from ascendc.toolchain import Compiler
@@ -18,6 +18,7 @@ from ascendc.toolchain import Compiler
 INCLUDE_FOLDER = Path(__file__).with_name("include")
 # What debugging information calls that folder. A build in the cache may come from another installation.
 INCLUDE_ALIAS = Path("/npu-farm/include")
+_HEADER = INCLUDE_FOLDER / "kernel_operator.h"
 RUNTIME_FOLDER = Path(__file__).with_name("runtime")
 # Beside a kernel's library, if it may run on cube cores: its code for those, and each kernel's cores.
 CUBE_SUFFIX, CORES_SUFFIX = ".cube.so", ".cores.json"
@@ -48,32 +49,24 @@ def build_kernel(
     with tempfile.TemporaryDirectory() as folder:
         compiled = Path(folder, "kernel.o")
 
-        def build(library: Path, *more: str) -> None:
-            compiler.run([*_kernel_flags(compiler), *flags, *more, "-c", source, "-o", compiled])
+        def build(library: Path, *side: str) -> None:
+            options = [*_precompiled_flags(compiler, flags, side), "-ffunction-sections"]
+            compiler.run([*options, *flags, "-c", source, "-o", compiled])
             wraps = "-Wl,--wrap=memcpy,--wrap=memmove,--wrap=memset,-z,defs"
             compiler.run(["-shared", compiled, runtime_library(compiler), wraps, "-o", library])
 
-        def build_side(library: Path, *more: str) -> Calls:
-            build(library, "-ffunction-sections", *more)
-            return calls_in(compiled)
-
-        outline = None
+        outline = Outline("")
         if may_use_cube(decoded(source.read_bytes()) + included):
-            preprocess_kernel(
-                compiler, source, text := Path(folder, "outline"), [*flags, "-DNPU_FARM_OUTLINE"]
-            )
+            text = Path(folder, "outline")
+            preprocess_kernel(compiler, source, text, [*flags, "-DNPU_FARM_OUTLINE"])
             outline = Outline(decoded(text.read_bytes()).partition("NPU_FARM_END_OF_HEADERS")[2])
-        if not (outline and outline.may_need("cube")):
+        if has_vector_side := outline.may_need("vector"):
             build(output)
-            return
-        if outline.may_need("vector"):
-            vector_calls = build_side(output)
-            cube_calls = build_side(output.with_suffix(CUBE_SUFFIX), CUBE_FLAG)
-        else:
-            vector_calls = cube_calls = build_side(output, CUBE_FLAG)
-        output.with_suffix(CORES_SUFFIX).write_text(
-            json.dumps(outline.cores_by_symbol(vector_calls, cube_calls))
-        )
+        if outline.may_need("cube"):
+            vector_calls = calls_in(compiled) if has_vector_side else {}
+            build(output.with_suffix(CUBE_SUFFIX) if has_vector_side else output, CUBE_FLAG)
+            cores = outline.cores_by_symbol(vector_calls, calls_in(compiled))
+            output.with_suffix(CORES_SUFFIX).write_text(json.dumps(cores))
 
 
 def check_kernel(compiler: Compiler, source: Path, flags: Sequence[str] = ()) -> None:
@@ -115,9 +108,23 @@ def runtime_library(compiler: Compiler) -> Path:
 
 
 def _kernel_flags(compiler: Compiler) -> list[str]:
+    return [*_options(compiler), "-include", str(_HEADER)]
+
+
+def _options(compiler: Compiler) -> list[str]:
     own = _FOR_CLANG if compiler.is_clang else _FOR_GCC
-    alias = f"-fdebug-prefix-map={INCLUDE_FOLDER}={INCLUDE_ALIAS}"
-    return [*include_flags(), *_KERNEL, *own, alias, "-include", str(INCLUDE_FOLDER / "kernel_operator.h")]
+    return [*include_flags(), *_KERNEL, *own, f"-fdebug-prefix-map={INCLUDE_FOLDER}={INCLUDE_ALIAS}"]
+
+
+def _precompiled_flags(compiler: Compiler, flags: Sequence[str], side: Sequence[str]) -> list[str]:
+    """Our headers are most of a small kernel. g++ reads their text if it cannot use the result."""
+    if compiler.is_clang or any(flag.startswith("-g") for flag in flags):
+        return [*_kernel_flags(compiler), *side]
+    options = [*_options(compiler), *side]
+    name = f"{hashlib.sha256(repr([compiler.identity, options]).encode()).hexdigest()[:20]}.h"
+    header = _cached(name, lambda path: path.write_text(f"#include <{_HEADER.name}>\n"))
+    _cached(f"{name}.gch", lambda path: compiler.run([*options, "-xc++-header", header, "-o", path]))
+    return [*options, "-include", str(header)]
 
 
 @cache
@@ -134,7 +141,7 @@ def sources_digest() -> str:
     return digest.hexdigest()[:20]
 
 
-def _cached(name: str, make: Callable[[Path], None]) -> Path:
+def _cached(name: str, make: Callable[[Path], object]) -> Path:
     """A file appears whole or not at all, so processes that make it at the same time do no harm."""
     path = user_cache_path("npu-farm") / "ascendc-runtime" / sources_digest() / name
     if not path.exists():
