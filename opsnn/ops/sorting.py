@@ -99,7 +99,7 @@ def _first(ctx: Context, x: Tensor, k: int, axis: int, largest: bool) -> list[Te
         places = map_elements(ctx, _mirrored, [flipped(places, last)], int32, last=x.shape[axis] - 1)
     places = places.movedim(-1, axis)
     return [
-        gather(ctx, x, places, dim=axis).reshape(*shape),
+        contiguous(ctx, gather(ctx, x, places, dim=axis)).reshape(*shape),
         map_elements(ctx, same, [places], int64).reshape(*shape),
     ]
 

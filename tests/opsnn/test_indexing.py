@@ -34,3 +34,9 @@ def test_a_gather_down_long_columns_transposes_them():
     (y,) = opsnn.run("gather", [x, index], {"dim": 1})
     assert np.array_equal(y, np.take_along_axis(x[:2, :, :120], index, 1))
     assert opsnn.last_report()["copies"] < index.size // 4
+
+
+def test_an_order_down_long_columns_takes_its_values_from_a_transposed_gather():
+    x = np.random.default_rng(0).normal(size=(1774, 23)).astype("f")
+    values, _ = opsnn.run("sort", [x], {"dim": 0})
+    assert np.array_equal(values, np.sort(x, 0))
