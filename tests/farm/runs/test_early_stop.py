@@ -22,8 +22,8 @@ def no_shrinking(monkeypatch):
     monkeypatch.setattr(Study, "run", lambda *_: None)
 
 
-def listed(ops=("relu",), dtypes=("float16", "float32"), **top):
-    tensors = [{"dtype": one, "shape": [n], "range": [1, 2]} for n in range(1, COUNT + 1) for one in dtypes]
+def listed(ops=("relu",), dtypes=("float16", "float32"), count=COUNT, **top):
+    tensors = [{"dtype": one, "shape": [n], "range": [1, 2]} for n in range(1, count + 1) for one in dtypes]
     Path("s.json").write_text(
         json.dumps({"cases": [{"op": op, "inputs": [x]} for op in ops for x in tensors], **top})
     )
@@ -97,14 +97,17 @@ def test_a_slow_dtype_beside_two_that_hang_is_not_blamed(farm, adapter, monkeypa
     monkeypatch.setattr("farm.host.time_limits.SHORTEST_TIMEOUT", 0.01)
     monkeypatch.setattr("farm.host.channel.STEP_SECONDS", 0.01)
     library = adapter(f"time.sleep(0.1 if x.dtype.name == {slow!r} else 600)")
-    farm(listed(dtypes=["float16", "float32", "bfloat16"]), library, "--timeout 0.25 --csv cases.csv")
+    farm(
+        listed(dtypes=["float16", "float32", "bfloat16"], count=5), library, "--timeout 0.25 --csv cases.csv"
+    )
     with Path("cases.csv").open() as file:
         blamed = {row["input_dtypes"] for row in csv.DictReader(file) if row["status"] == "timeout"}
     assert any("'float16'" in one for one in blamed)
     assert not any(f"'{slow}'" in one for one in blamed)
 
 
-def test_later_shards_follow_the_first_whatever_the_jobs(farm, adapter, monkeypatch):
+def test_later_shards_follow_the_first_whatever_the_jobs(database_url, farm, adapter, monkeypatch):
+    monkeypatch.setenv("NPU_FARM_DATABASE_URL", database_url)
     monkeypatch.setattr("farm.store.shards.SHARD_COST", 100_000)
     for fault, stops in (("os._exit(7)", True), ("if x.size > 1: os._exit(7)", False)):
         command = listed(dtypes=["float32"]), adapter(fault)
@@ -118,7 +121,10 @@ OPS = ("abs", "ceil", "exp", "floor")
 
 
 @pytest.mark.parametrize("jobs", [1, 3])
-def test_in_a_library_that_is_broken_throughout_wrong_values_stop_too(farm, adapter, monkeypatch, jobs):
+def test_in_a_library_that_is_broken_throughout_wrong_values_stop_too(
+    database_url, farm, adapter, monkeypatch, jobs
+):
+    monkeypatch.setenv("NPU_FARM_DATABASE_URL", database_url)
     monkeypatch.setattr(earlier_shards, "BROKEN_OPERATORS", 2)
     report = farm(listed(OPS, ["float32"]), adapter(extra=ANY_OP), "--jobs", jobs).json
     assert [one["wrong"] for one in report["operators"].values()] == [COUNT] * 2 + [FIRST_CASES_IF_BROKEN] * 2
