@@ -54,6 +54,7 @@ Buffer& declare(const Pool& pool, Memory memory, uint32_t address, uint32_t byte
     if (number == KERNEL_BUFFERS) unsupported("so many buffers in TBufPools");
     Buffer& buffer = core->buffers[number] = {};
     buffer.id = ++core->ids * LOCAL_BUFFERS + number;
+    if (number >= core->buffers_used) core->buffers_used = number + 1;
     buffer.pool = pool.id;
     buffer.memory = memory;
     buffer.address = address;
@@ -165,7 +166,8 @@ void enqueue(int32_t queue, int32_t buffer, Pipe producer, int32_t depth) {
 Slot dequeue(int32_t queue, Pipe consumer, int32_t buffer) {
     first_slot(queue);
     Buffer* oldest = nullptr;
-    for (Buffer& slot : core->buffers) {
+    for (int number = 0; number < core->buffers_used; ++number) {
+        Buffer& slot = core->buffers[number];
         const bool is_candidate = slot.phase == Buffer::ENQUEUED && slot.id && slot.queue == queue;
         if (is_candidate && (!oldest || (oldest->id != buffer &&
                                          (slot.id == buffer || slot.enqueued_at < oldest->enqueued_at)))) {

@@ -86,6 +86,7 @@ struct Core {
     Polling polling;
 
     Buffer buffers[KERNEL_BUFFERS];
+    int32_t buffers_used;  // none from this number on has ever been declared
     bool is_declared[MEMORIES];
     uint32_t pipe_tops[MEMORIES];  // of all but UB
     int64_t l1_end;
