@@ -26,6 +26,7 @@ from opsnn.tiling import ceil_div, round_up
 from opsnn.windows import Sweep
 
 _MOST_TAPS = 4095
+_MOST_GROUPS = 32_767  # on the cube, where each has blocks of its own
 _FEW_PIXELS = 32  # fewer than these in a block leave the cube mostly idle
 _FEWEST_PLANES = 4  # of C0 channels each: a pixel's share of a copy should fill a burst
 
@@ -119,6 +120,8 @@ def _convolve(
         copies = parts[0].expand(filters // groups, *parts[0].shape).movedim(0, -1).movedim(1, -2)
         x = contiguous(ctx, copies).reshape(batch, copies.size // (batch * filters), filters)
         return convolve_depthwise(ctx, x, weight, sweeps, dtype, epilogue)
+    if groups > _MOST_GROUPS:
+        raise NotImplementedError(f"a convolution on the cube with more than {_MOST_GROUPS} groups")
     is_pointwise = all(sweep == Sweep(sweep.extent, sweep.extent) for sweep in sweeps)
     if is_plain and is_pointwise and groups == 1 and not ctx.dynamic:
         matrix = weight.as_strided(weight.shape[:2], weight.strides[:2]).permute(1, 0)
