@@ -9,7 +9,6 @@ from cases import Case, Tensor
 
 # These take a number as a tensor. As calls of the farm's operators they get it, even when only timed.
 _BOUND = (("ForeachAddcdivScalar",), ("ForeachNorm",))
-_DTYPE_CODES = {"float16": 1, "bfloat16": 27}
 
 
 def kernel_call_of(row: Row) -> Case | None:
@@ -39,13 +38,6 @@ def _parts(row: Row) -> tuple[Any, Any, dict[str, Any]] | None:
         case "DequantSwigluQuant":
             given = [*inputs[:3], None, *inputs[3:]]
             return given, _quantised(_halved(x, -1)), attrs | {"quant_mode": "dynamic"}
-        case "QuantBatchMatmulV3":
-            a, b, scale, offset, per_token, bias = (*inputs, None, None, None)[:6]
-            dtype = attrs["output_dtype"]
-            if dtype == "float16" and per_token is None:  # the fixpipe scales, and takes its scales packed
-                scale = replace(scale, dtype="uint64")
-            product = Tensor(dtype, (*a.shape[:-1], b.shape[-1]))
-            return [a, b, scale, offset, bias, per_token], [product], {"dtype": _DTYPE_CODES[dtype]}
     return None
 
 

@@ -24,7 +24,8 @@ LOSSES = {
     "unaligned_row_cycles": ("copying rows that end inside a block", "copy neighbouring rows as one"),
     "bank_conflict_cycles": ("bank conflicts", "avoid block strides that are multiples of 4"),
 }
-# The same for waits of the scalar pipe. They lose time only while the other pipes are idle.
+WORSE_WITH_MORE_CORES = ("tiling_cycles", "code_fetch_cycles")
+# As LOSSES, for waits of the scalar pipe. They lose time only while the other pipes are idle.
 WAITS = {
     "result_wait_cycles": ("the scalar pipe waits for results", "keep them in UB, or fetch many at once"),
     "full_queue_cycles": ("issue queues are full", "issue the next copy before a long run of instructions"),
@@ -46,11 +47,10 @@ def figures(report: Report, chip: Mapping[str, Any]) -> dict[str, Any]:
     return derived | {"diagnosis": list(_diagnose(count | derived, working, chip))}
 
 
-def _losses(count: Mapping[str, Any], working: int, kinds: Mapping[str, tuple[str, str]]) -> Iterator[str]:
-    for name, (what, remedy) in kinds.items():
-        for_each_core = count[name] * count["mean_core_cycles"] / (count["core_cycles"] or 1)
-        if for_each_core > NOTICEABLE * working:
-            yield f"{what}: {for_each_core / working:.0%} of the time; {remedy}"
+def _share(count: Mapping[str, Any], name: str, working: int) -> float:
+    """Of a core's time. Two pipes may lose the same cycles, so it is capped."""
+    for_each_core = count[name] * count["mean_core_cycles"] / (count["core_cycles"] or 1)
+    return float(min(1, for_each_core / working))
 
 
 def _diagnose(count: Mapping[str, Any], working: int, chip: Mapping[str, Any]) -> Iterator[str]:
@@ -83,8 +83,12 @@ def _diagnose(count: Mapping[str, Any], working: int, chip: Mapping[str, Any]) -
         yield "no overlap: copying and computing take turns; give the queues more slots"
     if moved and count["bus_bytes"] > 1.25 * moved:
         yield f"unaligned: copies take {count['bus_bytes'] / moved:.1f} times their bytes on the bus"
-    yield from _losses(count, working, LOSSES | WAITS if together < 1.25 and busy[busiest] < 0.8 else LOSSES)
-    if 0 < count[kind] <= chip[kind] / 2:
+    pipes_idle = together < 1.25 and busy[busiest] < 0.8 and not saturated
+    for name, (what, remedy) in (LOSSES | WAITS if pipes_idle else LOSSES).items():
+        if (lost := _share(count, name, working)) > NOTICEABLE:
+            yield f"{what}: {lost:.0%} of the time; {remedy}"
+    starts_slowly = any(_share(count, name, working) > NOTICEABLE for name in WORSE_WITH_MORE_CORES)
+    if 0 < count[kind] <= chip[kind] / 2 and not starts_slowly:
         yield f"too few cores: {count[kind]} of {chip[kind]}"
     mixed = count["vector_cores"] and count["cube_cores"]  # the two kinds are not meant to do equal work
     if not mixed and count["slowest_core_cycles"] > 1.3 * count["mean_core_cycles"]:

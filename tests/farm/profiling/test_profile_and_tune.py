@@ -149,3 +149,10 @@ def test_diagnosis_gives_the_share_of_each_loss_and_names_waits_only_where_pipes
         "bank conflicts: 25% of the time",
         "the scalar pipe waits for results: 50% of the time",
     ]
+
+
+def test_diagnosis_does_not_ask_for_more_cores_and_for_fewer():
+    counts = {"cycles": 1100, "launch_cycles": 100, "core_cycles": 8000, "mean_core_cycles": 1000}
+    report = read_report(counts | {"vector_cores": 8, "tiling_cycles": 4000, "pipes": {"vector": 450}})
+    [_, advice] = figures(report, chips.read_chip("910b2"))["diagnosis"]
+    assert advice == "reading tiling data: 50% of the time; make it smaller, or use fewer cores"
