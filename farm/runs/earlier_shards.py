@@ -9,7 +9,7 @@ from farm.store import tasks
 from farm.store.database import Store
 from farm.store.tables import Task
 
-# After so many operators that never answer, no other is given the whole time limit to answer for once.
+# After so many operators that never answer, the others get only a short time for their first answer.
 HUNG_OPERATORS = 3
 # After so many operators that fail from the start, the library counts as broken throughout.
 BROKEN_OPERATORS = 20
@@ -27,7 +27,7 @@ def _mostly_failed(streaks: Streaks) -> bool:
 
 
 class EarlierShards:
-    """An answer that hangs on a shard which is still running waits for it. `go_on` raises to end the wait."""
+    """An answer that depends on a shard which is still running waits for it, until `go_on` raises."""
 
     def __init__(self, store: Store, task: Task, go_on: Callable[[], None]) -> None:
         self._store, self._task, self._go_on = store, task, go_on

@@ -17,7 +17,7 @@ from farm.runs.earlier_shards import EarlierShards
 FIRST_CASES = {Status.CRASH: 8, Status.TIMEOUT: 3}
 # In a library that is broken throughout, any failure counts.
 FIRST_CASES_IF_BROKEN = 3
-# How many short waits an operator gets to answer for once, when enough others have hung.
+# How many short waits an operator gets for its first answer, when enough others have hung.
 SHORT_TRIES = 2
 DOUBT = "the run stopped early where the first cases all failed alike; --keep-going checks every case"
 UNANSWERED = SkipReason.skipped("stopped early: no quick answer, after other cases of the run had hung")
