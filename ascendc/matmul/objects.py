@@ -207,6 +207,7 @@ class Matmul:
 
         def prepared(pipeline: Pipeline) -> None:
             pipeline.divide_l1(product, in_use)
+            npu.pipe_barrier(Pipe.FIX)  # kernels store the first part of k, and add the others without a wait
             with _atomically(atomic, mode):
                 work(pipeline)
 

@@ -105,7 +105,7 @@ def test_the_ways_of_writing_a_result():
     def result(way, base=(32, 64, 32), start=ones, **fields):
         return on_cube("cube_half", a, b, start, tiling(40, 96, 70, base, **fields), way)
 
-    assert np.array_equal(result(Way.ATOMIC), c + 1)
+    assert np.array_equal(result(Way.ATOMIC), 2 * c)
     assert np.array_equal(result(Way.A_IN_L1), c)
     assert np.array_equal(result(Way.PARTIAL_SUMS, (48, 96, 32)), c)
     assert np.array_equal(result(Way.TAIL), np.vstack([product(a[:-3, :-5], b[:-5]), ones[:3]]))

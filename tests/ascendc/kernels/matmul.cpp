@@ -50,6 +50,10 @@ __global__ __aicore__ void OnCube(GM_ADDR a, GM_ADDR b, GM_ADDR bias, GM_ADDR sc
         queue.FreeTensor(left);
     } else {
         if (job.way == TAIL) mm.SetTail(t.M - 3, -1, t.Ka - 5);
+        if (job.way == ATOMIC) {
+            mm.IterateAll(result);
+            mm.SetTensorA(Global<T>(a));
+        }
         mm.IterateAll(result, job.way == ATOMIC);  // whole
     }
     mm.End();
