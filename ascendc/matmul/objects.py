@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import npu
+from ascendc.abi import Cell
 from ascendc.matmul.abi import MatmulCall, MatmulState
 from ascendc.matmul.batches import Member, members
 from ascendc.matmul.pipeline import Pipeline, Sums, order
 from ascendc.matmul.products import Block, Product, Result, require, tensor_at
 from ascendc.matmul.serving import CubeCore, Message, Work, await_answer, drop_answer
 from npu import DType, GlobalTensor, LocalTensor, Pipe, cores
-from npu.isa import Atomic, Fault
+from npu.isa import SCALAR_OPERAND, Atomic, Fault
 from opsnn.tiling import ceil_div
 
 _MOST_ANSWERS = 6  # for the blocks of one asynchronous Iterate; a core has only so many signals
@@ -83,7 +84,7 @@ class Matmul:
             self._run(
                 product, call, lambda pipeline: pipeline.multiply(product, number, own_sums, accumulates)
             )
-        elif self._is_client and not call.is_sync and (state.c.is_local or workspace):
+        elif self._is_client and not call.is_sync and state.c.is_local:
             if not number:
                 self._compute_ahead(product, call, workspace)
         else:
@@ -106,6 +107,8 @@ class Matmul:
         assert product
         if self._ready:
             return self._take_ready(product, call)
+        if not (call.is_sync or self._holds_block):  # one Iterate<false> stands for all the blocks
+            self.iterate(state, _without_tensors(call))
         block = product.blocks[self._started - 1]
         alone, placed = product.block_alone(block), Result.in_whole(state)
         if isinstance(target, GlobalTensor) and not local:
@@ -115,7 +118,7 @@ class Matmul:
             )
             return None
         staged = self._scratch(alone.dtype, alone.size(block.rows, block.columns))
-        self._store(product, MatmulCall(), block, staged, alone)
+        self._store(product, _without_tensors(call), block, staged, alone)
         if isinstance(local, LocalTensor):
             if call.is_sequential or target:
                 npu.data_copy_pad(local, staged, alone.size(block.rows, block.columns))
@@ -319,6 +322,12 @@ class Matmul:
                     npu.data_copy_pad(target, local, alone.size(block.rows, block.columns))
                 else:
                     _copy_block(target[placed.offset(block) :], placed, local, alone, block)
+
+
+def _without_tensors(call: MatmulCall) -> MatmulCall:
+    """For a step that the call takes on its way."""
+    absent = Cell(SCALAR_OPERAND)
+    return MatmulCall(target=absent, local=absent, l1_in_use=call.l1_in_use)
 
 
 def _copy_block(

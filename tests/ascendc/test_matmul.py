@@ -14,9 +14,11 @@ from ascendc.kernel_build import INCLUDE_FOLDER
 from npu.dtypes import BY_NUMPY
 from tests.ascendc.compiled import library, marked
 
-Way = IntEnum("Way", "WHOLE BLOCKS SEQUENTIAL PARTIAL_SUMS ATOMIC TAIL A_IN_L1", start=0)
+Way = IntEnum("Way", "WHOLE BLOCKS SEQUENTIAL PARTIAL_SUMS ATOMIC TAIL A_IN_L1 OWN_SUMS HF32", start=0)
 Route = IntEnum(
-    "Route", "SYNC_BLOCKS ASYNC_BLOCKS ALL_TO_UB PLACED_IN_UB FROM_UB FROM_L1 SYNC_ALL ASYNC_ALL", start=0
+    "Route",
+    "SYNC_BLOCKS ASYNC_BLOCKS ALL_TO_UB PLACED_IN_UB FROM_UB FROM_L1 SYNC_ALL ASYNC_ALL ASYNC_TO_GM TO_BOTH",
+    start=0,
 )
 NO_WAIT, NO_WAIT_FLAG = 1, 2
 FIELDS = re.findall(r"\bX\((\w+)\)", (INCLUDE_FOLDER / "kernel_tiling/kernel_tiling.h").read_text())
@@ -107,12 +109,27 @@ def test_the_ways_of_writing_a_result():
 
     assert np.array_equal(result(Way.ATOMIC), 2 * c)
     assert np.array_equal(result(Way.A_IN_L1), c)
+    assert np.array_equal(result(Way.OWN_SUMS, (48, 96, 32)), c)
     assert np.array_equal(result(Way.PARTIAL_SUMS, (48, 96, 32)), c)
     assert np.array_equal(result(Way.TAIL), np.vstack([product(a[:-3, :-5], b[:-5]), ones[:3]]))
     down_first = [c[:32, :64], c[32:, :64], c[:32, 64:], c[32:, 64:]]
     for order, blocks in enumerate((down_first, [down_first[at] for at in (0, 2, 1, 3)])):
         got = result(Way.SEQUENTIAL, start=np.ones((4, 32 * 64), np.float32), iterateOrder=order)
         assert all(np.array_equal(row[: x.size], x.ravel()) for row, x in zip(got, blocks, strict=True))
+
+
+def test_partial_output_gives_each_step_of_k():
+    a, b = numbers(np.float16, 16, 40), numbers(np.float16, 40, 16)
+    got = run(
+        "partial_output", [a, b], np.zeros((3, 16, 16), np.float32), [tiling(16, 16, 40, (16, 16, 16))]
+    )[0]
+    assert np.array_equal(got, [product(a[:, k : k + 16], b[k : k + 16]) for k in (0, 16, 32)])
+
+
+def test_hf32_drops_the_last_bits_of_the_factors():
+    a, one = np.float32([[1 + 2**-15]]), np.ones((1, 1), np.float32)
+    for way, expected in ((Way.WHOLE, a), (Way.HF32, one)):
+        assert on_cube("cube_float", a, one, 0 * one, tiling(1, 1, 1), way) == expected
 
 
 def test_a_bias_needs_the_tilings_consent():
@@ -150,6 +167,9 @@ def test_dequantisation_by_a_scalar_and_by_a_vector():
     assert np.array_equal(got, product(a, b) * scales)
     got = on_cube("cube_dequantise", a, b, result, tiling(20, 70, 50), scale=int(words[0]))
     assert np.array_equal(got, product(a, b) * scales[0])
+    signed_twice = int(np.float32(2).view(np.uint32)) | 1 << 46
+    got = on_cube("cube_requantise", a, b, result.astype(np.int8), tiling(20, 70, 50), scale=signed_twice)
+    assert np.array_equal(got, np.clip(2 * product(a, b), -128, 127))
     with pytest.raises(npu.HazardError, match="needs SetQuantScalar or SetQuantVector"):
         on_cube("cube_dequantise", a, b, result, tiling(20, 70, 50))
 

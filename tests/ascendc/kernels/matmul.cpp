@@ -4,7 +4,7 @@
 template <class T, CubeFormat format = CubeFormat::ND, TPosition position = TPosition::GM>
 using Matrix = MatmulType<position, format, T, true>;
 
-enum Way { WHOLE, BLOCKS, SEQUENTIAL, PARTIAL_SUMS, ATOMIC, TAIL, A_IN_L1 };
+enum Way { WHOLE, BLOCKS, SEQUENTIAL, PARTIAL_SUMS, ATOMIC, TAIL, A_IN_L1, OWN_SUMS, HF32 };
 
 struct Job {
     TCubeTiling tiling;
@@ -38,6 +38,16 @@ __global__ __aicore__ void OnCube(GM_ADDR a, GM_ADDR b, GM_ADDR bias, GM_ADDR sc
             mm.Iterate(k > 0);
         }
         mm.GetTensorC(result);
+    } else if (job.way == OWN_SUMS) {
+        if constexpr (std::is_same_v<typename C::T, Sum>) {
+            TQue<TPosition::CO1, 1> queue;
+            pipe.InitBuffer(queue, 1, t.baseM * t.baseN * sizeof(Sum));
+            const LocalTensor<Sum> sums = queue.AllocTensor<Sum>();
+            mm.Iterate(false, sums);
+            queue.EnQue(sums);
+            Fixpipe(result, queue.DeQue<Sum>(), FixpipeParamsV220(t.N, t.M, t.baseM, t.N, false));
+            queue.FreeTensor(sums);
+        }
     } else if (job.way == A_IN_L1) {
         TQue<TPosition::A1, 1> queue;
         const uint16_t rows = (t.M + 15) / 16 * 16;
@@ -49,6 +59,7 @@ __global__ __aicore__ void OnCube(GM_ADDR a, GM_ADDR b, GM_ADDR bias, GM_ADDR sc
         mm.IterateAll(result);
         queue.FreeTensor(left);
     } else {
+        mm.SetHF32(job.way == HF32);
         if (job.way == TAIL) mm.SetTail(t.M - 3, -1, t.Ka - 5);
         if (job.way == ATOMIC) {
             mm.IterateAll(result);
@@ -68,6 +79,19 @@ ASCENDC_ENTRY(
     cube_half_nz,
     OnCube<Matrix<half, CubeFormat::NZ>, Matrix<half, CubeFormat::NZ>, Matrix<float, CubeFormat::NZ>, float>)
 ASCENDC_ENTRY(cube_int8_nz, OnCube<Matrix<int8_t>, Matrix<int8_t, CubeFormat::NZ>, Matrix<int32_t>, int32_t>)
+
+ASCENDC_ENTRY(cube_requantise, OnCube<Matrix<int8_t>, Matrix<int8_t>, Matrix<int8_t>, int32_t>)
+
+constexpr MatmulConfig IN_PARTS = {.doMultiDataLoad = true, .isPartialOutput = true};
+
+KERNEL(partial_output, GM_ADDR a, GM_ADDR b, GM_ADDR c, TCubeTiling t) {
+    KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIC_ONLY);
+    MatmulImpl<Matrix<half>, Matrix<half>, Matrix<float>, Matrix<float>, IN_PARTS> mm;
+    mm.Init(&t);
+    mm.SetTensorA(Global<half>(a));
+    mm.SetTensorB(Global<half>(b));
+    for (int at = 0; mm.Iterate(); at += t.baseM * t.baseN) mm.GetTensorC(Global(c)[at], 0, true);
+}
 
 KERNEL(cannot_transpose, GM_ADDR a) {
     KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIC_ONLY);
@@ -94,7 +118,18 @@ KERNEL(static_upper_triangle, GM_ADDR a, GM_ADDR b, GM_ADDR c) {
 }
 
 // Each vector core takes singleCoreM rows, and doubles its part of C in UB.
-enum Route { SYNC_BLOCKS, ASYNC_BLOCKS, ALL_TO_UB, PLACED_IN_UB, FROM_UB, FROM_L1, SYNC_ALL, ASYNC_ALL };
+enum Route {
+    SYNC_BLOCKS,
+    ASYNC_BLOCKS,
+    ALL_TO_UB,
+    PLACED_IN_UB,
+    FROM_UB,
+    FROM_L1,
+    SYNC_ALL,
+    ASYNC_ALL,
+    ASYNC_TO_GM,
+    TO_BOTH
+};
 enum Fault { SOUND, NO_WAIT, NO_WAIT_FLAG };
 
 KERNEL(from_vector_cores, GM_ADDR a, GM_ADDR b, GM_ADDR between, GM_ADDR c, TCubeTiling t, int route,
@@ -160,6 +195,13 @@ KERNEL(from_vector_cores, GM_ADDR a, GM_ADDR b, GM_ADDR between, GM_ADDR c, TCub
         toGm.SetTensorB(Global<half>(b));
         if (route == SYNC_ALL) {
             toGm.IterateAll(own);
+        } else if (route == ASYNC_TO_GM) {
+            toGm.SetWorkspace(own);
+            toGm.Iterate<false>();
+            for (int number = 0; number < count / t.baseM / t.baseN; ++number) toGm.GetTensorC<false>(own);
+        } else if (route == TO_BOTH) {
+            while (toUb.Iterate()) toUb.GetTensorC(own, sums);
+            PipeBarrier<PIPE_ALL>();
         } else {
             toGm.IterateAll<false>(own, 0, false, fault != NO_WAIT_FLAG);  // starts
             if (fault != NO_WAIT) toGm.WaitIterateAll();                   // waits
@@ -187,8 +229,12 @@ __global__ __aicore__ void Batches(GM_ADDR a, GM_ADDR b, GM_ADDR bias, GM_ADDR c
     mm.SetTensorB(Global<half>(b), true);
     mm.SetBias(Global(bias));
     mm.SetWorkspace(Global(c));
-    loops ? mm.IterateNBatch(loops, batchA, batchB, false)
-          : mm.IterateBatch(Global(c), batchA, batchB, false);
+    if (!loops) return mm.IterateBatch(Global(c), batchA, batchB, false);
+    mm.template IterateNBatch<false>(loops, batchA, batchB, false);
+    for (int loop = 0; loop < loops; ++loop) {
+        const GlobalTensor<float> batch = mm.template GetBatchTensorC<false>(batchA, batchB);
+        batch.GetValue(0);  // a race, unless the batch is there
+    }
 }
 
 ASCENDC_ENTRY(batches_normal, Batches<LayoutMode::NORMAL, LayoutMode::NORMAL>)

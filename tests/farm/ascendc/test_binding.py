@@ -242,3 +242,15 @@ def test_a_factor_that_lies_transposed_is_passed_so_with_its_switch():
     assert (shapes(call), call["attrs"]) == ([((4, 3), True), ((4, 5), False)], [True, False])
     call = bound("MatMul", "x1 x2", declared=switches, values={"transpose_x2": True}).call(case)
     assert (shapes(call)[1], call["attrs"]) == (((5, 4), True), [True, True])
+
+
+def test_quantised_and_grouped_products_get_their_inputs_by_name():
+    factors = Tensor("int8", (3, 4)), Tensor("int8", (4, 5))
+    inputs = "x1:int8 x2:int8 bias?:int32 x1_scale?:float32 x2_scale:float32"
+    quantised = bound("QuantBatchMatmulV4", inputs, declared=[("dtype", "int", None)])
+    call = quantised.call(Case("quant_matmul", (*factors, *floats((5,), None, None, (3,)))))
+    assert (sources(call), call["attrs"]) == ([0, 1, 4, 5, 2], [DTYPE_CODES["float16"]])
+    declared = [("split_item", "int", 0), ("group_type", "int", -1), ("group_list_type", "int", 0)]
+    grouped = bound("GroupedMatmul", "x[] weight[] bias[] group_list?:int64", "y[]", declared)
+    case = Case("grouped_matmul", (*floats((3, 4), (2, 4, 5)), Tensor("int64", (2,), values=(1, 3))))
+    assert (sources(grouped.call(case)), grouped.call(case)["attrs"]) == ([0, 1, 3, 2], [3, 0, 0])
