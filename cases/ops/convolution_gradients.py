@@ -1,8 +1,8 @@
 """Transposed convolutions, and the gradients of convolutions."""
 
 import math
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterator, Sequence
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -26,19 +26,32 @@ from cases.ops.convolution import (
 )
 from cases.references import sums
 from cases.references.approx import Approx
+from cases.references.tiles import stretches
 from cases.shapes import Output, same_dtype
 from cases.tensor import Shape, Tensor
+
+_MOST_UNFOLDED = 1 << 22  # elements of windows at a time
+
+
+def _pieces(batch: int, channels: int, unfolded: int) -> Iterator[tuple[slice, slice]]:
+    """Of the samples and of each group's channels, so that the windows of none take much memory."""
+    count = unfolded // _MOST_UNFOLDED + 1
+    return product(stretches(batch, -(-count // max(channels, 1))), stretches(channels, count))
 
 
 def _scattered(y: Array, weight: Array, slides: Sequence[Slide], groups: int) -> Array:
     """Each element of y, times its filter, added to the places that its window covered."""
-    batch, channels, plane = len(y), weight.shape[1] * groups, tuple(slide.extent for slide in slides)
+    batch, channels, plane = len(y), weight.shape[1], tuple(slide.extent for slide in slides)
     numbers = np.arange(1, math.prod(plane) + 1).reshape((1, 1, *plane))  # padding is 0
     places = windows_of(numbers, slides).reshape(math.prod(y.shape[2:]), -1).T.ravel()
-    filters = weight.reshape(groups, len(weight) // groups, -1).swapaxes(1, 2)
-    terms = filters @ y.reshape(batch, groups, len(weight) // groups, math.prod(y.shape[2:]))
-    totals = pools.added_at(terms.reshape(batch, channels, places.size), places, numbers.size + 1)
-    return totals[..., 1:].reshape((batch, channels, *plane))
+    rows = y.reshape(batch, groups, len(weight) // groups, math.prod(y.shape[2:]))
+    result = np.empty((batch, groups, channels, numbers.size))
+    for samples, part in _pieces(batch, channels, batch * groups * channels * places.size):
+        own = result[samples, :, part]
+        terms = weight[:, part].reshape(groups, len(weight) // groups, -1).swapaxes(1, 2) @ rows[samples]
+        terms = terms.reshape(len(own), groups * own.shape[2], places.size)
+        own[...] = pools.added_at(terms, places, numbers.size + 1)[..., 1:].reshape(own.shape)
+    return result.reshape((batch, groups * channels, *plane))
 
 
 def _unsure_beside(result: Approx, factor: Approx, axis: int, channels: Any) -> Approx:
@@ -65,11 +78,15 @@ def _weight_gradient(x: Approx, grad: Approx, slides: Sequence[Slide], groups: i
     shape = (grad.shape[1], x.shape[1] // groups, *[slide.kernel for slide in slides])
 
     def products(image: Array, change: Array) -> Array:
-        windows = np.moveaxis(windows_of(image, slides), 1, 1 + axes).reshape(
-            terms, groups, math.prod(shape[1:])
-        )
-        rows = change.swapaxes(0, 1).reshape(groups, shape[0] // groups, terms)
-        return (rows @ windows.swapaxes(0, 1)).reshape(shape)
+        windows, taps = windows_of(image, slides), math.prod(shape[2:])
+        by_group = windows.reshape(len(image), groups, shape[1], *windows.shape[2:])
+        result = np.zeros((groups, shape[0] // groups, shape[1], taps))
+        for samples, part in _pieces(len(image), shape[1], windows.size):
+            own, count = result[:, :, part], change[samples].size // shape[0]
+            columns = np.moveaxis(by_group[samples, :, part], (1, 2), (0, 2 + axes))
+            rows = change[samples].swapaxes(0, 1).reshape(groups, shape[0] // groups, count)
+            own += (rows @ columns.reshape(groups, count, own.shape[2] * taps)).reshape(own.shape)
+        return result.reshape(shape)
 
     gradient = sums.bilinear(products, x, grad, terms)
     padded = any(slide.before or slide.after for slide in slides)

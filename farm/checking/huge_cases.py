@@ -62,7 +62,8 @@ def why_too_large(case: Case, settings: Settings) -> SkipReason | None:
 def is_huge(case: Case) -> bool:
     if case.skip_reason or (case.cost < _NEVER_HUGE and case.cell.layout == "dense"):
         return False
-    elements = max(case.elements, sum(tensor.storage for tensor in case.tensors) // 3)
+    # Much work on small tensors, as in a convolution, may need large intermediates.
+    elements = max(case.elements, sum(tensor.storage for tensor in case.tensors) // 3, case.cost // 8)
     return elements >= _NEVER_HUGE and elements * _AMPLE_BYTES > Settings().memory_gb * 2**30
 
 

@@ -1,6 +1,7 @@
 """What is particular to the specs of pooling and of products."""
 
 import numpy as np
+import pytest
 
 import cases
 from cases import Case, Tensor
@@ -49,3 +50,18 @@ def test_a_beta_of_zero_hides_a_nan():
     case = Case("addmm", (Tensor("float32", (1, 1), constant=np.nan), one, one), {"beta": 0})
     assert verdict(case, np.ones((1, 1), "f")) == "pass"
     assert verdict(case, np.full((1, 1), np.nan, "f")) == "wrong"
+
+
+@pytest.mark.parametrize("op", ["convolution_backward", "conv_transpose2d"])
+def test_a_gradient_of_a_convolution_is_the_same_in_pieces(op, monkeypatch):
+    def values(case):
+        return [np.asarray(one.value) for one in cases.expect(case, cases.make_inputs(case)).expected]
+
+    drawn = cases.Generation(op, 3, 40, ("float32",), max_elements=600).cases()
+    ordinary = [case for case in drawn if case.cell.values in ("ordinary", "exact")]
+    whole = list(map(values, ordinary))
+    monkeypatch.setattr("cases.ops.convolution_gradients._MOST_UNFOLDED", 7)
+    assert sum(map(len, whole)) > 10
+    for case, expected in zip(ordinary, whole, strict=True):
+        for got, right in zip(values(case), expected, strict=True):
+            np.testing.assert_allclose(got, right, rtol=1e-9, atol=1e-9)
