@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -37,6 +38,18 @@ _RIGHT_FORM = CheckResult(Check.FORM, Status.PASS, error_ratio=0.0)
 def rule_for(case: Case, position: int, dtype: str) -> Rule:
     """The rule that judges one output of a case."""
     return (case.rule or _DEFAULT).applied_to(case.op, position, dtype)
+
+
+def _wrong_elements(rule: Rule, expected: ExpectedOutput, actual: Array) -> WrongElements:
+    def gathered(*, little_memory: bool) -> WrongElements:
+        wrong = WrongElements(rule, expected.shape, actual.size)
+        for stretch in judged_stretches(rule, expected, actual, little_memory=little_memory):
+            wrong.add(stretch)
+        return wrong
+
+    with suppress(MemoryError):  # or a right output would pass, and a wrong one only be too large to judge
+        return gathered(little_memory=False)
+    return gathered(little_memory=True)
 
 
 @dataclass(slots=True)
@@ -140,9 +153,7 @@ class Expectation:
         self._doubt(position, found)
         if found and found.worst_ratio <= 1:
             return CheckResult(Check.VALUES, Status.PASS, "", "", position, found.worst_ratio)
-        wrong = WrongElements(rule, expected.shape, actual.size)
-        for stretch in judged_stretches(rule, expected, actual):
-            wrong.add(stretch)
+        wrong = _wrong_elements(rule, expected, actual)
         if (ratio := wrong.error_ratio) <= 1:
             return CheckResult(Check.VALUES, Status.PASS, "", "", position, ratio)
         symptom, message = symptoms.read(wrong, expected.dtype)

@@ -94,6 +94,9 @@ def element_ratios(rule: Rule, expected: ExpectedOutput, actual: Array) -> Array
         ratios = expected.error_ratios(actual)
         if rule.name == "quant" and not is_float(expected.dtype) and not expected.accepts:
             distance = np.abs(actual.astype(np.float64) - expected.value)
+            if actual.itemsize == 8:  # float64 loses the last bits of a large one
+                gap = np.maximum(actual, expected.value) - np.minimum(actual, expected.value)
+                distance = gap.view(np.uint64).astype(np.float64)
             ratios = np.minimum(ratios, np.maximum(distance, 1) / _OFF_BY_ONE)
         return ratios
     if rule.name not in ELEMENT_BY_ELEMENT | _FORGIVING:
@@ -146,10 +149,13 @@ class JudgedStretch(NamedTuple):
     ratios: Array
 
 
-def judged_stretches(rule: Rule, expected: ExpectedOutput, actual: Array) -> Iterator[JudgedStretch]:
+def judged_stretches(
+    rule: Rule, expected: ExpectedOutput, actual: Array, *, little_memory: bool = False
+) -> Iterator[JudgedStretch]:
     """Just one, unless the flat output is too large to hold in float64."""
-    most = actual.size if expected.accepts else _MOST_WEIGHED if _weighs(rule, expected) else _MOST_DESCRIBED
-    places = stretches(actual.size, 1 if actual.size <= most else actual.size // _STRETCH)
+    most = 0 if little_memory else _MOST_WEIGHED if _weighs(rule, expected) else _MOST_DESCRIBED
+    is_whole = expected.accepts or actual.size <= most
+    places = stretches(actual.size, 1 if is_whole else actual.size // _STRETCH)
     for place, part in zip(places, expected.parts(places), strict=True):
         yield JudgedStretch(place.start, part, actual[place], *error_ratios_under(rule, part, actual[place]))
 

@@ -60,6 +60,12 @@ def test_every_rule_passes_right_outputs_of_any_kind(rule):
 def test_quant_lets_integers_be_off_by_one():
     assert status("quant", lambda y: y + 1, "int8") == "pass"
     assert status("quant", lambda y: y + 2, "int8") == "wrong"
+
+
+@pytest.mark.parametrize(("off", "passes"), [(1, True), (-1, True), (2, False), (-(2**63), False)])
+def test_quant_sees_the_last_bits_of_a_large_int64(off, passes):
+    case = Case("relu", (Tensor("int64", (9,), range=(2**60, 2**61)),), rule=parse_rule("quant"))
+    assert (verdict_on(case, lambda _, inputs: [inputs[0] + off]).status == "pass") == passes
     assert status("allclose:atol=5", lambda y: y + 1, "int8") == "wrong"
 
 
