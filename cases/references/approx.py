@@ -37,7 +37,7 @@ def plus(first: Any, second: Any) -> Any:
 class Approx:
     """`value`, give or take `carried` from earlier steps and `ulps` of rounding in the last one."""
 
-    __slots__ = ("_error", "_magnitude", "_peak", "carried", "dtype", "precision", "source", "ulps", "value")
+    __slots__ = ("_error", "_magnitude", "_peak", "_source", "carried", "dtype", "precision", "ulps", "value")
     __array_ufunc__ = None  # so that `array * approx` comes here
 
     def __init__(
@@ -48,7 +48,7 @@ class Approx:
         self.carried = carried  # None, or anything that broadcasts to the value
         self.ulps = ulps
         self.dtype = dtype  # of an input; empty for what is computed
-        self.source: Array | None = None  # of a large case's input: its array, in its own dtype
+        self._source: tuple[Array, Array] | None = None  # with the value that was made from it
         self._magnitude: Any = None
         self._error: Any = None
 
@@ -68,8 +68,17 @@ class Approx:
                 x.carried = flushed if upper_limit(flushed) else None
         else:
             x = cls(given if dtype == "bool" else given.astype(np.int64), precision, dtype=dtype)
-        x.source = array if is_recording() else None
+        if is_recording():
+            if type(x.value) is np.ndarray:  # A formula that overwrites it must take the plain route.
+                x.value = x.value.view()
+                x.value.flags.writeable = False
+            x._source = array, x.value
         return x
+
+    @property
+    def source(self) -> Array | None:
+        """Of a large case's input: its array, in its own dtype."""
+        return self._source[0] if self._source and self._source[1] is self.value else None
 
     def like(self, value: Any, carried: Any = None, ulps: float = 0) -> Approx:
         """Another array of this computation."""

@@ -180,6 +180,26 @@ def test_a_users_formula_is_compiled_unless_it_needs_plain_arrays(formula):
         IN_USE.reset(token)
 
 
+def overwriting_the_small_input(x: Approx, y: Approx) -> Approx:
+    y.value[0] = 5
+    return x + y[::-1]
+
+
+def replacing_a_value(x: Approx, y: Approx) -> Approx:
+    x.value = np.maximum(x.value, 0)
+    return x[::-1] + y
+
+
+@pytest.mark.parametrize("formula", [overwriting_the_small_input, replacing_a_value])
+def test_an_input_that_a_formula_has_changed_is_moved_as_it_is_now(formula):
+    own = replace(cases.specs()["hypot"], name="own", reference=formula, pointwise=False)
+    token = IN_USE.set(dict(cases.specs()) | {"own": own})
+    try:
+        assert_routes_agree(Case("own", (Tensor("float32", (50, 7)), Tensor("float32", (7,)))))
+    finally:
+        IN_USE.reset(token)
+
+
 @pytest.mark.parametrize(
     ("op", "cut"),
     [
