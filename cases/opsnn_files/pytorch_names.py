@@ -17,6 +17,8 @@ _FUNCTION = re.compile(
 )
 # The same names directly under `torch` take their tensors in another order.
 _ONLY_FUNCTIONAL = ("batch_norm", "instance_norm", "embedding")
+# These take other axes, or another reduction, than our operators of the same names.
+_NAMESAKES = re.compile(r"linalg\.diagonal|\._ctc_loss")
 # An aclnn API is named after the overload of ATen that it serves: aclnnEqScalar, aclnnPowTensorTensor.
 _OVERLOAD = re.compile(r"(tensor|scalar)+$")
 _VERSION = re.compile(r"v\d+$")
@@ -113,7 +115,9 @@ def _kernels() -> dict[str, Spec]:
 
 def _function_named(name: str) -> Spec | None:
     found = _FUNCTION.fullmatch(name)
-    if not found or (found[2] in _ONLY_FUNCTIONAL and found[1] != "nn.functional."):
+    if not found or _NAMESAKES.search(name):
+        return None
+    if found[2] in _ONLY_FUNCTIONAL and found[1] != "nn.functional.":
         return None
     return _functions().get(plain_name(found[2]))
 
