@@ -21,6 +21,7 @@ from cases import Case
 from cases.dtypes import NUMPY
 from cases.statuses import SkipReason, Status
 from farm.results.case_result import CaseResult
+from farm.results.statuses import OUT_OF_MEMORY
 from farm.settings import Settings
 
 # For each element of the largest tensor: with so much memory, any reference and library have room.
@@ -45,10 +46,8 @@ def _output_bytes(case: Case) -> int:
     )
 
 
-def _too_large(settings: Settings, what: str = " for") -> SkipReason:
-    return SkipReason.skipped(
-        f"too large{what} {settings.memory_gb:.3g} GB of memory: raise NPU_FARM_MEMORY_GB"
-    )
+def _too_large(settings: Settings, how: str = "too large for") -> SkipReason:
+    return SkipReason.skipped(f"{how} {settings.memory_gb:.3g} GB of memory: raise NPU_FARM_MEMORY_GB")
 
 
 def why_too_large(case: Case, settings: Settings) -> SkipReason | None:
@@ -106,7 +105,7 @@ def check_huge(case: Case, check_once: Callable[[], CaseResult]) -> CaseResult:
         with _alone_on_the_machine(settings), _allocating_at_most(room):
             result = _condensed(check_once())
     except MemoryError:
-        return CaseResult.not_run(_too_large(settings, " to judge in"))
+        return CaseResult.not_run(_too_large(settings, "too large to judge in"))
     if result.status == Status.ERROR and _NO_MEMORY.search(result.worst.message):
-        return CaseResult.not_run(_too_large(settings, " for the library to run in"))
+        return CaseResult.not_run(_too_large(settings, OUT_OF_MEMORY))
     return result

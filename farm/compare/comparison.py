@@ -18,7 +18,7 @@ from farm.compare.pairs import (
     slowdown_limit,
 )
 from farm.compare.result_sets import CaseTable, ResultSet
-from farm.results.statuses import STATUSES, UNCHECKED, Change, Status
+from farm.results.statuses import OUT_OF_MEMORY, STATUSES, UNCHECKED, Change, Status
 from farm.store.packed import PIPES, partners
 from farm.store.stored_cases import SAMPLE
 
@@ -84,6 +84,8 @@ class OperatorComparison:
         self.changes: Counter[Change] = Counter()
         self.lost, self.why_lost = Affected(), ""
         self.larger = Affected("peak_bytes")
+        # The new version ran out of memory on a huge case that the old one passed.
+        self.out_of_memory = False
         # Both versions have simulated times of a case, but from different simulators.
         self.times_incomparable = False
         self.worst_time_ratio: float | None = None
@@ -111,6 +113,8 @@ class OperatorComparison:
         lost = pairs.changes[Change.LOST]
         self.lost.add(pairs, lost, pairs.passing)
         self.why_lost = self.why_lost or next(iter(pairs.new.results[lost].text("note")), "")
+        had_room = pairs.old.results.having(Status.PASS, Status.IMPRECISE)
+        self.out_of_memory |= bool((pairs.new.results.noted(OUT_OF_MEMORY) & had_room).any())
         replayed = new.results.rows[new.origins["replayed"]]
         self.replayed |= {int(row["key"]): STATUSES[row["status"]] for row in replayed}
         self._dtypes_run.update(new.results.words_in("dtype", ~new.results.having(Status.SKIPPED)))

@@ -129,6 +129,11 @@ def _gaps_in_comparison(
             yield f"{old.title} has none of the cases of {one.finding.id}, so it may be new. {advice}"
     if comparison.not_run:
         yield f"{some_names(comparison.not_run)}: not run in every dtype that was checked in {old.title}"
+    if comparison.out_of_memory:
+        yield (
+            f"{some_names(comparison.out_of_memory)} ran out of memory on a case that {old.title} passed. "
+            "If it may need more, raise NPU_FARM_MEMORY_GB"
+        )
     if (hardware := _hardware_of(old) - _hardware_of(new)) and old.id != new.id:
         yield f"it was not run on {some_names(hardware)}, and {old.title} was"
     most, cases = max((run.cases for run in old.done.values()), default=0), sum(new.counts.values())

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from farm.compare.result_sets import NO_CASES, CaseTable, ResultSet
 from farm.compare.sameness import new_failures
-from farm.results.statuses import FAILING, Change, Status
+from farm.results.statuses import FAILING, STOPPED_EARLY, Change, Status
 from farm.store.failures import Failed
 from farm.store.packed import partners
 from farm.store.results import PART_CASES
@@ -111,6 +111,8 @@ class OperatorPairing:
 
     def pair(self, new: CaseTable, old: CaseTable) -> Pairs:
         new, old = new.one_per_case(self._sides.old.simulators), old.one_per_case(self._sides.new.simulators)
+        if (spared := old.results.noted(STOPPED_EARLY)).any():  # It probably fails these too.
+            old = old[~spared]
         newly_failing = self._mark_failures(new, old)
         own, theirs = partners(new.origins["case"], old.origins["case"])
         counted = ~new.origins["replayed"][own]

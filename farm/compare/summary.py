@@ -41,6 +41,8 @@ class ComparisonSummary:
     unsimulated: list[str] = field(default_factory=list)
     # Operators that were not run in every dtype that the baseline had checked.
     not_run: list[str] = field(default_factory=list)
+    # Operators that ran out of memory on a case that the baseline passed.
+    out_of_memory: list[str] = field(default_factory=list)
 
     def add(self, one: "OperatorComparison") -> None:
         self.paired += one.paired
@@ -64,6 +66,8 @@ class ComparisonSummary:
             self.unsimulated.append(one.op)
         if one.dtypes_not_run:
             self.not_run.append(one.op)
+        if one.out_of_memory:
+            self.out_of_memory.append(one.op)
 
     @property
     def wall_times(self) -> dict[str, MeasuredRatio]:

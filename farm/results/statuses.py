@@ -32,6 +32,9 @@ class RunState(StrEnum):
 
 OPEN_STATES = (RunState.QUEUED, RunState.RUNNING)
 
+# How two reasons to skip a case begin. A comparison tells them from the others.
+STOPPED_EARLY, OUT_OF_MEMORY = "stopped early", "too large for the library to run in"
+
 # Cases by status.
 Counts = dict[str, int]
 

@@ -10,6 +10,7 @@ from cases import Case
 from cases.judging.check_result import CheckResult
 from cases.statuses import UNCHECKED, SkipReason, Status
 from farm.results.case_result import CaseResult
+from farm.results.statuses import STOPPED_EARLY
 from farm.results.symptoms import family
 from farm.runs.earlier_shards import EarlierShards
 
@@ -20,7 +21,7 @@ FIRST_CASES_IF_BROKEN = 3
 # How many short waits an operator gets for its first answer, when enough others have hung.
 SHORT_TRIES = 2
 DOUBT = "the run stopped early where the first cases all failed alike; --keep-going checks every case"
-UNANSWERED = SkipReason.skipped("stopped early: no quick answer, after other cases of the run had hung")
+UNANSWERED = SkipReason.skipped(f"{STOPPED_EARLY}: no quick answer, after other cases of the run had hung")
 
 _LOST = {Status.CRASH: "crashed", Status.TIMEOUT: "gave no answer"}
 
@@ -120,4 +121,4 @@ class EarlyStop:
 
 def _reason(dtype: str, streak: _Streak) -> SkipReason:
     how = _LOST.get(streak.status) or f"ended as {streak.status}"
-    return SkipReason.skipped(f"stopped early: the first {len(streak.places)} cases in {dtype} all {how}")
+    return SkipReason.skipped(f"{STOPPED_EARLY}: the first {len(streak.places)} cases in {dtype} all {how}")

@@ -79,6 +79,10 @@ class Results:
     def having(self, *statuses: str) -> NDArray[np.bool_]:
         return _among(statuses).take(self.rows["status"])
 
+    def noted(self, start: str) -> NDArray[np.bool_]:
+        """A mask of the cases whose note begins so."""
+        return np.array([word.startswith(start) for word in self.words], bool).take(self.rows["note"])
+
     def waive(self, keys: Collection[int]) -> None:
         covered = np.isin(self.rows["key"], np.fromiter(keys, np.int64)) & self.having(*FAILING)
         self.rows["status"][covered] = CODE[Status.WAIVED]

@@ -58,6 +58,20 @@ def test_a_library_that_needs_more_than_the_limit_is_not_blamed(run, library):
     assert "too large for the library to run in 0.5 GB" in ran.out
 
 
+def test_running_out_of_memory_where_the_baseline_passes_gives_no_verdict(farm, library):
+    old = library(f"{ON_BITS}; return [y]").rename("old.py")
+    new = library(f"{ON_BITS}; np.ones((8, x.size)); return [y]")
+    Path("cases.json").write_text(json.dumps({"cases": suite() + suite(shape=[9])}))
+    ran = farm("run cases.json --lib", new, "--baseline", old)
+    assert ran.status == 3
+    assert "relu ran out of memory on a case that" in ran.out
+
+
+def test_a_rule_that_has_no_room_to_weigh_the_whole_output_still_fails_it(run, library):
+    cases = [suite()[0] | {"rule": "mixed"}]
+    assert run(cases, library(f"{ON_BITS}; y[-1] = 99; return [y]")).json["counts"] == {"wrong": 1}
+
+
 def test_a_reference_that_needs_more_than_the_limit_costs_one_case(run, library):
     cases = suite("sort") + suite(shape=[9])
     assert run(cases, library(f"{ON_BITS}; return [y]")).json["counts"] == {"pass": 1, "skipped": 1}

@@ -61,6 +61,16 @@ def test_known_and_waived_crashes_stop_nothing(farm, adapter):
     assert (waived.status, waived.json["counts"]) == (0, {"pass": COUNT, "waived": COUNT})
 
 
+def test_cases_that_the_old_run_was_spared_do_not_count_as_passed(farm, adapter):
+    farm(listed(), adapter(CRASH + "  # earlier", "old/lib.py"))
+    farm(listed(), adapter(CRASH), "--keep-going")
+    compared = farm("compare 1 2")
+    assert compared.status == 0
+    assert f"{COUNT - CRASHES} cases of" in compared.out
+    farm(listed(), adapter("if x.dtype.name == 'float16' and x.size > 9: y += 1"))
+    assert farm("compare 1 3").status == 3
+
+
 def test_the_baseline_is_checked_in_full(farm, adapter):
     ran = farm(listed(), adapter(CRASH), "--baseline", adapter("", "old/lib.py"))
     assert (ran.status, ran.json["counts"]["skipped"]) == (1, COUNT - CRASHES)
