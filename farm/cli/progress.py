@@ -53,7 +53,7 @@ def _doing(run: Run, found: _Findings) -> str:
             return f"shrinking finding {found.studied + 1:,} of {found.to_study:,}"
         return "comparing times" if run.comparison and run.baseline_id else "grouping failures"
     if not (run.counts or found.count):
-        return "loading (a first run compiles, up to a minute)"
+        return "loading, and checking the first cases (a first run also compiles, up to a minute)"
     failed = statuses.failed(run.counts)
     said = f"checking, {failed:,} failed" if failed else "checking"
     return f"{said}, {several(found.count, 'finding')} so far" if found.count else said
