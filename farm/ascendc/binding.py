@@ -14,6 +14,7 @@ from cases.dtypes import NUMPY
 from cases.shapes import broadcast
 from cases.tensor import tensors_of
 from farm.ascendc.attributes import converted
+from farm.ascendc.convolutions import convolution_attrs, for_every_axis
 from farm.ascendc.meanings import Meaning
 from farm.ascendc.operands import NARROW_FLOATS, Given, Operands, has_known_formats
 from farm.ascendc.products import ProductCalls, is_product
@@ -152,6 +153,9 @@ class Binding:
         outputs, preset = case.inferred[0], self._settings.values
         if self._product:
             given, outputs, chosen = self._product.prepared(given, outputs)
+            preset = {**chosen, **preset}
+        if convolution_attrs(self.definition, self.spec.name):
+            attrs, chosen = for_every_axis(self.spec.name, attrs)
             preset = {**chosen, **preset}
         values = [
             converted(attrs[ours], ours, one, max(1, len(shape)))

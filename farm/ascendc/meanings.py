@@ -15,10 +15,11 @@ from cases.errors import NotCoveredError
 from cases.opsnn_files.binding import Api, known_apis
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import MappedCall
+from farm.ascendc.convolutions import convolution_attrs
 from farm.ascendc.products import product_inputs, products_named
 from farm.project.ascendc import OperatorSettings
 
-_SUFFIX = re.compile(r"(?:_?Custom|_?V\d+|Template|(?<=[a-z\d])D)+(?=$|Grad$)")
+_SUFFIX = re.compile(r"(?:_?Custom|_?V\d+|Template|(?<=[a-z\d])(?<!Conv\d)D)+(?=$|Grad$)")
 _GRADIENT_NAMES = "gradoutput gradout grad grads gradient gradients dy dout grady ygrad backprops"
 _DATA_NAMES = ("x", "self", "input", "features")
 # Each line holds names for one thing. Inputs that these do not name are matched in order.
@@ -147,7 +148,7 @@ def _with_gradient_placed(inputs: Mapping[str, str]) -> Mapping[str, str]:
 
 def _matched_attrs(definition: Definition, spec: Spec) -> dict[str, str]:
     pairs = ((one.name, _same(one.name, list(spec.attrs), _ATTRIBUTE_NAMES)) for one in definition.attrs)
-    return {theirs: ours for theirs, ours in pairs if ours}
+    return {theirs: ours for theirs, ours in pairs if ours} | convolution_attrs(definition, spec.name)
 
 
 def _by_names(definition: Definition, spec: Spec, settings: OperatorSettings) -> Meaning | None:

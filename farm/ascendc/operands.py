@@ -29,6 +29,15 @@ def has_known_formats(definition: Definition, variant: Variant) -> bool:
     )
 
 
+def _preference(formats: Sequence[str]) -> int:
+    """Plain formats come first, except that a convolution's serve only its special cases."""
+    return (
+        len(formats) + 1
+        if FILTER_FORMATS.keys() & formats
+        else sum(name in CHANNELS_FIRST for name in formats)
+    )
+
+
 class Given(NamedTuple):
     """One of the operator's inputs: tensors of the call, or numbers that become a tensor."""
 
@@ -162,9 +171,7 @@ class Operands:
 
         def likeness(number: int) -> tuple[int, int]:
             theirs, formats = variants[number]
-            return sum(map(str.__eq__, theirs, map(str, dtypes))), sum(
-                name in CHANNELS_FIRST for name in formats
-            )
+            return sum(map(str.__eq__, theirs, map(str, dtypes))), _preference(formats)
 
         return max(fitting, key=likeness)
 

@@ -54,6 +54,16 @@ def test_an_operator_is_bound_by_its_name(name, inputs, op):
     assert operator(name, inputs, "y[]" if "[" in inputs else "y").ops[:1] == [op] * bool(op)
 
 
+def test_a_convolution_gets_its_attributes_for_every_axis():
+    lists = [(name, "list_int", None) for name in ("strides", "pads", "dilations")]
+    declared = [*lists, ("groups", "int", 1), ("data_format", "string", "NDHWC")]
+    case = Case(
+        "conv3d", floats((1, 4, 5, 6, 7), (2, 2, 1, 2, 3)), {"stride": 2, "padding": [0, 1, 2], "groups": 2}
+    )
+    call = bound("Conv3DV2", "x filter bias?", declared=declared).call(case)
+    assert call["attrs"] == [[1, 1, 2, 2, 2], [0, 0, 1, 1, 2, 2], [1, 1, 1, 1, 1], 2, "NCDHW"]
+
+
 def test_a_name_of_cann_means_what_it_means_there():
     assert bound("Gelu", "x").fixed == {"approximate": "tanh"}
     assert bound("GeluCustom", "x").fixed == {"approximate": "none"}
