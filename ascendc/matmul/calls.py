@@ -36,7 +36,7 @@ class MatmulCalls:
         self._device, self._ended = device, ended
         self._lacks_system_workspace = lacks_system_workspace
         self._cubes: defaultdict[int, CubeCore] = defaultdict(CubeCore)
-        self._objects: list[Matmul] = []
+        self._objects: defaultdict[int, list[Matmul]] = defaultdict(list)  # of each core
         self._spare: GlobalTensor | None = None
         self._spare_bytes = self._taken_bytes = 0
 
@@ -49,6 +49,8 @@ class MatmulCalls:
             self._cubes[group].serve(clients, self._ended)
             result = bool(clients)
         elif action is MatmulAction.LEAVE:
+            for one in self._objects[cores.running().core.number]:
+                one.drop_block()
             if cores.running().cube_cores:
                 self._cubes[group_of_running_core()[0]].post(None)
         elif action is MatmulAction.COPY_TO_L1:
@@ -73,15 +75,16 @@ class MatmulCalls:
             call.result = bool(result)
 
     def _object(self, state: MatmulState) -> Matmul:
+        objects = self._objects[cores.running().core.number]
         if not state.number:
             if state.is_client and self._lacks_system_workspace:
                 what = "a Matmul uses the system's workspace, and the tiling leaves that out"
                 cores.running().fail(Fault.OUT_OF_BOUNDS, what)
             reaches_cube = state.is_client or cores.running().core.is_cube
             cube = self._cubes[group_of_running_core()[0]] if reaches_cube else None
-            self._objects.append(Matmul(cube, self._scratch))
-            state.number = len(self._objects)
-        return self._objects[int(state.number) - 1]
+            objects.append(Matmul(cube, self._scratch))
+            state.number = len(objects)
+        return objects[int(state.number) - 1]
 
     def _stage(self, call: MatmulCall) -> GlobalTensor:
         """The cube cannot read UB, so an operand goes through global memory."""

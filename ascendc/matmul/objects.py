@@ -174,9 +174,19 @@ class Matmul:
         if self._is_client:
             order(Pipe.MTE2, Pipe.V)
 
-    def end(self, _state: MatmulState, _call: MatmulCall) -> None:
-        self._product = None
-        self._drop_block()
+    def end(self, state: MatmulState, _call: MatmulCall) -> None:
+        state.restarts = True
+        self.drop_block()
+
+    def drop_block(self) -> None:
+        """Give up sums that GetTensorC has not taken, so that others get L0C."""
+        if not (self._holds_block and self._cube):
+            return
+        self._holds_block = False
+        if self._is_client:
+            self._cube.post(self._sums.drop)
+        else:
+            self._sums.drop(self._cube.pipeline)
 
     def _start(self, state: MatmulState, call: MatmulCall) -> Product:
         for ready in self._ready:
@@ -186,11 +196,6 @@ class Matmul:
         self._product, self._started, state.restarts = Product.of(state), 0, False
         self._product.state.is_hf32 |= call.is_hf32
         return self._product
-
-    def _drop_block(self) -> None:
-        if self._holds_block and self._cube:
-            self._holds_block = False
-            self._cube.post(self._sums.drop) if self._is_client else self._sums.drop(self._cube.pipeline)
 
     def _run(
         self,

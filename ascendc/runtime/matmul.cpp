@@ -79,12 +79,12 @@ void MatmulObject::Init(const TCubeTiling* given, AscendC::TPipe*) {
     set_axes(s.c, tiling.CLayoutInfoB, tiling.CLayoutInfoS1, tiling.CLayoutInfoN, tiling.CLayoutInfoG,
              tiling.CLayoutInfoS2);
     SetBatchNum(tiling.BatchNum, tiling.BatchNum);
+    s.restarts = true;
 }
 
 void MatmulObject::SetOrgShape(int orgM, int orgN, int orgKa, int orgKb, int orgKc) {
     state_.whole_m = orgM, state_.whole_n = orgN, state_.whole_nc = orgKc;
     state_.whole_ka = orgKa, state_.whole_kb = orgKb;
-    state_.restarts = true;
 }
 
 void MatmulObject::SetTail(int tailM, int tailN, int tailK) {
