@@ -56,7 +56,7 @@ class Document:
             return yaml_events.load(self._text)
         except yaml_events.LimitError as error:
             raise SuiteError(str(error), self.filename) from None
-        except (YAMLError, ValueError, TypeError) as error:
+        except (YAMLError, ValueError, TypeError, AssertionError) as error:  # the last for `%YAML 1.3`
             mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
             raise self._syntax_error("YAML", problem, mark and mark.line + 1) from None
 

@@ -20,6 +20,11 @@ def test_the_data_is_that_of_the_library(text):
     assert Document(text, "s.yaml").data == YAML(typ="safe", pure=True).load(text)
 
 
+def test_an_unknown_version_of_yaml_is_refused():
+    with pytest.raises(SuiteError, match="not valid YAML: version"):
+        Document("%YAML 1.3\n---\na: 1", "s.yaml")
+
+
 @pytest.mark.parametrize(
     ("last_line", "words"),
     [
