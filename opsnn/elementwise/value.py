@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import npu
 from npu import Compare, DType, RoundMode, bool_, float32, int32, int64
-
-if TYPE_CHECKING:
-    from opsnn.elementwise.wide import Wide
 
 Operand: TypeAlias = "Value | float"
 Instruction = Callable[..., None]
@@ -41,11 +38,17 @@ class Value:
             return self
         if dtype is bool_:
             return self != 0
-        if dtype is int64:
-            return _wide(self)
         if self.dtype is bool_:
             return Value(dtype, npu.select, self, constant(1, dtype), 0)
         return Value(dtype, cast_with, self, RoundMode.TRUNC if dtype is int32 else RoundMode.RINT)
+
+    def alike(self, x: Operand) -> "Value":
+        """Another value, or a number, in this one's type."""
+        return x.to(self.dtype) if isinstance(x, Value) else constant(x, self.dtype)
+
+    def chosen(self, condition: "Value", otherwise: Operand) -> "Value":
+        """This where the condition holds, and else an operand of its type."""
+        return Value(self.dtype, npu.select, condition.to(bool_), self, otherwise)
 
     def bits(self) -> "Value":
         """A float32's bits as int32, or the reverse."""
@@ -149,37 +152,29 @@ class Saturated(Value):
         self.real, self.target = real, target
 
 
-def _wide(x: Operand) -> "Wide":
-    from opsnn.elementwise.wide import Wide  # late: it is made of these values
-
-    return Wide.of(x)
-
-
-def _has_wide(*operands: Operand) -> bool:
-    return any(isinstance(x, Value) and x.dtype is int64 for x in operands)
+def _wide_among(*operands: Operand) -> list[Value]:
+    """Those of int64, which are made of other values."""
+    return [x for x in operands if isinstance(x, Value) and x.dtype is int64]
 
 
 def constant(number: float, dtype: DType) -> Value:
-    if dtype is int64:
-        return _wide(int(number))
     return constant(number, int32) != 0 if dtype is bool_ else Value(dtype, npu.duplicate, number)
 
 
 def maximum(a: Value, b: Operand) -> Value:
     """The larger, or NaN if either is."""
-    return where(a < b, b, a) if _has_wide(a, b) else _binary(npu.maximum, npu.maxs, a, b)
+    return where(a < b, b, a) if _wide_among(a, b) else _binary(npu.maximum, npu.maxs, a, b)
 
 
 def minimum(a: Value, b: Operand) -> Value:
-    return where(a > b, b, a) if _has_wide(a, b) else _binary(npu.minimum, npu.mins, a, b)
+    return where(a > b, b, a) if _wide_among(a, b) else _binary(npu.minimum, npu.mins, a, b)
 
 
 def where(condition: Value, a: Operand, b: Operand) -> Value:
-    if _has_wide(a, b):
-        return _wide(a).chosen(condition, b)
+    if wide := _wide_among(a, b):
+        return wide[0].alike(a).chosen(condition, b)
     dtype = _common(a, b)
-    otherwise = b.to(dtype) if isinstance(b, Value) else b
-    return Value(dtype, npu.select, condition.to(bool_), _tile(a, dtype), otherwise)
+    return _tile(a, dtype).chosen(condition, b.to(dtype) if isinstance(b, Value) else b)
 
 
 def fma(a: Value, b: Operand, c: Operand) -> Value:

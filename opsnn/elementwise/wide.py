@@ -55,6 +55,9 @@ class Wide(Value):
     def to(self, dtype: DType) -> Value:
         return self if dtype is int64 else (self.low | self.high) != 0 if dtype is bool_ else _refuse()
 
+    def alike(self, x: Operand) -> "Wide":
+        return Wide.of(x if isinstance(x, Value) else int(x))
+
     def chosen(self, condition: Value, otherwise: Operand) -> "Wide":
         b, mask = Wide.of(otherwise), condition.to(bool_)
         return Wide(where(mask, self.low, b.low), where(mask, self.high, b.high))

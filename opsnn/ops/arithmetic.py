@@ -53,7 +53,7 @@ def abs_(x: Value) -> Value:
 
 @elementwise(takes=EVERY)
 def sign(x: Value) -> Value:
-    return x if x.dtype is bool_ else (x > 0).to(x.dtype) - (x < 0).to(x.dtype)
+    return x if x.dtype is bool_ else x.alike(x > 0) - x.alike(x < 0)
 
 
 @elementwise(takes=NUMBERS)

@@ -75,7 +75,7 @@ def fmod(x: Value, y: Value) -> Value:
 
 def _multiplied_out(x: Value, exponent: int) -> Value:
     if exponent < 2:
-        return x if exponent else constant(1, x.dtype)
+        return x if exponent else x.alike(1)
     power = _multiplied_out(x * x, exponent // 2)
     return power * x if exponent % 2 else power
 

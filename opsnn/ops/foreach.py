@@ -7,7 +7,7 @@ from npu import float32
 from opsnn.checks import require
 from opsnn.context import Context
 from opsnn.dtypes import promoted, with_numbers
-from opsnn.elementwise import Formula, Job, Value, constant, run_jobs, same
+from opsnn.elementwise import Formula, Job, Value, run_jobs, same
 from opsnn.ops import (
     activations,
     arithmetic,
@@ -65,7 +65,7 @@ def _unary(member: Formula, *, real: bool, name: str = "") -> None:
 
 
 def zero(x: Value) -> Value:
-    return constant(0, x.dtype)
+    return x.alike(0)
 
 
 _unary(same, real=False, name="copy")
@@ -84,7 +84,7 @@ for _module, _names in (
 
 
 def _with_number(x: Value, *, member: Formula, scalars: float) -> Value:
-    return member(x, constant(scalars, x.dtype))  # type: ignore[no-any-return]
+    return member(x, x.alike(scalars))  # type: ignore[no-any-return]
 
 
 def _run_binary(
@@ -157,7 +157,7 @@ _ternary(arithmetic.addcdiv)
 
 
 def _power_of(x: Value, *, base: float) -> Value:
-    return division.pow_(constant(base, x.dtype), x)
+    return division.pow_(x.alike(base), x)
 
 
 @operator(strided=True)
