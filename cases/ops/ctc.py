@@ -59,6 +59,11 @@ def _output(
     return Output(log_probs.dtype, (batch,) if reduction == "none" else ())
 
 
+def _state_count(log_probs: Tensor, target_lengths: list[int]) -> int:
+    """Over all steps, with every sample padded to the longest."""
+    return log_probs.shape[0] * len(target_lengths) * (2 * max(target_lengths) + 1)
+
+
 def _log_sum(terms: Array, errors: Array, ulp: float) -> tuple[Array, Array]:
     """logsumexp over the first axis. Each term passes its error on by its share of the sum."""
     total = np.logaddexp.reduce(terms)
@@ -134,7 +139,7 @@ def _log_likelihoods(log_probs: Approx, states: list[Array], steps: Array) -> tu
     draw=_draw,
     without=("special",),
     nonfinite={"log_probs": (-np.inf,)},
-    work=lambda log_probs, _, target_lengths, **__: 2 * log_probs.shape[0] * sum(target_lengths),
+    work=lambda log_probs, _, target_lengths, **__: 4 * _state_count(log_probs, target_lengths),
 )
 def ctc_loss(
     log_probs: Approx,
@@ -207,7 +212,7 @@ def _occupancy(like: Approx, log_probs: Array, states: Array) -> Approx | None:
     draw=_draw_backward,
     without=("special",),
     nonfinite={"grad": (np.nan, np.inf, -np.inf)},
-    work=lambda _, log_probs, __, target_lengths, **___: 8 * log_probs.shape[0] * sum(target_lengths),
+    work=lambda _, log_probs, __, target_lengths, **___: 16 * _state_count(log_probs, target_lengths),
 )
 def ctc_loss_backward(
     grad: Approx,

@@ -38,14 +38,18 @@ def test_a_fusion_that_stops_firing_is_a_slowdown(farm, faulty_opsnn):
 
 def test_a_faulty_fused_kernel_fails_only_fused_cases(farm, faulty_opsnn):
     tree = faulty_opsnn("graph/kernels.py", "else y + residual", "else y + residual * 0.99")
-    ran = farm("run --op graph_conv_add_relu --dtype float32 --cases 8 --max-elements 400 --json --lib", tree)
+    ran = farm(
+        "run --op graph_conv_add_relu --dtype float32 --cases 24 --max-elements 400 --json --lib", tree
+    )
     assert ran.status == 1 and ran.json["counts"]["pass"]
     assert all(one["example"]["attrs"].get("fused", True) for one in ran.json["findings"])
 
 
 def test_a_graph_finding_becomes_a_unit_test(farm, faulty_opsnn, tmp_path):
     tree = faulty_opsnn("graph/kernels.py", "else y + residual", "else y + residual * 0.99")
-    ran = farm("run --op graph_conv_add_relu --dtype float32 --cases 8 --max-elements 400 --json --lib", tree)
+    ran = farm(
+        "run --op graph_conv_add_relu --dtype float32 --cases 24 --max-elements 400 --json --lib", tree
+    )
     farm("repro", ran.json["findings"][0]["id"], "--pytest", test := tmp_path / "test_it.py")
     command = [sys.executable, "-c", f"import runpy; runpy.run_path({str(test)!r})['{TEST}']()"]
     assert "not in" in subprocess.run(command, capture_output=True, text=True).stderr
