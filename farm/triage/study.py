@@ -9,6 +9,7 @@ from itertools import chain, cycle, islice
 import cases
 from cases import Case
 from cases.judging.check_result import Check, CheckResult
+from farm.checking.huge_cases import is_huge
 from farm.checking.later_calls import check_case
 from farm.compare.sameness import new_failures
 from farm.host.host import Host, Manner
@@ -51,6 +52,9 @@ class Study:
         """`failed` are some of its cases, smallest first."""
         self._mark_known_if_other_was_lucky(failed)
         small = cases.shrink(self.original, self._fails, SHRINK_SECONDS)
+        if is_huge(small):
+            return  # Its shard has run it twice, and each further try would take minutes.
+        failed = [case for case in failed if not is_huge(case)] or [small]
         if check := self._take_if_steady(small):
             self._refine_condition(small, failed, passing)
             if check.check == Check.VALUES:

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from farm.triage import study
-from farm.triage.study import Study
 
 LENGTH = 2**24 + 4096  # 34 MB in float16
 
@@ -22,8 +21,7 @@ def little_memory(monkeypatch):
 
 @pytest.fixture
 def run(farm, monkeypatch):
-    monkeypatch.setattr(Study, "_refine_condition", lambda *_: None)  # These would take most of the time.
-    monkeypatch.setattr(study, "SHRINK_SECONDS", 0)
+    monkeypatch.setattr(study, "SHRINK_SECONDS", 0)  # It would take most of the time.
 
     def run(listed, library):
         Path("cases.json").write_text(json.dumps({"cases": listed}))
