@@ -83,7 +83,7 @@ class Isolation:
                     self._log.add(case, result, is_canary=True)
 
     def _may_leak(self, answered: list[Case]) -> bool:
-        if self._host.grown_bytes() > leaks.SUSPICIOUS_BYTES:
+        if self._host.grown_bytes(negligible=leaks.SUSPICIOUS_BYTES) > leaks.SUSPICIOUS_BYTES:
             return leaks.grows_again(answered, self._host)
         is_suspect = self._first_batch_bytes > leaks.SUSPICIOUS_BYTES
         return is_suspect and leaks.grows_again(answered[: 1 + CAUTIOUS_CASES], self._host)

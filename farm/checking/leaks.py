@@ -32,7 +32,7 @@ def grows_again(seen: Sequence[Case], host: Restartable) -> bool:
     calls = (_call(case) for case in seen if not case.skip_reason)
     while some := list(islice(calls, _CALLS_AT_ONCE)):
         is_lost = any(reply.lost for reply in host.run(some))
-        grown += host.grown_bytes()
+        grown += host.grown_bytes(negligible=SUSPICIOUS_BYTES - grown)
         if is_lost or grown > SUSPICIOUS_BYTES:
             return True
     return False

@@ -76,7 +76,7 @@ def _answer_requests(server: Server, channel: socket.socket) -> None:
     while True:
         request, bodies = wire.receive(stream)
         if "measure_memory" in request:
-            _send(channel, MemoryReply(grown_bytes=growth.since_last_asked()))
+            _send(channel, MemoryReply(grown_bytes=growth.since_last_asked(request["negligible"])))
         else:
             _answer_batch(server, channel, request, bodies)
 

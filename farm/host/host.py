@@ -53,7 +53,7 @@ class Restartable(Runner, Protocol):
 
     def calling(self, manner: Manner) -> AbstractContextManager[None]: ...
 
-    def grown_bytes(self) -> int: ...
+    def grown_bytes(self, negligible: int | None = None) -> int: ...
 
 
 class Host:
@@ -189,11 +189,12 @@ class Host:
                 self.stop()
                 raise
 
-    def grown_bytes(self) -> int:
+    def grown_bytes(self, negligible: int | None = None) -> int:
         """How much more memory the process holds than when it started, or when this was last asked."""
         channel = self.wait_until_loaded()
         try:
-            channel.send(wire.message(MemoryRequest(measure_memory=True)), LOAD_SECONDS)
+            request = MemoryRequest(measure_memory=True, negligible=negligible)
+            channel.send(wire.message(request), LOAD_SECONDS)
             reply: MemoryReply = channel.receive(LOAD_SECONDS)[0]
         except (EOFError, TimeoutError):
             self._end_caller()

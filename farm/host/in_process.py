@@ -50,8 +50,8 @@ class InProcess:
     def calling(self, manner: Manner) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def grown_bytes(self) -> int:
-        return self._growth.since_last_asked()
+    def grown_bytes(self, negligible: int | None = None) -> int:
+        return self._growth.since_last_asked(negligible)
 
     def run(self, calls: Sequence[HostCall]) -> list[HostReply]:
         return [self._answer(call) for call in calls]

@@ -25,9 +25,14 @@ class _MallocInfo(ctypes.Structure):
 
 class Growth:
     def __init__(self) -> None:
+        gc.collect()
         self._held = _held_bytes()
 
-    def since_last_asked(self) -> int:
+    def since_last_asked(self, negligible: int | None = None) -> int:
+        """Growth of at most `negligible` may be left for the next answer, as collecting garbage is slow."""
+        if negligible is not None and _held_bytes() - self._held <= negligible:
+            return 0
+        gc.collect()
         before, self._held = self._held, _held_bytes()
         return self._held - before
 
@@ -36,7 +41,6 @@ def _held_bytes() -> int:
     """Allocated and not freed, whether or not it was ever touched. Zero where that cannot be told."""
     if _GLIBC is None or not hasattr(_GLIBC, "mallinfo2"):
         return 0
-    gc.collect()
     _GLIBC.mallinfo2.restype = _MallocInfo
     data_pages = int(Path("/proc/self/statm").read_text().split()[5])
     return data_pages * mmap.PAGESIZE - int(_GLIBC.mallinfo2().free_bytes)

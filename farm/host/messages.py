@@ -71,6 +71,8 @@ class CallerEnded(TypedDict):
 
 class MemoryRequest(TypedDict):
     measure_memory: bool
+    # See Growth.
+    negligible: int | None
 
 
 class MemoryReply(TypedDict):
