@@ -20,3 +20,8 @@ def clipped(text: str, most: int = 220) -> str:
 def short_commit(name: str) -> str:
     """A version's name, with a whole commit id cut to the length that people quote."""
     return name[:12] if re.fullmatch("[0-9a-f]{40}", name) else name
+
+
+def short_run_name(name: str) -> str:
+    """A run is named after all its suites, and a folder may have a thousand."""
+    return clipped(name, 60)

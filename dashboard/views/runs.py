@@ -31,7 +31,7 @@ from farm.results.statuses import OPEN_STATES, RunState, tally
 from farm.store import runs as stored
 from farm.store.database import Store
 from farm.store.tables import Run
-from farm.wording import clipped, several
+from farm.wording import clipped, several, short_run_name
 from farm.workers.status import FarmStatus, QueuedRun, farm_status
 
 REFRESH_SECONDS = 2
@@ -78,7 +78,7 @@ def _all_runs(store: Store) -> None:
             (
                 [
                     link(f"run {run.id}", url("runs", run=run.id)),
-                    clipped(run.name, 60),
+                    short_run_name(run.name),
                     *(one and clipped(versions[one.version_id].name, 60) for one in (run, baseline)),
                     _result(store, run),
                     _progress(queue[run.id]) if run.id in queue else formats.rate(run.counts),
@@ -134,7 +134,7 @@ def _one_run(store: Store, run: Run) -> None:
         run.chip != DEFAULT_CHIP and f"chip {run.chip}",
         formats.moment(run.created_at),
     ]
-    title(f"Run {run.id}: {run.name}", joined([*facts, link("all runs", url("runs"))], " · "))
+    title(f"Run {run.id}: {short_run_name(run.name)}", joined([*facts, link("all runs", url("runs"))], " · "))
     if run.state in OPEN_STATES:
         _live(store, run.id)
         if st.button("Cancel this run"):

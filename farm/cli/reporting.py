@@ -11,6 +11,7 @@ from farm.cli import completion
 from farm.cli.help import examples
 from farm.cli.options import Address, Json, Port, RunId, with_groups
 from farm.cli.output import ReportOptions, print_json, print_table
+from farm.wording import short_run_name
 
 app = typer.Typer()
 
@@ -49,7 +50,7 @@ def runs(
                     str(one["run"]),
                     one["created"][5:16].replace("T", " "),
                     "{name} {version}".format(**one["library"]),
-                    one["name"],
+                    short_run_name(one["name"]),
                     one["state"],
                     one["counts"].get(statuses.Status.PASS, 0),
                     statuses.failed(one["counts"]),

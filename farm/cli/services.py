@@ -10,6 +10,7 @@ from typer import Option
 from farm.cli.help import examples
 from farm.cli.options import Address, Json, Port, names_in
 from farm.cli.output import print_json, print_table
+from farm.wording import short_run_name
 
 if TYPE_CHECKING:
     from farm.workers.status import FarmStatus
@@ -98,7 +99,7 @@ def _show_queue(now: "FarmStatus") -> None:
     rows = [
         [
             str(one.run),
-            one.name,
+            short_run_name(one.name),
             one.state,
             one.priority,
             ", ".join(one.tags),

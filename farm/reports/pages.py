@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from farm.reports import document
 from farm.reports.terminal import finding_details, title_of
 from farm.reports.text import is_web_address, printable
-from farm.wording import several
+from farm.wording import several, short_run_name
 
 _PUNCTUATION = re.compile(r"[!#$&*<>@\[\\\]_`|~]|:(?=\S)|(?<=www)\.|^[-+=]")
 
@@ -42,7 +42,12 @@ def environment_for(template: str) -> Environment:
 
 def render(template: str, report: document.Report) -> str:
     environment = environment_for(template)
-    environment.filters |= {"title_of": title_of, "details": finding_details, "several": several}
+    environment.filters |= {
+        "title_of": title_of,
+        "details": finding_details,
+        "several": several,
+        "short_run_name": short_run_name,
+    }
     environment.filters["code"] = lambda value: _Verbatim(_as_code(value))
     environment.filters["label"] = document.label_of
     environment.filters["link"] = lambda value: _Verbatim(f"<{value}>")

@@ -21,7 +21,7 @@ from farm.reports.document import (
 from farm.reports.text import printable, table
 from farm.results import statuses
 from farm.results.statuses import Change
-from farm.wording import several, short_commit
+from farm.wording import several, short_commit, short_run_name
 
 OPERATORS_SHOWN = 30
 FINDINGS_SHOWN = 25
@@ -40,8 +40,9 @@ def title_of(library: LibraryEntry) -> str:
 
 def show(report: Report, out: Console, *, as_release: bool = False) -> None:
     against = f" against {title_of(report['baseline'])}" if report["baseline"] else ""
+    name = short_run_name(report["name"])
     out.print(
-        printable(f"Run {report['run']}: {report['name']} on {title_of(report['library'])}{against}"),
+        printable(f"Run {report['run']}: {name} on {title_of(report['library'])}{against}"),
         style="bold",
     )
     _show_operators(report, out)

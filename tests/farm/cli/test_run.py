@@ -169,6 +169,14 @@ def test_a_submitted_run_waits_and_can_be_cancelled(farm, adapter, suite):
     assert (cancelled.status, cancelled.json["state"]) == (3, "cancelled")
 
 
+def test_a_run_of_many_suites_has_a_short_name_in_the_terminal(farm, suite):
+    suites = [suite(1 + at, name=f"suite_number_{at:02}.json") for at in range(30)]
+    for shown in (farm("run", *suites).out, farm("runs").out):
+        assert "suite_number_00" in shown
+        assert "suite_number_29" not in shown
+    assert "suite_number_29" in farm("runs --json").json["runs"][0]["name"]
+
+
 def test_check_and_ops_run_nothing(farm, suite):
     checked = farm("check", suite(1, 100), "--max-elements 10 --json").json
     assert (checked["counts"], len(checked["cases"])) == ({"runnable": 1, "skipped": 1}, 2)
