@@ -48,19 +48,21 @@ def test_a_case_written_down_reads_back_the_same(op):
 
 
 def test_the_reference_judges_most_cases_and_passes_itself(op):
-    skipped = {}  # by cell: goals put an infinity into each input in turn, and a sequence repeats its values
+    skipped = {}  # by cell, since a sequence repeats its values
     for case in generated(op):
         expectation = cases.expect(case, cases.make_inputs(case))
         if expectation.skip_reason:
             reason = expectation.skip_reason
             assert reason.status == "skipped" or "of subnormals" in reason.message, (case.describe(), reason)
-            skipped[case.cell] = case.describe()
+            # Goals put an infinity into each input in turn, and one in a weight may reach every output.
+            if not any(np.isinf(tensor.include).any() for tensor in case.tensors):
+                skipped[case.cell] = case.describe()
             continue
         with np.errstate(all="ignore"):
             ideal = [t.value.astype(t.dtype).reshape(t.shape) for t in expectation.expected]
         verdict = expectation.judge(ideal)
         assert verdict.status == "pass", (case.describe(), verdict.message)
-    assert len(skipped) <= 10, skipped
+    assert len(skipped) <= 8, skipped
 
 
 def test_a_dynamic_sequence_shares_its_signature(op):

@@ -9,7 +9,7 @@ GENERATED = "--op relu,sigmoid --dtype float16,float32 --max-elements 5000"
 
 
 def test_a_sound_library_passes_with_the_contracts_report(farm, adapter):
-    ran = farm("run --json --cases 60 --seed 1", GENERATED, "--label v1 --lib", adapter())
+    ran = farm("run --json --cases 60 --seed 2", GENERATED, "--label v1 --lib", adapter())
     report = ran.json
     assert ran.status == 0
     assert report["operators"] == {"relu": {"pass": 60}, "sigmoid": {"pass": 60}}

@@ -5,6 +5,7 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -88,9 +89,10 @@ def test_a_run_that_stopped_early_is_no_evidence(farm, adapter):
     assert "stopped early" in verdict.json["verdict"]["summary"]
     later = farm(listed(), adapter(fault + "  # edited", "new/lib.py"), "--keep-going")
     compared = farm("compare --json", first.json["run"], later.json["run"])
+    # The first run never reached the wrong cases, so they are neither known nor new.
     assert (compared.status, [(one["kind"], one["change"]) for one in compared.json["findings"]]) == (
-        1,
-        [("wrong", "new")],
+        3,
+        [("wrong", None)],
     )
 
 
@@ -168,7 +170,11 @@ def test_findings_show_while_it_runs_and_outlast_an_interruption(farm, adapter, 
     )
     Path("s.json").write_text(json.dumps({"cases": [relu, sigmoid]}))
     command = [sys.executable, "-m", "farm", "run", "s.json", "--jobs=1", "--timeout=300", "--lib", library]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as running:
+    # A shell's background job inherits an ignored SIGINT.
+    interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, preexec_fn=interruptible
+    ) as running:
         try:
             line = next(line for line in running.stderr if "found" in line)
             so_far = farm("report 1 --json")
