@@ -5,12 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 from cases.case import Case
+from cases.dtypes import NUMPY
 from cases.errors import SuiteError
 from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.literals import parse_literal, quoted
 from cases.opsnn_files.mapping import case_for
 from cases.opsnn_files.recipes import (
+    IMAGINARY_NUMBERS,
     dtype_named,
+    has_imaginary_part,
     interval_from,
     number_from,
     shape_from,
@@ -70,20 +73,21 @@ def _api_name(item: dict[str, Any]) -> str:
 
 
 def _entry(item: Any, position: int) -> Entry:
-    if not isinstance(item, dict) or not isinstance(item.get("inputs"), list):
+    if not isinstance(item, dict) or not isinstance(item.get("inputs", 0), list | None):
         raise ValueError("a case must be an object with a list of 'inputs'")
     api = _api_name(item)
     entry = Entry(api, f"{api}_{item.get('id', position)}", rule=_rule(item.get("standard") or {}))
     entry.torch_name = str(item.get("name") or "").strip()
     entry.calls_torch = item.get("api_type", "function") == "function"
-    for index, argument in enumerate(item["inputs"]):
+    receiver = [item["tensor_input"]] if item.get("tensor_input") else []  # the tensor whose method is called
+    for index, argument in enumerate([*receiver, *(item["inputs"] or ())]):
         try:
             _add_argument(entry, argument)
         except ValueError as problem:
             raise ValueError(f"input {index + 1}: {problem}") from None
-    if item.get("method_inputs") or item.get("tensor_input"):
+    if item.get("method_inputs"):
         entry.refuse("ATK cases with arguments outside 'inputs'")
-    if isinstance(item.get("outputs"), list):
+    if isinstance(item.get("outputs"), list) and item["outputs"]:
         entry.outputs = [_output(output) for output in item["outputs"]]
     if item.get("backward"):
         entry.refuse("ATK cases that also run the backward pass")
@@ -119,9 +123,12 @@ def _output(listed: Any) -> ListedOutput:
 def _operand(entry: Entry, listed: Any) -> Any:
     if not isinstance(listed, dict) or not listed.keys() >= {"type", "dtype", "range_values"}:
         raise ValueError("an input must be an object with 'type', 'dtype' and 'range_values'")
-    kind, dtype, values = listed["type"], dtype_named(listed["dtype"]), listed["range_values"]
+    kind, values = listed["type"], listed["range_values"]
     if isinstance(values, list) and len(values) <= 1:
         values = values[0] if values else None
+    if listed["dtype"] is None and values in _ABSENT:
+        return None
+    dtype = dtype_named(listed["dtype"])
     if kind in _TENSORS:
         if listed.get("shape") is None and values in _ABSENT:
             return None
@@ -131,20 +138,24 @@ def _operand(entry: Entry, listed: Any) -> Any:
         return _tensor(entry, dtype, shape, values)
     if kind not in _SCALARS and kind not in _ATTRIBUTES:
         raise ValueError(f"'type' is {quoted(kind)}, not one of tensor, scalar and attr or their lists")
-    if dtype.startswith("complex"):
-        entry.refuse(f"dtype {dtype}")
-    if dtype in ("string", "non_param", "torch_dtype") or (kind in _ATTRIBUTES and _is_word(values)):
+    if dtype in ("string", "non_param", "torch_dtype") or (kind in _ATTRIBUTES and _has_words(values)):
         return _text(entry, values)
     if values in _ABSENT:
+        return None
+    if dtype not in NUMPY or dtype.startswith("complex"):
+        entry.refuse(f"a scalar or an attribute of dtype {dtype[:40]}")
         return None
     if kind in _ATTRIBUTES and dtype == "float32":
         dtype = "float64"  # an eps of 1e-5 stays as it was written
     return entry.number(_tensor(entry, dtype, (), values))
 
 
-def _is_word(values: Any) -> bool:
-    """An enumeration's value may be spelt out, whatever dtype the file gives it."""
-    return isinstance(values, str) and values.isidentifier() and values.lower() not in _NOT_WORDS
+def _has_words(values: Any) -> bool:
+    """An enumeration's values, such as torch.float32, may be spelt out whatever dtype the file gives them."""
+    return any(
+        isinstance(one, str) and one.partition(".")[0].isidentifier() and one.lower() not in _NOT_WORDS
+        for one in (values if isinstance(values, list) else [values])
+    )
 
 
 def _tensor(entry: Entry, dtype: str, shape: Shape, values: Any) -> Tensor:
@@ -160,7 +171,11 @@ def _tensor(entry: Entry, dtype: str, shape: Shape, values: Any) -> Tensor:
         return Tensor(dtype, shape, normal=(mean, abs(deviation)))
     if isinstance(values, str) and values.startswith(("(", "[")):
         values = interval_from(values, dtype) or parse_literal(values)
-    numbers = [number_from(n) for n in (values if isinstance(values, list | tuple) and values else [values])]
+    listed = values if isinstance(values, list | tuple) and values else [values]
+    if any(map(has_imaginary_part, listed)):
+        entry.refuse(IMAGINARY_NUMBERS)
+        return Tensor(dtype, shape)
+    numbers = [number_from(n) for n in listed]
     if len(numbers) > 2:  # a choice among them
         return uniform(dtype, shape, min(numbers), max(numbers), *numbers)
     return uniform(dtype, shape, numbers[0], numbers[-1])

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,8 @@ from cases.opsnn_files.language import MappedCall, Mapping, unsupported
 from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import filled
 from cases.tensor import Tensor
+
+_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 
 
 def plain_name(name: str) -> str:
@@ -43,12 +46,24 @@ class Api:
         free = self.positional if entry.is_kernel else [name for name in self.positional if name not in given]
         if any(argument is not None for argument in entry.arguments[len(free) :]):
             unsupported(f"{entry.api} with {len(entry.arguments)} arguments")
-        for name, argument in zip(free, entry.arguments, strict=False):
+        named = [self.by_plain_name.get(plain_name(label.name), "") for label in entry.labels]
+        for name, argument in zip(_in_order_of(named, free), entry.arguments, strict=False):
             given[name] = holding(argument, given[name], name) if name in given else argument
         for name in self.required:
             if name not in given:
                 unsupported(f"{entry.api} without {name}")
         return self.mapping(**given)
+
+
+def _in_order_of(named: list[str], parameters: list[str]) -> list[str]:
+    """Names in the files vary, so they count only where they are the API's own in another order."""
+    known = [name for name in named if name in parameters]
+    places = [name for name, listed in zip(parameters, named, strict=False) if listed in parameters]
+    if sorted(known) != sorted(places):
+        return parameters
+    return [
+        listed if listed in known else name for name, listed in zip(parameters, named, strict=False)
+    ] or parameters
 
 
 def holding(operand: Any, value: Any, name: str) -> Any:
@@ -61,6 +76,11 @@ def holding(operand: Any, value: Any, name: str) -> Any:
     if len(values) not in (1, operand.size):
         unsupported(f"values of {name} that do not fill its shape")
     return filled(operand, values)
+
+
+def api_named(name: str) -> Api | None:
+    """A kernel may also be named as its operator type is: ReduceSum."""
+    return known_apis().get(name.lower()) or known_apis().get(_WORD_START.sub("_", name).lower())
 
 
 @cache

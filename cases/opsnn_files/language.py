@@ -14,7 +14,7 @@ from cases.tensor import Inputs, Number, Tensor
 T = TypeVar("T")
 
 DTYPE_CODES = {0: "float32", 1: "float16", 2: "int8", 3: "int32", 4: "uint8", 6: "int16", 9: "int64"}
-DTYPE_CODES |= {7: "uint16", 8: "uint32", 10: "uint64"}
+DTYPE_CODES |= {7: "uint16", 8: "uint32", 10: "uint64", 16: "complex64", 17: "complex128"}
 DTYPE_CODES |= {11: "float64", 12: "bool", 27: "bfloat16", 35: "float8_e5m2", 36: "float8_e4m3fn"}
 
 
@@ -26,6 +26,7 @@ class MappedCall(NamedTuple):
     attrs: dict[str, Any]
     order: tuple[int | None, ...] | None = None
     blocked_format: str | None = None  # one that the operator takes as the file lists it
+    result_dtype: str | None = None  # which an argument asks for, and the operator must give anyway
 
     def giving(self, *order: int | None) -> "MappedCall":
         """For each output that the file lists, which of ours it is. None if its contents are not defined."""
@@ -64,6 +65,8 @@ def choice(name: str, code: Any, meanings: Sequence[T] | dict[Any, T]) -> T:
 
 def dtype_from(value: Any) -> str:
     """A dtype that is given by its name or by CANN's code."""
+    if isinstance(value, float):
+        unsupported(f"dtype={value}")
     return dtype_named(value) if isinstance(value, str) else choice("dtype", value, DTYPE_CODES)
 
 

@@ -1,17 +1,19 @@
 """From a listed case to a case of one of our operators, or to the reason why there is none."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from math import prod
 
 from cases.case import Case
 from cases.catalogue import specs
 from cases.dtypes import NUMPY
 from cases.errors import InvalidCallError, NotCoveredError
-from cases.opsnn_files.binding import known_apis, plain_name
+from cases.opsnn_files.binding import Api, api_named, plain_name
 from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.language import MappedCall, choice, unsupported
-from cases.opsnn_files.pytorch_names import pytorch_function
+from cases.opsnn_files.pytorch_names import pytorch_functions
+from cases.opsnn_files.pytorch_signature import PytorchFunction
 from cases.rule import Rule
 from cases.shapes import Output
 from cases.statuses import SkipReason
@@ -23,12 +25,28 @@ _HF32_IMPL_MODE = 0x40
 
 
 def case_for(entry: Entry, source: str) -> Case:
+    """By the first reading of its names that gives a case to run. If none does, the first one says why."""
+    mapping = api_named(entry.api)
+    readings: Iterable[Api | PytorchFunction] = chain(
+        [mapping] if mapping else [], pytorch_functions(entry, is_mapped=bool(mapping))
+    )
+    refused = []
+    for api in readings:
+        attributes = dict(entry.attributes)
+        case = _case_by(api, entry, source)
+        if not case.skip_reason:
+            return case
+        refused.append(case)
+        entry.attributes = attributes
+    return refused[0] if refused else _case_by(None, entry, source)
+
+
+def _case_by(api: Api | PytorchFunction | None, entry: Entry, source: str) -> Case:
     """A case that is not run keeps its tensors, so that reports can still tell its size."""
     op, inputs, attrs = entry.api, _listed_tensors(entry), {}
     mode, precision, rule, skip_reason = "static", None, entry.rule, entry.skip_reason
     unmapped = entry.blocked_formats
     try:
-        api = known_apis().get(entry.api.lower()) or pytorch_function(entry)
         if api is None:
             unsupported(f"operator {entry.api}")
         mode, precision = working_settings(entry)
@@ -115,6 +133,8 @@ def _inferred_outputs(call: MappedCall) -> Sequence[Output]:
 
 def _rule_by_output(entry: Entry, call: MappedCall, ours: Sequence[Output]) -> Rule | None:
     """Check that our operator gives every output that the file lists, and pass each one's rule on."""
+    if call.result_dtype:
+        _check_output(ListedOutput(call.result_dtype, None), ours[0], f"output 1 of {entry.api}", True)
     order = range(len(entry.outputs)) if call.order is None else call.order
     rules: list[Rule | None] = [None] * len(ours)
     for position, listed in enumerate(entry.outputs):
@@ -129,7 +149,7 @@ def _rule_by_output(entry: Entry, call: MappedCall, ours: Sequence[Output]) -> R
 
 
 def _check_output(listed: ListedOutput, ours: Output, label: str, is_main: bool) -> None:
-    """Shapes may differ in the order of axes or in axes of one. Indices and statistics may be wider."""
+    """Shapes may differ in the order of axes or in axes of one. Integers and statistics may be wider."""
     if listed.shape is not None and ours.shape is not None and prod(listed.shape) != prod(ours.shape):
         unsupported(f"{label} listed with a shape that its inputs do not give")
     if listed.dtype != ours.dtype:

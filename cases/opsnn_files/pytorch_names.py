@@ -4,6 +4,7 @@ Our operators have PyTorch's names and arguments, so such a case needs no mappin
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 from cases.catalogue import own_specs
@@ -20,12 +21,13 @@ _ONLY_FUNCTIONAL = ("batch_norm", "instance_norm", "embedding")
 # These take other axes, or another reduction, than our operators of the same names.
 _NAMESAKES = re.compile(r"linalg\.diagonal|\._ctc_loss")
 # An aclnn API is named after the overload of ATen that it serves: aclnnEqScalar, aclnnPowTensorTensor.
-_OVERLOAD = re.compile(r"(tensor|scalar)+$")
+_OVERLOAD = re.compile(r"(tensor|scalar)+(self|other|out)?$")
 _VERSION = re.compile(r"v\d+$")
 # In the other families, CANN's operators often have PyTorch's names and other arguments.
 _PLAIN_FAMILIES = ("arithmetic", "maths", "rounding", "logic", "selection", "activation", "gradient")
 _PLAIN_API_FAMILIES = (*_PLAIN_FAMILIES, "reduction", "shape")
 
+_OF_TWO_TENSORS = {"max": "maximum", "min": "minimum"}
 _TORCH_ALIASES = {
     "abs": "absolute",
     "acos": "arccos",
@@ -35,6 +37,7 @@ _TORCH_ALIASES = {
     "atan": "arctan",
     "atan2": "arctan2",
     "atanh": "arctanh",
+    "broadcast_to": "expand",
     "cat": "concat concatenate",
     "clamp": "clip",
     "div": "divide true_divide",
@@ -48,6 +51,7 @@ _TORCH_ALIASES = {
     "neg": "negative",
     "outer": "ger",
     "sigmoid": "expit",
+    "reshape": "view",
     "sub": "subtract",
     "transpose": "swapaxes swapdims",
     "trunc": "fix",
@@ -58,7 +62,7 @@ _API_ALIASES = {
     "argsort": "Argsort",
     "bitwise_left_shift": "LeftShift LeftShifts",
     "bitwise_right_shift": "RightShift",
-    "broadcast_to": "Expand",
+    "dot": "Dot",
     "div": "Divs",
     "floor_divide": "FloorDivides",
     "lerp": "Lerps",
@@ -75,16 +79,21 @@ _API_ALIASES = {
     "where": "SWhere",
 }
 _KERNEL_ALIASES = {
+    "add": "add_v2",
     "bitwise_left_shift": "left_shift",
     "bitwise_not": "invert",
     "bitwise_right_shift": "right_shift",
     "div": "real_div",
     "eq": "equal",
     "floor_divide": "floor_div",
-    "fmod": "mod",
+    "fmod": "mod truncate_mod",
+    "pow": "pows",
     "reciprocal": "inv",
     "remainder": "floor_mod",
     "round": "rint",
+    "roll": "roll",
+    "tril": "tril",
+    "triu": "triu",
     "where": "select_v2",
 }
 
@@ -110,7 +119,8 @@ def _apis() -> dict[str, Spec]:
 
 @cache
 def _kernels() -> dict[str, Spec]:
-    return _index(_PLAIN_FAMILIES, _TORCH_ALIASES, _KERNEL_ALIASES)
+    elementwise = {op: names for op, names in _TORCH_ALIASES.items() if own_specs()[op].pointwise}
+    return _index(_PLAIN_FAMILIES, elementwise, _KERNEL_ALIASES)
 
 
 def _function_named(name: str) -> Spec | None:
@@ -122,10 +132,7 @@ def _function_named(name: str) -> Spec | None:
     return _functions().get(plain_name(found[2]))
 
 
-def _spec_for(entry: Entry) -> Spec | None:
-    named = _function_named(entry.torch_name or entry.api)
-    if named and (entry.calls_torch or not entry.torch_name):
-        return named
+def _by_api_name(entry: Entry, named: Spec | None) -> Spec | None:
     name = plain_name(entry.api)
     if entry.is_kernel:
         return _kernels().get(name)
@@ -138,6 +145,12 @@ def _spec_for(entry: Entry) -> Spec | None:
     return _apis().get(name)
 
 
-def pytorch_function(entry: Entry) -> PytorchFunction | None:
-    spec = _spec_for(entry)
-    return PytorchFunction(spec) if spec else None
+def pytorch_functions(entry: Entry, *, is_mapped: bool) -> Iterator[PytorchFunction]:
+    """The surest first. What an API's own mapping refuses is not tried again by that API's name."""
+    named = _function_named(entry.torch_name or entry.api)
+    if named and (entry.calls_torch or not entry.torch_name):
+        yield PytorchFunction(named)
+        if named.name in _OF_TWO_TENSORS:
+            yield PytorchFunction(own_specs()[_OF_TWO_TENSORS[named.name]])
+    if not is_mapped and (spec := _by_api_name(entry, named)):
+        yield PytorchFunction(spec)

@@ -1,16 +1,15 @@
 """Binds a listed case's arguments by the signature of the PyTorch function that it calls."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cases.defining.signature import Parameter, fits
 from cases.defining.spec import Spec
-from cases.errors import InvalidCallError
+from cases.dtypes import NUMPY, is_float
 from cases.opsnn_files.binding import plain_name
 from cases.opsnn_files.entry import Entry, Label
-from cases.opsnn_files.language import MappedCall, call, dtype_from, only, unsupported
+from cases.opsnn_files.language import MappedCall, call, dtype_from, unsupported
 from cases.opsnn_files.literals import quoted
 from cases.opsnn_files.recipes import number_as_tensor
 from cases.tensor import Tensor, tensors_of
@@ -34,7 +33,11 @@ _SYNONYMS = [
         "gradoutput gradout grad",
     )
 ]
+_NOTHING = ("None", "null", "default")
 _SECOND_OPERANDS = ("other", "exponent", "mat2")
+_NUMBER_FIRST = re.compile("ScalarTensor|ScalarSelf")
+# Arguments that we lack, with the value at which they change nothing.
+_HARMLESS = {"decimals": 0, "exclusive": False, "reverse": False, "noopwithemptyaxes": False}
 _NUMBERED = re.compile(r"((input|attr|arg|param|scalar|x)\d*)?")
 
 
@@ -51,7 +54,11 @@ def _arguments(entry: Entry) -> list[_Argument]:
         for label, value in zip(labels, entry.arguments, strict=True)
     ]
     listed += [_Argument(plain_name(name), value, False) for name, value in entry.attributes.items()]
-    return [argument for argument in listed if argument.name != "inplace"]
+    return [
+        one._replace(value=None) if one.value in _NOTHING else one
+        for one in listed
+        if one.name != "inplace" and (one.name, one.value) not in _HARMLESS.items()
+    ]
 
 
 def _named(name: str, parameters: list[Parameter]) -> Parameter | None:
@@ -59,7 +66,11 @@ def _named(name: str, parameters: list[Parameter]) -> Parameter | None:
     return next((one for word in words for one in parameters if plain_name(one.name) == word), None)
 
 
-def _converted(value: Any, attr: Parameter) -> Any:
+def _names_a_dtype(argument: _Argument) -> bool:
+    return not argument.name and isinstance(argument.value, str) and dtype_from(argument.value) in NUMPY
+
+
+def _converted(value: Any, attr: Parameter, is_whole: bool) -> Any:
     """The value in the form that the attribute has, where that form means the same."""
     if value is None:
         return None
@@ -67,6 +78,8 @@ def _converted(value: Any, attr: Parameter) -> Any:
         return dtype_from(value)
     if attr.name == "correction" and isinstance(value, bool):
         return int(value)
+    if attr.name in ("alpha", "value") and isinstance(value, float) and value.is_integer() and is_whole:
+        return int(value)  # an aclScalar takes the dtype of the tensors
     if attr.annotation is bool and value in (0, 1):
         return bool(value)
     forms = [value, [value], *(value if isinstance(value, list) and len(value) == 1 else [])]
@@ -82,17 +95,27 @@ class PytorchFunction:
     def call(self, entry: Entry) -> MappedCall:
         operands: list[_Argument] = []
         others: list[_Argument] = []
-        for argument in _arguments(entry):
+        for argument in self._in_order(entry):
             (operands if self._is_operand(argument, len(operands)) else others).append(argument)
         # Where our operator has no such attribute, the dtype that it gives anyway may still be asked for.
         asked = [one for one in others if one.name in _DTYPE_NAMES.split() and "dtype" not in self.spec.attrs]
         others = [one for one in others if one not in asked]
+        if not asked and len(others) == len(self.spec.attrs) + 1 and _names_a_dtype(others[-1]):
+            asked = [others.pop()]
         result_dtype = asked[0].value if asked else None
         mapped = call(self.spec.name, *self._inputs(operands, entry), **self._attrs(others, entry))
-        if result_dtype is not None:
-            with suppress(InvalidCallError):  # reported by the caller, which checks every call
-                only("dtype", dtype_from(result_dtype), self.spec.check(mapped.inputs, mapped.attrs)[0].dtype)
-        return mapped
+        return mapped if result_dtype is None else mapped._replace(result_dtype=dtype_from(result_dtype))
+
+    def _in_order(self, entry: Entry) -> list[_Argument]:
+        """TTK lists numbers after all tensors, also the one that is the first operand."""
+        arguments = _arguments(entry)
+        numbers = [one for one in arguments if not one.is_tensor]
+        first = [one for one in numbers if one.name in ("self", "input")]
+        first = first or (numbers[:1] if _NUMBER_FIRST.search(entry.api) else [])
+        if first and not entry.labels:
+            arguments.remove(first[0])
+            arguments.insert(self.spec.data, first[0])
+        return arguments
 
     def _is_operand(self, argument: _Argument, position: int) -> bool:
         """Element-wise functions also take a number where a tensor is required."""
@@ -109,6 +132,8 @@ class PytorchFunction:
         tensors = tensors_of(tuple(one.value for one in operands if one.is_tensor))
         if operands and not any(one.is_tensor for one in operands):
             unsupported(f"{entry.api} of numbers alone (a tensor is expected)")
+        if [one.is_list for one in self.spec.inputs] == [True] and len(operands) == len(tensors) > 1:
+            return [tensors]  # a list's members, each given as an input
         given: dict[str, Any] = {}
         unnamed = []
         # Our own x and y are not PyTorch's names, so they tell nothing.
@@ -129,9 +154,10 @@ class PytorchFunction:
 
     def _attrs(self, arguments: list[_Argument], entry: Entry) -> dict[str, Any]:
         free, given, unnamed = list(self.spec.attrs.values()), {}, []
+        is_whole = not any(is_float(one.dtype) for one in entry.arguments if isinstance(one, Tensor))
         for argument in arguments:
             if attr := _named(argument.name, free):
-                given[attr.name] = _converted(argument.value, attr)
+                given[attr.name] = _converted(argument.value, attr, is_whole)
                 free.remove(attr)
             else:
                 unnamed.append(argument)
@@ -141,7 +167,7 @@ class PytorchFunction:
             by_position = free and entry.labels and (is_complete or free[0].required)
             if by_position or (free and _NUMBERED.fullmatch(argument.name)):
                 attr = free.pop(0)
-                given[attr.name] = _converted(argument.value, attr)
+                given[attr.name] = _converted(argument.value, attr, is_whole)
                 if isinstance(given[attr.name], bool) and attr.annotation is not bool:
                     unsupported(f"{entry.api} with a truth value in the place of {attr.name}")
             elif argument.value is not None:

@@ -16,6 +16,9 @@ from cases.tensor import Number, Shape, Tensor
 MAX_RANK = 32
 _INTERVAL = re.compile(r"\s*([(\[])([^,]+),([^,]+)([)\]])\s*")
 _SPELLINGS = {"int": "int64", "attr_bool": "bool", "str": "string"}
+_ENUMERATION = re.compile(r"^(acl_|(ge::)?dt_|(np|numpy)\.)")
+_IMAGINARY = re.compile(r"[\d.]j\b", re.IGNORECASE)
+IMAGINARY_NUMBERS = "a listed number with an imaginary part"
 
 
 def dtype_named(spelling: object) -> str:
@@ -27,7 +30,7 @@ def dtype_named(spelling: object) -> str:
 
 @lru_cache(maxsize=256)
 def _our_name(spelling: str) -> str:
-    name = spelling.strip().lower().removesuffix("_t")
+    name = _ENUMERATION.sub("", spelling.strip().lower()).removesuffix("_t")
     name = _SPELLINGS.get(name, name)
     try:
         return dtypes.dtype_named(name)
@@ -53,6 +56,11 @@ def number_from(value: object) -> Number:
         return float(value if isinstance(value, str) else "")
     except ValueError:
         raise ValueError(f"{quoted(value)} is not a number") from None
+
+
+def has_imaginary_part(text: object) -> bool:
+    """Such as 1+2j, which a case cannot hold: it would be no JSON."""
+    return isinstance(text, str) and bool(_IMAGINARY.search(text))
 
 
 def tolerance_from(value: object) -> float:

@@ -12,7 +12,15 @@ from cases.goldens.ttk_scripts import ttk_golden
 from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.literals import parse_literal, quoted
 from cases.opsnn_files.mapping import case_for
-from cases.opsnn_files.recipes import dtype_named, number_from, shape_from, tolerance_from, uniform
+from cases.opsnn_files.recipes import (
+    IMAGINARY_NUMBERS,
+    dtype_named,
+    has_imaginary_part,
+    number_from,
+    shape_from,
+    tolerance_from,
+    uniform,
+)
 from cases.opsnn_files.scripted import scripted_case
 from cases.opsnn_files.table import NAME_COLUMN, Table
 from cases.opsnn_files.ttk_cells import Operand, is_pair, is_shape, is_word, members, operands_from, spread
@@ -30,6 +38,7 @@ _COLUMNS = (
     *("tensor_view_shapes", "tensor_dtypes", "tensor_formats", "tensor_view_strides", "tensor_view_offsets"),
     *("output_tensor_indexes", *_DATA_FILES),
 )
+_NUMBER_COLUMNS = ("attributes", "input_data_ranges", "scalar_data_ranges")
 _OPERAND_COLUMN = re.compile("_(shape|dtype)s$")
 _MEASURED = re.compile("perf_|^(dyn_|cst_|bin_)?precision$")
 _INFERRED_SHAPE = re.compile(r"\b(ELEWISE|REDUCE)\b|-[12]\b", re.IGNORECASE)
@@ -76,6 +85,10 @@ class _Row:
             entry.skip_reason = SkipReason.skipped("disabled in its file")
         if any(self.read(column, bool) for column in _DATA_FILES):
             entry.refuse("tensors read from binary files")
+        for column in _NUMBER_COLUMNS:
+            if has_imaginary_part(self.cells.get(column)):
+                entry.refuse(IMAGINARY_NUMBERS)
+                del self.cells[column]
         entry.attributes = self.read("attributes", _attributes)
         if entry.is_kernel:
             self._add_kernel_operands(entry)

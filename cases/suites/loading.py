@@ -48,6 +48,8 @@ def _load_folder(folder: Path) -> Suite:
             suites.append(_suite_in_folder(path))
         except SuiteError as problem:
             problems.append(problem.with_traceback(None))
+        except Exception as error:  # a fault of our reader must cost one file, and not the folder
+            problems.append(SuiteError(f"cannot be read: {type(error).__name__}: {error!s:.200}", str(path)))
     passed_over = [one for one in problems if isinstance(one, NoSuiteError)]
     broken = [one for one in problems if not isinstance(one, NoSuiteError)]
     if not suites:
