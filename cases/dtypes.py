@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cases.errors import SuiteError, unknown
+from cases.tensor import COMPLEX as COMPLEX
+from cases.tensor import COMPLEX_OF as COMPLEX_OF
 from cases.tensor import Tensor
 
 Array = NDArray[Any]
@@ -30,6 +32,8 @@ def _library_of(dtype: str) -> Any:
 
 
 NUMPY: dict[str, np.dtype[Any]] = {name: np.dtype(getattr(_library_of(name), name)) for name in _NAMES}
+# Complex dtypes are not in NUMPY, because arithmetic and verdicts see only their parts.
+ARRAY_DTYPES = NUMPY | {name: np.dtype(name) for name in COMPLEX}
 _ALIASES = {
     "fp16": "float16",
     "half": "float16",
@@ -54,13 +58,18 @@ def dtype_named(text: str) -> str:
     """The dtype's own name, given that or a common short form in any letter case."""
     name = text.strip().lower().removeprefix("torch.")
     name = _ALIASES.get(name, name)
-    if name not in NUMPY:
-        raise SuiteError(unknown("dtype", text, NUMPY))
+    if name not in ARRAY_DTYPES:
+        raise SuiteError(unknown("dtype", text, ARRAY_DTYPES))
     return name
 
 
 def is_float(dtype: str) -> bool:
     return "float" in dtype
+
+
+def part_dtype(dtype: str) -> str:
+    """Of a complex number's parts. Any other dtype is its own."""
+    return COMPLEX.get(dtype, dtype)
 
 
 @cache

@@ -13,7 +13,7 @@ from cases.cells.sizes import shape_class
 from cases.cells.values import ANY_DTYPE_FILLS
 from cases.conventions import PYTORCH, Conventions
 from cases.defining.departures import declared_outputs
-from cases.dtypes import NUMPY
+from cases.dtypes import ARRAY_DTYPES, COMPLEX
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.shapes import Output
 from cases.statuses import SkipReason, Status
@@ -65,6 +65,8 @@ def infer(op: str, inputs: Inputs, attrs: dict[str, Any], conventions: Conventio
 
 
 def as_listed(outputs: Sequence[Tensor]) -> Inferred:
+    if any(one.dtype in COMPLEX for one in outputs):
+        return (), SkipReason.unsupported("complex numbers as expected values")
     return [Output(one.dtype, one.shape if one.dynamic is None else None) for one in outputs], None
 
 
@@ -101,5 +103,5 @@ def measure(op: str, inputs: Inputs, attrs: dict[str, Any], mode: str, inferred:
     if not largest:
         values, layout = "ordinary", "dense"
     dtype = ((spec and spec.data and spec.data_tensor(inputs)) or tensors[0]).dtype
-    shape = shape_class(main.shape, NUMPY[dtype].itemsize if dtype in NUMPY else 1)
+    shape = shape_class(main.shape, ARRAY_DTYPES[dtype].itemsize if dtype in ARRAY_DTYPES else 1)
     return Measures(max(sizes), cost, Cell(dtype, shape, values, layout, mode))

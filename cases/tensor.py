@@ -13,6 +13,8 @@ from cases.strict_json import decode, encode
 
 Number = int | float
 Shape = tuple[int, ...]
+COMPLEX = {"complex64": "float32", "complex128": "float64"}  # with the dtype of their parts
+COMPLEX_OF = {part: name for name, part in COMPLEX.items()}
 
 
 @record

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import npu
 from opsnn import registry
+from opsnn.complex_numbers import is_complex, run_complex
 from opsnn.context import Context
 from opsnn.dtypes import named
 from opsnn.rearrange import download, materialised
@@ -65,6 +66,10 @@ def _run(
 ) -> list[Array]:
     with session(dynamic) as ctx:
         operator = registry.find(op)
+        if is_complex(inputs):
+            outputs = [run_complex(ctx, op, inputs, attrs)]
+            ctx.device.raise_hazards(outputs)
+            return outputs
         tensors = [_upload(ctx, given, operator.input_name(i)) for i, given in enumerate(inputs)]
         if signature is not None:
             check_signature(list(members(tensors)), list(members(signature)))

@@ -8,6 +8,7 @@ from typing import Any
 
 from cases.cells.layouts import layout_class
 from cases.conventions import AS_INPUT, Conventions, Feature, InputDtypes
+from cases.defining.complex_forms import has_complex
 from cases.defining.spec import Spec
 from cases.dtypes import is_float, kind_of
 from cases.errors import NotCoveredError
@@ -94,6 +95,8 @@ def declared_outputs(
     outputs = spec.check(inputs, attrs)
     if declined := _declined(conventions, spec, inputs, attrs):
         raise NotCoveredError(f"the library declares that {spec.name} does not take {declined}")
+    if has_complex(inputs):
+        return outputs
     dtypes = [output.dtype for output in outputs]
     if spec.pointwise and conventions.promotes_scalars:
         dtypes = [output.dtype for output in spec.infer(as_promoted(conventions, inputs), attrs)]

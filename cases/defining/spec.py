@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any, Protocol
 
+from cases.defining.complex_forms import ComplexForm, complex_outputs, has_complex, real_parts
 from cases.defining.cuts import Cut
 from cases.defining.draw import Call, Draw
 from cases.defining.signature import Parameter, Signature, fits
@@ -38,6 +39,7 @@ class Spec(Signature):
     cut: Callable[..., Cut | None] | None = None  # over `Tensor`s: where a large call falls into pieces
     # Over plain inputs and outputs: a mask of the last output's elements that agree with the others.
     agreement: Callable[..., Array] | None = None
+    complex: ComplexForm | None = None  # it also takes complex64 and complex128
     graph: GraphPattern | None = None  # it is no operator, but a graph of them
 
     @property
@@ -70,6 +72,8 @@ class Spec(Signature):
                 _check_input(parameter, item)
         if attrs or self.attrs:
             self._check_attrs(attrs)
+        if has_complex(inputs):
+            return self._check_complex(inputs, attrs)
         data = self.data_tensor(inputs)
         if data is not None and data.dtype not in self.dtypes:
             raise NotCoveredError(f"the farm has no reference for {self.name} in {data.dtype}")
@@ -79,6 +83,12 @@ class Spec(Signature):
             raise
         except (ArithmeticError, LookupError, ValueError) as error:  # such as a rank that it cannot unpack
             raise InvalidCallError(f"the arguments do not fit {self.name} ({error})") from error
+
+    def _check_complex(self, inputs: Inputs, attrs: dict[str, Any]) -> Sequence[Output]:
+        if not self.complex:
+            raise NotCoveredError(f"the farm has no reference for {self.name} of complex numbers")
+        outputs = self.check(real_parts(inputs), attrs)
+        return complex_outputs(self.complex, self, inputs, attrs, outputs, promotes=self.pointwise)
 
     def _check_attrs(self, attrs: Mapping[str, Any]) -> None:
         for name, value in attrs.items():

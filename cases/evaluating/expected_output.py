@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.dtypes import COMPLEX_OF, NUMPY, Array, is_float, limits
 from cases.references.approx import Approx
 from cases.references.compiled.recorded import Recording, recorded, recording, stretches_of, whole
 from cases.references.plain import as_float64, lower_limit, patched, peak, rounded, same, select, upper_limit
@@ -47,6 +47,7 @@ class ExpectedOutput(NamedTuple):
     accepts: Callable[[Array], Array] | None = None
     flushes_subnormals: bool = False  # as the library declares
     nan_is_inf: bool = False  # where either is expected, both are right
+    is_complex: bool = False  # `dtype` is then that of the two parts, which make the last axis of `shape`
 
     @classmethod
     def of(cls, result: Approx | AnyOf, dtype: str) -> "ExpectedOutput":
@@ -62,6 +63,11 @@ class ExpectedOutput(NamedTuple):
         if x.carried is not None:
             bound = bound + _carried_without_flushing(x, dtype)
         return cls(dtype, x.shape, x.value.ravel(), bound.ravel())
+
+    @property
+    def form(self) -> tuple[str, tuple[int, ...]]:
+        """The dtype and the shape that a library must return."""
+        return (COMPLEX_OF[self.dtype], self.shape[:-1]) if self.is_complex else (self.dtype, self.shape)
 
     @property
     def flush_limit(self) -> float:

@@ -54,16 +54,19 @@ def _lifted(array: Any, tensor: Any, precision: Precision, common: str | None) -
     return x if fits else x.stored(common)
 
 
-def _evaluate(
-    spec: Spec, case: Case, outputs: Sequence[Output], arrays: Sequence[Any]
-) -> list[ExpectedOutput]:
+def lifted_inputs(spec: Spec, case: Case, outputs: Sequence[Output], arrays: Sequence[Any]) -> list[Any]:
     precision = working_precision(case, outputs)
     promoting = tensors_of(as_promoted(case.conventions, case.inputs))
     common = promote(promoting) if spec.promotes and len(promoting) > 1 else None
     if common and not is_float(common) and is_float(outputs[0].dtype):
         common = outputs[0].dtype  # as in a true division of integers
-    operands = [_lifted(*pair, precision, common) for pair in zip(arrays, case.inputs, strict=True)]
-    results = spec.reference(*spec.padded(operands), **case.attrs)
+    return [_lifted(*pair, precision, common) for pair in zip(arrays, case.inputs, strict=True)]
+
+
+def _evaluate(
+    spec: Spec, case: Case, outputs: Sequence[Output], arrays: Sequence[Any]
+) -> list[ExpectedOutput]:
+    results = spec.reference(*spec.padded(lifted_inputs(spec, case, outputs, arrays)), **case.attrs)
     if isinstance(results, Approx | AnyOf):
         results = [results]
     return [ExpectedOutput.of(result, out.dtype) for result, out in zip(results, outputs, strict=True)]

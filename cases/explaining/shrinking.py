@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cases.case import Case
-from cases.dtypes import NUMPY, is_float
+from cases.dtypes import COMPLEX, NUMPY, is_float
 from cases.generating import simpler
 from cases.generating.inputs import make_array
 from cases.generating.invalid import refusal
@@ -71,7 +71,7 @@ def written_out(case: Case, most: int) -> Case:
     """The same call, with the values of its tensors of up to `most` elements listed."""
 
     def written(position: int, tensor: Tensor) -> Tensor:
-        if tensor.values is not None or tensor.size > most:
+        if tensor.values is not None or tensor.size > most or tensor.dtype in COMPLEX:
             return tensor
         array = make_array(tensor, case.seed, position).ravel()
         if is_float(tensor.dtype):

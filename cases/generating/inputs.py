@@ -11,7 +11,7 @@ from numpy.random import PCG64, Generator
 
 from cases.case import Case
 from cases.cells.values import ANY_DTYPE_FILLS, FILLS, ordinary, uniform
-from cases.dtypes import NUMPY, Array, is_float, limits
+from cases.dtypes import ARRAY_DTYPES, COMPLEX, NUMPY, Array, is_float, limits
 from cases.goldens.ttk_scripts import hooked
 from cases.references.tiles import stretches
 from cases.tensor import Number, Tensor
@@ -82,7 +82,21 @@ def _drawn_in_its_dtype(tensor: Tensor, rng: Generator) -> Array:
     return values
 
 
+def _complex_values(tensor: Tensor, seed: int, position: int) -> Array:
+    """Both parts are drawn as the tensor says. Listed values and a constant are real."""
+    if tensor.saved:
+        saved = np.frombuffer(tensor.saved.content(), ARRAY_DTYPES[tensor.saved.dtype])
+        return np.resize(saved, tensor.size).astype(tensor.dtype, copy=False)
+    part = replace(tensor, dtype=COMPLEX[tensor.dtype])
+    values = _flat_values(part, seed, position).astype(tensor.dtype)
+    if tensor.values is None and tensor.constant is None:
+        values.imag = _flat_values(part, seed, ~position)
+    return values
+
+
 def _flat_values(tensor: Tensor, seed: int, position: int) -> Array:
+    if tensor.dtype in COMPLEX:
+        return _complex_values(tensor, seed, position)
     dtype = NUMPY[tensor.dtype]
     if tensor.values is not None:
         return _literal(tensor.values, tensor.dtype).astype(dtype)

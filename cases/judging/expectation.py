@@ -11,8 +11,10 @@ import numpy as np
 
 from cases.case import Case
 from cases.catalogue import specs
-from cases.dtypes import NUMPY, Array, is_float
+from cases.defining.complex_forms import has_complex
+from cases.dtypes import ARRAY_DTYPES, NUMPY, Array, is_float
 from cases.errors import InvalidCallError, NotCoveredError
+from cases.evaluating.complex_cases import expected_of_complex
 from cases.evaluating.expected_output import ExpectedOutput
 from cases.evaluating.own_references import expected_as_saved, expected_of_golden, expected_of_ttk
 from cases.evaluating.reference import expected_outputs_of
@@ -92,11 +94,12 @@ class Expectation:
         if len(outputs) != len(self.expected):
             yield wrong("count", f"expected {len(self.expected)} outputs, got {len(outputs)}", len(outputs))
         for position, (expected, output) in enumerate(zip(self.expected, outputs, strict=False)):
-            if output.shape != expected.shape:
+            dtype, shape = expected.form
+            if output.shape != shape:
                 got = list(output.shape)
-                yield wrong("shape", f"expected shape {list(expected.shape)}, got {got}", got, position)
-            if output.dtype != NUMPY[expected.dtype]:
-                message = f"expected dtype {expected.dtype}, got {output.dtype}"
+                yield wrong("shape", f"expected shape {list(shape)}, got {got}", got, position)
+            if output.dtype != ARRAY_DTYPES[dtype]:
+                message = f"expected dtype {dtype}, got {output.dtype}"
                 yield wrong("dtype", message, output.dtype, position)
                 # Values are judged after a cast, which would make 3.75 a right 3, and 2 a right True.
                 if (
@@ -108,6 +111,8 @@ class Expectation:
     def _comparable(self, outputs: Sequence[Array]) -> Iterator[tuple[int, Array]]:
         """Each output that has the right number of elements, flat. A wrong form does not hide its values."""
         for position, (expected, output) in enumerate(zip(self.expected, outputs, strict=False)):
+            if expected.is_complex:
+                output = np.stack([output.real, output.imag], -1)
             if output.size == expected.value.size:
                 if output.dtype != NUMPY[expected.dtype]:
                     output = output.real.astype(
@@ -196,6 +201,8 @@ def _expected_outputs(case: Case, inputs: Sequence[Any], outputs: Sequence[Outpu
         return expected_of_ttk(script, case, inputs)
     if isinstance(spec := specs()[case.op], Golden):
         return expected_of_golden(spec, case, inputs)
+    if spec.complex and has_complex(case.inputs):
+        return expected_of_complex(spec, case, inputs, outputs)
     return expected_outputs_of(spec, case, inputs, outputs)
 
 

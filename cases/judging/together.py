@@ -57,7 +57,7 @@ class Together:
     def usable(self) -> bool:
         expected_outputs = self.expectation.expected
         return bool(expected_outputs and self._filled.any()) and not any(
-            expected.accepts for expected in expected_outputs
+            expected.accepts or expected.is_complex for expected in expected_outputs
         )
 
     def _worst_ratios(self, position: int, actual: Array) -> Array:

@@ -34,6 +34,8 @@ def common_dtype(*values: Value | None) -> str:
 
 @cache
 def type_code(dtype: str) -> int:
+    if dtype not in NUMPY:
+        inexpressible(dtype)
     return int(helper.np_dtype_to_tensor_dtype(NUMPY[dtype]))
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from cases.defining.complex_forms import ComplexForm
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_number, promoted_numbers
 from cases.defining.registry import elementwise, operator
@@ -26,13 +27,13 @@ def _unspecified_at_nan(result: Approx, x: Approx) -> Approx:
     return result.undefined(x.value != x.value)
 
 
-@gradient(usual={"output": (0, 1)})
+@gradient(usual={"output": (0, 1)}, complex=ComplexForm(lambda grad, y: grad * ((1 - y) * y).conjugate()))
 def sigmoid_backward(grad_output: Approx, output: Approx) -> Approx:
     """The gradient of sigmoid, from its output"""
     return grad_output * (1 - output) * output
 
 
-@gradient(usual={"output": (-1, 1)})
+@gradient(usual={"output": (-1, 1)}, complex=ComplexForm(lambda grad, y: grad * (1 - y * y).conjugate()))
 def tanh_backward(grad_output: Approx, output: Approx) -> Approx:
     """The gradient of tanh, from its output"""
     return grad_output * (1 - output * output)

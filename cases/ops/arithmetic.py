@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from cases.defining.complex_forms import LINEAR, MOVED, ComplexForm
 from cases.defining.operands import check_factor, number_operand, promoted_numbers, scaled
 from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, NUMBERS, is_float, promote_pair
 from cases.errors import NotCoveredError, require
+from cases.ops.binary_maths import hypot
 from cases.references import maths
 from cases.references.approx import Approx
+from cases.references.complex_numbers import Complex
 from cases.shapes import Output, promoted, promoted_to_float
 from cases.tensor import Tensor
 
@@ -28,7 +31,9 @@ def scaled_sum_output(x: Tensor, y: Tensor, *, alpha: float) -> Output:
     return output
 
 
-@elementwise("arithmetic", dtypes=EVERY, outputs=scaled_sum_output, choices={"alpha": FACTORS})
+@elementwise(
+    "arithmetic", dtypes=EVERY, outputs=scaled_sum_output, choices={"alpha": FACTORS}, complex=LINEAR
+)
 def add(x: Approx, y: Approx, *, alpha: float = 1) -> Approx:
     """x + alpha * y"""
     return x + _multiple(y, alpha, x)
@@ -39,25 +44,29 @@ def difference_output(x: Tensor, y: Tensor, *, alpha: float) -> Output:
     return scaled_sum_output(x, y, alpha=alpha)
 
 
-@elementwise("arithmetic", dtypes=NUMBERS, outputs=difference_output, choices={"alpha": FACTORS})
+@elementwise(
+    "arithmetic", dtypes=NUMBERS, outputs=difference_output, choices={"alpha": FACTORS}, complex=LINEAR
+)
 def sub(x: Approx, y: Approx, *, alpha: float = 1) -> Approx:
     """x - alpha * y"""
     return x - _multiple(y, alpha, x)
 
 
-@elementwise("arithmetic", dtypes=EVERY)
+@elementwise("arithmetic", dtypes=EVERY, complex=ComplexForm(Complex.__mul__))
 def mul(x: Approx, y: Approx) -> Approx:
     """x * y"""
     return x * y
 
 
-@elementwise("arithmetic", dtypes=NUMBERS)
+@elementwise("arithmetic", dtypes=NUMBERS, complex=MOVED)
 def neg(x: Approx) -> Approx:
     """-x"""
     return -x
 
 
-@elementwise("arithmetic", dtypes=NUMBERS)
+@elementwise(
+    "arithmetic", dtypes=NUMBERS, complex=ComplexForm(lambda z: hypot(z.real, z.imag), gives_real=True)
+)
 def abs_(x: Approx) -> Approx:
     """|x|"""
     return abs(x)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cases.defining.complex_forms import MOVED
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import EVERY, Array
@@ -54,7 +55,7 @@ def index_select_output(x: Tensor, index: Tensor, *, dim: int) -> Output:
     return Output(x.dtype, with_axis(x.shape, axis, index.size) if x.ndim else ())
 
 
-@operator("indexing", dtypes=EVERY, outputs=index_select_output, draw=draw_index_select)
+@operator("indexing", dtypes=EVERY, outputs=index_select_output, draw=draw_index_select, complex=MOVED)
 def index_select(x: Approx, index: Approx, *, dim: int) -> Approx:
     """The slices at these places along an axis"""
     places = in_range(index, (x.shape or (1,))[dim]).reshape(-1)
@@ -75,7 +76,7 @@ def embedding_output(index: Tensor, weight: Tensor) -> Output:
     return Output(weight.dtype, (*index.shape, weight.shape[1]))
 
 
-@operator("indexing", dtypes=EVERY, data=1, outputs=embedding_output, draw=draw_embedding)
+@operator("indexing", dtypes=EVERY, data=1, outputs=embedding_output, draw=draw_embedding, complex=MOVED)
 def embedding(index: Approx, weight: Approx) -> Approx:
     """A row of weight for each index"""
     return weight[in_range(index, weight.shape[0]), :]
@@ -95,7 +96,7 @@ def take_output(x: Tensor, index: Tensor) -> Output:
     return Output(x.dtype, index.shape)
 
 
-@operator("indexing", dtypes=EVERY, outputs=take_output, draw=draw_take)
+@operator("indexing", dtypes=EVERY, outputs=take_output, draw=draw_take, complex=MOVED)
 def take(x: Approx, index: Approx) -> Approx:
     """Elements by their places in row-major order"""
     return x.moved(lambda array: np.asarray(array.reshape(-1)[in_range(index, x.size, from_end=True)]))
@@ -138,7 +139,7 @@ def element_places(x: Approx, index: Approx, dim: int) -> Array:
     return places.reshape(index.shape)
 
 
-@operator("indexing", dtypes=EVERY, outputs=gather_output, draw=draw_gather)
+@operator("indexing", dtypes=EVERY, outputs=gather_output, draw=draw_gather, complex=MOVED)
 def gather(x: Approx, index: Approx, *, dim: int) -> Approx:
     """For each element of index, the one of x at that place along an axis"""
     return take(x, x.like(element_places(x, index, dim)))
@@ -174,7 +175,7 @@ def leading_places(x: Approx, indices: Sequence[Approx]) -> tuple[Array, ...]:
     )
 
 
-@operator("indexing", dtypes=EVERY, outputs=index_output, draw=draw_index)
+@operator("indexing", dtypes=EVERY, outputs=index_output, draw=draw_index, complex=MOVED)
 def index(x: Approx, indices: list[Approx]) -> Approx:
     """x[indices[0], indices[1], ...], with the indices broadcast together"""
     return x.moved(lambda array: np.asarray(array[leading_places(x, indices)]))
@@ -202,7 +203,7 @@ def coordinates(indices: Approx) -> list[Approx]:
     return [indices[..., at] for at in range(indices.shape[-1])]
 
 
-@operator("indexing", dtypes=EVERY, outputs=gather_nd_output, draw=draw_gather_nd)
+@operator("indexing", dtypes=EVERY, outputs=gather_nd_output, draw=draw_gather_nd, complex=MOVED)
 def gather_nd(x: Approx, indices: Approx) -> Approx:
     """The slices whose leading coordinates the last axis of indices gives"""
     return index(x, coordinates(indices))
@@ -247,6 +248,7 @@ def _repeated_elements(x: Tensor, counts: Tensor | None, *, repeats: int | None,
     outputs=repeat_interleave_output,
     draw=draw_repeat_interleave,
     work=_repeated_elements,
+    complex=MOVED,
 )
 def repeat_interleave(
     x: Approx, counts: Approx | None = None, *, repeats: int | None = None, dim: int | None = None

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from cases.defining.complex_forms import ComplexForm
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_pair
 from cases.defining.registry import elementwise
 from cases.dtypes import EVERY, INTEGERS, is_float
 from cases.errors import require
 from cases.references.approx import Approx
+from cases.references.complex_numbers import Complex
 from cases.shapes import Output, promoted, truth_values
 from cases.tensor import Tensor
 
@@ -26,16 +28,24 @@ def _draw_comparison(d: Draw) -> Call:
     return d.call(x, y)
 
 
-def _comparison(name: str, test: Test, summary: str) -> None:
+def _comparison(name: str, test: Test, summary: str, **options: Any) -> None:
     def reference(x: Approx, y: Approx) -> Approx:
         return x.compare(test, y)
 
     reference.__doc__ = summary
-    elementwise("logic", name=name, dtypes=EVERY, outputs=truth_values, draw=_draw_comparison)(reference)
+    elementwise("logic", name=name, dtypes=EVERY, outputs=truth_values, draw=_draw_comparison, **options)(
+        reference
+    )
 
 
-_comparison("eq", np.equal, "x == y")
-_comparison("ne", np.not_equal, "x != y")
+def _equal_parts(x: Complex, y: Complex) -> Approx:
+    return x.real.compare(np.equal, y.real) & x.imag.compare(np.equal, y.imag)
+
+
+_comparison("eq", np.equal, "x == y", complex=ComplexForm(_equal_parts, gives_real=True))
+_comparison(
+    "ne", np.not_equal, "x != y", complex=ComplexForm(lambda x, y: ~_equal_parts(x, y), gives_real=True)
+)
 _comparison("lt", np.less, "x < y")
 _comparison("le", np.less_equal, "x <= y")
 _comparison("gt", np.greater, "x > y")

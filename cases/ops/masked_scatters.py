@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cases.defining.complex_forms import MOVED
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import EVERY
@@ -43,7 +44,7 @@ def masked_select_output(x: Tensor, mask: Tensor) -> Output:
     return Output(masked_scatter_output(x, mask, x).dtype, None)
 
 
-@operator("indexing", dtypes=EVERY, outputs=masked_select_output, draw=draw_masked_select)
+@operator("indexing", dtypes=EVERY, outputs=masked_select_output, draw=draw_masked_select, complex=MOVED)
 def masked_select(x: Approx, mask: Approx) -> Approx:
     """The elements at which the mask is set, in order"""
     shape = np.broadcast_shapes(x.shape, mask.shape)

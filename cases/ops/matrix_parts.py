@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cases.defining.complex_forms import MOVED
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import EVERY, NUMBERS
@@ -28,13 +29,13 @@ def _triangle_output(x: Tensor, *, diagonal: int) -> Output:
     return Output(x.dtype, x.shape)
 
 
-@operator("shape", dtypes=EVERY, outputs=_triangle_output, draw=_draw_triangle)
+@operator("shape", dtypes=EVERY, outputs=_triangle_output, draw=_draw_triangle, complex=MOVED)
 def tril(x: Approx, *, diagonal: int = 0) -> Approx:
     """Each matrix with zeros above a diagonal"""
     return x.moved(lambda array: np.tril(array, diagonal))
 
 
-@operator("shape", dtypes=EVERY, outputs=_triangle_output, draw=_draw_triangle)
+@operator("shape", dtypes=EVERY, outputs=_triangle_output, draw=_draw_triangle, complex=MOVED)
 def triu(x: Approx, *, diagonal: int = 0) -> Approx:
     """Each matrix with zeros below a diagonal"""
     return x.moved(lambda array: np.triu(array, diagonal))
@@ -54,7 +55,7 @@ def _diagonal_output(x: Tensor, *, offset: int, dim1: int, dim2: int) -> Output:
     return Output(x.dtype, (*others, max(length, 0)))
 
 
-@operator("shape", dtypes=EVERY, outputs=_diagonal_output, draw=_draw_diagonal)
+@operator("shape", dtypes=EVERY, outputs=_diagonal_output, draw=_draw_diagonal, complex=MOVED)
 def diagonal(x: Approx, *, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Approx:
     """A diagonal of two axes, as the last axis"""
     return x.moved(lambda array: np.diagonal(array, offset, dim1, dim2))
@@ -88,7 +89,7 @@ def _roll_output(x: Tensor, *, shifts: list[int], dims: list[int] | None) -> Out
     return Output(x.dtype, x.shape)
 
 
-@operator("shape", dtypes=EVERY, outputs=_roll_output, draw=_draw_roll)
+@operator("shape", dtypes=EVERY, outputs=_roll_output, draw=_draw_roll, complex=MOVED)
 def roll(x: Approx, *, shifts: list[int], dims: list[int] | None = None) -> Approx:
     """Rotated along some axes, or as one row of all elements"""
     return x.moved(lambda array: np.roll(array, shifts, dims or None))

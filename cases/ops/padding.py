@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from cases.defining.complex_forms import MOVED
 from cases.defining.draw import Call, Draw
 from cases.defining.fillers import draw_filler, filled_like, require_fits
 from cases.defining.registry import operator
@@ -55,7 +56,7 @@ def pad_output(x: Tensor, *, pad: list[int], mode: Mode, value: float | None) ->
     return Output(x.dtype, tuple(n + sum(pair) for n, pair in zip(x.shape, sides, strict=True)))
 
 
-@operator("shape", dtypes=EVERY, outputs=pad_output, draw=draw_pad)
+@operator("shape", dtypes=EVERY, outputs=pad_output, draw=draw_pad, complex=MOVED)
 def pad(x: Approx, *, pad: list[int], mode: Mode = "constant", value: float | None = None) -> Approx:
     """With margins on the last axes, last axis first; negative ones crop"""
     sides = _sides(x.ndim, pad)

@@ -251,12 +251,14 @@ def _draw_fake_per_tensor(d: Draw) -> Call:
     outputs=_fake_outputs,
     draw=_draw_fake_per_tensor,
     dtypes=CHIP_FLOATS,
-    choices={"scale": (0.1, 2.0, 0.037), **_QUANT_RANGES},
+    choices={"scale": (0.1, 2.0, 0.037), "enabled": (*[True] * 7, False), **_QUANT_RANGES},
 )
 def fake_quantize_per_tensor_affine_cachemask(
-    x: Approx, *, scale: float, zero_point: int, quant_min: int, quant_max: int
+    x: Approx, *, scale: float, zero_point: int, quant_min: int, quant_max: int, enabled: bool = True
 ) -> list[Approx]:
     """x quantised and dequantised, and a mask of the elements that were in range"""
+    if not enabled:
+        return [x, x.like(np.ones(x.shape, bool))]
     return _faked(x, x.lift(float(scale)), x.lift(zero_point), quant_min, quant_max)
 
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from cases.defining.complex_forms import LINEAR
 from cases.defining.cuts import beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
@@ -48,7 +49,7 @@ def extreme_output(x: Tensor, *, dim: Dims, keepdim: bool) -> Output:
     return Output(x.dtype, reduced(x.shape, axes, keepdim))
 
 
-@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_reduction)
+@operator("reduction", dtypes=EVERY, outputs=sum_output, draw=draw_reduction, complex=LINEAR)
 def sum_(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The sum over the given axes"""
     return sums.total(x, axes_of(dim, x.ndim), keepdim)
@@ -66,7 +67,7 @@ def amin(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     return sums.smallest(x, axes_of(dim, x.ndim), keepdim)
 
 
-@operator("reduction", outputs=real_output, draw=draw_reduction)
+@operator("reduction", outputs=real_output, draw=draw_reduction, complex=LINEAR)
 def mean(x: Approx, *, dim: Dims = None, keepdim: bool = False) -> Approx:
     """The mean over the given axes"""
     axes = axes_of(dim, x.ndim)
@@ -186,7 +187,9 @@ def cumsum_output(x: Tensor, *, dim: int) -> Output:
     return Output(accumulated(x.dtype), x.shape)
 
 
-@operator("reduction", dtypes=EVERY, outputs=cumsum_output, draw=draw_along_axis, cut=beside_dim)
+@operator(
+    "reduction", dtypes=EVERY, outputs=cumsum_output, draw=draw_along_axis, cut=beside_dim, complex=LINEAR
+)
 def cumsum(x: Approx, *, dim: int) -> Approx:
     """Running sums along an axis"""
     terms = sums.count(x, axes_of(dim, x.ndim))

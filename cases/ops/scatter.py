@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from cases.defining.complex_forms import LINEAR, MOVED
 from cases.defining.cuts import Cut, beside_dim
 from cases.defining.draw import Call, Draw
 from cases.defining.fillers import draw_filler, filled_like, require_fits
@@ -132,7 +133,7 @@ def used_part(src: Approx, index: Approx) -> Approx:
     return src.reshape(src.shape or (1,))[tuple(map(slice, index.shape or (1,)))].reshape(index.shape)
 
 
-@_updating(dtypes=EVERY, outputs=scatter_output, draw=draw_scatter, cut=_cut_elements)
+@_updating(dtypes=EVERY, outputs=scatter_output, draw=draw_scatter, cut=_cut_elements, complex=MOVED)
 def scatter(
     x: Approx, index: Approx, src: Approx | None = None, *, dim: int, value: float | None = None
 ) -> Approx | AnyOf:
@@ -141,7 +142,9 @@ def scatter(
     return replaced(x, gather.element_places(x, index, dim), source)
 
 
-@_updating(dtypes=NUMBERS, outputs=scatter_add_output, draw=draw_scatter_add, cut=_cut_elements)
+@_updating(
+    dtypes=NUMBERS, outputs=scatter_add_output, draw=draw_scatter_add, cut=_cut_elements, complex=LINEAR
+)
 def scatter_add(x: Approx, index: Approx, src: Approx, *, dim: int) -> Approx:
     """Each element of src added at the place that index gives along an axis"""
     return added(x, gather.element_places(x, index, dim), used_part(src, index))
@@ -183,6 +186,7 @@ def _slice_places(x: Approx, index: Approx, dim: int) -> Array:
     outputs=index_copy_output,
     draw=draw_index_add,
     cut=_cut_slices,
+    complex=LINEAR,
 )
 def index_add(x: Approx, index: Approx, source: Approx, *, dim: int, alpha: float = 1) -> Approx:
     """alpha times each slice of source, added to the slice that index gives"""
@@ -200,7 +204,7 @@ def draw_index_copy(d: Draw) -> Call:
     return d.call(*inputs, dim=dim)
 
 
-@_updating(dtypes=EVERY, outputs=index_copy_output, draw=draw_index_copy, cut=_cut_slices)
+@_updating(dtypes=EVERY, outputs=index_copy_output, draw=draw_index_copy, cut=_cut_slices, complex=MOVED)
 def index_copy(x: Approx, index: Approx, source: Approx, *, dim: int) -> Approx | AnyOf:
     """Each slice of source in place of the one that index gives"""
     return replaced(x, _slice_places(x, index, dim), source)
@@ -217,7 +221,7 @@ def index_fill_output(x: Tensor, index: Tensor, *, dim: int, value: float) -> Ou
     return Output(x.dtype, x.shape)
 
 
-@_updating(dtypes=EVERY, outputs=index_fill_output, draw=draw_index_fill, cut=_cut_slices)
+@_updating(dtypes=EVERY, outputs=index_fill_output, draw=draw_index_fill, cut=_cut_slices, complex=MOVED)
 def index_fill(x: Approx, index: Approx, *, dim: int, value: float) -> Approx | AnyOf:
     """A value throughout the slices that index gives"""
     return replaced(
@@ -240,7 +244,7 @@ def index_put_output(x: Tensor, indices: tuple[Tensor, ...], values: Tensor, *, 
     return Output(same_dtype(x, values), x.shape)
 
 
-@_updating(dtypes=NUMBERS, outputs=index_put_output, draw=draw_index_put)
+@_updating(dtypes=NUMBERS, outputs=index_put_output, draw=draw_index_put, complex=LINEAR)
 def index_put(
     x: Approx, indices: list[Approx], values: Approx, *, accumulate: bool = False
 ) -> Approx | AnyOf:
@@ -260,7 +264,7 @@ def scatter_nd_output(x: Tensor, indices: Tensor, updates: Tensor) -> Output:
     return Output(same_dtype(x, updates), x.shape)
 
 
-@_updating(dtypes=EVERY, outputs=scatter_nd_output, draw=draw_scatter_nd)
+@_updating(dtypes=EVERY, outputs=scatter_nd_output, draw=draw_scatter_nd, complex=MOVED)
 def scatter_nd(x: Approx, indices: Approx, updates: Approx) -> Approx | AnyOf:
     """Updates in place of the slices whose leading coordinates the last axis of indices gives"""
     places = gather.gather_nd(_places_of(x), indices).value
@@ -307,7 +311,7 @@ def masked_fill_output(x: Tensor, mask: Tensor, *, value: float) -> Output:
     return Output(x.dtype, broadcast(x.shape, mask.shape))
 
 
-@_updating(dtypes=EVERY, outputs=masked_fill_output, draw=draw_masked_fill)
+@_updating(dtypes=EVERY, outputs=masked_fill_output, draw=draw_masked_fill, complex=MOVED)
 def masked_fill(x: Approx, mask: Approx, *, value: float) -> Approx:
     """A value wherever the mask is set"""
     return maths.where(mask, filled_like(x, value, ()), x)

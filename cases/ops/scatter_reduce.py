@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from cases.defining.complex_forms import ComplexForm
 from cases.defining.draw import Call, Draw
 from cases.defining.registry import operator
 from cases.dtypes import NUMBERS, Array, is_float, limits
@@ -11,6 +12,7 @@ from cases.errors import NotCoveredError
 from cases.ops import gather, scatter
 from cases.references import maths
 from cases.references.approx import Approx
+from cases.references.complex_numbers import Complex
 from cases.shapes import Output
 from cases.tensor import Tensor
 
@@ -51,7 +53,40 @@ def _multiplied(x: Approx, places: Array, source: Approx, hits: Array) -> Approx
     return product.give_or_take(loss).undefined((growth > own.high) | (has_infinity & (hits > 1)))
 
 
-@operator("indexing", dtypes=NUMBERS, outputs=_output, draw=_draw, updates=True)
+def _of_complex(
+    x: Complex, index: Approx, src: Complex, *, dim: int, reduce: Reduce, include_self: bool = True
+) -> Complex:
+    """The parts of a product mix, so each one's error is in proportion to the product's modulus."""
+    if reduce == "sum":
+        pairs = (x.real, src.real), (x.imag, src.imag)
+        return Complex(
+            *(
+                scatter_reduce(a, index, b, dim=dim, reduce=reduce, include_self=include_self)
+                for a, b in pairs
+            )
+        )
+    places = gather.element_places(x.real, index, dim)
+    hits = np.bincount(places.reshape(-1), minlength=x.real.size).reshape(x.real.shape)
+    start = np.where((hits == 0) | include_self, x.real.value + 1j * x.imag.value, 1)
+    source = scatter.used_part(src.real, index).value + 1j * scatter.used_part(src.imag, index).value
+    product = _folded(np.multiply, start, places, source)
+    moduli = x.real.like(np.abs(start))
+    moduli.dtype = x.real.dtype
+    # A complex multiplication is off by at most sqrt(5) roundings of its modulus.
+    error = 5**0.5 * _multiplied(moduli, places, x.real.like(np.abs(source)), hits).errors
+    error = np.where(np.isfinite(product), error, np.nan)
+    parts = (product.real, x.real), (product.imag, x.imag)
+    return Complex(*(maths.where(old.like(hits > 0), old.like(new, error), old) for new, old in parts))
+
+
+@operator(
+    "indexing",
+    dtypes=NUMBERS,
+    outputs=_output,
+    draw=_draw,
+    updates=True,
+    complex=ComplexForm(_of_complex, only={"reduce": ("sum", "prod")}),
+)
 def scatter_reduce(
     x: Approx, index: Approx, src: Approx, *, dim: int, reduce: Reduce, include_self: bool = True
 ) -> Approx:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cases.defining.complex_forms import MOVED
 from cases.defining.draw import Call, Draw
 from cases.defining.operands import draw_number, draw_pair, is_infinite, number_tensor, promoted_numbers
 from cases.defining.registry import elementwise
@@ -87,7 +88,9 @@ def _draw_where(d: Draw) -> Call:
     )
 
 
-@elementwise("selection", dtypes=EVERY, data=1, promotes=False, outputs=_where_output, draw=_draw_where)
+@elementwise(
+    "selection", dtypes=EVERY, data=1, promotes=False, outputs=_where_output, draw=_draw_where, complex=MOVED
+)
 def where(condition: Approx, x: Approx, y: Approx) -> Approx:
     """x where the condition holds, and y elsewhere"""
     chosen = maths.where(condition, x, y)

@@ -2,10 +2,13 @@
 
 import math
 from functools import reduce
+from itertools import accumulate, pairwise
 
 import numpy as np
 
+from cases.defining.complex_forms import MOVED
 from cases.defining.draw import Call, Draw
+from cases.defining.fillers import draw_filler, filled_like, require_fits
 from cases.defining.registry import operator
 from cases.dtypes import EVERY, promote_pair
 from cases.errors import NotCoveredError, require
@@ -34,7 +37,7 @@ def reshape_output(x: Tensor, *, shape: list[int]) -> Output:
     return Output(x.dtype, sizes)
 
 
-@operator("shape", dtypes=EVERY, outputs=reshape_output, draw=draw_reshape)
+@operator("shape", dtypes=EVERY, outputs=reshape_output, draw=draw_reshape, complex=MOVED)
 def reshape(x: Approx, *, shape: list[int]) -> Approx:
     """The same elements in another shape"""
     return x.reshape(shape)
@@ -52,7 +55,7 @@ def flatten_output(x: Tensor | Approx, *, start_dim: int, end_dim: int) -> Outpu
     return Output(x.dtype, (*x.shape[:first], math.prod(x.shape[first : last + 1]), *x.shape[last + 1 :]))
 
 
-@operator("shape", dtypes=EVERY, outputs=flatten_output, draw=draw_flatten)
+@operator("shape", dtypes=EVERY, outputs=flatten_output, draw=draw_flatten, complex=MOVED)
 def flatten(x: Approx, *, start_dim: int = 0, end_dim: int = -1) -> Approx:
     """Several neighbouring axes as one"""
     return x.reshape(flatten_output(x, start_dim=start_dim, end_dim=end_dim).shape or ())
@@ -68,7 +71,7 @@ def unsqueeze_output(x: Tensor, *, dim: int) -> Output:
     return Output(x.dtype, (*x.shape[:axis], 1, *x.shape[axis:]))
 
 
-@operator("shape", dtypes=EVERY, outputs=unsqueeze_output, draw=draw_unsqueeze)
+@operator("shape", dtypes=EVERY, outputs=unsqueeze_output, draw=draw_unsqueeze, complex=MOVED)
 def unsqueeze(x: Approx, *, dim: int) -> Approx:
     """With one more axis of length 1"""
     return x.moved(lambda array: np.expand_dims(array, dim))
@@ -84,7 +87,7 @@ def squeeze_output(x: Tensor | Approx, *, dim: int | None) -> Output:
     return Output(x.dtype, tuple(n for axis, n in enumerate(x.shape) if n != 1 or axis not in axes))
 
 
-@operator("shape", dtypes=EVERY, outputs=squeeze_output, draw=draw_squeeze)
+@operator("shape", dtypes=EVERY, outputs=squeeze_output, draw=draw_squeeze, complex=MOVED)
 def squeeze(x: Approx, *, dim: int | None = None) -> Approx:
     """Without an axis of length 1, or without all of them"""
     return x.reshape(squeeze_output(x, dim=dim).shape or ())
@@ -101,7 +104,7 @@ def permute_output(x: Tensor, *, dims: list[int]) -> Output:
     return Output(x.dtype, tuple(x.shape[axis] for axis in axes))
 
 
-@operator("shape", dtypes=EVERY, outputs=permute_output, draw=draw_permute)
+@operator("shape", dtypes=EVERY, outputs=permute_output, draw=draw_permute, complex=MOVED)
 def permute(x: Approx, *, dims: list[int]) -> Approx:
     """The axes in another order"""
     return x.transpose(dims)
@@ -117,7 +120,7 @@ def transpose_output(x: Tensor, *, dim0: int, dim1: int) -> Output:
     return Output(x.dtype, tuple(x.shape[{a: b, b: a}.get(axis, axis)] for axis in range(x.ndim)))
 
 
-@operator("shape", dtypes=EVERY, outputs=transpose_output, draw=draw_transpose)
+@operator("shape", dtypes=EVERY, outputs=transpose_output, draw=draw_transpose, complex=MOVED)
 def transpose(x: Approx, *, dim0: int, dim1: int) -> Approx:
     """Two axes swapped"""
     return x.moved(lambda array: np.swapaxes(array, dim0, dim1)) if x.ndim else x
@@ -138,7 +141,7 @@ def broadcast_to_output(x: Tensor, *, size: list[int]) -> Output:
     return Output(x.dtype, tuple(size))
 
 
-@operator("shape", dtypes=EVERY, outputs=broadcast_to_output, draw=draw_broadcast_to)
+@operator("shape", dtypes=EVERY, outputs=broadcast_to_output, draw=draw_broadcast_to, complex=MOVED)
 def broadcast_to(x: Approx, *, size: list[int]) -> Approx:
     """Repeated along its axes of length 1, and new leading ones"""
     return x.broadcast_to(size)
@@ -154,7 +157,7 @@ def flip_output(x: Tensor, *, dims: list[int]) -> Output:
     return Output(x.dtype, x.shape)
 
 
-@operator("shape", dtypes=EVERY, outputs=flip_output, draw=draw_flip)
+@operator("shape", dtypes=EVERY, outputs=flip_output, draw=draw_flip, complex=MOVED)
 def flip(x: Approx, *, dims: list[int]) -> Approx:
     """Reversed along some axes"""
     return x.moved(lambda array: np.flip(array, tuple(dims))) if x.ndim else x
@@ -175,7 +178,14 @@ def slice_output(x: Tensor, *, dim: int, start: int | None, end: int | None, ste
     return Output(x.dtype, with_axis(x.shape, axis, len(range(x.shape[axis])[start:end:step])))
 
 
-@operator("shape", dtypes=EVERY, outputs=slice_output, draw=draw_slice, choices={"step": (1, 1, 2, 3, 17)})
+@operator(
+    "shape",
+    dtypes=EVERY,
+    outputs=slice_output,
+    draw=draw_slice,
+    choices={"step": (1, 1, 2, 3, 17)},
+    complex=MOVED,
+)
 def slice_(
     x: Approx, *, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Approx:
@@ -195,10 +205,47 @@ def tile_output(x: Tensor, *, dims: list[int]) -> Output:
     return Output(x.dtype, tuple(n * times for n, times in pairs))
 
 
-@operator("shape", dtypes=EVERY, outputs=tile_output, draw=draw_tile)
+@operator("shape", dtypes=EVERY, outputs=tile_output, draw=draw_tile, complex=MOVED)
 def tile(x: Approx, *, dims: list[int]) -> Approx:
     """Whole copies side by side"""
     return x.moved(lambda array: np.tile(array, dims))
+
+
+def draw_full_like(d: Draw) -> Call:
+    return d.call(d.tensor(d.shape()), fill_value=draw_filler(d))
+
+
+def full_like_output(x: Tensor, *, fill_value: float) -> Output:
+    require_fits(fill_value, x.dtype)
+    return Output(x.dtype, x.shape)
+
+
+@operator("shape", dtypes=EVERY, outputs=full_like_output, draw=draw_full_like)
+def full_like(x: Approx, *, fill_value: float) -> Approx:
+    """One value, in the shape and dtype of x"""
+    return filled_like(x, fill_value, x.shape)
+
+
+def draw_split(d: Draw) -> Call:
+    x = d.tensor(d.shape(min_rank=1))
+    dim = d.axis(x.ndim)
+    edges = sorted([0, x.shape[dim], *(d.integer(0, x.shape[dim]) for _ in range(d.choice((0, 1, 1, 2, 4))))])
+    return d.call(x, split_sizes=[end - start for start, end in pairwise(edges)], dim=dim)
+
+
+def split_outputs(x: Tensor, *, split_sizes: list[int], dim: int) -> list[Output]:
+    require(x.ndim and min(split_sizes, default=-1) >= 0, "x must have an axis, and split_sizes lengths")
+    axis = axis_of(dim, x.ndim)
+    require(sum(split_sizes) == x.shape[axis], "split_sizes must add up to the length of the axis")
+    return [Output(x.dtype, with_axis(x.shape, axis, size)) for size in split_sizes]
+
+
+@operator("shape", dtypes=EVERY, outputs=split_outputs, draw=draw_split)
+def split_with_sizes(x: Approx, *, split_sizes: list[int], dim: int = 0) -> list[Approx]:
+    """Consecutive parts of an axis"""
+    return [
+        slice_(x, dim=dim, start=start, end=end) for start, end in pairwise([0, *accumulate(split_sizes)])
+    ]
 
 
 def draw_cat(d: Draw) -> Call:
@@ -232,7 +279,7 @@ def cat_output(tensors: tuple[Tensor, ...], *, dim: int) -> Output:
     return Output(dtype, (*before, sum(x.shape[axis] for x in parts), *after))
 
 
-@operator("shape", dtypes=EVERY, outputs=cat_output, draw=draw_cat)
+@operator("shape", dtypes=EVERY, outputs=cat_output, draw=draw_cat, complex=MOVED)
 def cat(tensors: list[Approx], *, dim: int = 0) -> Approx:
     """Tensors end to end along an axis"""
     return maths.concatenate([x for x in tensors if x.shape != (0,)] or tensors, dim)
@@ -250,7 +297,7 @@ def stack_output(tensors: tuple[Tensor, ...], *, dim: int) -> Output:
     return Output(_common(tensors), (*shape[:axis], len(tensors), *shape[axis:]))
 
 
-@operator("shape", dtypes=EVERY, outputs=stack_output, draw=draw_stack)
+@operator("shape", dtypes=EVERY, outputs=stack_output, draw=draw_stack, complex=MOVED)
 def stack(tensors: list[Approx], *, dim: int = 0) -> Approx:
     """Tensors side by side along a new axis"""
     return maths.joined(lambda arrays: np.stack(arrays, dim), tensors)

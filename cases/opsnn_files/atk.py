@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cases.case import Case
-from cases.dtypes import NUMPY
+from cases.dtypes import NUMPY, part_dtype
 from cases.errors import SuiteError
 from cases.opsnn_files.entry import Entry, ListedOutput
 from cases.opsnn_files.literals import parse_literal, quoted
@@ -142,7 +142,8 @@ def _operand(entry: Entry, listed: Any) -> Any:
         return _text(entry, values)
     if values in _ABSENT:
         return None
-    if dtype not in NUMPY or dtype.startswith("complex"):
+    dtype = part_dtype(dtype)  # its range gives a real number
+    if dtype not in NUMPY:
         entry.refuse(f"a scalar or an attribute of dtype {dtype[:40]}")
         return None
     if kind in _ATTRIBUTES and dtype == "float32":

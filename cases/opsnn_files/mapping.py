@@ -7,7 +7,7 @@ from math import prod
 
 from cases.case import Case
 from cases.catalogue import specs
-from cases.dtypes import NUMPY
+from cases.dtypes import ARRAY_DTYPES
 from cases.errors import InvalidCallError, NotCoveredError
 from cases.opsnn_files.binding import Api, api_named, plain_name
 from cases.opsnn_files.entry import Entry, ListedOutput
@@ -123,7 +123,7 @@ def _checked_inputs(call: MappedCall, entry: Entry) -> Inputs:
 def _inferred_outputs(call: MappedCall) -> Sequence[Output]:
     spec = specs().get(call.op) or unsupported(f"operator {call.op}")
     for tensor in tensors_of(call.inputs):
-        if tensor.dtype not in NUMPY:
+        if tensor.dtype not in ARRAY_DTYPES:
             unsupported(f"dtype {tensor.dtype}")
     try:
         return spec.check(call.inputs, call.attrs)

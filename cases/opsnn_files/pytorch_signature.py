@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cases.defining.signature import Parameter, fits
 from cases.defining.spec import Spec
-from cases.dtypes import NUMPY, is_float
+from cases.dtypes import ARRAY_DTYPES, is_float, part_dtype
 from cases.opsnn_files.binding import plain_name
 from cases.opsnn_files.entry import Entry, Label
 from cases.opsnn_files.language import MappedCall, call, dtype_from, unsupported
@@ -67,7 +67,9 @@ def _named(name: str, parameters: list[Parameter]) -> Parameter | None:
 
 
 def _names_a_dtype(argument: _Argument) -> bool:
-    return not argument.name and isinstance(argument.value, str) and dtype_from(argument.value) in NUMPY
+    return (
+        not argument.name and isinstance(argument.value, str) and dtype_from(argument.value) in ARRAY_DTYPES
+    )
 
 
 def _converted(value: Any, attr: Parameter, is_whole: bool) -> Any:
@@ -154,7 +156,9 @@ class PytorchFunction:
 
     def _attrs(self, arguments: list[_Argument], entry: Entry) -> dict[str, Any]:
         free, given, unnamed = list(self.spec.attrs.values()), {}, []
-        is_whole = not any(is_float(one.dtype) for one in entry.arguments if isinstance(one, Tensor))
+        is_whole = not any(
+            is_float(part_dtype(one.dtype)) for one in entry.arguments if isinstance(one, Tensor)
+        )
         for argument in arguments:
             if attr := _named(argument.name, free):
                 given[attr.name] = _converted(argument.value, attr, is_whole)

@@ -72,7 +72,8 @@ def tolerance_from(value: object) -> float:
 
 @lru_cache(maxsize=64)
 def _limits(dtype: str) -> tuple[Any, Any]:
-    return dtypes.limits(dtype)[:2] if dtype in dtypes.NUMPY else (-math.inf, math.inf)
+    part = dtypes.part_dtype(dtype)
+    return dtypes.limits(part)[:2] if part in dtypes.NUMPY else (-math.inf, math.inf)
 
 
 def cast(number: Number, dtype: str) -> Number:
@@ -146,7 +147,7 @@ def element(number: Number, dtype: str) -> Number:
 
 def number_as_tensor(number: Number, others: tuple[Tensor, ...]) -> Tensor:
     """A tensor of no axes promotes as a Python number does, if its dtype is chosen so."""
-    dtype = max((tensor.dtype for tensor in others), key=dtypes.kind_of, default="float32")
+    dtype = max((dtypes.part_dtype(tensor.dtype) for tensor in others), key=dtypes.kind_of, default="float32")
     if dtypes.is_float(dtype) or isinstance(number, float):
         dtype = "float64" if dtype == "float64" else "float32"
     elif cast(number, dtype) != number or (dtype == "bool" and not isinstance(number, bool)):

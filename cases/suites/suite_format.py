@@ -13,7 +13,7 @@ from cases.cells.layouts import LAYOUTS
 from cases.cells.sizes import SHAPE_CLASSES
 from cases.cells.values import FILLS, classes_for
 from cases.conventions import AS_INPUT, Conventions, Feature
-from cases.dtypes import NUMPY, dtype_named
+from cases.dtypes import ARRAY_DTYPES, NUMPY, dtype_named
 from cases.errors import unknown
 from cases.generating.settings import CANN_STYLE
 from cases.judging.rules import parse_rule
@@ -62,7 +62,7 @@ def _attribute(value: Any, depth: int = 0) -> Any:
 
 def _saved(name: Any) -> SavedValues:
     dtype, _, digest = str(name).partition("-")
-    if dtype not in NUMPY or not re.fullmatch("[0-9a-f]{64}", digest):
+    if dtype not in ARRAY_DTYPES or not re.fullmatch("[0-9a-f]{64}", digest):
         raise ValueError("expected the name that a report gave. To read a file, write `file`")
     return SavedValues(name)
 

@@ -15,7 +15,7 @@ from cases.catalogue import operators, specs
 from cases.cells.cell import Destination
 from cases.cells.values import ANY_DTYPE_FILLS, classes_for
 from cases.conventions import PYTORCH
-from cases.dtypes import is_float, limits
+from cases.dtypes import COMPLEX, is_float, limits
 from cases.errors import InvalidCallError, NotCoveredError, SuiteError, unknown
 from cases.explaining.conditions import Condition
 from cases.generating.destinations import overwritten_input
@@ -38,6 +38,7 @@ _WORTH_COMPUTING = 1_000_000  # elements, while a suite is read
 
 def _tensor_problem(t: Tensor) -> tuple[str, str] | None:
     """The key at fault and what is wrong with it."""
+    t = replace(t, dtype=COMPLEX[t.dtype]) if t.dtype in COMPLEX else t
     stated = [key for key in ("values", "constant", "normal", "fill", "saved") if getattr(t, key) is not None]
     if len(stated) > 1 or (t.range and stated and stated[0] in ("values", "constant", "saved")):
         return stated[-1], f"give only one of {', '.join([*stated, *['range'] * bool(t.range)])}"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cases.dtypes import NUMPY, Array, is_float
+from cases.dtypes import ARRAY_DTYPES, COMPLEX, Array, is_float
 from cases.saved import SavedValues
 from cases.tensor import Shape
 
@@ -57,11 +57,11 @@ class TensorFiles:
 def _bin(path: Path, dtype: str | None, shape: Shape | None) -> Array:
     if dtype is None or shape is None:
         raise ValueError(f"{path.name} holds only bytes: give its `dtype` and `shape`")
-    needed, size = math.prod(shape) * NUMPY[dtype].itemsize, path.stat().st_size
+    needed, size = math.prod(shape) * ARRAY_DTYPES[dtype].itemsize, path.stat().st_size
     if size != needed:
         raise ValueError(f"{path.name} has {size:,} bytes, but {dtype}{list(shape)} needs {needed:,}")
-    array = np.fromfile(path, np.uint8 if dtype == "bool" else NUMPY[dtype])
-    return array.astype(NUMPY[dtype], copy=False).reshape(shape)
+    array = np.fromfile(path, np.uint8 if dtype == "bool" else ARRAY_DTYPES[dtype])
+    return array.astype(ARRAY_DTYPES[dtype], copy=False).reshape(shape)
 
 
 def _npy(path: Path, dtype: str | None, shape: Shape | None) -> Array:
@@ -78,25 +78,25 @@ def _npy(path: Path, dtype: str | None, shape: Shape | None) -> Array:
     untyped = array.dtype.kind == "V" and not array.dtype.names
     if (
         dtype
-        and NUMPY[dtype].kind == "V"
-        and NUMPY[dtype].itemsize == array.itemsize
+        and ARRAY_DTYPES[dtype].kind == "V"
+        and ARRAY_DTYPES[dtype].itemsize == array.itemsize
         and array.dtype.kind in "Viu"
     ):
-        array = array.view(NUMPY[dtype])
+        array = array.view(ARRAY_DTYPES[dtype])
     elif untyped:
         raise ValueError(f"{path.name} does not say its dtype: give one, such as `dtype: bfloat16`")
     found = array.dtype.name
-    if found not in NUMPY:
+    if found not in ARRAY_DTYPES:
         raise ValueError(f"{path.name} holds {found}, which the farm does not have")
     if dtype not in (None, found) or shape not in (None, array.shape):
         given = f"{dtype or found}{list(array.shape if shape is None else shape)}"
         raise ValueError(f"{path.name} holds {found}{list(array.shape)}, not {given}")
-    return array.astype(NUMPY[found], copy=False)
+    return array.astype(ARRAY_DTYPES[found], copy=False)
 
 
 def _fields_of(array: Array) -> dict[str, Any]:
     dtype = array.dtype.name
-    if array.size > _WRITTEN_OUT:
+    if array.size > _WRITTEN_OUT or dtype in COMPLEX:
         return {"dtype": dtype, "shape": array.shape, "saved": SavedValues.of(array.tobytes(), dtype)}
     number = float if is_float(dtype) else int
     return {"dtype": dtype, "shape": array.shape, "values": tuple(map(number, array.ravel()))}

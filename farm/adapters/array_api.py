@@ -30,7 +30,7 @@ class Namespace:
         info = xp.__array_namespace_info__()
         self.standard_dtypes = {name: dtype for name, dtype in info.dtypes().items() if "complex" not in name}
         others = {name: getattr(xp, name) for name in _BEYOND_THE_STANDARD if hasattr(xp, name)}
-        self.dtypes = self.standard_dtypes | others
+        self.dtypes = info.dtypes() | others
         defaults = info.default_dtypes()
         self.integer, self.index = self.name_of(defaults["integral"]), self.name_of(defaults["indexing"])
         self.has_data_dependent_shapes = info.capabilities()["data-dependent shapes"]

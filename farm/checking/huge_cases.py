@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from cases import Case
-from cases.dtypes import NUMPY
+from cases.dtypes import ARRAY_DTYPES
 from cases.statuses import SkipReason, Status
 from farm.results.case_result import CaseResult
 from farm.results.statuses import OUT_OF_MEMORY
@@ -35,13 +35,14 @@ _NO_MEMORY = re.compile(
 
 
 def _input_bytes(case: Case) -> int:
-    return sum(tensor.storage * NUMPY[tensor.dtype].itemsize for tensor in case.tensors)
+    return sum(tensor.storage * ARRAY_DTYPES[tensor.dtype].itemsize for tensor in case.tensors)
 
 
 def _output_bytes(case: Case) -> int:
     """One whose shape depends on values counts as the largest input."""
     return sum(
-        (case.elements if output.shape is None else math.prod(output.shape)) * NUMPY[output.dtype].itemsize
+        (case.elements if output.shape is None else math.prod(output.shape))
+        * ARRAY_DTYPES[output.dtype].itemsize
         for output in case.inferred[0]
     )
 

@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader
 import cases
 from cases import Case
 from cases.generating.destinations import make_destinations
+from cases.tensor import COMPLEX
 from farm.checking.checks import call_of
 from farm.checking.later_calls import CORRUPTS, LEAKS
 from farm.errors import UsageError
@@ -63,6 +64,8 @@ def source_of_test(stored: StoredFinding, snapshot: Snapshot) -> str:
         )
     if finding.symptoms[0][1] == OVERRUN:
         raise UsageError("a write beside an output needs guard bytes: put the finding's example in a suite")
+    if any(output.dtype in COMPLEX for output in case.inferred[0]):
+        raise UsageError("complex outputs need the farm to judge them: put the finding's example in a suite")
     if snapshot.module == ASCENDC_ADAPTER:
         raise UsageError("an Ascend C operator needs the farm to run: put the finding's example in a suite")
     # The user's own folder where there is one, so that the test passes once the fault is fixed.

@@ -8,6 +8,7 @@ import cases
 from cases import Case, Generation
 from cases.conventions import PYTORCH, Feature
 from cases.statuses import SkipReason
+from cases.tensor import COMPLEX
 from farm import chips
 from farm.checking.huge_cases import why_too_large
 from farm.errors import UsageError
@@ -54,6 +55,15 @@ def _dtypes_to_generate(
     return declared.dtypes if block.dtypes is None else _claimed_among(block.dtypes, declared.dtypes)
 
 
+def _complex_apart(dtypes: tuple[str, ...] | None) -> list[tuple[str, ...] | None]:
+    """Each complex dtype has a generation of its own."""
+    groups = [
+        tuple(one for one in dtypes or () if one not in COMPLEX),
+        *((one,) for one in dtypes or () if one in COMPLEX),
+    ]
+    return [group for group in groups if group] or [None]
+
+
 def named_ops(selection: Selection) -> set[str] | None:
     """The operators that the options and the suites name. None if it is left to the library."""
     if selection.ops is not None:
@@ -85,7 +95,7 @@ def _asked_for(selection: Selection) -> list[Generation]:
                 op=op,
                 seed=_first(selection.seed, block.seed, seed) or 0,
                 count=_first(selection.cases, block.cases, DEFAULT_CASES) or 0,
-                dtypes=dtypes,
+                dtypes=group,
                 modes=modes,
                 max_elements=min(limits, default=None),
                 rule=selection.rule or block.rule,
@@ -97,6 +107,7 @@ def _asked_for(selection: Selection) -> list[Generation]:
                 **block.filters,
             )
             for op in _ops_to_generate(block, selection, declared)
+            for group in _complex_apart(dtypes)
         ]
     return found
 

@@ -10,7 +10,7 @@ from opsnn.dtypes import FLOATS, named
 from opsnn.elementwise import Formula, Value, between, map_elements, minimum, run_job
 from opsnn.indexing.addresses import row_numbers
 from opsnn.ops.gathers import index_select
-from opsnn.rearrange import copy_views
+from opsnn.rearrange import constant, copy_views
 from opsnn.registry import operator
 from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Tensor, along
@@ -201,9 +201,19 @@ def fake_quantize_per_channel_affine_cachemask(
 
 @operator(strided=True)
 def fake_quantize_per_tensor_affine_cachemask(
-    ctx: Context, x: Tensor, *, scale: float, zero_point: int, quant_min: int, quant_max: int
+    ctx: Context,
+    x: Tensor,
+    *,
+    scale: float,
+    zero_point: int,
+    quant_min: int,
+    quant_max: int,
+    enabled: bool = True,
 ) -> list[Tensor]:
     require_dtype(x, "x", FLOATS)
+    if not enabled:
+        require(quant_min <= quant_max, "quant_min must not be above quant_max")
+        return [x, constant(ctx, 1, bool_).expand(*x.shape)]
     attrs = {"scale": scale, "zero": zero_point, "low": quant_min, "high": quant_max}
     return run_job(ctx, _faked, [x], [x.dtype, bool_], attrs)
 

@@ -1,12 +1,13 @@
 """Operators that only move data. Most return a view, which is copied if it leaves the device."""
 
 import math
+from itertools import accumulate, pairwise
 
 from opsnn.checks import axes_of, axis_of, require
 from opsnn.context import Context
 from opsnn.dtypes import promote_types
 from opsnn.ops.selection import cast
-from opsnn.rearrange import copy_views, joined
+from opsnn.rearrange import constant, copy_views, joined
 from opsnn.registry import operator
 from opsnn.tensor import Tensor, flipped
 
@@ -92,6 +93,21 @@ def tile(ctx: Context, x: Tensor, *, dims: list[int]) -> Tensor:
         [(y.reshape(*shape), x.as_strided(shape, [step for stride in x.strides for step in (0, stride)]))],
     )
     return y
+
+
+@operator(strided=True)
+def full_like(ctx: Context, x: Tensor, *, fill_value: float) -> Tensor:
+    return constant(ctx, fill_value, x.dtype).expand(*x.shape)
+
+
+@operator(strided=True)
+def split_with_sizes(ctx: Context, x: Tensor, *, split_sizes: list[int], dim: int = 0) -> list[Tensor]:
+    require(x.ndim and min(split_sizes, default=-1) >= 0, "x must have a dimension, and split_sizes lengths")
+    require(
+        sum(split_sizes) == x.shape[axis_of(dim, x.ndim)], f"split_sizes do not add up to that axis of {x}"
+    )
+    edges = pairwise([0, *accumulate(split_sizes)])
+    return [slice_(ctx, x, dim=dim, start=start, end=end) for start, end in edges]
 
 
 @operator(strided=True)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from cases.ops.gather import with_axis
 from cases.opsnn_files.entry import Entry
 from cases.opsnn_files.language import (
     Apis,
@@ -137,11 +138,25 @@ def scatter_list(
     """The files give the mask the dtype of the data, and the API takes uint8."""
     only("reduce", reduce, "update")
     if starts.ndim == 2:  # a start and a length for each tensor
+        if starts.constant == 0:  # nothing is written
+            updates = reshaped(updates, *with_axis(updates.shape, axis % updates.ndim, 0))
         only("a length", starts.constant, updates.shape[axis])
         starts = reshaped(starts, len(tensors))
     room = (len(tensors), *tensors[0].shape)[axis] - updates.shape[axis]
     mask = mask and Tensor("uint8", mask.shape, (0, 1))
     return call("scatter_list", tensors, into(starts, room + 1), updates, mask, dim=axis)
+
+
+def advance_step(*arguments: Any) -> MappedCall:
+    """The entries after the queries are padding, of which the kernel rewrites one for each of its cores."""
+    _, sampled, _, seq_lens, _, block_tables, _, queries, block_size = arguments
+    return call("advance_step", sampled, reshaped(seq_lens, queries), block_tables, block_size=block_size)
+
+
+def advance_speculative_step(*arguments: Any) -> MappedCall:
+    _, sampled, positions, _, _, block_tables, guessed, accepted, _, _, block_size = arguments
+    inputs = sampled, positions, block_tables, guessed, accepted
+    return call("advance_speculative_step", *inputs, block_size=block_size)
 
 
 def sparse_product(
@@ -173,6 +188,8 @@ APIS: Apis = {
         "gather_nd", x, coordinates(x, indices)
     ),
     "aclnnEmbedding embedding": lambda weight, index: call("embedding", along(index, weight, 0), weight),
+    "aclnnAdvanceStep": advance_step,
+    "aclnnAdvanceStepV2": advance_speculative_step,
     "aclnnTake": lambda x, index: call("take", x, within(index, -x.size, x.size - 1)),
     "aclnnIndex": lambda x, indices: call("index", x, leading(x, indices)),
     "aclnnIndexPutImpl": lambda x, indices, values, accumulate, unsafe: call(

@@ -18,6 +18,7 @@ from cases.opsnn_files.language import (
 from cases.opsnn_files.recipes import element, number_as_tensor
 from cases.tensor import Number, Tensor
 
+MOST_PARTS = 1000
 _ROUNDINGS = {0: None, 1: "trunc", 2: "floor", "none": None, None: None}
 
 
@@ -110,6 +111,24 @@ def expanded(x: Tensor, size: list[int]) -> MappedCall:
     """-1 keeps an axis as it is."""
     own = (-1,) * (len(size) - x.ndim) + x.shape
     return call("broadcast_to", x, size=[kept if n == -1 else n for n, kept in zip(size, own, strict=True)])
+
+
+def split(x: Tensor, sizes: int | list[int], dim: int = 0) -> MappedCall:
+    """One size is that of every part but the last."""
+    if isinstance(sizes, int):
+        if x.shape[dim] > sizes * MOST_PARTS:
+            unsupported(f"a split into more than {MOST_PARTS} parts")
+        sizes = [min(sizes, x.shape[dim] - start) for start in range(0, x.shape[dim], sizes)] or [0]
+    return call("split_with_sizes", x, split_sizes=sizes, dim=dim)
+
+
+def rounded(x: Tensor, decimals: int) -> MappedCall:
+    only("decimals", decimals, 0)
+    return call("round", x)
+
+
+def full(x: Tensor, value: Number) -> MappedCall:
+    return call("full_like", x, fill_value=element(value, x.dtype))
 
 
 def _extreme_with_position(op: str) -> Mapping:
@@ -216,6 +235,15 @@ APIS: Apis = {
     "reverse_v2": lambda x, axis, *, entry: call("flip", x, dims=stated("axis", axis, entry)),
     "concat_d": lambda x, *, concat_dim, n=None: call("cat", x, dim=concat_dim),
     "pack": lambda x, *, axis=0, n=None: call("stack", x, dim=axis),
+    "aclnnSplitTensor aclnnSplitWithSize torch.split": split,
+    "aclnnChunk torch.chunk": lambda x, chunks, dim=0: split(x, max(1, -(-x.shape[dim] // chunks)), dim),
+    "split": lambda split_dim, x, *, entry, num_split: split(
+        x, x.shape[dim := stated("split_dim", split_dim, entry)[0]] // num_split, dim
+    ),
+    "aclnnInplaceZero zeros_like torch.zeros_like": lambda x: full(x, 0),
+    "aclnnInplaceOne ones_like torch.ones_like": lambda x: full(x, 1),
+    "aclnnInplaceFillScalar aclnnInplaceFillTensor": lambda x, value, *, entry: full(x, entry.number(value)),
+    "aclnnRoundDecimals aclnnInplaceRoundDecimals": rounded,
     "pad": pad,
     "pad_v3": pad_v3,
     "aclnnConstantPadNd": lambda x, pad, value: call("pad", x, pad=pad, value=value),

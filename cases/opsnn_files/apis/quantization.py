@@ -70,10 +70,9 @@ def group_quant(
 def fake_quantize(
     x: Tensor, scale: Tensor, zero_point: Tensor, enabled: float, low: int, high: int, *, entry: Entry
 ) -> MappedCall:
-    if enabled < 1:
-        unsupported("fake quantisation that is switched off")
     low, high = sorted((low, high))  # as the file's script does
     numbers = {"scale": entry.number(scale), "zero_point": entry.number(zero_point)}
+    numbers |= {"enabled": False} if enabled < 1 else {}
     return call("fake_quantize_per_tensor_affine_cachemask", x, **numbers, quant_min=low, quant_max=high)
 
 

@@ -98,7 +98,8 @@ def test_the_files_thresholds_are_used_and_unknown_ones_are_noted():
     ("api", "inputs", "named"),
     [
         ("Frobnicate", [tensor()], "operator aclnnFrobnicate"),
-        ("Relu", [tensor(dtype="complex64")], "dtype complex64"),
+        ("Relu", [tensor(dtype="complex32")], "dtype complex32"),
+        ("Relu", [tensor(dtype="complex64")], "relu of complex numbers"),
         ("Relu", [tensor(), attr(1)], "attribute 'a'"),
         ("Relu", [attr(1)], "a tensor is expected"),
         ("Relu", [tensor({"name": "poisson"})], "poisson"),

@@ -31,6 +31,9 @@ def ints(*numbers):
         (read("Cast", X, attr("torch.int8", "torch.dtype", "dtype")), "cast", {"dtype": "int8"}),
         (read("Tril", attr(1, name="diagonal"), tensor_input=X), "tril", {"diagonal": 1}),
         (read("XLogYScalarOther", X, attr(2.0, "fp32", "other", "scalar")), "xlogy", {}),
+        (read("SplitTensor", X, attr(2), attr(1)), "split_with_sizes", {"split_sizes": [2, 1], "dim": 1}),
+        (read("InplaceOne", X), "full_like", {"fill_value": 1}),
+        (read("Adds", tensor(dtype="complex64"), attr(2.5, "fp32", "other", "scalar")), "add", {}),
         (read("Expand", X, ints(4, -1, 3)), "broadcast_to", {"size": [4, 2, 3]}),
         (read("Flatten", tensor(shape=[2, 3, 4]), attr(2)), "reshape", {"shape": [6, 4]}),
         (

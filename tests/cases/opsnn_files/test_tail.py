@@ -1,5 +1,8 @@
 """APIs whose arguments come in another order than ours, or need repair."""
 
+import numpy as np
+
+from cases import Case, Tensor, expect, make_inputs
 from tests.cases.opsnn_files.test_atk import attr, read, tensor
 from tests.cases.opsnn_files.test_ttk import read as read_row
 
@@ -67,3 +70,20 @@ def test_a_scatter_that_multiplies_is_a_product():
         {"dim": 0, "reduce": "prod"},
         3,
     )
+
+
+def test_a_step_advances_the_queries_and_not_the_padding():
+    shapes = [8], [4, 1], [8], [8], [8], [8, 1]
+    tensors = [tensor(2 if len(shape) == 2 and shape[0] == 4 else 1, "int64", shape) for shape in shapes]
+    case = read("AdvanceStep", *tensors, attr(8), attr(4), attr(4))
+    expected = expect(case, make_inputs(case)).expected
+    assert [one.value.tolist() for one in expected] == [[2] * 4, [1] * 4, [2] * 4, [5, 9, 13, 17]]
+
+
+def test_a_speculative_step_goes_on_from_the_last_token_that_was_kept():
+    given = [[7, 8], [9, -1]], [0, 1, 2, 3], [[10, 11, 12], [20, 21, 22]], [[5], [6]], [1, 0]
+    arrays = [np.array(one) for one in given]
+    inputs = tuple(Tensor("int64", array.shape) for array in arrays)
+    expected = expect(Case("advance_speculative_step", inputs, {"block_size": 2}), arrays).expected
+    tokens, positions, lengths, slots = (one.value.tolist() for one in expected)
+    assert (tokens, positions, lengths, slots) == ([8, 5, 9, 6], [2, 3, 3, 4], [3, 4, 4, 5], [22, 23, 43, 44])
