@@ -134,7 +134,8 @@ class PytorchFunction:
         tensors = tensors_of(tuple(one.value for one in operands if one.is_tensor))
         if operands and not any(one.is_tensor for one in operands):
             unsupported(f"{entry.api} of numbers alone (a tensor is expected)")
-        if [one.is_list for one in self.spec.inputs] == [True] and len(operands) == len(tensors) > 1:
+        takes_a_list = [one.is_list for one in self.spec.inputs] == [True]
+        if takes_a_list and len(operands) > 1 and all(isinstance(one.value, Tensor) for one in operands):
             return [tensors]  # a list's members, each given as an input
         given: dict[str, Any] = {}
         unnamed = []

@@ -17,7 +17,7 @@ MAX_RANK = 32
 _INTERVAL = re.compile(r"\s*([(\[])([^,]+),([^,]+)([)\]])\s*")
 _SPELLINGS = {"int": "int64", "attr_bool": "bool", "str": "string"}
 _ENUMERATION = re.compile(r"^(acl_|(ge::)?dt_|(np|numpy)\.)")
-_IMAGINARY = re.compile(r"[\d.]j\b", re.IGNORECASE)
+_IMAGINARY = re.compile(r"\d\.?j\b", re.IGNORECASE)
 IMAGINARY_NUMBERS = "a listed number with an imaginary part"
 
 

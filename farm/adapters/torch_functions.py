@@ -131,6 +131,15 @@ def _convolution_backward(*tensors: Any, **attrs: Any) -> Any:
     return list(compress(gradients, attrs["output_mask"]))
 
 
+def _fake_quantize(x: Any, *, enabled: bool = True, **attrs: Any) -> Any:
+    """Only the form that takes its numbers as tensors can be switched off."""
+    if enabled:
+        return call_aten("fake_quantize_per_tensor_affine_cachemask", [x], attrs)
+    numbers = (attrs.pop("scale"), torch.float32), (attrs.pop("zero_point"), torch.int32), (0, torch.int64)
+    tensors = [torch.tensor([number], dtype=dtype, device=x.device) for number, dtype in numbers]
+    return call_aten("fake_quantize_per_tensor_affine_cachemask_tensor_qparams", [x, *tensors], attrs)
+
+
 def _add_relu(x: Any, y: Any, alpha: float = 1) -> Any:
     return torch._add_relu(x, y, alpha=alpha) if x.dtype == y.dtype else _lacks("add_relu of two dtypes")
 
@@ -194,6 +203,7 @@ _EXCEPTIONS: dict[str, Callable[..., Any]] = {
     "group_norm_backward": _group_norm_backward,
     "batch_norm_backward": _batch_norm_backward,
     "add_relu": _add_relu,
+    "fake_quantize_per_tensor_affine_cachemask": _fake_quantize,
     "grouped_matmul": _grouped_matmul,
     "unique": torch.unique,
     "unique_consecutive": torch.unique_consecutive,

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from cases import load_suite
+from cases.opsnn_files.recipes import has_imaginary_part
 from cases.suites import loading
 from tests.cases.opsnn_files.test_atk import attr, called, read, tensor
 from tests.cases.opsnn_files.test_ttk import read as read_row
@@ -79,6 +80,10 @@ def test_a_condition_of_one_axis_selects_rows():
 )
 def test_what_we_cannot_express_costs_one_case_and_not_its_file(case, named):
     assert named in case.skip_reason.message
+
+
+def test_an_equation_is_not_taken_for_an_imaginary_number():
+    assert not has_imaginary_part("{'equation': '...j,jk->...k'}") and has_imaginary_part("(-1.j, 2)")
 
 
 def test_a_fault_of_a_reader_costs_one_file_and_not_the_folder(tmp_path, monkeypatch):
