@@ -10,7 +10,7 @@ from tests.farm.adapters.agreement import above, empty, in_dtype, not_finite, ou
 pytest.importorskip("onnxruntime")
 from farm.adapters import ort
 
-# onnxruntime's own faults, which docs/real-libraries.md describes.
+# onnxruntime's own faults, which docs/faults-found.md describes.
 FAULTS = [
     ("amax amin argmax argmin log_softmax cross_entropy *max_pool?d interpolate", not_finite),
     ("group_norm", above(100)),

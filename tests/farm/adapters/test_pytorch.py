@@ -35,7 +35,7 @@ def rounds_beta(case, inputs):
     return not inputs[1].shape[-1] and inputs[0].itemsize == 2 and float(inputs[0].dtype.type(beta)) != beta
 
 
-# PyTorch's own faults, which docs/real-libraries.md describes.
+# PyTorch's own faults, which docs/faults-found.md describes.
 FAULTS = [
     ("add_relu gelu", not_finite),
     ("sinh cosh foreach_sinh foreach_cosh", above(88)),
