@@ -15,7 +15,7 @@ from farm.wording import clipped
 
 # Readable on both backgrounds, and apart for the colour-blind.
 BLUE, ORANGE, RED, GREY = "#3b7dd8", "#e08a1e", "#e0475b", "#8a92a0"
-_AXIS_LABELS = 10
+_AXIS_LABELS = 16
 _PIPE_JOBS = {"mte1": "mte1 (to L0)", "mte2": "mte2 (copy in)", "mte3": "mte3 (copy out)"}
 PIPE_AXIS = alt.Axis(labelExpr=f"{_PIPE_JOBS}[datum.value] || datum.value")
 # To check a chart against the schema takes longer than all else on its page. The browser's tests draw each.

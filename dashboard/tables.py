@@ -17,7 +17,7 @@ from farm.history.case_lists import Listed
 from farm.history.trends import ChangePoint
 from farm.results.statuses import Change
 from farm.triage.notes import notes_on
-from farm.wording import clipped
+from farm.wording import clipped, several
 
 STATES = {
     State.NEW: ("bad", "✗ new"),
@@ -130,20 +130,27 @@ def wall_times(assessment: Assessment) -> dict[str, Html]:
     }
 
 
+def confirmed_slowdowns(assessment: Assessment) -> dict[str, Html]:
+    """By operator. One case can be much slower although the operator's typical cases are faster."""
+
+    def shown(one: FindingInVersion) -> Html:
+        text = f"{several(one.finding.cases, 'case')} slower, by up to {one.finding.growth - 1:.0%}"
+        return joined([toned(*STATES[one.state]), link(text, _page_of(one, assessment.old))], " ")
+
+    return {one.finding.op: shown(one) for one in assessment.findings if is_slowdown(one.finding)}
+
+
 def show_wall_times(times: Mapping[str, Html], assessment: Assessment) -> None:
     new, old = assessment.new, assessment.old
-    slowdowns = {one.finding.op: one for one in assessment.findings if is_slowdown(one.finding)}
-
-    def confirmed(op: str) -> Html:
-        if one := slowdowns.get(op):
-            worst = link(f"up to {formats.growth(one.finding.growth)}", _page_of(one, old))
-            return joined([toned(*STATES[one.state]), worst], " ")
-        return toned("quiet", "none")
-
+    confirmed = confirmed_slowdowns(assessment)
     show_table(
-        ["Operator", "Confirmed slowdown", ">Total time of its timed cases"],
+        ["Operator", "Confirmed slowdown", ">Time of its typical cases"],
         (
-            [link(op, view("performance", new, old, op=op)), confirmed(op), change]
+            [
+                link(op, view("performance", new, old, op=op)),
+                confirmed.get(op, toned("quiet", "none")),
+                change,
+            ]
             for op, change in times.items()
         ),
     )

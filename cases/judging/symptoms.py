@@ -83,7 +83,7 @@ def read(wrong: WrongElements, dtype: str) -> tuple[str, str]:
     )
     if is_placed and (place := _place(wrong)):
         symptom, words = place[0], place[1] + {"zeros": " (zero)", "nan": " (NaN)"}.get(symptom, "")
-    else:
+    elif wrong.size > 1:
         words += f" in {wrong.count} of {wrong.size} elements"
     worst, style = wrong.worst, ".9g" if is_float(dtype) and dtype != "float64" else ""
     slack = f" ± {worst['bound']:.2g}" if worst["bound"] and np.isfinite(worst["expected"]) else ""

@@ -42,8 +42,9 @@ def page(store: Store) -> None:
     else:
         title(
             f"{op}: {several(len(table), 'case')}",
-            "Failures first, then by ",
-            "slowdown." if old else "error.",
+            "New failures come first, then other failures, then the cases that slowed most."
+            if old
+            else "Failures come first, then the largest errors.",
         )
         show_cases(new, old, op, table[controls.paged("cases", len(table), PAGE_SIZE)])
 

@@ -5,7 +5,7 @@ import math
 from dashboard import controls, formats
 from dashboard.formats import view
 from dashboard.markup import Html, joined, link, notice, remark, show_table, show_tiles, tile, toned
-from dashboard.tables import wall_times
+from dashboard.tables import confirmed_slowdowns, wall_times
 from farm.compare.assessment import Assessment, assess
 from farm.compare.comparison import OperatorComparison
 from farm.compare.findings import State
@@ -63,7 +63,7 @@ def page(store: Store) -> None:
             else "No operator matches."
         )
         return
-    measured = wall_times(assessment)
+    measured, confirmed = wall_times(assessment), confirmed_slowdowns(assessment)
     clocks = ["simulated"] * any(one.time_ratio for one in operators) + ["wall-clock"] * bool(measured)
     names = [clipped(one.title if one in history.versions else one.name, 30) for one in (old, new)]
     show_table(
@@ -77,7 +77,7 @@ def page(store: Store) -> None:
         (
             [
                 link(one.op, view("cases", new, old, op=one.op)),
-                _changes(one, new, old),
+                _changes(one, new, old, confirmed.get(one.op) if one.op in measured else None),
                 _time(one, measured, new, old),
                 f"{one.paired:,}",
                 formats.rate(old.outlines.by_op.get(one.op, {})),
@@ -149,7 +149,9 @@ def _speed_tile(assessment: Assessment) -> Html:
     return tile("Slower operators", f"{len(slower):,}", f"{faster:,} faster, in wall-clock time", tone=tone)
 
 
-def _changes(one: OperatorComparison, new: VersionResults, old: VersionResults) -> Html:
+def _changes(
+    one: OperatorComparison, new: VersionResults, old: VersionResults, slowdown: Html | None
+) -> Html:
     counts = _counts(one)
     is_tolerated = new.version.project.gate.tolerates(one.worst_time_ratio or 1)
     parts = [
@@ -167,7 +169,9 @@ def _changes(one: OperatorComparison, new: VersionResults, old: VersionResults) 
         link(toned("warn", f"▲ error in {dtype}"), view("precision", new, old, op=one.op, dtype=dtype))
         for dtype in one.errors_grew
     ]
-    return joined(parts, " · ") or toned("quiet", "same results" if one.paired else "no shared case")
+    return joined([*parts, slowdown], " · ") or toned(
+        "quiet", "same results" if one.paired else "no shared case"
+    )
 
 
 def _time(

@@ -80,11 +80,13 @@ def _legend(states: Counter[str]) -> None:
 def _map(found: Coverage, tested: VersionResults, ops: list[str]) -> None:
     heading(
         "Operators × dtypes",
-        "A cell counts its failing cases, or else its passing ones. Open it for classes and own features.",
+        "A red cell counts failing cases, and a green one passing cases. Click a cell for its details.",
     )
     with controls.toolbar():
         _legend(Counter(one.state for op in ops for one in found.squares[op].values()))
         _fill_button(tested, found.gaps(ops))
+    if tested.declarations.ops is None and len(tested.outlines.by_op) < len(found.squares) / 2:
+        remark("To count only the operators that your library has, list them under [scope] in its farm.toml.")
     dtypes = coverage.in_dtype_order({dtype for op in ops for dtype in found.squares[op]})
     times = {op: found.time_us(op) for op in ops}
     timed = [">Simulated time, mean"] if any(times.values()) else []

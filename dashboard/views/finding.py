@@ -57,7 +57,7 @@ def page(history: History, tested: VersionResults, finding_id: str) -> None:
     ]
     title(finding.id, joined(facts, " · "))
     if seen.tested is not tested:
-        remark(f"It was not found in {tested.title}. This is how {seen.tested.title} has it.")
+        remark(f"This finding was not seen in {tested.title}. The page shows it in {seen.tested.title}.")
     cause, before = finding.likely_cause, finding.baseline_message
     notice(
         "warn" if seen.state in (State.WAIVED, State.TOLERATED) else "bad",
@@ -81,9 +81,7 @@ def page(history: History, tested: VersionResults, finding_id: str) -> None:
     _example(seen)
     if finding.evidence.get("values", {}).get("worst"):
         show_values(finding.evidence["values"])
-        remark(
-            "Any of ", link("its failing cases", failing), " can be run again to see where its errors are."
-        )
+        remark("To see a map of the errors, open one of ", link("its failing cases", failing), ".")
     if finding.evidence.get("shapes"):
         _growth(finding.evidence)
     _source_lines(seen)

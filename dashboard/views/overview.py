@@ -178,7 +178,7 @@ def _across_versions(versions: list[VersionResults], chosen: VersionResults) -> 
         ),
         ("coverage", "The share of operator and dtype pairs that were checked.", "%", [0, 1]),
     ]
-    panels = [panel for panel in panels if panel[0] != "not checked" or known["not checked"].nunique() > 1]
+    panels = [panel for panel in panels if panel[0] == "pass rate" or known[panel[0]].nunique() > 1]
     for column, (name, meaning, style, domain) in zip(
         st.columns(len(panels), gap="medium"), panels, strict=True
     ):

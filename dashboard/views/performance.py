@@ -29,6 +29,8 @@ from farm.wording import clipped
 ROWS_SHOWN = 10
 CHANGE_POINTS_SHOWN = 25
 POINTS_SHOWN = 600
+# Times that differ by more than this factor get a logarithmic axis.
+WIDE_RANGE = 4
 MODES = {"static": charts.BLUE, "dynamic": charts.ORANGE}
 
 
@@ -106,6 +108,11 @@ def _operator(history: History, new: VersionResults, old: VersionResults | None,
     )
     if trend := trends_of(history.around(new), op).get(op):
         _trend(history.around(new), trend)
+    if old and trend and trend.clock == Clock.WALL:
+        assessment = assess(new, old)
+        if change := wall_times(assessment).get(op):
+            heading(f"Against {old.title}")
+            show_wall_times({op: change}, assessment)
     own = case_lists.table_of(new, op)
     pairs = case_lists.table_of(new, op, old).dropna(subset="ratio") if old else own[:0]
     if old and len(pairs):
@@ -154,6 +161,8 @@ def _trend(versions: list[VersionResults], trend: Trend) -> None:
     ratios = [end for point in trend.points for end in point.measured if not math.isnan(end)]
     margin = max(0.02, (max(ratios) - min(ratios)) / 6)
     scale = alt.Scale(domain=[min(ratios) - margin, max(ratios) + margin], nice=False)
+    if max(ratios) > WIDE_RANGE * min(ratios):
+        scale = alt.Scale(type="log", domain=[min(ratios) / 1.2, max(ratios) * 1.5], nice=False)
     axis: dict[str, Any] = {
         "title": "time (first version = 100%)",
         "scale": scale,

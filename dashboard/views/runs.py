@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import streamlit as st
 
-from dashboard import controls, formats
+from dashboard import controls, formats, tables
 from dashboard.errors import NothingYetError, errors_shown
 from dashboard.markup import (
     SIGNS,
@@ -23,6 +23,7 @@ from dashboard.markup import (
 )
 from farm.chips import DEFAULT_CHIP
 from farm.compare.assessment import assess_run
+from farm.compare.findings import State
 from farm.compare.gate import Answer
 from farm.errors import UsageError
 from farm.history import runs
@@ -128,9 +129,12 @@ def _workers(status: FarmStatus) -> None:
 
 
 def _one_run(store: Store, run: Run) -> None:
-    version, name = runs.registered(store)[run.version_id]
+    registered = runs.registered(store)
+    version, name = registered[run.version_id]
+    baseline = run.baseline_id and registered[stored.get(store, run.baseline_id).version_id]
     facts = [
         link(name, url("", lib=version.library, version=version.id)),
+        baseline and f"against {baseline.name}",
         run.chip != DEFAULT_CHIP and f"chip {run.chip}",
         formats.moment(run.created_at),
     ]
@@ -160,11 +164,12 @@ def _one_run(store: Store, run: Run) -> None:
             "Findings", f"The first {FINDINGS_SHOWN}." if len(report["findings"]) > FINDINGS_SHOWN else ""
         )
         show_table(
-            ["Finding", "Kind", ">Cases", "Description", "Owner and ticket"],
+            ["State", "Finding", "Kind", ">Cases", "Description", "Owner and ticket"],
             (
                 [
+                    toned(*tables.STATES[State(document.state_of(one) or State.UNCOMPARED)]),
                     link(one["id"], url("findings", lib=version.library, version=version.id, id=one["id"])),
-                    document.label_of(one),
+                    one["kind"],
                     f"{one['cases']:,}",
                     clipped(one["summary"]),
                     formats.assignment(one) or formats.NOTHING,

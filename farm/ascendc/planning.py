@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+import cases
 from ascendc.project.names import plain
 from ascendc.project.requests import Action
 from cases import Case, Generation
@@ -21,7 +22,7 @@ SAMPLE = 256
 # How many cases may be drawn for each one that is wanted.
 DRAWS_FOR_A_CASE = 20
 _NAMES_SHOWN = 8
-_HOW_TO_BIND = "Bind it in farm.toml, or give it a golden."
+_HOW_TO_BIND = "Bind it, or name its golden, in the farm.toml of the folder that --lib names."
 
 
 def _by_op(libraries: Sequence[OperatorLibrary], ops: Collection[str] | None) -> dict[str, list[Operator]]:
@@ -64,7 +65,8 @@ def _notes_on(library: OperatorLibrary, ops: Collection[str] | None) -> Iterator
     """What a reader must know so as not to take more for tested than was."""
     if folders := library.manifest.undefined:
         yield f"Not tested, because no source in op_host/ has OP_ADD: {', '.join(folders)}."
-    unbound = [one for one in library.operators if not one.ops and (ops is None or one.definition)]
+    wants_all = ops is None or set(cases.operators()).issubset(ops)  # as the nightly suite does
+    unbound = [one for one in library.operators if not one.ops and (wants_all or one.definition)]
     # One that the run names has listed cases in its own terms, which need no binding.
     untested = [one for one in unbound if plain(one.name) not in map(plain, ops or ())]
     for operator in untested[:_NAMES_SHOWN]:

@@ -22,10 +22,13 @@ def runs(
     limit: Annotated[int, Option("--limit", metavar="N", min=1, max=10**6, help="How many.")] = 50,
 ) -> None:
     """List runs, newest first."""
+    from farm.compare.assessment import assess_run
     from farm.results import statuses
     from farm.store.database import Store
     from farm.store.runs import newest
 
+    store = Store.open()
+    listed = newest(store, limit)
     entries: list[dict[str, Any]] = [
         {
             "run": run.id,
@@ -36,27 +39,29 @@ def runs(
             "cases": run.cases,
             "counts": run.counts,
         }
-        for run, version in newest(Store.open(), limit)
+        for run, version in listed
     ]
     if json:
         print_json({"runs": entries})
     elif not entries:
         print("No runs yet. Try: farm run smoke")
     else:
+        assessments = [assess_run(store, run) for run, _ in listed]
         print_table(
-            ["run", "when", "library", "suite", "state", "pass", "fail", "unchecked"],
+            ["run", "when", "library", "baseline", "suite", "result", "pass", "fail", "unchecked"],
             [
                 [
                     str(one["run"]),
                     one["created"][5:16].replace("T", " "),
                     "{name} {version}".format(**one["library"]),
+                    assessment.old.title if assessment.old else "",
                     short_run_name(one["name"]),
-                    one["state"],
+                    assessment.outcome if one["state"] == statuses.RunState.DONE else one["state"],
                     one["counts"].get(statuses.Status.PASS, 0),
                     statuses.failed(one["counts"]),
                     statuses.unchecked(one["counts"]),
                 ]
-                for one in entries
+                for one, assessment in zip(entries, assessments, strict=True)
             ],
         )
 

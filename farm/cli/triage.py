@@ -88,7 +88,7 @@ def list_findings(
     if json:
         print_json({"findings": entries})
     elif entries:
-        _print_findings(entries)
+        _print_findings(entries, every=every)
     else:
         print("No finding matches." if total else "No findings.")
 
@@ -110,15 +110,17 @@ def _listings(store: "Store", library: str | None, run_id: int | None, *, every:
     return [(one.new, one.old, one.findings) for one in assessments]
 
 
-def _print_findings(entries: list[dict[str, Any]]) -> None:
+def _print_findings(entries: list[dict[str, Any]], *, every: bool) -> None:
     from farm.wording import clipped
 
+    # A finding that was fixed long ago would read as "new", which it was when it was last seen.
+    state, version = ([], "last seen in") if every else (["state"], "version")
     shown = [
         one
-        | {"version": f"{one['library']} {one['version']}", "summary": clipped(one["summary"], SUMMARY_SHOWN)}
+        | {version: f"{one['library']} {one['version']}", "summary": clipped(one["summary"], SUMMARY_SHOWN)}
         for one in entries
     ]
-    columns = ["id", "state", "kind", "cases", "version", "owner", "ticket", "summary"]
+    columns = ["id", *state, "kind", "cases", version, "owner", "ticket", "summary"]
     columns = [name for name in columns if any(name in one for one in shown)]
     print_table(columns, [[one.get(name, "") for name in columns] for one in shown])
 

@@ -85,7 +85,7 @@ def having(status: "pd.Series[int]", *names: str) -> NDArray[np.bool_]:
 
 
 def table_of(tested: VersionResults, op: str, old: VersionResults | None = None) -> pd.DataFrame:
-    """One operator's cases, failures first. With `old`, those that it has too."""
+    """One operator's cases, new failures and then other failures first. With `old`, those that it has too."""
     table = _own_cases(tested, op) if old is None else _shared_cases(tested, old, op)
     severity = table["error_ratio" if old is None else "ratio"].fillna(0)
     return table.iloc[
@@ -95,6 +95,7 @@ def table_of(tested: VersionResults, op: str, old: VersionResults | None = None)
                 -severity,
                 having(table["status"], *UNCHECKED),
                 ~having(table["status"], *FAILING),
+                *([] if old is None else [~table[Change.NEW]]),
             )
         )
     ]

@@ -14,7 +14,7 @@ def commands_for(one: FindingInVersion) -> list[str]:
     which = f"{shlex.quote(one.finding.id)} --run {one.run.id}"
     commands = [f"farm repro {which}"]
     commands += [] if one.is_relative else [f"farm repro {which} --pytest test_finding.py"]
-    return [*commands, f"farm bisect {which}"] if one.tested.version.recipe["commit"] else commands
+    return [*commands, f"farm bisect {which}"]
 
 
 def sightings_in(tested: list[VersionResults], finding_id: str | None = None) -> list[FindingInVersion]:

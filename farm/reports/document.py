@@ -215,16 +215,16 @@ def assemble(assessment: Assessment, entries: list[FindingEntry]) -> Report:
     )
 
 
+def state_of(finding: FindingEntry) -> str | None:
+    """None if it was compared with no version."""
+    if "waiver" in finding:
+        return State.WAIVED
+    return State.TOLERATED if "tolerated" in finding else finding["change"]
+
+
 def label_of(finding: FindingEntry) -> str:
     """Such as "new wrong"."""
-    state = (
-        State.WAIVED
-        if "waiver" in finding
-        else State.TOLERATED
-        if "tolerated" in finding
-        else finding["change"]
-    )
-    return " ".join(filter(None, [state, finding["kind"]]))
+    return " ".join(filter(None, [state_of(finding), finding["kind"]]))
 
 
 def fixed_in(report: Report) -> list[str]:

@@ -21,7 +21,7 @@ from farm.reports.document import (
 from farm.reports.text import printable, table
 from farm.results import statuses
 from farm.results.statuses import Change
-from farm.wording import several, short_commit, short_run_name
+from farm.wording import several, short_commit, short_run_name, some_names
 
 OPERATORS_SHOWN = 30
 FINDINGS_SHOWN = 25
@@ -52,9 +52,11 @@ def show(report: Report, out: Console, *, as_release: bool = False) -> None:
     lines = [*remarks(report), *caveats(report)]
     if (hidden := len(report["findings"]) - FINDINGS_SHOWN) > 0:
         lines.insert(0, f"{hidden} more findings: farm findings --run {report['run']}")
+    verdict = report["verdict"]
+    if 0 < len(verdict["blocking"]) < len(report["findings"]):  # The others have pushed them off the screen.
+        lines.append(f"To fix or waive: {some_names(verdict['blocking'], 10)}.")
     if lines:
         out.print(printable("\n" + "\n".join(lines)))
-    verdict = report["verdict"]
     last_line = verdict["headline"] if as_release else verdict["summary"]
     out.print(printable(f"\n{last_line}"), style=_STYLE[Answer(verdict["exit_status"])])
 
@@ -122,5 +124,8 @@ def show_finding(finding: FindingEntry, out: Console) -> None:
     style = "yellow" if "tolerated" in finding else _CHANGE_STYLE.get(finding["change"], "red")
     cases = several(finding["cases"], "case")
     out.print(Text.assemble("\n", (printable(finding["id"]), "bold"), "  ", (kind, style), f", {cases}"))
-    for line in [finding["summary"], *(f"{label}: {text}" for label, text in finding_details(finding))]:
+    details = finding_details(finding)
+    if finding["change"] == Change.FIXED:  # All that is left to do is to close its ticket.
+        details = [(label, text) for label, text in details if label in ("owner", "ticket")]
+    for line in [finding["summary"], *(f"{label}: {text}" for label, text in details)]:
         out.print(Padding(Text(printable(line)), (0, 0, 0, 2), expand=False))

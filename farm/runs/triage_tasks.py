@@ -27,6 +27,7 @@ from farm.triage import wall_clock
 from farm.triage.claims import Claims, add_broken_claims
 from farm.triage.grouping import Grouping, group
 from farm.triage.study import Study
+from farm.triage.timed_cases import cases_to_time
 
 FAILURES_STUDIED = 150
 # For all of a run's findings together. A new port may have hundreds.
@@ -183,13 +184,12 @@ def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
     store = hosts.store
     use_specs_of(run)
     baseline = runs.get(store, run.baseline_id or 0)
-    todo = [
-        case for op in task.payload["ops"] for case in wall_clock.cases_to_time(store, run, baseline.id, op)
-    ]
+    chosen = {op: cases_to_time(store, run, baseline.id, op) for op in task.payload["ops"]}
+    todo = [case for of_op in chosen.values() for case in of_op.every]
     old, new = (partial(hosts.new, one.version_id, run.options) for one in (baseline, run))
     timings = wall_clock.time_and_confirm(todo, old, new, len(todo) * task.payload["tasks"])
     by_op = {op: list(ones) for op, ones in groupby(timings, key=lambda one: one.case.op)}
-    ratios = {op: wall_clock.total_ratio(ones) for op, ones in by_op.items()}
+    ratios = {op: wall_clock.total_ratio(ones, chosen[op].regular) for op, ones in by_op.items()}
     waivers = Waivers(store, run)
 
     def write(session: Session, run: Run) -> None:
@@ -200,6 +200,8 @@ def time_operators(hosts: Hosts, run: Run, task: Task) -> Write:
                     finding, slower.copy, run.version_id, baseline.version_id
                 )
                 session.add(finding)
+            elif doubt := wall_clock.unconfirmed(op, ones):
+                run.remarks = run.remarks | {f"time of {op}": doubt}
         needed = [one.as_stale() for one in waivers.all if one.used]
         stale = [one for one in run.comparison["stale_waivers"] if one not in needed]
         summary = ComparisonSummary.from_json(run.comparison)

@@ -8,10 +8,9 @@ import math
 import os
 import statistics
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
 
 import numpy as np
 
@@ -19,26 +18,21 @@ from cases import Case
 from farm.checking.checks import call_of, inputs_of
 from farm.compare.measured import NOTICEABLE, MeasuredRatio
 from farm.host.host import Host
-from farm.results.statuses import Change, FindingKind, Status
-from farm.results.symptoms import finding_id
-from farm.store import results
-from farm.store.database import Store
-from farm.store.stored_cases import cases_with, spread
+from farm.results.statuses import Change, FindingKind
 from farm.store.tables import Finding, Run
+from farm.triage.timed_cases import SLOWER_US, slowdown_id
+from farm.wording import several
 
 # The chance of any false alarm in a run, shared out over its operators, cases and looks.
 FALSE_ALARM = 0.01
 # The chance that the second series confirms a case that is not slower.
 FALSE_CONFIRMATION = 0.05
-# The test must show more than this ratio. The estimate must be NOTICEABLE, and reach these microseconds.
-SURELY_SLOWER, SLOWER_US = 1.02, 5.0
+# The test must show more than this ratio. The estimate must be NOTICEABLE, and reach SLOWER_US.
+SURELY_SLOWER = 1.02
 # After these numbers of pairs the evidence is looked at.
 LOOKS = (6, 10, 16)
 PAIRS_BEFORE_CLEARING = 3
 ROUNDS, CALLS = 6, 2
-CASES_OF_EACH_SORT = 3
-OPERATOR_BUDGET_US = 30_000
-LARGEST_CASE = 2_000_000
 
 NewHost = Callable[[], Host]
 
@@ -88,8 +82,9 @@ class Timing:
         return MeasuredRatio.from_log(math.log(self.ratio), error * float(stdtrit(freedom, 0.975)))
 
 
-def total_ratio(timings: Sequence[Timing]) -> MeasuredRatio:
-    """Of the cases' total time. They share their processes' noise, so more do not narrow the interval."""
+def total_ratio(timings: Sequence[Timing], regular: Collection[Case]) -> MeasuredRatio:
+    """Of the regular cases' total time. They share their processes' noise, so more narrow no interval."""
+    timings = [one for one in timings if one.case in regular] or timings
     weights = [one.old_us for one in timings]
     return MeasuredRatio(*np.average([one.measured for one in timings], axis=0, weights=weights).tolist())
 
@@ -157,25 +152,16 @@ def time_and_confirm(todo: Sequence[Case], old: NewHost, new: NewHost, tests: in
     return [again.get(one.case, one) for one in first]
 
 
-def cases_to_time(store: Store, run: Run, baseline_id: int, op: str) -> list[Case]:
-    """The costliest, those that looked worst in the run, and a spread of the rest."""
-    new, old = results.of_op(store, run.id, op).paired_with(results.of_op(store, baseline_id, op))
-    both = new.having(Status.PASS) & old.having(Status.PASS) & (old.rows["wall_us"] > 0)
-    keys, after, before = new.rows["key"][both], new.rows["wall_us"][both], old.rows["wall_us"][both]
-    quicker = np.minimum(before, after)
-    by_time = np.argsort(-quicker)
-    by_time = by_time[quicker[by_time] <= max(OPERATOR_BUDGET_US / 3, quicker.min(initial=np.inf))]
-    by_growth = by_time[np.argsort(-((after - before - SLOWER_US) / before)[by_time])]
-    sorts = (
-        by_time[:CASES_OF_EACH_SORT],
-        by_growth[:CASES_OF_EACH_SORT],
-        spread(list(by_time[1:]), CASES_OF_EACH_SORT),
+def unconfirmed(op: str, timings: Sequence[Timing]) -> str | None:
+    """What to tell of an operator that has no finding, although a case looked slower to the last pair."""
+    doubtful = [one for one in timings if len(one.pairs) == LOOKS[-1] and one.looks_slower]
+    if not (shown := [one for one in doubtful if one.measured.direction > 0]):
+        return None
+    worst = max(shown, key=lambda one: one.ratio)
+    return (
+        f"{op} may be slower: one case took {worst.ratio - 1:.0%} longer ({worst.measured.interval_text}), "
+        "but the times were too noisy to confirm it. Run it again on a quiet machine."
     )
-    chosen: dict[int, float] = {}
-    for at in (at for row in zip_longest(*sorts) for at in row if at is not None):
-        if sum(chosen.values()) < OPERATOR_BUDGET_US:
-            chosen[int(keys[at])] = quicker[at]
-    return [case for case in cases_with(store, run, op, chosen).values() if case.elements <= LARGEST_CASE]
 
 
 def finding_of(run: Run, op: str, timings: Sequence[Timing]) -> Finding | None:
@@ -187,7 +173,7 @@ def finding_of(run: Run, op: str, timings: Sequence[Timing]) -> Finding | None:
     worst = slower[0]
     return Finding(
         run_id=run.id,
-        id=finding_id(op, FindingKind.SLOWER, "wall_us"),
+        id=slowdown_id(op),
         op=op,
         kind=FindingKind.SLOWER,
         change=Change.NEW,
@@ -195,7 +181,7 @@ def finding_of(run: Run, op: str, timings: Sequence[Timing]) -> Finding | None:
         symptoms=[[FindingKind.SLOWER, "wall_us"]],
         message=f"wall-clock time grew by {worst.ratio - 1:.0%} "
         f"({worst.measured.interval_text}) from {worst.old_us:,.0f} µs; "
-        f"{len(slower)} of {len(timings)} timed cases are slower",
+        f"slower on {len(slower)} of {several(len(timings), 'timed case')}",
         example=worst.case.to_json(),
         evidence={
             "measure": "wall_us",

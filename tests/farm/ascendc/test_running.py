@@ -188,3 +188,9 @@ def test_an_adapter_calls_a_host_function_that_launches_a_kernel(farm):
 def test_a_project_that_defines_no_operator_is_named(farm, project):
     edit(shutil.copytree(project, project.with_name("draft")) / HOST, "OP_ADD(SoftmaxCustom);", "")
     assert "OP_ADD: draft." in " ".join(farm("run --lib", project.parent, FEW).json["notes"])
+
+
+def test_a_suite_of_every_operator_names_one_that_is_not_bound(farm, project):
+    edit(shutil.copytree(project, project.with_name("odd")) / HOST, "OP_ADD(SoftmaxCustom)", "OP_ADD(Odd)")
+    notes = farm("run nightly --lib", project.parent, FEW).json["notes"]
+    assert "No cases are generated for Odd: the farm has no operator of this name" in " ".join(notes)

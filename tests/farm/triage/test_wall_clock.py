@@ -3,6 +3,7 @@
 import pytest
 from sqlmodel import select
 
+from cases import Case
 from farm.history.trends import trends_of
 from farm.store.database import Store
 from farm.store.tables import Outline
@@ -66,3 +67,44 @@ def test_a_tolerated_slowdown_is_shown_with_its_interval_and_kept_as_the_trend(
     assert "tolerated slower" in farm("report 3").out
     [change] = trends_of(toy.versions_of(store, "lib"))["relu"].changes
     assert (change.end.title, change.measured[1:]) == ("2", pytest.approx((low, high)))
+
+
+# `n` is the case's length, and `first` holds in the process that runs the shard.
+BY_LENGTH = """
+def last_report():
+    first = not os.path.exists({marker!r}) or open({marker!r}).read() == str(os.getpid())
+    if first:
+        open({marker!r}, "w").write(str(os.getpid()))
+    return {{"wall_us": {microseconds}}}
+"""
+
+
+@pytest.fixture
+def night(farm, adapter, suite, tmp_path):
+    """Runs a new version against one whose time is 100 µs for each element."""
+
+    def write(name, microseconds):
+        extra = BY_LENGTH.format(marker=str(tmp_path / f"{name}.first"), microseconds=microseconds)
+        return adapter("global n; n = x.size", name=f"{name}/lib.py", extra=extra)
+
+    old = write("old", "100 * n")
+    return lambda name, microseconds: farm(
+        "run", suite(*range(1, 31)), "--json --lib", write(name, microseconds), "--baseline", old
+    )
+
+
+def test_a_slow_case_is_timed_again_on_a_night_when_noise_hides_it(night):
+    monday = night("monday", "100 * n * (3 if n == 5 else 1)")
+    assert (monday.status, monday.finding["example"]["inputs"][0]["shape"]) == (1, [5])
+    tuesday = night("tuesday", "100 * n * ((0.5 if first else 3) if n == 5 else 1)")
+    assert (tuesday.status, tuesday.finding["example"]) == (1, monday.finding["example"])
+    # The trend does not depend on which cases looked suspect.
+    assert [ran.json["comparison"]["wall_ratio"] for ran in (monday, tuesday)] == [{"relu": 1}] * 2
+
+
+def test_a_slowdown_that_is_too_noisy_to_confirm_is_mentioned():
+    def timed(ratios):
+        return [wall_clock.Timing(Case("relu", ()), [(100, 100 * ratio) for ratio in ratios])]
+
+    assert wall_clock.unconfirmed("relu", timed([1.05, 1.6] * 8)).startswith("relu may be slower")
+    assert wall_clock.unconfirmed("relu", timed([0.7, 1.7] * 8)) is None
