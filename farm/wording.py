@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 
+# As `git log --oneline` shows it.
+COMMIT_SHOWN = 7
+
 
 def several(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -54,7 +54,7 @@ _ASCEND_C_NAMES = {
     "flush_cache": "DataCacheCleanAndInvalid",
     "DType.align": "AlignUp",
 }
-_PYTHON_NAME = re.compile(rf"\b({'|'.join(map(re.escape, _ASCEND_C_NAMES))})\b(?![./])")
+_PYTHON_NAME = re.compile(rf"\b({'|'.join(map(re.escape, _ASCEND_C_NAMES))})\b(?!/|\.\w)")
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,10 @@ def _operator(found: Coverage, tested: VersionResults, op: str) -> None:
         _fill_button(tested, gaps, feature_gaps)
     show_table(["Class", *(one.dtype for one in squares)], rows, "map")
     _features(squares, feature_gaps)
-    _gaps(tested, gaps)
+    if op in coverage.operators():
+        _gaps(tested, gaps)
+    else:
+        remark("The dashboard does not load your specs, so it cannot list the gaps of your own operator.")
 
 
 def _features(squares: list[Square], gaps: list[FeatureGap]) -> None:

@@ -98,7 +98,9 @@ def _example(seen: FindingInVersion) -> None:
             "Worst case" if finding.kind == FindingKind.SLOWER else "Smallest case",
             "Copy it into a suite to run it again.",
         )
-        st.code(formats.as_yaml({"cases": [finding.example]}), language="yaml", wrap_lines=True)
+        # A new run has its own library's conventions.
+        case = {key: value for key, value in finding.example.items() if key != "conventions"}
+        st.code(formats.as_yaml({"cases": [case]}), language="yaml", wrap_lines=True)
     with replay:
         heading("Replay", "Commands to run it on your machine.")
         st.code("\n".join(commands_for(seen)), language="bash", wrap_lines=True)
@@ -139,7 +141,7 @@ def _source_lines(seen: FindingInVersion) -> None:
 def _versions(life: Life) -> None:
     heading(
         "Versions",
-        "Oldest first. ✗ has the finding (with its number of cases). ✓ does not have it. ? was not checked.",
+        "Oldest first. ✗ has the finding (with its number of cases). ✓ does not have it. ? is not known.",
     )
     squares = []
     for tested, count in life.cases.items():

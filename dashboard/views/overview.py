@@ -8,7 +8,7 @@ import streamlit as st
 
 from dashboard import charts, controls, formats
 from dashboard.formats import percent, view
-from dashboard.markup import Html, heading, link, notice, show_tiles, tile
+from dashboard.markup import Html, heading, lines, link, notice, remark, show_tiles, tile, url
 from dashboard.tables import (
     show_change_points,
     show_findings,
@@ -27,7 +27,8 @@ from farm.history.trends import creeps
 from farm.results import statuses
 from farm.results.statuses import FindingKind, pass_rate
 from farm.store.database import Store
-from farm.wording import several
+from farm.store.tables import Run
+from farm.wording import clipped, several
 
 ROWS_SHOWN = 6
 
@@ -46,6 +47,8 @@ def page(store: Store) -> None:
     ]
     notice(formats.TONES[verdict.answer], headline, *details, large=True)
     _tiles(assessment)
+    if verdict.answer == Answer.PASS:
+        _notes_of(new.latest)
     _findings(assessment)
     _slowdowns(assessment)
     _across_versions(history.around(new), new)
@@ -66,6 +69,14 @@ def _basis(assessment: Assessment) -> list[str]:
     basis = f"This is based on {cases} of {several(len(checked), 'operator')}."
     others = len(coverage.claimed(tested).keys() - checked)
     return [f"{basis} Not tested at all: {several(others, 'other operator')}." if others else basis]
+
+
+def _notes_of(run: Run) -> None:
+    """They may limit a good verdict, as when an operator could not be tested."""
+    if run.notes and run.serves_id is None:
+        page = url("runs", run=run.id)
+        heading(f"Notes on run {run.id}", _more(len(run.notes), page))
+        remark(lines(*map(clipped, run.notes[:ROWS_SHOWN])))
 
 
 def _findings(assessment: Assessment) -> None:

@@ -166,7 +166,7 @@ def _trend(versions: list[VersionResults], trend: Trend) -> None:
     axis: dict[str, Any] = {
         "title": "time (first version = 100%)",
         "scale": scale,
-        "axis": alt.Axis(format="~%"),
+        "axis": alt.Axis(format="~%", tickCount=5),
     }
     base = charts.chart(rows).encode(
         x=charts.version_axis(versions),

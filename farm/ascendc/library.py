@@ -90,7 +90,7 @@ class OperatorLibrary:
     def _translated(self, case: Case | None) -> tuple[str, OperatorCall] | HostReply:
         """The operator that takes the case, and its call. Several that do so share the cases."""
         if case is None or case.invalid:
-            return _unsupported("CANN checks calls above the kernel, and runs graphs there")
+            return _unsupported("invalid calls and graphs never reach an Ascend C kernel")
         taken: list[tuple[str, OperatorCall] | HostReply] = []
         refusals = []
         for operator, in_own_terms in self._operators_for(case):

@@ -124,8 +124,8 @@ class OperatorPlanner:
             return None
         share = len(refused) / (len(refused) + len(accepted))
         self._on_refusals.append(
-            f"{generation.op}: {share:.0%} of the generated calls are not accepted, so more were drawn. "
-            f"Most often, {reasons.most_common(1)[0][0]}."
+            f"{generation.op}: {share:.0%} of the generated calls were unsupported, so more were generated. "
+            f"The most common reason: {reasons.most_common(1)[0][0]}."
         )
         # One case shows each dtype that is never accepted.
         dtypes = {case.cell.dtype for case in accepted}

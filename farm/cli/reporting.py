@@ -53,7 +53,7 @@ def runs(
                 [
                     str(one["run"]),
                     one["created"][5:16].replace("T", " "),
-                    "{name} {version}".format(**one["library"]),
+                    assessment.new.name,
                     assessment.old.title if assessment.old else "",
                     short_run_name(one["name"]),
                     assessment.outcome if one["state"] == statuses.RunState.DONE else one["state"],

@@ -106,7 +106,7 @@ class LibraryOptions:
             versions.register(store, replace(one, library=self.name or one.library))
             for one in snapshots[::-1]
         )
-        versions.mark_as_newest(store, version)
+        versions.mark_as_newest(store, version, library)
         baseline, notes = next(iter(baselines), None), []
         if self.baseline == LAST:
             baseline, why = last_good_before(store, version)

@@ -12,7 +12,7 @@ from farm.compare.outlines import Outlines
 from farm.compare.regressions import regressions
 from farm.compare.result_sets import ResultSet
 from farm.compare.summary import ComparisonSummary
-from farm.compare.version_results import VersionResults
+from farm.compare.version_results import VersionResults, titles_of
 from farm.compare.waivers import apply_waivers
 from farm.results import statuses
 from farm.results.statuses import Change, Status
@@ -99,6 +99,8 @@ def assess_run(store: Store, run: Run) -> Assessment:
     """One run against its own baseline, with the waivers that held when it ran. This outlasts pruning."""
     new = VersionResults.of_run(store, run)
     old = VersionResults.of_run(store, runs.get(store, run.baseline_id)) if run.baseline_id else None
+    if old and old.id != new.id:
+        new.title, old.title = titles_of([new.version, old.version]).values()
     found = (FindingInVersion.as_stored(one, new) for one in findings.of_run(store, run.id))
     comparison = ComparisonSummary.from_json(run.comparison) if old and run.comparison else None
     return Assessment(new, old, most_pressing_first(found), comparison)

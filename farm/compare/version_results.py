@@ -1,5 +1,6 @@
 """A version with the runs that are judged together: all that it has, or a single one."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from farm.results.statuses import Counts, RunState
 from farm.store import versions
 from farm.store.database import Store
 from farm.store.tables import Run, Version
+from farm.wording import COMMIT_SHOWN
 
 
 @dataclass(eq=False)
@@ -80,3 +82,18 @@ class VersionResults:
                 repeat = run.fingerprint, run.chip, outline["first"], *outline["counts"].items()
                 chosen.setdefault(op, {})[repeat] = run
         return ResultSet(self.store, {op: list(runs.values()) for op, runs in chosen.items()})
+
+
+def titles_of(known: Collection[Version]) -> dict[int, str]:
+    """A branch's commits share a label, as do a working tree's edits. A commit or a digest is then added."""
+    labels = Counter((one.library, one.title) for one in known)
+    commits = Counter((one.library, one.title, one.recipe["commit"]) for one in known)
+
+    def title(one: Version) -> str:
+        if labels[one.library, one.title] == 1:
+            return one.title
+        commit = one.recipe["commit"]
+        is_own = commit and commits[one.library, one.title, commit] == 1
+        return f"{one.title} ({commit[:COMMIT_SHOWN] if is_own else one.digest[:8]})"
+
+    return {one.id: title(one) for one in known}

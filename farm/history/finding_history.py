@@ -10,8 +10,7 @@ from farm.compare.version_results import VersionResults
 from farm.compare.waivers import apply_waivers
 from farm.history.sightings import best_of, sightings_in
 from farm.history.versions import History
-from farm.results import statuses
-from farm.results.statuses import Change, RunState
+from farm.results.statuses import Change, RunState, Status
 from farm.store.tables import Finding, Run, Version
 
 
@@ -37,7 +36,7 @@ class Life:
     """One finding through a library's history."""
 
     shown: FindingInVersion
-    # For each version, its failing cases: 0 if the operator was checked without it, None if not checked.
+    # For each version, its failing cases: 0 if the operator works without it, None if that is not known.
     cases: dict[VersionResults, int | None]
     # Where the unbroken stretch of versions that ends with the shown one begins.
     since: VersionResults
@@ -55,9 +54,10 @@ def life_of(history: History, finding_id: str, tested: VersionResults) -> Life |
     apply_waivers([shown], None)
     cases: dict[VersionResults, int | None] = {}
     for version in history.around(tested):
-        checked = statuses.checked(version.outlines.by_op.get(shown.finding.op, {}))
+        # Where no case passes, as in a version that does not compile, another fault may hide this one.
+        works = version.outlines.by_op.get(shown.finding.op, {}).get(Status.PASS)
         cases[version] = max(
-            (one.finding.cases for one in sightings.get(version, [])), default=0 if checked else None
+            (one.finding.cases for one in sightings.get(version, [])), default=0 if works else None
         )
     since = tested
     for version in reversed(history.up_to(tested)):

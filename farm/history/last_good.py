@@ -28,10 +28,10 @@ def last_good_before(store: Store, version: Version) -> ChosenBaseline:
     earlier = [one for one in history.versions if one.id in earlier_ids]
     if good := next((one for one in reversed(earlier) if _has_good_verdict(history, one)), None):
         why = "the newest earlier version with a good verdict"
-        return ChosenBaseline(good.version, f"`--baseline last` chose {good.title}, {why}.")
+        return ChosenBaseline(good.version, f"The option --baseline last chose {good.title}, {why}.")
     if oldest := next((one for one in earlier if statuses.checked(one.counts)), None):
         why = "the oldest version, because no earlier one has a good verdict"
-        return ChosenBaseline(oldest.version, f"`--baseline last` chose {oldest.title}, {why}.")
+        return ChosenBaseline(oldest.version, f"The option --baseline last chose {oldest.title}, {why}.")
     return ChosenBaseline(
         None, f"This run has no baseline, because no earlier version of {version.library} has been tested."
     )

@@ -10,9 +10,9 @@ from sqlmodel import col, func, select
 
 import cases
 from cases.strict_json import encode
+from farm.compare.version_results import titles_of
 from farm.errors import UsageError
 from farm.history.coverage import operators
-from farm.history.versions import titles_of
 from farm.reports import junit, pages, spreadsheet
 from farm.reports.document import report_of
 from farm.results.statuses import RunState

@@ -1,11 +1,9 @@
 """A library's versions in order, each with its runs."""
 
-from collections import Counter
-
 from sqlmodel import col, func, select
 
 from farm.compare.outlines import Outlines
-from farm.compare.version_results import VersionResults
+from farm.compare.version_results import VersionResults, titles_of
 from farm.results import statuses
 from farm.store import runs, versions
 from farm.store.database import Store
@@ -70,15 +68,6 @@ class History:
         """The nearest earlier version on which something was checked."""
         earlier = reversed(self.versions[: self.versions.index(tested)])
         return next((one for one in earlier if statuses.checked(one.counts)), None)
-
-
-def titles_of(known: list[Version]) -> dict[int, str]:
-    """Edited working trees share a label; their digests tell them apart."""
-    uses = Counter((one.library, one.title) for one in known)
-    return {
-        one.id: one.title if uses[one.library, one.title] == 1 else f"{one.title} ({one.digest[:8]})"
-        for one in known
-    }
 
 
 def libraries(store: Store) -> list[str]:

@@ -185,7 +185,7 @@ def assemble(assessment: Assessment, entries: list[FindingEntry]) -> Report:
     replayed = results.counts_by_op(new.store, counted, replayed=True)
     unchecked = results.unchecked_reasons(new.store, counted).most_common()
     described = [run, *(new.done[one] for one in counted if one != run.id)]
-    notes = [note for one in described for note in (*one.options.notes, *one.remarks.values())]
+    notes = [note for one in described for note in one.notes]
     return Report(
         format=FORMAT,
         run=run.id,

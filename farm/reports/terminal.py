@@ -21,7 +21,7 @@ from farm.reports.document import (
 from farm.reports.text import printable, table
 from farm.results import statuses
 from farm.results.statuses import Change
-from farm.wording import several, short_commit, short_run_name, some_names
+from farm.wording import COMMIT_SHOWN, several, short_commit, short_run_name, some_names
 
 OPERATORS_SHOWN = 30
 FINDINGS_SHOWN = 25
@@ -32,10 +32,9 @@ _CHANGE_STYLE: dict[str | None, str] = {Change.FIXED: "green", Change.KNOWN: "ye
 
 
 def title_of(library: LibraryEntry) -> str:
-    digest = library["digest"][:8]
-    return f"{library['name']} {library['version']}" + (
-        "" if library["version"] == digest else f" ({digest})"
-    )
+    which = library.get("commit", "")[:COMMIT_SHOWN] or library["digest"][:8]
+    title = f"{library['name']} {library['version']}"
+    return title if library["version"].startswith(which) else f"{title} ({which})"
 
 
 def show(report: Report, out: Console, *, as_release: bool = False) -> None:

@@ -106,6 +106,11 @@ class Run(SQLModel, table=True):
     started_at: float | None = _real()
     finished_at: float | None = _real()
 
+    @property
+    def notes(self) -> list[str]:
+        """What its planning and its tasks have to tell, apart from findings and doubts."""
+        return [*self.options.notes, *self.remarks.values()]
+
 
 class TaskKind(StrEnum):
     SHARD = "shard"

@@ -24,6 +24,8 @@ from farm.store.tables import Archive, Run, Version
 
 # Beside a snapshot's fields, a recipe holds the key of its archive, and may say that its generation is over.
 _CONTENT_DIGEST, _SUPERSEDED = "content_digest", "superseded"
+# The time and the depth of a later commit with the same content.
+_LATEST_COMMIT = "latest_commit"
 _SNAPSHOTS = TypeAdapter(Snapshot)
 
 
@@ -41,12 +43,22 @@ def register(store: Store, snapshot: Snapshot) -> Version:
         return session.exec(query).one()
 
 
-def mark_as_newest(store: Store, version: Version) -> None:
-    """A working tree that an edit has taken back to an earlier state is still that tree's newest version."""
-    recipe = recipe_of(version)
-    if not recipe.commit and version.label == recipe.number:
-        with store.write() as session:
-            session.get_one(Version, version.id).created_at = time.time()
+def mark_as_newest(store: Store, version: Version, snapshot: Snapshot) -> None:
+    """An edit or a revert can take a tree or a branch back to an earlier state. That is then its newest."""
+    with store.write() as session:
+        row = session.get_one(Version, version.id)
+        if not snapshot.commit:
+            if not row.recipe["commit"] and row.label == row.recipe["number"]:
+                row.created_at = time.time()
+        elif (now := (snapshot.commit_time or 0, snapshot.commit_depth)) > _age(row):
+            row.recipe = row.recipe | {_LATEST_COMMIT: now}
+
+
+def _age(version: Version) -> tuple[float, int]:
+    """The time and the depth of its latest commit."""
+    recipe = version.recipe
+    when, depth = recipe.get(_LATEST_COMMIT) or (recipe["commit_time"], recipe["commit_depth"])
+    return when or version.created_at, depth
 
 
 def _current_generation(session: Session, snapshot: Snapshot) -> Snapshot:
@@ -170,7 +182,7 @@ def in_version_order(versions: Iterable[Version]) -> list[Version]:
     def place(version: Version) -> tuple[Any, ...]:
         recipe = version.recipe
         number = (label_number(version) if by_label else _number(recipe["number"])) or Number("0")
-        return number, recipe["commit_time"] or version.created_at, recipe["commit_depth"], version.id
+        return number, *_age(version), version.id
 
     return sorted(versions, key=place)
 

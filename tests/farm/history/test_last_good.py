@@ -56,3 +56,17 @@ def test_neither_a_smoke_test_nor_a_failed_run_without_a_baseline_vouches_for_a_
         version = toy.register(store, label, **BROKEN)
         toy.run(store, version, ops=["relu", "mul"], cases=12, dtypes=["float32"], study=False)
     assert baseline_of_next(store) == "1"
+
+
+def test_a_revert_that_brings_back_a_fixed_fault_is_compared_with_the_fix(farm, adapter, suite, repository):
+    def night(fault):
+        adapter(fault, name="repo/lib.py")
+        commit = repository()
+        return commit[:7], farm("run", suite(5), "--json --baseline last --lib repo/lib.py@main")
+
+    (faulty, _), (fixed, _), (_, reverted) = night("y += 1"), night(""), night("y += 1")
+    assert (reverted.status, reverted.finding["change"]) == (1, "new")
+    headline = f"Do not release lib main ({faulty}): 1 new finding against main ({fixed})."
+    assert (
+        reverted.json["verdict"]["headline"] == farm("verdict --json").json["verdict"]["headline"] == headline
+    )
