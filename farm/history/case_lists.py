@@ -88,17 +88,14 @@ def table_of(tested: VersionResults, op: str, old: VersionResults | None = None)
     """One operator's cases, new failures and then other failures first. With `old`, those that it has too."""
     table = _own_cases(tested, op) if old is None else _shared_cases(tested, old, op)
     severity = table["error_ratio" if old is None else "ratio"].fillna(0)
-    return table.iloc[
-        np.lexsort(
-            (
-                -table["time_us"].fillna(0),
-                -severity,
-                having(table["status"], *UNCHECKED),
-                ~having(table["status"], *FAILING),
-                *([] if old is None else [~table[Change.NEW]]),
-            )
-        )
+    keys: list[Any] = [  # The last decides first.
+        -table["time_us"].fillna(0),
+        -severity,
+        having(table["status"], *UNCHECKED),
+        ~having(table["status"], *FAILING),
+        *([] if old is None else [~table[Change.NEW]]),
     ]
+    return table.iloc[np.lexsort(keys)]
 
 
 def filtered(table: pd.DataFrame, wanted: Mapping[str, str]) -> pd.DataFrame:
