@@ -1,13 +1,17 @@
 """How soon each dashboard page is ready, over a short history and a long one, in a real browser.
 
-python -m benchmarks.dashboard     # with 100 versions in the long one, which take minutes to make
+python -m benchmarks.dashboard         # with 100 versions in the long one, which take minutes to make
+python -m benchmarks.dashboard FOLDER  # only on SQLite, with a history that is kept there for the next time
 """
 
+import os
 import random
+import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from sqlmodel import SQLModel, insert, update
 
@@ -23,6 +27,8 @@ from tests.dashboard.browsing import PAGES, chromium, new_tab, serving, visit
 from tests.services import Postgres, running
 
 READY_SECONDS = 1
+# Each figure is the least of so many visits, since other work on the machine only adds to it.
+VISITS = 3
 SHORT, LONG, LONGEST = (2, 10_000), (20, 100_000), (100, 100_000)  # versions, and cases in each
 
 
@@ -62,8 +68,9 @@ def _age(store: Store) -> None:
         session.exec(update(Run).values(finished_at=Run.finished_at + 1))
 
 
-def _wait_until_idle(server) -> None:
-    """The server reads the newest results by itself, soon after it starts or a run ends."""
+def _end_a_run(store: Store, server) -> None:
+    """Empties the server's caches, and waits until it has preloaded."""
+    _age(store)
     time.sleep(PAUSE_SECONDS)
     before = -1.0
     while (now := cpu_seconds(server.pid)) - before > 0.02:
@@ -71,39 +78,53 @@ def _wait_until_idle(server) -> None:
         time.sleep(0.5)
 
 
-def time_views(bench, browser, store: Store, title: str):
-    """A view is ready when its last element has arrived, counted from the browser's asking for it.
+class Visit(NamedTuple):
+    """Seconds. Streamlit's own start in the browser is part of `drawn`. The Submit page shows it alone."""
 
-    It is drawn when its last chart is, counted from entering the URL: that includes Streamlit's own start in
-    the browser, which the Submit page shows alone. Each view is opened once as a first visitor finds it, and
-    once with nothing of the store cached.
-    """
+    # From the browser's asking for the view, until its last element has arrived.
+    ready: float
+    # From entering the URL, until the last chart is drawn.
+    drawn: float
+    server_cpu: float
+
+
+def time_views(browser, store: Store, title: str):
+    """Each view is opened on a server that has preloaded, and with nothing of the store cached."""
     with serving(store.settings.home, store.engine.url.render_as_string(False)) as (address, server):
         tab, marks = new_tab(browser, address), {}
         tab.on("websocket", lambda socket: watch(socket, marks))
         for page in ("/submit", "/"):  # These load the browser's scripts.
             visit(tab, page)
 
-        def timed(view: str) -> tuple[float, float]:
+        def timed(view: str) -> Visit:
             tab.goto("about:blank")
             marks.clear()
             cpu, start = cpu_seconds(server.pid), time.perf_counter()
             visit(tab, f"/{view}")
             drawn = time.perf_counter() - start
-            return cpu_seconds(server.pid) - cpu if bench.by_cpu else marks["end"] - marks["asked"], drawn
+            return Visit(marks["end"] - marks["asked"], drawn, cpu_seconds(server.pid) - cpu)
 
-        views = views_of(store)
-        _wait_until_idle(server)
-        for view in views:
-            yield Measure(f"page /{view} is drawn, {title}", timed(view)[1], READY_SECONDS, "s")
-        cold = {}
-        for view in views:
+        def cold(view: str) -> Visit:
             _age(store)
-            cold[view] = timed(view)
+            return timed(view)
+
+        def least(visits: list[Visit]) -> Visit:
+            return Visit(*map(min, zip(*visits, strict=True)))
+
+        views, preloaded = views_of(store), []
+        for _ in range(VISITS):
+            _end_a_run(store, server)
+            preloaded.append([timed(view) for view in views])
+        empty = {view: least([cold(view) for _ in range(VISITS)]) for view in views}
         tab.close()
-    for at, state in enumerate(("ready", "drawn")):
-        view = max(cold, key=lambda view: cold[view][at])
-        yield Measure(f"with empty caches, page /{view} is {state} last, {title}", cold[view][at], None, "s")
+    for view, *visits in zip(views, *preloaded, strict=True):
+        best = least(visits)
+        yield Measure(f"page /{view} is drawn, {title}", best.drawn, READY_SECONDS, "s")
+        yield Measure(f"page /{view} takes of the server's CPU, {title}", best.server_cpu, None, "s")
+    for figure in Visit._fields:
+        view = max(views, key=lambda view: getattr(empty[view], figure))
+        name = f"with empty caches, the worst {figure.replace('_', ' ')} is of page /{view}, {title}"
+        yield Measure(name, getattr(empty[view], figure), None, "s")
 
 
 def measure(bench, histories=(SHORT, LONG)):
@@ -113,14 +134,24 @@ def measure(bench, histories=(SHORT, LONG)):
             store = Store.open(Settings(home=bench.new_folder(), database_url=None))
             fill(store, versions, cases, bench.seed)
             size = f"{versions} versions of {cases:,} cases"
-            yield from time_views(bench, browser, store, f"{size} on SQLite")
+            yield from time_views(browser, store, f"{size} on SQLite")
         url = stack.enter_context(running(Postgres)).new_database()
         on_postgres = Store.open(Settings(home=store.settings.home, database_url=url))
         copy(store, on_postgres)
-        yield from time_views(bench, browser, on_postgres, f"{size} on PostgreSQL")
+        yield from time_views(browser, on_postgres, f"{size} on PostgreSQL")
+
+
+def measure_kept(bench, folder: Path):
+    store = Store.open(Settings(home=folder, database_url=None))
+    if not History(store, "made-up").versions:
+        fill(store, *LONGEST, bench.seed)
+    with chromium() as browser:
+        yield from time_views(browser, store, "on SQLite")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for figure in measure(Bench(Path(folder), random.randrange(1 << 30), Path()), [LONGEST]):
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), random.randrange(1 << 30), Path())
+        for figure in measure_kept(bench, Path(sys.argv[1])) if sys.argv[1:] else measure(bench, [LONGEST]):
             print(figure, flush=True)
+        print(f"load average: {os.getloadavg()[1]:.1f}")

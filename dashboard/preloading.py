@@ -1,5 +1,6 @@
 """Compares the newest version with its baseline when a run ends, so that the first visitor need not wait."""
 
+import gc
 import logging
 import threading
 import time
@@ -10,6 +11,7 @@ from farm.errors import StoreError, UsageError
 from farm.history import coverage, runs
 from farm.history.naming import history_named
 from farm.history.trends import creeps
+from farm.history.versions import summaries_of
 from farm.store.database import Store
 
 PAUSE_SECONDS = 2
@@ -22,10 +24,10 @@ def start(open_store: Callable[[], Store]) -> None:
 
 
 def _keep_loaded(open_store: Callable[[], Store]) -> None:
-    loaded = 0
+    loaded = None
     while True:
         try:
-            if (finished := runs.count_finished(open_store())) != loaded:
+            if (finished := runs.finished(open_store())) != loaded:
                 loaded = finished
                 _preload(open_store())
         except (StoreError, UsageError):
@@ -38,8 +40,14 @@ def _keep_loaded(open_store: Callable[[], Store]) -> None:
 def _preload(store: Store) -> None:
     """Fills the caches that the pages read when their URL names no version."""
     history = history_named(store, None)
-    for tested in history.around(history.newest):
+    newest = history.newest
+    assess(newest, history.baseline_of(newest))
+    for tested in history.around(newest):
         if tested.counts:
             coverage.pairs_checked(tested)
-    creeps(history.up_to(history.newest))
-    assess(history.newest, history.baseline_of(history.newest))
+    creeps(history.up_to(newest))
+    summaries_of([newest])
+    # A history is a million small objects that stay. Searching them for garbage would stall a page.
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()

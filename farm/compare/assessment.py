@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from threading import Lock
 
 from farm.compare.comparison import OperatorComparison, compare
 from farm.compare.findings import FindingInVersion, OperatorFindings, State, most_pressing_first, one_per_id
@@ -20,6 +21,9 @@ from farm.store import findings, runs
 from farm.store.database import Store
 from farm.store.tables import Finding, Run
 from farm.wording import several
+
+# A page that needs the comparison that another thread is making waits for it, and does not repeat it.
+_comparing = Lock()
 
 
 @dataclass
@@ -147,7 +151,8 @@ def _stored_findings(results: ResultSet) -> Mapping[str, Sequence[Finding]]:
 
 
 def compare_versions(old: VersionResults, new: VersionResults) -> list[OperatorComparison]:
-    return _compared(_Versions(old.outlines, new.outlines, old, new))
+    with _comparing:
+        return _compared(_Versions(old.outlines, new.outlines, old, new))
 
 
 @dataclass(frozen=True)

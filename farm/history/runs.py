@@ -45,9 +45,12 @@ def count(store: Store) -> int:
         return session.exec(select(func.count()).where(col(Run.serves_id).is_(None))).one()
 
 
-def count_finished(store: Store) -> int:
+def finished(store: Store) -> tuple[int, float | None]:
+    """How many runs are done, and when the last one was."""
+    query = select(func.count(), func.max(Run.finished_at)).where(Run.state == RunState.DONE)
     with store.read() as session:
-        return session.exec(select(func.count()).where(Run.state == RunState.DONE)).one()
+        count, last = session.exec(query).one()
+    return count, last
 
 
 def listed(store: Store, places: slice) -> list[tuple[Run, Run | None]]:

@@ -1,5 +1,7 @@
 """A library's versions in order, each with its runs."""
 
+from functools import lru_cache
+
 from sqlmodel import col, func, select
 
 from farm.compare.outlines import Outlines
@@ -80,17 +82,29 @@ def libraries(store: Store) -> list[str]:
 
 def summaries_of(tested: list[VersionResults], op: str | None = None) -> dict[int, list[Summary]]:
     """By version, the summaries of the runs that are counted for it."""
-    found: dict[int, list[Summary]] = {one.id: [] for one in tested}
+    if op is None:
+        return {one.id: _every_summary(one.outlines) for one in tested}
+    found = _summaries([one.outlines for one in tested], op)
+    return {one.id: found[one.outlines] for one in tested}
+
+
+@lru_cache(maxsize=2)  # They are thousands of rows, and two pages show them.
+def _every_summary(outlines: Outlines) -> list[Summary]:
+    return _summaries([outlines], None)[outlines]
+
+
+def _summaries(several: list[Outlines], op: str | None) -> dict[Outlines, list[Summary]]:
+    found: dict[Outlines, list[Summary]] = {one: [] for one in several}
     owners = {
-        (run, name): one.id
-        for one in tested
-        for name, counted in one.outlines.counted.items()
+        (run, name): one
+        for one in several
+        for name, counted in one.counted.items()
         if op in (None, name)
         for run in counted
     }
     if owners:
         query = select(Summary).where(col(Summary.run_id).in_({run for run, _ in owners}))
-        with tested[0].store.read() as session:
+        with several[0].store.read() as session:
             for summary in session.exec(query if op is None else query.filter_by(op=op)):
                 if owner := owners.get((summary.run_id, summary.op)):
                     found[owner].append(summary)
