@@ -21,6 +21,10 @@ def converts_float16() -> bool:
     return llvm.get_process_triple().startswith(("aarch64", "arm64")) or "+f16c" in features().split(",")
 
 
+def has_avx512() -> bool:
+    return "+avx512f" in features().split(",")
+
+
 def target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()

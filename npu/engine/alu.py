@@ -8,15 +8,18 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from npu.dtypes import BLOCK, float16, float32, int32
+from npu.dtypes import BLOCK, bfloat16, float16, float32, int32
 from npu.engine import formulas
 from npu.engine.jit import generated, inlined, linked
 from npu.engine.lanes import FLOAT, I32, I64, Lanes, decode, encode, load
 from npu.isa import FRACTAL, SUMS_ROW, Op
+from npu_jit import processor
 
 PRODUCT_ROWS = 6  # rows of C that the product keeps in registers: more would not fit those of AVX2
+WIDE_PANELS = 4 if processor.has_avx512() else 1  # of 16 columns each, that the registers then have room for
 PAIRED = 1 << 24  # in a key: the formula takes two neighbouring blocks at a turn
 _OFTEN = (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.MUL_ADD, Op.MAX, Op.EXP, Op.MOVE, Op.COMPARE, Op.SELECT)
+_HALF_AND_SINGLE = ({float16, float32}, {bfloat16, float32})
 
 
 @inlined
@@ -67,7 +70,8 @@ def _build_apply(builder: Any, key: Any, blocks: Any, *places: Any) -> Any:
         number = formula_key(op, mode, result.code, source.code)
         cases[number] = partial(loop, entry, 1)
         # Each loop lengthens the first run's compilation, so only the busiest come in two widths.
-        if op in _OFTEN and source is (int32 if op in (Op.MOVE, Op.SELECT) else float32):
+        is_plain_cast = op == Op.CAST and not mode and {result, source} in _HALF_AND_SINGLE
+        if is_plain_cast or (op in _OFTEN and source is (int32 if op in (Op.MOVE, Op.SELECT) else float32)):
             cases[number | PAIRED] = partial(loop, entry, 2)
     return _switch(builder, key, cases)
 
@@ -108,31 +112,36 @@ def _build_fold(builder: Any, key: Any, dst: Any, src: Any, width: Any) -> Any:
 
 
 def _build_product(
-    builder: Any, integers: Any, c: Any, a: Any, b: Any, k: Any, a_pitch: Any, rows: Any
+    builder: Any, key: Any, c: Any, a: Any, b: Any, k: Any, a_pitch: Any, rows: Any, b_step: Any, c_step: Any
 ) -> Any:
     pitch = I64(SUMS_ROW)
 
-    def product(element: Any) -> None:
-        zero = ir.Constant(ir.VectorType(element, FRACTAL), None)
-        sums = [cgutils.alloca_once_value(builder, zero) for _ in range(PRODUCT_ROWS)]
+    def product(element: Any, panels: int) -> None:
+        zero, numbers = ir.Constant(ir.VectorType(element, FRACTAL), None), list(map(I64, range(panels)))
+        sums = [[cgutils.alloca_once_value(builder, zero) for _ in numbers] for _ in range(PRODUCT_ROWS)]
         with cgutils.for_range(builder, k) as turn:
-            right = load(builder, _step(builder, b, turn.index, pitch), element, FRACTAL)
-            column = _step(builder, a, turn.index, I64(4))
-            for row, total in enumerate(sums):
-                left = load(builder, _step(builder, column, I64(row), a_pitch), element, 1).shuffle(
-                    [0] * FRACTAL
-                )
-                old = right.new(builder.load(total))
-                builder.store(
-                    (left.call("fma", right, old) if left.is_float else left * right + old).value, total
-                )
-        for row, total in enumerate(sums):
+            line, column = _step(builder, b, turn.index, pitch), _step(builder, a, turn.index, I64(4))
+            rights = [load(builder, _step(builder, line, at, b_step), element, FRACTAL) for at in numbers]
+            for row, totals in enumerate(sums):
+                left = load(builder, _step(builder, column, I64(row), a_pitch), element, 1)
+                left = left.shuffle([0] * FRACTAL)
+                for right, total in zip(rights, totals, strict=True):
+                    old = right.new(builder.load(total))
+                    new = left.call("fma", right, old) if left.is_float else left * right + old
+                    builder.store(new.value, total)
+        for row, totals in enumerate(sums):
             with builder.if_then(builder.icmp_signed("<", I64(row), rows), likely=True):
-                at = _step(builder, c, I64(row), pitch)
-                old, more = load(builder, at, element, FRACTAL), Lanes(builder, builder.load(total))
-                (old + more if old.is_float else old.call("sadd.sat", more)).store(at)
+                for panel, total in zip(numbers, totals, strict=True):
+                    at = _step(builder, _step(builder, c, panel, c_step), I64(row), pitch)
+                    old, more = load(builder, at, element, FRACTAL), Lanes(builder, builder.load(total))
+                    (old + more if old.is_float else old.call("sadd.sat", more)).store(at)
 
-    return _switch(builder, integers, {0: lambda: product(FLOAT), 1: lambda: product(I32)})
+    cases = {
+        2 * panels + integers: partial(product, element, panels)
+        for panels in (1, WIDE_PANELS)
+        for integers, element in enumerate((FLOAT, I32))
+    }
+    return _switch(builder, key, cases)
 
 
 def _build_transpose(builder: Any, size: Any, dst: Any, src: Any) -> Any:
@@ -158,7 +167,7 @@ def _build_transpose(builder: Any, size: Any, dst: Any, src: Any) -> Any:
 _transpose = generated(types.int64, 3, _build_transpose)
 _apply = generated(types.int64, 10, _build_apply)
 _fold = generated(types.int64, 4, _build_fold)
-_product = generated(types.int64, 7, _build_product)
+_product = generated(types.int64, 9, _build_product)
 
 
 @linked
@@ -185,9 +194,14 @@ def fold(key: int, dst: int, src: int, width: int) -> int:
 
 
 @linked
-def add_product(integers: int, c: int, a: int, b: int, k: int, a_pitch: int, rows: int) -> None:
-    """Add A x B to a few rows of C. All are 32-bit and row-major, and B and C have 16 columns."""
-    _product(integers, c, a, b, k, a_pitch, rows)
+def add_product(
+    integers: int, panels: int, c: int, a: int, b: int, k: int, a_pitch: int, m: int, b_step: int, c_step: int
+) -> None:
+    """Add A x B to m rows of C. All are 32-bit and row-major. B and C lie in panels of 16 columns."""
+    for r in range(0, m, PRODUCT_ROWS):
+        _product(
+            2 * panels + integers, c + r * SUMS_ROW, a + r * a_pitch, b, k, a_pitch, m - r, b_step, c_step
+        )
 
 
 @linked

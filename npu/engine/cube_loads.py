@@ -5,6 +5,7 @@ Each load first counts all that it writes as defined, and then passes on what wa
 
 from npu.dtypes import BLOCK
 from npu.engine.access import require, touch
+from npu.engine.alu import transpose_fractal
 from npu.engine.elements import fill_block, item_size
 from npu.engine.fractals import empty_stage, fractals_of, lay_out, place_of, put, put_transposed, stage, take
 from npu.engine.jit import clear, i64, inlined, linked, move
@@ -25,6 +26,8 @@ from npu.engine.tables import (
 from npu.engine.timing import occupy, transfer_cycles
 from npu.engine.undefined import carry
 from npu.isa import FRACTAL, FRACTAL_BYTES, LOCAL_BUFFERS, Fault, Memory, Op, Pipe
+
+_BAND = 8  # rows
 
 
 @inlined
@@ -47,6 +50,15 @@ def _require_l0(s: State, x: Operand, pitch: int) -> None:
 
 
 @linked
+def _scatter_blocks(dst: int, group_pitch: int, src: int, pitch: int, groups: int, rows: int) -> None:
+    """In bands of rows: pitches are often powers of two, and then few places fit in the host's cache."""
+    for first in range(0, rows, _BAND):
+        for group in range(groups):
+            for r in range(first, min(rows, first + _BAND)):
+                move(dst + group * group_pitch + r * BLOCK, src + r * pitch + group * BLOCK, BLOCK)
+
+
+@linked
 def run_nd2nz(s: State, row: Row) -> None:
     dst, src = operand(s, 0), operand(s, 1)
     length, row_pitch = row.width * item_size(src.dtype), dst.block_stride * BLOCK
@@ -60,11 +72,15 @@ def run_nd2nz(s: State, row: Row) -> None:
         touch(s, dst, 0, row.rows * BLOCK, group_pitch, ceil_div(length, BLOCK), WRITE)
     for group in range(0 if row_pitch == BLOCK or s.fault else ceil_div(length, BLOCK)):
         touch(s, dst, group * group_pitch, BLOCK, row_pitch, row.rows, WRITE)
-    for r in range(row.rows if executes(s) else 0):
+    moved = 0  # groups
+    if executes(s) and not s.undefined and row_pitch == BLOCK and group_pitch >= row.rows * BLOCK:
+        moved = length // BLOCK
+        _scatter_blocks(address_of(s, dst), group_pitch, address_of(s, src), pitch, moved, row.rows)
+    for r in range(row.rows if executes(s) and moved * BLOCK < length else 0):
         target, source = address_of(s, dst) + r * row_pitch, address_of(s, src) + r * pitch
         inside = max(0, min(length, buffer_of(s, src).size - src.offset - r * pitch))
         whole, tail = inside // BLOCK, inside % BLOCK
-        for group in range(whole):
+        for group in range(moved, whole):
             move(target + group * group_pitch, source + group * BLOCK, BLOCK)
         if whole * BLOCK < length:
             clear(target + whole * group_pitch, BLOCK)
@@ -206,14 +222,29 @@ def _begin_load(s: State, row: Row, rows: int) -> int:
     return total
 
 
+@inlined
+def _load_whole_fractals(s: State, row: Row, rows: int, byte: int, flips: bool) -> None:
+    """Those that are full and defined, and that stay fractals, need no stage."""
+    src, dst, x = operand(s, 1), address_of(s, operand(s, 0)), fractals_of(s, 0)
+    group = address_of(s, src) + byte // BLOCK * _group_pitch(src, row.rows)
+    for first in range(0, rows, FRACTAL):
+        if flips:
+            transpose_fractal(2, dst + place_of(x, byte // 2, 2 * first), group + first * BLOCK)
+        else:
+            move(dst + place_of(x, first, byte), group + first * BLOCK, FRACTAL_BYTES)
+
+
 @linked
 def _finish_load(s: State, row: Row, total: int) -> None:
     """Fill all the fractals. What the matrix lacks is zeros."""
     touch(s, operand(s, 0), 0, total, 0, 1, WRITE)
     x, size, flips = fractals_of(s, 0), item_size(operand(s, 1).dtype), _flips(s, row)
     rows, length = (x.depth // size, x.lines * size) if flips else (x.lines, x.depth)
+    is_direct = row.op == Op.LOAD_DATA and not s.undefined and (size == 2 or not flips)
     for byte in range(0, length if executes(s) else 0, BLOCK):
-        for first in range(0, rows, FRACTAL):
+        direct = row.rows // FRACTAL * FRACTAL if is_direct and byte + BLOCK <= row.width * size else 0
+        _load_whole_fractals(s, row, direct, byte, flips)
+        for first in range(direct, rows, FRACTAL):
             empty_stage(s)
             if first < row.rows and byte < row.width * size:
                 if row.op == Op.IM2COL:

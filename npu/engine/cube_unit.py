@@ -2,7 +2,7 @@
 
 from npu.dtypes import BLOCK
 from npu.engine.access import require, touch
-from npu.engine.alu import PRODUCT_ROWS, add_product, formula_key, transpose_fractal
+from npu.engine.alu import WIDE_PANELS, add_product, formula_key, transpose_fractal
 from npu.engine.clocks import clock
 from npu.engine.elements import FLOAT16, FLOAT32, INT8, INT32, item_size, run_dense
 from npu.engine.fractals import fractals_of, lay_out, place_of
@@ -35,8 +35,8 @@ _A, _B, _BIAS, _INDICES = 1, 2, 4, 4  # a product's cells; a sparse one has no b
 
 
 @linked
-def _widen(s: State, part: int, src: int, count: int, dtype: int, hf32: int) -> int:
-    """The address of these elements as float32 or int32: a part of the scratch space, if they are not yet."""
+def _widen(spare: int, src: int, count: int, dtype: int, hf32: int) -> int:
+    """The address of these elements as float32 or int32: `spare`, if they are not yet."""
     if item_size(dtype) == 4 and not hf32:
         return src
     if dtype == INT8:
@@ -45,8 +45,8 @@ def _widen(s: State, part: int, src: int, count: int, dtype: int, hf32: int) -> 
         key = formula_key(_WIDEN, 1, FLOAT32, FLOAT32)
     else:
         key = formula_key(_CAST, 0, FLOAT32, dtype)
-    run_dense(key, count, scratch(s, part), 4, src, 0, item_size(dtype))
-    return scratch(s, part)
+    run_dense(key, count, spare, 4, src, 0, item_size(dtype))
+    return spare
 
 
 @linked
@@ -66,7 +66,7 @@ def run_load_table(s: State, row: Row) -> None:
     touch(s, dst, 0, row.width * wide, dst_pitch, row.rows, WRITE)
     for r in range(row.rows if executes(s) else 0):
         source = address_of(s, src) + r * src_pitch
-        source = source if size == wide else _widen(s, 0, source, row.width, src.dtype, 0)
+        source = source if size == wide else _widen(scratch(s, 0), source, row.width, src.dtype, 0)
         move(address_of(s, dst) + r * dst_pitch, source, wide * row.width)
         for column in range(row.width if s.undefined else 0):
             origin = first_origin(s, src, r * src_pitch + column * size, size)
@@ -87,11 +87,12 @@ def _left_rows(s: State, given: Product, rows: int, k: int) -> int:
         for at in range(rows * k):
             i32(scratch(s, 0))[at] = _nibble(s, _A, at // k, at % k)
         return scratch(s, 0)
-    length = k * item_size(a.dtype)
+    length, step = k * item_size(a.dtype), x.depth_step
     for r in range(rows):
-        for byte in range(0, length, BLOCK):
-            move(packed + r * length + byte, address_of(s, a) + place_of(x, r, byte), BLOCK)
-    return _widen(s, 0, packed, rows * k, a.dtype, given.hf32 != 0 and a.dtype == FLOAT32)
+        line = address_of(s, a) + place_of(x, r, 0)
+        for block in range(length // BLOCK):
+            move(packed + r * length + block * BLOCK, line + block * step, BLOCK)
+    return _widen(scratch(s, 0), packed, rows * k, a.dtype, given.hf32 != 0 and a.dtype == FLOAT32)
 
 
 @inlined
@@ -100,14 +101,10 @@ def _is_sparse(s: State) -> bool:
 
 
 @linked
-def _spread_panel(s: State, column: int, k: int) -> None:
+def _spread_panel(s: State, column: int, k: int, spare: int) -> None:
     """Of each pair, the first index counts from the first of four places, and the second from the next."""
-    b, indices, panel = (
-        u8(address_of(s, operand(s, _B))),
-        u8(address_of(s, operand(s, _INDICES))),
-        i32(scratch(s, 1)),
-    )
-    clear(scratch(s, 1), (k + 1) * SUMS_ROW)
+    b, indices, panel = u8(address_of(s, operand(s, _B))), u8(address_of(s, operand(s, _INDICES))), i32(spare)
+    clear(spare, (k + 1) * SUMS_ROW)
     for line in range(FRACTAL):
         for kept in range(k // 2):
             at = place_of(fractals_of(s, _B), column + line, kept)
@@ -116,20 +113,21 @@ def _spread_panel(s: State, column: int, k: int) -> None:
 
 
 @linked
-def _right_panel(s: State, given: Product, column: int, k: int) -> int:
-    """Sixteen columns of B in the scratch space, likewise."""
-    b, x, packed = operand(s, _B), fractals_of(s, _B), scratch(s, 2) + s.scratch_part // 2
+def _right_panel(s: State, given: Product, column: int, k: int, skip: int) -> int:
+    """Sixteen columns of B, likewise, `skip` bytes into the space for them."""
+    b, x = operand(s, _B), fractals_of(s, _B)
+    packed, spare = scratch(s, 2) + s.scratch_part // 2 + skip, scratch(s, 1) + skip
     if given.packing == Packing.NIBBLES:
         for at in range(k * FRACTAL):
-            i32(scratch(s, 1))[at] = _nibble(s, _B, column + at % FRACTAL, at // FRACTAL)
-        return scratch(s, 1)
+            i32(spare)[at] = _nibble(s, _B, column + at % FRACTAL, at // FRACTAL)
+        return spare
     if _is_sparse(s):
-        _spread_panel(s, column, k)
-        return scratch(s, 1)
+        _spread_panel(s, column, k, spare)
+        return spare
     size = item_size(b.dtype)
     for byte in range(0, k * size, BLOCK):
         transpose_fractal(size, packed + byte * FRACTAL, address_of(s, b) + place_of(x, column, byte))
-    return _widen(s, 1, packed, k * FRACTAL, b.dtype, given.hf32 != 0 and b.dtype == FLOAT32)
+    return _widen(spare, packed, k * FRACTAL, b.dtype, given.hf32 != 0 and b.dtype == FLOAT32)
 
 
 @inlined
@@ -143,19 +141,30 @@ def _has_bias(s: State, row: Row) -> bool:
 
 
 @linked
+def _start_sums(s: State, row: Row, column: int) -> None:
+    sums = address_of(s, operand(s, 0)) + _sum_at(row, 0, column)
+    clear(sums, round_up(row.rows, FRACTAL) * SUMS_ROW)
+    for r in range(row.rows if _has_bias(s, row) else 0):
+        bias = address_of(s, operand(s, _BIAS)) + 4 * column
+        move(sums + r * SUMS_ROW, bias, 4 * min(FRACTAL, row.width - column))
+
+
+@linked
 def _multiply(s: State, row: Row, given: Product, k: int) -> None:
     target, left = address_of(s, operand(s, 0)), _left_rows(s, given, row.rows, k)
-    is_integer = operand(s, 0).dtype == INT32
-    for column in range(0, row.width, FRACTAL):
-        sums, right = target + _sum_at(row, 0, column), _right_panel(s, given, column, k)
-        if not row.mode:
-            clear(sums, round_up(row.rows, FRACTAL) * SUMS_ROW)
-        for r in range(row.rows if _has_bias(s, row) else 0):
-            bias = address_of(s, operand(s, _BIAS)) + 4 * column
-            move(sums + r * SUMS_ROW, bias, 4 * min(FRACTAL, row.width - column))
-        for r in range(0, row.rows, PRODUCT_ROWS):
-            rows = min(PRODUCT_ROWS, row.rows - r)
-            add_product(is_integer, sums + r * SUMS_ROW, left + 4 * r * k, right, given.depth, 4 * k, rows)
+    is_integer, column = operand(s, 0).dtype == INT32, 0
+    b_step, c_step = (k + 1) * SUMS_ROW, _sum_at(row, 0, FRACTAL)
+    while column < row.width:
+        is_wide = (
+            column + (WIDE_PANELS - 1) * FRACTAL < row.width and 2 * WIDE_PANELS * b_step <= s.scratch_part
+        )
+        panels, sums, right = WIDE_PANELS if is_wide else 1, target + _sum_at(row, 0, column), 0
+        for panel in range(panels):
+            right = _right_panel(s, given, column, k, panel * b_step) - panel * b_step
+            if not row.mode:
+                _start_sums(s, row, column)
+            column += FRACTAL
+        add_product(is_integer, panels, sums, left, right, given.depth, 4 * k, row.rows, b_step, c_step)
 
 
 @linked

@@ -2,7 +2,7 @@
 
 from npu import dtypes
 from npu.dtypes import BLOCK
-from npu.engine.alu import apply, formula_key
+from npu.engine.alu import PAIRED, apply, formula_key
 from npu.engine.jit import f32, f64, i16, i32, i64, inlined, linked, u8
 from npu.engine.state import ITEM_SIZES, Operand, State
 from npu.engine.tables import ceil_div, row_at, scratch
@@ -53,7 +53,10 @@ def fill_block(address: int, size: int, bits: int) -> None:
 def run_dense(key: int, count: int, dst: int, dst_size: int, a: int, b: int, size: int) -> int:
     """Apply a formula to runs of elements. It may write up to a block past the end of `dst`."""
     lanes = BLOCK // max(dst_size, size)
-    return apply(key, ceil_div(count, lanes), dst, a, b, 0, lanes * dst_size, lanes * size, lanes * size, 0)
+    pairs, dst_step, step = count // (2 * lanes), lanes * dst_size, lanes * size
+    done = 2 * pairs * apply(key | PAIRED, pairs, dst, a, b, 0, 2 * dst_step, 2 * step, 2 * step, 0)
+    dst, a, b = dst + done * dst_step, a + done * step, b + done * step
+    return apply(key, ceil_div(count, lanes) - done, dst, a, b, 0, dst_step, step, step, 0)
 
 
 @linked
