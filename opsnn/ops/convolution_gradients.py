@@ -1,7 +1,10 @@
 """Transposed convolutions and the gradients of convolutions, each as a convolution of rearranged operands."""
 
+import math
 from collections.abc import Sequence
+from itertools import product
 
+from npu import FRACTAL
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
 from opsnn.cube import Epilogue, convolve
@@ -12,9 +15,11 @@ from opsnn.rearrange import clone, constant, contiguous, copy_views
 from opsnn.registry import operator
 from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Tensor
+from opsnn.tiling import ceil_div, round_up
 from opsnn.windows import Sizes, Sweep, each_axis
 
 _LONGEST_STRIDE = 63  # the cube multiplies the zeros between the elements too
+_FEWEST_PHASE_PRODUCTS = 1 << 25  # with the cube's padding; fewer do not repay the launches of a phase
 
 
 def _swap_within_groups(ctx: Context, x: Tensor, groups: int) -> Tensor:
@@ -23,6 +28,40 @@ def _swap_within_groups(ctx: Context, x: Tensor, groups: int) -> Tensor:
     a = outer // groups
     split = x.as_strided((groups, b, *rest, a), (down * a, *strides, down))
     return contiguous(ctx, split).reshape(groups * b, *rest, a).movedim(-1, 1)
+
+
+def _suits_phases(y: Tensor, weight: Tensor, sweeps: Sequence[Sweep], groups: int) -> bool:
+    """Whether there are several phases, each with outputs, taps and much to do."""
+    phases = math.prod(sweep.stride for sweep in sweeps)
+    channels = round_up(weight.shape[0] // groups, FRACTAL) * round_up(weight.shape[1], FRACTAL) * groups
+    products = y.shape[0] * channels * math.prod(sweep.extent * sweep.taps for sweep in sweeps)
+    are_full = all(min(s.taps, s.extent) >= s.stride and math.gcd(s.stride, s.dilation) == 1 for s in sweeps)
+    return phases > 1 and are_full and products >= phases * _FEWEST_PHASE_PRODUCTS
+
+
+def _spread_back_in_phases(
+    ctx: Context, y: Tensor, weight: Tensor, sweeps: Sequence[Sweep], groups: int, epilogue: Epilogue
+) -> Tensor:
+    """Outputs that lie a stride apart take the same few taps, so each such phase is a plain convolution."""
+    y = contiguous(ctx, y.movedim(1, -1)).movedim(-1, 1)
+    shape = y.shape[0], *[sweep.extent for sweep in sweeps], weight.shape[1] * groups
+    x, parts = ctx.empty(y.dtype, shape).movedim(-1, 1), []
+    for phase in product(*[range(sweep.stride) for sweep in sweeps]):
+        outputs, filters, back = x, weight, []
+        for axis, (start, sweep) in enumerate(zip(phase, sweeps, strict=True), 2):
+            stride, gap = sweep.stride, sweep.dilation
+            taps = [tap for tap in range(sweep.taps) if (start + sweep.before - tap * gap) % stride == 0]
+            count, before = (
+                ceil_div(sweep.extent - start, stride),
+                (taps[-1] * gap - start - sweep.before) // stride,
+            )
+            outputs = outputs.narrow(axis, start, count, stride)
+            filters = filters.narrow(axis, taps[-1], len(taps), -stride)
+            back.append(Sweep(sweep.steps, count, len(taps), 1, gap, before))
+        filters = _swap_within_groups(ctx, filters, groups)
+        parts.append((outputs, convolve(ctx, [y], filters, back, groups, y.dtype, epilogue)))
+    copy_views(ctx, parts)
+    return x
 
 
 def _spread_back(
@@ -36,6 +75,8 @@ def _spread_back(
     """The transpose of the convolution that makes `y`: mirrored filters over `y` with zeros put between."""
     if any(sweep.stride > _LONGEST_STRIDE for sweep in sweeps):
         raise NotImplementedError(f"a transposed convolution with a stride above {_LONGEST_STRIDE}")
+    if _suits_phases(y, weight, sweeps, groups):
+        return _spread_back_in_phases(ctx, y, weight, sweeps, groups, epilogue)
     extents = [sweep.span(sweep.steps, 1) for sweep in sweeps]
     if tuple(extents) != y.shape[2:]:
         spaced = holes = clone(

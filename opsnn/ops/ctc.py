@@ -12,7 +12,7 @@ from opsnn.context import Context
 from opsnn.dtypes import FLOATS
 from opsnn.elementwise import Value, map_elements, maximum, where
 from opsnn.elementwise.recurrence import run_in_steps
-from opsnn.indexing import locate
+from opsnn.indexing import gather_rows, locate
 from opsnn.ops.gathers import gather, take
 from opsnn.ops.scatters import scatter_add
 from opsnn.rearrange import constant, contiguous, copy_views, joined
@@ -143,12 +143,13 @@ def _backward(
     ctx: Context, emitted: Tensor, states: Tensor, input_lengths: list[int], target_lengths: list[int]
 ) -> Tensor:
     """The forward pass over each sample's steps and states in reverse, then turned back."""
-    steps, _, width = emitted.shape
-    times = _table(ctx, np.maximum(np.array(input_lengths) - 1 - np.arange(steps)[:, None], 0)[..., None])
+    steps, batch, width = emitted.shape
+    times = np.maximum(np.array(input_lengths) - 1 - np.arange(steps)[:, None], 0)
+    rows = _table(ctx, times * batch + np.arange(batch))
     places = np.maximum(2 * np.array(target_lengths)[:, None] - np.arange(width), 0)
 
     def mirrored(x: Tensor) -> Tensor:
-        x = gather(ctx, x, times.expand(*emitted.shape), dim=0)
+        x = gather_rows(ctx, x, rows, emitted.shape)
         return gather(ctx, x, _table(ctx, places).expand(*emitted.shape), dim=2)
 
     states = gather(ctx, states, _table(ctx, np.pad(places + 2, [(0, 0), (2, 0)])), dim=1)

@@ -18,6 +18,7 @@ from opsnn.elementwise import (
     where,
 )
 from opsnn.ops.division import pow_
+from opsnn.rearrange import joined
 from opsnn.registry import operator
 from opsnn.rowwise import POSITION, largest, map_rows, reduce_rows
 from opsnn.rowwise import total as row_total
@@ -118,9 +119,9 @@ def foreach_unscale(ctx: Context, x: list[Tensor], found_inf: Tensor, inv_scale:
     require_dtype(x[0], "x", FLOATS)
     for name, number in (("found_inf", found_inf), ("inv_scale", inv_scale)):
         require((number.dtype, number.size) == (float32, 1), f"{name} must be one float32, not {number}")
-    found = found_inf.reshape(1)
-    for each in x:
-        if each.size:
-            found = reduce_rows(ctx, _found, [each.reshape(each.size), found], [0], float32, keepdim=True)
+    found, every = found_inf.reshape(1), [each.reshape(each.size) for each in x if each.size]
+    if every:
+        elements = joined(ctx, every, 0) if len(every) > 1 else every[0]
+        found = reduce_rows(ctx, _found, [elements, found], [0], float32, keepdim=True)
     jobs = [Job(times, [each, inv_scale.reshape()], [each.dtype]) for each in x]
     return [*[result for [result] in run_jobs(ctx, jobs)], found.reshape(*found_inf.shape)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from npu import bfloat16, float16, float32, int8, int32
+from npu import bfloat16, float16, float32, int8, int16, int32
 from opsnn.checks import require, require_dtype, require_shaped
 from opsnn.context import Context
 from opsnn.elementwise import Value, run_job, saturated, scaled
@@ -15,7 +15,6 @@ from opsnn.ops.quantised_norms import by_own_scale
 from opsnn.ops.quantization import ChipReal, ascend_anti_quant, ascend_quant
 from opsnn.ops.row_norms import normalised
 from opsnn.ops.selection import cast
-from opsnn.ops.shapes import stack
 from opsnn.rearrange import contiguous
 from opsnn.registry import operator
 from opsnn.rowwise import largest, map_rows
@@ -138,14 +137,19 @@ def flat_quant(
     return [ascend_quant(ctx, y, inverse.reshape(count), dtype="int4", axis=0), scale.reshape(count)]
 
 
-def _nibbles(word: Value) -> list[Value]:
-    return [word << shift >> 28 if shift else word >> 28 for shift in range(28, -1, -4)]
+def _nibbles(x: Value) -> Value:
+    """The four int4 of an int16, as the bytes of an int32."""
+    x &= 0xFFFF
+    x = (x | x << 8) & 0x00FF00FF
+    x = (x | x << 4) & 0x0F0F0F0F
+    return x | (x & 0x08080808) * 30  # a sign fills the upper half of its byte
 
 
 def unpacked_int4(ctx: Context, x: Tensor) -> Tensor:
     require(x.dtype is int32 and x.ndim, f"packed int4 must be int32 with an axis, not {x}")
-    nibbles = stack(ctx, run_job(ctx, _nibbles, [x], [int8] * NIBBLES), dim=-1)
-    return nibbles.reshape(*x.shape[:-1], x.shape[-1] * NIBBLES)
+    halves = Tensor(contiguous(ctx, x).gm.view(int16), [2 * x.size])
+    [nibbles] = run_job(ctx, _nibbles, [halves], [int32], operands=int32)
+    return Tensor(nibbles.gm.view(int8), (*x.shape[:-1], x.shape[-1] * NIBBLES))
 
 
 @operator(strided=True)

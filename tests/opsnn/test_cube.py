@@ -11,6 +11,7 @@ import opsnn
 from cases import Case, Tensor
 from opsnn.adapter import download, session
 from opsnn.cube import Epilogue, convolve, multiply
+from opsnn.ops import convolution_gradients
 from opsnn.ops.convolution import conv_sweeps
 
 RNG = np.random.default_rng(0)
@@ -221,3 +222,17 @@ def test_a_depthwise_convolution_with_a_short_run_of_channels(channels, width, c
 def test_a_group_list_out_of_order_stays_within_the_rows(ends):
     (y,) = opsnn.run("grouped_matmul", [whole_numbers(40, 8), whole_numbers(3, 8, 5), np.array(ends)], {})
     assert np.isfinite(y).all()
+
+
+@pytest.mark.parametrize(
+    "op", ["conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "convolution_backward"]
+)
+def test_transposed_convolutions_pass_in_phases(op, monkeypatch):
+    in_phases, used = convolution_gradients._spread_back_in_phases, []
+    monkeypatch.setattr(convolution_gradients, "_FEWEST_PHASE_PRODUCTS", 1)
+    monkeypatch.setattr(
+        convolution_gradients, "_spread_back_in_phases", lambda *args: used.append(1) or in_phases(*args)
+    )
+    statuses = [status_of(case) for case in cases.Generation(op, seed=3, count=60, max_elements=2000).cases()]
+    assert set(statuses) <= {"pass", "unsupported", "skipped"}
+    assert len(used) >= 2
