@@ -32,6 +32,7 @@ from npu.buffers import (
     VECIN,
     VECOUT,
     VECPASS,
+    Stateful,
     TPosition,
     TQue,
     local,
@@ -63,7 +64,7 @@ from npu.dtypes import (
 from npu.engine.loader import EngineError, load_engine
 from npu.hazards import Hazard, HazardError
 from npu.isa import FRACTAL, MASKED, MOST_ALLOCATED, Atomic, Compare, CrossCore, Indexing, Pipe, RoundMode
-from npu.log import routine
+from npu.routines import relocatable, routine, template
 from npu.sync import (
     cross_core_set_flag,
     cross_core_wait_flag,
@@ -146,6 +147,7 @@ __all__ = [
     "Pipe",
     "Reduction",
     "RoundMode",
+    "Stateful",
     "TPosition",
     "TQue",
     "Window",
@@ -212,6 +214,7 @@ __all__ = [
     "reduce_min",
     "reduce_pairs",
     "reduce_sum",
+    "relocatable",
     "relu",
     "reset_buffers",
     "routine",
@@ -231,6 +234,7 @@ __all__ = [
     "sqrt",
     "sub",
     "sync_all",
+    "template",
     "transpose",
     "transpose_blocks",
     "uint8",

@@ -1,7 +1,7 @@
 """Local memory: plain buffers, and queues that hand buffers from one pipe to the next."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from npu import cores
 from npu.dtypes import BLOCK, DType
@@ -89,7 +89,20 @@ def reset_buffers() -> None:
     core.buffers, core.used = 0, [0] * len(Memory)
 
 
-class TQue:
+class Stateful:
+    """What a `relocatable` function may change. It is repeated only from an equal state."""
+
+    __slots__ = ()
+
+    def state(self) -> Any:
+        """All that the instructions which it issues depend on, as a hashable value."""
+        raise NotImplementedError
+
+    def restore(self, state: Any) -> None:
+        raise NotImplementedError
+
+
+class TQue(Stateful):
     """`slots` buffers of `count` elements each. Two slots give double buffering."""
 
     __slots__ = ("_consumer", "_free", "_position", "_producer", "_queued", "_slots")
@@ -102,6 +115,12 @@ class TQue:
             issue(_DECLARE, cell, size, 1, memory)
         self._free = list(self._slots.values())
         self._queued: list[LocalTensor] = []
+
+    def state(self) -> Any:
+        return tuple(self._free), tuple(self._queued), self._position, self._producer, self._consumer
+
+    def restore(self, state: Any) -> None:
+        self._free[:], self._queued[:] = state[:2]
 
     def alloc_tensor(self) -> LocalTensor:
         """A slot with nothing written in it. The producer waits until its last reader is done."""

@@ -22,6 +22,7 @@ _LAUNCH, _START_CORE = Op.LAUNCH, Op.START_CORE
 _END_CORE, _END_LAUNCH = log.plain_row(Op.END_CORE), log.plain_row(Op.END_LAUNCH)
 _MEMORIES = len(Memory)
 LONGEST_LOG = 4096  # entries that may wait once a core has ended
+MOST_REPLAYED_BYTES = 1 << 20  # likewise, since one entry may be all that a core did
 
 
 class NeedsValuesError(RuntimeError):
@@ -62,7 +63,7 @@ class Launch:
         (self._vector_kernel, self.vector_cores), (self._cube_kernel, self.cube_cores) = vector, cube
         self.size = self.vector_cores + self.cube_cores
         self._args = args
-        self._started = self._ended = 0
+        self._started = self._ended = self.replayed_bytes = 0
         # Cores that do not overlap in time share one bank of local memory, which stays in the host's cache.
         self._free_banks: list[int] = []
         self._waiters: list[Waiter] = []
@@ -85,7 +86,8 @@ class Launch:
             self._run_cores()
             if self._ended < self.size:
                 self._give_way(lambda: self._ended == self.size, log.NOWHERE)
-            self._report_unread_flags()
+            if self.mail:
+                self._report_unread_flags()
             log.pending.append(_END_LAUNCH)
         except BaseException as error:
             _spare.clear()  # they would keep the abandoned cores alive
@@ -124,7 +126,8 @@ class Launch:
             log.pending.append(_END_CORE)
             self._ended += 1
             self._free_banks.append(bank)
-            if len(log.pending) > LONGEST_LOG:
+            if len(log.pending) > LONGEST_LOG or self.replayed_bytes > MOST_REPLAYED_BYTES:
+                self.replayed_bytes = 0
                 self.machine.flush()
 
     def wait_until(self, condition: Callable[[], bool]) -> None:

@@ -1,5 +1,6 @@
 """The host's side of the chip: global memory, launches, and the report on them."""
 
+import ctypes
 from dataclasses import asdict
 from types import TracebackType
 from typing import Any, Self
@@ -12,12 +13,14 @@ from npu.chip import Chip, load_chip
 from npu.cores import Kernel, Launch, NeedsValuesError
 from npu.dtypes import BY_NUMPY, DType
 from npu.engine import bounds
-from npu.engine.machine import Machine, machine_for
-from npu.hazards import HazardError
+from npu.engine.machine import Machine, describe_totals, machine_for
+from npu.hazards import Hazard, HazardError
 from npu.isa import GLOBAL_BUFFERS, LOCAL_BUFFERS, Contents, Op
 from npu.tensor import GlobalTensor
 
 _INPUT, _UNWRITTEN, _DECLARE, _DOWNLOAD = Contents.INPUT, Contents.UNWRITTEN, Op.DECLARE_GLOBAL, Op.DOWNLOAD
+# A device's totals, hazards, remarks and trace. Making a report of them costs a tenth of a small call.
+_Outcome = tuple[bytes, list[Hazard], list[Hazard], list[dict[str, Any]] | None]
 
 
 class Device:
@@ -44,7 +47,7 @@ class Device:
         self._storage: list[NDArray[Any] | None] = []
         self._names: list[str] = []
         self._extents: list[tuple[int, int]] = []
-        self._final: dict[str, Any] | None = None
+        self._final: _Outcome | None = None
 
     def __enter__(self) -> Self:
         machine = machine_for(self.chip)
@@ -60,7 +63,7 @@ class Device:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         try:
-            self._final = self.report()
+            self._final = self._outcome()
             if isinstance(error, Exception) and not isinstance(error, HazardError):
                 self.raise_hazards()  # a hazard that came before the exception is its likely cause
         finally:
@@ -109,7 +112,7 @@ class Device:
             raise MemoryError(f"a device holds at most {GLOBAL_BUFFERS - LOCAL_BUFFERS} tensors")
         self._storage.append(storage)
         self._names.append(name)
-        address = 0 if storage is None else storage.ctypes.data + start
+        address = 0 if storage is None else _address_of(storage) + start
         self._extents.append((address, size))
         if bounds.ENABLED and storage is not None:
             bounds.allow(address, size if contents == _INPUT else storage.nbytes)
@@ -146,18 +149,32 @@ class Device:
 
     def report(self) -> dict[str, Any]:
         """Hazards, remarks, modelled time and traffic of all launches so far, as JSON values."""
-        if self._final:
-            return self._final
-        machine = self._machine
-        report = machine.totals()
-        report["hazards"] = list(map(asdict, machine.hazards()))
-        report["remarks"] = list(map(str, machine.remarks()))
+        totals, hazards, remarks, trace = self._final or self._outcome()
+        report = describe_totals(totals, self.chip)
+        if trace is not None:
+            report["trace"] = trace
+        report["hazards"] = list(map(asdict, hazards))
+        report["remarks"] = list(map(str, remarks))
         return report
+
+    def _outcome(self) -> _Outcome:
+        machine = self._machine
+        return (
+            machine.totals(),
+            machine.hazards(),
+            machine.remarks(),
+            machine.trace() if machine.state.trace else None,
+        )
 
     def raise_hazards(self, outputs: list[Any] | None = None) -> None:
         """Raise the first hazard that a launch went on after, if there is one, with the outputs on it."""
         if hazards := self._machine.hazards():
             raise HazardError(hazards[0], outputs)
+
+
+def _address_of(array: NDArray[Any]) -> int:
+    """`array.ctypes.data`, in a fifth of the time: numpy's C interface puts it after the object's header."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 def _writable_storage(size: int) -> NDArray[np.uint8]:

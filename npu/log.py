@@ -2,16 +2,14 @@
 
 import struct
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from sys import _getframe
 from types import CodeType
-from typing import Any, ParamSpec
+from typing import Any
 
 from npu.hazards import source_line
 from npu.isa import DENSE, NATIVE_CODE, SCALAR_OPERAND
 
-P = ParamSpec("P")
 Site = tuple[int, int]  # where an instruction was issued: a row's `code` and `lasti`
 NOWHERE: Site = (-1, 0)
 _SIMULATOR = str(Path(__file__).parent / "_")[:-1]
@@ -27,8 +25,8 @@ SCALAR = pack_cell(SCALAR_OPERAND, 0, 0, DENSE, 0)
 
 codes: dict[int, CodeType] = {}  # by id: the functions that have issued instructions on this device
 pending: list[bytes] = []
-recorded: dict[tuple[Any, ...], bytes] = {}
-_taken = 0
+recorded: dict[tuple[Any, ...], Any] = {}  # in this launch: see `routines`
+taken = 0  # times that the log was emptied
 native_line: Callable[[int], str] = "call stack {}".format  # set by whoever runs compiled kernels
 
 
@@ -80,30 +78,8 @@ def attribute_pending(site: Site) -> None:
 
 def take() -> bytes:
     """The pending rows, which leave the log."""
-    global _taken
+    global taken
     rows = b"".join(pending)
     pending.clear()
-    _taken += 1
+    taken += 1
     return rows
-
-
-def routine(function: Callable[P, None]) -> Callable[P, None]:
-    """Let a run of instructions skip Python when a launch repeats it with the same arguments.
-
-    The instructions are still checked, timed and executed each time. The function must depend only on
-    its arguments, which are hashable, and must not allocate, use queues, wait for cores or read values.
-    """
-
-    @wraps(function)
-    def replay(*args: P.args, **kwargs: P.kwargs) -> None:
-        key = (function, args, *kwargs.items()) if kwargs else (function, args)
-        rows = recorded.get(key)
-        if rows is None:
-            start, earlier = len(pending), _taken
-            function(*args, **kwargs)
-            if _taken == earlier:  # else a debugger looked at a tensor, and some of the rows are gone
-                recorded[key] = b"".join(pending[start:])
-        else:
-            pending.append(rows)
-
-    return replay

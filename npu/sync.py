@@ -8,16 +8,18 @@ from npu.log import issue, note
 
 CROSS_CORE_IDS = 16
 MOST_PENDING_SETS = 15
+_SAME_KIND, _VECTOR_PAIR, _GROUP = CrossCore  # Python is slow to find a member of an enum
+_SEND, _RECEIVE, _SET_FLAG, _WAIT_FLAG = Op.SEND, Op.RECEIVE, Op.SET_FLAG, Op.WAIT_FLAG
 
 
 def set_flag(source: Pipe, target: Pipe, event: int = 0) -> None:
     """Raise a flag once `source` has finished all that was issued to it so far."""
-    issue(Op.SET_FLAG, b"", event, target, source)
+    issue(_SET_FLAG, b"", event, target, source)
 
 
 def wait_flag(source: Pipe, target: Pipe, event: int = 0) -> None:
     """Hold `target` until the flag is raised, then lower it."""
-    issue(Op.WAIT_FLAG, b"", event, target, source)
+    issue(_WAIT_FLAG, b"", event, target, source)
 
 
 def pipe_barrier(pipe: Pipe = Pipe.ALL) -> None:
@@ -57,7 +59,7 @@ def send_signal(pipe: Pipe, readers: int) -> Signal:
     if (slot := next(free, None)) is None:
         launch.fail(Fault.DEADLOCK, "too many cross-core flags are set and not yet waited for")
     launch.unread[sender, slot] = readers
-    note(Op.SEND, b"", slot, 0, pipe, launch.site())
+    note(_SEND, b"", slot, 0, pipe, launch.site())
     return Signal(sender, slot)
 
 
@@ -65,7 +67,7 @@ def receive_signal(signal: Signal) -> None:
     """Hold all of this core's pipes until the signal arrives."""
     launch = cores.running()
     launch.unread[signal] -= 1
-    note(Op.RECEIVE, b"", signal.slot, signal.sender, site=launch.site())
+    note(_RECEIVE, b"", signal.slot, signal.sender, site=launch.site())
 
 
 def _partners(flag: int, mode: CrossCore) -> range:
@@ -75,12 +77,12 @@ def _partners(flag: int, mode: CrossCore) -> range:
     ratio = vectors // cubes if cubes else max(1, chip.vector_cores // chip.cube_cores)
     if not 0 <= flag < CROSS_CORE_IDS:
         launch.fail(Fault.ILLEGAL_INSTRUCTION, f"a cross-core flag needs an id below {CROSS_CORE_IDS}")
-    if mode == CrossCore.SAME_KIND:
+    if mode == _SAME_KIND:
         return range(vectors, launch.size) if core.is_cube else range(vectors)
-    if mode == CrossCore.VECTOR_PAIR and not core.is_cube:
+    if mode == _VECTOR_PAIR and not core.is_cube:
         first = core.index // ratio * ratio
         return range(first, min(vectors, first + ratio))
-    if mode != CrossCore.GROUP or not (vectors and cubes):
+    if mode != _GROUP or not (vectors and cubes):
         what = "this flag joins a cube core and its vector cores, so it needs a launch on both kinds"
         launch.fail(Fault.ILLEGAL_INSTRUCTION, what if mode == CrossCore.GROUP else "a cube core has no pair")
     if core.is_cube:
@@ -107,7 +109,7 @@ def cross_core_wait_flag(flag: int) -> None:
     launch = cores.running()
     receiver = launch.core.number
     rounds = launch.rounds[receiver, flag]
-    partners = rounds.popleft() if rounds else _partners(flag, CrossCore.GROUP)
+    partners = rounds.popleft() if rounds else _partners(flag, _GROUP)
     boxes = {partner: launch.mail[partner, receiver, flag] for partner in partners}
     launch.wait_until(lambda: all(boxes.values()))
     for partner, box in boxes.items():

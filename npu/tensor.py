@@ -68,6 +68,14 @@ class GlobalTensor(_Tensor):
 
     __slots__ = ()
 
+    def strided(self, pitch: int, block_stride: int = 1) -> Self:
+        """Rows that start `pitch` elements apart. Global memory has no block stride."""
+        return self._make(self.buffer, self.dtype, self.offset, pitch * self.dtype.size, self.block_stride)
+
+    def marked(self, mark: int) -> "GlobalTensor":
+        """The same place, with a number that its cell and those of its views carry: see `routines`."""
+        return GlobalTensor(self.buffer, self.dtype, self.offset, self.pitch, mark)
+
     def flush_cache(self) -> None:
         """Write back and drop the scalar pipe's cache line for this place (`DataCacheCleanAndInvalid`)."""
         issue(Op.FLUSH_CACHE, self.cell, 1, 1)

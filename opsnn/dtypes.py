@@ -38,6 +38,8 @@ def promote_types(a: DType, b: DType) -> DType:
 
 def promoted(*tensors: Tensor | None, **_: object) -> DType:
     """`torch.result_type`: 0-d tensors count only if they are of a higher category than the others."""
+    if len(tensors) == 1 and tensors[0]:
+        return tensors[0].dtype
     shaped = [tensor.dtype for tensor in tensors if tensor and tensor.shape]
     scalars = [tensor.dtype for tensor in tensors if tensor and not tensor.shape]
     if not (shaped and scalars):

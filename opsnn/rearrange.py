@@ -7,6 +7,7 @@ its destination. Where the two orders differ, a gather lies between, with a tabl
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,8 @@ class Layout(NamedTuple):
     footprint: int
 
 
-class Region(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Region:
     """A grid of equal boxes."""
 
     dst: GlobalTensor
@@ -110,14 +112,25 @@ def copy_views(ctx: Context, pairs: Sequence[tuple[Tensor, Tensor]]) -> None:
 
 
 def _copy_kernel(boxes: list[tuple[Region, int]], dtype: DType, tile: int, slots: int, gathers: bool) -> None:
+    regions, ends = [], []
+    for number in share(len(boxes)):
+        region, index = boxes[number]
+        regions.append(region)
+        ends.append(region.dst[offset_of(index, region.grid, region.dst_steps) :])
+        ends.append(region.src[offset_of(index, region.grid, region.src_steps) :])
+    _copy_boxes(tuple(regions), dtype, tile, slots, gathers, *ends)
+
+
+@npu.relocatable
+def _copy_boxes(
+    regions: tuple[Region, ...], dtype: DType, tile: int, slots: int, gathers: bool, *ends: GlobalTensor
+) -> None:
+    """A box of each region. The `ends` are the destination and the source of each in turn."""
     incoming = npu.TQue(npu.VECIN if gathers else npu.VECPASS, dtype, tile, slots)
     if gathers:
         outgoing = npu.TQue(npu.VECOUT, dtype, tile, slots)
         order, ordered_for = npu.local(npu.int32, tile), None
-    for number in share(len(boxes)):
-        region, index = boxes[number]
-        dst = region.dst[offset_of(index, region.grid, region.dst_steps) :]
-        src = region.src[offset_of(index, region.grid, region.src_steps) :]
+    for region, dst, src in zip(regions, ends[::2], ends[1::2], strict=True):
         box = incoming.alloc_tensor()
         _move_box(box, src, region.loaded, store=False)
         incoming.enque(box)

@@ -1,8 +1,8 @@
 """What lasts between calls: the settings, and the report on the device that the last call used."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import TracebackType
 from typing import Any
 
 import npu
@@ -45,14 +45,27 @@ def settings() -> Settings:
     return _settings
 
 
-@contextmanager
-def session(dynamic: bool = False, values: bool = True) -> Iterator[Context]:
+class Session:
     """A fresh device as configured, whose report becomes the last one. No hazard leaves it unraised."""
-    global _last_device
-    _additions.clear()
-    with _device(values) as _last_device:
-        yield Context(_last_device, _settings.tiling, dynamic or _settings.dynamic)
-        _last_device.raise_hazards()
+
+    def __init__(self, dynamic: bool = False, values: bool = True) -> None:
+        self._device, self._dynamic = _device(values), dynamic or _settings.dynamic
+
+    def __enter__(self) -> Context:
+        global _last_device
+        _additions.clear()
+        _last_device = self._device.__enter__()
+        return Context(_last_device, _settings.tiling, self._dynamic)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            if error is None:
+                self._device.raise_hazards()
+        finally:
+            self._device.__exit__(kind, error, traceback)
+
+
+session = Session
 
 
 def _device(values: bool) -> npu.Device:

@@ -124,10 +124,10 @@ class Machine:
 
     def open(self, names: list[str], values: bool, trace: bool, synchronous: bool, keep_going: bool) -> None:
         global _owner
-        if _owner == threading.get_ident():
+        if _owner == (thread := threading.get_ident()):
             raise RuntimeError("a Device is open already: leave its `with` block first")
         _in_use.acquire()
-        _owner = threading.get_ident()
+        _owner = thread
         state = self.state
         state.values, state.trace, state.synchronous, state.keep_going = (
             values,
@@ -211,20 +211,23 @@ class Machine:
         shadow = np.frombuffer(ctypes.string_at(buffer.shadow + buffer.base // 8, buffer.size // 8), np.uint8)
         return np.ma.masked_array(data, np.unpackbits(shadow, bitorder="little")[offset :: dtype.size] == 0)
 
-    def totals(self) -> dict[str, Any]:
-        table = self._tables["totals"]
-        totals = dict(zip(_TOTAL_NAMES, _TOTALS.unpack_from(table), strict=True))
-        for name in _CYCLE_NAMES:
-            totals[name] = _whole(totals[name])
-        by_pipe = list(map(_whole, _PIPE_TOTALS.unpack_from(table, Totals.SIZE)))
-        totals["time_us"] = totals["cycles"] / self.chip.clock_mhz
-        totals["pipes"] = dict(zip(PIPE_NAMES, by_pipe, strict=False))
-        totals["stalls"] = dict(zip(PIPE_NAMES, by_pipe[PIPES:], strict=False))
-        if self.state.trace:
-            totals["trace"] = [
-                _describe(e) for e in (Event * self.state.event_count).from_address(self.state.events)
-            ]
-        return totals
+    def totals(self) -> bytes:
+        """As `describe_totals` reads them."""
+        return self._tables["totals"][:]
+
+    def trace(self) -> list[dict[str, Any]]:
+        return list(map(_describe, (Event * self.state.event_count).from_address(self.state.events)))
+
+
+def describe_totals(table: bytes, chip: Chip) -> dict[str, Any]:
+    totals = dict(zip(_TOTAL_NAMES, _TOTALS.unpack_from(table), strict=True))
+    for name in _CYCLE_NAMES:
+        totals[name] = _whole(totals[name])
+    by_pipe = list(map(_whole, _PIPE_TOTALS.unpack_from(table, Totals.SIZE)))
+    totals["time_us"] = totals["cycles"] / chip.clock_mhz
+    totals["pipes"] = dict(zip(PIPE_NAMES, by_pipe, strict=False))
+    totals["stalls"] = dict(zip(PIPE_NAMES, by_pipe[PIPES:], strict=False))
+    return totals
 
 
 def _describe(event: Event) -> dict[str, Any]:

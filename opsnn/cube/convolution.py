@@ -7,6 +7,7 @@ them, and 1 x 1 filters become a plain product. The general path has one size of
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import npu
@@ -39,17 +40,23 @@ class Image(NamedTuple):
     pixels: int
     blocked: bool  # NC1HWC0; or else the channels are last
 
-    def stage(self, tile: LocalTensor, number: int, patch: Patch, width: int, first: int, count: int) -> None:
+    def place(self, number: int, pixel: int, channel: int) -> GlobalTensor:
+        within = (
+            channel * self.pixels + pixel * self.gm.dtype.per_block
+            if self.blocked
+            else pixel * self.channels + channel
+        )
+        return self.gm[number * self.pixels * self.channels + within :]
+
+    def stage(self, tile: LocalTensor, patch: Patch, width: int, first: int, count: int) -> None:
         """Copy `count` channels of a patch into L1."""
-        c0, image = self.gm.dtype.per_block, self.gm[number * self.pixels * self.channels :]
+        c0 = self.gm.dtype.per_block
         for here, there, length in patch.runs(width):
-            planes = tile[here * c0 :].strided(patch.pixels * c0)
+            planes, source = tile[here * c0 :].strided(patch.pixels * c0), self.place(0, there, first)
             if self.blocked:
-                source = image[first * self.pixels + there * c0 :].strided(self.pixels * c0)
-                npu.data_copy(planes, source, length * c0, count // c0)
+                npu.data_copy(planes, source.strided(self.pixels * c0), length * c0, count // c0)
             else:
-                source = image[there * self.channels + first :].strided(self.channels)
-                npu.data_copy_nd2nz(planes, source, length, count)
+                npu.data_copy_nd2nz(planes, source.strided(self.channels), length, count)
 
 
 def _channels_last(ctx: Context, x: Tensor) -> Tensor:
@@ -163,11 +170,11 @@ def _plan(
     depth = planes * c0
     buffers = Buffers.fitting(ctx, dtype, cut.rows, cut.taps * depth, columns)
     buffers = buffers._replace(left=cut.pixels * depth, right=cut.taps * columns * depth)
-    # Runs of one group's channels: the image, the first channel there and in the filter, and how many.
+    # Runs of one group's channels: which image, the first channel there and in the filter, and how many.
     sizes = [channels] if groups > 1 else [image.channels for image in images]
     slices = [
-        (image, first, sum(sizes[:number]) + first, min(depth, size - first))
-        for number, (image, size) in enumerate(zip(images, sizes, strict=True))
+        (number, first, sum(sizes[:number]) + first, min(depth, size - first))
+        for number, size in enumerate(sizes)
         for first in range(0, size, depth)
     ]
     blocks = [
@@ -179,18 +186,37 @@ def _plan(
     ]
     filter_rows = weight.gm.strided(taps * channels)
 
-    def add_products(pipeline: Pipeline, block: Block) -> None:
-        group_start, fractals = block.column // n * channels, round_up(block.columns, FRACTAL) * c0
-        for patch in cut.patches(block.row, block.rows):
-            for image, first, in_filter, count in slices:
+    @cache
+    def patches_of(row: int, rows: int) -> tuple[int, tuple[Patch, ...]]:
+        """A block's first pixel, and its patches as counted from there: many blocks then have the same."""
+        patches = cut.patches(row, rows)
+        first = patches[0].pixel
+        return first, tuple([Patch(pixel - first, window, skip, tap) for pixel, window, skip, tap in patches])
+
+    @npu.relocatable
+    def add_patches(
+        pipeline: Pipeline,
+        patches: tuple[Patch, ...],
+        columns: int,
+        filters: GlobalTensor,
+        *origins: GlobalTensor,
+    ) -> None:
+        fractals = round_up(columns, FRACTAL) * c0
+        sources = [Image(origin, *image[1:]) for origin, image in zip(origins, images, strict=True)]
+        for patch in patches:
+            for number, first, in_filter, count in slices:
                 left, right = pipeline.lefts.alloc_tensor(), pipeline.rights.alloc_tensor()
-                image.stage(left, block.plane, patch, cut.across.extent, group_start + first, count)
-                origin = (block.column * taps + patch.tap) * channels + in_filter
+                sources[number].stage(left, patch, cut.across.extent, first, count)
                 by_plane = right.strided(patch.taps * fractals)
                 for tap in range(patch.taps):
-                    source = filter_rows[origin + tap * channels :]
-                    npu.data_copy_nd2nz(by_plane[tap * fractals :], source, block.columns, count)
+                    source = filters[(patch.tap + tap) * channels + in_filter :]
+                    npu.data_copy_nd2nz(by_plane[tap * fractals :], source, columns, count)
                 windows = Unfolded(left, patch.window, patch.skip)
                 pipeline.add(windows, Staged(right, True), patch.taps * dtype.align(count))
+
+    def add_products(pipeline: Pipeline, block: Block) -> None:
+        pixel, patches = patches_of(block.row, block.rows)
+        origins = [image.place(block.plane, pixel, block.column // n * channels) for image in images]
+        add_patches(pipeline, patches, block.columns, filter_rows[block.column * taps * channels :], *origins)
 
     return Work(lambda: blocks, buffers, min(cores, len(blocks)), add_products)

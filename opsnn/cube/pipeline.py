@@ -1,5 +1,7 @@
 """A cube core's pipeline: global memory, L1, L0A and L0B, the cube, L0C. Each stage overlaps the next."""
 
+from typing import Any
+
 import npu
 from npu import FRACTAL, GlobalTensor, LocalTensor, Pipe
 from opsnn.cube.factors import Matrix, Spaced, Staged, Unfolded
@@ -10,7 +12,7 @@ _SELF_ORDERING = 10 * FRACTAL * FRACTAL  # a smaller C needs a barrier between t
 Halves = tuple[tuple[LocalTensor, LocalTensor], ...]  # of L0A and L0B
 
 
-class Pipeline:
+class Pipeline(npu.Stateful):
     """In a kernel: `begin` a block of C, `add` products to it, `store` it; after the last block, `close`."""
 
     def __init__(self, buffers: Buffers) -> None:
@@ -27,6 +29,16 @@ class Pipeline:
         self._turn = 0
         for half in range(2):
             npu.set_flag(Pipe.M, Pipe.MTE1, half)
+
+    def state(self) -> Any:
+        """Within a block."""
+        block = self._c, self._m, self._n, self._bias, self._halves, self.buffers
+        return self.lefts.state(), self.rights.state(), self._turn, self._started, block
+
+    def restore(self, state: Any) -> None:
+        lefts, rights, self._turn, self._started, _ = state
+        self.lefts.restore(lefts)
+        self.rights.restore(rights)
 
     def begin(self, m: int, n: int, bias: LocalTensor | None = None) -> None:
         self._c, self._m, self._n, self._bias = self._sums.alloc_tensor(), m, n, bias
@@ -57,11 +69,17 @@ class Pipeline:
         self.rights.free_tensor(rights.first.tile)
 
     def add_matrices(self, a: Matrix, a_origin: int, b: Matrix, b_origin: int, k: range) -> None:
+        self._add_matrices(a[1:], b[1:], k, a.gm[a_origin:], b.gm[b_origin:])
+
+    @npu.relocatable
+    def _add_matrices(
+        self, a_form: tuple[int, bool], b_form: tuple[int, bool], k: range, a: GlobalTensor, b: GlobalTensor
+    ) -> None:
         most = self.buffers.depth
         for start in k[::most]:
             depth = min(most, k.stop - start)
-            left = a.stage(self.lefts.alloc_tensor(), a_origin, self._m, start, depth)
-            right = b.stage(self.rights.alloc_tensor(), b_origin, self._n, start, depth)
+            left = Matrix(a, *a_form).stage(self.lefts.alloc_tensor(), 0, self._m, start, depth)
+            right = Matrix(b, *b_form).stage(self.rights.alloc_tensor(), 0, self._n, start, depth)
             self.add(left, right, depth)
 
     def store(self, dst: GlobalTensor, relu: bool = False, scale: LocalTensor | float = 1.0) -> None:

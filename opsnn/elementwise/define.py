@@ -32,22 +32,27 @@ def run_jobs(ctx: Context, jobs: Sequence[Job]) -> list[list[Tensor]]:
     launches: defaultdict[tuple[object, ...], list[Task]] = defaultdict(list)
     results = []
     for job in jobs:
-        inputs = [x for x in job.inputs if x is not None]
-        shape = broadcast(*[x.shape for x in inputs])
-        dtypes = (*[x.dtype for x in inputs], *job.output_dtypes)
-        ctx.require_arithmetic(*dtypes)
-        if job.operands is int64 or (job.operands is None and int64 in dtypes[: len(inputs)]):
-            results.append(_run_on_words(ctx, job, job.operands is int64))
-            continue
-        given = [x.dtype if x else None for x in job.inputs]
-        program = compile_formula(job.formula, given, job.output_dtypes, job.attrs, job.operands)
-        outputs = [ctx.empty(dtype, shape) for dtype in job.output_dtypes]
+        outputs, task = _prepare(ctx, job)
         results.append(outputs)
-        if outputs[0].size:
-            launches[len(inputs), dtypes].append(Task(program, outputs, inputs))
+        if task:
+            launches[len(task.inputs), *[x.dtype for x in (*task.inputs, *outputs)]].append(task)
     for tasks in launches.values():
         launch(ctx, tasks)
     return results
+
+
+def _prepare(ctx: Context, job: Job) -> tuple[list[Tensor], Task | None]:
+    """The job's outputs, and the task that is to fill them, unless nothing is left to do."""
+    formula, given, output_dtypes, attrs, operands = job
+    inputs = list(filter(None, given))
+    shape = inputs[0].shape if len(inputs) == 1 else broadcast(*[x.shape for x in inputs])
+    dtypes = [x.dtype if x else None for x in given]
+    ctx.require_arithmetic(*filter(None, dtypes), *output_dtypes)
+    if operands is int64 or (operands is None and int64 in dtypes):
+        return _run_on_words(ctx, job, operands is int64), None
+    program = compile_formula(formula, dtypes, output_dtypes, attrs, operands)
+    outputs = [ctx.empty(dtype, shape) for dtype in output_dtypes]
+    return outputs, Task(program, outputs, inputs) if outputs[0].size else None
 
 
 def _run_on_words(ctx: Context, job: Job, promotes: bool) -> list[Tensor]:
@@ -72,7 +77,10 @@ def run_job(
     operands: Wanted | None = None,
 ) -> list[Tensor]:
     """The outputs of one `Job`."""
-    return run_jobs(ctx, [Job(formula, inputs, output_dtypes, attrs, operands)])[0]
+    outputs, task = _prepare(ctx, Job(formula, inputs, output_dtypes, attrs, operands))
+    if task:
+        launch(ctx, [task])
+    return outputs
 
 
 def map_elements(

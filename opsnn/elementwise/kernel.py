@@ -1,11 +1,14 @@
 """The element-wise kernel: each core copies its tiles in, runs a program on them, and copies them out."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import npu
 from npu import DType, GlobalTensor, LocalTensor
+from opsnn.elementwise.program import Program
 from opsnn.queues import FlaggedBuffer, Queue, as_broadcast, nth_queue
+from opsnn.tiling import ceil_div
 
 
 class Stream(NamedTuple):
@@ -63,6 +66,48 @@ def elementwise_kernel(tiling: Tiling) -> None:
         for queue, source in zip(incoming, sources, strict=True):
             queue.free_tensor(source)
         copy_out(tile, outgoing, results)
+
+
+@dataclass(eq=False, slots=True)
+class Flat:
+    """A program over tensors that are each one run of `total` elements, or else a single element."""
+
+    program: Program
+    outputs: list[GlobalTensor]
+    inputs: list[GlobalTensor]
+    single: list[bool]  # for each input
+    total: int
+    size: int  # of a tile
+    capacity: int
+    slots: int
+    split: Callable[[int], range]
+
+
+def flat_kernel(flat: Flat) -> None:
+    """Counted from its first element, most cores have the same tiles."""
+    size, tensors = flat.size, flat.outputs + flat.inputs
+    mine = flat.split(ceil_div(flat.total, size))
+    if first := mine.start * size:
+        for at, is_single in enumerate([False] * len(flat.outputs) + flat.single):
+            tensors[at] = tensors[at] if is_single else tensors[at][first:]
+    _run_flat(flat, min(flat.total, mine[-1] * size + size) - first, mine.step * size, *tensors)
+
+
+@npu.relocatable
+def _run_flat(flat: Flat, end: int, step: int, *tensors: GlobalTensor) -> None:
+    outputs, dtypes, inputs, buffers, tiles = [], [], [], [], []
+    for gm in tensors[: len(flat.outputs)]:
+        outputs.append(Stream(gm, flat.total, True))
+        dtypes.append(gm.dtype)
+    for gm, is_single in zip(tensors[len(outputs) :], flat.single, strict=True):
+        inputs.append(Stream(gm, 0, False) if is_single else Stream(gm, flat.total, True))
+        buffers.append((gm.dtype, 1 if is_single else flat.capacity))
+    for at in range(0, end, step):
+        starts = [0 if is_single else at for is_single in flat.single]
+        tiles.append(Tile(flat.program, outputs, inputs, at, starts, min(flat.size, end - at), 1))
+    elementwise_kernel(
+        Tiling(tiles.__iter__, flat.capacity, flat.slots, dtypes, buffers, flat.program.temporaries)
+    )
 
 
 class _Keeper:

@@ -13,6 +13,7 @@ Formula = Callable[..., Any]
 T = TypeVar("T")
 MOST_PROGRAMS = 4096
 _WORTH_JOINING = 2048  # elements; rows that lie end to end then go as one run, which starts the pipe once
+_FINEST_GRAIN = npu.BLOCK // 8  # rows that are no multiple of this have padding in every type
 
 
 class Place(NamedTuple):
@@ -42,20 +43,32 @@ class Program:
         """In a kernel: temporaries for tiles of `count` elements, with rows padded to 8."""
         return tuple([npu.local(npu.float32, count) for _ in range(self.temporaries)])
 
-    @npu.routine
     def __call__(self, tensors: tuple[LocalTensor, ...], width: int, repeats: int = 1) -> None:
         """In a kernel: compute one tile. `tensors` are the outputs, the inputs, then the temporaries."""
+        if repeats == 1 or width * repeats < _WORTH_JOINING or width % _FINEST_GRAIN:
+            self._run_by_rows(width, repeats, self, tensors)
+        else:
+            self._run_joined(tensors, width, repeats)
+
+    def _operands(self, tensors: tuple[LocalTensor, ...]) -> list[Any]:
         operands = [
             tensors[number] if tensors[number].dtype is dtype else tensors[number].view(dtype)
             for number, dtype, _ in self._places
         ]
         for position in self._blocks:
             operands[position] = operands[position].strided(0, 0)
-        operands += self._constants
-        if repeats == 1 or width * repeats < _WORTH_JOINING:
-            for instruction, arguments in self._steps:
-                instruction(*[operands[position] for position in arguments], width, repeats)
-            return
+        return operands + self._constants
+
+    @staticmethod
+    @npu.template
+    def _run_by_rows(width: int, repeats: int, program: "Program", tensors: tuple[LocalTensor, ...]) -> None:
+        operands = program._operands(tensors)
+        for instruction, arguments in program._steps:
+            instruction(*[operands[position] for position in arguments], width, repeats)
+
+    @npu.routine
+    def _run_joined(self, tensors: tuple[LocalTensor, ...], width: int, repeats: int) -> None:
+        operands = self._operands(tensors)
         for (instruction, arguments), grain in zip(self._steps, self._grains, strict=True):
             given = [operands[position] for position in arguments]
             is_run = width % grain == 0 and all(_is_unbroken(x) for x in given if type(x) is LocalTensor)

@@ -10,11 +10,11 @@ from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
-from npu import BLOCK, float32
+from npu import BLOCK, GlobalTensor, float32
 from opsnn.context import TILE_STEP, Context
-from opsnn.elementwise.kernel import Shared, Stream, Tile, Tiling, elementwise_kernel
+from opsnn.elementwise.kernel import Flat, Shared, Stream, Tile, Tiling, elementwise_kernel, flat_kernel
 from opsnn.elementwise.program import Parts, Program, once
-from opsnn.rearrange import contiguous
+from opsnn.rearrange import clone, contiguous
 from opsnn.tensor import Tensor, collapse
 from opsnn.tiling import ceil_div, offset_of, round_up
 
@@ -37,17 +37,15 @@ class Task(NamedTuple):
 
 def launch(ctx: Context, tasks: Sequence[Task]) -> None:
     """Run tasks that have the same dtypes, and are not empty, in one launch."""
-    output_dtypes, input_dtypes = [y.dtype for y in tasks[0].outputs], [x.dtype for x in tasks[0].inputs]
+    if len(tasks) == 1 and (ctx.dynamic or _is_flat(tasks[0])):
+        _launch_flat(ctx, tasks[0])
+        return
     temporaries = max(task.program.temporaries for task in tasks)
-    # An input of one element needs only a block, which leaves larger tiles to the others.
-    single = [all(task.inputs[at].size == 1 for task in tasks) for at in range(len(input_dtypes))]
-    queued = sum(dtype.size for dtype in output_dtypes)
-    queued += sum(dtype.size for dtype, is_single in zip(input_dtypes, single, strict=True) if not is_single)
-    capacity = ctx.tile(ctx.slots * queued + 4 * temporaries, sum(single) * ctx.slots * BLOCK)
+    single = [all(task.inputs[at].size == 1 for task in tasks) for at in range(len(tasks[0].inputs))]
+    capacity = _capacity(ctx, tasks[0], single, temporaries)
     elements = sum(task.outputs[0].size for task in tasks)
     if ctx.dynamic:
-        capacity = size = capacity if ctx.overrides.tile else min(capacity, DYNAMIC_TILE)
-        tiles = [tile for task in tasks for tile in _flat_tiles(ctx, task, size)]
+        tiles = [tile for task in tasks for tile in _flat_tiles(ctx, task, capacity)]
         cores = ctx.cores(len(tiles))
     else:
         cores = ctx.cores(elements, elements)
@@ -57,10 +55,41 @@ def launch(ctx: Context, tasks: Sequence[Task]) -> None:
         tiles = [tile for task in tasks for tile in _static_tiles(ctx, task, size, capacity)]
         cores = min(cores, len(tiles))
     inputs = [
-        (dtype, 1 if is_single else capacity) for dtype, is_single in zip(input_dtypes, single, strict=True)
+        (x.dtype, 1 if is_single else capacity) for x, is_single in zip(tasks[0].inputs, single, strict=True)
     ]
-    tiling = Tiling(partial(_dealt, ctx, tiles), capacity, ctx.slots, output_dtypes, inputs, temporaries)
+    dtypes = [y.dtype for y in tasks[0].outputs]
+    tiling = Tiling(partial(_dealt, ctx, tiles), capacity, ctx.slots, dtypes, inputs, temporaries)
     ctx.launch(elementwise_kernel, cores, tiling)
+
+
+def _capacity(ctx: Context, task: Task, single: Sequence[bool], temporaries: int) -> int:
+    """An input that is a `single` element needs only a block, which leaves larger tiles to the others."""
+    queued = reserved = 0
+    for y in task.outputs:
+        queued += y.dtype.size
+    for x, is_single in zip(task.inputs, single, strict=True):
+        if is_single:
+            reserved += BLOCK
+        else:
+            queued += x.dtype.size
+    capacity = ctx.tile(ctx.slots * queued + 4 * temporaries, ctx.slots * reserved)
+    return min(capacity, DYNAMIC_TILE) if ctx.dynamic and not ctx.overrides.tile else capacity
+
+
+def _launch_flat(ctx: Context, task: Task) -> None:
+    program, total, single = task.program, task.outputs[0].size, [x.size == 1 for x in task.inputs]
+    capacity = size = _capacity(ctx, task, single, program.temporaries)
+    if ctx.dynamic:
+        cores = ctx.cores(ceil_div(total, size))
+    else:
+        cores = ctx.cores(total, total)
+        if total > FEW_ROUNDS * cores * capacity and _launch_sharing(ctx, task):
+            return
+        size = _even_size(total, cores, capacity)
+        cores = min(cores, ceil_div(total, size))
+    outputs, inputs = [y.gm for y in task.outputs], _flat_inputs(ctx, task)
+    flat = Flat(program, outputs, inputs, single, total, size, capacity, ctx.slots, ctx.split)
+    ctx.launch(flat_kernel, cores, flat)
 
 
 def _dealt(ctx: Context, tiles: list[Tile]) -> Iterator[Tile]:
@@ -72,13 +101,18 @@ def _even_size(elements: int, cores: int, capacity: int) -> int:
     return round_up(ceil_div(elements, cores * rounds), TILE_STEP)
 
 
-def _flat_tiles(ctx: Context, task: Task, size: int) -> Iterator[Tile]:
-    shape, total = task.outputs[0].shape, task.outputs[0].size
-    outputs = [Stream(y.gm, total, True) for y in task.outputs]
-    inputs = [
-        Stream(x.gm, 0, False) if x.size == 1 else Stream(contiguous(ctx, x.expand(*shape)).gm, total, True)
+def _flat_inputs(ctx: Context, task: Task) -> list[GlobalTensor]:
+    y = task.outputs[0]
+    return [
+        x.gm if x.size == 1 or (x.size == y.size and x.is_contiguous) else clone(ctx, x.expand(*y.shape)).gm
         for x in task.inputs
     ]
+
+
+def _flat_tiles(ctx: Context, task: Task, size: int) -> Iterator[Tile]:
+    total, pairs = task.outputs[0].size, zip(task.inputs, _flat_inputs(ctx, task), strict=True)
+    outputs = [Stream(y.gm, total, True) for y in task.outputs]
+    inputs = [Stream(gm, 0, False) if x.size == 1 else Stream(gm, total, True) for x, gm in pairs]
     for start in range(0, total, size):
         starts = [start if stream.pitch else 0 for stream in inputs]
         yield Tile(task.program, outputs, inputs, start, starts, min(size, total - start), 1)
@@ -86,7 +120,7 @@ def _flat_tiles(ctx: Context, task: Task, size: int) -> Iterator[Tile]:
 
 def _is_flat(task: Task) -> bool:
     total = task.outputs[0].size
-    return all(x.size == 1 or (x.size == total and x.is_contiguous) for x in task.inputs)
+    return not [x for x in task.inputs if x.size > 1 and (x.size < total or not x.is_contiguous)]
 
 
 def _static_tiles(ctx: Context, task: Task, size: int, capacity: int) -> Iterator[Tile]:

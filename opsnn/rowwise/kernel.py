@@ -4,6 +4,8 @@ Accumulators are float32, or int32 for integers.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import sub
 from typing import NamedTuple
 
 import npu
@@ -27,12 +29,13 @@ class Stream(NamedTuple):
 class Piece(NamedTuple):
     """A run of rows, or of columns."""
 
-    starts: list[int]  # in each tensor
+    starts: tuple[int, ...]  # in each tensor
     first: int
     size: int
 
 
-class Tiling(NamedTuple):
+@dataclass(eq=False, slots=True)
+class Tiling:
     plan: Plan
     streams: Sequence[Stream]
     inputs: int  # so many of the streams come in, and the rest go out
@@ -52,8 +55,8 @@ class Tiling(NamedTuple):
 class Inlet:
     """An input's queue. A tile is held until another is wanted, so that a weight comes in only once."""
 
-    def __init__(self, stream: Stream, count: int, slots: int, number: int) -> None:
-        self.stream = stream
+    def __init__(self, stream: Stream, gm: GlobalTensor, count: int, slots: int, number: int) -> None:
+        self.stream, self.gm = stream, gm
         self.queue = nth_queue(number, npu.VECIN, stream.gm.dtype, count, slots)
         self.held: tuple[int, int, int] | None = None
 
@@ -63,7 +66,7 @@ class Inlet:
         if (wanted := (start, width, lines)) != self.held:
             self.release()
             tile = self.queue.alloc_tensor()
-            npu.data_copy_pad(tile, stream.gm[start:], width, lines)
+            npu.data_copy_pad(tile, self.gm[start:], width, lines)
             self.queue.enque(tile)
             tile = self.queue.deque()
             self.tile, self.held = as_broadcast(tile, stream.pitch != 0, stream.varies_in_line), wanted
@@ -76,27 +79,37 @@ class Inlet:
 
 
 def rows_kernel(tiling: Tiling) -> None:
-    core = Core(tiling)
+    tensors = [stream.gm for stream in tiling.streams]
     if tiling.team == 1:
-        for index in tiling.split(len(tiling.blocks)):
-            core.run_block(tiling.blocks[index], tiling.pieces)
+        blocks = [tiling.blocks[index] for index in tiling.split(len(tiling.blocks))]
+        origins = blocks[0].starts  # counted from there, most cores have the same blocks
+        blocks = [Piece(tuple(map(sub, starts, origins)), 0, size) for starts, _, size in blocks]
+        _run_blocks(tiling, tuple(blocks), *[gm[at:] for gm, at in zip(tensors, origins, strict=True)])
     else:
-        block, member = divmod(npu.get_block_idx(), tiling.team)
+        core, (block, member) = Core(tiling, tensors), divmod(npu.get_block_idx(), tiling.team)
         # Neighbouring pieces, since those may have a weight in common.
         first, stop = (len(tiling.pieces) * at // tiling.team for at in (member, member + 1))
         core.run_block(tiling.blocks[block], tiling.pieces[first:stop], leads=member == 0)
-    for inlet in core.inlets:
-        inlet.release()
+        core.release()
+
+
+@npu.relocatable
+def _run_blocks(tiling: Tiling, blocks: tuple[Piece, ...], *tensors: GlobalTensor) -> None:
+    core = Core(tiling, tensors)
+    for block in blocks:
+        core.run_block(block, tiling.pieces)
+    core.release()
 
 
 class Core:
     """One core's buffers. `table` holds the local tensor that is now at each place of the plan."""
 
-    def __init__(self, tiling: Tiling) -> None:
-        self.tiling = tiling
+    def __init__(self, tiling: Tiling, tensors: Sequence[GlobalTensor]) -> None:
+        self.tiling, self.tensors = tiling, tensors
         incoming, outgoing = tiling.streams[: tiling.inputs], tiling.streams[tiling.inputs :]
         self.inlets = [
-            Inlet(stream, self._capacity(stream), tiling.slots, at) for at, stream in enumerate(incoming)
+            Inlet(stream, tensors[at], self._capacity(stream), tiling.slots, at)
+            for at, stream in enumerate(incoming)
         ]
         self.outlets = {
             tiling.inputs + at: nth_queue(
@@ -169,6 +182,10 @@ class Core:
             for place in statistics:
                 self._copy_out(place, block.starts[place], block.size, 1)
 
+    def release(self) -> None:
+        for inlet in self.inlets:
+            inlet.release()
+
     def _run_tile(self, sweep: Sweep, block: Piece, piece: Piece, starts_row: bool) -> None:
         table, tile = self.table, Tile(block.size, piece.size, self.tiling.transposed, starts_row)
         width, lines = tile.lines
@@ -188,7 +205,7 @@ class Core:
         queue = self.outlets[place]
         queue.enque(self.table[place])
         result = queue.deque()
-        npu.data_copy_pad(self.tiling.streams[place].gm[start:], result, width, lines)
+        npu.data_copy_pad(self.tensors[place][start:], result, width, lines)
         queue.free_tensor(result)
 
     def _exchange(self, sweep: Sweep, partials: GlobalTensor, rows: int, wants_result: bool) -> None:

@@ -141,7 +141,7 @@ def _cut(group: Group, most: int) -> list[Piece]:
     for plane in range(group.planes):
         origins = [(offset_of(plane, outer, strides[:-1]), strides[-1]) for strides in group.strides]
         for first in range(0, inner, most):
-            starts = [origin + first * stride for origin, stride in origins]
+            starts = tuple([origin + first * stride for origin, stride in origins])
             pieces.append(Piece(starts, plane * inner + first, min(most, inner - first)))
     return pieces
 
