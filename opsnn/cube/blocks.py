@@ -5,6 +5,7 @@ needs the vector unit, a cube core hands each block to its vector cores through 
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import npu
@@ -20,8 +21,8 @@ from opsnn.rearrange import contiguous
 from opsnn.tensor import Tensor
 from opsnn.tiling import ceil_div, in_turn, offset_of, round_up
 
-_FILLED, _EMPTIED = 0, 1  # cross-core flags
-_HANDOVER_SLOTS = 2
+FILLED, EMPTIED = 0, 1  # cross-core flags
+HANDOVER_SLOTS = 2
 _GENERAL_BLOCK = 128
 _CYCLES_FOR_A_CORE = 1024  # less work than this is not worth starting another core
 _CYCLES_PER_LINE = 0.3  # to fetch a fractal's depth of one row of A or column of B, with all cores fetching
@@ -42,6 +43,7 @@ class Work(NamedTuple):
     buffers: Buffers
     cores: int
     add_products: Callable[[Pipeline, Block], None]
+    feeder: Callable[[], None] | None = None  # a vector kernel that makes a factor; no epilogue may need one
 
 
 def block_shape(ctx: Context, planes: int, m: int, k: int, n: int) -> tuple[int, int, int]:
@@ -87,10 +89,14 @@ def run_blocks(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue) -> None:
     table = bias and contiguous(ctx, bias).expand(*y.shape)
     if epilogue.suits_fixpipe(sums, y.dtype):
         scale = epilogue.scale and contiguous(ctx, epilogue.scale).expand(*y.shape)
-        ctx.device.launch_cube(_cube_kernel, work.cores, work, table, y, epilogue.relu, scale)
+        kernel = partial(_cube_kernel, work, table, y, epilogue.relu, scale)
+        if work.feeder:
+            ctx.device.launch_mixed(kernel, work.feeder, work.cores)
+        else:
+            ctx.device.launch_cube(kernel, work.cores)
         return
     cores = min(work.cores, ctx.chip.vector_cores)
-    handover = ctx.empty(sums, (cores, _HANDOVER_SLOTS, work.buffers.m, work.buffers.n), "a workspace")
+    handover = ctx.empty(sums, (cores, HANDOVER_SLOTS, work.buffers.m, work.buffers.n), "a workspace")
     tiling = _vector_tiling(ctx, work, y, epilogue._replace(bias=None), handover)
     ctx.device.launch_mixed(
         lambda: _handing_kernel(work, table, handover), lambda: elementwise_kernel(tiling), cores
@@ -143,10 +149,10 @@ def _handing_kernel(work: Work, bias: Tensor | None, handover: Tensor) -> None:
     pipeline, (per_core, per_slot, pitch, _) = Pipeline(work.buffers), handover.strides
     slots = handover.gm[npu.get_block_idx() * per_core :].strided(pitch)
     for turn, _block in enumerate(_summed_blocks(work, pipeline, bias)):
-        if turn >= _HANDOVER_SLOTS:
-            npu.cross_core_wait_flag(_EMPTIED)
-        pipeline.store(slots[turn % _HANDOVER_SLOTS * per_slot :])
-        npu.cross_core_set_flag(_FILLED, Pipe.FIX)
+        if turn >= HANDOVER_SLOTS:
+            npu.cross_core_wait_flag(EMPTIED)
+        pipeline.store(slots[turn % HANDOVER_SLOTS * per_slot :])
+        npu.cross_core_set_flag(FILLED, Pipe.FIX)
 
 
 def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, handover: Tensor) -> Tiling:
@@ -168,14 +174,14 @@ def _vector_tiling(ctx: Context, work: Work, y: Tensor, epilogue: Epilogue, hand
         core, helper = divmod(npu.get_block_idx(), helpers)
         mine = work.blocks()[core::cores]
         for turn, block in enumerate(mine):
-            npu.cross_core_wait_flag(_FILLED)
-            slot = core * per_core + turn % _HANDOVER_SLOTS * per_slot
+            npu.cross_core_wait_flag(FILLED)
+            slot = core * per_core + turn % HANDOVER_SLOTS * per_slot
             for row in range(helper * height, block.rows, helpers * height):
                 piece = block._replace(row=block.row + row, rows=min(height, block.rows - row))
                 starts = [slot + row * pitch, *[_origin(piece, x) for x in operands]]
                 yield Tile(program, outputs, inputs, _origin(piece, y), starts, piece.columns, piece.rows)
-            if turn + _HANDOVER_SLOTS < len(mine):
-                npu.cross_core_set_flag(_EMPTIED, Pipe.MTE2)
+            if turn + HANDOVER_SLOTS < len(mine):
+                npu.cross_core_set_flag(EMPTIED, Pipe.MTE2)
 
     buffers = [(x.dtype, _room(x, height, width)) for x in sources]
     return Tiling(as_they_arrive, height * width, ctx.slots, [y.dtype], buffers, program.temporaries)

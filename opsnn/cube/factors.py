@@ -59,6 +59,10 @@ class Matrix(NamedTuple):
         npu.data_copy_nd2nz(tile, gm[origin + start * pitch :].strided(pitch), depth, lines)
         return Staged(tile.strided(round_up(depth, FRACTAL) * gm.dtype.per_block), False)
 
+    def depth(self, k: int) -> int:
+        """How far a place along k lies from the start of its line."""
+        return k if self.k_inner else k * self.pitch
+
     def line(self, number: int) -> int:
         """Where a line starts."""
         return number * self.pitch if self.k_inner else number

@@ -6,7 +6,7 @@ from typing import Literal
 from npu import DType, bfloat16, float16, float32, int8, int32
 from opsnn.checks import require, require_dtype
 from opsnn.context import Context
-from opsnn.cube import Epilogue, multiply
+from opsnn.cube import Epilogue, multiply, multiply_fed
 from opsnn.dtypes import named
 from opsnn.elementwise import Value, run_job, saturated, scaled
 from opsnn.ops.matmul import check_factors, product
@@ -107,7 +107,7 @@ def weight_quant_matmul(
     *,
     group_size: int = 0,
 ) -> Tensor:
-    """The vector cores turn the weights into x's dtype first, since the cube takes two factors alike."""
+    """The vector cores turn the weights into x's dtype, since the cube takes two factors alike."""
     require_dtype(x, "x", HALVES)
     require_dtype(weight, "weight", [int8])
     require_dtype(scale, "scale", [x.dtype])
@@ -123,4 +123,5 @@ def weight_quant_matmul(
     epilogue = Epilogue(_per_column(bias, "bias", n, (x.dtype, float32)))
     if group_size:
         return product(ctx, x, _real_groups(ctx, weight, scale, offset, group_size), epilogue=epilogue)
-    return product(ctx, x, real_weights(ctx, weight, scale, offset), epilogue=epilogue)
+    fed = multiply_fed(ctx, x, _real_weight, weight, [scale, offset], epilogue.bias)
+    return fed or product(ctx, x, real_weights(ctx, weight, scale, offset), epilogue=epilogue)

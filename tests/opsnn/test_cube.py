@@ -236,3 +236,23 @@ def test_transposed_convolutions_pass_in_phases(op, monkeypatch):
     statuses = [status_of(case) for case in cases.Generation(op, seed=3, count=60, max_elements=2000).cases()]
     assert set(statuses) <= {"pass", "unsupported", "skipped"}
     assert len(used) >= 2
+
+
+@pytest.mark.parametrize(
+    ("options", "x_shape", "n", "lines"),
+    [
+        ({}, (5, 1111), 1001, [(1001,), (1001,)]),
+        ({"tiling": {"cores": 2}}, (2, 3, 900), 1200, [(1, 1200)]),
+        ({"tiling": {"cores": 3, "slots": 1}, "chip": "310p3"}, (1400,), 777, [(1,), (1,)]),
+        ({"tiling": {"cores": 2}, "chip": SMALL_CHIP}, (16, 4100), 260, [(260,)]),
+    ],
+)
+def test_large_int8_weights_are_widened_while_the_cube_multiplies(options, x_shape, n, lines):
+    x, bias = whole_numbers(*x_shape), whole_numbers(n)
+    weight = RNG.integers(-4, 5, (x_shape[-1], n + 3), np.int8)[:, 1:-2]
+    scale, offset, *_ = *[whole_numbers(*shape) + np.float16(0.5) for shape in lines], None
+    opsnn.configure(options)
+    [y] = opsnn.run("weight_quant_matmul", [x, weight, scale, offset, bias], {})
+    real = (weight.astype("f") + (0 if offset is None else offset)) * scale
+    assert_array_equal(y, (x.astype("f") @ real + bias).astype(np.float16))
+    assert opsnn.last_report()["launches"] == 1 + lines.count((1,))  # a single number is spread first
