@@ -42,7 +42,9 @@ def multiply_fed(
     # With a plane for each core, no block is cut down just to occupy the cores.
     rows, widest, _ = block_shape(ctx, cores, m, k, n)
     columns = min(widest, round_up(ceil_div(n, round_up(ceil_div(n, widest), cores)), BLOCK))
-    program = compile_formula(formula, [x and x.dtype for x in (b, *lines)], [a.dtype], None, float32)
+    program = compile_formula(
+        formula, [x.dtype if x else None for x in (b, *lines)], [a.dtype], None, float32
+    )
     shared, width = (False, *[True] * len(given)), round_up(columns, BLOCK)
     if rows < m or not (parts := once((program, shared), program.apart, shared)):
         return None
