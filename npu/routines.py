@@ -6,9 +6,9 @@ They are still checked, timed and executed each time.
 import struct
 import sys
 from collections.abc import Callable
-from functools import lru_cache, wraps
+from functools import wraps
 from types import CodeType
-from typing import Any, Concatenate, ParamSpec, TypeVarTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVarTuple
 
 from npu import cores, log
 from npu.buffers import Stateful
@@ -56,7 +56,12 @@ class _Blank:
         self._mark, self.packed = mark, _pack_word(mark)
 
     def __index__(self) -> int:
+        if sys._getframe(1).f_globals["__name__"] not in (log.__name__, __name__):  # such as range(width)
+            raise TypeError("a blank has no value")
         return self._mark
+
+    def __float__(self) -> float:
+        raise TypeError("a blank has no value")
 
     def __eq__(self, other: object) -> bool:
         raise TypeError("a blank has no value")
@@ -70,33 +75,64 @@ class _Blank:
 _WIDTH, _REPEATS = _Blank(_MARK - 1), _Blank(_MARK - 2)
 
 
-def template(function: Callable[Concatenate[int, int, P], None]) -> Callable[Concatenate[int, int, P], None]:
-    """A `routine` whose first arguments are a width and repeats.
+class _Template(NamedTuple):
+    rows: bytes
+    codes: dict[int, CodeType]
+    # If it allocates: the core's `allocation` before it, and after.
+    before: Any
+    after: Any
 
-    If it only hands them on to its instructions, its Python code runs once for all sizes and all launches.
+
+def _with_blanks(function: Callable[..., None], args: tuple[Any, ...]) -> _Template | None:
+    """None if the function computes with its width or repeats. The log and the core stay as they are."""
+    core, start = cores.running().core, len(pending)
+    before = _allocation()
+    try:
+        function(_WIDTH, _REPEATS, *args)
+        after = _allocation()
+        return _Template(
+            b"".join(pending[start:]), dict(log.codes), before if after != before else None, after
+        )
+    except (TypeError, AttributeError, struct.error):
+        return None
+    finally:
+        del pending[start:]
+        core.buffers, core.used[:] = before[:2]
+
+
+def _allocation() -> tuple[Any, ...]:
+    """What the core has allocated, and all that decides whether more will fit."""
+    launch = cores.running()
+    return launch.core.buffers, tuple(launch.core.used), launch.core.is_cube, launch.machine.chip
+
+
+def template(function: Callable[[int, int, *Ts], None]) -> Callable[[int, int, *Ts], None]:
+    """A run of instructions whose first arguments are a width and repeats. It may make buffers and queues.
+
+    If it only hands those two on to its instructions, it is repeated for all sizes and in later launches.
     """
-    for_one_size = routine(function)
-
-    @lru_cache(maxsize=_MOST_TEMPLATES)
-    def with_blanks(*args: Any, **kwargs: Any) -> tuple[bytes, dict[int, CodeType]] | None:
-        start, (width, repeats) = len(pending), list[Any]((_WIDTH, _REPEATS))
-        try:
-            function(width, repeats, *args, **kwargs)
-            return b"".join(pending[start:]), dict(log.codes)
-        except TypeError:  # it computes with them
-            return None
-        finally:
-            del pending[start:]
+    seen: set[tuple[Any, ...]] = set()
+    templates: dict[tuple[Any, ...], _Template | None] = {}
 
     @wraps(function)
-    def replay(width: int, repeats: int, /, *args: Any, **kwargs: Any) -> None:
-        if not (made := with_blanks(*args, **kwargs)):
-            for_one_size(width, repeats, *args, **kwargs)
+    def replay(width: int, repeats: int, /, *args: *Ts) -> None:
+        made = templates.get(args)
+        # Only after a plain run: most never come again, and a hazard must not meet a blank.
+        if not made and args in seen and args not in templates:
+            made = templates[args] = _with_blanks(function, args)
+        if not made or (made.before and made.before != _allocation()):
+            function(width, repeats, *args)
+            if len(seen) == _MOST_TEMPLATES:
+                seen.clear()
+                templates.clear()
+            seen.add(args)
             return
-        rows, codes = made
-        log.codes.update(codes)
+        if made.before:
+            core = cores.running().core
+            core.buffers, core.used[:] = made.after[:2]
+        log.codes.update(made.codes)
         pending.append(
-            rows.replace(_WIDTH.packed, _pack_word(width)).replace(_REPEATS.packed, _pack_word(repeats))
+            made.rows.replace(_WIDTH.packed, _pack_word(width)).replace(_REPEATS.packed, _pack_word(repeats))
         )
 
     return replay

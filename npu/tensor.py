@@ -68,6 +68,12 @@ class GlobalTensor(_Tensor):
 
     __slots__ = ()
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is GlobalTensor and self.cell == other.cell
+
+    def __hash__(self) -> int:
+        return hash(self.cell)
+
     def strided(self, pitch: int, block_stride: int = 1) -> Self:
         """Rows that start `pitch` elements apart. Global memory has no block stride."""
         return self._make(self.buffer, self.dtype, self.offset, pitch * self.dtype.size, self.block_stride)

@@ -1,7 +1,6 @@
 """The element-wise kernel: each core copies its tiles in, runs a program on them, and copies them out."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import npu
@@ -68,43 +67,51 @@ def elementwise_kernel(tiling: Tiling) -> None:
         copy_out(tile, outgoing, results)
 
 
-@dataclass(eq=False, slots=True)
-class Flat:
-    """A program over tensors that are each one run of `total` elements, or else a single element."""
+class Flat(NamedTuple):
+    """A program over tensors that are each one run, or else a single element. The outputs come first."""
 
     program: Program
-    outputs: list[GlobalTensor]
-    inputs: list[GlobalTensor]
-    single: list[bool]  # for each input
-    total: int
-    size: int  # of a tile
+    single: tuple[bool, ...]  # for each tensor
+    outputs: int
     capacity: int
     slots: int
-    split: Callable[[int], range]
 
 
-def flat_kernel(flat: Flat) -> None:
-    """Counted from its first element, most cores have the same tiles."""
-    size, tensors = flat.size, flat.outputs + flat.inputs
-    mine = flat.split(ceil_div(flat.total, size))
-    if first := mine.start * size:
-        for at, is_single in enumerate([False] * len(flat.outputs) + flat.single):
-            tensors[at] = tensors[at] if is_single else tensors[at][first:]
-    _run_flat(flat, min(flat.total, mine[-1] * size + size) - first, mine.step * size, *tensors)
+def flat_kernel(
+    flat: Flat, total: int, size: int, split: Callable[[int], range], tensors: list[GlobalTensor]
+) -> None:
+    """Tiles have `size` elements. Counted from its first element, most cores have the same ones."""
+    if total <= size:
+        _run_flat_tile(total, 1, flat, *tensors)
+        return
+    mine = split(ceil_div(total, size))
+    first, end = mine.start * size, min(total, mine[-1] * size + size)
+    own = [tensors[at] if is_single else tensors[at][first:] for at, is_single in enumerate(flat.single)]
+    _run_flat_tiles(flat, end - first, mine.step * size, size, *own)
+
+
+@npu.template
+def _run_flat_tile(width: int, _rows: int, flat: Flat, *tensors: GlobalTensor) -> None:
+    _run_flat(flat, [(0, width)], tensors)
 
 
 @npu.relocatable
-def _run_flat(flat: Flat, end: int, step: int, *tensors: GlobalTensor) -> None:
-    outputs, dtypes, inputs, buffers, tiles = [], [], [], [], []
-    for gm in tensors[: len(flat.outputs)]:
-        outputs.append(Stream(gm, flat.total, True))
-        dtypes.append(gm.dtype)
-    for gm, is_single in zip(tensors[len(outputs) :], flat.single, strict=True):
-        inputs.append(Stream(gm, 0, False) if is_single else Stream(gm, flat.total, True))
-        buffers.append((gm.dtype, 1 if is_single else flat.capacity))
-    for at in range(0, end, step):
-        starts = [0 if is_single else at for is_single in flat.single]
-        tiles.append(Tile(flat.program, outputs, inputs, at, starts, min(flat.size, end - at), 1))
+def _run_flat_tiles(flat: Flat, end: int, step: int, size: int, *tensors: GlobalTensor) -> None:
+    _run_flat(flat, [(start, min(size, end - start)) for start in range(0, end, step)], tensors)
+
+
+def _run_flat(flat: Flat, runs: list[tuple[int, int]], tensors: Sequence[GlobalTensor]) -> None:
+    """A tile for each start and width. It has one row, so a pitch only says that the tensor moves on."""
+    streams = [
+        Stream(gm, int(not single), not single) for gm, single in zip(tensors, flat.single, strict=True)
+    ]
+    outputs, inputs = streams[: flat.outputs], streams[flat.outputs :]
+    tiles = [
+        Tile(flat.program, outputs, inputs, at, [at * x.pitch for x in inputs], width, 1)
+        for at, width in runs
+    ]
+    dtypes = [y.gm.dtype for y in outputs]
+    buffers = [(x.gm.dtype, flat.capacity if x.pitch else 1) for x in inputs]
     elementwise_kernel(
         Tiling(tiles.__iter__, flat.capacity, flat.slots, dtypes, buffers, flat.program.temporaries)
     )

@@ -13,7 +13,6 @@ Formula = Callable[..., Any]
 T = TypeVar("T")
 MOST_PROGRAMS = 4096
 _WORTH_JOINING = 2048  # elements; rows that lie end to end then go as one run, which starts the pipe once
-_FINEST_GRAIN = npu.BLOCK // 8  # rows that are no multiple of this have padding in every type
 
 
 class Place(NamedTuple):
@@ -38,6 +37,7 @@ class Program:
         self._results, self._inputs = results, inputs
         given = set(map(id, inputs))
         self._allocate(walk(results, lambda x: id(x) in given)[0], results, inputs)
+        self._finest_grain = min(self._grains, default=1)
 
     def allocate(self, count: int) -> tuple[LocalTensor, ...]:
         """In a kernel: temporaries for tiles of `count` elements, with rows padded to 8."""
@@ -45,7 +45,8 @@ class Program:
 
     def __call__(self, tensors: tuple[LocalTensor, ...], width: int, repeats: int = 1) -> None:
         """In a kernel: compute one tile. `tensors` are the outputs, the inputs, then the temporaries."""
-        if repeats == 1 or width * repeats < _WORTH_JOINING or width % _FINEST_GRAIN:
+        is_joined = repeats > 1 and width * repeats >= _WORTH_JOINING and width % self._finest_grain == 0
+        if not is_joined:
             self._run_by_rows(width, repeats, self, tensors)
         else:
             self._run_joined(tensors, width, repeats)
@@ -61,6 +62,7 @@ class Program:
 
     @staticmethod
     @npu.template
+    @npu.routine  # for programs with masks, whose widths are in bytes
     def _run_by_rows(width: int, repeats: int, program: "Program", tensors: tuple[LocalTensor, ...]) -> None:
         operands = program._operands(tensors)
         for instruction, arguments in program._steps:

@@ -87,9 +87,9 @@ def _launch_flat(ctx: Context, task: Task) -> None:
             return
         size = _even_size(total, cores, capacity)
         cores = min(cores, ceil_div(total, size))
-    outputs, inputs = [y.gm for y in task.outputs], _flat_inputs(ctx, task)
-    flat = Flat(program, outputs, inputs, single, total, size, capacity, ctx.slots, ctx.split)
-    ctx.launch(flat_kernel, cores, flat)
+    flat = Flat(program, (False,) * len(task.outputs) + tuple(single), len(task.outputs), capacity, ctx.slots)
+    tensors = [y.gm for y in task.outputs] + _flat_inputs(ctx, task)
+    ctx.launch(flat_kernel, cores, flat, total, size, ctx.split, tensors)
 
 
 def _dealt(ctx: Context, tiles: list[Tile]) -> Iterator[Tile]:

@@ -88,7 +88,13 @@ def test_a_hazard_that_only_a_repetition_has_is_found_at_its_line(last, kind):
 
 
 @pytest.mark.parametrize(
-    ("lanes", "runs"), [(lambda n: n, 1), (lambda n: n // 2, 3), (lambda n: 8 if n == 16 else n, 3)]
+    ("lanes", "runs"),
+    [
+        (lambda n: n, 2),
+        (lambda n: n // 2, 4),
+        (lambda n: 8 if n == 16 else n, 4),
+        (lambda n: len(range(n)), 4),
+    ],
 )
 def test_a_template_is_shared_only_by_widths_that_it_does_not_look_at(lanes, runs):
     calls = []
@@ -106,7 +112,35 @@ def test_a_template_is_shared_only_by_widths_that_it_does_not_look_at(lanes, run
         npu.pipe_barrier()
         npu.data_copy_pad(y, tile, len(X))
 
-    for width in (6, 16, 100):
+    for width in (6, 40, 16, 100):
         y = launch(lambda y, x, width=width: kernel(y, x, width), cores=1)
         assert_array_equal(y, np.where(lanes(width) > X, -X, X))
     assert len(calls) == runs
+
+
+def test_a_template_allocates_after_what_the_core_has_already():
+    @npu.template
+    def copy(width, _rows, dst, src):
+        move(npu.TQue(npu.VECPASS, float32, len(X)), dst, src, width)
+
+    def kernel(y, x, earlier):
+        for _ in range(earlier):
+            npu.local(float32, 8)
+        copy(len(X), 1, y, x)
+        assert npu.local(float32, 8).buffer == earlier + 2
+
+    for earlier in (0, 0, 0, 3, 0):
+        assert_array_equal(launch(lambda y, x, earlier=earlier: kernel(y, x, earlier), cores=1), X)
+
+
+def test_a_template_may_use_its_width_as_a_value():
+    fill = npu.template(lambda width, _rows, tile: npu.duplicate(tile, width, len(X)))
+
+    def kernel(y, _x):
+        tile = npu.local(float32, len(X))
+        for width in (3, 4, 5):
+            fill(width, 1, tile)
+        npu.pipe_barrier()
+        npu.data_copy_pad(y, tile, len(X))
+
+    assert set(launch(kernel, cores=1)) == {5}
