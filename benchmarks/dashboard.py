@@ -20,6 +20,7 @@ from benchmarks.measuring import Bench, Measure, cpu_seconds
 from dashboard.preloading import PAUSE_SECONDS
 from farm.compare.assessment import assess
 from farm.history.versions import History
+from farm.results.statuses import RunState
 from farm.settings import Settings
 from farm.store.database import Store
 from farm.store.tables import Run
@@ -71,6 +72,9 @@ def _age(store: Store) -> None:
 def _end_a_run(store: Store, server) -> None:
     """Empties the server's caches, and waits until it has preloaded."""
     _age(store)
+    with store.write() as session:  # The server watches the number of runs that are done.
+        oldest = session.get_one(Run, 1)
+        oldest.state = RunState.CANCELLED if oldest.state == RunState.DONE else RunState.DONE
     time.sleep(PAUSE_SECONDS)
     before = -1.0
     while (now := cpu_seconds(server.pid)) - before > 0.02:
@@ -86,6 +90,8 @@ class Visit(NamedTuple):
     # From entering the URL, until the last chart is drawn.
     drawn: float
     server_cpu: float
+    # Of all the browser's processes and its driver, which use several cores.
+    browser_cpu: float
 
 
 def time_views(browser, store: Store, title: str):
@@ -99,10 +105,11 @@ def time_views(browser, store: Store, title: str):
         def timed(view: str) -> Visit:
             tab.goto("about:blank")
             marks.clear()
-            cpu, start = cpu_seconds(server.pid), time.perf_counter()
+            cpu, all_cpu, start = cpu_seconds(server.pid), cpu_seconds(os.getpid()), time.perf_counter()
             visit(tab, f"/{view}")
             drawn = time.perf_counter() - start
-            return Visit(marks["end"] - marks["asked"], drawn, cpu_seconds(server.pid) - cpu)
+            cpu, all_cpu = cpu_seconds(server.pid) - cpu, cpu_seconds(os.getpid()) - all_cpu
+            return Visit(marks["end"] - marks["asked"], drawn, cpu, all_cpu - cpu)
 
         def cold(view: str) -> Visit:
             _age(store)
@@ -120,7 +127,8 @@ def time_views(browser, store: Store, title: str):
     for view, *visits in zip(views, *preloaded, strict=True):
         best = least(visits)
         yield Measure(f"page /{view} is drawn, {title}", best.drawn, READY_SECONDS, "s")
-        yield Measure(f"page /{view} takes of the server's CPU, {title}", best.server_cpu, None, "s")
+        yield Measure(f"page /{view}, the server's CPU time, {title}", best.server_cpu, None, "s")
+        yield Measure(f"page /{view}, the browser's CPU time, {title}", best.browser_cpu, None, "s")
     for figure in Visit._fields:
         view = max(views, key=lambda view: getattr(empty[view], figure))
         name = f"with empty caches, the worst {figure.replace('_', ' ')} is of page /{view}, {title}"

@@ -24,10 +24,10 @@ def start(open_store: Callable[[], Store]) -> None:
 
 
 def _keep_loaded(open_store: Callable[[], Store]) -> None:
-    loaded = None
+    loaded = 0
     while True:
         try:
-            if (finished := runs.finished(open_store())) != loaded:
+            if (finished := runs.count_finished(open_store())) != loaded:
                 loaded = finished
                 _preload(open_store())
         except (StoreError, UsageError):

@@ -24,11 +24,11 @@ from farm.history import case_lists, timing
 from farm.history.trends import Clock, Trend, all_trends, trends_of
 from farm.history.versions import History
 from farm.store.database import Store
-from farm.wording import clipped
+from farm.wording import clipped, several
 
 ROWS_SHOWN = 10
 CHANGE_POINTS_SHOWN = 25
-POINTS_SHOWN = 600
+POINTS_SHOWN = 300
 # Times that differ by more than this factor get a logarithmic axis.
 WIDE_RANGE = 4
 MODES = {"static": charts.BLUE, "dynamic": charts.ORANGE}
@@ -175,8 +175,13 @@ def _trend(versions: list[VersionResults], trend: Trend) -> None:
         href="href:N",
     )
     marked = base.transform_filter(alt.datum.change != "")
+    intervals = (
+        [base.mark_rule(color=charts.GREY, strokeWidth=2).encode(y=alt.Y("low:Q", **axis), y2="high:Q")]
+        if trend.clock == Clock.WALL
+        else []
+    )
     drawn = alt.layer(
-        base.mark_rule(color=charts.GREY, strokeWidth=2).encode(y=alt.Y("low:Q", **axis), y2="high:Q"),
+        *intervals,
         base.mark_line(point=True, color=charts.BLUE).encode(detail="stretch:N"),
         marked.mark_point(shape="diamond", size=220, color=charts.ORANGE, strokeWidth=2),
         marked.mark_text(
@@ -251,29 +256,17 @@ def _modes(means: pd.DataFrame, tested: VersionResults, op: str) -> None:
         "Mean simulated time by shape class. "
         "The two modes have different cases. To time one case in both, open its timeline.",
     )
-    links = [
-        view("cases", tested, op=op, shape=shape, mode=mode)
-        for shape, mode in zip(means["shape"], means["mode"], strict=True)
-    ]
-    drawn = (
-        charts.chart(means.astype(object).assign(href=links))
-        .mark_point(filled=True, size=110)
-        .encode(
-            x=alt.X(
-                "shape:N",
-                sort=alt.EncodingSortField("time_us", "mean"),
-                title="shape class",
-                axis=alt.Axis(labelAngle=0),
-            ),
-            y=alt.Y("time_us:Q", scale=alt.Scale(type="log", nice=False, padding=12), title="simulated µs"),
-            tooltip=[
-                "shape:N",
-                "mode:N",
-                "cases:Q",
-                alt.Tooltip("time_us:Q", format=".2f", title="simulated µs"),
-            ],
-            href="href:N",
-            **charts.series("mode:N", MODES),
+    cells = {
+        (one["shape"], one["mode"]): link(
+            f"{formats.duration(one['time_us'])} ({several(one['cases'], 'case')})",
+            view("cases", tested, op=op, shape=one["shape"], mode=one["mode"]),
         )
+        for one in means.sort_values("time_us").to_dict("records")
+    }
+    show_table(
+        ["Shape class", *(f">{mode.capitalize()}" for mode in MODES)],
+        (
+            [shape.replace("_", " "), *(cells.get((shape, mode), formats.NOTHING) for mode in MODES)]
+            for shape in dict.fromkeys(shape for shape, _ in cells)
+        ),
     )
-    charts.draw(drawn, "Simulated time by shape class, static and dynamic", 280)

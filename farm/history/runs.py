@@ -45,12 +45,9 @@ def count(store: Store) -> int:
         return session.exec(select(func.count()).where(col(Run.serves_id).is_(None))).one()
 
 
-def finished(store: Store) -> tuple[int, float | None]:
-    """How many runs are done, and when the last one was."""
-    query = select(func.count(), func.max(Run.finished_at)).where(Run.state == RunState.DONE)
+def count_finished(store: Store) -> int:
     with store.read() as session:
-        count, last = session.exec(query).one()
-    return count, last
+        return session.exec(select(func.count()).where(Run.state == RunState.DONE)).one()
 
 
 def listed(store: Store, places: slice) -> list[tuple[Run, Run | None]]:
