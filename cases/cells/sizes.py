@@ -17,6 +17,7 @@ MODEL_ELEMENTS, GIANT = (
     100_000,
     2**22,
 )  # what a shape of a real model has at least: a usual one, and a rare one
+AXIS_PLACES = ("first", "middle", "last")
 THIN = 256  # many short rows or small matrices get kernels of their own
 
 # How often each class is generated. The dear ones are rare, so that the mean cost stays low.
@@ -49,6 +50,21 @@ class Boundaries(NamedTuple):
     block_bytes: int = BLOCK_BYTES
     repeat_bytes: int = 256
     ub_bytes: int = 192 * 1024
+
+
+class KeyAxis(NamedTuple):
+    """The axis that a call is about: its extent is the notable one, and a `dim` argument names it."""
+
+    place: str  # one of AXIS_PLACES
+    extents: tuple[int, int] | None = None  # the least and the most
+    rest: int = 1  # the most that the other extents multiply to
+
+    @property
+    def least_rank(self) -> int:
+        return 3 if self.place == "middle" else 2
+
+    def among(self, rank: int) -> int:
+        return AXIS_PLACES.index(self.place) * rank // 2 - (self.place == "last")
 
 
 def shape_class(shape: Shape, itemsize: int) -> str:
@@ -154,6 +170,20 @@ class Sizes:
                 side += 1
             shape.insert(int(self.uniform() * (len(shape) + 1)), self.spread(min(side // 2 + 2, side), side))
             room //= side
+        return shape
+
+    def shape_around(self, key: KeyAxis, rank: int, most: int) -> list[int]:
+        """As far as `most` elements allow, the key axis has an extent above 1 before it and after it."""
+        assert key.extents
+        shape, focus = [1] * rank, key.among(rank)
+        shape[focus] = self.extent(key.extents[0], min(key.extents[1], most))
+        room = min(key.rest, most // max(shape[focus], 1))
+        sides = [side for side in (range(focus + 1, rank), range(focus)) if side]
+        for left, side in zip(range(len(sides), 0, -1), sides, strict=True):
+            axis = self._one_of(side)
+            shape[axis] = self.spread(min(2, room), room >> left - 1)
+            room //= shape[axis]
+        self._share(shape, [axis for axis in range(rank) if shape[axis] == 1], room)
         return shape
 
     def shape(self, name: str, rank: int, most: int, focus: int) -> list[int]:

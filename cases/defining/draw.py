@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cases.cells.cell import Cell
 from cases.cells.layouts import view
-from cases.cells.sizes import GIANT, HIGH_RANK, Boundaries, Sizes, Uniform
+from cases.cells.sizes import GIANT, HIGH_RANK, Boundaries, KeyAxis, Sizes, Uniform
 from cases.cells.values import ANY_DTYPE_FILLS, anchors, classes_for
 from cases.conventions import PYTORCH, Conventions
 from cases.defining.signature import Signature
@@ -52,6 +52,7 @@ class Aim(NamedTuple):
     model_elements: int = 0  # the main shape is a real model's, with more elements than this
     one_row: bool = False  # all of those elements lie along the last axis
     balanced: bool = False  # the main shape is small, and all its extents are about equal
+    key_axis: KeyAxis | None = None  # of the main shape
     left_out: tuple[str, ...] = ()  # attributes that the call must not have
 
 
@@ -132,17 +133,22 @@ class Draw:
         rank = 0 if name == "scalar" else HIGH_RANK + extra if name == "high_rank" else usual
         if rank == 1 and (name == "large" or self.cell.layout == "transposed"):
             rank = 2
-        rank = self._aim.rank or rank
+        key = self._aim.key_axis
+        rank = self._aim.rank or (max(rank, key.least_rank) if key else rank)
         if ranks := self.conventions.ranks:
             rank = min(max(rank, ranks[0]), ranks[1])
         if not min_rank <= rank <= max_rank:
             rank = min(max(rank, min_rank), max_rank)
         self._focus = self.choice((rank - 1, self.integer(0, rank - 1)))
+        if key and rank:
+            self._focus = key.among(rank)
         most = max(self.most if most is None else min(self.most, most), 1)
         if rank and 0 < self._aim.model_elements < most:
             elements = self._aim.model_elements
             row = [1] * (rank - 1) + [elements + self.integer(1, 99)] if self._aim.one_row else None
             extents = row or self._sizes.model_shape(rank, elements)
+        elif key and key.extents and rank and key.extents[0] <= most:
+            extents = self._sizes.shape_around(key, rank, most)
         elif self._aim.balanced:
             extents = self._sizes.balanced_shape(rank, most)
         else:
@@ -155,13 +161,17 @@ class Draw:
     def axis(self, rank: int) -> int:
         """A `dim` argument: negative half the time, and often the main shape's key axis."""
         span = max(rank, 1)
-        axis = self.choice((self._focus % span, self.integer(0, span - 1)))
+        axis = self._focus % span
+        if not self._aim.key_axis:
+            axis = self.choice((axis, self.integer(0, span - 1)))
         return axis - span if self.chance(0.5) else axis
 
     def axes(self, rank: int) -> list[int]:
         """One or more distinct axes, in any order, some of them negative."""
         span = max(rank, 1)
         chosen = self.shuffled(range(span))[: self.integer(1, span)]
+        if self._aim.key_axis and self._aim.key_axis.extents:
+            chosen = [self._focus % span]
         return [axis - span if self.chance(0.5) else axis for axis in chosen]
 
     def broadcastable(self, shape: Shape) -> Shape:

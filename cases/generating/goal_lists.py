@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import cycle, islice
+from itertools import cycle, islice, repeat
 from typing import Any
 
 from cases.case import Case
-from cases.cells.sizes import HIGH_RANK, MAX_RANK, MEDIUM, MODEL_ELEMENTS
+from cases.cells.sizes import AXIS_PLACES, HIGH_RANK, MAX_RANK, MEDIUM, MODEL_ELEMENTS, THIN, KeyAxis
 from cases.cells.values import NONFINITE
 from cases.defining.spec import Spec
 from cases.dtypes import CHIP_FLOATS, is_float
@@ -24,6 +24,8 @@ _SPREADING_FAMILIES = ("norm", "quant")
 # Their results hold only some of the inputs' elements.
 _PICKING_FAMILIES = ("indexing", "pooling")
 _ROOMY_OUTPUT = 8
+_LONG = goals.LONG_EXTENT, 5 * MEDIUM // 4
+_MANY_ROWS = KeyAxis("first", (THIN + 1, THIN + 48), 8)
 
 
 def by_importance(dtypes: Iterable[str]) -> list[str]:
@@ -130,23 +132,32 @@ def _special_values(scope: Scope) -> tuple[list[Goal], list[Goal]]:
 
 
 def _long_axes(scope: Scope) -> Iterator[Goal]:
-    """In each dtype, and in each input that can have one."""
+    """Several long rows in each dtype, and in each input that can have them. Then the other axes."""
     inputs = scope.inputs_with(lambda tensor: max(tensor.shape, default=0) >= MEDIUM, scope.long_examples)
     count = max(len(scope.dtypes), min(len(inputs), _MOST_LONG_INPUTS))
-    return map(goals.LongAxis, islice(cycle(scope.dtypes), count), cycle(inputs))
+    for dtype, position in zip(islice(cycle(scope.dtypes), count), cycle(inputs), strict=False):
+        yield goals.LongAxis(dtype, position, key_axis=KeyAxis("last", _LONG, 3))
+    for dtype, place in zip(cycle(scope.dtypes), ("first", "middle") if inputs else ()):
+        yield goals.LongAxis(dtype, inputs[0], key_axis=KeyAxis(place, _LONG, 4))
+
+
+def _broadcasting(scope: Scope) -> Iterator[Goal]:
+    if scope.spec.pointwise and any(len({x.shape for x in case.tensors}) > 1 for case in scope.examples):
+        *others, last = scope.inputs_with(bool)
+        for turn, dtype in enumerate(scope.dtypes):
+            yield goals.AllBroadcast(dtype)
+            yield from (goals.SingleOperand(dtype, at) for at in (last, *others[: 2 * (turn < 3)]))
 
 
 def _shapes(scope: Scope) -> Iterator[Goal]:
     if scope.most >= 2 * MODEL_ELEMENTS:
         yield from map(goals.ModelShape, scope.dtypes[:3])
-    if scope.spec.pointwise and any(len({x.shape for x in case.tensors}) > 1 for case in scope.examples):
-        yield from map(goals.AllBroadcast, scope.dtypes[:3])
-    for shape, dtypes in (
-        ("empty", scope.dtypes),
-        ("scalar", scope.dtypes[:1]),
-        ("single", scope.dtypes[:1]),
-    ):
-        yield from (goals.ShapeClass(dtype, shape=shape) for dtype in dtypes if shape in scope.shapes)
+    if "empty" in scope.shapes:
+        keys = cycle([*(KeyAxis(place, (0, 0), THIN) for place in AXIS_PLACES), None])
+        yield from (goals.ShapeClass(dtype, shape="empty", key_axis=next(keys)) for dtype in scope.dtypes)
+    for shape in ("scalar", "single"):
+        if shape in scope.shapes:
+            yield goals.ShapeClass(scope.dtypes[0], shape=shape)
 
 
 def _views(scope: Scope) -> Iterator[Iterator[Goal]]:
@@ -160,17 +171,23 @@ def _views(scope: Scope) -> Iterator[Iterator[Goal]]:
         return goals.Views(dtype, layout, specials, fullness=fullest, **more)
 
     rarer = [name for name in ("expanded", "transposed", "expanded") if name in scope.layouts]
-    pairs = [
-        *((dtype, "sliced") for dtype in dtypes if "sliced" in scope.layouts),
-        *zip(cycle(dtypes[:3]), rarer),
+    wanted = [
+        *((dtype, "sliced", _MANY_ROWS) for dtype in dtypes if "sliced" in scope.layouts),
+        *zip(cycle(dtypes[:3]), rarer, repeat(None)),
     ]
-    yield (viewed(*pair, reads_optional_inputs=scope.may_ignore_optional_inputs) for pair in pairs)
+    reading = scope.may_ignore_optional_inputs
+    yield (
+        viewed(dtype, layout, key_axis=key, reads_optional_inputs=reading) for dtype, layout, key in wanted
+    )
     high = range(MAX_RANK, HIGH_RANK, -1)
     ranks = (
         [*islice(cycle(high), max(len(dtypes), len(high))), HIGH_RANK] if "high_rank" in scope.shapes else []
     )
     layouts = cycle(("offset", "transposed", "offset", "sliced"))
-    yield (viewed(dtype, next(layouts), rank=rank) for dtype, rank in zip(cycle(dtypes), ranks))
+    middle = KeyAxis("middle")
+    yield (
+        viewed(dtype, next(layouts), rank=rank, key_axis=middle) for dtype, rank in zip(cycle(dtypes), ranks)
+    )
     settings = [
         (layout, (name, value, spec.defaults.get(name)))
         for layout in ("transposed", "sliced")
@@ -218,7 +235,8 @@ def goals_of(scope: Scope, usual: int, most: int) -> list[Goal]:
 
     Each kind is spread evenly over the list, so that any start of it has some of all.
     """
-    kinds = [list(kind) for kind in (_long_axes(scope), _shapes(scope), *_views(scope), _values(scope))]
+    every = _long_axes(scope), _shapes(scope), _broadcasting(scope), *_views(scope), _values(scope)
+    kinds = [list(kind) for kind in every]
     (needed, further), taken = _special_values(scope), sum(map(len, kinds))
     count = max(usual - taken, min(len(needed), max(most - taken, most // 3)))
     kinds.append([*needed, *further][:count])

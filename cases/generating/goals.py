@@ -12,7 +12,7 @@ from typing import Any
 from cases.case import Case
 from cases.catalogue import specs
 from cases.cells.layouts import layout_class, view
-from cases.cells.sizes import GIANT, MEDIUM, MODEL_ELEMENTS
+from cases.cells.sizes import GIANT, MEDIUM, MODEL_ELEMENTS, KeyAxis
 from cases.cells.values import NONFINITE
 from cases.defining.draw import Aim, Typical, may_be_expanded
 from cases.dtypes import is_float, limits
@@ -20,6 +20,7 @@ from cases.tensor import Tensor, mapped, tensors_of
 
 INDEX_DTYPES = ("int32", "int64")
 MANY_REPEATS = 4096  # twice what float16 can count
+LONG_EXTENT = MEDIUM * 9 // 8 + 1
 _FEW_ELEMENTS = 600  # so that a few special values are a good share of an input
 _ENOUGH_ELEMENTS = 64
 _FACTORS = ("alpha", "beta", "value")  # attributes whose 0 leaves an input unread
@@ -36,6 +37,7 @@ class Goal:
     shape: str = "ragged"  # unless it is `empty`, the inputs and outputs have elements
     fullness: int = 0  # what an ideal call has at least
     reads_optional_inputs: bool = False  # an ideal call's attributes make it need them
+    key_axis: KeyAxis | None = None  # unless the operator has no ideal call with it
 
     def aimed(self, aim: Aim) -> Aim:
         """What to ask of the generator, in place of what the schedule asks."""
@@ -264,7 +266,7 @@ class LongAxis(Goal):
 
     def reached(self, case: Case) -> Case | None:
         extents = (n for tensor in members(case, self.position) for n in tensor.shape)
-        return case if max(extents, default=0) > MEDIUM * 9 // 8 else None
+        return case if max(extents, default=0) >= LONG_EXTENT else None
 
 
 @dataclass(frozen=True)
@@ -316,6 +318,23 @@ class AllBroadcast(Goal):
 
 def all_broadcast(case: Case) -> bool:
     return case.elements > max(tensor.size for tensor in case.tensors)
+
+
+@dataclass(frozen=True)
+class SingleOperand(Goal):
+    """One operand has one element, for which a chip has instructions of their own."""
+
+    position: int
+
+    def aimed(self, aim: Aim) -> Aim:
+        return _with_cell(aim, values="ordinary")
+
+    def reached(self, case: Case) -> Case | None:
+        case = _changed(case, (self.position,), lambda tensor: tensor.resized((1,) * (case.seed % 2)))
+        return case if members(case, self.position) and case.elements >= _ENOUGH_ELEMENTS else None
+
+    def is_ideal(self, case: Case) -> bool:
+        return super().is_ideal(case) and not has_mixed_floats(case)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ from cases.tensor import Inputs, Shape, Tensor, mapped
 _POINTWISE_WEIGHTS = {"special": 6, "exact": 1, "spikes": 1, "large_mean": 1}  # the last three aim at sums
 _COSTLY_SHAPES = {"large", "long"}
 _ATTEMPTS = 12  # at the very cell, before any legal case will do
-_GOAL_ATTEMPTS, _ATTEMPTS_AT_THE_IDEAL = 60, 30
+_GOAL_ATTEMPTS, _ATTEMPTS_AT_THE_IDEAL, _ATTEMPTS_AT_THE_KEY_AXIS = 72, 42, 12
 _MOST_OF_A_GIANT = 8 * GIANT  # generators keep a share of the limit for outputs that grow
 _COUNTING_FAMILIES = ("shape", "pooling", "reduction")  # they compute places or sums along an axis
 _PATIENCE = 400
@@ -265,14 +265,16 @@ class Sampler:
         values = run.cell.values if run.cell.values in self.values[goal.dtype].names else "ordinary"
         cell = run.cell._replace(dtype=goal.dtype, shape=goal.shape, values=values)
         aim, seed = (
-            goal.aimed(self._aim(run._replace(cell=cell), rng, revealing=1)),
+            goal.aimed(self._aim(run._replace(cell=cell), rng, revealing=1)._replace(key_axis=goal.key_axis)),
             int(rng.random() * 2**31),
         )
         best: Case | None = None
         for attempt in range(_GOAL_ATTEMPTS):
             if best and attempt >= _ATTEMPTS_AT_THE_IDEAL:
                 break
-            if attempt == _GOAL_ATTEMPTS // 2:  # the operator may have no call as small as the goal likes
+            if attempt == _ATTEMPTS_AT_THE_KEY_AXIS:
+                aim = aim._replace(key_axis=None)
+            if attempt == _ATTEMPTS_AT_THE_IDEAL:  # the operator may have no call as small as the goal likes
                 aim = aim._replace(most=max(aim.most, self.most))
             draw = Draw(self.spec, aim, rng.random, rng.random)
             case = drawn_case(self.spec, draw, seed, rule=self.generation.rule)
