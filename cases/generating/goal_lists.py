@@ -160,6 +160,13 @@ def _shapes(scope: Scope) -> Iterator[Goal]:
             yield goals.ShapeClass(scope.dtypes[0], shape=shape)
 
 
+def _rows(scope: Scope) -> Iterator[Goal]:
+    """Small, dense and ordinary, which the schedule alone does not give to every rare dtype."""
+    for shape in ("aligned", "ragged"):
+        if shape in scope.shapes:
+            yield from (goals.ShapeClass(dtype, shape=shape) for dtype in reversed(scope.dtypes[3:]))
+
+
 def _views(scope: Scope) -> Iterator[Iterator[Goal]]:
     """Layouts in each dtype; high ranks in each dtype; attributes' values. Each is a kind of its own."""
     spec, dtypes = scope.spec, scope.dtypes
@@ -239,6 +246,6 @@ def goals_of(scope: Scope, usual: int, most: int) -> list[Goal]:
     kinds = [list(kind) for kind in every]
     (needed, further), taken = _special_values(scope), sum(map(len, kinds))
     count = max(usual - taken, min(len(needed), max(most - taken, most // 3)))
-    kinds.append([*needed, *further][:count])
+    kinds.append([*needed, *_rows(scope), *further][:count])
     placed = [((at + 0.5) / len(kind), goal) for kind in kinds for at, goal in enumerate(kind)]
     return [goal for _, goal in sorted(placed, key=lambda pair: pair[0])][:most]
