@@ -31,7 +31,7 @@ SHAPE_CLASSES = {
     "empty": 6,
     "medium": 12,  # up to 65,536 elements
     "large": 5,
-    "long": 3,  # one axis beyond 16 bits
+    "long": 2,  # one axis beyond 16 bits
 }
 _TOTALS = {"medium": (SMALL + 1, MEDIUM - 1), "large": (MEDIUM + 1, LARGE), "long": (MEDIUM, 4 * MEDIUM)}
 

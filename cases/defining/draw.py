@@ -154,7 +154,8 @@ class Draw:
         else:
             extents = self._sizes.shape(self._extent_class, rank, most, self._focus)
         if self._keep:
-            return tuple(map(self._extent, extents))
+            kept = [self._keep(at, n) for at, n in enumerate(extents, len(self.extents))]
+            extents = kept if math.prod(kept) <= most else extents
         self.extents += extents
         return tuple(extents)
 

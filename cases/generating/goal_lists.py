@@ -25,6 +25,7 @@ _SPREADING_FAMILIES = ("norm", "quant")
 _PICKING_FAMILIES = ("indexing", "pooling")
 _ROOMY_OUTPUT = 8
 _LONG = goals.LONG_EXTENT, 5 * MEDIUM // 4
+_OTHER_LONG_AXES = KeyAxis("first", _LONG, 3), KeyAxis("middle", _LONG, 4)
 _MANY_ROWS = KeyAxis("first", (THIN + 1, THIN + 48), 8)
 
 
@@ -136,9 +137,9 @@ def _long_axes(scope: Scope) -> Iterator[Goal]:
     inputs = scope.inputs_with(lambda tensor: max(tensor.shape, default=0) >= MEDIUM, scope.long_examples)
     count = max(len(scope.dtypes), min(len(inputs), _MOST_LONG_INPUTS))
     for dtype, position in zip(islice(cycle(scope.dtypes), count), cycle(inputs), strict=False):
-        yield goals.LongAxis(dtype, position, key_axis=KeyAxis("last", _LONG, 3))
-    for dtype, place in zip(cycle(scope.dtypes), ("first", "middle") if inputs else ()):
-        yield goals.LongAxis(dtype, inputs[0], key_axis=KeyAxis(place, _LONG, 4))
+        yield goals.LongAxis(dtype, position, key_axis=KeyAxis("last", _LONG, 2))
+    for dtype, key in zip(cycle(scope.dtypes), _OTHER_LONG_AXES if inputs else ()):
+        yield goals.LongAxis(dtype, inputs[0], key_axis=key)
 
 
 def _broadcasting(scope: Scope) -> Iterator[Goal]:

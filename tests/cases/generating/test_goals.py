@@ -137,3 +137,27 @@ def test_a_resize_gets_a_row_too_long_for_float32(seed):
 def test_softmax_has_a_dtype_only_for_a_library_that_takes_one(seed):
     assert not any("dtype" in case.attrs for case in generated("softmax", seed))
     assert any("dtype" in case.attrs for case in generated("softmax", seed, extra_attrs=True))
+
+
+def test_dim_names_each_place_in_each_dtype_and_each_place_is_long(seed):
+    met, long = set(), set()
+    for case in generated("softmax", seed):
+        shape, dim = case.tensors[0].shape, case.attrs.get("dim", -1)
+        if len(shape) > 1 and 0 not in shape and shape[dim] > 1:
+            place = {0: "first", len(shape) - 1: "last"}.get(dim % len(shape), "middle")
+            met.add((case.cell.dtype, place))
+            if 65_535 < shape[dim] < math.prod(shape):
+                long.add(place)
+    assert long == {"first", "middle", "last"}
+    assert met == set(product(cases.specs()["softmax"].dtypes, long))
+
+
+def test_every_dtype_has_an_operand_of_one_element(seed):
+    made = generated("mul", seed, max_elements=5000)
+    met = {case.cell.dtype for case in made if case.tensors[1].size == 1 < case.elements}
+    assert met == set(cases.specs()["mul"].dtypes)
+
+
+def test_a_later_call_keeps_to_the_operators_own_size_limit(seed):
+    later = [case for case in generated("quantized_adamw", seed) if case.before]
+    assert max(case.elements for case in later) < 65_536
