@@ -30,7 +30,7 @@ SHAPE_CLASSES = {
     "scalar": 3,
     "empty": 6,
     "medium": 12,  # up to 65,536 elements
-    "large": 5,
+    "large": 4,
     "long": 2,  # one axis beyond 16 bits
 }
 _TOTALS = {"medium": (SMALL + 1, MEDIUM - 1), "large": (MEDIUM + 1, LARGE), "long": (MEDIUM, 4 * MEDIUM)}

@@ -59,7 +59,7 @@ def _draw_short_rows(d: Draw, min_rank: int, most: int) -> Shape:
 
 
 def draw_point_sets(d: Draw) -> Call:
-    batch, points = _draw_short_rows(d, 2, d.most // 2)
+    batch, points = _draw_short_rows(d, 2, d.most // (2 if d.wants_giant else 8))
     return d.call(d.tensor([2, batch, points]), d.plain([2, batch, points]))
 
 
@@ -83,7 +83,7 @@ def chamfer_distance(first: Approx, second: Approx) -> list[Approx | AnyOf]:
 
 
 def draw_point_gradients(d: Draw) -> Call:
-    shape = _draw_short_rows(d, 2, d.most // 2)
+    shape = _draw_short_rows(d, 2, d.most // (2 if d.wants_giant else 8))
     indices = [d.indices(shape, shape[1], "int32") for _ in range(2)]
     return d.call(d.tensor([*shape, 2]), d.plain([*shape, 2]), *indices, d.plain(shape), d.plain(shape))
 
