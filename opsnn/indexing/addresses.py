@@ -9,10 +9,12 @@ from npu import int32, int64
 from opsnn.checks import broadcast, require, require_dtype
 from opsnn.context import Context
 from opsnn.dtypes import LARGEST_INT32
-from opsnn.elementwise import Value, run_job, where
+from opsnn.elementwise import Value, map_elements, run_job, where
 from opsnn.elementwise.conversions import INDEX
 from opsnn.rowwise import reduce_rows, smallest
 from opsnn.tensor import Shape, Tensor, dense_strides
+
+_MANY_INDICES = 1 << 14  # fewer do not repay another launch
 
 
 def _require_addressable(rows: int) -> None:
@@ -76,12 +78,21 @@ def slices_at(ctx: Context, shape: Shape, index: Tensor, axis: int) -> Tensor:
     return locate(ctx, index.reshape(index.size), shape[axis], base=before)
 
 
+def _place(along: Value, before: Value, within: Value) -> Value:
+    return along + before + within
+
+
 def elements_at(ctx: Context, shape: Shape, index: Tensor, axis: int) -> Tensor:
     """The flat place that each element of `index` stands for, in a dense tensor."""
     strides = dense_strides(shape)
     before = offsets(ctx, index.shape[:axis], strides[:axis], trailing=index.ndim - axis)
     within = offsets(ctx, index.shape[axis + 1 :], strides[axis + 1 :])
-    return locate(ctx, index, shape[axis], strides[axis], before, within)
+    distinct = [extent if step else 1 for extent, step in zip(index.shape, index.strides, strict=True)]
+    if index.size < max(_MANY_INDICES, 2 * math.prod(distinct)):
+        return locate(ctx, index, shape[axis], strides[axis], before, within)
+    # An index that is broadcast is checked once.
+    along = locate(ctx, index.as_strided(distinct, index.strides), shape[axis], strides[axis])
+    return map_elements(ctx, _place, [along.expand(*index.shape), before, within], int32)
 
 
 def leading_slices_at(ctx: Context, x: Tensor, indices: list[Tensor]) -> tuple[Tensor, Shape]:

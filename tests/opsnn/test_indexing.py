@@ -40,3 +40,14 @@ def test_an_order_down_long_columns_takes_its_values_from_a_transposed_gather():
     x = np.random.default_rng(0).normal(size=(1774, 23)).astype("f")
     values, _ = opsnn.run("sort", [x], {"dim": 0})
     assert np.array_equal(values, np.sort(x, 0))
+
+
+@pytest.mark.parametrize(("dim", "distinct"), [(2, (1, 30, 25)), (0, (40, 1, 1)), (1, (1, 1, 1))])
+def test_a_large_broadcast_index_is_checked_and_followed(dim, distinct):
+    rng = np.random.default_rng(0)
+    x, index = rng.normal(size=(40, 30, 25)).astype(np.float32), rng.integers(0, 25, distinct)
+    [y] = opsnn.run("gather", [x, np.broadcast_to(index, x.shape)], {"dim": dim})
+    np.testing.assert_array_equal(y, np.take_along_axis(x, np.broadcast_to(index, x.shape), dim))
+    index.flat[-1] = x.shape[dim]
+    with pytest.raises(ValueError, match="out of range"):
+        opsnn.run("gather", [x, np.broadcast_to(index, x.shape)], {"dim": dim})
