@@ -20,7 +20,7 @@ LIBRARY = "opsnn-demo"
 TAIL = ("tail not reduced", "opsnn/rowwise/values.py:_SUM")
 _RACE = ("missing deque", "opsnn/cube/pipeline.py:add")
 _PRECISION = ("reciprocal for div", "opsnn/elementwise/value.py:__truediv__")
-_CORES = ("too few cores", "opsnn/elementwise/tiling.py:launch")
+_CORES = ("too few cores", "opsnn/elementwise/tiling.py:_launch_flat")
 _ALPHA = ("attribute ignored", "opsnn/ops/arithmetic.py:add")
 _BUFFERING = ("double buffering lost", "opsnn/elementwise/kernel.py:elementwise_kernel")
 

@@ -15,11 +15,11 @@ from opsnn.rearrange import clone, constant, contiguous, copy_views
 from opsnn.registry import operator
 from opsnn.rowwise import reduce_rows, total
 from opsnn.tensor import Tensor
-from opsnn.tiling import ceil_div, round_up
+from opsnn.tiling import ceil_div
 from opsnn.windows import Sizes, Sweep, each_axis
 
 _LONGEST_STRIDE = 63  # the cube multiplies the zeros between the elements too
-_FEWEST_PHASE_PRODUCTS = 1 << 25  # with the cube's padding; fewer do not repay the launches of a phase
+_FEWEST_PHASE_PRODUCTS = 1 << 31  # in whole fractals; fewer do not repay the launches and copies of a phase
 
 
 def _swap_within_groups(ctx: Context, x: Tensor, groups: int) -> Tensor:
@@ -33,7 +33,7 @@ def _swap_within_groups(ctx: Context, x: Tensor, groups: int) -> Tensor:
 def _suits_phases(y: Tensor, weight: Tensor, sweeps: Sequence[Sweep], groups: int) -> bool:
     """Whether there are several phases, each with outputs, taps and much to do."""
     phases = math.prod(sweep.stride for sweep in sweeps)
-    channels = round_up(weight.shape[0] // groups, FRACTAL) * round_up(weight.shape[1], FRACTAL) * groups
+    channels = weight.shape[0] // groups // FRACTAL * (weight.shape[1] // FRACTAL) * FRACTAL**2 * groups
     products = y.shape[0] * channels * math.prod(sweep.extent * sweep.taps for sweep in sweeps)
     are_full = all(min(s.taps, s.extent) >= s.stride and math.gcd(s.stride, s.dilation) == 1 for s in sweeps)
     return phases > 1 and are_full and products >= phases * _FEWEST_PHASE_PRODUCTS

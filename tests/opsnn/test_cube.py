@@ -229,7 +229,7 @@ def test_a_group_list_out_of_order_stays_within_the_rows(ends):
 )
 def test_transposed_convolutions_pass_in_phases(op, monkeypatch):
     in_phases, used = convolution_gradients._spread_back_in_phases, []
-    monkeypatch.setattr(convolution_gradients, "_FEWEST_PHASE_PRODUCTS", 1)
+    monkeypatch.setattr(convolution_gradients, "_FEWEST_PHASE_PRODUCTS", 0)
     monkeypatch.setattr(
         convolution_gradients, "_spread_back_in_phases", lambda *args: used.append(1) or in_phases(*args)
     )
