@@ -24,6 +24,7 @@ _SPREADING_FAMILIES = ("norm", "quant")
 # Their results hold only some of the inputs' elements.
 _PICKING_FAMILIES = ("indexing", "pooling")
 _ROOMY_OUTPUT = 8
+_MANY_TILES = 650_000  # float32 elements: more than one double-buffered tile for every vector core
 _LONG = goals.LONG_EXTENT, 5 * MEDIUM // 4
 _OTHER_LONG_AXES = KeyAxis("first", _LONG, 3), KeyAxis("middle", _LONG, 4)
 _MANY_ROWS = KeyAxis("first", (THIN + 1, THIN + 48), 8)
@@ -152,7 +153,10 @@ def _broadcasting(scope: Scope) -> Iterator[Goal]:
 
 def _shapes(scope: Scope) -> Iterator[Goal]:
     if scope.most >= 2 * MODEL_ELEMENTS:
-        yield from map(goals.ModelShape, scope.dtypes[:3])
+        first, *others = sorted(scope.dtypes[:3], key=lambda dtype: dtype != "float32")
+        is_affordable = not scope.spec.work and len(scope.spec.inputs) <= 3 and scope.most >= 2 * _MANY_TILES
+        yield goals.ModelShape(first, _MANY_TILES if is_affordable else MODEL_ELEMENTS)
+        yield from map(goals.ModelShape, others)
     if "empty" in scope.shapes:
         keys = cycle([*(KeyAxis(place, (0, 0), THIN) for place in AXIS_PLACES), None])
         yield from (goals.ShapeClass(dtype, shape="empty", key_axis=next(keys)) for dtype in scope.dtypes)

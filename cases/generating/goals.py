@@ -371,10 +371,11 @@ class RepeatedIndices(Goal):
 class ModelShape(Goal):
     """Extents of today's models: hidden sizes, heads, vocabularies and sequences."""
 
+    elements: int = MODEL_ELEMENTS
     shape: str = field(default="large", kw_only=True)
 
     def aimed(self, aim: Aim) -> Aim:
-        return aim._replace(model_elements=MODEL_ELEMENTS)
+        return aim._replace(model_elements=self.elements)
 
 
 @dataclass(frozen=True)

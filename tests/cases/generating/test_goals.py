@@ -161,3 +161,8 @@ def test_every_dtype_has_an_operand_of_one_element(seed):
 def test_a_later_call_keeps_to_the_operators_own_size_limit(seed):
     later = [case for case in generated("quantized_adamw", seed) if case.before]
     assert max(case.elements for case in later) < 65_536
+
+
+def test_a_default_run_gives_every_core_a_second_tile(seed):
+    static = [case for case in generated("relu", seed)[:100] if case.mode == "static"]
+    assert max(case.elements for case in static if case.cell.dtype == "float32") > 48 * 192 * 1024 // 16

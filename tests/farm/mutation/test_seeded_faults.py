@@ -31,7 +31,7 @@ def run_on(farm, tmp_path):
         ("tail not reduced", "opsnn/rowwise/values.py:_SUM", "sum", "wrong"),
         ("missing deque", "opsnn/elementwise/kernel.py:copy_in", "relu", "hazard"),
         ("reciprocal for div", "opsnn/elementwise/value.py:__truediv__", "sigmoid", "imprecise"),
-        ("remainder lost", "opsnn/tiling.py:share", "relu", "hazard"),
+        ("remainder lost", "opsnn/tiling.py:share", "softmax", "hazard"),
     ],
 )
 def test_a_fault_seeded_into_a_kernel_is_caught(sources, run_on, fault, place, op, kind):
