@@ -3,7 +3,7 @@ import pytest
 from tests.compose.stack import running_stack, why_unavailable
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def stack(tmp_path_factory):
     if reason := why_unavailable():
         pytest.skip(reason)

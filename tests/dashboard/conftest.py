@@ -27,7 +27,7 @@ class Farm:
         return toy.open_store(self.home, self.url)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def farm(postgres_server, tmp_path_factory):
     home, url = tmp_path_factory.mktemp("dashboard"), postgres_server.new_database()
     with browsing.serving(home, url) as (address, _):
