@@ -64,7 +64,7 @@ class KeyAxis(NamedTuple):
         return 3 if self.place == "middle" else 2
 
     def among(self, rank: int) -> int:
-        return AXIS_PLACES.index(self.place) * rank // 2 - (self.place == "last")
+        return {"first": 0, "middle": rank // 2, "last": rank - 1}[self.place]
 
 
 def shape_class(shape: Shape, itemsize: int) -> str:

@@ -84,9 +84,6 @@ def _drawn_in_its_dtype(tensor: Tensor, rng: Generator) -> Array:
 
 def _complex_values(tensor: Tensor, seed: int, position: int) -> Array:
     """Both parts are drawn as the tensor says. Listed values and a constant are real."""
-    if tensor.saved:
-        saved = np.frombuffer(tensor.saved.content(), ARRAY_DTYPES[tensor.saved.dtype])
-        return np.resize(saved, tensor.size).astype(tensor.dtype, copy=False)
     part = replace(tensor, dtype=COMPLEX[tensor.dtype])
     values = _flat_values(part, seed, position).astype(tensor.dtype)
     if tensor.values is None and tensor.constant is None:
@@ -95,15 +92,15 @@ def _complex_values(tensor: Tensor, seed: int, position: int) -> Array:
 
 
 def _flat_values(tensor: Tensor, seed: int, position: int) -> Array:
-    if tensor.dtype in COMPLEX:
+    if tensor.dtype in COMPLEX and not tensor.saved:
         return _complex_values(tensor, seed, position)
-    dtype = NUMPY[tensor.dtype]
+    dtype = ARRAY_DTYPES[tensor.dtype]
     if tensor.values is not None:
         return _literal(tensor.values, tensor.dtype).astype(dtype)
     if not tensor.size:
         return np.empty(0, dtype)
     if tensor.saved:
-        saved = np.frombuffer(tensor.saved.content(), NUMPY[tensor.saved.dtype])
+        saved = np.frombuffer(tensor.saved.content(), ARRAY_DTYPES[tensor.saved.dtype])
         return np.resize(saved, tensor.size).astype(dtype, copy=False)
     # The shape is part of the seed, so that a buffer left by an earlier call never holds the right answer.
     rng = _STREAMS.seeded(seed, position, tensor.shape)
